@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.21)
+
+# The public header is the one place that states the version.
+file(STRINGS include/corort/corort.h corort_version REGEX "^#define CORORT_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" corort_version "${corort_version}")
+
+project(corort VERSION ${corort_version} DESCRIPTION "A Lua 5.4 coroutine runtime for games" LANGUAGES C)
+
+include(GNUInstallDirs)
+include(scripts/cmake/options.cmake)
+include(scripts/cmake/compiler.cmake)
+include(scripts/cmake/dependencies.cmake)
+include(scripts/cmake/library.cmake)
+
+if(CORORT_BUILD_PROGRAM)
+  include(scripts/cmake/program.cmake)
+endif()
+if(CORORT_BUILD_MODULE)
+  include(scripts/cmake/module.cmake)
+endif()
+if(CORORT_INSTALL)
+  include(scripts/cmake/install.cmake)
+endif()
+
+# Adds each folder under the current one that has a CMakeLists.txt.
+function(corort_add_subdirectories)
+  file(GLOB lists CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/*/CMakeLists.txt")
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory("${folder}")
+  endforeach()
+endfunction()
+
+if(CORORT_BUILD_TESTS)
+  enable_testing()
+endif()
+if(CORORT_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(CORORT_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

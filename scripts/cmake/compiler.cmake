@@ -1,0 +1,58 @@
+# Flags for all of corort's own code, tests and examples included. None reaches a parent project.
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+add_compile_definitions(_POSIX_C_SOURCE=200809L)
+add_compile_options(-Wall -Wextra)
+
+if(CORORT_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(CORORT_NO_POOL)
+  add_compile_definitions(CORORT_NO_POOL)
+endif()
+
+if(CORORT_FUZZ)
+  if(NOT CMAKE_C_COMPILER_ID MATCHES "Clang")
+    message(FATAL_ERROR "CORORT_FUZZ needs libFuzzer: configure a new folder with -DCMAKE_C_COMPILER=clang.")
+  endif()
+  if(NOT CORORT_SANITIZE)
+    set(CORORT_SANITIZE address,undefined)
+  endif()
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+if(CORORT_SANITIZE)
+  add_compile_options(-fsanitize=${CORORT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
+  add_link_options(-fsanitize=${CORORT_SANITIZE})
+endif()
+
+if(CORORT_COVERAGE)
+  # Workers share the counters.
+  add_compile_options(--coverage -fprofile-update=atomic)
+  add_link_options(--coverage)
+endif()
+
+set(CORORT_INSTRUMENTED OFF)
+if(CORORT_SANITIZE OR CORORT_COVERAGE OR CMAKE_C_FLAGS MATCHES "-fsanitize|coverage|-fprofile")
+  set(CORORT_INSTRUMENTED ON)
+endif()
+
+# corort_lto: the flag for link-time optimisation, or empty.
+set(corort_lto "")
+if(CORORT_LTO AND NOT CORORT_INSTRUMENTED AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  set(lto_flag -flto)
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    set(lto_flag -flto=auto)
+  endif()
+  include(CheckCSourceCompiles)
+  include(CMakePushCheckState)
+  cmake_push_check_state(RESET)
+  set(CMAKE_REQUIRED_FLAGS ${lto_flag})
+  check_c_source_compiles("int main(void) { return 0; }" CORORT_HAVE_LTO)
+  cmake_pop_check_state()
+  if(CORORT_HAVE_LTO)
+    set(corort_lto ${lto_flag})
+  endif()
+endif()

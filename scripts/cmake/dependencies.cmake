@@ -1,0 +1,52 @@
+# Interface targets for what corort stands on:
+#   corort_lua          Lua's headers and library
+#   corort_lua_headers  the headers alone, for modules, which take Lua from the program that loads them
+#   corort_uv           libuv and threads
+
+include("${CMAKE_CURRENT_LIST_DIR}/corort-find.cmake")
+
+add_library(corort_lua INTERFACE)
+add_library(corort_lua_headers INTERFACE)
+if(CORORT_LUA_TARGET)
+  if(NOT TARGET "${CORORT_LUA_TARGET}")
+    message(FATAL_ERROR "CORORT_LUA_TARGET is '${CORORT_LUA_TARGET}', which is no target. Define it before adding corort.")
+  endif()
+  target_link_libraries(corort_lua INTERFACE "$<BUILD_INTERFACE:${CORORT_LUA_TARGET}>")
+  target_include_directories(corort_lua_headers SYSTEM INTERFACE
+    "$<TARGET_PROPERTY:${CORORT_LUA_TARGET},INTERFACE_INCLUDE_DIRECTORIES>")
+  target_compile_definitions(corort_lua_headers INTERFACE
+    "$<TARGET_PROPERTY:${CORORT_LUA_TARGET},INTERFACE_COMPILE_DEFINITIONS>")
+else()
+  corort_find_lua(problem)
+  if(problem)
+    message(FATAL_ERROR "${problem}")
+  endif()
+  target_include_directories(corort_lua_headers SYSTEM INTERFACE "${CORORT_LUA_INCLUDE_DIR}")
+  target_include_directories(corort_lua SYSTEM INTERFACE "$<BUILD_INTERFACE:${CORORT_LUA_INCLUDE_DIR}>")
+  if(CORORT_LUA_LIBRARY)
+    target_link_libraries(corort_lua INTERFACE "$<BUILD_INTERFACE:${CORORT_LUA_LIBRARY}>" m ${CMAKE_DL_LIBS})
+  elseif(CORORT_BUILD_LIBRARY OR CORORT_BUILD_PROGRAM)
+    message(FATAL_ERROR "Lua's headers are in ${CORORT_LUA_INCLUDE_DIR}, but its library was not found. "
+                        "Set CORORT_LUA_LIBRARY.")
+  endif()
+endif()
+
+corort_find_uv(problem)
+if(problem)
+  message(FATAL_ERROR "${problem}")
+endif()
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+add_library(corort_uv INTERFACE)
+add_library(corort::uv ALIAS corort_uv)
+target_include_directories(corort_uv SYSTEM INTERFACE "$<BUILD_INTERFACE:${CORORT_UV_INCLUDE_DIR}>")
+target_link_libraries(corort_uv INTERFACE "$<BUILD_INTERFACE:${CORORT_UV_LIBRARY}>" Threads::Threads)
+
+# The stock interpreter, for the tests and examples that load corort.so.
+if(CORORT_BUILD_TESTS OR CORORT_BUILD_EXAMPLES)
+  if(CORORT_LUA_PREFIX)
+    find_program(LUA54_EXECUTABLE NAMES lua5.4 lua54 lua PATHS "${CORORT_LUA_PREFIX}/bin" NO_DEFAULT_PATH)
+  else()
+    find_program(LUA54_EXECUTABLE NAMES lua5.4 lua-5.4 lua54 lua)
+  endif()
+endif()

@@ -1,0 +1,132 @@
+# The runtime is compiled once, as corort_objects; the libraries, the program and the module all link that.
+#   corort           the library (corort::corort): static, or shared under BUILD_SHARED_LIBS
+#   corort_shared    the shared library beside a static one
+#   corort_internal  for tests: a static library whose private functions can be called too
+#   corort_core      for tests: src/base and src/core, with neither Lua nor libuv
+
+file(GLOB corort_core_sources CONFIGURE_DEPENDS src/base/*.c src/core/*.c)
+file(GLOB corort_outer_sources CONFIGURE_DEPENDS src/work/*.c src/lua/*.c src/api/*.c)
+
+set(corort_generated "${PROJECT_BINARY_DIR}/generated")
+file(MAKE_DIRECTORY "${corort_generated}")
+file(GLOB lua_parts CONFIGURE_DEPENDS scripts/corort/*.lua)
+set(embedded_parts "")
+foreach(part IN LISTS lua_parts)
+  cmake_path(GET part STEM name)
+  set(embedded "${corort_generated}/embedded_${name}.inc")
+  add_custom_command(OUTPUT "${embedded}"
+    COMMAND "${CMAKE_COMMAND}" "-DINPUT=${part}" "-DOUTPUT=${embedded}" -P "${CMAKE_CURRENT_LIST_DIR}/embed.cmake"
+    DEPENDS "${part}" "${CMAKE_CURRENT_LIST_DIR}/embed.cmake"
+    VERBATIM)
+  list(APPEND embedded_parts "${embedded}")
+endforeach()
+add_custom_target(corort_embedded DEPENDS ${embedded_parts})
+
+add_library(corort_objects OBJECT ${corort_core_sources} ${corort_outer_sources})
+add_dependencies(corort_objects corort_embedded)
+target_include_directories(corort_objects PUBLIC include src PRIVATE "${corort_generated}")
+target_link_libraries(corort_objects PUBLIC corort_lua_headers corort_uv m)
+set_target_properties(corort_objects PROPERTIES
+  C_VISIBILITY_PRESET hidden
+  POSITION_INDEPENDENT_CODE ON
+  INTERPROCEDURAL_OPTIMIZATION OFF) # corort_lto decides, since the step below must know
+target_compile_options(corort_objects PRIVATE $<IF:$<BOOL:${corort_lto}>,${corort_lto},-fno-lto>)
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
+  # Calls into a shared Lua skip the PLT, and calls to corort's own API can be inlined.
+  target_compile_options(corort_objects PRIVATE -fno-plt -fno-semantic-interposition)
+endif()
+
+# Hidden visibility means nothing in an archive: a private name could still clash with one of the game's. So
+# link the objects into one, and make its hidden symbols local. Link-time optimisation happens in that step
+# too, so the libraries hold plain machine code that any compiler can link.
+set(corort_open_code "$<TARGET_OBJECTS:corort_objects>")
+set(corort_sealed_code "${corort_open_code}")
+set(CORORT_SEALED OFF)
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF" AND CMAKE_OBJCOPY AND NOT CORORT_INSTRUMENTED)
+  set(CORORT_SEALED ON)
+  separate_arguments(merge_flags NATIVE_COMMAND "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS}")
+  if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILER_ID MATCHES "Clang")
+    list(APPEND merge_flags "--target=${CMAKE_C_COMPILER_TARGET}")
+  endif()
+  if(corort_lto AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    list(APPEND merge_flags -flinker-output=nolto-rel)
+  endif()
+  set(corort_open_code "${corort_generated}/corort_open$<CONFIG>.o")
+  set(corort_sealed_code "${corort_generated}/corort$<CONFIG>.o")
+  add_custom_command(OUTPUT "${corort_open_code}" "${corort_sealed_code}"
+    COMMAND "${CMAKE_C_COMPILER}" ${merge_flags} ${corort_lto} -r -nostdlib -o "${corort_open_code}"
+            "$<TARGET_OBJECTS:corort_objects>"
+    COMMAND "${CMAKE_OBJCOPY}" --localize-hidden --wildcard "--globalize-symbol=__x86.get_pc_thunk.*"
+            "${corort_open_code}" "${corort_sealed_code}"
+    DEPENDS corort_objects "$<TARGET_OBJECTS:corort_objects>"
+    COMMENT "Merging corort's objects"
+    COMMAND_EXPAND_LISTS VERBATIM)
+  add_custom_target(corort_merged DEPENDS "${corort_sealed_code}")
+endif()
+
+# Puts the runtime's code, corort_sealed_code or corort_open_code, into a library.
+function(corort_add_code target code)
+  target_sources(${target} PRIVATE "${code}")
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
+  target_link_libraries(${target} PRIVATE corort_uv m)
+  if(CORORT_SEALED)
+    add_dependencies(${target} corort_merged)
+  elseif(corort_lto)
+    target_link_options(${target} PUBLIC ${corort_lto})
+  endif()
+  get_target_property(type ${target} TYPE)
+  if(NOT type STREQUAL "STATIC_LIBRARY" AND CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
+    # Pool threads and the signal handler outlive a dlclose.
+    target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+  endif()
+endfunction()
+
+# Leaves Lua's functions for the program that loads a shared object to supply.
+function(corort_borrow_lua target)
+  if(APPLE)
+    target_link_options(${target} PRIVATE LINKER:-undefined,dynamic_lookup)
+  endif()
+endfunction()
+
+function(corort_add_library target type)
+  add_library(${target} ${type})
+  corort_add_code(${target} "${corort_sealed_code}")
+  target_include_directories(${target} PUBLIC
+    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+  # Until 1.0 a minor version may change the ABI.
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME corort VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  if(CORORT_LUA_TARGET OR CORORT_LUA_LIBRARY MATCHES "\\.a$")
+    # Linking a static Lua into a shared library would give the process two.
+    target_link_libraries(${target} INTERFACE corort_lua)
+    corort_borrow_lua(${target})
+  else()
+    target_link_libraries(${target} PUBLIC corort_lua)
+  endif()
+endfunction()
+
+if(CORORT_BUILD_LIBRARY)
+  if(BUILD_SHARED_LIBS)
+    corort_add_library(corort SHARED)
+    add_library(corort::shared ALIAS corort)
+  else()
+    corort_add_library(corort STATIC)
+    corort_add_library(corort_shared SHARED)
+    add_library(corort::shared ALIAS corort_shared)
+    if(NOT CORORT_INSTALL)
+      set_target_properties(corort_shared PROPERTIES EXCLUDE_FROM_ALL ON)
+    endif()
+  endif()
+  add_library(corort::corort ALIAS corort)
+endif()
+
+if(CORORT_BUILD_TESTS)
+  add_library(corort_internal STATIC EXCLUDE_FROM_ALL)
+  corort_add_code(corort_internal "${corort_open_code}")
+  target_include_directories(corort_internal PUBLIC include src)
+  target_link_libraries(corort_internal PUBLIC corort_lua corort_uv)
+
+  add_library(corort_core STATIC EXCLUDE_FROM_ALL ${corort_core_sources})
+  target_include_directories(corort_core PUBLIC include src)
+  target_link_libraries(corort_core PUBLIC Threads::Threads m)
+endif()

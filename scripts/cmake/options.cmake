@@ -1,0 +1,47 @@
+# Every build option; docs/building.md describes them. Inside another project the default is the library alone.
+
+if(PROJECT_IS_TOP_LEVEL)
+  get_property(multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+  if(NOT multi_config AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo, Debug or MinSizeRel" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  option(BUILD_TESTING "Build the tests, which need Criterion" ON)
+endif()
+
+option(CORORT_BUILD_LIBRARY "Build the C library" ON)
+option(CORORT_BUILD_PROGRAM "Build the corort program" ${PROJECT_IS_TOP_LEVEL})
+option(CORORT_BUILD_MODULE "Build corort.so, the module for stock Lua" ${PROJECT_IS_TOP_LEVEL})
+option(CORORT_BUILD_EXAMPLES "Build the examples written in C" ${PROJECT_IS_TOP_LEVEL})
+option(CORORT_INSTALL "Make install rules and packages" ${PROJECT_IS_TOP_LEVEL})
+
+option(CORORT_LTO "Optimise across files, except in Debug and instrumented builds" ON)
+option(CORORT_STATIC_LUA "Link the program with Lua's static library if there is one, which is faster" ON)
+option(CORORT_WERROR "Make compiler warnings errors" OFF)
+option(CORORT_NO_POOL "Send every allocation to malloc, so that valgrind sees it" OFF)
+option(CORORT_COVERAGE "Record line coverage" OFF)
+option(CORORT_FUZZ "Build the libFuzzer targets; needs clang" OFF)
+set(CORORT_SANITIZE "" CACHE STRING "A list for -fsanitize=, such as address,undefined or thread")
+
+set(CORORT_LUA_PREFIX "" CACHE PATH "Take Lua from this prefix and nowhere else")
+set(CORORT_LUA_TARGET "" CACHE STRING "A parent project's target to use as Lua")
+
+# Lua's default cpath has lib64 where the system uses it, but under /usr/local never a multiarch folder.
+set(module_dir lib/lua/5.4)
+if(CMAKE_INSTALL_LIBDIR STREQUAL "lib64")
+  set(module_dir lib64/lua/5.4)
+endif()
+set(CORORT_INSTALL_MODULEDIR "${module_dir}" CACHE STRING "Where corort.so is installed, under the prefix")
+
+# A parent's BUILD_TESTING is about the parent's tests.
+set(CORORT_BUILD_TESTS OFF)
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  set(CORORT_BUILD_TESTS ON)
+endif()
+
+if(CORORT_BUILD_TESTS OR CORORT_BUILD_EXAMPLES)
+  if(NOT (CORORT_BUILD_LIBRARY AND CORORT_BUILD_PROGRAM AND CORORT_BUILD_MODULE))
+    message(FATAL_ERROR "The tests and examples need the library, the program and the module. "
+                        "To leave one out, add -DBUILD_TESTING=OFF -DCORORT_BUILD_EXAMPLES=OFF.")
+  endif()
+endif()
