@@ -22,8 +22,8 @@ local fingers_down = {}
 ---When the tap that could start a double tap happened.
 ---@type number?
 local first_tap_time
----The latest double tap. `last_frame` is set when its frame reaches the last pass.
----@type { x: number, y: number, last_frame: integer? }?
+---The latest double tap. One that comes before its frame's update pass gets its `frame` there.
+---@type { x: number, y: number, frame: integer? }?
 local latest_double_tap
 
 local event_signal, tap_signal, double_tap_signal = rt.signal(), rt.signal(), rt.signal()
@@ -82,16 +82,22 @@ local function announce(family, name, ...)
   family.any:fire(...)
 end
 
+---The number of the frame that is running. Unknown between frames, and in a fixed pass, which counts steps.
+---@return integer?
+local function current_frame()
+  local segment = rt.segment()
+  return segment and segment ~= "fixed" and rt.frame_count() or nil
+end
+
 ---@param x number
 ---@param y number
 local function announce_double_tap(x, y)
-  local double_tap = { x = x, y = y }
+  -- The flag is never cleared, which would race with the tasks of the last pass. It just goes out of date.
+  local double_tap = { x = x, y = y, frame = current_frame() }
   latest_double_tap = double_tap
-  -- Hosts feed between frames, so the tap belongs to whichever frame next reaches its last pass. Noting that
-  -- frame, instead of clearing the flag there, lets every task of the last pass see it too.
-  service:defer({ segment = "end_of_frame", name = "double tap" }, function()
-    double_tap.last_frame = rt.frame_count()
-  end)
+  if not double_tap.frame then
+    service:defer({ segment = "update", name = "double tap" }, function() double_tap.frame = current_frame() end)
+  end
   double_tap_signal:fire(x, y)
 end
 
@@ -283,10 +289,7 @@ end
 ---@return number? y
 function input.double_tapped()
   local tap = latest_double_tap
-  if not tap then return false end
-  if tap.last_frame and not (rt.segment() == "end_of_frame" and rt.frame_count() == tap.last_frame) then
-    return false
-  end
+  if not tap or (tap.frame and tap.frame ~= current_frame()) then return false end
   return true, tap.x, tap.y
 end
 
