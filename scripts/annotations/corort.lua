@@ -1,0 +1,296 @@
+---@meta corort
+
+---The coroutine runtime: `local rt = require "corort"`.
+---@class corort
+---@field root corort.Scope The scope that owns whatever has no other owner.
+---@field stop corort.Stop Return this from an `every` callback to stop the timer.
+---@field next_frame corort.Instruction Ends in the next frame, and returns dt.
+---@field continue corort.Instruction Ends at once.
+---@field fixed_update corort.Instruction Ends inside the next fixed pass.
+---@field late_update corort.Instruction Ends inside the next late pass.
+---@field end_of_frame corort.Instruction Ends inside the next end_of_frame pass.
+local rt = {}
+
+-- Frames and time
+
+---Game seconds since the start, as scaled for the caller. In a fixed pass, fixed time.
+---@return number
+function rt.time() end
+
+---The length of this frame, as scaled for the caller. In a fixed pass, the fixed step.
+---@return number
+function rt.dt() end
+
+---The number of this frame. In a fixed pass, the count of fixed steps.
+---@return integer
+function rt.frame_count() end
+
+---The segment whose pass is running, or nil between frames.
+---@return corort.Segment?
+function rt.segment() end
+
+---Seconds since the start, ignoring time scales.
+---@return number
+function rt.unscaled_time() end
+
+---The length of this frame, ignoring time scales.
+---@return number
+function rt.unscaled_dt() end
+
+---The part of a fixed step that is left over, from 0 to 1, for interpolation.
+---@return number
+function rt.fixed_alpha() end
+
+---Sets the speed of game time, from the next frame on.
+---@param scale number
+function rt.set_time_scale(scale) end
+
+---The speed of game time.
+---@return number
+function rt.time_scale() end
+
+---Changes the scheduler's settings. Those left out stay as they are.
+---@param settings corort.Settings
+function rt.configure(settings) end
+
+-- Tasks
+
+---Starts a task at once and runs it up to its first wait. In another segment than the caller's, as `defer`.
+---@param fn function
+---@param ... any
+---@return corort.Handle
+---@overload fun(options: corort.TaskOptions, fn: function, ...: any): corort.Handle
+function rt.spawn(fn, ...) end
+
+---Starts a task in the next pass of its segment.
+---@param fn function
+---@param ... any
+---@return corort.Handle
+---@overload fun(options: corort.TaskOptions, fn: function, ...: any): corort.Handle
+function rt.defer(fn, ...) end
+
+---The running task, or nil outside one.
+---@return corort.Handle?
+function rt.current() end
+
+---Calls `fn` when the running task ends, however it ends.
+---@param fn corort.EndCallback
+function rt.finally(fn) end
+
+---Kills every task, timer, tween and job, or those of one segment. Spares services, the caller and its owners.
+---@param segment? corort.Segment
+function rt.kill_all(segment) end
+
+---Replaces the default error report. nil restores it.
+---@param fn? fun(report: corort.ErrorReport)
+function rt.on_error(fn) end
+
+---Ends the loop after this frame, and kills all that is left.
+---@param code? integer
+function rt.quit(code) end
+
+-- Waiting
+
+---Suspends the running task until `x` has ended, and returns its results.
+---@param x? corort.Waitable
+---@return any ...
+function rt.wait(x) end
+
+---Waits until `predicate()` is true, and returns that result.
+---@param predicate fun(): any
+---@return any
+function rt.wait_until(predicate) end
+
+---Waits until `predicate()` is false.
+---@param predicate fun(): any
+function rt.wait_while(predicate) end
+
+---A wait of `seconds` of game time.
+---@param seconds number
+---@return corort.Instruction
+function rt.seconds(seconds) end
+
+---A wait of `seconds` from the deadline that woke the task, so that a chain of them does not drift.
+---@param seconds number
+---@return corort.Instruction
+function rt.beat(seconds) end
+
+---A wait of `seconds` that ignores time scales.
+---@param seconds number
+---@return corort.Instruction
+function rt.real_seconds(seconds) end
+
+---A wait of `count` frames, or fixed steps for a fixed task.
+---@param count integer
+---@return corort.Instruction
+function rt.frames(count) end
+
+---A wait that ends at once until the task has used `seconds` of wall time in this resume, then takes a frame.
+---@param seconds number
+---@return corort.Instruction
+function rt.budget(seconds) end
+
+---A wait until `predicate()` is true. It is asked at once, then once a frame.
+---@param predicate fun(): any
+---@return corort.Instruction
+function rt.when(predicate) end
+
+---A wait until `predicate()` is false. It is asked at once, then once a frame.
+---@param predicate fun(): any
+---@return corort.Instruction
+function rt.when_not(predicate) end
+
+-- Scopes
+
+---Makes a scope, owned by the caller.
+---@param options? corort.ScopeOptions
+---@return corort.Scope
+function rt.scope(options) end
+
+---The scope of that name under `rt.root`, made on first use.
+---@param name string
+---@param options? corort.ScopeOptions
+---@return corort.Scope
+function rt.group(name, options) end
+
+---The hidden scope of that name, for a library. It survives `kill_all` and does not keep the program alive.
+---@param name string
+---@param options? corort.ScopeOptions
+---@return corort.Scope
+function rt.service(name, options) end
+
+---True while a `scope:skip()` is playing.
+---@return boolean
+function rt.skipping() end
+
+---A wait for `x` that a skip ends at once, with the other arguments as its results.
+---@param x corort.Waitable
+---@param ... any
+---@return corort.Instruction
+function rt.skippable(x, ...) end
+
+-- Events
+
+---Makes a signal: an event that can fire many times.
+---@return corort.Signal
+function rt.signal() end
+
+---Makes a promise: a result that is settled once.
+---@return corort.Promise
+function rt.promise() end
+
+---Makes a first-in, first-out channel, unbounded unless a capacity is given.
+---@param capacity? integer
+---@return corort.Channel
+function rt.channel(capacity) end
+
+---Ends when every entry has, with a list of their first results. The first failure fails it.
+---@param entries corort.Entry[]
+---@return corort.Handle
+function rt.all(entries) end
+
+---Ends with the first entry to end: its index, then its results. Kills the others.
+---@param entries corort.Entry[]
+---@return corort.Handle
+function rt.race(entries) end
+
+---As `race`, for the first entry to succeed. Fails if all do.
+---@param entries corort.Entry[]
+---@return corort.Handle
+function rt.any(entries) end
+
+---Ends with true and the entry's results, or with false after `seconds`.
+---@param seconds number
+---@param entry corort.Entry
+---@return corort.Handle
+function rt.timeout(seconds, entry) end
+
+---Wraps a handle so that a combinator watches it but never kills it.
+---@param handle corort.Handle
+---@return corort.Instruction
+function rt.shield(handle) end
+
+-- Timers and tweens
+
+---Calls `fn` once, after `seconds`.
+---@param seconds number
+---@param fn function
+---@param ... any
+---@return corort.Handle
+---@overload fun(options: corort.Options, seconds: number, fn: function, ...: any): corort.Handle
+function rt.after(seconds, fn, ...) end
+
+---Calls `fn` every `seconds`, without drift, until it returns `rt.stop` or fails.
+---@param seconds number
+---@param fn function
+---@param ... any
+---@return corort.Handle
+---@overload fun(options: corort.Options, seconds: number, fn: function, ...: any): corort.Handle
+function rt.every(seconds, fn, ...) end
+
+---Moves numeric fields of `target` to their goals over `seconds`.
+---@param target table|userdata
+---@param seconds number
+---@param goals corort.Goals
+---@param options? corort.TweenOptions
+---@return corort.Tween
+function rt.tween(target, seconds, goals, options) end
+
+-- Threads
+
+---Runs `fn` on another thread, with copies of its arguments and upvalues.
+---@param fn function
+---@param ... any
+---@return corort.Job
+---@overload fun(options: corort.JobOptions, fn: function, ...: any): corort.Job
+function rt.work(fn, ...) end
+
+---Makes a coroutine whose body runs on another thread, in turns with its caller.
+---@param fn function
+---@return corort.Threaded
+---@overload fun(options: corort.JobOptions, fn: function): corort.Threaded
+function rt.threaded(fn) end
+
+---In a job, sets what `job:progress()` returns.
+---@param done number
+---@param total number
+function rt.progress(done, total) end
+
+---Makes a byte array: that many zeros, or a copy of a string.
+---@param contents integer|string
+---@return corort.Buffer
+function rt.buffer(contents) end
+
+-- Looking inside
+
+---Lists what is alive, owners first.
+---@param options? corort.ListOptions
+---@return corort.TaskInfo[]
+function rt.tasks(options) end
+
+---The same as `tasks`, as a tree in text.
+---@param options? corort.ListOptions
+---@return string
+function rt.dump(options) end
+
+---The runtime's counters.
+---@return corort.Stats
+function rt.stats() end
+
+---Monotonic wall seconds.
+---@return number
+function rt.clock() end
+
+-- Driving the runtime from stock Lua
+
+---Runs one frame that is `dt` seconds long.
+---@param dt number
+---@return boolean has_work
+function rt.step(dt) end
+
+---Runs frames until nothing is left or a script quits.
+---@param options? corort.LoopOptions
+---@return integer exit_status
+function rt.loop(options) end
+
+return rt

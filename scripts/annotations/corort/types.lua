@@ -1,0 +1,135 @@
+---@meta _
+
+---@alias corort.Segment "fixed"|"update"|"lazy"|"late"|"end_of_frame"
+---@alias corort.Status "running"|"paused"|"done"|"failed"|"cancelled"
+---@alias corort.EndCallback fun(status: corort.Status, ...: any)
+
+---An immutable wait, which can be kept and used again by any number of tasks.
+---@class corort.Instruction
+
+---The type of `rt.stop`.
+---@class corort.Stop
+
+---A wait that lasts while `keep_waiting` returns true.
+---@class corort.CustomWait
+---@field keep_waiting fun(self: any): any
+
+---A wait for whatever `await` returns.
+---@class corort.Awaitable
+---@field await fun(self: any): corort.Waitable?
+
+---@alias corort.Waitable
+---| number # seconds
+---| corort.Instruction
+---| corort.Handle
+---| corort.Promise
+---| corort.Signal
+---| corort.Channel
+---| corort.Scope
+---| corort.CustomWait
+---| corort.Awaitable
+
+---What a combinator takes. A function is run as a task.
+---@alias corort.Entry corort.Waitable|function
+
+---@class corort.Settings
+---@field fixed_step? number Seconds of game time for each fixed pass; 0.02.
+---@field max_fixed_steps? integer Fixed passes in one frame; 16.
+---@field lazy_batch? integer Lazy tasks resumed in one frame; 100.
+---@field lazy_budget? number Wall seconds for one lazy pass; none.
+---@field max_tasks? integer Tasks alive at once; 4,000,000.
+
+---@class corort.Options
+---@field name? string What listings and error reports call it.
+---@field segment? corort.Segment Defaults to the scope's, then the caller's, then "update".
+---@field key? any Through a scope only: first kills what was started there under this key.
+
+---@class corort.TaskOptions: corort.Options
+---@field unit? "ticks" A number given to `coroutine.yield` is how many frames to skip.
+
+---@class corort.JobOptions: corort.Options
+---@field dedicated? boolean Use a thread of its own, not one of the pool.
+
+---@class corort.ScopeOptions
+---@field name? string
+---@field segment? corort.Segment The default for what is started through the scope.
+---@field unscaled? boolean Ignore the time scales above it, the global one included.
+
+---@alias corort.Ease
+---| "linear"
+---| "in_quad"
+---| "out_quad"
+---| "in_out_quad"
+---| "in_cubic"
+---| "out_cubic"
+---| "in_out_cubic"
+---| "in_quart"
+---| "out_quart"
+---| "in_out_quart"
+---| "in_quint"
+---| "out_quint"
+---| "in_out_quint"
+---| "in_sine"
+---| "out_sine"
+---| "in_out_sine"
+---| "in_expo"
+---| "out_expo"
+---| "in_out_expo"
+---| "in_circ"
+---| "out_circ"
+---| "in_out_circ"
+---| "in_back"
+---| "out_back"
+---| "in_out_back"
+---| "in_elastic"
+---| "out_elastic"
+---| "in_out_elastic"
+---| "in_bounce"
+---| "out_bounce"
+---| "in_out_bounce"
+
+---The value each field should reach. A table stands for a nested table's fields.
+---@alias corort.Goals table<string|integer, number|table>
+
+---@class corort.TweenOptions: corort.Options
+---@field ease? corort.Ease|fun(t: number): number
+---@field delay? number Seconds before it reads its start values and begins.
+---@field loops? number How many times it plays; `math.huge` is endless.
+---@field yoyo? boolean Every second play runs backwards.
+---@field on_update? fun(target: any) Called after each write.
+
+---@class corort.ListOptions
+---@field services? boolean Include the hidden services.
+
+---@class corort.LoopOptions
+---@field fps? number Frames a second; 60.
+---@field fast? boolean Make dt exactly 1/fps, and do not sleep.
+
+---@class corort.ErrorReport
+---@field error any The value that was raised.
+---@field traceback string
+---@field name? string
+---@field started_at? string "file:line"
+---@field owners? string The chain of places that its owners were started from.
+---@field text string The whole default report.
+
+---@class corort.TaskInfo
+---@field handle corort.Handle|corort.Scope
+---@field name? string
+---@field kind "task"|"timer"|"tween"|"job"|"all"|"race"|"any"|"timeout"|"scope"
+---@field status corort.Status
+---@field segment? corort.Segment
+---@field owner? corort.Handle|corort.Scope
+---@field waiting_for? string
+---@field waited? number Unscaled seconds in its present wait.
+---@field at? string "file:line" of the wait.
+---@field started_at? string "file:line"
+
+---@class corort.Stats
+---@field tasks integer Alive now.
+---@field timers integer Alive now.
+---@field tweens integer Alive now.
+---@field jobs integer Alive now.
+---@field resumes integer Since the start.
+---@field allocations integer Since the start.
+---@field bytes integer In use now.
