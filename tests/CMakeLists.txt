@@ -10,4 +10,18 @@ endif()
 add_library(corort_criterion INTERFACE)
 target_link_libraries(corort_criterion INTERFACE PkgConfig::CRITERION)
 
+# Stock Lua can load a module built with gcc's AddressSanitizer only if that runtime is there first. Unlike
+# LD_PRELOAD, the loader's own option does not reach the programs that a test starts.
+if(CORORT_SANITIZE MATCHES "address" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  find_program(CORORT_LOADER ld.so)
+  if(CORORT_LOADER)
+    execute_process(COMMAND "${CMAKE_C_COMPILER}" -print-file-name=libasan.so
+                    OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
+    set(launcher "${CMAKE_CURRENT_BINARY_DIR}/lua5.4")
+    file(WRITE "${launcher}" "#!/bin/sh\nexec '${CORORT_LOADER}' --preload '${asan}' '${LUA54_EXECUTABLE}' \"$@\"\n")
+    file(CHMOD "${launcher}" PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+    set(LUA54_EXECUTABLE "${launcher}")
+  endif()
+endif()
+
 corort_add_subdirectories()

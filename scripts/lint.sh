@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# scripts/lint.sh [format|tidy|luacheck|annotations|shell]... [PATH...]
+# Runs the named checks, or all of them, on the named files and folders, or on all code. Any finding fails it.
+set -euo pipefail
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+cd "$root"
+
+# Prints the files that match any of the patterns, each followed by a NUL.
+files() {
+  local pattern
+  for pattern; do find "${paths[@]}" -type f -name "$pattern" -print0; done
+}
+
+check_format() {
+  need clang-format
+  files '*.c' '*.h' '*.cpp' | xargs -0 -r clang-format --dry-run --Werror
+}
+
+check_tidy() {
+  need "${test_tools[@]}" clang clang-tidy sdl2
+  configure lint -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug
+  build lint corort_embedded
+  local lua
+  lua=$(sed -n 's/^CORORT_LUA_INCLUDE_DIR:PATH=//p' "$builds/lint/CMakeCache.txt")
+  # Files outside this build (package consumers, fuzz targets) borrow a neighbour's flags, and need these too.
+  files '*.c' '*.cpp' | xargs -0 -r -n 1 -P "$jobs" clang-tidy --quiet -p "$builds/lint" \
+    --extra-arg=-fno-caret-diagnostics --extra-arg="-I$root/include" --extra-arg="-I$root/src" \
+    --extra-arg="-isystem$lua"
+}
+
+check_luacheck() {
+  need luacheck
+  files '*.lua' '*.rockspec' .luacheckrc | xargs -0 -r luacheck --quiet
+}
+
+check_annotations() {
+  local server prefix
+  if ! server=$(command -v lua-language-server); then
+    prefix=$(conda_prefix lua-language-server lua-language-server=3.17.1)
+    server=$prefix/bin/lua-language-server
+  fi
+  quietly "$server" --check "$root/scripts" --checklevel Warning --configpath "$root/.luarc.json" \
+    --logpath "$builds/lua-language-server/log" --metapath "$builds/lua-language-server/meta"
+}
+
+check_shell() {
+  need shellcheck
+  files '*.sh' run | xargs -0 -r shellcheck --external-sources --source-path=scripts --source-path=SCRIPTDIR
+}
+
+checks=() paths=()
+for argument; do
+  if declare -F "check_$argument" >/dev/null; then
+    checks+=("$argument")
+  elif [[ -e $argument ]]; then
+    paths+=("$argument")
+  else
+    die "'$argument' is neither a path in the repository nor one of: format tidy luacheck annotations shell"
+  fi
+done
+((${#checks[@]})) || checks=(format luacheck annotations shell tidy)
+((${#paths[@]})) || paths=(include src scripts tests examples .ci .luacheckrc)
+
+run_each check_ "${checks[@]}"
