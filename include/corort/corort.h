@@ -12,9 +12,10 @@
  *   nothing, so several can run on different threads at once.
  * - A function that returns corort_status checks its arguments in every build and never raises a Lua error.
  *   After a failure, corort_last_error() has the message.
- * - A function that takes a lua_State is for use inside a lua_CFunction, and raises as Lua's own API does.
+ * - A corort_push_ function is for use inside a lua_CFunction, and raises as Lua's own API does.
  * - In an options struct zero means the default, and so does NULL for the whole struct. Such a struct starts
  *   with its size so that it can grow: begin with `corort_config config = CORORT_INIT(corort_config);`.
+ *   A size of 0 stands for the struct as it is in version 0.1.
  * - Strings passed in are copied. Strings passed to a callback last until it returns.
  */
 #ifndef CORORT_CORORT_H
@@ -111,8 +112,9 @@ typedef struct corort_config {
      * and once more after corort_destroy. NULL: the runtime makes one when it first needs it. */
     struct uv_loop_s *loop;
 
-    /* A lua_Alloc for all the runtime allocates, its Lua states included. Workers call it too, so it must be
-     * thread-safe if scripts use them. NULL: a pooled allocator. */
+    /* A lua_Alloc for all the runtime allocates, its Lua states included. Workers and those who settle
+     * promises call it on their own threads, and a retained buffer or an unsettled promise calls it even
+     * after corort_destroy. NULL: a pooled allocator. */
     void *(*allocate)(void *user, void *block, size_t old_size, size_t new_size);
     /* Gets each error that rt.on_error does not. It must not call this API. NULL: print on stderr. */
     void (*on_error)(void *user, const corort_report *report);
@@ -135,7 +137,8 @@ typedef struct corort_config {
     bool no_signals;
 } corort_config;
 
-/* Makes a runtime, in whose state `require "corort"` works. On failure *out is NULL. */
+/* Makes a runtime, in whose state `require "corort"` works. On failure *out is NULL, and
+ * corort_status_text says why. */
 CORORT_API corort_status corort_create(const corort_config *config, corort **out);
 
 /* Kills all that is left, so cleanups run, and frees the runtime. Takes under a second even if a worker is
@@ -149,7 +152,10 @@ CORORT_API struct lua_State *corort_lua(corort *rt);
 /* The runtime that a state or one of its coroutines belongs to. NULL if none does, as on a worker. */
 CORORT_API corort *corort_from_lua(struct lua_State *L);
 
-/* The message of the last call that failed, valid until the next one fails. Never NULL. */
+/* The config's `user`. */
+CORORT_API void *corort_user(const corort *rt);
+
+/* The message of the last call that failed, valid until the next one fails. Never NULL, even for NULL. */
 CORORT_API const char *corort_last_error(const corort *rt);
 
 /* ---- Frames ------------------------------------------------------------------------------------------ */
@@ -167,7 +173,8 @@ CORORT_API corort_status corort_step(corort *rt, double dt);
  *     corort_end_frame(rt);
  *
  * corort_run_segment runs one pass of a segment, after any earlier passes that are still due in this frame.
- * corort_end_frame runs all that are left. `fixed_steps` may be NULL. */
+ * corort_end_frame runs all that are left. `fixed_steps` may be NULL. A pass that is no longer due, or a
+ * frame begun inside another, is CORORT_ERROR_STATE. dt must be finite and not negative. */
 CORORT_API corort_status corort_begin_frame(corort *rt, double dt, int *fixed_steps);
 CORORT_API corort_status corort_run_segment(corort *rt, corort_segment segment);
 CORORT_API corort_status corort_end_frame(corort *rt);
@@ -180,11 +187,13 @@ CORORT_API bool corort_has_work(const corort *rt);
 CORORT_API double corort_next_wake(corort *rt);
 
 /* Between frames, says that the host has `seconds` to spare. The collector of a state that the runtime owns
- * works for up to that long, within gc_budget, and then keeps out of the next frame. Optional. */
+ * works for up to that long, within gc_budget, and then keeps out of the next frame. Optional: whenever
+ * it is not called, or the time is too short, the collector works inside frames as in plain Lua. */
 CORORT_API corort_status corort_idle(corort *rt, double seconds);
 
-/* Between frames, sleeps for up to `seconds`, or until another thread has sent something or corort_wake or
- * corort_interrupt is called. Refused with a borrowed loop: the host sleeps in that, and the same wake it. */
+/* Between frames, sleeps for up to `seconds`, which may be INFINITY, or until another thread has sent
+ * something or corort_wake or corort_interrupt has been called. Refused with a borrowed loop: the host sleeps
+ * in that, and the same things wake it, though only a job in the pool keeps it alive. */
 CORORT_API corort_status corort_sleep(corort *rt, double seconds);
 
 typedef struct corort_run_options {
@@ -201,7 +210,8 @@ typedef struct corort_run_options {
  * borrowed loop. corort_get_stats tells how it ended. */
 CORORT_API corort_status corort_run(corort *rt, const corort_run_options *options);
 
-/* As rt.quit(code): all that is left is killed at the end of this frame, or at once between frames. */
+/* As rt.quit(code): all that is left is killed at the end of this frame, or at once between frames. The
+ * runtime can be used again afterwards. */
 CORORT_API corort_status corort_quit(corort *rt, int code);
 
 /* Stops the script that is running, even an endless loop, reports where it was, and quits. For a signal
@@ -211,7 +221,8 @@ CORORT_API void corort_interrupt(corort *rt);
 /* ---- Tasks ------------------------------------------------------------------------------------------- */
 
 /* Each starts a task under rt.root, at once and up to its first wait. `task` may be NULL. A file may have a
- * BOM, a shebang or CRLF. `name` is what messages call the source; NULL: "script". */
+ * BOM, a shebang or CRLF. `name` is what messages call the source; NULL: "script". An error that the script
+ * raises is reported, and is no failure here. After a failure *task is 0. */
 CORORT_API corort_status corort_spawn_file(corort *rt, const char *path, corort_task *task);
 CORORT_API corort_status corort_spawn_string(corort *rt, const char *source, const char *name,
                                              corort_task *task);
@@ -237,6 +248,10 @@ typedef struct corort_spawn_options {
 CORORT_API corort_status corort_spawn(corort *rt, struct lua_State *L, int arguments,
                                       const corort_spawn_options *options, corort_task *task);
 
+/* The task that is running, and the task, timer, tween or job whose handle is at a stack index. Else 0. */
+CORORT_API corort_task corort_current(const corort *rt);
+CORORT_API corort_task corort_to_task(struct lua_State *L, int index);
+
 /* As the methods of a handle: each reaches all that the task owns. */
 CORORT_API corort_status corort_kill(corort *rt, corort_task task);
 CORORT_API corort_status corort_pause(corort *rt, corort_task task);
@@ -246,7 +261,8 @@ CORORT_API corort_status corort_resume(corort *rt, corort_task task);
 CORORT_API corort_status corort_task_state(corort *rt, corort_task task, corort_state *state);
 
 /* The same for every task, timer, tween and job of one group (NULL: rt.root) and one segment. With
- * CORORT_SEGMENT_DEFAULT, pause and resume act on the group itself, so they cover what starts there later. */
+ * CORORT_SEGMENT_DEFAULT, pause and resume act on the group itself, so they cover what starts there later.
+ * A group that was never used is empty. */
 CORORT_API corort_status corort_kill_all(corort *rt, const char *group, corort_segment segment);
 CORORT_API corort_status corort_pause_all(corort *rt, const char *group, corort_segment segment);
 CORORT_API corort_status corort_resume_all(corort *rt, const char *group, corort_segment segment);
@@ -254,9 +270,17 @@ CORORT_API corort_status corort_count(corort *rt, const char *group, corort_segm
 
 /* ---- Things for scripts to wait for ------------------------------------------------------------------ */
 
+typedef enum corort_value_type {
+    CORORT_NIL,
+    CORORT_BOOLEAN,
+    CORORT_INTEGER,
+    CORORT_NUMBER,
+    CORORT_STRING
+} corort_value_type;
+
 /* A Lua value that can be made on any thread. */
 typedef struct corort_value {
-    enum { CORORT_NIL, CORORT_BOOLEAN, CORORT_INTEGER, CORORT_NUMBER, CORORT_STRING } type;
+    corort_value_type type;
     union {
         bool boolean;
         int64_t integer;
@@ -287,9 +311,9 @@ CORORT_API void corort_push_signal(struct lua_State *L);
 /* Fires the signal that lies under `arguments` values on L's stack. Pops them all, also on failure. */
 CORORT_API corort_status corort_fire(corort *rt, struct lua_State *L, int arguments);
 
-/* Pushes a yield instruction, and returns its `data_size` zeroed bytes, which Lua owns. A wait for it ends
- * when keep_waiting, asked at once and then once a frame, returns false. keep_waiting may raise. `name` is
- * what listings call it. */
+/* Pushes a yield instruction, and returns its `data_size` bytes of zeroed plain data, which Lua owns. A wait
+ * for it ends when keep_waiting, asked at once and then once a frame, returns false. keep_waiting may raise.
+ * `name` is what listings call it. */
 CORORT_API void *corort_push_instruction(struct lua_State *L, const char *name,
                                          bool (*keep_waiting)(struct lua_State *L, void *data),
                                          size_t data_size);
@@ -394,7 +418,8 @@ CORORT_API corort_status corort_set_trace(corort *rt, void (*hook)(void *user, c
                                           void *user);
 
 /* For a process that will exit without corort_destroy: reports the errors still pending and stops the
- * workers, but runs no task's cleanup. May be called from inside a script. Returns as corort_destroy. */
+ * workers, but runs no task's cleanup. May be called from inside a script; only corort_destroy may follow.
+ * Returns as corort_destroy. */
 CORORT_API corort_status corort_abandon(corort *rt);
 
 /* Ends a corort_sleep early. Any thread, or a signal handler, while the runtime exists. */

@@ -1,0 +1,172 @@
+#include "base/memory.h"
+
+#include "base/platform.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Memory checkers can only see blocks that come from malloc. */
+#if defined(CORORT_NO_POOL) || ADDRESS_SANITIZER || THREAD_SANITIZER
+#define USE_POOL false
+#else
+#define USE_POOL true
+#endif
+
+enum { ALLOWANCE_STEP = 16 << 10, GRACE_BYTES = 1 << 20 };
+
+void *memory_resize(const struct memory *memory, void *block, size_t old_size, size_t new_size) {
+    if (memory->allocate) return memory->allocate(memory->user, block, old_size, new_size);
+    if (new_size) return realloc(block, new_size);
+    free(block);
+    return NULL;
+}
+
+void *memory_zeroed(const struct memory *memory, size_t size) {
+    void *block = memory_resize(memory, NULL, 0, size);
+    return block ? memset(block, 0, size) : NULL;
+}
+
+void memory_free(const struct memory *memory, void *block, size_t size) {
+    if (block) (void)memory_resize(memory, block, size, 0); /* NOLINT(clang-analyzer-unix.Malloc) */
+}
+
+static void refund(struct memory *memory, size_t size) {
+    if (memory->limit) atomic_fetch_sub(&memory->charged, size);
+}
+
+static bool charge(struct memory *memory, size_t size, size_t grace) {
+    if (!memory->limit) return true;
+    size_t charged = atomic_load(&memory->charged);
+    do {
+        if (size > memory->limit || charged + size > memory->limit + grace) return false;
+    } while (!atomic_compare_exchange_weak(&memory->charged, &charged, charged + size));
+    return true;
+}
+
+void *memory_take_charged(struct memory *memory, size_t size) {
+    if (!charge(memory, size, 0)) return NULL;
+    void *block = memory_resize(memory, NULL, 0, size);
+    if (!block) refund(memory, size);
+    return block;
+}
+
+void memory_free_charged(struct memory *memory, void *block, size_t size) {
+    refund(memory, size);
+    memory_free(memory, block, size);
+}
+
+void heap_init(struct heap *heap, struct memory *memory) {
+    *heap = (struct heap){.memory = memory, .pooled = USE_POOL && !memory->allocate};
+    heap->allowance = memory->limit ? 0 : SIZE_MAX;
+    pool_init(&heap->pool);
+}
+
+void heap_close(struct heap *heap) {
+    refund(heap->memory, heap->allowance);
+    pool_close(&heap->pool);
+}
+
+static bool in_pool(const struct heap *heap, size_t size) {
+    return heap->pooled && size - 1 < POOL_LARGEST;
+}
+
+static NOINLINE void *move_block(struct heap *heap, void *block, size_t old_size, size_t new_size) {
+    bool was_pooled = in_pool(heap, old_size), is_pooled = in_pool(heap, new_size);
+    if (!was_pooled && !is_pooled) return memory_resize(heap->memory, block, old_size, new_size);
+    if (was_pooled && is_pooled && pool_class(old_size) == pool_class(new_size)) return block;
+    void *moved =
+        is_pooled ? pool_take(&heap->pool, new_size) : memory_resize(heap->memory, NULL, 0, new_size);
+    if (!moved) return NULL;
+    if (block) memcpy(moved, block, old_size < new_size ? old_size : new_size);
+    if (was_pooled)
+        pool_give(&heap->pool, block);
+    else
+        memory_free(heap->memory, block, old_size);
+    return moved;
+}
+
+static ALWAYS_INLINE void *resize(struct heap *heap, void *block, size_t old_size, size_t new_size) {
+    void *result = !block && in_pool(heap, new_size) ? pool_take(&heap->pool, new_size)
+                                                     : move_block(heap, block, old_size, new_size);
+    if (UNLIKELY(!result)) return NULL;
+    heap->bytes += new_size - old_size;
+    heap->allocations++;
+    heap->newest = result;
+    return result;
+}
+
+void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size) {
+    return resize(heap, block, old_size, new_size);
+}
+
+void *heap_zeroed(struct heap *heap, size_t size) {
+    void *block = resize(heap, NULL, 0, size);
+    return block ? memset(block, 0, size) : NULL;
+}
+
+static NOINLINE void return_allowance(struct heap *heap) {
+    if (heap->allowance <= heap->bytes + (size_t)2 * ALLOWANCE_STEP) return;
+    size_t surplus = heap->allowance - heap->bytes - ALLOWANCE_STEP;
+    refund(heap->memory, surplus);
+    heap->allowance -= surplus;
+}
+
+void heap_free(struct heap *heap, void *block, size_t size) {
+    if (!block) return;
+    heap->bytes -= size;
+    if (in_pool(heap, size))
+        pool_give(&heap->pool, block);
+    else
+        memory_free(heap->memory, block, size);
+    if (UNLIKELY(heap->allowance != SIZE_MAX)) return_allowance(heap);
+}
+
+static NOINLINE bool raise_allowance(struct heap *heap, size_t bytes) {
+    size_t more = bytes - heap->allowance + ALLOWANCE_STEP;
+    if (!charge(heap->memory, more, heap->grace ? GRACE_BYTES : 0)) {
+        heap->refused = true;
+        return false;
+    }
+    heap->allowance += more;
+    return true;
+}
+
+void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size) {
+    struct heap *heap = user;
+    if (new_size == 0) {
+        heap_free(heap, block, old_size);
+        return NULL;
+    }
+    if (!block) old_size = 0; /* Lua passes the type of a new object there */
+    size_t bytes = heap->bytes + (new_size - old_size);
+    if (UNLIKELY(bytes > heap->allowance) && new_size > old_size && !raise_allowance(heap, bytes))
+        return NULL;
+    return resize(heap, block, old_size, new_size);
+}
+
+static bool is_mapped(const struct heap *heap, size_t size) {
+    return heap->pooled && size >= HUGE_PAGE_SIZE;
+}
+
+static size_t whole_pages(size_t size) {
+    return (size + HUGE_PAGE_SIZE - 1) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
+}
+
+void *heap_take_wide(struct heap *heap, size_t size) {
+    if (!is_mapped(heap, size)) return heap_zeroed(heap, size);
+    void *block = platform_map(whole_pages(size), HUGE_PAGE_SIZE);
+    if (block) {
+        heap->bytes += size;
+        heap->allocations++;
+    }
+    return block;
+}
+
+void heap_free_wide(struct heap *heap, void *block, size_t size) {
+    if (!is_mapped(heap, size)) {
+        heap_free(heap, block, size);
+        return;
+    }
+    heap->bytes -= size;
+    platform_unmap(block, whole_pages(size));
+}

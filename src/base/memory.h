@@ -1,0 +1,55 @@
+/* Where memory comes from. A `memory` is shared by all the threads of a runtime and holds its limit; a `heap`
+ * is one thread's counted, and perhaps pooled, view of it. */
+#ifndef CORORT_BASE_MEMORY_H
+#define CORORT_BASE_MEMORY_H
+
+#include "base/pool.h"
+
+#include <stdatomic.h>
+
+typedef void *(*allocate_fn)(void *user, void *block, size_t old_size, size_t new_size);
+
+struct memory {
+    allocate_fn allocate; /* NULL: the C library's */
+    void *user;
+    size_t limit; /* 0: none */
+    atomic_size_t charged;
+};
+
+/* The runtime's own small records, which the limit never refuses. */
+void *memory_resize(const struct memory *memory, void *block, size_t old_size, size_t new_size);
+void *memory_zeroed(const struct memory *memory, size_t size);
+void memory_free(const struct memory *memory, void *block, size_t size);
+
+/* Blocks that scripts ask for, which count against the limit. */
+void *memory_take_charged(struct memory *memory, size_t size);
+void memory_free_charged(struct memory *memory, void *block, size_t size);
+
+struct heap {
+    size_t bytes;
+    uint64_t allocations;
+    size_t allowance; /* charged to the limit ahead of use, so most allocations need no atomic */
+    void *newest;
+    bool pooled;
+    bool refused;   /* the limit has turned an allocation down */
+    unsigned grace; /* while not 0, the limit gives way a little: reports and cleanups need room */
+    struct memory *memory;
+    struct pool pool;
+};
+
+void heap_init(struct heap *heap, struct memory *memory);
+void heap_close(struct heap *heap);
+
+/* A lua_Alloc whose user data is the heap. It obeys the limit. */
+void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size);
+
+/* The scheduler's own structures: counted, but not refused by the limit. */
+void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size);
+void *heap_zeroed(struct heap *heap, size_t size);
+void heap_free(struct heap *heap, void *block, size_t size);
+
+/* A large zeroed block that is read in no particular order, so it is put on huge pages where it can be. */
+void *heap_take_wide(struct heap *heap, size_t size);
+void heap_free_wide(struct heap *heap, void *block, size_t size);
+
+#endif

@@ -1,0 +1,81 @@
+#define _DEFAULT_SOURCE  /* NOLINT: MAP_ANONYMOUS and madvise */
+#define _DARWIN_C_SOURCE /* NOLINT */
+#include "base/platform.h"
+
+#include "base/compiler.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+void *platform_map(size_t size, size_t alignment) {
+    char *start = mmap(NULL, size + alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return NULL;
+    size_t lead = (alignment - (uintptr_t)start % alignment) % alignment;
+    if (lead) munmap(start, lead);
+    munmap(start + lead + size, alignment - lead);
+#ifdef MADV_HUGEPAGE
+    if (alignment >= HUGE_PAGE_SIZE) madvise(start + lead, size, MADV_HUGEPAGE);
+#endif
+    return start + lead;
+}
+
+void platform_unmap(void *memory, size_t size) {
+    munmap(memory, size);
+}
+
+platform_thread platform_this_thread(void) {
+    return (platform_thread)pthread_self();
+}
+
+/* Ignored by default and hardly used, so a stray one harms nobody. */
+enum { POKE_SIGNAL = SIGURG };
+
+/* A signal handler belongs to the process, so this is the one state that runtimes share. Written once. */
+static struct {
+    pthread_mutex_t lock;
+    void (*handler)(void);
+    struct sigaction previous;
+} pokes = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void on_poke(int number, siginfo_t *info, void *context) {
+    int saved_errno = errno;
+    pokes.handler();
+    const struct sigaction *previous = &pokes.previous;
+    if (previous->sa_handler != SIG_DFL && previous->sa_handler != SIG_IGN) {
+        if (previous->sa_flags & SA_SIGINFO)
+            previous->sa_sigaction(number, info, context);
+        else
+            previous->sa_handler(number);
+    }
+    errno = saved_errno;
+}
+
+static bool poke_is_blocked(void) {
+    sigset_t blocked;
+    return pthread_sigmask(SIG_BLOCK, NULL, &blocked) != 0 || sigismember(&blocked, POKE_SIGNAL);
+}
+
+bool platform_enable_pokes(void (*handler)(void)) {
+    /* ThreadSanitizer holds a signal back until the next library call, which a Lua loop never makes. */
+    if (THREAD_SANITIZER || poke_is_blocked()) return false;
+    pthread_mutex_lock(&pokes.lock);
+    if (!pokes.handler) {
+        struct sigaction action = {.sa_sigaction = on_poke, .sa_flags = SA_SIGINFO | SA_RESTART};
+        sigemptyset(&action.sa_mask);
+        pokes.handler = handler;
+        if (sigaction(POKE_SIGNAL, &action, &pokes.previous) != 0) pokes.handler = NULL;
+    }
+    bool enabled = pokes.handler != NULL;
+    pthread_mutex_unlock(&pokes.lock);
+    return enabled;
+}
+
+void platform_poke(platform_thread thread) {
+    pthread_kill((pthread_t)thread, POKE_SIGNAL); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+void platform_detach_this_thread(void) {
+    pthread_detach(pthread_self());
+}

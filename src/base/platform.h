@@ -1,0 +1,26 @@
+/* All that the library needs from the operating system beyond C11 and libuv. */
+#ifndef CORORT_BASE_PLATFORM_H
+#define CORORT_BASE_PLATFORM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { HUGE_PAGE_SIZE = 2 << 20 };
+
+/* Zeroed memory whose address is a multiple of `alignment`, or NULL. */
+void *platform_map(size_t size, size_t alignment);
+void platform_unmap(void *memory, size_t size);
+
+typedef uintptr_t platform_thread;
+
+platform_thread platform_this_thread(void);
+/* For a thread that nobody is left to join. */
+void platform_detach_this_thread(void);
+
+/* A poke makes a thread call `handler` wherever it is, as a signal handler. There is one handler for the
+ * process. Returns false if threads cannot be poked here. */
+bool platform_enable_pokes(void (*handler)(void));
+void platform_poke(platform_thread thread);
+
+#endif

@@ -1,0 +1,68 @@
+/* A size-class allocator for one thread. Blocks have no header, and those of a class lie side by side in
+ * pages; a page that empties can serve any class. Pages go back to the system only in pool_close. */
+#ifndef CORORT_BASE_POOL_H
+#define CORORT_BASE_POOL_H
+
+#include "base/compiler.h"
+#include "base/list.h"
+
+#include <stdint.h>
+
+enum {
+    POOL_GRAIN = 16,
+    POOL_LARGEST = 1024,
+    POOL_CLASSES = POOL_LARGEST / POOL_GRAIN + 1,
+    POOL_PAGE_SIZE = 32 << 10,
+};
+
+struct pool_page {
+    void *free;
+    uint32_t used;
+    uint32_t carved; /* offset of the first byte never handed out */
+    uint32_t size_class;
+    bool full; /* in no list until a block comes back */
+    struct list link;
+    /* Only in the first page of a region. */
+    struct pool_page *earlier_region;
+    size_t region_size;
+};
+
+struct pool {
+    struct pool_page *current[POOL_CLASSES];
+    struct list partial[POOL_CLASSES];
+    struct list empty;
+    struct pool_page exhausted; /* stands in for `current`, so the fast path needs no NULL check */
+    struct pool_page *region;
+    size_t region_used, mapped;
+};
+
+void pool_init(struct pool *pool);
+void pool_close(struct pool *pool);
+void *pool_refill(struct pool *pool, size_t size_class);
+void pool_reshelve(struct pool *pool, struct pool_page *page);
+
+static inline size_t pool_class(size_t size) {
+    return (size + POOL_GRAIN - 1) / POOL_GRAIN;
+}
+
+static inline void *pool_page_take(struct pool_page *page) {
+    void *block = page->free;
+    page->free = *(void **)block;
+    page->used++;
+    return block;
+}
+
+/* `size` is from 1 to POOL_LARGEST. */
+static inline void *pool_take(struct pool *pool, size_t size) {
+    struct pool_page *page = pool->current[pool_class(size)];
+    return LIKELY(page->free) ? pool_page_take(page) : pool_refill(pool, pool_class(size));
+}
+
+static inline void pool_give(struct pool *pool, void *block) {
+    struct pool_page *page = (void *)((char *)block - (uintptr_t)block % POOL_PAGE_SIZE);
+    *(void **)block = page->free;
+    page->free = block;
+    if (UNLIKELY(--page->used == 0 || page->full)) pool_reshelve(pool, page);
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* A channel that threads share. The runtime's thread sees what workers did to it only once a frame has begun
+ * and channel_arrive has been called; `home` says that the caller is that thread. */
+#ifndef CORORT_WORK_CHANNEL_H
+#define CORORT_WORK_CHANNEL_H
+
+#include "work/message.h"
+
+struct channel {
+    struct shared shared;
+    struct post post;
+    struct list link; /* in the hub's channels */
+    struct list messages;
+    struct list parked; /* jobs */
+    size_t capacity;    /* 0: unbounded */
+    size_t count, arrived;
+    bool closed, close_arrived, posted;
+};
+
+struct channel_view {
+    size_t count; /* that can be taken */
+    size_t room;
+    bool closed;  /* to senders */
+    bool drained; /* closed and empty */
+};
+
+/* NULL without memory. */
+struct channel *channel_create(struct hub *hub, size_t capacity);
+void channel_free(struct channel *channel, struct list *orphans);
+
+struct channel_view channel_look(struct channel *channel, bool home);
+
+/* Takes the message unless the channel is full or closed. */
+bool channel_put(struct channel *channel, struct message *message, bool home);
+/* NULL if there is nothing to take. */
+struct message *channel_take(struct channel *channel, bool home);
+void channel_close(struct channel *channel, bool home);
+
+/* For a channel that came in the mail, whose reference the caller then releases. */
+void channel_arrive(struct channel *channel);
+
+/* With the lock held: whether a worker that wants to send, or else to receive, would have to wait. */
+bool channel_blocks_locked(const struct channel *channel, bool sending);
+
+/* Drops every queued message, since a channel that holds itself would never be freed. */
+void channel_empty_all(struct hub *hub);
+
+#endif

@@ -1,0 +1,75 @@
+/* Work on other threads. A job runs in legs, each one request to libuv's pool or one turn of the job's own
+ * thread. Between legs it holds no pool thread. Except where noted, these are for the runtime's thread. */
+#ifndef CORORT_WORK_JOB_H
+#define CORORT_WORK_JOB_H
+
+#include "base/platform.h"
+#include "work/channel.h"
+
+/* How a leg ends. */
+enum leg_end {
+    LEG_FINISHED,    /* the job is over, and is posted */
+    LEG_HANDED_BACK, /* it is posted, and runs again on job_start_leg */
+    LEG_BLOCKED,     /* it runs again when `channel` allows */
+};
+
+enum job_state { JOB_AT_HOME, JOB_RUNNABLE, JOB_QUEUED, JOB_RUNNING, JOB_PARKED, JOB_POSTED };
+
+struct corort_job {
+    struct hub *hub;
+    enum leg_end (*run)(struct corort_job *job); /* on the worker */
+    void (*free)(struct corort_job *job);        /* frees the record around this one */
+    bool dedicated, pokes;
+
+    atomic_int stop; /* asks running Lua code to stop; the worker clears it to run cleanups */
+    atomic_bool cancelled;
+
+    /* Written by a leg, and read at home once it is posted. */
+    enum leg_end end;
+    struct channel *channel;
+    bool sending;
+    bool timed;
+    uint64_t leg_start, leg_elapsed;
+
+    /* Under the hub's lock. */
+    struct post post; /* its link also serves the runnable and parked lists */
+    enum job_state state;
+    bool started, abandoned;
+    struct leg *leg;
+    platform_thread thread;
+    double done, total;
+
+    struct list link; /* in the hub's jobs */
+    uv_thread_t own_thread;
+    uv_cond_t go;
+};
+
+/* Takes a job whose first four fields are set and whose others are zero. False if the system refuses. */
+bool job_open(struct corort_job *job);
+/* For a job that was posted as finished. */
+void job_free(struct corort_job *job);
+
+/* For a job that is at home: new, or taken from the mail with job_arrive. */
+void job_start_leg(struct corort_job *job);
+void job_arrive(struct corort_job *job);
+
+/* Never blocks. The job will be posted as finished, after a last leg if it had begun. */
+void job_cancel(struct corort_job *job);
+
+/* Any thread. */
+void job_set_progress(struct corort_job *job, double done, double total);
+void job_get_progress(struct corort_job *job, double *done, double *total);
+
+/* Waits until `deadline` for the mail to bring something. */
+void job_await_mail(struct hub *hub, uint64_t deadline);
+/* Asks cancelled jobs to stop once more, for those whose cleanup does not end. */
+void job_stop_all_again(struct hub *hub);
+/* Leaves the jobs that are still out to free themselves. Returns whether there were any. */
+bool job_abandon_all(struct hub *hub);
+
+/* For the hub and for channels. */
+void job_dispatch(struct hub *hub);
+bool job_unpark_locked(struct list *parked, bool home);
+void job_recall_legs(struct hub *hub);
+
+#endif

@@ -1,0 +1,84 @@
+#include "work/message.h"
+
+#include "work/channel.h"
+
+#include <string.h>
+
+void shared_init(struct shared *shared, struct hub *hub, enum shared_kind kind) {
+    atomic_init(&shared->references, 1);
+    shared->hub = hub;
+    shared->kind = kind;
+    hub_retain(hub);
+}
+
+void shared_retain(struct shared *shared) {
+    atomic_fetch_add_explicit(&shared->references, 1, memory_order_relaxed);
+}
+
+static size_t message_footprint(size_t size, size_t shared_count) {
+    return sizeof(struct message) + shared_count * sizeof(struct shared *) + size;
+}
+
+/* A channel's messages go to `orphans`, so that channels in channels are freed without recursion. */
+static void drop(struct shared *shared, struct list *orphans) {
+    if (atomic_fetch_sub_explicit(&shared->references, 1, memory_order_acq_rel) != 1) return;
+    struct hub *hub = shared->hub;
+    if (shared->kind == SHARED_BUFFER) {
+        struct corort_buffer *buffer = CONTAINER_OF(shared, struct corort_buffer, shared);
+        memory_free_charged(&hub->memory, buffer, sizeof *buffer + buffer->size);
+    } else {
+        channel_free(CONTAINER_OF(shared, struct channel, shared), orphans);
+    }
+    hub_release(hub);
+}
+
+static void free_messages(struct hub *hub, struct list *messages) {
+    while (!list_empty(messages)) {
+        struct message *message = CONTAINER_OF(list_pop(messages), struct message, link);
+        for (size_t i = 0; i < message->shared_count; i++) drop(message->shared[i], messages);
+        memory_free_charged(&hub->memory, message, message_footprint(message->size, message->shared_count));
+    }
+}
+
+void shared_release(struct shared *shared) {
+    struct hub *hub = shared->hub;
+    struct list orphans;
+    list_init(&orphans);
+    hub_retain(hub);
+    drop(shared, &orphans);
+    free_messages(hub, &orphans);
+    hub_release(hub);
+}
+
+void message_free(struct hub *hub, struct message *message) {
+    if (!message) return;
+    struct list messages;
+    list_init(&messages);
+    list_append(&messages, &message->link);
+    free_messages(hub, &messages);
+}
+
+struct message *message_create(struct hub *hub, const void *bytes, size_t size, struct shared *const *shared,
+                               size_t shared_count) {
+    struct message *message = memory_take_charged(&hub->memory, message_footprint(size, shared_count));
+    if (!message) return NULL;
+    message->size = size;
+    message->shared_count = shared_count;
+    for (size_t i = 0; i < shared_count; i++) shared_retain(message->shared[i] = shared[i]);
+    if (size) memcpy(&message->shared[shared_count], bytes, size);
+    return message;
+}
+
+struct corort_buffer *buffer_create(struct hub *hub, const void *bytes, size_t size) {
+    if (size > SIZE_MAX / 2) return NULL;
+    struct corort_buffer *buffer = memory_take_charged(&hub->memory, sizeof *buffer + size);
+    if (!buffer) return NULL;
+    shared_init(&buffer->shared, hub, SHARED_BUFFER);
+    atomic_init(&buffer->frozen, false);
+    buffer->size = size;
+    if (bytes)
+        memcpy(buffer->bytes, bytes, size);
+    else
+        memset(buffer->bytes, 0, size);
+    return buffer;
+}

@@ -1,0 +1,45 @@
+/* What crosses between threads: messages, which are copied values, and the counted objects that they name. */
+#ifndef CORORT_WORK_MESSAGE_H
+#define CORORT_WORK_MESSAGE_H
+
+#include "work/hub.h"
+
+enum shared_kind { SHARED_BUFFER, SHARED_CHANNEL };
+
+struct shared {
+    atomic_size_t references;
+    struct hub *hub;
+    enum shared_kind kind;
+};
+
+struct message {
+    struct list link;
+    size_t size, shared_count;
+    struct shared *shared[]; /* the bytes follow */
+};
+
+struct corort_buffer {
+    struct shared shared;
+    atomic_bool frozen;
+    size_t size;
+    _Alignas(max_align_t) unsigned char bytes[];
+};
+
+void shared_init(struct shared *shared, struct hub *hub, enum shared_kind kind);
+void shared_retain(struct shared *shared);
+/* These two must be called without the hub's lock. */
+void shared_release(struct shared *shared);
+void message_free(struct hub *hub, struct message *message);
+
+/* Copies `bytes` and retains `shared`. NULL without memory. */
+struct message *message_create(struct hub *hub, const void *bytes, size_t size, struct shared *const *shared,
+                               size_t shared_count);
+
+static inline const unsigned char *message_bytes(const struct message *message) {
+    return (const unsigned char *)&message->shared[message->shared_count];
+}
+
+/* A copy of `bytes`, or zeroed if that is NULL. NULL without memory. */
+struct corort_buffer *buffer_create(struct hub *hub, const void *bytes, size_t size);
+
+#endif
