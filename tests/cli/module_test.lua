@@ -1,0 +1,148 @@
+-- The library as a module of stock lua5.4, where the script drives the frames.
+local shell = require "shell"
+local t = require "cli"
+
+local function lua_file(name)
+  local search_path = shell.quote("LUA_CPATH_5_4=" .. t.subject:gsub("corort%.so$", "?.so"))
+  local interpreter = os.getenv("CORORT_TEST_LUA") or "lua5.4"
+  return t.start(("env %s %s %s"):format(search_path, shell.wrapper, shell.words { interpreter, name }))
+end
+
+local function lua(source)
+  t.write_game(source)
+  return lua_file("game.lua")
+end
+
+t.case("rt.step runs one frame, and says whether work is left", function()
+  lua([[
+    rt.spawn(function() print("start", rt.frame_count()); print(rt.wait()); print(rt.wait()) end)
+    print(rt.current(), (pcall(rt.wait)))
+    print(rt.step(0.5))
+    print(rt.step(0.125), rt.time(), rt.frame_count())
+  ]]):prints("start\t0\nnil\tfalse\n0.5\ntrue\n0.125\nfalse\t0.625\t2\n")
+end)
+
+t.case("rt.step refuses a bad dt, and takes 0", function()
+  lua([[
+    for _, dt in ipairs { -1, 0 / 0, math.huge, "soon" } do assert(not pcall(rt.step, dt)) end
+    assert(not pcall(rt.step))
+    rt.step(0)
+    print(rt.frame_count(), rt.time())]]):prints("1\t0.0\n")
+end)
+
+t.case("waits are exact after 50 real days, at changing frame rates", function()
+  lua([[
+    for _ = 1, 50 do rt.step(86400) end
+    for fps = 1, 250 do
+      for _, k in ipairs { 1, 7, fps } do
+        local timer, real, frames = rt.after(k / fps, os.time), rt.spawn(rt.wait, rt.real_seconds(k / fps)), 0
+        while timer:is_active() or real:is_active() do
+          assert(timer:is_active() and real:is_active())
+          rt.step(1 / fps)
+          frames = frames + 1
+        end
+        assert(frames == k, fps)
+      end
+    end
+    print(rt.time() > 50 * 86400)]]):prints("true\n")
+end)
+
+t.case("a beat after a long frame counts from its deadline, and never from before the last frame", function()
+  lua([[
+    rt.spawn(function()
+      for _ = 1, 4 do rt.wait(rt.beat(1)); print(rt.time()) end
+    end)
+    rt.step(10)
+    while rt.step(0.25) do end]]):prints("10.0\n10.25\n11.0\n12.0\n")
+end)
+
+t.case("a step may be taken from a script's own coroutine", function()
+  lua([[
+    rt.spawn(function() rt.wait(1); print("woke") end)
+    local frames = coroutine.wrap(function() while rt.step(0.5) do coroutine.yield() end end)
+    frames()
+    frames()]]):prints("woke\n")
+end)
+
+t.case("rt.loop runs to the end, and can run again", function()
+  lua([[
+    rt.after(2, function() print(rt.frame_count()) end)
+    print(rt.loop { fps = 30, fast = true })
+    rt.spawn(function() print(rt.wait(rt.work(math.abs, -3))) end)
+    print(rt.loop())
+    print((pcall(rt.loop, { speed = 1 })), (pcall(rt.loop, { fps = 0 })))]]):prints("60\n0\n3\n0\nfalse\tfalse\n")
+end)
+
+t.case("rt.loop returns the exit status", function()
+  lua("rt.every(1, rt.quit, 4):on_end(print); print(rt.loop { fast = true })"):prints("cancelled\n4\n")
+  local out, err = lua('rt.after(1, error, "boom"); print(rt.loop { fast = true })'):exits(0)
+  t.equal(out, "1\n")
+  t.contains(err, "boom")
+end)
+
+t.case("rt.loop returns when all that is left is stuck", function()
+  local out, err = lua([[
+    rt.spawn({ name = "listener" }, rt.wait, rt.signal())
+    rt.loop()
+    print("returned")]]):exits(0)
+  t.equal(out, "returned\n")
+  t.contains(err, "listener")
+end)
+
+t.case("events and kills between steps work", function()
+  lua([[
+    local signal = rt.signal()
+    rt.spawn(function() print(rt.wait(signal)) end)
+    local task = rt.spawn(rt.wait, 9)
+    task:on_end(print)
+    signal:fire("woken")
+    task:kill()
+    print("before the step")
+    rt.step(0)]]):prints("cancelled\nbefore the step\nwoken\n")
+end)
+
+t.case("workers can use the module and modules beside the script", function()
+  t.write("helper.lua", "return { double = function(n) return n * 2 end }")
+  lua([[
+    local helper = require "helper"
+    rt.work(function() return helper.double(#rt.buffer(21)) end):on_end(print)
+    while rt.step(0) do end]]):prints("done\t42\n")
+end)
+
+t.case("closing the state runs cleanups and stops workers", function()
+  for _, ending in ipairs { "", "os.exit(0, true)" } do
+    lua([[
+      rt.spawn(function()
+        local _ <close> = setmetatable({}, { __close = function() print("closed") end })
+        rt.finally(print)
+        rt.wait(rt.work(function() while true do end end))
+      end)
+      rt.step(0)
+      ]] .. ending):prints("closed\ncancelled\n")
+  end
+end)
+
+t.case("an error that no step reported is printed at close", function()
+  t.contains(select(2, lua('rt.spawn(error, "boom")'):exits(0)), "boom")
+end)
+
+t.case("a finalizer that outlives the runtime gets errors", function()
+  t.write("early.lua", [[
+    local late = setmetatable({}, { __gc = function(self)
+      pcall(self.task.status, self.task); pcall(self.rt.dump); pcall(self.rt.time)
+      print((pcall(self.rt.spawn, print)), (pcall(self.task.kill, self.task)), (pcall(self.rt.step, 1)))
+    end })
+    late.rt = require "corort"
+    late.task = late.rt.spawn(late.rt.wait, 9)
+    keep = late]])
+  lua_file("early.lua"):prints("false\tfalse\tfalse\n")
+end)
+
+t.case("requiring it again gives the same runtime", function()
+  lua([[
+    rt.after(1, print, "fired")
+    package.loaded.corort = nil
+    rt = nil
+    collectgarbage()
+    require("corort").step(1)]]):prints("fired\n")
+end)

@@ -1,0 +1,34 @@
+-- Runs each case of a behaviour file in a `corort --fast` process of its own.
+--
+--   lua5.4 tests/lua/run.lua CORORT FILE [PART_OF_A_CASE_NAME]
+--
+-- CORORT_TEST_WRAPPER  a command to put before CORORT, such as "valgrind -q --error-exitcode=99"
+-- CORORT_TEST_SCALE    multiplies the big counts and, if below 1, lengthens watchdogs: 0.02 suits valgrind
+local folder = arg[0]:match("^(.*)/") or "."
+package.path = folder .. "/?.lua;" .. package.path
+local shell = require "shell"
+local suite = require "suite"
+
+local program, file, filter = ...
+assert(file, "usage: lua5.4 run.lua CORORT FILE [PART_OF_A_CASE_NAME]")
+
+local function run_child(options, case_number)
+  -- --frames turns a case that would wait for ever into one that fails.
+  return shell.capture(("%s %s --fast --frames 2000000 %s %s %s 2>&1"):format(
+    shell.wrapper, shell.quote(program), options, shell.words { folder .. "/child.lua", file }, case_number))
+end
+
+local listing, listing_status = run_child("", "")
+assert(listing_status == 0, listing)
+
+local cases = {}
+for number, options, name in listing:gmatch("(%d+)\t([^\t]*)\t([^\n]*)\n") do
+  cases[#cases + 1] = {
+    name = name,
+    body = function()
+      local output, status = run_child(options, number)
+      if status ~= 0 or output ~= "passed\n" then error(("exit status %d\n%s"):format(status, output), 0) end
+    end,
+  }
+end
+os.exit(suite.run(cases, filter, tostring))
