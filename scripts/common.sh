@@ -22,6 +22,7 @@ libuv        | have_library libuv                        | libuv1-dev         | 
 lua          | have_lua                                  | lua5.4             | lua@5.4      | lua               | lua54
 criterion    | have_library criterion                    | libcriterion-dev   | criterion    | criterion-devel   | criterion
 git          | have git                                  | git                | git          | git               | git
+jq           | have jq                                   | jq                 | jq           | jq                | jq
 stb          | have_library stb                          | libstb-dev         |              | stb-devel         | stb
 luarocks     | have luarocks                             | luarocks           | luarocks     | luarocks          | luarocks
 dpkg-dev     | have dpkg-shlibdeps && have file          | dpkg-dev file      |              |                   |
@@ -112,8 +113,10 @@ need() {
 }
 
 build_tools=(cc make cmake pkg-config liblua libuv)
+# shellcheck disable=SC2120 # the extra names are optional
+need_build_tools() { need "${build_tools[@]}" "$@"; }
 
-test_tools=("${build_tools[@]}" c++ lua criterion git)
+test_tools=("${build_tools[@]}" c++ lua criterion git jq)
 # Not every system has these, and the tests that use them can be left out.
 if can_use_apt; then test_tools+=(stb luarocks dpkg-dev); fi
 

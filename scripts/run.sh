@@ -4,7 +4,7 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-need "${build_tools[@]}"
+need_build_tools
 [[ -x $builds/run/corort ]] || say "building in $builds/run"
 mkdir -p "$builds"
 (
