@@ -128,6 +128,7 @@ static struct node *first_not_killed(struct node *node) {
 }
 
 static void doom_with_holds(struct scheduler *scheduler, struct node *node, struct list *doomed) {
+    if (node->flags & NODE_PERMANENT) return;
     struct clock *clock = node->clock;
     while (clock->owner == node && !list_empty(&clock->holds))
         doom_one(scheduler, node_of_link(clock->holds.next), doomed);

@@ -123,7 +123,8 @@ void node_free(struct scheduler *scheduler, struct node *node);
 bool node_can_splice(const struct node *node);
 
 /* The first half of a kill: each cancels nodes and lists them in `doomed`, owned things first and newest
- * first, for the caller to clean up and free. An executing task is cancelled but not listed. */
+ * first, for the caller to clean up and free. An executing task is cancelled but not listed, and a
+ * permanent scope is only cleared. */
 void node_doom(struct scheduler *scheduler, struct node *node, struct list *doomed);
 void node_doom_children(struct scheduler *scheduler, struct node *node, struct list *doomed);
 /* All the work of a segment under `top`, except `caller`, executing tasks, and their owners. */

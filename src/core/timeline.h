@@ -24,7 +24,7 @@ struct timeline {
     uint8_t upcoming; /* the first segment whose pass has yet to begin in this frame */
     bool in_pass;
 
-    struct list decided;         /* combinator entries that have ended: they go before all else */
+    struct list decided;         /* entries and jobs that have news: they go before all else */
     struct timer_queue catch_up; /* repeating timers that are due again in this pass */
     struct timer_queue alarms[STREAM_COUNT];
     struct segment_queues queues[SEGMENT_COUNT];

@@ -12,6 +12,7 @@ void wait_cancel(struct node *node) {
 void wait_in(struct node *node, struct list *waiters, bool first) {
     list_append(first ? waiters->next : waiters, &node->link);
     node->place = PLACE_LIST;
+    node->chain = 0;
     node->queued_for = node->segment;
 }
 
@@ -115,7 +116,7 @@ void wake(struct scheduler *scheduler, struct node *node) {
         wait_next_pass(scheduler, node, node->segment);
         return;
     }
-    if (node->kind == NODE_ENTRY) {
+    if (node->kind == NODE_ENTRY || node->kind == NODE_JOB) {
         wait_in(node, &timeline->decided, false);
     } else if (timeline->in_pass && timeline->segment == node->segment) {
         node->queued_for = node->segment;

@@ -1,6 +1,5 @@
 #include "work/hub.h"
 
-#include "work/channel.h"
 #include "work/job.h"
 
 /* How long closing waits for the pool to hand back requests whose work is over. */

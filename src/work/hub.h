@@ -7,7 +7,7 @@
 
 #include <uv.h>
 
-enum post_kind { POST_JOB, POST_CHANNEL, POST_PROMISE };
+enum post_kind { POST_JOB, POST_CHANNEL, POST_PROMISE, POST_SPAN };
 
 /* Something for the runtime's thread to see to when a frame begins. */
 struct post {

@@ -1,5 +1,7 @@
 #include "work/job.h"
 
+#include <string.h>
+
 enum { THREAD_STACK_SIZE = 8 << 20, MOST_SPARE_LEGS = 1024 };
 
 /* A request is apart from its job because libuv keeps it until the loop runs, and a borrowed one may not. */
@@ -26,13 +28,21 @@ static void post_locked(struct corort_job *job, bool ring) {
     hub_post_locked(job->hub, &job->post, ring);
 }
 
+static void post_span_locked(const struct corort_job *job, uint64_t start) {
+    struct leg_span *span = memory_zeroed(&job->hub->memory, sizeof *span);
+    if (!span) return;
+    *span = (struct leg_span){{.kind = POST_SPAN}, start, uv_hrtime() - start, job->thread, ""};
+    memcpy(span->name, job->span_name, sizeof span->name);
+    hub_post_locked(job->hub, &span->post, false);
+}
+
 /* Entered and left with the lock held. Returns true if the caller must destroy the job. */
 static bool run_leg_locked(struct corort_job *job) {
     struct hub *hub = job->hub;
     job->state = JOB_RUNNING;
     job->started = true;
     job->thread = platform_this_thread();
-    if (job->timed) job->leg_start = uv_hrtime();
+    uint64_t start = job->span_name[0] ? uv_hrtime() : 0;
     for (bool again = true; again;) {
         uv_mutex_unlock(&hub->lock);
         job->end = job->run(job);
@@ -41,12 +51,11 @@ static bool run_leg_locked(struct corort_job *job) {
                 (atomic_load(&job->cancelled) ||
                  (job->end == LEG_BLOCKED && !channel_blocks_locked(job->channel, job->sending)));
     }
-    if (job->timed) job->leg_elapsed = uv_hrtime() - job->leg_start;
     if (job->abandoned) return true;
+    if (start) post_span_locked(job, start);
     if (job->end == LEG_BLOCKED) {
         job->state = JOB_PARKED;
         list_append(&job->channel->parked, &job->post.link);
-        hub_ring_locked(hub);
     } else {
         post_locked(job, job->dedicated);
     }

@@ -15,11 +15,20 @@ enum leg_end {
 
 enum job_state { JOB_AT_HOME, JOB_RUNNABLE, JOB_QUEUED, JOB_RUNNING, JOB_PARKED, JOB_POSTED };
 
+enum { SPAN_NAME_SIZE = 128 };
+
+struct leg_span {
+    struct post post;
+    uint64_t start, elapsed, thread;
+    char name[SPAN_NAME_SIZE];
+};
+
 struct corort_job {
     struct hub *hub;
     enum leg_end (*run)(struct corort_job *job); /* on the worker */
     void (*free)(struct corort_job *job);        /* frees the record around this one */
     bool dedicated, pokes;
+    char span_name[SPAN_NAME_SIZE]; /* if not empty, each leg is timed and posts a leg_span */
 
     atomic_int stop; /* asks running Lua code to stop; the worker clears it to run cleanups */
     atomic_bool cancelled;
@@ -28,8 +37,6 @@ struct corort_job {
     enum leg_end end;
     struct channel *channel;
     bool sending;
-    bool timed;
-    uint64_t leg_start, leg_elapsed;
 
     /* Under the hub's lock. */
     struct post post; /* its link also serves the runnable and parked lists */
@@ -44,7 +51,7 @@ struct corort_job {
     uv_cond_t go;
 };
 
-/* Takes a job whose first four fields are set and whose others are zero. False if the system refuses. */
+/* Takes a job whose first six fields are set and whose others are zero. False if the system refuses. */
 bool job_open(struct corort_job *job);
 /* For a job that was posted as finished. */
 void job_free(struct corort_job *job);

@@ -65,7 +65,7 @@ struct message *message_create(struct hub *hub, const void *bytes, size_t size, 
     message->size = size;
     message->shared_count = shared_count;
     for (size_t i = 0; i < shared_count; i++) shared_retain(message->shared[i] = shared[i]);
-    if (size) memcpy(&message->shared[shared_count], bytes, size);
+    if (bytes) memcpy(&message->shared[shared_count], bytes, size);
     return message;
 }
 

@@ -31,7 +31,7 @@ void shared_retain(struct shared *shared);
 void shared_release(struct shared *shared);
 void message_free(struct hub *hub, struct message *message);
 
-/* Copies `bytes` and retains `shared`. NULL without memory. */
+/* Copies `bytes`, unless NULL, and retains `shared`. NULL without memory. */
 struct message *message_create(struct hub *hub, const void *bytes, size_t size, struct shared *const *shared,
                                size_t shared_count);
 

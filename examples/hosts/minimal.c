@@ -1,0 +1,15 @@
+/* The smallest host: runs a script's frames, as fast as it can, until nothing is left. */
+#include <corort/corort.h>
+#include <stdio.h>
+
+int main(int argc, char **argv) {
+    corort *rt;
+    if (corort_create(NULL, &rt) != CORORT_OK) return 1;
+
+    corort_status status = corort_spawn_file(rt, argc > 1 ? argv[1] : "minimal.lua", NULL);
+    if (status != CORORT_OK) fprintf(stderr, "%s\n", corort_last_error(rt));
+    while (corort_has_work(rt)) corort_step(rt, 1.0 / 60);
+
+    corort_destroy(rt);
+    return status == CORORT_OK ? 0 : 1;
+}

@@ -1,0 +1,137 @@
+-- Cuts a picture into puzzle pieces without holding up a frame. Start it with run.sh, in this folder.
+--
+-- One worker cuts and streams pieces through a channel. The main task takes a few each frame and draws a progress
+-- bar. Decoding and encoding a PNG takes longer than a frame, so those are jobs too.
+local rt = require "corort"
+local cutter, sample, sheet = require "cutter", require "sample", require "sheet"
+
+local USAGE = [[
+usage: examples/puzzle/run.sh [[IMAGE STAMP] OUTDIR]
+
+Cuts IMAGE along STAMP, a picture of the same size in which each patch of one colour is a piece and transparent
+pixels belong to none. Writes piece-0001.png and so on, pieces.csv (where each belongs) and sheet.png to OUTDIR.
+Without IMAGE and STAMP it makes its own, 1920 x 1080. OUTDIR is puzzle-out by default.
+]]
+local PIECES_PER_FRAME, MAX_PIECES, BAR_WIDTH = 4, 2500, 40
+
+local function stop(code, message)
+  io.stderr:write("puzzle: ", message, "\n")
+  rt.quit(code)
+  rt.wait(math.huge) -- quit ends this task with the frame
+end
+
+-- Passes on the result of a call that gives nil and a message when it fails.
+local function need(doing, result, problem)
+  return result or stop(1, ("cannot %s %s"):format(doing, problem))
+end
+
+local found, image = pcall(require, "image")
+if not found then stop(2, "the C module `image` did not load; examples/puzzle/run.sh builds it\n" .. image) end
+
+local function make_folders(path)
+  for slash in (path .. "/"):gmatch "[^/]()/" do need("make the folder", image.make_folder(path:sub(1, slash - 1))) end
+end
+
+local function load_frozen(path)
+  local picture, problem = image.load(path)
+  if picture then picture.pixels:freeze() end
+  return picture, problem
+end
+
+local function read_inputs(image_path, stamp_path)
+  local picture_job, stamp_job = rt.work(load_frozen, image_path), rt.work(load_frozen, stamp_path)
+  local picture = need("read the image", rt.wait(picture_job))
+  local stamp = need("read the stamp", rt.wait(stamp_job))
+  if picture.width ~= stamp.width or picture.height ~= stamp.height then
+    stop(1, ("the image is %d x %d but the stamp is %d x %d; they must be the same size")
+      :format(picture.width, picture.height, stamp.width, stamp.height))
+  end
+  return picture, stamp
+end
+
+local function make_inputs(folder)
+  local stamp = rt.wait(rt.work(sample.stamp, 1920, 1080, 12, 7))
+  local saving_stamp = rt.work(image.save, folder .. "/stamp.png", stamp)
+  local picture = rt.wait(rt.work(sample.picture, 1920, 1080))
+  need("write", rt.wait(saving_stamp))
+  need("write", rt.wait(rt.work(image.save, folder .. "/image.png", picture)))
+  return picture, stamp
+end
+
+local function save_pieces(folder, batch)
+  for _, piece in ipairs(batch) do
+    local saved, problem = image.save(folder .. "/" .. piece.file, piece)
+    if not saved then return nil, problem end
+  end
+  return true
+end
+
+local function draw_bar(count, done, total)
+  local filled = math.floor(BAR_WIDTH * done / total)
+  io.stderr:write(("\r[%s%s] %d"):format(("#"):rep(filled), ("."):rep(BAR_WIDTH - filled), count))
+end
+
+local function cut_and_save(picture, stamp, folder)
+  local channel, pieces = rt.channel(2 * PIECES_PER_FRAME), {}
+  local cutting <close> = rt.work({ name = "cutter" }, cutter.cut, picture, stamp, channel)
+  repeat
+    local batch = {}
+    for piece in channel:each() do
+      piece.file = ("piece-%04d.png"):format(#pieces + 1)
+      pieces[#pieces + 1], batch[#batch + 1] = piece, piece
+      if #batch == PIECES_PER_FRAME then break end
+    end
+    if #pieces > MAX_PIECES then
+      io.stderr:write("\n")
+      stop(1, ("the stamp has more than %d pieces; draw it in flat colours without smoothing, and save it as a PNG")
+        :format(MAX_PIECES))
+    end
+    need("write", rt.wait(rt.work({ name = "writer" }, save_pieces, folder, batch)))
+    draw_bar(#pieces, cutting:progress())
+  until #batch < PIECES_PER_FRAME
+  io.stderr:write("\n")
+  rt.wait(cutting) -- a channel also closes when its sender fails
+  return pieces
+end
+
+local function save_overview(folder, pieces)
+  local lines = { "file,x,y,width,height,pixels\n" }
+  for i, piece in ipairs(pieces) do
+    lines[i + 1] = table.concat({ piece.file, piece.x, piece.y, piece.width, piece.height, piece.area }, ",") .. "\n"
+  end
+  local path = folder .. "/pieces.csv"
+  local file <close>, problem = io.open(path, "w")
+  if not file then return nil, problem end
+  if not (file:write(table.concat(lines)) and file:flush()) then return nil, path .. ": the disk refused it" end
+  return image.save(folder .. "/sheet.png", sheet.compose(pieces))
+end
+
+local arguments = { ... }
+if arguments[1] == "--help" or arguments[1] == "-h" then return io.write(USAGE) end
+if #arguments == 2 or #arguments > 3 or arguments[#arguments] == "" then
+  stop(2, "expected IMAGE STAMP OUTDIR, or OUTDIR alone, or nothing\n" .. USAGE)
+end
+local folder = arguments[#arguments] or "puzzle-out"
+
+local longest_frame = 0
+local _ <close> = rt.spawn(function()
+  while true do
+    local began = rt.clock()
+    rt.wait()
+    longest_frame = math.max(longest_frame, rt.clock() - began)
+  end
+end)
+
+local started, picture, stamp = rt.clock(), nil, nil
+if #arguments == 3 then picture, stamp = read_inputs(arguments[1], arguments[2]) end
+make_folders(folder)
+if not picture then picture, stamp = make_inputs(folder) end
+
+local pieces = cut_and_save(picture, stamp, folder)
+if #pieces == 0 then stop(1, "the stamp has no pieces: every pixel of it is transparent") end
+need("write", rt.wait(rt.work(save_overview, folder, pieces)))
+
+print(("%d piece%s from %d x %d written to %s"):format(#pieces, #pieces == 1 and "" or "s", picture.width,
+  picture.height, folder))
+print(("took %.2f s over %d frames; the longest frame was %.1f ms, start to start"):format(rt.clock() - started,
+  rt.frame_count(), longest_frame * 1000))

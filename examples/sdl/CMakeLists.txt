@@ -1,0 +1,11 @@
+find_package(SDL2 CONFIG QUIET)
+find_path(STB_INCLUDE_DIR stb_easy_font.h PATH_SUFFIXES stb)
+if(NOT TARGET SDL2::SDL2 OR SDL2_VERSION VERSION_LESS 2.0.10 OR NOT STB_INCLUDE_DIR)
+  message(STATUS "Leaving out the SDL example: it needs SDL2 and stb (Debian: libsdl2-dev, libstb-dev)")
+  return()
+endif()
+
+add_executable(host_sdl main.c gfx.c)
+target_link_libraries(host_sdl PRIVATE corort::corort SDL2::SDL2 m)
+target_include_directories(host_sdl SYSTEM PRIVATE "${STB_INCLUDE_DIR}")
+target_compile_definitions(host_sdl PRIVATE "EXAMPLES=\"${PROJECT_SOURCE_DIR}/examples\"")

@@ -1,0 +1,26 @@
+#include "lua/anchors.h"
+
+void anchors_grow(struct anchors *anchors, struct heap *heap, lua_State *L, uint32_t wanted) {
+    lua_pushvalue(anchors->keeper, KEPT_ANCHORS);
+    lua_xmove(anchors->keeper, L, 1);
+    while (anchors->free_count < wanted) {
+        if (anchors->count == anchors->capacity) {
+            /* A new block, since most of the old one holds nothing and need never be touched. */
+            uint32_t capacity = anchors->capacity ? 2 * anchors->capacity : 64;
+            anchor *numbers = heap_resize(heap, NULL, 0, capacity * sizeof *numbers);
+            if (!numbers) vm_raise_memory(L);
+            for (uint32_t i = 0; i < anchors->free_count; i++) numbers[i] = anchors->free[i];
+            anchors_close(anchors, heap);
+            anchors->free = numbers;
+            anchors->capacity = capacity;
+        }
+        lua_pushboolean(L, false);
+        lua_rawseti(L, -2, (lua_Integer)anchors->count + 1);
+        anchors->free[anchors->free_count++] = ++anchors->count;
+    }
+    lua_pop(L, 1);
+}
+
+void anchors_close(struct anchors *anchors, struct heap *heap) {
+    heap_free(heap, anchors->free, anchors->capacity * sizeof *anchors->free);
+}

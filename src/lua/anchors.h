@@ -1,0 +1,48 @@
+/* Lua values that C refers to by number. Only anchors_reserve allocates, so a caller reserves first and can
+ * then change the scheduler with no error to fear half way. */
+#ifndef CORORT_LUA_ANCHORS_H
+#define CORORT_LUA_ANCHORS_H
+
+#include "lua/vm.h"
+
+typedef uint32_t anchor; /* 0: none */
+
+struct anchors {
+    anchor *free;
+    uint32_t free_count, count, capacity;
+    lua_State *keeper;
+};
+
+void anchors_grow(struct anchors *anchors, struct heap *heap, lua_State *L, uint32_t wanted);
+void anchors_close(struct anchors *anchors, struct heap *heap);
+
+static inline void anchors_reserve(struct anchors *anchors, struct heap *heap, lua_State *L, uint32_t count) {
+    if (UNLIKELY(anchors->free_count < count)) anchors_grow(anchors, heap, L, count);
+}
+
+/* Pops a value, which is not nil. A nil would let Lua shrink the table, and a later store allocate. */
+static inline void anchor_set(const struct anchors *anchors, lua_State *L, anchor number) {
+    lua_xmove(L, anchors->keeper, 1);
+    lua_rawseti(anchors->keeper, KEPT_ANCHORS, number);
+}
+
+static inline anchor anchor_add(struct anchors *anchors, lua_State *L) {
+    anchor number = anchors->free[--anchors->free_count];
+    anchor_set(anchors, L, number);
+    return number;
+}
+
+static inline void anchor_push(const struct anchors *anchors, lua_State *L, anchor number) {
+    lua_rawgeti(anchors->keeper, KEPT_ANCHORS, number);
+    lua_xmove(anchors->keeper, L, 1);
+}
+
+static inline void anchor_drop(struct anchors *anchors, anchor *number) {
+    if (!*number) return;
+    lua_pushboolean(anchors->keeper, false);
+    lua_rawseti(anchors->keeper, KEPT_ANCHORS, *number);
+    anchors->free[anchors->free_count++] = *number;
+    *number = 0;
+}
+
+#endif

@@ -1,0 +1,199 @@
+#include "lua/share.h"
+
+#include <string.h>
+
+static int release_share(lua_State *L) {
+    struct vm *vm = vm_of(L);
+    enum type type = vm_type(vm, L, 1);
+    struct share *share = type == TYPE_SHARE || type == TYPE_BUFFER ? lua_touserdata(L, 1) : NULL;
+    if (!share || !share->object) return 0;
+    shared_release(share->object);
+    share->object = NULL;
+    return 0;
+}
+
+struct corort_buffer *buffer_push_new(struct vm *vm, lua_State *L, const void *bytes, size_t size) {
+    struct share *share = vm_new(vm, L, TYPE_BUFFER, sizeof *share, 0);
+    struct corort_buffer *buffer = buffer_create(vm->hub, bytes, size);
+    if (!buffer) {
+        lua_gc(L, LUA_GCCOLLECT);
+        if (!(buffer = buffer_create(vm->hub, bytes, size))) vm_raise_memory(L);
+    }
+    share->object = &buffer->shared;
+    vm_add_pressure(vm, L, size);
+    return buffer;
+}
+
+void buffer_push(struct vm *vm, lua_State *L, struct corort_buffer *buffer) {
+    struct share *share = vm_new(vm, L, TYPE_BUFFER, sizeof *share, 0);
+    shared_retain(share->object = &buffer->shared);
+    vm_add_pressure(vm, L, buffer->size);
+}
+
+struct corort_buffer *buffer_at(const struct vm *vm, lua_State *L, int index) {
+    const struct share *share = vm_type(vm, L, index) == TYPE_BUFFER ? lua_touserdata(L, index) : NULL;
+    return share && share->object ? CONTAINER_OF(share->object, struct corort_buffer, shared) : NULL;
+}
+
+static struct corort_buffer *check_buffer(lua_State *L, int index) {
+    struct corort_buffer *buffer = buffer_at(vm_of(L), L, index);
+    if (!buffer) vm_raise_type(L, index, "corort.buffer");
+    return buffer;
+}
+
+static struct corort_buffer *check_writable(lua_State *L) {
+    struct corort_buffer *buffer = check_buffer(L, 1);
+    if (atomic_load_explicit(&buffer->frozen, memory_order_relaxed))
+        vm_raise(L, "the buffer is frozen; clone() gives one that can be written");
+    return buffer;
+}
+
+static size_t check_range(lua_State *L, size_t size, lua_Integer offset, lua_Integer count) {
+    if (offset < 0 || count < 0 || (lua_Unsigned)offset > size || (lua_Unsigned)count > size - (size_t)offset)
+        vm_raise(L, "%I bytes at offset %I are out of range for %I bytes (offsets start at 0)", count, offset,
+                 (lua_Integer)size);
+    return (size_t)offset;
+}
+
+struct field_type {
+    char family; /* 'u', 'i' or 'f' */
+    int size;
+};
+
+static struct field_type check_field_type(lua_State *L) {
+    const char *name = lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "";
+    bool whole = name[0] == 'u' || name[0] == 'i';
+    if (whole && name[1] == '8' && !name[2]) return (struct field_type){name[0], 1};
+    if (whole && strcmp(name + 1, "16") == 0) return (struct field_type){name[0], 2};
+    if ((whole || name[0] == 'f') && strcmp(name + 1, "32") == 0) return (struct field_type){name[0], 4};
+    if (strcmp(name, "f64") == 0) return (struct field_type){'f', 8};
+    vm_raise(L, "unknown type \"%s\"; the known ones are u8, i8, u16, i16, u32, i32, f32, f64",
+             luaL_tolstring(L, 2, NULL));
+}
+
+/* Little-endian on every machine, so that a buffer means the same in a file. */
+static uint64_t load_bits(const unsigned char *bytes, int size) {
+    uint64_t bits = 0;
+    for (int i = 0; i < size; i++) bits |= (uint64_t)bytes[i] << 8 * i;
+    return bits;
+}
+
+union number {
+    uint64_t wide_bits;
+    uint32_t bits;
+    double wide;
+    float narrow;
+};
+
+static int method_get(lua_State *L) {
+    const struct corort_buffer *buffer = check_buffer(L, 1);
+    struct field_type type = check_field_type(L);
+    uint64_t bits = load_bits(buffer->bytes + check_range(L, buffer->size, luaL_checkinteger(L, 3), type.size),
+                              type.size);
+    uint64_t sign = type.family == 'i' ? (uint64_t)1 << (8 * type.size - 1) : 0;
+    if (type.family != 'f')
+        lua_pushinteger(L, (lua_Integer)(bits ^ sign) - (lua_Integer)sign);
+    else if (type.size == 4)
+        lua_pushnumber(L, (union number){.bits = (uint32_t)bits}.narrow);
+    else
+        lua_pushnumber(L, (union number){.wide_bits = bits}.wide);
+    return 1;
+}
+
+static uint64_t check_bits(lua_State *L, int index, struct field_type type) {
+    if (type.family == 'f') {
+        double value = luaL_checknumber(L, index);
+        return type.size == 4 ? (union number){.narrow = (float)value}.bits : (union number){.wide = value}.wide_bits;
+    }
+    lua_Integer value = luaL_checkinteger(L, index), span = (lua_Integer)1 << 8 * type.size;
+    lua_Integer least = type.family == 'i' ? -span / 2 : 0;
+    if (value < least || value >= least + span)
+        vm_raise(L, "%I is out of range for %c%d, which holds %I to %I", value, type.family, 8 * type.size, least,
+                 least + span - 1);
+    return (uint64_t)value;
+}
+
+static int method_set(lua_State *L) {
+    struct corort_buffer *buffer = check_writable(L);
+    struct field_type type = check_field_type(L);
+    unsigned char *bytes = buffer->bytes + check_range(L, buffer->size, luaL_checkinteger(L, 3), type.size);
+    uint64_t bits = check_bits(L, 4, type);
+    for (int i = 0; i < type.size; i++) bytes[i] = (unsigned char)(bits >> 8 * i);
+    return 0;
+}
+
+static int method_fill(lua_State *L) {
+    struct corort_buffer *buffer = check_writable(L);
+    uint64_t byte = check_bits(L, 2, (struct field_type){'u', 1});
+    size_t offset = check_range(L, buffer->size, luaL_optinteger(L, 3, 0), 0);
+    lua_Integer count = luaL_optinteger(L, 4, (lua_Integer)(buffer->size - offset));
+    memset(buffer->bytes + check_range(L, buffer->size, (lua_Integer)offset, count), (int)byte, (size_t)count);
+    return 0;
+}
+
+static int method_blit(lua_State *L) {
+    struct corort_buffer *buffer = check_writable(L);
+    size_t size;
+    const unsigned char *source;
+    if (lua_type(L, 3) == LUA_TSTRING) {
+        source = (const unsigned char *)lua_tolstring(L, 3, &size);
+    } else {
+        source = check_buffer(L, 3)->bytes;
+        size = check_buffer(L, 3)->size;
+    }
+    size_t from = check_range(L, size, luaL_optinteger(L, 4, 0), 0);
+    lua_Integer count = luaL_optinteger(L, 5, (lua_Integer)(size - from));
+    check_range(L, size, (lua_Integer)from, count);
+    memmove(buffer->bytes + check_range(L, buffer->size, luaL_checkinteger(L, 2), count), source + from,
+            (size_t)count);
+    return 0;
+}
+
+static int method_clone(lua_State *L) {
+    const struct corort_buffer *buffer = check_buffer(L, 1);
+    buffer_push_new(vm_check(L), L, buffer->bytes, buffer->size);
+    return 1;
+}
+
+static int method_tostring(lua_State *L) {
+    const struct corort_buffer *buffer = check_buffer(L, 1);
+    lua_pushlstring(L, (const char *)buffer->bytes, buffer->size);
+    return 1;
+}
+
+static int method_freeze(lua_State *L) {
+    atomic_store(&check_buffer(L, 1)->frozen, true);
+    lua_settop(L, 1);
+    return 1;
+}
+
+static int method_length(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)check_buffer(L, 1)->size);
+    return 1;
+}
+
+static int rt_buffer(lua_State *L) {
+    struct vm *vm = vm_check(L);
+    if (lua_type(L, 1) == LUA_TSTRING) {
+        buffer_push_new(vm, L, lua_tostring(L, 1), lua_rawlen(L, 1));
+        return 1;
+    }
+    if (lua_type(L, 1) != LUA_TNUMBER) vm_raise_type(L, 1, "size or string");
+    lua_Integer size = luaL_checkinteger(L, 1);
+    if (size < 0) vm_raise(L, "a buffer's size must be 0 or more, not %I", size);
+    buffer_push_new(vm, L, NULL, (size_t)size);
+    return 1;
+}
+
+void shares_open(lua_State *L) {
+    static const luaL_Reg finalizer[] = {{"__gc", release_share}, {NULL, NULL}};
+    static const luaL_Reg metamethods[] = {{"__gc", release_share}, {"__len", method_length}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {
+        {"get", method_get},     {"set", method_set},           {"fill", method_fill},     {"blit", method_blit},
+        {"clone", method_clone}, {"tostring", method_tostring}, {"freeze", method_freeze}, {NULL, NULL},
+    };
+    vm_define_type(L, TYPE_SHARE, "corort.share", finalizer, NULL, NULL);
+    vm_define_type(L, TYPE_BUFFER, "corort.buffer", metamethods, methods, NULL);
+}
+
+const luaL_Reg BUFFER_FUNCTIONS[] = {{"buffer", rt_buffer}, {NULL, NULL}};

@@ -1,0 +1,89 @@
+#include "lua/guard.h"
+
+#include "base/platform.h"
+#include "lua/vm.h"
+
+enum { POLL_INSTRUCTIONS = 10000 };
+
+#if defined(__GNUC__) && defined(__ELF__)
+__attribute__((tls_model("initial-exec"))) /* any other model may allocate inside the signal handler */
+#endif
+static _Thread_local _Atomic(struct guard *) bound_guard;
+
+static void on_poke(void) {
+    struct guard *guard = RELAXED_LOAD(bound_guard);
+    if (!guard || !guard_depth(guard)) return;
+    RELAXED_STORE(guard->attention, 1);
+    guard_alert(RELAXED_LOAD(guard->active));
+}
+
+bool guard_enable_pokes(void) {
+    return platform_enable_pokes(on_poke);
+}
+
+struct guard *guard_bind(struct guard *guard) {
+    struct guard *before = RELAXED_LOAD(bound_guard);
+    RELAXED_STORE(bound_guard, guard);
+    atomic_signal_fence(memory_order_seq_cst);
+    return before;
+}
+
+/* Only the innermost level is judged; an outer one has its turn when the inner has returned. */
+static bool must_stop(struct guard *guard) {
+    int level = guard_depth(guard);
+    if (level == 0) return false;
+    if (guard->tripped == level || level <= RELAXED_LOAD(guard->unwind)) return true;
+    if (guard->stop) return atomic_load(guard->stop);
+    return guard->timed && RELAXED_LOAD(guard->tick) - RELAXED_LOAD(guard->entered[level]) > GUARD_TICKS;
+}
+
+static void hook(lua_State *L, lua_Debug *event) {
+    (void)event;
+    struct vm *vm = vm_find(L);
+    struct guard *guard = vm ? &vm->guard : NULL;
+    if (!guard || !must_stop(guard)) {
+        if (guard && guard->polls)
+            guard_adopt(guard, L);
+        else
+            lua_sethook(L, NULL, 0, 0);
+        /* A request may have come between the look and the unhooking. */
+        if (!guard || !must_stop(guard)) return;
+    }
+    if (!guard_is_tripped(guard)) vm_where(L, 0, guard->where);
+    guard->tripped = guard_depth(guard);
+    RELAXED_STORE(guard->attention, 1);
+    guard_alert(L);
+    if (L == guard->yielder && lua_isyieldable(L)) {
+        lua_yield(L, 0);
+        return;
+    }
+    vm_raise_memory(L); /* the one error that passes the handlers of xpcall too */
+}
+
+void guard_alert(lua_State *L) {
+    lua_sethook(L, hook, LUA_MASKCOUNT, 1);
+}
+
+void guard_adopt(const struct guard *guard, lua_State *L) {
+    if (guard->polls) lua_sethook(L, hook, LUA_MASKCOUNT, POLL_INSTRUCTIONS);
+}
+
+void guard_unwind(struct guard *guard) {
+    if (!guard_depth(guard)) return;
+    RELAXED_STORE(guard->unwind, guard_depth(guard));
+    RELAXED_STORE(guard->attention, 1);
+    guard_alert(RELAXED_LOAD(guard->active));
+}
+
+void guard_leave_with_care(struct guard *guard, int level) {
+    if (RELAXED_LOAD(guard->unwind) >= level) RELAXED_STORE(guard->unwind, level - 1);
+    if (guard->tripped == level) {
+        guard->tripped = 0;
+        /* The levels above only waited for the culprit. */
+        for (int above = 1; above < level; above++) guard_restart(guard, above);
+    }
+    if (level == 1)
+        RELAXED_STORE(guard->attention, 0);
+    else
+        guard_alert(RELAXED_LOAD(guard->active));
+}

@@ -1,0 +1,90 @@
+/* Stops Lua code that does not stop by itself: for the watchdog, Ctrl-C and the kill of a job. No hook is set
+ * until somebody asks for attention, unless the guard has to poll.
+ *
+ * Each task, callback or cleanup that runs inside another is one level deeper. A level that is tripped yields
+ * if it can, and otherwise raises at every instruction, which no pcall outlasts. */
+#ifndef CORORT_LUA_GUARD_H
+#define CORORT_LUA_GUARD_H
+
+#include "base/compiler.h"
+
+#include <lua.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum {
+    GUARD_LEVELS = 128,
+    GUARD_TICKS = 8, /* in the watchdog's limit */
+    WHERE_SIZE = 320,
+};
+
+struct guard {
+    _Atomic(lua_State *) active; /* the coroutine that is running */
+    lua_State *yielder;          /* the coroutine whose yield ends the present level, if any */
+    atomic_int depth;
+    atomic_int attention; /* the hook has something to decide */
+    atomic_uint tick;     /* the watchdog's */
+    atomic_int unwind;    /* every level up to this one must stop */
+    atomic_int *stop;     /* a job's request */
+    int tripped;          /* the level that is being stopped, or 0 */
+    bool polls, timed;
+    atomic_uint entered[GUARD_LEVELS]; /* the tick at which each level began */
+    char where[WHERE_SIZE];            /* "file:line: " of the last trip */
+};
+
+#define RELAXED_LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
+#define RELAXED_STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
+
+/* Returns whether threads can be poked; if not, a guard that other threads stop must poll. */
+bool guard_enable_pokes(void);
+
+/* Makes `guard` the one that a poke of this thread reaches. Returns the one before. */
+struct guard *guard_bind(struct guard *guard);
+
+/* Has the hook look at `L` before its next instruction. Safe in a signal handler. */
+void guard_alert(lua_State *L);
+
+/* For each new coroutine. */
+void guard_adopt(const struct guard *guard, lua_State *L);
+
+/* Stops every level that is running. For a signal handler on the guard's thread. */
+void guard_unwind(struct guard *guard);
+
+void guard_leave_with_care(struct guard *guard, int level);
+
+static inline int guard_depth(struct guard *guard) {
+    return RELAXED_LOAD(guard->depth);
+}
+
+static inline bool guard_is_tripped(struct guard *guard) {
+    return guard->tripped && guard->tripped == guard_depth(guard);
+}
+
+/* Says that `L` runs from now on. */
+static inline void guard_switch(struct guard *guard, lua_State *L) {
+    RELAXED_STORE(guard->active, L);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (UNLIKELY(RELAXED_LOAD(guard->attention))) guard_alert(L);
+}
+
+/* Gives the present level the watchdog's whole limit again. */
+static inline void guard_restart(struct guard *guard, int level) {
+    RELAXED_STORE(guard->entered[level], RELAXED_LOAD(guard->tick));
+}
+
+static inline void guard_enter(struct guard *guard, lua_State *L) {
+    int level = guard_depth(guard) + 1;
+    guard_restart(guard, level);
+    RELAXED_STORE(guard->active, L);
+    RELAXED_STORE(guard->depth, level);
+}
+
+static inline void guard_leave(struct guard *guard, lua_State *outer) {
+    int level = guard_depth(guard);
+    RELAXED_STORE(guard->active, outer);
+    RELAXED_STORE(guard->depth, level - 1);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (UNLIKELY(RELAXED_LOAD(guard->attention))) guard_leave_with_care(guard, level);
+}
+
+#endif

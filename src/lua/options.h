@@ -1,0 +1,72 @@
+/* The arguments that all ways of starting something share: who will own it, and the table of options. */
+#ifndef CORORT_LUA_OPTIONS_H
+#define CORORT_LUA_OPTIONS_H
+
+#include "lua/runtime.h"
+
+enum option {
+    OPTION_NAME = 1 << 0,
+    OPTION_SEGMENT = 1 << 1,
+    OPTION_KEY = 1 << 2,
+    OPTION_UNIT = 1 << 3,
+    OPTION_DEDICATED = 1 << 4,
+    OPTION_UNSCALED = 1 << 5,
+    OPTION_EASE = 1 << 6,
+    OPTION_DELAY = 1 << 7,
+    OPTION_LOOPS = 1 << 8,
+    OPTION_YOYO = 1 << 9,
+    OPTION_ON_UPDATE = 1 << 10,
+    OPTIONS_OF_WORK = OPTION_NAME | OPTION_SEGMENT | OPTION_KEY,
+};
+
+struct options {
+    struct corort *rt;
+    struct origin origin;
+    int first, last; /* the stack indexes of the other arguments */
+    bool ticks, dedicated, unscaled, yoyo;
+    int ease, on_update; /* stack indexes, or 0 */
+    double delay, loops;
+};
+
+/* For rt.spawn and the like, or with `through_scope` for scope:spawn and the like. */
+void options_begin(struct options *options, lua_State *L, bool through_scope);
+/* For a start that C asks for. `scope` may be NULL. */
+void options_begin_in(struct options *options, struct corort *rt, struct object *scope);
+
+/* Reads a table. Values that are needed later are left on the stack. */
+void options_read(struct options *options, lua_State *L, int index, unsigned allowed);
+
+static inline void options_read_leading(struct options *options, lua_State *L, unsigned allowed) {
+    if (lua_istable(L, options->first)) options_read(options, L, options->first++, allowed);
+}
+
+/* Raises unless the argument at `index` is a function. */
+void options_check_function(const struct options *options, lua_State *L, int index);
+
+/* For the key under the value on top, while traversing a table of options: its place among `names`. Only
+ * those whose bit is in `allowed` are known, and any other key raises an error that lists them. */
+int option_index(lua_State *L, const char *const names[], unsigned allowed);
+
+/* These check the value on top, of the option called `name`. */
+bool option_boolean(lua_State *L, const char *name);
+double option_number(lua_State *L, const char *name, bool zero_allowed);
+uint32_t option_count(lua_State *L, const char *name);
+
+enum segment check_segment(lua_State *L, int index);
+/* Finite, and 0 or more. */
+double check_scale(lua_State *L, int index);
+
+/* Defines rt_NAME and scope_NAME, which call start_NAME(L, options). */
+#define DEFINE_STARTERS(name)                                                                                \
+    static int rt_##name(lua_State *L) {                                                                     \
+        struct options options;                                                                              \
+        options_begin(&options, L, false);                                                                   \
+        return start_##name(L, &options);                                                                    \
+    }                                                                                                        \
+    static int scope_##name(lua_State *L) {                                                                  \
+        struct options options;                                                                              \
+        options_begin(&options, L, true);                                                                    \
+        return start_##name(L, &options);                                                                    \
+    }
+
+#endif

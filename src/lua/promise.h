@@ -1,0 +1,34 @@
+/* Promises, settled by scripts or, from any thread, by the host. */
+#ifndef CORORT_LUA_PROMISE_H
+#define CORORT_LUA_PROMISE_H
+
+#include "lua/runtime.h"
+#include "work/message.h"
+
+/* Its user values are the outcome, as in a handle, and its watchers. */
+struct promise {
+    struct handle handle;
+    struct list waiters;
+};
+
+/* The host's end of one. */
+struct corort_promise {
+    struct post post;
+    struct hub *hub;
+    anchor anchor;
+    enum status status;
+    struct message *values;
+};
+
+void promises_open(lua_State *L);
+
+struct corort_promise *promise_push_for_host(struct corort *rt, lua_State *L);
+/* Any thread. Takes `values`, and frees the promise sooner or later. False if the runtime is gone. */
+bool promise_post(struct corort_promise *promise, enum status status, struct message *values);
+/* For one that came in the mail. */
+void promise_arrive(struct corort *rt, lua_State *L, struct corort_promise *promise);
+void promise_free(struct corort_promise *promise);
+
+extern const luaL_Reg PROMISE_FUNCTIONS[];
+
+#endif

@@ -1,0 +1,204 @@
+/* A task's turn: from the end of one wait to the start of the next. This is the hot path. */
+#include "lua/ending.h"
+#include "lua/failure.h"
+#include "lua/task.h"
+#include "lua/turn.h"
+#include "lua/waiting.h"
+
+#include <math.h>
+
+/* A step of a turn returns how many values to resume with, or one of these. */
+enum {
+    TURN_WAITS = STILL_WAITING,
+    TURN_RETURNED = -2, /* with the results on the coroutine */
+    TURN_FAILED = -3,   /* with the failure on L */
+};
+
+struct question {
+    struct corort *rt;
+    struct object *task;
+    int results;
+};
+
+static int answer(lua_State *L) {
+    struct question *question = vm_take_context(L);
+    struct corort *rt = question->rt;
+    struct object *task = question->task;
+    int results = lua_gettop(L) ? wait_begin(rt, L, task) : wait_continue(rt, L, task);
+    question->results = wait_raise_if_ended_badly(rt, L, task, results);
+    if (results <= 0) return 0;
+    if (!lua_checkstack(task->task.thread, results)) vm_raise_memory(L);
+    return results;
+}
+
+/* Begins a wait for the `arguments` (0 or 1) on L, or else goes on with the present one. The coroutine is
+ * suspended meanwhile, so what may raise or call a script is done on L. */
+static NOINLINE int ask(struct corort *rt, lua_State *L, struct object *task, int arguments) {
+    struct guard *guard = &rt->vm.guard;
+    lua_State *thread = task->task.thread;
+    struct question question = {rt, task, 0};
+    guard->yielder = NULL;
+    guard_switch(guard, L);
+    bool answered = vm_protect(L, answer, &question, arguments, LUA_MULTRET);
+    guard_switch(guard, thread);
+    if (answered && question.results == STILL_WAITING) return TURN_WAITS;
+
+    bool raises = task->traits & TRAIT_RAISES;
+    task->traits &= (uint8_t)~TRAIT_RAISES;
+    if (answered && object_is_killed(task)) {
+        lua_pop(L, question.results);
+        return TURN_WAITS;
+    }
+    if (answered) {
+        lua_xmove(L, thread, question.results);
+        return question.results;
+    }
+    wait_cancel(&task->node);
+    wait_forget(rt, task);
+    if (raises && !guard_is_tripped(guard) && !object_is_killed(task) && lua_checkstack(thread, 1)) {
+        lua_xmove(L, thread, 1);
+        rt->raising = true;
+        return 1;
+    }
+    failure_wrap(rt, L, task, thread);
+    return TURN_FAILED;
+}
+
+static void wait_ticks(struct corort *rt, struct object *task, double skipped) {
+    double frames = skipped > 0 ? fmin(ceil(skipped), 1e18) + 1 : 1;
+    wait_frames(&rt->scheduler, &task->node, (int64_t)frames);
+    task->wait = WAIT_TIME;
+    task->since = object_stamp(task);
+}
+
+/* Only the first of the values counts. */
+static int after_plain_yield(struct corort *rt, lua_State *L, struct object *task, int values) {
+    lua_State *thread = task->task.thread;
+    if (UNLIKELY(guard_is_tripped(&rt->vm.guard))) {
+        lua_pushboolean(L, false);
+        failure_wrap(rt, L, task, thread);
+        return TURN_FAILED;
+    }
+    if (UNLIKELY(object_is_killed(task))) return TURN_WAITS;
+    if (!values) return wait_begin_next_frame(rt, task);
+    if (UNLIKELY(values > 1)) lua_pop(thread, values - 1);
+    int results = STILL_WAITING;
+    if (UNLIKELY(task->traits & TRAIT_TICKS) && lua_type(thread, -1) == LUA_TNUMBER)
+        wait_ticks(rt, task, lua_tonumber(thread, -1));
+    else
+        results = wait_begin_simple(rt, thread, -1, task);
+    if (UNLIKELY(results == NOT_SIMPLE)) {
+        lua_xmove(thread, L, 1);
+        return ask(rt, L, task, 1);
+    }
+    lua_pop(thread, 1);
+    return results;
+}
+
+static NOINLINE int fail_for_theft(struct corort *rt, lua_State *L, struct object *task) {
+    wait_forget(rt, task);
+    vm_push_message(L, "a script resumed or closed the coroutine of this task");
+    failure_wrap(rt, L, task, NULL);
+    return TURN_FAILED;
+}
+
+static ALWAYS_INLINE int end_wait(struct corort *rt, lua_State *L, struct object *task) {
+    lua_State *thread = task->task.thread;
+    enum wait wait = task->wait;
+    if (wait == WAIT_START) {
+        task->wait = WAIT_NONE;
+        return lua_gettop(thread) - 1;
+    }
+    if (UNLIKELY(lua_status(thread) != LUA_YIELD)) return fail_for_theft(rt, L, task);
+    if (UNLIKELY(wait > WAIT_FRAME || task->traits & (TRAIT_SKIPPABLE | TRAIT_RAISES)))
+        return ask(rt, L, task, 0);
+    task->wait = WAIT_NONE;
+    if (wait != WAIT_FRAME) return 0;
+    lua_pushnumber(thread, wait_frame_result(task));
+    return 1;
+}
+
+/* A coroutine's call records stay where they are for as long as it lives. */
+static NOINLINE void note_calls(struct coroutine *coroutine) {
+    lua_Debug frame;
+    if (lua_getstack(coroutine->thread, 0, &frame)) coroutine->hints[HINT_CALL] = coroutine_hint(coroutine, frame.i_ci);
+    if (lua_getstack(coroutine->thread, 1, &frame))
+        coroutine->hints[HINT_CALLER] = coroutine_hint(coroutine, frame.i_ci);
+}
+
+static int pack_results(lua_State *L) {
+    struct object *task = vm_take_context(L);
+    int count = lua_gettop(task->task.thread);
+    luaL_checkstack(L, count, "too many results");
+    lua_xmove(task->task.thread, L, count);
+    vm_pack(L, count);
+    return 1;
+}
+
+/* Only a coroutine that returned, and that no script has seen, is as good as new. */
+static void put_coroutine_away(struct corort *rt, struct object *task) {
+    if (rt->spare_count < rt->spare_capacity && !coroutine_is_exposed(&rt->vm, task->task.thread)) {
+        lua_settop(task->task.thread, 0);
+        rt->spares[rt->spare_count++] = (struct spare_coroutine){task->task, task->body};
+        task->body = 0;
+    }
+    task->task.thread = NULL;
+}
+
+static void keep_results(struct corort *rt, lua_State *L, struct object *task) {
+    int count = lua_gettop(task->task.thread);
+    if (count == 0) {
+        node_end(&rt->scheduler, &task->node, STATUS_DONE);
+    } else if (count == 1) {
+        lua_xmove(task->task.thread, L, 1);
+        object_set_results(rt, L, task, vm_pack(L, 1));
+    } else if (vm_protect(L, pack_results, task, 0, 1)) {
+        object_set_results(rt, L, task, PACK_TABLE);
+    } else {
+        failure_wrap(rt, L, task, NULL);
+        object_fail(rt, L, task);
+    }
+}
+
+static NOINLINE void end_task(struct corort *rt, lua_State *L, struct object *task, int how) {
+    object_pin(task);
+    if (how == TURN_FAILED) {
+        object_fail(rt, L, task);
+    } else if (how == TURN_RETURNED) {
+        if (object_is_active(task)) keep_results(rt, L, task);
+        if (!(task->node.flags & NODE_SETTLED)) put_coroutine_away(rt, task);
+    }
+    if (task->node.status != STATUS_FAILED) object_settle(rt, L, task);
+    object_unpin(rt, task);
+}
+
+static NOINLINE int fail_with_error(struct corort *rt, lua_State *L, struct object *task) {
+    rt->raising = false;
+    vm_copy_error(L, task->task.thread);
+    failure_wrap(rt, L, task, task->task.thread);
+    return TURN_FAILED;
+}
+
+void task_run(struct corort *rt, lua_State *L, struct object *task) {
+    lua_State *thread = task->task.thread;
+    struct turn_record record;
+    turn_begin(rt, &record, task, thread);
+    rt->context.task = task;
+    task->node.flags |= NODE_EXECUTING;
+    int next = end_wait(rt, L, task);
+    while (next >= 0) {
+        int values;
+        rt->vm.guard.yielder = thread;
+        rt->resumes++;
+        int status = lua_resume(thread, L, next, &values);
+        if (LIKELY(status == LUA_YIELD)) {
+            if (UNLIKELY(!task->task.hints[HINT_CALL])) note_calls(&task->task);
+            next = task->wait ? TURN_WAITS : after_plain_yield(rt, L, task, values);
+        } else {
+            next = status == LUA_OK ? TURN_RETURNED : fail_with_error(rt, L, task);
+        }
+    }
+    task->node.flags &= (uint8_t)~NODE_EXECUTING;
+    turn_end(rt, &record);
+    if (UNLIKELY(next != TURN_WAITS || object_is_killed(task))) end_task(rt, L, task, next);
+}

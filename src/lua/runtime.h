@@ -1,0 +1,142 @@
+/* A runtime: the scheduler, and all that ties it to one Lua state. It lives in a userdata of that state, so a
+ * function that a script kept can still find out that it is closed. */
+#ifndef CORORT_LUA_RUNTIME_H
+#define CORORT_LUA_RUNTIME_H
+
+#include "core/scheduler.h"
+#include "lua/object.h"
+#include "lua/watchdog.h"
+
+#include <corort/corort.h>
+
+enum {
+    DEFAULT_MAX_TASKS = 4000000,
+    LARGEST_MAX_DEPTH = 64, /* Lua gives up at 200 nested C calls, and a level takes up to three */
+    ERROR_TEXT_SIZE = 1024,
+};
+
+/* On whose behalf a script is running. */
+struct context {
+    struct object *self; /* a task; the timer, tween or connection of a callback; or an owner */
+    struct object *task; /* `self`, if that is a task at work */
+    uint64_t budget_start;
+    bool untraced; /* it is the library at work, more than a script */
+};
+
+struct spare_coroutine {
+    struct coroutine coroutine;
+    anchor anchor;
+};
+
+struct corort {
+    struct vm vm;
+    struct context context;
+    uint64_t resumes;
+    bool observed; /* by a trace hook or a watchdog */
+    bool raising;  /* the task being resumed is to raise the value that it is given */
+    struct anchors anchors;
+    struct scheduler scheduler;
+
+    lua_State *state;
+    lua_State *driver;    /* where calls from C run, to keep off the host's stack */
+    struct object *limbo; /* stands in for an owner that was killed and is gone */
+    uint32_t handle_slots;
+    struct sites sites;
+
+    struct spare_coroutine *spares;
+    uint32_t spare_count, spare_capacity;
+
+    struct list fresh_loose, loose;
+    size_t sweep_debt;
+
+    struct list overdue; /* doomed, but too deep in other cleanups to be settled there */
+    lua_Integer overdue_promises, next_overdue_promise;
+    int cleaning;
+
+    struct list failures; /* not yet received or reported */
+    bool reporting, keeps_failure;
+    bool collect_due; /* a task has hit the memory limit, and left its garbage to the others */
+    uint64_t errors;
+
+    struct tween_field **fields; /* a hash table of all that are being moved */
+    size_t field_count, field_buckets;
+
+    struct corort_buffer *require_paths;
+    bool pokes; /* the signal handler is in place */
+
+    bool owns_state, in_frame, driving;
+    bool quit, quit_due, refusing_births, abandoned;
+    int quit_code, skips;
+    atomic_bool interrupted;
+    bool interrupt_reported;
+    uint64_t frame_start;
+
+    struct collector {
+        size_t live, bytes_after_idle, made_in_cycle;
+        double owed, spent, cost_per_byte; /* seconds */
+        bool in_cycle;
+    } collector;
+
+    /* The host's allocator, when a wrapper counts its calls for the module. */
+    struct counted_allocator {
+        lua_Alloc allocate;
+        void *user;
+        uint64_t calls;
+    } counted;
+
+    void (*trace)(void *user, const corort_span *span);
+    void *trace_user;
+    struct watchdog watchdog;
+    corort_config config;
+    char last_error[ERROR_TEXT_SIZE];
+};
+
+/* `config` is whole and has been checked. `as_module`: the state is a stock interpreter's. */
+corort_status runtime_create(const corort_config *config, bool as_module, struct corort **out);
+/* Returns false if a worker had to be left behind. */
+bool runtime_destroy(struct corort *rt);
+bool runtime_abandon(struct corort *rt, lua_State *L);
+
+void runtime_request_quit(struct corort *rt, int code);
+/* Kills all that is left, and reports the errors that are. */
+void runtime_wind_down(struct corort *rt, lua_State *L);
+
+void runtime_get_stats(struct corort *rt, corort_stats *stats);
+
+/* Pushes the table that `require "corort"` returns. */
+void library_open(lua_State *L, struct corort *rt);
+void library_open_for_worker(lua_State *L);
+
+extern const char *const SEGMENT_NAMES[SEGMENT_COUNT + 1];
+extern const char *const STATUS_NAMES[];
+
+static inline struct corort *runtime_check(lua_State *L) {
+    return (struct corort *)vm_check(L);
+}
+
+static inline struct object *runtime_root(const struct corort *rt) {
+    return object_of(rt->scheduler.root);
+}
+
+static inline bool runtime_has_work(const struct corort *rt) {
+    return scope_is_busy(rt->scheduler.root);
+}
+
+/* Who owns what the running script starts. */
+static inline struct object *runtime_owner(const struct corort *rt) {
+    struct object *self = rt->context.self;
+    enum node_kind kind = self->node.kind;
+    bool owns = kind == NODE_TASK || kind == NODE_COMBINATOR || kind == NODE_SCOPE || self == rt->limbo;
+    return owns ? self : object_of(self->node.parent);
+}
+
+static inline enum segment runtime_home(const struct corort *rt) {
+    enum segment segment = rt->context.self->node.segment;
+    return segment == SEGMENT_ANY ? SEGMENT_UPDATE : segment;
+}
+
+static inline void runtime_reserve(struct corort *rt, lua_State *L, uint32_t anchors) {
+    anchors_reserve(&rt->anchors, rt->vm.heap, L, anchors);
+}
+
+#endif

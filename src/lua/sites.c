@@ -1,0 +1,83 @@
+#include "lua/sites.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A name that is not among this many is stored again; that only costs memory. */
+enum { LONGEST_SEARCH = 256 };
+
+static bool is_named(const struct sites *sites, uint32_t source, const char *name) {
+    return source && sites->sources[source - 1].name && strcmp(sites->sources[source - 1].name, name) == 0;
+}
+
+static uint32_t add_source(struct sites *sites, struct heap *heap, lua_State *L, const char *name) {
+    if (!sites->first_free && sites->count == sites->capacity) {
+        uint32_t capacity = sites->capacity * 2 + 4;
+        struct source *sources =
+            heap_resize(heap, sites->sources, sites->capacity * sizeof *sources, capacity * sizeof *sources);
+        if (!sources) vm_raise_memory(L);
+        sites->sources = sources;
+        sites->capacity = capacity;
+    }
+    size_t size = strlen(name) + 1;
+    char *copy = heap_resize(heap, NULL, 0, size);
+    if (!copy) vm_raise_memory(L);
+    uint32_t source = sites->first_free;
+    if (source)
+        sites->first_free = sites->sources[source - 1].users;
+    else
+        source = ++sites->count;
+    sites->sources[source - 1] = (struct source){memcpy(copy, name, size), 0};
+    return source;
+}
+
+static struct site site_at(struct sites *sites, struct heap *heap, lua_State *L, const lua_Debug *frame,
+                           int line) {
+    const char *name = vm_source_name(frame);
+    uint32_t *recent = &sites->recent[(uintptr_t)frame->source / POOL_GRAIN % RECENT_SOURCES];
+    if (is_named(sites, *recent, name)) return (struct site){*recent, line};
+    struct site site = {sites->count < LONGEST_SEARCH ? sites->count : LONGEST_SEARCH, line};
+    while (site.source && !is_named(sites, site.source, name)) site.source--;
+    if (!site.source) site.source = add_source(sites, heap, L, name);
+    site_retain(sites, site);
+    site_release(sites, heap, (struct site){*recent, 0});
+    *recent = site.source;
+    return site;
+}
+
+struct site site_of_caller(struct sites *sites, struct heap *heap, lua_State *L) {
+    lua_Debug frame;
+    if (!vm_find_line(L, 1, &frame)) return (struct site){0};
+    return site_at(sites, heap, L, &frame, frame.currentline);
+}
+
+struct site site_of_function(struct sites *sites, struct heap *heap, lua_State *L, int index) {
+    lua_Debug frame;
+    lua_pushvalue(L, index);
+    lua_getinfo(L, ">S", &frame);
+    if (frame.linedefined < 0) return (struct site){0};
+    return site_at(sites, heap, L, &frame, frame.linedefined ? frame.linedefined : 1);
+}
+
+void site_release(struct sites *sites, struct heap *heap, struct site site) {
+    if (!site.source) return;
+    struct source *source = &sites->sources[site.source - 1];
+    if (--source->users) return;
+    heap_free(heap, source->name, strlen(source->name) + 1);
+    *source = (struct source){NULL, sites->first_free};
+    sites->first_free = site.source;
+}
+
+void sites_close(struct sites *sites, struct heap *heap) {
+    for (uint32_t i = 0; i < sites->count; i++)
+        if (sites->sources[i].name) heap_free(heap, sites->sources[i].name, strlen(sites->sources[i].name) + 1);
+    heap_free(heap, sites->sources, sites->capacity * sizeof *sites->sources);
+}
+
+void site_write(const struct sites *sites, struct site site, char text[WHERE_SIZE]) {
+    text[0] = '\0';
+    if (!site.source) return;
+    const char *name = sites->sources[site.source - 1].name;
+    size_t length = strlen(name), room = WHERE_SIZE - 20;
+    (void)snprintf(text, WHERE_SIZE, "%s:%d", length > room ? name + length - room : name, site.line);
+}

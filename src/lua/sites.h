@@ -1,0 +1,40 @@
+/* Where things were started. A site is two numbers; the names of source files are kept once, and counted. */
+#ifndef CORORT_LUA_SITES_H
+#define CORORT_LUA_SITES_H
+
+#include "lua/vm.h"
+
+struct site {
+    uint32_t source; /* from 1; 0 if unknown */
+    int32_t line;
+};
+
+struct source {
+    char *name;     /* NULL while the slot is free */
+    uint32_t users; /* or the next free slot */
+};
+
+enum { RECENT_SOURCES = 16 };
+
+struct sites {
+    struct source *sources;
+    uint32_t count, capacity, first_free;
+    uint32_t recent[RECENT_SOURCES]; /* by the address of Lua's string; each is a user */
+};
+
+/* The script line that called the running C function. It is safe until the next call, or if retained. */
+struct site site_of_caller(struct sites *sites, struct heap *heap, lua_State *L);
+/* The first line of the function at a stack index. */
+struct site site_of_function(struct sites *sites, struct heap *heap, lua_State *L, int index);
+
+void site_release(struct sites *sites, struct heap *heap, struct site site);
+void sites_close(struct sites *sites, struct heap *heap);
+
+/* Writes "file:line", or nothing. */
+void site_write(const struct sites *sites, struct site site, char text[WHERE_SIZE]);
+
+static inline void site_retain(struct sites *sites, struct site site) {
+    if (site.source) sites->sources[site.source - 1].users++;
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* Tasks: native coroutines, started, resumed and closed by the scheduler. */
+#ifndef CORORT_LUA_TASK_H
+#define CORORT_LUA_TASK_H
+
+#include "lua/options.h"
+
+/* Pushes the handle of a task for the function and arguments from options->first to options->last. Returns
+ * NULL if it is born cancelled. May raise; task_start must follow, and does not. */
+struct object *task_create(lua_State *L, const struct options *options);
+void task_start(lua_State *L, const struct options *options, struct object *task, bool defer);
+
+/* Gives a task its turn. */
+void task_run(struct corort *rt, lua_State *L, struct object *task);
+/* Runs the <close> variables of one that did not return. */
+void task_close(struct corort *rt, lua_State *L, struct object *task);
+
+void tasks_close(struct corort *rt);
+
+static inline int32_t coroutine_hint(const struct coroutine *coroutine, const void *address) {
+    return (int32_t)((intptr_t)((uintptr_t)address - (uintptr_t)coroutine->thread) / HINT_UNIT);
+}
+
+extern const luaL_Reg TASK_FUNCTIONS[], TASK_SCOPE_METHODS[];
+
+#endif

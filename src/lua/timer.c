@@ -1,0 +1,84 @@
+#include "lua/timer.h"
+
+#include "lua/ending.h"
+#include "lua/instruction.h"
+#include "lua/options.h"
+#include "lua/turn.h"
+
+enum { MOST_CALLS_A_PASS = 100 };
+
+static const char STOP = 0;
+
+void timers_open(lua_State *L) {
+    lua_pushlightuserdata(L, (void *)&STOP);
+    lua_setfield(L, -2, "stop");
+}
+
+static void repeat_later(struct corort *rt, struct object *timer) {
+    timer->since = object_stamp(timer);
+    if (timer->timer.period == 0) {
+        wait_next_frame(&rt->scheduler, &timer->node);
+        return;
+    }
+    bool may_catch_up = ++timer->timer.calls < MOST_CALLS_A_PASS;
+    if (!wait_period(&rt->scheduler, &timer->node, timer->timer.period, may_catch_up)) timer->timer.calls = 0;
+}
+
+static int call_timer(lua_State *L) {
+    struct corort *rt = vm_take_context(L);
+    struct object *timer = rt->context.self;
+    anchor_push(&rt->anchors, L, timer->body);
+    lua_call(L, vm_unpack(L, timer->timer.pack) - 1, LUA_MULTRET);
+    if (!object_is_active(timer)) return 0;
+    if (timer->timer.period < 0)
+        object_set_results(rt, L, timer, vm_pack(L, lua_gettop(L)));
+    else if (lua_touserdata(L, 1) == &STOP)
+        node_end(&rt->scheduler, &timer->node, STATUS_DONE);
+    else
+        repeat_later(rt, timer);
+    return 0;
+}
+
+void timer_run(struct corort *rt, lua_State *L, struct object *timer) {
+    object_pin(timer);
+    if (!turn_protect(rt, L, timer, call_timer, rt, 0))
+        object_fail(rt, L, timer);
+    else if (timer->node.status == STATUS_DONE)
+        object_settle(rt, L, timer);
+    object_unpin(rt, timer);
+}
+
+static int start_timer(lua_State *L, struct options *options, bool repeats) {
+    struct corort *rt = options->rt;
+    options_read_leading(options, L, OPTIONS_OF_WORK);
+    if (options->first > options->last) lua_settop(L, options->last);
+    double seconds = check_seconds(L, options->first);
+    options_check_function(options, L, options->first + 1);
+    luaL_checkstack(L, options->last + LUA_MINSTACK, "too many arguments");
+    for (int index = options->first + 1; index <= options->last; index++) lua_pushvalue(L, index);
+    enum pack pack = vm_pack(L, options->last - options->first);
+    struct object *timer = object_create(rt, L, &options->origin, NODE_TIMER, TYPE_HANDLE, 1);
+    if (!timer) return 1;
+    lua_pushvalue(L, -2);
+    timer->body = anchor_add(&rt->anchors, L);
+    timer->timer.period = !repeats ? -1 : seconds > 0 ? seconds : 0;
+    timer->timer.pack = pack;
+    timer->timer.calls = 0;
+    wait_seconds(&rt->scheduler, &timer->node, time_stream(timer->node.segment), seconds);
+    object_take_key(rt, L, &options->origin, timer);
+    return 1;
+}
+
+static int start_after(lua_State *L, struct options *options) {
+    return start_timer(L, options, false);
+}
+
+static int start_every(lua_State *L, struct options *options) {
+    return start_timer(L, options, true);
+}
+
+DEFINE_STARTERS(after)
+DEFINE_STARTERS(every)
+
+const luaL_Reg TIMER_FUNCTIONS[] = {{"after", rt_after}, {"every", rt_every}, {NULL, NULL}};
+const luaL_Reg TIMER_SCOPE_METHODS[] = {{"after", scope_after}, {"every", scope_every}, {NULL, NULL}};

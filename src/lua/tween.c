@@ -1,0 +1,215 @@
+/* Moving tweens. All those of a pass share one protected call, which begins again after one that fails. */
+#include "lua/tween.h"
+
+#include "lua/ending.h"
+#include "lua/handle.h"
+#include "lua/turn.h"
+
+#include <math.h>
+
+/* Stack places while tweens are moved. */
+enum { ANCHORS = 1, CONTAINER };
+
+enum { NODES_AHEAD = 24, TWEENS_AHEAD = 16, TARGETS_AHEAD = 8 };
+
+enum pose { POSE_BETWEEN, POSE_FROM, POSE_GOAL };
+
+bool tween_is_endless(const struct object *object) {
+    return tween_end(object->tween) == FLICKS_NEVER;
+}
+
+static void push_exact(lua_State *L, double value, bool as_integer) {
+    lua_Integer whole;
+    if (as_integer && lua_numbertointeger(value, &whole))
+        lua_pushinteger(L, whole);
+    else
+        lua_pushnumber(L, value);
+}
+
+/* A setter or on_update may end the tween, or take its fields, at any point. */
+static ALWAYS_INLINE void write_fields(lua_State *L, struct object *object, enum pose pose, double amount) {
+    const struct tween *tween = object->tween;
+    anchor container = 0;
+    for (const struct tween_field *field = tween->fields, *end = field + tween->field_count; field < end; field++) {
+        if (UNLIKELY(!field->taken)) continue;
+        if (field->container != container) lua_rawgeti(L, ANCHORS, field->container);
+        if (UNLIKELY(container && field->container != container)) lua_replace(L, CONTAINER);
+        container = field->container;
+        lua_rawgeti(L, ANCHORS, field->key);
+        if (pose == POSE_BETWEEN)
+            lua_pushnumber(L, field->from + (field->goal - field->from) * amount);
+        else if (pose == POSE_GOAL)
+            push_exact(L, field->goal, field->goal_is_integer);
+        else
+            push_exact(L, field->from, field->from_is_integer);
+        lua_settable(L, CONTAINER);
+    }
+    lua_settop(L, ANCHORS);
+    if (UNLIKELY(tween->on_update) && object_is_active(object)) {
+        lua_rawgeti(L, ANCHORS, tween->on_update);
+        lua_rawgeti(L, ANCHORS, tween->target);
+        lua_call(L, 1, 0);
+    }
+}
+
+static NOINLINE void begin_after_delay(struct corort *rt, lua_State *L, struct object *object) {
+    struct tween *tween = object->tween;
+    for (uint32_t i = 0; i < tween->field_count; i++) {
+        struct tween_field *field = &tween->fields[i];
+        lua_rawgeti(L, ANCHORS, field->container);
+        lua_rawgeti(L, ANCHORS, field->key);
+        if (lua_gettable(L, CONTAINER) != LUA_TNUMBER) {
+            const char *found = luaL_typename(L, -1);
+            char site[WHERE_SIZE];
+            site_write(&rt->sites, object->site, site);
+            lua_rawgeti(L, ANCHORS, field->key);
+            lua_pushfstring(L, "%s: cannot tween the field '%s': during the delay it became a %s", site,
+                            luaL_tolstring(L, -1, NULL), found);
+            vm_raise_top(L);
+        }
+        field->from = lua_tonumber(L, -1);
+        field->from_is_integer = lua_isinteger(L, -1);
+        lua_settop(L, ANCHORS);
+    }
+    if (!object_is_active(object) || tween->begun) return;
+    object->node.deadline = tween_end(tween);
+    tween_take_fields(rt, L, tween);
+}
+
+static NOINLINE void arrive(struct corort *rt, lua_State *L, struct object *object) {
+    struct tween *tween = object->tween;
+    tween->finishing = true;
+    write_fields(L, object, tween->yoyo && fmod(tween->loops, 2) == 0 ? POSE_FROM : POSE_GOAL, 0);
+    if (!object_is_active(object)) return;
+    lua_pushboolean(L, true);
+    object_set_results(rt, L, object, PACK_ONE);
+    object_settle(rt, L, object);
+}
+
+static NOINLINE double ask_easing(struct corort *rt, lua_State *L, const struct object *object, double t) {
+    lua_rawgeti(L, ANCHORS, object->tween->ease_function);
+    lua_pushnumber(L, t);
+    lua_call(L, 1, 1);
+    if (lua_type(L, -1) != LUA_TNUMBER) {
+        char site[WHERE_SIZE];
+        site_write(&rt->sites, object->site, site);
+        lua_pushfstring(L, "%s: the ease function must return a number, not a %s", site, luaL_typename(L, -1));
+        vm_raise_top(L);
+    }
+    t = lua_tonumber(L, -1);
+    lua_pop(L, 1);
+    return t;
+}
+
+/* From 0 at the start value to 1 at the goal. The instant between two plays belongs to the first. */
+static NOINLINE double progress_of_loops(const struct tween *tween, double elapsed) {
+    if (tween->length == 0) return 1;
+    double play = fmax(0, ceil((elapsed - FLICKS_TOLERANCE) / tween->length) - 1);
+    double t = elapsed + FLICKS_TOLERANCE >= (play + 1) * tween->length ? 1 : elapsed / tween->length - play;
+    return tween->yoyo && fmod(play, 2) == 1 ? 1 - t : t;
+}
+
+static ALWAYS_INLINE void move(struct corort *rt, lua_State *L, struct object *object) {
+    struct node *node = &object->node;
+    struct tween *tween = object->tween;
+    if (UNLIKELY(!tween->begun)) begin_after_delay(rt, L, object);
+    if (UNLIKELY(!node_is_active(node))) return;
+    flicks now = clock_now(node->clock, node->stream);
+    if (UNLIKELY(now + FLICKS_TOLERANCE >= node->deadline)) {
+        arrive(rt, L, object);
+        return;
+    }
+    if (LIKELY(now != tween->written_at)) {
+        tween->written_at = now;
+        double elapsed = now > tween->start ? (double)(now - tween->start) : 0;
+        double t = tween->loops == 1 ? elapsed / tween->length : progress_of_loops(tween, elapsed);
+        t = UNLIKELY(tween->ease_function) ? ask_easing(rt, L, object, t) : easing_apply(tween->easing, t);
+        write_fields(L, object, POSE_BETWEEN, t);
+    }
+    if (LIKELY(node_is_active(node))) wait_as_tween(&rt->scheduler, node);
+}
+
+struct batch {
+    struct corort *rt;
+    struct timeline *timeline;
+    struct object *moving; /* pinned */
+};
+
+static ALWAYS_INLINE void prefetch_ahead(const struct run_queue *queue) {
+    if (queue->head + NODES_AHEAD >= queue->tail) return;
+    const struct turn *turns = &queue->turns[queue->head];
+    const struct object *far = object_of(turns[NODES_AHEAD].node);
+    PREFETCH(&far->node.deadline);
+    PREFETCH(&far->tween);
+    const char *tween = (const char *)object_of(turns[TWEENS_AHEAD].node)->tween;
+    for (size_t offset = 0; offset <= tween_size(2); offset += 64) PREFETCH(tween + offset);
+    if (!turn_counts(turns[TARGETS_AHEAD])) return;
+    const struct tween *near = object_of(turns[TARGETS_AHEAD].node)->tween;
+    if (near->field_count) PREFETCH(near->fields[0].container_address);
+}
+
+static int move_all(lua_State *L) {
+    struct batch *batch = vm_take_context(L);
+    struct corort *rt = batch->rt;
+    struct timeline *timeline = batch->timeline;
+    int level = guard_depth(&rt->vm.guard);
+    vm_push_kept(&rt->vm, L, KEPT_ANCHORS);
+    for (struct node *node; (node = timeline_next_tween(timeline));) {
+        prefetch_ahead(&timeline->queues[timeline->segment].tweens);
+        if (UNLIKELY(node->clock->paused)) {
+            wait_hold(node);
+            continue;
+        }
+        struct object *object = rt->context.self = batch->moving = object_of(node);
+        object_pin(object);
+        guard_restart(&rt->vm.guard, level);
+        move(rt, L, object);
+        rt->context.self = rt->limbo;
+        batch->moving = NULL;
+        object_unpin(rt, object);
+    }
+    return 0;
+}
+
+void tweens_run(struct corort *rt, lua_State *L, struct timeline *timeline) {
+    struct batch batch = {rt, timeline, NULL};
+    while (!turn_protect(rt, L, rt->limbo, move_all, &batch, 0)) {
+        /* If the call could not even begin, the next in line takes the blame, so that the pass gets on. */
+        struct object *culprit = batch.moving;
+        if (!culprit && (culprit = object_of(timeline_next_tween(timeline)))) object_pin(culprit);
+        if (!culprit) {
+            lua_pop(L, 1);
+            return;
+        }
+        batch.moving = NULL;
+        object_fail(rt, L, culprit);
+        object_unpin(rt, culprit);
+    }
+}
+
+static int jump_to_end(lua_State *L) {
+    struct corort *rt = vm_take_context(L);
+    struct object *object = rt->context.self;
+    vm_push_kept(&rt->vm, L, KEPT_ANCHORS);
+    object->tween->finishing = true;
+    wait_cancel(&object->node);
+    if (!object->tween->begun) begin_after_delay(rt, L, object);
+    if (object_is_active(object)) arrive(rt, L, object);
+    return 0;
+}
+
+static int method_finish(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct object *object = object_of_handle(rt, vm_check_type(&rt->vm, L, 1, TYPE_TWEEN));
+    if (!object || !object_is_active(object) || object->tween->finishing) return 0;
+    turn_check_depth(rt, L, "finish");
+    object_pin(object);
+    if (!turn_protect(rt, L, object, jump_to_end, rt, 0)) object_fail(rt, L, object);
+    object_unpin(rt, object);
+    return 0;
+}
+
+void tweens_open(lua_State *L) {
+    static const luaL_Reg methods[] = {{"finish", method_finish}, {NULL, NULL}};
+    handle_define_type(L, TYPE_TWEEN, "corort.tween", methods);
+}

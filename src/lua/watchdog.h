@@ -1,0 +1,29 @@
+/* A thread that keeps a guard's tick, and pokes the runtime's thread while a script is overdue. */
+#ifndef CORORT_LUA_WATCHDOG_H
+#define CORORT_LUA_WATCHDOG_H
+
+#include "base/platform.h"
+#include "lua/guard.h"
+
+#include <uv.h>
+
+struct watchdog {
+    double limit; /* seconds; 0 while there is no watchdog */
+    struct guard *guard;
+    struct guard *guard_before;
+    uv_thread_t thread;
+    uv_mutex_t lock;
+    uv_cond_t told_to_end;
+    platform_thread watched;
+    bool watching, ending;
+};
+
+bool watchdog_start(struct watchdog *watchdog, struct guard *guard, double limit);
+void watchdog_stop(struct watchdog *watchdog);
+
+/* A runtime may change threads between calls, so each call that runs scripts says which it is on. Only if
+ * watchdog_watch returns true is watchdog_unwatch to follow. */
+bool watchdog_watch(struct watchdog *watchdog);
+void watchdog_unwatch(struct watchdog *watchdog);
+
+#endif

@@ -1,0 +1,28 @@
+# Each examples/NAME.lua runs on virtual time and must print exactly expected/NAME.txt.
+set(examples_dir "${PROJECT_SOURCE_DIR}/examples")
+
+function(corort_add_example_test test_name example fps)
+  add_test(NAME "examples/${test_name}"
+    COMMAND "${CMAKE_COMMAND}"
+      "-DCORORT=$<TARGET_FILE:corort_cli>"
+      "-DSCRIPT=${examples_dir}/${example}.lua"
+      "-DFPS=${fps}"
+      "-DEXPECTED=${CMAKE_CURRENT_SOURCE_DIR}/expected/${example}.txt"
+      -P "${CMAKE_CURRENT_SOURCE_DIR}/check_output.cmake")
+  set_tests_properties("examples/${test_name}" PROPERTIES TIMEOUT 120)
+endfunction()
+
+# A glob, so that a new example fails until it has its expected output.
+file(GLOB example_files CONFIGURE_DEPENDS "${examples_dir}/*.lua")
+foreach(example_file IN LISTS example_files)
+  get_filename_component(example "${example_file}" NAME_WE)
+  corort_add_example_test("${example}" "${example}" 60)
+endforeach()
+
+foreach(fps 30 144)
+  corort_add_example_test("bullet_pattern_${fps}_fps" bullet_pattern ${fps})
+endforeach()
+
+add_test(NAME examples/cutscene_skipped_at_every_frame
+  COMMAND corort_cli --fast "${CMAKE_CURRENT_SOURCE_DIR}/cutscene_test.lua" "${examples_dir}")
+set_tests_properties(examples/cutscene_skipped_at_every_frame PROPERTIES TIMEOUT 120)

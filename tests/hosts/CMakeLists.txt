@@ -1,0 +1,31 @@
+# Runs the examples that have C in them.
+if(NOT CORORT_BUILD_EXAMPLES)
+  return()
+endif()
+set(examples "${PROJECT_SOURCE_DIR}/examples")
+
+foreach(host minimal borrowed server)
+  add_test(NAME hosts/${host}
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/host_test.sh" $<TARGET_FILE:host_${host}> "${examples}/hosts/${host}.lua"
+      "${CMAKE_CURRENT_SOURCE_DIR}/expected/${host}.txt")
+  set_tests_properties(hosts/${host} PROPERTIES TIMEOUT 120)
+endforeach()
+
+if(TARGET puzzle_image)
+  add_test(NAME hosts/puzzle
+    COMMAND corort_cli --fast "${CMAKE_CURRENT_SOURCE_DIR}/puzzle_test.lua" $<TARGET_FILE:corort_cli>
+      "${examples}/puzzle" "${CMAKE_CURRENT_BINARY_DIR}/puzzle scratch")
+  set_tests_properties(hosts/puzzle PROPERTIES
+    TIMEOUT 300 ENVIRONMENT "LUA_CPATH_5_4=$<TARGET_FILE_DIR:puzzle_image>/?.so")
+endif()
+
+find_program(XVFB_RUN xvfb-run)
+find_program(XDOTOOL xdotool)
+if(TARGET host_sdl AND XVFB_RUN AND XDOTOOL)
+  add_test(NAME hosts/sdl
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/sdl_test.sh" $<TARGET_FILE:corort_cli> $<TARGET_FILE:host_sdl>
+      "${examples}/puzzle")
+  set_tests_properties(hosts/sdl PROPERTIES TIMEOUT 300)
+else()
+  message(STATUS "Leaving out the test hosts/sdl: it needs the SDL example, xvfb-run and xdotool")
+endif()

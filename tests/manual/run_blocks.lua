@@ -1,0 +1,63 @@
+-- Runs each ```lua block of a Markdown page as a script of its own, with `rt` already required.
+-- A block must exit with 0 and print just what its `--> text` comments say, in their order; runs of blanks count
+-- as one. A block after a line that starts with `<!-- not run` is only compiled.
+local corort, page, scratch_file = ...
+assert(scratch_file, "usage: lua5.4 run_blocks.lua CORORT PAGE SCRATCH_FILE")
+
+local function read_blocks()
+  local blocks, open, previous, number = {}, nil, "", 0
+  for line in io.lines(page) do
+    number = number + 1
+    if open and line:match "^%s*```%s*$" then
+      blocks[#blocks + 1], open = open, nil
+    elseif open then
+      table.insert(open.lines, line)
+      table.insert(open.expected, line:match "%-%->(.*)" or "")
+    elseif line:match "^%s*```lua%s*$" then
+      open = { fence_line = number, lines = {}, expected = {}, run = not previous:match "^%s*<!%-%- not run" }
+    end
+    if line:match "%S" then previous = line end
+  end
+  assert(not open, page .. " ends inside a code block")
+  return blocks
+end
+
+local function normalize(text)
+  local lines = {}
+  for line in text:gmatch "%S[^\n]*" do lines[#lines + 1] = line:gsub("%s+", " "):gsub(" $", "") end
+  return table.concat(lines, "\n")
+end
+
+local function quote(word)
+  return "'" .. word:gsub("'", [['\'']]) .. "'"
+end
+
+local function find_problem(block)
+  -- The padding makes a line number in an error that of the page.
+  local source = 'local rt = require "corort"' .. ("\n"):rep(block.fence_line) .. table.concat(block.lines, "\n")
+  if not block.run then return select(2, load(source, "@" .. page)) end
+
+  local file = assert(io.open(scratch_file, "w"))
+  assert(file:write(source))
+  assert(file:close())
+
+  local process = assert(io.popen(("%s --fast %s 2>&1"):format(quote(corort), quote(scratch_file))))
+  local output = process:read "a"
+  local ok, how, status = process:close()
+  if not ok then return ("ended with %s %d:\n%s"):format(how, status, output) end
+
+  local expected, printed = normalize(table.concat(block.expected, "\n")), normalize(output)
+  if printed ~= expected then return ("wrong output\n--- expected\n%s\n--- printed\n%s"):format(expected, printed) end
+end
+
+local blocks, failures = read_blocks(), 0
+assert(#blocks > 0, page .. " has no Lua blocks")
+for _, block in ipairs(blocks) do
+  local problem = find_problem(block)
+  if problem then
+    failures = failures + 1
+    print(("%s:%d: %s\n"):format(page, block.fence_line, problem))
+  end
+end
+print(("%s: %d blocks, %d failed"):format(page, #blocks, failures))
+os.exit(failures == 0)
