@@ -108,6 +108,7 @@ void timeline_begin_frame(struct scheduler *scheduler, struct timeline *timeline
     flicks elapsed = flicks_carrying(timeline->game_dt, &timeline->game_carry);
     advance(timeline, STREAM_GAME, elapsed);
     advance(timeline, STREAM_REAL, flicks_carrying(dt, &timeline->real_carry));
+    timeline->coarse_time = (uint32_t)(timeline->now[STREAM_REAL] / COARSE_FLICKS);
     advance(timeline, STREAM_FRAMES, FLICKS_PER_COUNT);
     plan_fixed_steps(scheduler, timeline, elapsed);
     timeline->upcoming = SEGMENT_UPDATE;

@@ -6,6 +6,9 @@
 #include "core/clock.h"
 #include "core/run_queue.h"
 
+/* 1/300 s, which is exact at the usual frame rates and comes round after 165 days in 32 bits. */
+enum { COARSE_FLICKS = 2352000 };
+
 struct segment_queues {
     struct run_queue ready; /* for the coming or running pass */
     struct run_queue next;  /* for the next frame, or the next fixed step */
@@ -19,6 +22,7 @@ struct timeline {
     double scale;                        /* for the next frame */
     double unstepped;                    /* game flicks that no fixed step has covered yet */
     float real_carry, game_carry, fixed_carry;
+    uint32_t coarse_time; /* unscaled, in COARSE_FLICKS */
     uint32_t steps_left, lazy_left;
     uint8_t segment;  /* that of the running pass; between passes, update */
     uint8_t upcoming; /* the first segment whose pass has yet to begin in this frame */

@@ -88,8 +88,8 @@ union number {
 static int method_get(lua_State *L) {
     const struct corort_buffer *buffer = check_buffer(L, 1);
     struct field_type type = check_field_type(L);
-    uint64_t bits = load_bits(buffer->bytes + check_range(L, buffer->size, luaL_checkinteger(L, 3), type.size),
-                              type.size);
+    uint64_t bits = load_bits(
+        buffer->bytes + check_range(L, buffer->size, luaL_checkinteger(L, 3), type.size), type.size);
     uint64_t sign = type.family == 'i' ? (uint64_t)1 << (8 * type.size - 1) : 0;
     if (type.family != 'f')
         lua_pushinteger(L, (lua_Integer)(bits ^ sign) - (lua_Integer)sign);
@@ -103,13 +103,14 @@ static int method_get(lua_State *L) {
 static uint64_t check_bits(lua_State *L, int index, struct field_type type) {
     if (type.family == 'f') {
         double value = luaL_checknumber(L, index);
-        return type.size == 4 ? (union number){.narrow = (float)value}.bits : (union number){.wide = value}.wide_bits;
+        return type.size == 4 ? (union number){.narrow = (float)value}.bits
+                              : (union number){.wide = value}.wide_bits;
     }
     lua_Integer value = luaL_checkinteger(L, index), span = (lua_Integer)1 << 8 * type.size;
     lua_Integer least = type.family == 'i' ? -span / 2 : 0;
     if (value < least || value >= least + span)
-        vm_raise(L, "%I is out of range for %c%d, which holds %I to %I", value, type.family, 8 * type.size, least,
-                 least + span - 1);
+        vm_raise(L, "%I is out of range for %c%d, which holds %I to %I", value, type.family, 8 * type.size,
+                 least, least + span - 1);
     return (uint64_t)value;
 }
 
@@ -127,7 +128,8 @@ static int method_fill(lua_State *L) {
     uint64_t byte = check_bits(L, 2, (struct field_type){'u', 1});
     size_t offset = check_range(L, buffer->size, luaL_optinteger(L, 3, 0), 0);
     lua_Integer count = luaL_optinteger(L, 4, (lua_Integer)(buffer->size - offset));
-    memset(buffer->bytes + check_range(L, buffer->size, (lua_Integer)offset, count), (int)byte, (size_t)count);
+    memset(buffer->bytes + check_range(L, buffer->size, (lua_Integer)offset, count), (int)byte,
+           (size_t)count);
     return 0;
 }
 
@@ -189,8 +191,10 @@ void shares_open(lua_State *L) {
     static const luaL_Reg finalizer[] = {{"__gc", release_share}, {NULL, NULL}};
     static const luaL_Reg metamethods[] = {{"__gc", release_share}, {"__len", method_length}, {NULL, NULL}};
     static const luaL_Reg methods[] = {
-        {"get", method_get},     {"set", method_set},           {"fill", method_fill},     {"blit", method_blit},
-        {"clone", method_clone}, {"tostring", method_tostring}, {"freeze", method_freeze}, {NULL, NULL},
+        {"get", method_get},       {"set", method_set},
+        {"fill", method_fill},     {"blit", method_blit},
+        {"clone", method_clone},   {"tostring", method_tostring},
+        {"freeze", method_freeze}, {NULL, NULL},
     };
     vm_define_type(L, TYPE_SHARE, "corort.share", finalizer, NULL, NULL);
     vm_define_type(L, TYPE_BUFFER, "corort.buffer", metamethods, methods, NULL);

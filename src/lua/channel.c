@@ -197,8 +197,10 @@ static struct channel_end *check_channel(lua_State *L) {
 static int block(lua_State *L, bool sending, lua_KFunction retry) {
     struct vm *vm = vm_of(L);
     if (L != vm->guard.yielder || !lua_isyieldable(L))
-        vm_raise(L, "%s cannot wait here: only in the work half itself, not in a coroutine of its own, a "
-                    "cleanup or a C call", sending ? "send" : "recv");
+        vm_raise(L,
+                 "%s cannot wait here: only in the work half itself, not in a coroutine of its own, a "
+                 "cleanup or a C call",
+                 sending ? "send" : "recv");
     vm->job->channel = shared_of(lua_touserdata(L, 1));
     vm->job->sending = sending;
     vm->blocked = true;
@@ -287,7 +289,9 @@ static int method_each(lua_State *L) {
 
 static int rt_channel(lua_State *L) {
     struct vm *vm = vm_check(L);
-    double capacity = lua_isnoneornil(L, 1) ? HUGE_VAL : lua_type(L, 1) == LUA_TNUMBER ? lua_tonumber(L, 1) : 0;
+    double capacity = lua_isnoneornil(L, 1)           ? HUGE_VAL
+                      : lua_type(L, 1) == LUA_TNUMBER ? lua_tonumber(L, 1)
+                                                      : 0;
     if (!(capacity >= 1) || capacity != floor(capacity))
         vm_raise(L, "a channel's capacity must be a whole number, 1 or more, or nothing for no limit");
     channel_push(vm, L, capacity < 0x1p53 ? (size_t)capacity : 0);
@@ -298,8 +302,13 @@ static int rt_channel(lua_State *L) {
 void channels_open(lua_State *L) {
     static const luaL_Reg metamethods[] = {{"__close", method_close}, {"__len", method_length}, {NULL, NULL}};
     static const luaL_Reg methods[] = {
-        {"send", method_send},   {"recv", method_recv}, {"try_send", method_try_send}, {"try_recv", method_try_recv},
-        {"close", method_close}, {"each", method_each}, {NULL, NULL},
+        {"send", method_send},
+        {"recv", method_recv},
+        {"try_send", method_try_send},
+        {"try_recv", method_try_recv},
+        {"close", method_close},
+        {"each", method_each},
+        {NULL, NULL},
     };
     vm_define_type(L, TYPE_CHANNEL, "corort.channel", metamethods, methods, NULL);
 }

@@ -162,8 +162,10 @@ static void advance(struct corort *rt, lua_State *L, struct object *entry, bool 
     if (!raised && step.ending != ENDED_FAILED) lua_pop(L, 1);
     bool failed = raised || step.ending == ENDED_FAILED;
     if (!object_is_active(entry)) {
-        if (raised) failure_report(rt, L, false);
-        else if (failed) lua_pop(L, 1);
+        if (raised)
+            failure_report(rt, L, false);
+        else if (failed)
+            lua_pop(L, 1);
     } else if (combinator->combinator.how == COMBINE_ANY && (failed || step.ending == ENDED_CANCELLED)) {
         if (!turn_protect(rt, L, combinator, pass_over, entry, failed)) object_fail(rt, L, combinator);
     } else if (failed) {
@@ -263,8 +265,8 @@ static int start_list(lua_State *L, enum combination how, const char *name) {
     if (!size && how != COMBINE_ALL) vm_raise(L, "%s needs at least one entry", name);
     for (lua_Integer i = 1; i <= size; i++) {
         if (lua_rawgeti(L, 1, i) == LUA_TNIL || !is_entry(rt, L, 2))
-            vm_raise(L, "entry %I of %s is a %s, which is neither a function nor something to wait for", i, name,
-                     luaL_typename(L, 2));
+            vm_raise(L, "entry %I of %s is a %s, which is neither a function nor something to wait for", i,
+                     name, luaL_typename(L, 2));
         lua_pop(L, 1);
     }
     return start(rt, L, how, size);

@@ -55,7 +55,8 @@ static void push_table(struct decoder *decoder) {
         lua_rawset(L, -3);
     }
     push_value(decoder);
-    if (!lua_isnil(L, -1) && !lua_istable(L, -1)) vm_raise(L, "a module that serves as a metatable is no table here");
+    if (!lua_isnil(L, -1) && !lua_istable(L, -1))
+        vm_raise(L, "a module that serves as a metatable is no table here");
     lua_setmetatable(L, -2);
 }
 
@@ -114,14 +115,18 @@ static void push_function(struct decoder *decoder) {
 static NOINLINE void push_leaf(struct decoder *decoder, enum tag tag) {
     lua_State *L = decoder->L;
     size_t size = 0;
-    const char *bytes = tag == TAG_STRING || tag == TAG_NAMED || tag == TAG_BUFFER ? take_bytes(decoder, &size) : "";
+    const char *bytes =
+        tag == TAG_STRING || tag == TAG_NAMED || tag == TAG_BUFFER ? take_bytes(decoder, &size) : "";
     switch (tag) {
     case TAG_NIL: lua_pushnil(L); return;
     case TAG_FALSE:
     case TAG_TRUE: lua_pushboolean(L, tag == TAG_TRUE); return;
     case TAG_INTEGER: lua_pushinteger(L, take_number(decoder)); return;
     case TAG_FLOAT: {
-        union { int64_t bits; double value; } number = {take_number(decoder)};
+        union {
+            int64_t bits;
+            double value;
+        } number = {take_number(decoder)};
         lua_pushnumber(L, number.value);
         return;
     }

@@ -74,7 +74,8 @@ static void push_key(lua_State *L, int key) {
         lua_pushfstring(L, is_identifier(lua_tostring(L, key)) ? ".%s" : "[\"%s\"]", lua_tostring(L, key));
     } else {
         bool plain = type == LUA_TNUMBER || type == LUA_TBOOLEAN;
-        lua_pushfstring(L, "[%s]", plain ? luaL_tolstring(L, key, NULL) : lua_pushstring(L, lua_typename(L, type)));
+        lua_pushfstring(L, "[%s]",
+                        plain ? luaL_tolstring(L, key, NULL) : lua_pushstring(L, lua_typename(L, type)));
         lua_remove(L, -2);
     }
 }
@@ -156,7 +157,8 @@ static void put_table(struct encoder *encoder, int table, const struct path *out
         put_value(encoder, lua_gettop(L), &path);
     for (; lua_next(L, table); lua_pop(L, 1)) {
         int key = lua_gettop(L) - 1;
-        if (lua_isinteger(L, key) && lua_tointeger(L, key) >= 1 && lua_tointeger(L, key) <= sizes[0]) continue;
+        if (lua_isinteger(L, key) && lua_tointeger(L, key) >= 1 && lua_tointeger(L, key) <= sizes[0])
+            continue;
         path.step = STEP_INSIDE_KEY;
         put_value(encoder, key, &path);
         path.step = STEP_KEY;
@@ -246,7 +248,8 @@ static NOINLINE bool put_if_plain(struct encoder *encoder, int index) {
             put_word(encoder, TAG_FLOAT, &(double){lua_tonumber(L, index)});
         return true;
     case LUA_TSTRING:
-        if (lua_rawlen(L, index) < LONG_STRING || !put_if_seen(encoder, index)) put_string(encoder, TAG_STRING, index);
+        if (lua_rawlen(L, index) < LONG_STRING || !put_if_seen(encoder, index))
+            put_string(encoder, TAG_STRING, index);
         return true;
     case LUA_TLIGHTUSERDATA: return false;
     default: return put_if_named(encoder, index) || put_if_seen(encoder, index);
@@ -294,7 +297,8 @@ static void trim(struct vm *vm, struct scratch *scratch) {
     *scratch = (struct scratch){0};
 }
 
-struct message *copy_encode(struct vm *vm, lua_State *L, int first, int count, const char *label, int number) {
+struct message *copy_encode(struct vm *vm, lua_State *L, int first, int count, const char *label,
+                            int number) {
     trim(vm, &vm->copy_bytes); /* an error may have left something there */
     trim(vm, &vm->copy_shared);
     struct message *message = encode(vm, L, first, count, (struct path){NULL, STEP_ROOT, 0, number, label});

@@ -47,9 +47,11 @@ static void push_traceback(const struct corort *rt, lua_State *L, lua_State *thr
         lua_pushliteral(L, "");
     int top = lua_gettop(L);
     vm_push_kept(&rt->vm, L, KEPT_LAST_FAILURE);
-    if (!lua_isnil(L, -1) && lua_getiuservalue(L, -1, 1) && (lua_getfield(L, -1, "error"), lua_rawequal(L, -1, 1))) {
+    if (!lua_isnil(L, -1) && lua_getiuservalue(L, -1, 1) &&
+        (lua_getfield(L, -1, "error"), lua_rawequal(L, -1, 1))) {
         const char *fields[3], *names[] = {"label", "started_at", "traceback"};
-        for (int i = 0; i < 3; i++) fields[i] = lua_getfield(L, top + 2, names[i]) ? lua_tostring(L, -1) : "?";
+        for (int i = 0; i < 3; i++)
+            fields[i] = lua_getfield(L, top + 2, names[i]) ? lua_tostring(L, -1) : "?";
         if (fields[2][0]) {
             lua_pushfstring(L, "%s\npassed on from %s, started at %s:\n%s", lua_tostring(L, top), fields[0],
                             fields[1], fields[2]);
@@ -287,3 +289,13 @@ void failures_flush(struct corort *rt, lua_State *L) {
     vm_keep(&rt->vm, L, KEPT_LAST_FAILURE);
     rt->keeps_failure = false;
 }
+
+static int rt_on_error(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    if (!lua_isnoneornil(L, 1) && !lua_isfunction(L, 1)) vm_raise_type(L, 1, "function or nil");
+    lua_settop(L, 1);
+    vm_keep(&rt->vm, L, KEPT_ON_ERROR);
+    return 0;
+}
+
+const luaL_Reg FAILURE_FUNCTIONS[] = {{"on_error", rt_on_error}, {NULL, NULL}};

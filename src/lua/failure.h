@@ -40,4 +40,6 @@ void failure_set_traceback(const struct corort *rt, lua_State *L);
 /* Gives a text to the host's error hook, or stderr. */
 void report_text(struct corort *rt, const char *text);
 
+extern const luaL_Reg FAILURE_FUNCTIONS[];
+
 #endif

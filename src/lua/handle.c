@@ -111,9 +111,10 @@ static int rt_finally(lua_State *L) {
 void handle_define_type(lua_State *L, enum type type, const char *name, const luaL_Reg *methods) {
     static const luaL_Reg metamethods[] = {{"__close", handle_kill}, {NULL, NULL}};
     static const luaL_Reg common[] = {
-        {"kill", handle_kill},     {"pause", handle_pause},         {"resume", handle_resume},
-        {"status", handle_status}, {"is_active", handle_is_active}, {"join", handle_join},
-        {"on_end", handle_on_end}, {NULL, NULL},
+        {"kill", handle_kill},           {"pause", handle_pause},
+        {"resume", handle_resume},       {"status", handle_status},
+        {"is_active", handle_is_active}, {"join", handle_join},
+        {"on_end", handle_on_end},       {NULL, NULL},
     };
     vm_define_type(L, type, name, metamethods, common, methods);
 }

@@ -46,7 +46,8 @@ static int rt_frames(lua_State *L) {
     if (lua_tonumber(L, 1) == HUGE_VAL)
         frames = LUA_MAXINTEGER;
     else if (!is_whole || frames < 0)
-        vm_raise(L, "rt.frames needs a whole number of frames, 0 or more, not %s", luaL_tolstring(L, 1, NULL));
+        vm_raise(L, "rt.frames needs a whole number of frames, 0 or more, not %s",
+                 luaL_tolstring(L, 1, NULL));
     push_instruction(runtime_check(L), L, DO_FRAMES)->frames = frames;
     return 1;
 }
@@ -140,8 +141,7 @@ void instructions_open(lua_State *L, struct corort *rt) {
 }
 
 const luaL_Reg INSTRUCTION_FUNCTIONS[] = {
-    {"seconds", rt_seconds}, {"beat", rt_beat},           {"real_seconds", rt_real_seconds},
-    {"budget", rt_budget},   {"frames", rt_frames},       {"when", rt_when},
-    {"when_not", rt_when_not}, {"shield", rt_shield}, {"skippable", rt_skippable},
-    {NULL, NULL},
+    {"seconds", rt_seconds},     {"beat", rt_beat}, {"real_seconds", rt_real_seconds}, {"budget", rt_budget},
+    {"frames", rt_frames},       {"when", rt_when}, {"when_not", rt_when_not},         {"shield", rt_shield},
+    {"skippable", rt_skippable}, {NULL, NULL},
 };

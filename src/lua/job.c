@@ -91,11 +91,13 @@ static int create_object(lua_State *L) {
         shared_retain(&(job->require_paths = rt->require_paths)->shared);
         job->base.pokes = !rt->config.no_signals && (rt->pokes || (rt->pokes = guard_enable_pokes()));
     }
-    job->object = object_create(rt, L, &options->origin, NODE_JOB, job->threaded ? TYPE_THREADED : TYPE_JOB, 0);
+    job->object =
+        object_create(rt, L, &options->origin, NODE_JOB, job->threaded ? TYPE_THREADED : TYPE_JOB, 0);
     if (!job->object) return 1;
     char text[WHERE_SIZE];
     if (rt->trace)
-        (void)snprintf(job->base.span_name, SPAN_NAME_SIZE, "%.*s", SPAN_NAME_SIZE - 1, trace_name(rt, job->object, text));
+        (void)snprintf(job->base.span_name, SPAN_NAME_SIZE, "%.*s", SPAN_NAME_SIZE - 1,
+                       trace_name(rt, job->object, text));
     if (!job_open(&job->base)) {
         object_kill(rt, L, job->object);
         vm_raise(L, "cannot start a job: the system refused a thread or an event loop");
@@ -170,7 +172,8 @@ static int push_remote_failure(lua_State *L) {
 
 static void push_failure(struct corort *rt, lua_State *L, struct script_job *job) {
     rt->vm.heap->grace++;
-    if (!vm_protect(L, push_remote_failure, job, 0, 1)) failure_wrap(rt, L, job->object ? job->object : rt->limbo, NULL);
+    if (!vm_protect(L, push_remote_failure, job, 0, 1))
+        failure_wrap(rt, L, job->object ? job->object : rt->limbo, NULL);
     rt->vm.heap->grace--;
     job->failed = false;
 }
@@ -204,7 +207,8 @@ static int deliver(lua_State *L) {
     int results = 0;
     if (job->native.finish) {
         results = job->native.finish(job->native.user, L);
-        if (results < 0 || results > lua_gettop(L)) vm_raise(L, "a job's finish returned %d results that it did not push", results);
+        if (results < 0 || results > lua_gettop(L))
+            vm_raise(L, "a job's finish returned %d results that it did not push", results);
     } else if (job->output) {
         results = copy_decode(&rt->vm, L, job->output, false);
     }
@@ -254,6 +258,15 @@ void job_close(struct corort *rt, lua_State *L, struct object *object) {
     }
 }
 
+void jobs_detach(struct corort *rt, lua_State *L) {
+    struct list *jobs = &rt->vm.hub->jobs;
+    for (struct list *link = jobs->next, *next; link != jobs; link = next) {
+        next = link->next;
+        struct object *object = CONTAINER_OF(link, struct script_job, base.link)->object;
+        if (object) job_close(rt, L, object);
+    }
+}
+
 static void push_amount(lua_State *L, double amount) {
     lua_Integer whole;
     if (lua_numbertointeger(amount, &whole) && (double)whole == amount)
@@ -300,7 +313,8 @@ static int rt_progress(lua_State *L) {
 
 void jobs_open(lua_State *L, struct corort *rt) {
     static const luaL_Reg of_job[] = {{"progress", method_progress}, {NULL, NULL}};
-    static const luaL_Reg of_threaded[] = {{"progress", method_progress}, {"switch", method_switch}, {NULL, NULL}};
+    static const luaL_Reg of_threaded[] = {
+        {"progress", method_progress}, {"switch", method_switch}, {NULL, NULL}};
     handle_define_type(L, TYPE_JOB, "corort.job", of_job);
     handle_define_type(L, TYPE_THREADED, "corort.threaded", of_threaded);
     workers_open(L, rt);

@@ -36,6 +36,9 @@ void job_come_home(struct corort *rt, lua_State *L, struct corort_job *base);
 void job_run(struct corort *rt, lua_State *L, struct object *object);
 void job_close(struct corort *rt, lua_State *L, struct object *object);
 
+/* Cancels the jobs that objects still have, and lets go of them. */
+void jobs_detach(struct corort *rt, lua_State *L);
+
 void workers_open(lua_State *L, struct corort *rt);
 /* Closes the states that are idle, and from now on each that becomes so. */
 void workers_retire(struct hub *hub);

@@ -3,14 +3,14 @@
 
 #include <string.h>
 
-static const char *const STANDARD_MODULES[] = {"_G", "coroutine", "debug", "io",   "math",   "os",
-                                               "package", "string", "table", "utf8", "corort", NULL};
+static const char *const STANDARD_MODULES[] = {"_G",      "coroutine", "debug", "io",   "math",   "os",
+                                               "package", "string",    "table", "utf8", "corort", NULL};
 
 static const char *const STANDARD_GLOBALS[] = {
-    "assert", "collectgarbage", "dofile", "error",    "getmetatable", "ipairs",   "load",   "loadfile",
-    "next",   "pairs",          "pcall",  "print",    "rawequal",     "rawget",   "rawlen", "rawset",
-    "require", "select",        "setmetatable", "tonumber", "tostring", "type",   "warn",   "xpcall",
-    NULL};
+    "assert",   "collectgarbage", "dofile",  "error",  "getmetatable", "ipairs",   "load",
+    "loadfile", "next",           "pairs",   "pcall",  "print",        "rawequal", "rawget",
+    "rawlen",   "rawset",         "require", "select", "setmetatable", "tonumber", "tostring",
+    "type",     "warn",           "xpcall",  NULL};
 
 static bool is_among(const char *name, const char *const names[]) {
     for (; *names; names++)
@@ -33,7 +33,8 @@ static void name_value(lua_State *L, int names) {
 static bool crosses_by_name(lua_State *L, const char *module, bool standard) {
     if (lua_type(L, -2) != LUA_TSTRING || !lua_isfunction(L, -1)) return false;
     if (!standard) return true;
-    return lua_iscfunction(L, -1) && (strcmp(module, "_G") != 0 || is_among(lua_tostring(L, -2), STANDARD_GLOBALS));
+    return lua_iscfunction(L, -1) &&
+           (strcmp(module, "_G") != 0 || is_among(lua_tostring(L, -2), STANDARD_GLOBALS));
 }
 
 /* The module's name and value are on top. */

@@ -73,8 +73,8 @@ static struct handle *push_new_handle(struct corort *rt, lua_State *L, enum type
     return vm_new(&rt->vm, L, type, sizeof(struct handle), 1);
 }
 
-struct object *object_create(struct corort *rt, lua_State *L, const struct origin *origin, enum node_kind kind,
-                             enum type type, uint32_t anchors) {
+struct object *object_create(struct corort *rt, lua_State *L, const struct origin *origin,
+                             enum node_kind kind, enum type type, uint32_t anchors) {
     struct handle *handle = push_new_handle(rt, L, type);
     *handle = (struct handle){.status = STATUS_CANCELLED};
     if (UNLIKELY(!origin->owner || object_is_killed(origin->owner) || rt->refusing_births)) return NULL;
@@ -148,7 +148,8 @@ static void store_loosely(struct corort *rt, lua_State *L, const struct object *
 
 void object_push_any_handle(struct corort *rt, lua_State *L, struct object *object) {
     if (object_push_handle(rt, L, object)) return;
-    struct handle *handle = push_new_handle(rt, L, object->node.kind == NODE_SCOPE ? TYPE_SCOPE : TYPE_HANDLE);
+    struct handle *handle =
+        push_new_handle(rt, L, object->node.kind == NODE_SCOPE ? TYPE_SCOPE : TYPE_HANDLE);
     *handle = (struct handle){object->node.index, object->node.status, object->node.generation, PACK_NONE};
     store_loosely(rt, L, object);
 }
@@ -216,7 +217,8 @@ void objects_sweep(struct corort *rt, lua_State *L) {
             list_append(&rt->loose, oldest);
             free_if_dropped(rt, L, object_of(node_of_link(oldest)));
         }
-        if (++rt->sweep_debt % PRESSURE_BATCH == 0) vm_add_pressure(&rt->vm, L, PRESSURE_BATCH * (2 * sizeof *object));
+        if (++rt->sweep_debt % PRESSURE_BATCH == 0)
+            vm_add_pressure(&rt->vm, L, PRESSURE_BATCH * (2 * sizeof *object));
     }
 }
 

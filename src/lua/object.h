@@ -66,7 +66,8 @@ struct object {
         } combinator;
         uint32_t position; /* of an entry */
     };
-    anchor body; /* a task's coroutine, a timer's call, a combinator's results, an entry's x, a scope's keys */
+    anchor
+        body; /* a task's coroutine, a timer's call, a combinator's results, an entry's x, a scope's keys */
     anchor subject, name, watchers;
     struct site site;
 };
@@ -91,10 +92,11 @@ struct corort;
 
 /* Pushes the handle of a new object, and leaves `anchors` reserved. Returns NULL, with a cancelled handle
  * pushed, if it is born cancelled. Raises before anything has changed, or not at all. */
-struct object *object_create(struct corort *rt, lua_State *L, const struct origin *origin, enum node_kind kind,
-                             enum type type, uint32_t anchors);
+struct object *object_create(struct corort *rt, lua_State *L, const struct origin *origin,
+                             enum node_kind kind, enum type type, uint32_t anchors);
 /* One that has no handle. */
-struct object *object_create_hidden(struct corort *rt, lua_State *L, struct object *owner, enum node_kind kind);
+struct object *object_create_hidden(struct corort *rt, lua_State *L, struct object *owner,
+                                    enum node_kind kind);
 
 /* For a new object that is fully set up, with its handle on top: kills what had its key. That runs scripts,
  * so returns whether the object is still active. */
@@ -125,11 +127,8 @@ static inline struct object *object_of(struct node *node) {
     return (struct object *)node;
 }
 
-enum { STAMP_SHIFT = 22 };
-
-/* The unscaled time in steps of about 6 ms, which come round after 295 days. */
 static inline uint32_t object_stamp(const struct object *object) {
-    return (uint32_t)(object->node.clock->timeline->now[STREAM_REAL] >> STAMP_SHIFT);
+    return object->node.clock->timeline->coarse_time;
 }
 
 static inline bool object_is_active(const struct object *object) {

@@ -78,6 +78,10 @@ double option_number(lua_State *L, const char *name, bool zero_allowed) {
     return number;
 }
 
+double option_limit(lua_State *L, const char *name) {
+    return !lua_toboolean(L, -1) || lua_tonumber(L, -1) == HUGE_VAL ? 0 : option_number(L, name, true);
+}
+
 static double whole_count(lua_State *L, const char *name) {
     double count = lua_type(L, -1) == LUA_TNUMBER ? lua_tonumber(L, -1) : NAN;
     if (!(count >= 1) || count != floor(count)) refuse(L, name, "a whole number, 1 or more, or math.huge");

@@ -50,6 +50,8 @@ int option_index(lua_State *L, const char *const names[], unsigned allowed);
 /* These check the value on top, of the option called `name`. */
 bool option_boolean(lua_State *L, const char *name);
 double option_number(lua_State *L, const char *name, bool zero_allowed);
+/* 0, false and math.huge all mean no limit, and give 0. */
+double option_limit(lua_State *L, const char *name);
 uint32_t option_count(lua_State *L, const char *name);
 
 enum segment check_segment(lua_State *L, int index);

@@ -120,9 +120,10 @@ void promise_arrive(struct corort *rt, lua_State *L, struct corort_promise *prom
 
 void promises_open(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"resolve", method_resolve}, {"reject", method_reject},       {"cancel", method_cancel},
-        {"status", handle_status},   {"is_active", handle_is_active}, {"join", handle_join},
-        {"on_end", handle_on_end},   {NULL, NULL},
+        {"resolve", method_resolve},     {"reject", method_reject},
+        {"cancel", method_cancel},       {"status", handle_status},
+        {"is_active", handle_is_active}, {"join", handle_join},
+        {"on_end", handle_on_end},       {NULL, NULL},
     };
     vm_define_type(L, TYPE_PROMISE, "corort.promise", NULL, methods, NULL);
 }

@@ -121,7 +121,8 @@ static ALWAYS_INLINE int end_wait(struct corort *rt, lua_State *L, struct object
 /* A coroutine's call records stay where they are for as long as it lives. */
 static NOINLINE void note_calls(struct coroutine *coroutine) {
     lua_Debug frame;
-    if (lua_getstack(coroutine->thread, 0, &frame)) coroutine->hints[HINT_CALL] = coroutine_hint(coroutine, frame.i_ci);
+    if (lua_getstack(coroutine->thread, 0, &frame))
+        coroutine->hints[HINT_CALL] = coroutine_hint(coroutine, frame.i_ci);
     if (lua_getstack(coroutine->thread, 1, &frame))
         coroutine->hints[HINT_CALLER] = coroutine_hint(coroutine, frame.i_ci);
 }

@@ -4,6 +4,7 @@
 #define CORORT_LUA_RUNTIME_H
 
 #include "core/scheduler.h"
+#include "lua/collector.h"
 #include "lua/object.h"
 #include "lua/watchdog.h"
 
@@ -61,28 +62,20 @@ struct corort {
     struct tween_field **fields; /* a hash table of all that are being moved */
     size_t field_count, field_buckets;
 
+    struct list mail; /* collected, and not yet opened */
     struct corort_buffer *require_paths;
     bool pokes; /* the signal handler is in place */
 
-    bool owns_state, in_frame, driving;
-    bool quit, quit_due, refusing_births, abandoned;
+    bool owns_state, is_open, in_frame;
+    bool driving; /* a frame, a part of one or a loop of them is on the C stack */
+    bool quit, quit_due, refusing_births, abandoned, left_worker;
     int quit_code, skips;
     atomic_bool interrupted;
     bool interrupt_reported;
     uint64_t frame_start;
 
-    struct collector {
-        size_t live, bytes_after_idle, made_in_cycle;
-        double owed, spent, cost_per_byte; /* seconds */
-        bool in_cycle;
-    } collector;
-
-    /* The host's allocator, when a wrapper counts its calls for the module. */
-    struct counted_allocator {
-        lua_Alloc allocate;
-        void *user;
-        uint64_t calls;
-    } counted;
+    struct collector collector;
+    struct counted_allocator *counted; /* only in a stock interpreter */
 
     void (*trace)(void *user, const corort_span *span);
     void *trace_user;
@@ -95,6 +88,7 @@ struct corort {
 corort_status runtime_create(const corort_config *config, bool as_module, struct corort **out);
 /* Returns false if a worker had to be left behind. */
 bool runtime_destroy(struct corort *rt);
+/* Reports what is pending and stops the workers, but runs no cleanup. Returns as runtime_destroy. */
 bool runtime_abandon(struct corort *rt, lua_State *L);
 
 void runtime_request_quit(struct corort *rt, int code);
@@ -103,15 +97,16 @@ void runtime_wind_down(struct corort *rt, lua_State *L);
 
 void runtime_get_stats(struct corort *rt, corort_stats *stats);
 
-/* Pushes the table that `require "corort"` returns. */
-void library_open(lua_State *L, struct corort *rt);
-void library_open_for_worker(lua_State *L);
-
+extern const luaL_Reg RUNTIME_FUNCTIONS[];
 extern const char *const SEGMENT_NAMES[SEGMENT_COUNT + 1];
 extern const char *const STATUS_NAMES[];
 
 static inline struct corort *runtime_check(lua_State *L) {
     return (struct corort *)vm_check(L);
+}
+
+static inline bool runtime_is_in_script(struct corort *rt) {
+    return guard_depth(&rt->vm.guard) > 0;
 }
 
 static inline struct object *runtime_root(const struct corort *rt) {

@@ -189,5 +189,8 @@ void scopes_open(lua_State *L, struct corort *rt) {
     lua_setfield(L, -2, "root");
 }
 
-const luaL_Reg SCOPE_FUNCTIONS[] = {
-    {"scope", rt_scope}, {"group", rt_group}, {"service", rt_service}, {"kill_all", rt_kill_all}, {NULL, NULL}};
+const luaL_Reg SCOPE_FUNCTIONS[] = {{"scope", rt_scope},
+                                    {"group", rt_group},
+                                    {"service", rt_service},
+                                    {"kill_all", rt_kill_all},
+                                    {NULL, NULL}};

@@ -70,7 +70,8 @@ void site_release(struct sites *sites, struct heap *heap, struct site site) {
 
 void sites_close(struct sites *sites, struct heap *heap) {
     for (uint32_t i = 0; i < sites->count; i++)
-        if (sites->sources[i].name) heap_free(heap, sites->sources[i].name, strlen(sites->sources[i].name) + 1);
+        if (sites->sources[i].name)
+            heap_free(heap, sites->sources[i].name, strlen(sites->sources[i].name) + 1);
     heap_free(heap, sites->sources, sites->capacity * sizeof *sites->sources);
 }
 

@@ -28,8 +28,8 @@ static bool time_moves(const struct object *object) {
 /* A wait for an endless timer or tween of the scope's own may still end: the timer can stop itself. */
 static bool waits_inside(const struct corort *rt, const struct object *object) {
     const struct object *target = wait_target(rt, object);
-    return target && target->node.clock->timeline == object->node.clock->timeline && !object->node.clock->paused &&
-           is_endless(target) && time_moves(target);
+    return target && target->node.clock->timeline == object->node.clock->timeline &&
+           !object->node.clock->paused && is_endless(target) && time_moves(target);
 }
 
 static enum outlook look_ahead(const struct corort *rt, struct node *scope) {
@@ -73,6 +73,7 @@ static enum outlook play(struct corort *rt, lua_State *L, struct object *scope, 
     struct timeline *home = scope->node.clock->timeline, own;
     timeline_init(&own);
     for (int stream = 0; stream < STREAM_COUNT; stream++) own.now[stream] = home->now[stream];
+    own.coarse_time = home->coarse_time;
     own.frame = home->frame;
     own.step = home->step;
     own.fixed_step = home->fixed_step;

@@ -10,8 +10,8 @@ enum { MOST_SPARES = 4096 };
 static NOINLINE void add_spare(struct corort *rt, lua_State *L) {
     if (rt->spare_capacity < MOST_SPARES && rt->spare_capacity <= rt->scheduler.alive[NODE_TASK]) {
         uint32_t capacity = rt->spare_capacity ? 2 * rt->spare_capacity : 16;
-        struct spare_coroutine *spares = heap_resize(rt->vm.heap, rt->spares, rt->spare_capacity * sizeof *spares,
-                                                     capacity * sizeof *spares);
+        struct spare_coroutine *spares = heap_resize(
+            rt->vm.heap, rt->spares, rt->spare_capacity * sizeof *spares, capacity * sizeof *spares);
         if (!spares) vm_raise_memory(L);
         rt->spares = spares;
         rt->spare_capacity = capacity;
@@ -88,8 +88,10 @@ void task_close(struct corort *rt, lua_State *L, struct object *task) {
     rt->context.untraced = true;
     rt->vm.heap->grace++;
     /* Closing a coroutine that failed gives its error back, unless a cleanup has raised another. */
-    if (status == LUA_YIELD) lua_pushnil(L);
-    else vm_copy_error(L, thread);
+    if (status == LUA_YIELD)
+        lua_pushnil(L);
+    else
+        vm_copy_error(L, thread);
     bool failed = vm_close_thread(thread, L) != LUA_OK;
     guard_switch(&rt->vm.guard, L);
     if (failed) {

@@ -20,6 +20,12 @@ static inline int32_t coroutine_hint(const struct coroutine *coroutine, const vo
     return (int32_t)((intptr_t)((uintptr_t)address - (uintptr_t)coroutine->thread) / HINT_UNIT);
 }
 
+static inline const char *coroutine_hinted(const struct coroutine *coroutine, enum hint hint) {
+    uintptr_t address =
+        (uintptr_t)coroutine->thread + (uintptr_t)((intptr_t)coroutine->hints[hint] * HINT_UNIT);
+    return (const char *)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
 extern const luaL_Reg TASK_FUNCTIONS[], TASK_SCOPE_METHODS[];
 
 #endif

@@ -30,7 +30,8 @@ static void push_exact(lua_State *L, double value, bool as_integer) {
 static ALWAYS_INLINE void write_fields(lua_State *L, struct object *object, enum pose pose, double amount) {
     const struct tween *tween = object->tween;
     anchor container = 0;
-    for (const struct tween_field *field = tween->fields, *end = field + tween->field_count; field < end; field++) {
+    for (const struct tween_field *field = tween->fields, *end = field + tween->field_count; field < end;
+         field++) {
         if (UNLIKELY(!field->taken)) continue;
         if (field->container != container) lua_rawgeti(L, ANCHORS, field->container);
         if (UNLIKELY(container && field->container != container)) lua_replace(L, CONTAINER);
@@ -93,7 +94,8 @@ static NOINLINE double ask_easing(struct corort *rt, lua_State *L, const struct 
     if (lua_type(L, -1) != LUA_TNUMBER) {
         char site[WHERE_SIZE];
         site_write(&rt->sites, object->site, site);
-        lua_pushfstring(L, "%s: the ease function must return a number, not a %s", site, luaL_typename(L, -1));
+        lua_pushfstring(L, "%s: the ease function must return a number, not a %s", site,
+                        luaL_typename(L, -1));
         vm_raise_top(L);
     }
     t = lua_tonumber(L, -1);

@@ -101,5 +101,8 @@ void tween_free(struct corort *rt, struct object *object) {
 }
 
 void tweens_close(struct corort *rt) {
+    struct node *top = rt->scheduler.top;
+    for (struct node *node = top; rt->fields && node; node = node_walk(top, node, true))
+        if (node->kind == NODE_TWEEN) tween_free(rt, object_of(node));
     heap_free(rt->vm.heap, rt->fields, rt->field_buckets * sizeof(void *));
 }

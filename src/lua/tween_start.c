@@ -17,7 +17,9 @@ struct path {
 static const char *push_path(lua_State *L, const struct path *path) {
     lua_pushliteral(L, "");
     for (; path; path = path->outer) {
-        const char *format = lua_type(L, path->key) != LUA_TSTRING ? "[%s]%s" : path->outer ? ".%s%s" : "%s%s";
+        const char *format = lua_type(L, path->key) != LUA_TSTRING ? "[%s]%s"
+                             : path->outer                         ? ".%s%s"
+                                                                   : "%s%s";
         const char *key = luaL_tolstring(L, path->key, NULL);
         lua_pushfstring(L, format, key, lua_tostring(L, -2));
         lua_replace(L, -3);
@@ -29,7 +31,8 @@ static const char *push_path(lua_State *L, const struct path *path) {
 /* The value on top is the one at fault. */
 static _Noreturn void refuse(lua_State *L, const struct path *path, const char *whose, const char *expected) {
     const char *found = lua_isnil(L, -1) ? "missing" : lua_pushfstring(L, "a %s", luaL_typename(L, -1));
-    vm_raise(L, "cannot tween the field '%s': %s is %s, and must be %s", push_path(L, path), whose, found, expected);
+    vm_raise(L, "cannot tween the field '%s': %s is %s, and must be %s", push_path(L, path), whose, found,
+             expected);
 }
 
 static bool has_fields(lua_State *L, int index) {
@@ -50,7 +53,8 @@ static lua_Integer gather(lua_State *L, int list, lua_Integer length, int contai
         lua_gettable(L, container);
         if (lua_istable(L, goal)) {
             if (!has_fields(L, value)) refuse(L, &path, "in the target it", "a table, as its goal is");
-            if (path.depth == DEEPEST_GOAL) vm_raise(L, "a tween's goals nest more than %d deep", DEEPEST_GOAL);
+            if (path.depth == DEEPEST_GOAL)
+                vm_raise(L, "a tween's goals nest more than %d deep", DEEPEST_GOAL);
             length = gather(L, list, length, value, goal, &path);
             continue;
         }
@@ -125,7 +129,8 @@ static int start_tween(lua_State *L, struct options *options) {
     if (!lua_isnoneornil(L, table)) {
         luaL_checktype(L, table, LUA_TTABLE);
         options_read(options, L, table,
-                     OPTIONS_OF_WORK | OPTION_EASE | OPTION_DELAY | OPTION_LOOPS | OPTION_YOYO | OPTION_ON_UPDATE);
+                     OPTIONS_OF_WORK | OPTION_EASE | OPTION_DELAY | OPTION_LOOPS | OPTION_YOYO |
+                         OPTION_ON_UPDATE);
     }
     struct easing easing = check_easing(L, options->ease);
     lua_createtable(L, 2 * VALUES_PER_FIELD, 0);
@@ -146,7 +151,8 @@ static int start_tween(lua_State *L, struct options *options) {
         .length = seconds > 0 ? seconds * FLICKS_PER_SECOND : 0,
         .loops = options->loops,
         .field_count = count,
-        .ease_function = options->ease && lua_isfunction(L, options->ease) ? anchor_copy(rt, L, options->ease) : 0,
+        .ease_function =
+            options->ease && lua_isfunction(L, options->ease) ? anchor_copy(rt, L, options->ease) : 0,
         .on_update = options->on_update ? anchor_copy(rt, L, options->on_update) : 0,
         .target = options->on_update ? anchor_copy(rt, L, target) : 0,
         .easing = easing,

@@ -31,20 +31,22 @@ enum type {
 
 /* Places on the keeper's stack. Reading one neither hashes nor allocates. */
 enum kept {
-    KEPT_ANCHORS = 1,  /* values that C refers to by number */
-    KEPT_HANDLES,      /* by node */
-    KEPT_LOOSE,        /* by node, weakly */
-    KEPT_EXPOSED,      /* the coroutines of tasks that a script has seen, weakly */
-    KEPT_PROXIES,      /* by shared object, weakly */
-    KEPT_NAMES,        /* of modules and their functions, weakly by value */
-    KEPT_CODE,         /* dumps by function, weakly */
-    KEPT_LOADED_CODE,  /* functions by dump, weakly */
-    KEPT_GROUPS,       /* by name */
-    KEPT_SERVICES,     /* by name */
-    KEPT_SKIPPABLE,    /* the instruction that a node waits for, by node */
-    KEPT_OVERDUE,      /* promises whose callbacks were too deep to call */
-    KEPT_REPLACED,     /* Lua's own coroutine functions */
-    KEPT_ON_ERROR,     /* this and the next two start as nil */
+    KEPT_ANCHORS = 1, /* values that C refers to by number */
+    KEPT_HANDLES,     /* by node */
+    KEPT_LOOSE,       /* by node, weakly */
+    KEPT_EXPOSED,     /* the coroutines of tasks that a script has seen, weakly */
+    KEPT_PROXIES,     /* by shared object, weakly */
+    KEPT_NAMES,       /* of modules and their functions, weakly by value */
+    KEPT_CODE,        /* dumps by function, weakly */
+    KEPT_LOADED_CODE, /* functions by dump, weakly */
+    KEPT_GROUPS,      /* by name */
+    KEPT_SERVICES,    /* by name */
+    KEPT_SKIPPABLE,   /* the instruction that a node waits for, by node */
+    KEPT_OVERDUE,     /* promises whose callbacks were too deep to call */
+    KEPT_REPLACED,    /* Lua's own coroutine functions */
+    KEPT_ON_ERROR,    /* this and those after it start as nil */
+    KEPT_LIBRARY,     /* what `require "corort"` returns */
+    KEPT_DRIVER,
     KEPT_LAST_FAILURE, /* the last one that was raised in a waiter */
     KEPT_TEXT,         /* the last text that was returned to C */
     KEPT_METATABLES,
@@ -65,11 +67,11 @@ struct vm {
     lua_State *scripts_thread; /* the innermost coroutine that a script resumed itself */
     struct heap *heap;
     struct hub *hub;
-    struct corort *runtime;  /* NULL on a worker */
-    struct corort_job *job;  /* the one that a worker is running */
-    bool blocked;            /* the worker's last yield was for a channel */
-    size_t modules_named;    /* a fingerprint of package.loaded */
-    size_t unseen_bytes;     /* of the buffers that it has been given */
+    struct corort *runtime; /* NULL on a worker */
+    struct corort_job *job; /* the one that a worker is running */
+    bool blocked;           /* the worker's last yield was for a channel */
+    size_t modules_named;   /* a fingerprint of package.loaded */
+    size_t unseen_bytes;    /* of the buffers that it has been given */
     struct scratch copy_bytes, copy_shared;
     const void *metatables[TYPE_OTHER];
 };

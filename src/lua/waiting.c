@@ -17,7 +17,8 @@ static _Noreturn void raise_at(struct corort *rt, lua_State *L, const struct obj
     if (where[0]) {
         lua_pushfstring(L, "%s%s", where, message);
     } else {
-        site_write(&rt->sites, waiter->site.source ? waiter->site : object_of(waiter->node.parent)->site, where);
+        site_write(&rt->sites, waiter->site.source ? waiter->site : object_of(waiter->node.parent)->site,
+                   where);
         lua_pushfstring(L, "%s%s%s", where, where[0] ? ": " : "", message);
     }
     vm_raise_top(L);
@@ -350,13 +351,17 @@ int wait_raise_if_ended_badly(struct corort *rt, lua_State *L, struct object *wa
 void wait_refuse(struct corort *rt, lua_State *L, const char *what) {
     vm_check_usable(L, &rt->vm);
     if (L == rt->vm.guard.yielder)
-        vm_raise(L, "%s cannot wait here: Lua cannot yield across a C call, such as require, a sort "
-                    "comparator, a gsub callback or a condition", what);
+        vm_raise(L,
+                 "%s cannot wait here: Lua cannot yield across a C call, such as require, a sort "
+                 "comparator, a gsub callback or a condition",
+                 what);
     if (rt->vm.guard.yielder)
         vm_raise(L, "%s cannot wait inside a script's own coroutine; start it with rt.spawn", what);
     if (guard_depth(&rt->vm.guard))
-        vm_raise(L, "%s cannot wait outside a task: a callback, condition or cleanup cannot wait, but can "
-                    "rt.spawn", what);
+        vm_raise(L,
+                 "%s cannot wait outside a task: a callback, condition or cleanup cannot wait, but can "
+                 "rt.spawn",
+                 what);
     vm_raise(L, "%s cannot wait outside a task; start one with rt.spawn", what);
 }
 
@@ -413,7 +418,8 @@ const luaL_Reg WAIT_FUNCTIONS[] = {
     {"wait", rt_wait}, {"wait_until", rt_wait_until}, {"wait_while", rt_wait_while}, {NULL, NULL}};
 
 struct object *wait_target(const struct corort *rt, const struct object *waiter) {
-    bool on_node = (waiter->wait >= WAIT_OUTCOME && waiter->wait <= WAIT_SWITCH) || waiter->wait == WAIT_SCOPE;
+    bool on_node =
+        (waiter->wait >= WAIT_OUTCOME && waiter->wait <= WAIT_SWITCH) || waiter->wait == WAIT_SCOPE;
     if (!on_node) return NULL;
     lua_rawgeti(rt->vm.keeper, KEPT_ANCHORS, waiter->subject);
     struct object *target = object_at(rt, rt->vm.keeper, -1);

@@ -2,6 +2,7 @@
 #include "lua/channel.h"
 #include "lua/copy.h"
 #include "lua/job.h"
+#include "lua/library.h"
 
 #include <lualib.h>
 #include <string.h>
@@ -70,7 +71,8 @@ static void put_idle(struct worker *worker) {
     struct hub *hub = worker->hub;
     struct workers *workers = hub->workers;
     bool holds_others = worker->vm->unseen_bytes > TIDY_ABOVE_BYTES / 4;
-    if (holds_others || worker->heap.refused || worker->heap.bytes > 2 * worker->tidy_bytes + TIDY_ABOVE_BYTES) {
+    if (holds_others || worker->heap.refused ||
+        worker->heap.bytes > 2 * worker->tidy_bytes + TIDY_ABOVE_BYTES) {
         lua_gc(worker->L, LUA_GCCOLLECT);
         worker->tidy_bytes = worker->heap.bytes;
         worker->vm->unseen_bytes = 0;
@@ -219,13 +221,16 @@ static void close_work(struct script_job *job) {
     struct guard *guard = &worker->vm->guard;
     int status = thread ? lua_status(thread) : LUA_OK;
     if (status != LUA_OK) {
-        if (status == LUA_YIELD) lua_pushnil(L);
-        else vm_copy_error(L, thread);
+        if (status == LUA_YIELD)
+            lua_pushnil(L);
+        else
+            vm_copy_error(L, thread);
         guard_switch(guard, thread);
         bool failed = vm_close_thread(thread, L) != LUA_OK;
         guard_switch(guard, L);
         if (failed) lua_xmove(thread, L, 1);
-        if (failed && !guard->tripped && (status == LUA_YIELD || !lua_rawequal(L, -1, -2))) record_failure(job, L);
+        if (failed && !guard->tripped && (status == LUA_YIELD || !lua_rawequal(L, -1, -2)))
+            record_failure(job, L);
         lua_settop(L, 0);
     }
     if (status != LUA_OK || (thread && coroutine_is_exposed(worker->vm, thread)))
@@ -254,7 +259,8 @@ static enum leg_end run_guarded(struct script_job *job) {
 enum leg_end worker_run(struct corort_job *base) {
     struct script_job *job = CONTAINER_OF(base, struct script_job, base);
     drop_message(job, &job->output);
-    if (!job->worker && !(job->worker = take_idle(base->hub, false)) && !(job->worker = create_worker(base->hub))) {
+    if (!job->worker && !(job->worker = take_idle(base->hub, false)) &&
+        !(job->worker = create_worker(base->hub))) {
         job->failed = true;
         return LEG_FINISHED;
     }

@@ -214,6 +214,13 @@ void job_cancel(struct corort_job *job) {
     job_dispatch(hub);
 }
 
+bool job_is_parked(const struct corort_job *job) {
+    uv_mutex_lock(&job->hub->lock);
+    bool parked = job->state == JOB_PARKED;
+    uv_mutex_unlock(&job->hub->lock);
+    return parked;
+}
+
 void job_set_progress(struct corort_job *job, double done, double total) {
     uv_mutex_lock(&job->hub->lock);
     job->done = done;

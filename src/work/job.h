@@ -63,6 +63,8 @@ void job_arrive(struct corort_job *job);
 /* Never blocks. The job will be posted as finished, after a last leg if it had begun. */
 void job_cancel(struct corort_job *job);
 
+bool job_is_parked(const struct corort_job *job);
+
 /* Any thread. */
 void job_set_progress(struct corort_job *job, double done, double total);
 void job_get_progress(struct corort_job *job, double *done, double *total);

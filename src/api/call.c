@@ -1,0 +1,100 @@
+#include "api/call.h"
+
+#include "lua/frame.h"
+#include "lua/scope.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { WORKING_ROOM = 2 * LUA_MINSTACK };
+
+corort_status api_fail(corort *rt, corort_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(rt->last_error, sizeof rt->last_error, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+corort_status api_fail_with_top(corort *rt, lua_State *L, corort_status status) {
+    const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "an error";
+    size_t limit = rt->config.memory_limit;
+    if (strcmp(message, MEMORY_ERROR) != 0)
+        api_fail(rt, status, "%s", message);
+    else
+        status = api_fail(rt, CORORT_ERROR_MEMORY, limit ? "%s (the memory limit is %.6g MB)" : "%s", message,
+                          (double)limit / (1 << 20));
+    lua_pop(L, 1);
+    return status;
+}
+
+corort_status api_enter(corort *rt) {
+    if (!rt) return CORORT_ERROR_ARGUMENT;
+    if (rt->vm.closed) return api_fail(rt, CORORT_ERROR_STATE, "the runtime is closed");
+    if (lua_gc(rt->state, LUA_GCISRUNNING) < 0 && !rt->vm.finalizing)
+        return api_fail(rt, CORORT_ERROR_STATE, "corort cannot be used from a __gc finalizer");
+    if (!lua_checkstack(api_thread(rt), WORKING_ROOM)) return api_fail(rt, CORORT_ERROR_MEMORY, MEMORY_ERROR);
+    return CORORT_OK;
+}
+
+corort_status api_enter_with(corort *rt, lua_State *L) {
+    TRY(api_enter(rt));
+    if (!L) return api_fail(rt, CORORT_ERROR_ARGUMENT, "the Lua state is NULL");
+    if (lua_status(L) != LUA_OK)
+        return api_fail(rt, CORORT_ERROR_ARGUMENT, "the Lua state is a suspended coroutine");
+    if (!lua_checkstack(L, WORKING_ROOM)) return api_fail(rt, CORORT_ERROR_MEMORY, MEMORY_ERROR);
+    if (vm_find(L) != &rt->vm)
+        return api_fail(rt, CORORT_ERROR_ARGUMENT, "the Lua state is not this runtime's");
+    return CORORT_OK;
+}
+
+void api_leave(corort *rt) {
+    if (!rt->in_frame && !runtime_is_in_script(rt)) frame_settle(rt, rt->driver);
+}
+
+corort *api_check_runtime(lua_State *L) {
+    luaL_checkstack(L, WORKING_ROOM, NULL);
+    struct vm *vm = vm_find(L);
+    vm_check_usable(L, vm);
+    if (!vm->runtime) vm_raise(L, "this is for the main thread, and was called on a worker");
+    return vm->runtime;
+}
+
+bool api_read_struct(void *whole, size_t whole_size, size_t first_size, const void *given) {
+    memset(whole, 0, whole_size);
+    if (!given) return true;
+    size_t size = *(const size_t *)given ? *(const size_t *)given : first_size;
+    if (size < first_size) return false;
+    for (size_t i = whole_size; i < size; i++)
+        if (((const char *)given)[i]) return false;
+    memcpy(whole, given, size < whole_size ? size : whole_size);
+    return true;
+}
+
+corort_status api_read_segment(corort *rt, corort_segment given, enum segment *segment) {
+    if ((unsigned)given > CORORT_SEGMENT_END_OF_FRAME)
+        return api_fail(rt, CORORT_ERROR_ARGUMENT, "%d is not a corort_segment", (int)given);
+    *segment = given == CORORT_SEGMENT_DEFAULT ? SEGMENT_ANY : (enum segment)(given - CORORT_SEGMENT_FIXED);
+    return CORORT_OK;
+}
+
+struct group_search {
+    corort *rt;
+    const char *name;
+    bool create;
+    struct object *found;
+};
+
+static int find_group(lua_State *L) {
+    struct group_search *search = vm_take_context(L);
+    search->found = scope_find_group(search->rt, L, search->name, search->create);
+    return 0;
+}
+
+corort_status api_find_group(corort *rt, const char *name, bool create, struct object **group) {
+    struct group_search search = {rt, name, create, runtime_root(rt)};
+    if (name && !vm_protect(api_thread(rt), find_group, &search, 0, 0))
+        return api_fail_with_top(rt, api_thread(rt), CORORT_ERROR_LIMIT);
+    *group = search.found;
+    return CORORT_OK;
+}

@@ -1,0 +1,100 @@
+/* Things that a host gives scripts to wait for. */
+#include "api/call.h"
+#include "lua/copy.h"
+#include "lua/instruction.h"
+#include "lua/job.h"
+#include "lua/promise.h"
+#include "lua/signal.h"
+
+#include <string.h>
+
+corort_promise *corort_push_promise(struct lua_State *L) {
+    return promise_push_for_host(api_check_runtime(L), L);
+}
+
+static bool is_valid(const corort_value *value) {
+    if (value->type != CORORT_STRING) return (unsigned)value->type < CORORT_STRING;
+    return value->as.string.length < SIZE_MAX / 4 && (value->as.string.bytes || !value->as.string.length);
+}
+
+static corort_status settle(corort_promise *promise, enum status status, const corort_value *values,
+                            size_t count) {
+    if (!promise || (count && !values)) return CORORT_ERROR_ARGUMENT;
+    for (size_t i = 0; i < count; i++)
+        if (!is_valid(&values[i])) return CORORT_ERROR_ARGUMENT;
+    struct message *message = count ? copy_encode_plain(promise->hub, values, count) : NULL;
+    if (count && !message) return CORORT_ERROR_MEMORY;
+    return promise_post(promise, status, message) ? CORORT_OK : CORORT_ERROR_STALE;
+}
+
+corort_status corort_promise_resolve(corort_promise *promise, const corort_value *values, size_t count) {
+    return settle(promise, STATUS_DONE, values, count);
+}
+
+corort_status corort_promise_reject(corort_promise *promise, const char *message) {
+    if (!message) return CORORT_ERROR_ARGUMENT;
+    return settle(promise, STATUS_FAILED,
+                  &(corort_value){CORORT_STRING, {.string = {message, strlen(message)}}}, 1);
+}
+
+corort_status corort_promise_cancel(corort_promise *promise) {
+    return settle(promise, STATUS_CANCELLED, NULL, 0);
+}
+
+void corort_push_signal(struct lua_State *L) {
+    signal_push(api_check_runtime(L), L);
+}
+
+static int fire(lua_State *L) {
+    signal_fire(vm_take_context(L), L);
+    return 0;
+}
+
+corort_status corort_fire(corort *rt, struct lua_State *L, int arguments) {
+    bool on_stack = L && arguments >= 0 && arguments < lua_gettop(L);
+    corort_status status = api_enter_with(rt, L);
+    if (status == CORORT_OK && !(on_stack && vm_type(&rt->vm, L, -arguments - 1) == TYPE_SIGNAL))
+        status = api_fail(rt, CORORT_ERROR_ARGUMENT, "there is no signal under %d arguments", arguments);
+    if (status != CORORT_OK) {
+        if (on_stack) lua_pop(L, arguments + 1);
+        return status;
+    }
+    if (!vm_protect(L, fire, rt, arguments + 1, 0)) status = api_fail_with_top(rt, L, CORORT_ERROR_LIMIT);
+    api_leave(rt);
+    return status;
+}
+
+void *corort_push_instruction(struct lua_State *L, const char *name,
+                              bool (*keep_waiting)(struct lua_State *L, void *data), size_t data_size) {
+    corort *rt = api_check_runtime(L);
+    if (!keep_waiting) vm_raise(L, "corort_push_instruction needs a keep_waiting function");
+    return instruction_push_native(rt, L, name ? name : "a condition", keep_waiting, data_size);
+}
+
+static int check_job(lua_State *L) {
+    const corort_job_options *options = vm_take_context(L);
+    api_check_runtime(L);
+    if (!options->run) vm_raise(L, "corort_push_job needs options with a run function");
+    return 0;
+}
+
+void corort_push_job(struct lua_State *L, const corort_job_options *options) {
+    corort_job_options whole;
+    if (!READ_STRUCT(&whole, options)) vm_raise(L, "corort_push_job's options have a wrong size");
+    bool has_room = lua_checkstack(L, LUA_MINSTACK);
+    if (has_room && vm_protect(L, check_job, &whole, 0, 0)) {
+        job_push_native(vm_find(L)->runtime, L, &whole);
+        return;
+    }
+    if (whole.release) whole.release(whole.user);
+    if (!has_room) vm_raise_memory(L);
+    vm_raise_top(L);
+}
+
+bool corort_job_cancelled(const corort_job *job) {
+    return !job || atomic_load(&job->cancelled);
+}
+
+void corort_job_progress(corort_job *job, double done, double total) {
+    if (job) job_set_progress(job, done, total);
+}

@@ -1,0 +1,127 @@
+/* Running frames, and the time between them. */
+#include "api/call.h"
+#include "lua/frame.h"
+#include "lua/pacing.h"
+
+#include <math.h>
+
+static corort_status enter_to_drive(corort *rt, bool in_frame) {
+    TRY(api_enter(rt));
+    if (runtime_is_in_script(rt) || rt->driving)
+        return api_fail(rt, CORORT_ERROR_STATE, "frames cannot be driven from inside a script or a step");
+    if (rt->in_frame != in_frame)
+        return api_fail(rt, CORORT_ERROR_STATE,
+                        in_frame ? "no frame has begun: call corort_begin_frame first"
+                                 : "a frame is under way: call corort_end_frame first");
+    return CORORT_OK;
+}
+
+corort_status corort_begin_frame(corort *rt, double dt, int *fixed_steps) {
+    if (fixed_steps) *fixed_steps = 0;
+    TRY(enter_to_drive(rt, false));
+    if (!isfinite(dt) || dt < 0)
+        return api_fail(rt, CORORT_ERROR_ARGUMENT, "dt must be finite and 0 or more, not %g", dt);
+    rt->driving = true;
+    frame_begin(rt, rt->driver, dt);
+    rt->driving = false;
+    if (fixed_steps) *fixed_steps = (int)fmin(rt->scheduler.main.steps_left, INT32_MAX);
+    return CORORT_OK;
+}
+
+corort_status corort_run_segment(corort *rt, corort_segment segment) {
+    TRY(enter_to_drive(rt, true));
+    enum segment wanted = SEGMENT_ANY;
+    TRY(api_read_segment(rt, segment, &wanted));
+    if (wanted == SEGMENT_ANY)
+        return api_fail(rt, CORORT_ERROR_ARGUMENT, "CORORT_SEGMENT_DEFAULT has no pass");
+    struct timeline *timeline = &rt->scheduler.main;
+    if (wanted < timeline_upcoming(timeline))
+        return api_fail(rt, CORORT_ERROR_STATE, "no %s pass is left in this frame", SEGMENT_NAMES[wanted]);
+    rt->driving = true;
+    frame_run_passes(rt, rt->driver, timeline, wanted);
+    frame_run_pass(rt, rt->driver, timeline);
+    rt->driving = false;
+    return CORORT_OK;
+}
+
+static void end_frame(corort *rt) {
+    rt->driving = true;
+    frame_end(rt, rt->driver);
+    rt->driving = false;
+}
+
+corort_status corort_end_frame(corort *rt) {
+    TRY(enter_to_drive(rt, true));
+    end_frame(rt);
+    return CORORT_OK;
+}
+
+corort_status corort_step(corort *rt, double dt) {
+    TRY(corort_begin_frame(rt, dt, NULL));
+    end_frame(rt);
+    return CORORT_OK;
+}
+
+bool corort_has_work(const corort *rt) {
+    return rt && !rt->abandoned && runtime_has_work(rt);
+}
+
+double corort_next_wake(corort *rt) {
+    return rt ? pacing_next_wake(rt) : INFINITY;
+}
+
+static corort_status enter_between_frames(corort *rt, double seconds) {
+    TRY(enter_to_drive(rt, false));
+    return isnan(seconds) ? api_fail(rt, CORORT_ERROR_ARGUMENT, "the number of seconds is NaN") : CORORT_OK;
+}
+
+corort_status corort_idle(corort *rt, double seconds) {
+    TRY(enter_between_frames(rt, seconds));
+    collector_use_idle_time(rt, rt->driver, seconds);
+    return CORORT_OK;
+}
+
+static corort_status open_own_loop(corort *rt) {
+    if (hub_borrows_loop(rt->vm.hub))
+        return api_fail(rt, CORORT_ERROR_STATE, "the runtime does not run a loop that it has borrowed");
+    if (!hub_open_loop(rt->vm.hub))
+        return api_fail(rt, CORORT_ERROR_SYSTEM, "the system refused an event loop");
+    return CORORT_OK;
+}
+
+corort_status corort_sleep(corort *rt, double seconds) {
+    TRY(enter_between_frames(rt, seconds));
+    TRY(open_own_loop(rt));
+    hub_sleep(rt->vm.hub, deadline_after(uv_hrtime(), fmax(0, seconds)), true);
+    return CORORT_OK;
+}
+
+corort_status corort_run(corort *rt, const corort_run_options *options) {
+    TRY(enter_to_drive(rt, false));
+    corort_run_options whole;
+    if (!READ_STRUCT(&whole, options))
+        return api_fail(rt, CORORT_ERROR_ARGUMENT, "the options have a wrong size");
+    if (!isfinite(whole.fps) || whole.fps < 0 || !(whole.seconds >= 0))
+        return api_fail(rt, CORORT_ERROR_ARGUMENT, "fps must be finite, and neither it nor seconds negative");
+    TRY(open_own_loop(rt));
+    pacing_run(rt, rt->driver, &whole);
+    return CORORT_OK;
+}
+
+corort_status corort_quit(corort *rt, int code) {
+    TRY(api_enter(rt));
+    runtime_request_quit(rt, code);
+    api_leave(rt);
+    return CORORT_OK;
+}
+
+void corort_interrupt(corort *rt) {
+    if (!rt) return;
+    atomic_store(&rt->interrupted, true);
+    guard_unwind(&rt->vm.guard);
+    hub_wake(rt->vm.hub);
+}
+
+void corort_wake(corort *rt) {
+    if (rt) hub_wake(rt->vm.hub);
+}

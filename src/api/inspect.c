@@ -1,0 +1,87 @@
+/* Looking inside a runtime. */
+#include "api/call.h"
+#include "lua/describe.h"
+#include "lua/listing.h"
+
+#include <string.h>
+
+corort_status corort_get_stats(corort *rt, corort_stats *stats) {
+    if (!rt) return CORORT_ERROR_ARGUMENT;
+    if (!stats || (stats->size && stats->size < sizeof *stats))
+        return api_fail(rt, CORORT_ERROR_ARGUMENT, "`stats` is NULL or has a wrong size");
+    size_t size = stats->size;
+    if (size) memset(stats, 0, size);
+    runtime_get_stats(rt, stats);
+    stats->size = size;
+    return CORORT_OK;
+}
+
+corort_status corort_list(corort *rt, bool services, void (*visit)(void *user, const corort_task_info *info),
+                          void *user) {
+    TRY(api_enter(rt));
+    if (!visit) return api_fail(rt, CORORT_ERROR_ARGUMENT, "`visit` is NULL");
+    struct listing listing = {.rt = rt, .services = services};
+    for (const struct object *object; (object = listing_next(&listing));) {
+        const struct node *node = &object->node, *owner = node->parent;
+        struct description description;
+        describe(rt, object, &description);
+        corort_task_info info = {
+            .id = node_id(node),
+            .owner = owner == rt->scheduler.root || owner == rt->scheduler.top ? 0 : node_id(owner),
+            .name = object->name ? object_name(rt, object) : "",
+            .kind = object_kind_name(object),
+            .waiting_for = description.waiting_for,
+            .at = description.at,
+            .started_at = description.started_at,
+            .state = (corort_state)node_status(node),
+            .segment = node->segment == SEGMENT_ANY ? CORORT_SEGMENT_DEFAULT
+                                                    : (corort_segment)(CORORT_SEGMENT_FIXED + node->segment),
+            .waited = description.waited,
+        };
+        visit(user, &info);
+    }
+    return CORORT_OK;
+}
+
+enum text { TEXT_DUMP, TEXT_DUMP_WITH_SERVICES, TEXT_STUCK };
+
+static int push_text(lua_State *L) {
+    enum text which = *(const enum text *)vm_take_context(L);
+    const corort *rt = vm_find(L)->runtime;
+    if (which == TEXT_STUCK)
+        push_summary(rt, L, STUCK_HEADLINE, true);
+    else
+        push_dump(rt, L, which == TEXT_DUMP_WITH_SERVICES);
+    return 1;
+}
+
+static const char *keep_text(corort *rt, enum text which) {
+    if (api_enter(rt) != CORORT_OK) return NULL;
+    lua_State *L = api_thread(rt);
+    rt->vm.heap->grace++;
+    bool made = vm_protect(L, push_text, &which, 0, 1);
+    rt->vm.heap->grace--;
+    if (!made) {
+        api_fail_with_top(rt, L, CORORT_ERROR_LIMIT);
+        return NULL;
+    }
+    const char *text = lua_tostring(L, -1);
+    vm_keep(&rt->vm, L, KEPT_TEXT);
+    return text;
+}
+
+const char *corort_dump(corort *rt, bool services) {
+    return keep_text(rt, services ? TEXT_DUMP_WITH_SERVICES : TEXT_DUMP);
+}
+
+const char *corort_explain_stuck(corort *rt) {
+    return keep_text(rt, TEXT_STUCK);
+}
+
+corort_status corort_set_trace(corort *rt, void (*hook)(void *user, const corort_span *span), void *user) {
+    TRY(api_enter(rt));
+    rt->trace = hook;
+    rt->trace_user = user;
+    rt->observed = hook || rt->watchdog.limit > 0;
+    return CORORT_OK;
+}

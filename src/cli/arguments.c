@@ -1,0 +1,138 @@
+#include "arguments.h"
+
+#include <errno.h>
+#include <lua.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uv.h>
+
+static const char HELP[] =
+    "Usage: corort [options] script.lua [args]\n"
+    "Runs a Lua script as a task, then runs frames until nothing is left to do.\n"
+    "\n"
+    "  --fps N        frames a second (60)\n"
+    "  --fast         virtual time: dt is exactly 1/fps, and nothing sleeps\n"
+    "  --frames N     quit after N frames\n"
+    "  --seconds S    quit after S seconds of game time\n"
+    "  --seed N       seed math.random\n"
+    "  -e CODE        run CODE, before the script if there is one\n"
+    "  --memory MB    cap Lua's memory, workers included\n"
+    "  --watchdog S   fail a task that runs for S seconds without waiting\n"
+    "  --trace FILE   write a timeline that Perfetto opens\n"
+    "  --profile      print the cost of each task at exit\n"
+    "  --help         print this\n"
+    "  --version      print the version\n"
+    "\n"
+    "Exit status: 0, or rt.quit's code; 1 after an error; 2 for bad usage or an unreadable script;\n"
+    "3 if the main script was stuck; 130 or 143 after SIGINT or SIGTERM.\n";
+
+static _Noreturn void refuse(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("corort: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputs("\nUsage: corort [options] script.lua [args]; see corort --help\n", stderr);
+    va_end(arguments);
+    exit(EXIT_USAGE);
+}
+
+struct parser {
+    struct arguments *arguments;
+    int next;
+    const char *word;
+    const char *option, *value; /* of the option that matched last */
+};
+
+/* Takes "--name value" or "--name=value". */
+static bool match_with_value(struct parser *parser, const char *option) {
+    size_t length = strlen(option);
+    const char *word = parser->word;
+    if (strncmp(word, option, length) != 0 || (word[length] && word[length] != '=')) return false;
+    if (!word[length] && parser->next == parser->arguments->count) refuse("%s needs a value", option);
+    parser->option = option;
+    parser->value = word[length] ? word + length + 1 : parser->arguments->words[parser->next++];
+    return true;
+}
+
+static double read_number(const struct parser *parser, bool zero_allowed) {
+    char *end;
+    double number = strtod(parser->value, &end);
+    if (end == parser->value || *end || !isfinite(number) || number < 0 ||
+        (!zero_allowed && !isnormal(number)))
+        refuse("%s needs a number %s, not '%s'", parser->option,
+               zero_allowed ? "that is 0 or more" : "above 0", parser->value);
+    return number;
+}
+
+static long long read_integer(const struct parser *parser, bool negative_allowed) {
+    char *end;
+    errno = 0;
+    long long number = strtoll(parser->value, &end, 10);
+    if (end == parser->value || *end || errno || (number < 0 && !negative_allowed))
+        refuse("%s needs a whole number%s, not '%s'", parser->option,
+               negative_allowed ? "" : " that is 0 or more", parser->value);
+    return number;
+}
+
+static bool read_option_with_value(struct parser *parser) {
+    struct arguments *arguments = parser->arguments;
+    if (match_with_value(parser, "--fps")) {
+        arguments->run.fps = read_number(parser, false);
+    } else if (match_with_value(parser, "--frames")) {
+        arguments->run.frames = (uint64_t)read_integer(parser, false);
+        arguments->no_frames |= !arguments->run.frames;
+    } else if (match_with_value(parser, "--seconds")) {
+        arguments->run.seconds = read_number(parser, true);
+        arguments->no_frames |= arguments->run.seconds == 0;
+    } else if (match_with_value(parser, "--seed")) {
+        arguments->seed = read_integer(parser, true);
+        arguments->seeded = true;
+    } else if (match_with_value(parser, "--memory")) {
+        arguments->config.memory_limit =
+            (size_t)fmin(ceil(read_number(parser, false) * (1 << 20)), SIZE_MAX / 4 + 1);
+    } else if (match_with_value(parser, "--watchdog")) {
+        arguments->config.watchdog = read_number(parser, false);
+    } else if (match_with_value(parser, "--trace")) {
+        arguments->trace = parser->value;
+    } else if (match_with_value(parser, "-e")) {
+        if (arguments->snippet_count == MOST_SNIPPETS)
+            refuse("-e can be given %d times at most", MOST_SNIPPETS);
+        arguments->snippets[arguments->snippet_count++] = parser->value;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void read_option(struct parser *parser) {
+    if (strcmp(parser->word, "--fast") == 0) {
+        parser->arguments->run.fast = true;
+    } else if (strcmp(parser->word, "--profile") == 0) {
+        parser->arguments->profile = true;
+    } else if (strcmp(parser->word, "--help") == 0 || strcmp(parser->word, "-h") == 0) {
+        fputs(HELP, stdout);
+        exit(EXIT_SUCCESS);
+    } else if (strcmp(parser->word, "--version") == 0) {
+        printf("corort %s (%s, libuv %s)\n", corort_version(), LUA_RELEASE, uv_version_string());
+        exit(EXIT_SUCCESS);
+    } else if (!read_option_with_value(parser)) {
+        refuse("unknown option %s", parser->word);
+    }
+}
+
+void arguments_parse(struct arguments *arguments, int count, char **words) {
+    *arguments = (struct arguments){.count = count, .words = words};
+    arguments->config = CORORT_INIT(corort_config);
+    arguments->run = CORORT_INIT(corort_run_options);
+    struct parser parser = {.arguments = arguments, .next = 1};
+    while (parser.next < count && words[parser.next][0] == '-') {
+        parser.word = words[parser.next++];
+        if (strcmp(parser.word, "--") == 0) break;
+        read_option(&parser);
+    }
+    arguments->script = parser.next < count ? parser.next : count;
+    if (arguments->script == count && !arguments->snippet_count) refuse("no script was given");
+}

@@ -1,0 +1,61 @@
+#include "environment.h"
+
+#include <lauxlib.h>
+#include <string.h>
+
+static void set_arg(lua_State *L, const struct arguments *arguments) {
+    int zero = arguments->script < arguments->count ? arguments->script : 0;
+    lua_newtable(L);
+    for (int i = 0; i < arguments->count; i++) {
+        lua_pushstring(L, arguments->words[i]);
+        lua_rawseti(L, -2, i - zero);
+    }
+    lua_setglobal(L, "arg");
+}
+
+static void look_beside(lua_State *L, const char *script) {
+    const char *slash = strrchr(script, '/');
+    const char *folder = slash ? lua_pushlstring(L, script, (size_t)(slash - script)) : ".";
+    lua_getglobal(L, "package");
+    lua_getfield(L, -1, "path");
+    lua_pushfstring(L, "%s/?.lua;%s/?/init.lua;%s", folder, folder, lua_tostring(L, -1));
+    lua_setfield(L, -3, "path");
+    lua_getfield(L, -2, "cpath");
+    lua_pushfstring(L, "%s/?.so;%s", folder, lua_tostring(L, -1));
+    lua_setfield(L, -4, "cpath");
+}
+
+static int prepare(lua_State *L) {
+    const struct arguments *arguments = lua_touserdata(L, 1);
+    lua_getglobal(L, "os");
+    lua_pushvalue(L, 2);
+    lua_setfield(L, -2, "exit");
+    set_arg(L, arguments);
+    if (arguments->script < arguments->count) look_beside(L, arguments->words[arguments->script]);
+    if (!arguments->seeded) return 0;
+    lua_getglobal(L, "math");
+    lua_getfield(L, -1, "randomseed");
+    lua_pushinteger(L, arguments->seed);
+    lua_call(L, 1, 0);
+    return 0;
+}
+
+bool environment_prepare(lua_State *L, const struct arguments *arguments, lua_CFunction exit_function) {
+    lua_pushcfunction(L, prepare);
+    lua_pushlightuserdata(L, (void *)arguments);
+    lua_pushcfunction(L, exit_function);
+    return lua_pcall(L, 2, 0, 0) == LUA_OK;
+}
+
+static int push_arguments(lua_State *L) {
+    const struct arguments *arguments = lua_touserdata(L, 1);
+    luaL_checkstack(L, arguments->count, NULL);
+    for (int i = arguments->script + 1; i < arguments->count; i++) lua_pushstring(L, arguments->words[i]);
+    return lua_gettop(L) - 1;
+}
+
+bool environment_push_arguments(lua_State *L, const struct arguments *arguments) {
+    lua_pushcfunction(L, push_arguments);
+    lua_pushlightuserdata(L, (void *)arguments);
+    return lua_pcall(L, 1, LUA_MULTRET, 0) == LUA_OK;
+}

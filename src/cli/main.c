@@ -1,0 +1,181 @@
+/* The corort program: a host like any other, built on the public header. */
+#include "environment.h"
+#include "profile.h"
+#include "signals.h"
+#include "trace.h"
+
+#include <errno.h>
+#include <lauxlib.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct program {
+    struct arguments arguments;
+    corort *rt;
+    struct trace *trace;
+    struct profile *profile;
+    int mains_running;
+    int quit_code;
+    bool unreadable, error_printed, main_stuck;
+};
+
+static void print_after_output(const char *text) {
+    fflush(stdout);
+    if (text) fputs(text, stderr);
+}
+
+static void on_error(void *user, const corort_report *report) {
+    ((struct program *)user)->error_printed = true;
+    print_after_output(report->text);
+}
+
+static bool fail(struct program *program, const char *message) {
+    program->error_printed = true;
+    print_after_output("corort: ");
+    fprintf(stderr, "%s\n", message);
+    return false;
+}
+
+static bool fail_for_memory(struct program *program) {
+    return fail(program, program->arguments.config.memory_limit
+                             ? "not enough memory to start: the memory limit of --memory is too low"
+                             : "not enough memory to start");
+}
+
+static void on_span(void *user, const corort_span *span) {
+    const struct program *program = user;
+    if (program->trace) trace_add(program->trace, span);
+    if (program->profile) profile_add(program->profile, span);
+}
+
+static void after_frame(void *user, corort *rt) {
+    (void)user;
+    if (signals_take_dump_request()) print_after_output(corort_dump(rt, false));
+}
+
+static void on_main_end(void *user, corort_task task, corort_state state) {
+    (void)task, (void)state;
+    ((struct program *)user)->mains_running--;
+}
+
+static void close_observers(struct program *program) {
+    fflush(stdout);
+    if (program->profile) profile_print_and_close(program->profile, stderr);
+    int error = program->trace ? trace_close(program->trace) : 0;
+    if (!error) return;
+    fprintf(stderr, "corort: cannot write %s: %s\n", program->arguments.trace, strerror(error));
+    program->error_printed = true;
+}
+
+/* exit() would wait for a worker that was left behind. */
+static _Noreturn void leave(corort_status shutdown, int status) {
+    if (shutdown == CORORT_OK) exit(status);
+    fflush(NULL);
+    _Exit(status);
+}
+
+static int exit_from_script(lua_State *L) {
+    int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
+    corort *rt = corort_from_lua(L);
+    corort_status shutdown = corort_abandon(rt);
+    if (rt) close_observers(corort_user(rt));
+    leave(shutdown, status);
+}
+
+/* True if a script has quit. The first code that is not 0 stands. */
+static bool note_quit(struct program *program) {
+    corort_stats stats = CORORT_INIT(corort_stats);
+    corort_get_stats(program->rt, &stats);
+    if (!program->quit_code) program->quit_code = stats.quit_code;
+    return stats.quit;
+}
+
+/* Leaves a function on the stack for each -e and for the script, so that nothing runs unless all compile. */
+static bool compile_all(struct program *program, lua_State *L) {
+    const struct arguments *arguments = &program->arguments;
+    corort_status status = CORORT_OK;
+    for (int i = 0; i < arguments->snippet_count && status == CORORT_OK; i++)
+        status = corort_load_string(program->rt, L, arguments->snippets[i], "(command line)");
+    if (status == CORORT_OK && arguments->script < arguments->count)
+        status = corort_load_file(program->rt, L, arguments->words[arguments->script]);
+    program->unreadable = status == CORORT_ERROR_FILE;
+    return status == CORORT_OK || fail(program, corort_last_error(program->rt));
+}
+
+static bool start_all(struct program *program, lua_State *L) {
+    corort_spawn_options options = CORORT_INIT(corort_spawn_options);
+    options.name = "main";
+    options.main = true;
+    options.on_end = on_main_end;
+    options.user = program;
+    int count = lua_gettop(L);
+    for (int i = 1; i <= count && !note_quit(program); i++) {
+        lua_pushvalue(L, i);
+        if (i > program->arguments.snippet_count && !environment_push_arguments(L, &program->arguments))
+            return fail_for_memory(program);
+        program->mains_running++;
+        if (corort_spawn(program->rt, L, lua_gettop(L) - count - 1, &options, NULL) != CORORT_OK)
+            return fail(program, corort_last_error(program->rt));
+    }
+    lua_settop(L, 0);
+    return true;
+}
+
+static void run(struct program *program) {
+    corort *rt = program->rt;
+    lua_State *L = corort_lua(rt);
+    struct arguments *arguments = &program->arguments;
+    if (program->trace || program->profile) corort_set_trace(rt, on_span, program);
+    if (!environment_prepare(L, arguments, exit_from_script)) {
+        fail_for_memory(program);
+        return;
+    }
+    if (!compile_all(program, L) || !start_all(program, L) || arguments->no_frames) return;
+    arguments->run.after_frame = after_frame;
+    if (corort_run(rt, &arguments->run) != CORORT_OK) {
+        fail(program, corort_last_error(rt));
+    } else if (corort_has_work(rt)) {
+        program->main_stuck = program->mains_running > 0;
+        print_after_output(corort_explain_stuck(rt));
+    }
+}
+
+static corort_status create_and_run(struct program *program) {
+    corort_config *config = &program->arguments.config;
+    config->user = program;
+    config->on_error = on_error;
+    corort_status status = corort_create(config, &program->rt);
+    if (status != CORORT_OK) {
+        status == CORORT_ERROR_MEMORY ? fail_for_memory(program) : fail(program, corort_status_text(status));
+        return CORORT_OK;
+    }
+    signals_install(program->rt);
+    run(program);
+    note_quit(program);
+    /* The last cleanups run here, where Ctrl-C can still stop them. */
+    corort_quit(program->rt, 0);
+    note_quit(program);
+    signals_detach();
+    return corort_destroy(program->rt);
+}
+
+static int exit_status(const struct program *program) {
+    if (program->unreadable) return EXIT_USAGE;
+    if (signals_stop()) return EXIT_AFTER_SIGNAL + signals_stop();
+    if (program->quit_code) return program->quit_code;
+    if (program->error_printed) return EXIT_ERROR;
+    return program->main_stuck ? EXIT_STUCK : EXIT_SUCCESS;
+}
+
+int main(int count, char **words) {
+    static struct program program;
+    arguments_parse(&program.arguments, count, words);
+    if (program.arguments.trace && !(program.trace = trace_open(program.arguments.trace))) {
+        fprintf(stderr, "corort: --trace cannot write %s: %s\n", program.arguments.trace, strerror(errno));
+        return EXIT_USAGE;
+    }
+    if (program.arguments.profile && !(program.profile = profile_open())) fail_for_memory(&program);
+    corort_status shutdown = create_and_run(&program);
+    close_observers(&program);
+    leave(shutdown, exit_status(&program));
+}

@@ -1,0 +1,100 @@
+#include "profile.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SLOTS = 1 << 16,
+    MOST_NAMES = SLOTS / 2, /* further ones share a row, so that memory is bounded */
+    ROWS_SHOWN = 50,
+    BUCKETS_PER_OCTAVE = 64, /* about 1% apart */
+    BUCKETS = 64 * BUCKETS_PER_OCTAVE + 1,
+};
+
+struct row {
+    char *name;
+    corort_span_kind kind;
+    uint64_t count, total, longest;
+};
+
+struct profile {
+    struct row rows[SLOTS]; /* a hash table */
+    size_t name_count;
+    struct row others, frames;
+    uint64_t frame_lengths[BUCKETS];
+};
+
+struct profile *profile_open(void) {
+    return calloc(1, sizeof(struct profile));
+}
+
+static struct row *row_for(struct profile *profile, const corort_span *span) {
+    uint32_t hash = span->kind;
+    for (const char *at = span->name; *at; at++) hash = (hash ^ (unsigned char)*at) * 16777619;
+    struct row *row;
+    for (; (row = &profile->rows[hash % SLOTS])->name; hash++)
+        if (row->kind == span->kind && strcmp(row->name, span->name) == 0) return row;
+    if (profile->name_count == MOST_NAMES || !(row->name = strdup(span->name))) return &profile->others;
+    profile->name_count++;
+    row->kind = span->kind;
+    return row;
+}
+
+void profile_add(struct profile *profile, const corort_span *span) {
+    if (span->kind == CORORT_SPAN_PASS) return;
+    bool is_frame = span->kind == CORORT_SPAN_FRAME;
+    if (is_frame) profile->frame_lengths[(int)(log2((double)span->elapsed + 1) * BUCKETS_PER_OCTAVE)]++;
+    struct row *row = is_frame ? &profile->frames : row_for(profile, span);
+    row->count++;
+    row->total += span->elapsed;
+    if (span->elapsed > row->longest) row->longest = span->elapsed;
+}
+
+static int costliest_first(const void *left, const void *right) {
+    const struct row *a = left, *b = right;
+    return (a->total < b->total) - (a->total > b->total);
+}
+
+static double milliseconds(uint64_t nanoseconds) {
+    return (double)nanoseconds / 1e6;
+}
+
+static void print_row(FILE *out, const struct row *row, const char *kind, const char *name) {
+    fprintf(out, "%10" PRIu64 " %12.3f %12.3f  %-9s %.200s\n", row->count, milliseconds(row->total),
+            milliseconds(row->longest), kind, name);
+}
+
+static double percentile(const struct profile *profile, double share) {
+    uint64_t seen = 0;
+    int bucket = 0;
+    while ((double)(seen += profile->frame_lengths[bucket]) < share * (double)profile->frames.count) bucket++;
+    return fmin(exp2((bucket + 0.5) / BUCKETS_PER_OCTAVE), (double)profile->frames.longest) / 1e6;
+}
+
+void profile_print_and_close(struct profile *profile, FILE *out) {
+    static const char *const kinds[] = {"frame", "pass", "task", "callback", "job", "collector"};
+    size_t count = 0;
+    for (size_t i = 0; i < SLOTS; i++)
+        if (profile->rows[i].name) profile->rows[count++] = profile->rows[i];
+    qsort(profile->rows, count, sizeof(struct row), costliest_first);
+    fprintf(out, "%10s %12s %12s  %-9s %s\n", "resumes", "total ms", "longest ms", "kind", "name");
+    struct row *others = &profile->others;
+    for (size_t i = 0; i < count; i++) {
+        const struct row *row = &profile->rows[i];
+        if (i < ROWS_SHOWN) {
+            print_row(out, row, kinds[row->kind], row->name);
+        } else {
+            others->count += row->count;
+            others->total += row->total;
+            if (row->longest > others->longest) others->longest = row->longest;
+        }
+        free(row->name);
+    }
+    if (others->count) print_row(out, others, "", "(all others)");
+    fprintf(out, "%" PRIu64 " frames, in ms: p50 %.3f, p90 %.3f, p99 %.3f, max %.3f\n", profile->frames.count,
+            percentile(profile, 0.5), percentile(profile, 0.9), percentile(profile, 0.99),
+            milliseconds(profile->frames.longest));
+    free(profile);
+}

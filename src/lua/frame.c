@@ -1,0 +1,162 @@
+#include "lua/frame.h"
+
+#include "lua/combinator.h"
+#include "lua/ending.h"
+#include "lua/failure.h"
+#include "lua/job.h"
+#include "lua/listing.h"
+#include "lua/mail.h"
+#include "lua/task.h"
+#include "lua/timer.h"
+#include "lua/turn.h"
+#include "lua/tween.h"
+#include "lua/waiting.h"
+
+/* A task's node says where its coroutine is, so the node is fetched first. */
+enum { NODES_AHEAD = 16, COROUTINES_AHEAD = 6, CACHE_LINE = 64 };
+
+static ALWAYS_INLINE void prefetch_coroutine(const struct coroutine *coroutine) {
+    const char *thread = (const char *)coroutine->thread;
+    for (int line = 0; line < 4; line++) PREFETCH(thread + (ptrdiff_t)line * CACHE_LINE);
+    const char *stack = coroutine_hinted(coroutine, HINT_STACK);
+    PREFETCH(stack);
+    PREFETCH(stack + CACHE_LINE);
+    for (int hint = HINT_FUNCTION; hint < PREFETCH_HINTS; hint++) {
+        PREFETCH(coroutine_hinted(coroutine, hint));
+        PREFETCH(coroutine_hinted(coroutine, hint) + CACHE_LINE - HINT_UNIT);
+    }
+}
+
+static ALWAYS_INLINE void prefetch_ahead(const struct run_queue *queue) {
+    uint32_t left = queue->tail - queue->head;
+    if (left <= COROUTINES_AHEAD) return;
+    const struct turn *turns = &queue->turns[queue->head];
+    if (left > NODES_AHEAD) {
+        const struct object *far = object_of(turns[NODES_AHEAD].node);
+        PREFETCH(&far->node.deadline);
+        PREFETCH(&far->task.hints[PREFETCH_HINTS - 1]);
+    }
+    const struct object *near = object_of(turns[COROUTINES_AHEAD].node);
+    if (near->node.kind == NODE_TASK) prefetch_coroutine(&near->task);
+}
+
+static NOINLINE void run_unusual_turn(struct corort *rt, lua_State *L, struct object *object) {
+    if (object->node.clock->paused) {
+        wait_hold(&object->node);
+        if (object->wait == WAIT_RECEIVE || object->wait == WAIT_SEND) wait_give_up_claim(rt, object, true);
+    } else if (object->node.kind == NODE_TIMER) {
+        timer_run(rt, L, object);
+    } else if (object->node.kind == NODE_ENTRY) {
+        entry_run(rt, L, object);
+    } else {
+        job_run(rt, L, object);
+    }
+}
+
+/* Those that there was no memory to queue would never run again. */
+static NOINLINE void fail_starved(struct corort *rt, lua_State *L) {
+    while (!list_empty(&rt->scheduler.starved)) {
+        struct node *node = node_of_link(rt->scheduler.starved.next);
+        wait_cancel(node);
+        struct object *object = object_of(node->kind == NODE_ENTRY ? node->parent : node);
+        vm_push_message(L, MEMORY_ERROR);
+        failure_wrap(rt, L, object, NULL);
+        object_fail(rt, L, object);
+    }
+}
+
+static NOINLINE void collect_after_failure(struct corort *rt, lua_State *L) {
+    rt->collect_due = false;
+    lua_gc(L, LUA_GCCOLLECT);
+}
+
+static void run_turns(struct corort *rt, lua_State *L, struct timeline *timeline) {
+    const struct run_queue *ready = &timeline->queues[timeline->segment].ready;
+    double budget = timeline->segment == SEGMENT_LAZY ? rt->config.lazy_budget * 1e9 : 0;
+    bool budgeted = budget > 0;
+    uint64_t start = budgeted ? uv_hrtime() : 0;
+    for (struct node *node;
+         !RELAXED_LOAD(rt->interrupted) && (node = timeline_next(&rt->scheduler, timeline));) {
+        prefetch_ahead(ready);
+        if (LIKELY(node->kind == NODE_TASK && !node->clock->paused))
+            task_run(rt, L, object_of(node));
+        else
+            run_unusual_turn(rt, L, object_of(node));
+        if (UNLIKELY(rt->collect_due)) collect_after_failure(rt, L);
+        if (UNLIKELY(budgeted) && (double)(uv_hrtime() - start) >= budget) timeline->lazy_left = 0;
+    }
+}
+
+static void run_begun_pass(struct corort *rt, lua_State *L, struct timeline *timeline, uint64_t start) {
+    enum segment segment = timeline->segment;
+    bool watching = rt->observed && watchdog_watch(&rt->watchdog);
+    if (!run_queue_empty(&timeline->queues[segment].tweens)) tweens_run(rt, L, timeline);
+    run_turns(rt, L, timeline);
+    timeline_end_pass(&rt->scheduler, timeline);
+    if (watching) watchdog_unwatch(&rt->watchdog);
+    trace_span(rt, CORORT_SPAN_PASS, SEGMENT_NAMES[segment], start);
+}
+
+static uint64_t span_start(const struct corort *rt) {
+    return rt->trace ? uv_hrtime() : 0;
+}
+
+void frame_run_pass(struct corort *rt, lua_State *L, struct timeline *timeline) {
+    if (timeline_begin_pass(&rt->scheduler, timeline)) run_begun_pass(rt, L, timeline, span_start(rt));
+}
+
+void frame_run_passes(struct corort *rt, lua_State *L, struct timeline *timeline, enum segment before) {
+    while (timeline_upcoming(timeline) < before) frame_run_pass(rt, L, timeline);
+}
+
+void frame_begin(struct corort *rt, lua_State *L, double dt) {
+    rt->in_frame = true;
+    rt->frame_start = span_start(rt);
+    timeline_begin_frame(&rt->scheduler, &rt->scheduler.main, dt);
+    mail_deliver(rt, L);
+}
+
+static int sweep(lua_State *L) {
+    objects_sweep(vm_take_context(L), L);
+    return 0;
+}
+
+static NOINLINE void quit_for_interrupt(struct corort *rt, lua_State *L) {
+    atomic_store(&rt->interrupted, false);
+    if (!rt->interrupt_reported) report_listing(rt, L, "interrupted while these were waiting", false);
+    rt->interrupt_reported = false;
+    runtime_request_quit(rt, 0);
+}
+
+void frame_settle(struct corort *rt, lua_State *L) {
+    if (UNLIKELY(rt->abandoned)) return;
+    if (UNLIKELY(!list_empty(&rt->scheduler.starved))) fail_starved(rt, L);
+    if (UNLIKELY(rt->collect_due)) collect_after_failure(rt, L);
+    /* Without memory the sweep is only put off. */
+    if (!list_empty(&rt->fresh_loose) && !vm_protect(L, sweep, rt, 0, 0)) lua_pop(L, 1);
+    if (UNLIKELY(!list_empty(&rt->failures) || rt->keeps_failure)) failures_flush(rt, L);
+    if (UNLIKELY(RELAXED_LOAD(rt->interrupted))) quit_for_interrupt(rt, L);
+    if (UNLIKELY(rt->quit_due)) runtime_wind_down(rt, L);
+}
+
+static void finish(struct corort *rt, lua_State *L) {
+    frame_settle(rt, L);
+    rt->in_frame = false;
+    trace_span(rt, CORORT_SPAN_FRAME, "frame", rt->frame_start);
+}
+
+void frame_end(struct corort *rt, lua_State *L) {
+    frame_run_passes(rt, L, &rt->scheduler.main, SEGMENT_COUNT);
+    finish(rt, L);
+}
+
+void frame_begin_first(struct corort *rt) {
+    rt->in_frame = true;
+    rt->frame_start = span_start(rt);
+    timeline_begin_first_pass(&rt->scheduler.main);
+}
+
+void frame_end_first(struct corort *rt, lua_State *L) {
+    run_begun_pass(rt, L, &rt->scheduler.main, rt->frame_start);
+    finish(rt, L);
+}

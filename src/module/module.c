@@ -1,0 +1,44 @@
+/* corort.so: the library for a stock interpreter, whose state the runtime borrows until that is closed. */
+#include "lua/runtime.h"
+
+#include <lualib.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* exit() waits for libuv's pool, so the workers must be stopped first. Closing the state does that too. */
+static int exit_without_workers(lua_State *L) {
+    struct corort *rt = (struct corort *)vm_of(L);
+    int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
+    bool closes_cleanly = lua_toboolean(L, 2) && !runtime_is_in_script(rt);
+    if (rt->is_open && !closes_cleanly && !runtime_abandon(rt, L)) {
+        (void)fflush(NULL);
+        _Exit(status);
+    }
+    lua_pushvalue(L, lua_upvalueindex(2));
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, 0);
+    return 0;
+}
+
+static void wrap_exit(lua_State *L) {
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    if (lua_getfield(L, -1, LUA_OSLIBNAME) != LUA_TTABLE) return;
+    vm_push(L);
+    if (lua_getfield(L, -2, "exit") != LUA_TFUNCTION) return;
+    lua_pushcclosure(L, exit_without_workers, 2);
+    lua_setfield(L, -2, "exit");
+}
+
+CORORT_API int luaopen_corort(lua_State *L);
+
+int luaopen_corort(lua_State *L) {
+    luaL_checkversion(L);
+    if (!vm_find(L)) {
+        struct corort *rt = NULL;
+        corort_status status = runtime_create(&(corort_config){.lua = L}, true, &rt);
+        if (status != CORORT_OK) return luaL_error(L, "cannot start corort: %s", corort_status_text(status));
+        wrap_exit(L);
+    }
+    vm_push_kept(vm_find(L), L, KEPT_LIBRARY);
+    return 1;
+}
