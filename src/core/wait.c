@@ -109,14 +109,14 @@ bool wait_period(struct scheduler *scheduler, struct node *node, double period, 
     return false;
 }
 
-void wake(struct scheduler *scheduler, struct node *node) {
+static void wake_as(struct scheduler *scheduler, struct node *node, bool ahead) {
     wait_cancel(node);
     struct timeline *timeline = node->clock->timeline;
     if (scheduler->chain >= LONGEST_CHAIN) {
         wait_next_pass(scheduler, node, node->segment);
         return;
     }
-    if (node->kind == NODE_ENTRY || node->kind == NODE_JOB) {
+    if (ahead) {
         wait_in(node, &timeline->decided, false);
     } else if (timeline->in_pass && timeline->segment == node->segment) {
         node->queued_for = node->segment;
@@ -126,6 +126,14 @@ void wake(struct scheduler *scheduler, struct node *node) {
         return;
     }
     node->chain = scheduler->chain + 1;
+}
+
+void wake(struct scheduler *scheduler, struct node *node) {
+    wake_as(scheduler, node, node->kind == NODE_ENTRY || node->kind == NODE_JOB);
+}
+
+void wake_in_turn(struct scheduler *scheduler, struct node *node) {
+    wake_as(scheduler, node, false);
 }
 
 void wake_all(struct scheduler *scheduler, struct list *waiters) {

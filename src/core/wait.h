@@ -25,8 +25,9 @@ void wait_as_tween(struct scheduler *scheduler, struct node *node);
  * returned, unless `catch_up` is false: then the periods that were missed are dropped. */
 bool wait_period(struct scheduler *scheduler, struct node *node, double period, bool catch_up);
 
-/* Ends a wait because of an event. */
+/* Ends a wait because of an event. An entry or a job then goes ahead of all else, unless woken in turn. */
 void wake(struct scheduler *scheduler, struct node *node);
+void wake_in_turn(struct scheduler *scheduler, struct node *node);
 void wake_all(struct scheduler *scheduler, struct list *waiters);
 
 /* Keeps a node that is due until its clock is resumed. */

@@ -33,7 +33,10 @@ static void wake_some(struct corort *rt, struct list *waiters, size_t *woken, si
     for (; *woken < most && !list_empty(waiters); ++*woken) {
         struct node *waiter = node_of_link(waiters->next);
         object_of(waiter)->traits |= TRAIT_CLAIM;
-        wake(&rt->scheduler, waiter);
+        if (*woken) /* a combinator's entry must not overtake those that waited longer */
+            wake_in_turn(&rt->scheduler, waiter);
+        else
+            wake(&rt->scheduler, waiter);
     }
 }
 

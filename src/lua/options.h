@@ -40,6 +40,11 @@ static inline void options_read_leading(struct options *options, lua_State *L, u
     if (lua_istable(L, options->first)) options_read(options, L, options->first++, allowed);
 }
 
+/* For after a script or a sweep has run: the scope that was given may be gone. */
+static inline void options_find_owner_again(struct options *options, lua_State *L) {
+    if (options->origin.through_scope) options->origin.owner = object_at(options->rt, L, 1);
+}
+
 /* Raises unless the argument at `index` is a function. */
 void options_check_function(const struct options *options, lua_State *L, int index);
 

@@ -21,9 +21,10 @@ static struct clock *own_clock(struct corort *rt, lua_State *L, struct object *s
     return clock;
 }
 
-static struct object *push_scope(lua_State *L, const struct options *options) {
+static struct object *push_scope(lua_State *L, struct options *options) {
     struct corort *rt = options->rt;
     objects_sweep(rt, L);
+    options_find_owner_again(options, L);
     struct object *scope = object_create(rt, L, &options->origin, NODE_SCOPE, TYPE_SCOPE, 0);
     if (!scope) return NULL;
     object_loosen(rt, scope);

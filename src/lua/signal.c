@@ -111,10 +111,11 @@ static int method_fire(lua_State *L) {
 }
 
 /* Pushes the handle that ties the function or channel at `receiver` to the signal at `index`. */
-static struct object *push_connection(lua_State *L, const struct options *options, int index, int receiver) {
+static struct object *push_connection(lua_State *L, struct options *options, int index, int receiver) {
     struct corort *rt = options->rt;
     struct signal *signal = lua_touserdata(L, index);
     objects_sweep(rt, L);
+    options_find_owner_again(options, L);
     if (lua_getiuservalue(L, index, 1) != LUA_TTABLE) {
         lua_newtable(L);
         lua_pushvalue(L, -1);

@@ -136,8 +136,7 @@ static int start_tween(lua_State *L, struct options *options) {
     lua_createtable(L, 2 * VALUES_PER_FIELD, 0);
     int list = lua_gettop(L);
     uint32_t count = (uint32_t)(gather(L, list, 0, target, goals, NULL) / VALUES_PER_FIELD);
-    /* A getter is a script, and may have killed the scope. */
-    if (options->origin.through_scope) options->origin.owner = object_at(rt, L, 1);
+    options_find_owner_again(options, L); /* a getter is a script */
     tween_reserve_fields(rt, L, count);
 
     struct object *object = object_create(rt, L, &options->origin, NODE_TWEEN, TYPE_TWEEN, 2 * count + 3);

@@ -11,7 +11,8 @@ target_link_libraries(api_fixture PUBLIC corort corort_uv corort_criterion m)
 foreach(area IN LISTS areas)
   add_executable(api_${area}_test ${area}_test.c)
   target_link_libraries(api_${area}_test PRIVATE api_fixture)
-  add_test(NAME api/${area} COMMAND api_${area}_test --jobs 1)
+  # Criterion 2.4 heeds a test's own timeout only if there is a general one.
+  add_test(NAME api/${area} COMMAND api_${area}_test --jobs 1 --timeout 120)
   # Without abort_on_error, Criterion passes a test that leaks.
   set_tests_properties(api/${area} PROPERTIES TIMEOUT 300 ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
 endforeach()

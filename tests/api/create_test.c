@@ -239,7 +239,8 @@ BARE_TEST(limits, the_watchdog_stops_an_endless_task) {
 
 BARE_TEST(limits, no_signals_stops_loops_without_a_handler) {
     check_watchdog(true);
-    spawn("local job = rt.work(function() rt.progress(1, 1) while true do end end)\n"
+    spawn("local rt = rt\n"
+          "local job = rt.work(function() rt.progress(1, 1) while true do end end)\n"
           "rt.wait_until(function() return job:progress() == 1 end) job:kill()");
     run_to_end();
     close_runtime();
@@ -271,7 +272,8 @@ RUNTIME_TEST(destroy, is_allowed_in_the_middle_of_a_frame) {
 }
 
 RUNTIME_TEST(destroy, stops_workers_in_endless_loops) {
-    spawn("local function spin() rt.progress(1, 1) while true do end end\n"
+    spawn("local rt = rt\n"
+          "local function spin() rt.progress(1, 1) while true do end end\n"
           "local a, b = rt.work(spin), rt.work({ dedicated = true }, spin)\n"
           "rt.wait_until(function() return a:progress() + b:progress() == 2 end)");
     while (stats().tasks) step(1);

@@ -282,5 +282,6 @@ RUNTIME_TEST(interrupt, ends_a_sleep) {
     corort_interrupt(rt);
     OK(corort_sleep(rt, INFINITY));
     OK(corort_run(rt, NULL));
+    REPORTED("task at script:1 waits for ever");
     cr_assert(stats().quit);
 }

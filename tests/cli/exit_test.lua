@@ -140,7 +140,8 @@ t.case("it is not stuck while a service, a predicate or a worker could wake it",
   t.fast('local s = rt.signal(); rt.service("x"):after(5, s.fire, s, "woken"); print(rt.wait(s))'):prints("woken\n")
   t.fast("rt.wait_until(function() return rt.time() > 60 end)"):prints("")
   t.fast("rt.set_time_scale(0); rt.wait(rt.real_seconds(5)); rt.wait(rt.frames(100))"):prints("")
-  t.fast('local c = rt.channel(); rt.service("x"):work(c.send, c, "sent"); print(c:recv())'):prints("sent\n")
+  t.fast('local c = rt.channel(); rt.service("x"):work(function() c:send("sent") end); print(c:recv())')
+    :prints("sent\n")
 end)
 
 t.case("clearing the root kills the main script too, and the root stays usable", function()

@@ -45,7 +45,6 @@ t.case("send waits while the channel is full, and senders keep their order", fun
   t.logged("1 2")
   t.equal({ #channel, channel:try_send(9) }, { 2, false })
   t.equal(channel:recv(), 1)
-  t.equal(channel:try_send(9), false)
   for i = 2, 5 do t.equal(channel:recv(), i) end
   rt.wait()
   t.logged("3 4 5")

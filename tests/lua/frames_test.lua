@@ -154,7 +154,7 @@ t.case("sleeping, paused and killed lazy tasks use none of the batch", function(
   end
   local resumes = count_resumes("lazy")
   t.frames(4)
-  t.equal(resumes.n, 3)
+  t.equal(resumes.n, 4)
   t.logged("")
 end)
 

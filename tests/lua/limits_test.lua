@@ -137,6 +137,8 @@ t.case("endless starting hits the memory limit and cleans up", "--memory 8", fun
     end))
     t.equal(rt.root:count(), 2)
     collectgarbage()
+    rt.wait()
+    while t.reports[1] do t.reported("memory") end -- a race that had just begun may have failed too
   end
 end)
 

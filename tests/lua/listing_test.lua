@@ -25,7 +25,7 @@ t.case("`at` is the script's line for every way to wait", function()
   t.contains(t.row(rt.spawn(function() pcall(rt.wait) end)).at, t.here())
   t.contains(t.row(rt.spawn(function() channel:recv() end)).at, t.here())
   t.contains(t.row(rt.spawn(function() rt.after(1, t.nothing):join() end)).at, t.here())
-  t.contains(t.row(rt.current()).at, t.here())
+  t.contains(rt.tasks()[2].at, t.here())
 end)
 
 t.case("waiting_for says what the wait is", function()

@@ -36,6 +36,10 @@ function promise:cancel() end
 ---@return corort.Status
 function promise:status() end
 
+---Whether it has yet to be settled.
+---@return boolean
+function promise:is_active() end
+
 ---Waits until it is settled. Never raises.
 ---@return corort.Status status
 ---@return any ... Its results, or its error.
