@@ -9,15 +9,12 @@ local function count_allocations(action)
   return rt.stats().allocations - before
 end
 
--- rt.stats() itself allocates the table it returns.
-local overhead = count_allocations(function() end)
-
 local function report(label, wait_once)
   local function wait_often()
     for _ = 1, WAITS do wait_once() end
   end
   wait_often() -- the first round grows the scheduler's arrays and this task's stack
-  print(("%-5s %d waits, %d allocations"):format(label, WAITS, count_allocations(wait_often) - overhead))
+  print(("%-5s %d waits, %d allocations"):format(label, WAITS, count_allocations(wait_often)))
 end
 
 collectgarbage "stop" -- a collection may shrink the stack, which would count when it grows again

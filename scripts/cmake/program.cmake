@@ -8,12 +8,29 @@ target_link_libraries(corort_cli PRIVATE corort_objects)
 target_compile_options(corort_cli PRIVATE ${corort_lto})
 target_link_options(corort_cli PRIVATE ${corort_lto})
 
+# See src/cli/jumps.c. A Lua that was built for plain setjmp is left alone.
+function(corort_wrap_jumps static_lua)
+  if(CORORT_INSTRUMENTED OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"
+     OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+    return()
+  endif()
+  execute_process(COMMAND "${CMAKE_NM}" -u "${static_lua}" OUTPUT_VARIABLE needed ERROR_QUIET)
+  if(NOT needed MATCHES " _setjmp\n" OR NOT needed MATCHES " (_longjmp|__longjmp_chk)\n")
+    return()
+  endif()
+  # Without cf-protection in one object, the loader gives the program no shadow stack.
+  set_source_files_properties(src/cli/jumps.c PROPERTIES COMPILE_DEFINITIONS CORORT_WRAP_JUMPS
+                              COMPILE_OPTIONS "-fno-lto;-fcf-protection=none;-fno-stack-protector")
+  target_link_options(corort_cli PRIVATE LINKER:--wrap=_setjmp,--wrap=_longjmp,--wrap=__longjmp_chk)
+endfunction()
+
 set(static_lua "")
 if(CORORT_STATIC_LUA AND NOT CORORT_LUA_TARGET)
   cmake_path(REPLACE_EXTENSION CORORT_LUA_LIBRARY LAST_ONLY .a OUTPUT_VARIABLE static_lua)
 endif()
 if(EXISTS "${static_lua}")
   target_link_libraries(corort_cli PRIVATE "${static_lua}" m ${CMAKE_DL_LIBS})
+  corort_wrap_jumps("${static_lua}")
 else()
   target_link_libraries(corort_cli PRIVATE corort_lua)
 endif()

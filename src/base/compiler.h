@@ -10,12 +10,21 @@
 #define PREFETCH(address) __builtin_prefetch(address)
 #define NOINLINE __attribute__((noinline))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#define FLATTEN __attribute__((flatten)) /* inlines all that it calls, but for what is NOINLINE */
 #else
 #define LIKELY(x) (x)
 #define UNLIKELY(x) (x)
 #define PREFETCH(address) ((void)(address))
 #define NOINLINE
 #define ALWAYS_INLINE inline
+#define FLATTEN
+#endif
+
+#if defined(__GNUC__) && defined(__ELF__)
+/* Any other model is a call, which may allocate, even inside a signal handler. */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define THREAD_LOCAL _Thread_local
 #endif
 
 #if defined(__has_feature)

@@ -58,6 +58,7 @@ void memory_free_charged(struct memory *memory, void *block, size_t size) {
 void heap_init(struct heap *heap, struct memory *memory) {
     *heap = (struct heap){.memory = memory, .pooled = USE_POOL && !memory->allocate};
     heap->allowance = memory->limit ? 0 : SIZE_MAX;
+    heap->quick_size = heap->pooled && !memory->limit ? POOL_LARGEST : 0;
     pool_init(&heap->pool);
 }
 
@@ -131,8 +132,7 @@ static NOINLINE bool raise_allowance(struct heap *heap, size_t bytes) {
     return true;
 }
 
-void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size) {
-    struct heap *heap = user;
+static NOINLINE void *allocate_slowly(struct heap *heap, void *block, size_t old_size, size_t new_size) {
     if (new_size == 0) {
         heap_free(heap, block, old_size);
         return NULL;
@@ -142,6 +142,23 @@ void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size) {
     if (UNLIKELY(bytes > heap->allowance) && new_size > old_size && !raise_allowance(heap, bytes))
         return NULL;
     return resize(heap, block, old_size, new_size);
+}
+
+/* Nearly every call takes or frees one small block, and those two need no stack frame. */
+void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size) {
+    struct heap *heap = user;
+    if (!block && new_size - 1 < heap->quick_size) {
+        struct pool_page *page = heap->pool.current[pool_class(new_size)];
+        if (LIKELY(page->free)) {
+            heap->bytes += new_size;
+            heap->allocations++;
+            return heap->newest = pool_page_take(page);
+        }
+    } else if (block && !new_size && old_size - 1 < heap->quick_size && pool_try_give(block)) {
+        heap->bytes -= old_size;
+        return NULL;
+    }
+    return allocate_slowly(heap, block, old_size, new_size);
 }
 
 static bool is_mapped(const struct heap *heap, size_t size) {

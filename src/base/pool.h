@@ -58,11 +58,28 @@ static inline void *pool_take(struct pool *pool, size_t size) {
     return LIKELY(page->free) ? pool_page_take(page) : pool_refill(pool, pool_class(size));
 }
 
-static inline void pool_give(struct pool *pool, void *block) {
-    struct pool_page *page = (void *)((char *)block - (uintptr_t)block % POOL_PAGE_SIZE);
+static inline struct pool_page *pool_page_of(void *block) {
+    return (void *)((char *)block - (uintptr_t)block % POOL_PAGE_SIZE);
+}
+
+static inline void pool_page_give(struct pool_page *page, void *block) {
     *(void **)block = page->free;
     page->free = block;
-    if (UNLIKELY(--page->used == 0 || page->full)) pool_reshelve(pool, page);
+    page->used--;
+}
+
+/* Does nothing, and returns false, if the block's page would have to change lists. */
+static inline bool pool_try_give(void *block) {
+    struct pool_page *page = pool_page_of(block);
+    if (UNLIKELY(page->used == 1 || page->full)) return false;
+    pool_page_give(page, block);
+    return true;
+}
+
+static inline void pool_give(struct pool *pool, void *block) {
+    if (pool_try_give(block)) return;
+    pool_page_give(pool_page_of(block), block);
+    pool_reshelve(pool, pool_page_of(block));
 }
 
 #endif

@@ -41,7 +41,7 @@ static flicks outer_time(const struct clock *clock, enum stream stream, flicks d
     return flicks_add(clock->origin[stream].outer, distance);
 }
 
-void lane_set_alarm(struct scheduler *scheduler, struct lane *lane) {
+NOINLINE void lane_set_alarm(struct scheduler *scheduler, struct lane *lane) {
     clear_alarm(lane);
     if (lane->clock->paused || !lane->sleepers.live) return;
     lane->alarm_for = timer_queue_earliest(&lane->sleepers);
@@ -82,7 +82,7 @@ bool lane_add(struct scheduler *scheduler, struct node *node) {
     return true;
 }
 
-void lane_remove(struct node *node) {
+NOINLINE void lane_remove(struct node *node) {
     struct lane *lane = node->clock->lanes[node->stream];
     timer_queue_cancelled(&lane->sleepers);
     if (!lane->sleepers.live) clear_alarm(lane);
@@ -101,7 +101,7 @@ static void change_clock(struct scheduler *scheduler, struct node *node, struct 
     if (!lane_add(scheduler, node)) wait_starve(scheduler, node);
 }
 
-struct clock *clock_own(struct scheduler *scheduler, struct node *node) {
+NOINLINE struct clock *clock_own(struct scheduler *scheduler, struct node *node) {
     struct clock *shared = node->clock;
     if (shared && shared->owner == node) return shared;
     struct clock *clock = heap_resize(scheduler->heap, NULL, 0, sizeof *clock);
@@ -134,7 +134,7 @@ static void release_held(struct scheduler *scheduler, struct clock *clock) {
     while (!list_empty(&clock->held)) wait_release(scheduler, node_of_link(list_pop(&clock->held)));
 }
 
-void clock_free(struct scheduler *scheduler, struct clock *clock) {
+NOINLINE void clock_free(struct scheduler *scheduler, struct clock *clock) {
     release_held(scheduler, clock);
     while (!list_empty(&clock->children)) adopt(clock->parent, clock_of_sibling(clock->children.next));
     list_remove(&clock->sibling);
@@ -236,7 +236,7 @@ void clock_add_hold(struct scheduler *scheduler, struct clock *clock, struct nod
     clock_update(scheduler, clock);
 }
 
-void clock_release_hold(struct scheduler *scheduler, struct node *hold) {
+NOINLINE void clock_release_hold(struct scheduler *scheduler, struct node *hold) {
     if (list_empty(&hold->link)) return;
     list_remove(&hold->link);
     if (hold->hold_scale < 0) hold->held_clock->pausing_holds--;

@@ -1,6 +1,6 @@
 #include "core/run_queue.h"
 
-bool run_queue_make_room(struct run_queue *queue, struct heap *heap) {
+NOINLINE bool run_queue_make_room(struct run_queue *queue, struct heap *heap) {
     uint32_t kept = 0;
     for (uint32_t i = queue->head; i < queue->tail; i++)
         if (turn_counts(queue->turns[i])) queue->turns[kept++] = queue->turns[i];

@@ -40,4 +40,22 @@ static inline uint64_t scheduler_ticket(struct scheduler *scheduler) {
     return scheduler->last_ticket += TICKET_STEP;
 }
 
+static ALWAYS_INLINE void wait_in_queue(struct scheduler *scheduler, struct node *node,
+                                        struct run_queue *queue) {
+    node->ticket = scheduler_ticket(scheduler);
+    node->place = PLACE_QUEUE;
+    if (UNLIKELY(!run_queue_push(queue, scheduler->heap, node))) wait_starve(scheduler, node);
+}
+
+static ALWAYS_INLINE void wait_next_frame(struct scheduler *scheduler, struct node *node) {
+    struct run_queue *queue = &node->clock->timeline->queues[node->segment].next;
+    node->queued_for = node->segment;
+    node->chain = 0;
+    wait_in_queue(scheduler, node, queue);
+}
+
+static ALWAYS_INLINE void wait_as_tween(struct scheduler *scheduler, struct node *node) {
+    wait_in_queue(scheduler, node, &node->clock->timeline->queues[node->segment].next_tweens);
+}
+
 #endif

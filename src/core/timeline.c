@@ -155,18 +155,12 @@ void timeline_end_pass(struct scheduler *scheduler, struct timeline *timeline) {
     scheduler->chain = 0;
 }
 
-static struct node *take_turn(struct node *node) {
-    node->ticket = 0;
-    node->place = PLACE_NOWHERE;
-    return node;
-}
-
 struct node *timeline_next_tween(struct timeline *timeline) {
     struct run_queue *tweens = &timeline->queues[timeline->segment].tweens;
     struct node *node = run_queue_first(tweens);
     if (!node) return NULL;
     tweens->head++;
-    return take_turn(node);
+    return timeline_take_turn(node);
 }
 
 /* A timer that is catching up takes its turn among the other deadlines of the pass. */
@@ -195,8 +189,7 @@ static NOINLINE struct node *take_unusual_turn(struct timeline *timeline) {
 
 struct node *timeline_next(struct scheduler *scheduler, struct timeline *timeline) {
     struct node *node;
-    if (UNLIKELY(!list_empty(&timeline->decided) || timeline->catch_up.live ||
-                 timeline->segment == SEGMENT_LAZY)) {
+    if (UNLIKELY(!timeline_is_plain(timeline))) {
         if (!(node = take_unusual_turn(timeline))) return NULL;
     } else {
         struct run_queue *ready = &timeline->queues[timeline->segment].ready;
@@ -204,7 +197,7 @@ struct node *timeline_next(struct scheduler *scheduler, struct timeline *timelin
         ready->head++;
     }
     scheduler->chain = node->chain;
-    return take_turn(node);
+    return timeline_take_turn(node);
 }
 
 static bool has_moving_tween(const struct timeline *timeline, const struct run_queue *tweens) {

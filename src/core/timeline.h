@@ -56,6 +56,17 @@ void timeline_end_pass(struct scheduler *scheduler, struct timeline *timeline);
 struct node *timeline_next_tween(struct timeline *timeline);
 struct node *timeline_next(struct scheduler *scheduler, struct timeline *timeline);
 
+/* Whether timeline_next would only take the first of the ready queue, so that the caller can instead. */
+static inline bool timeline_is_plain(const struct timeline *timeline) {
+    return list_empty(&timeline->decided) && !timeline->catch_up.live && timeline->segment != SEGMENT_LAZY;
+}
+
+static inline struct node *timeline_take_turn(struct node *node) {
+    node->ticket = 0;
+    node->place = PLACE_NOWHERE;
+    return node;
+}
+
 /* Seconds of dt until something is due: never late, and INFINITY if time alone will wake nothing. */
 double timeline_next_wake(struct scheduler *scheduler, struct timeline *timeline);
 

@@ -16,33 +16,17 @@ void wait_in(struct node *node, struct list *waiters, bool first) {
     node->queued_for = node->segment;
 }
 
-void wait_starve(struct scheduler *scheduler, struct node *node) {
+NOINLINE void wait_starve(struct scheduler *scheduler, struct node *node) {
     node->ticket = 0;
     wait_in(node, &scheduler->starved, false);
 }
 
-static ALWAYS_INLINE void enqueue(struct scheduler *scheduler, struct node *node, struct run_queue *queue) {
-    node->ticket = scheduler_ticket(scheduler);
-    node->place = PLACE_QUEUE;
-    if (UNLIKELY(!run_queue_push(queue, scheduler->heap, node))) wait_starve(scheduler, node);
-}
-
-void wait_next_frame(struct scheduler *scheduler, struct node *node) {
-    node->queued_for = node->segment;
-    node->chain = 0;
-    enqueue(scheduler, node, &node->clock->timeline->queues[node->segment].next);
-}
-
-void wait_next_pass(struct scheduler *scheduler, struct node *node, enum segment segment) {
+NOINLINE void wait_next_pass(struct scheduler *scheduler, struct node *node, enum segment segment) {
     struct timeline *timeline = node->clock->timeline;
     struct segment_queues *queues = &timeline->queues[segment];
     node->queued_for = segment;
     node->chain = 0;
-    enqueue(scheduler, node, segment >= timeline->upcoming ? &queues->ready : &queues->next);
-}
-
-void wait_as_tween(struct scheduler *scheduler, struct node *node) {
-    enqueue(scheduler, node, &node->clock->timeline->queues[node->segment].next_tweens);
+    wait_in_queue(scheduler, node, segment >= timeline->upcoming ? &queues->ready : &queues->next);
 }
 
 void wait_until(struct scheduler *scheduler, struct node *node, enum stream stream, flicks deadline) {
@@ -56,7 +40,7 @@ void wait_until(struct scheduler *scheduler, struct node *node, enum stream stre
     if (UNLIKELY(!lane_add(scheduler, node))) wait_starve(scheduler, node);
 }
 
-void wait_frames(struct scheduler *scheduler, struct node *node, int64_t frames) {
+NOINLINE void wait_frames(struct scheduler *scheduler, struct node *node, int64_t frames) {
     if (frames <= 1) {
         wait_next_frame(scheduler, node);
         return;
@@ -66,7 +50,7 @@ void wait_frames(struct scheduler *scheduler, struct node *node, int64_t frames)
     wait_until(scheduler, node, stream, flicks_add(clock_now(node->clock, stream), length));
 }
 
-void wait_seconds(struct scheduler *scheduler, struct node *node, enum stream stream, double seconds) {
+NOINLINE void wait_seconds(struct scheduler *scheduler, struct node *node, enum stream stream, double seconds) {
     if (!(seconds > 0)) {
         wait_next_frame(scheduler, node);
         return;
@@ -120,7 +104,7 @@ static void wake_as(struct scheduler *scheduler, struct node *node, bool ahead) 
         wait_in(node, &timeline->decided, false);
     } else if (timeline->in_pass && timeline->segment == node->segment) {
         node->queued_for = node->segment;
-        enqueue(scheduler, node, &timeline->queues[node->segment].ready);
+        wait_in_queue(scheduler, node, &timeline->queues[node->segment].ready);
     } else {
         wait_next_pass(scheduler, node, node->segment);
         return;
@@ -128,7 +112,7 @@ static void wake_as(struct scheduler *scheduler, struct node *node, bool ahead) 
     node->chain = scheduler->chain + 1;
 }
 
-void wake(struct scheduler *scheduler, struct node *node) {
+NOINLINE void wake(struct scheduler *scheduler, struct node *node) {
     wake_as(scheduler, node, node->kind == NODE_ENTRY || node->kind == NODE_JOB);
 }
 

@@ -11,15 +11,13 @@ enum { LONGEST_CHAIN = 100 };
 /* Takes a node out of whatever it waits in. */
 void wait_cancel(struct node *node);
 
-/* These take a node that is nowhere. */
-void wait_next_frame(struct scheduler *scheduler, struct node *node);
+/* These take a node that is nowhere, as do the two most common, which are inline in scheduler.h. */
 void wait_next_pass(struct scheduler *scheduler, struct node *node, enum segment segment);
 void wait_frames(struct scheduler *scheduler, struct node *node, int64_t frames);
 void wait_seconds(struct scheduler *scheduler, struct node *node, enum stream stream, double seconds);
 void wait_beat(struct scheduler *scheduler, struct node *node, double seconds);
 void wait_until(struct scheduler *scheduler, struct node *node, enum stream stream, flicks deadline);
 void wait_in(struct node *node, struct list *waiters, bool first);
-void wait_as_tween(struct scheduler *scheduler, struct node *node);
 
 /* Sets a repeating timer's next deadline. If that has passed too, it runs again in this pass and true is
  * returned, unless `catch_up` is false: then the periods that were missed are dropped. */

@@ -1,6 +1,6 @@
 #include "lua/anchors.h"
 
-void anchors_grow(struct anchors *anchors, struct heap *heap, lua_State *L, uint32_t wanted) {
+NOINLINE void anchors_grow(struct anchors *anchors, struct heap *heap, lua_State *L, uint32_t wanted) {
     lua_pushvalue(anchors->keeper, KEPT_ANCHORS);
     lua_xmove(anchors->keeper, L, 1);
     while (anchors->free_count < wanted) {

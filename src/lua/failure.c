@@ -117,7 +117,7 @@ static bool protect_with_grace(struct corort *rt, lua_State *L, lua_CFunction fu
     return succeeded;
 }
 
-void failure_wrap(struct corort *rt, lua_State *L, struct object *object, lua_State *thread) {
+NOINLINE void failure_wrap(struct corort *rt, lua_State *L, struct object *object, lua_State *thread) {
     struct wrapping wrapping = {rt, object, thread, false};
     if (protect_with_grace(rt, L, build_failure, &wrapping, 1)) lua_replace(L, -2);
 }

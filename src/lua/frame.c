@@ -6,44 +6,19 @@
 #include "lua/job.h"
 #include "lua/listing.h"
 #include "lua/mail.h"
+#include "lua/prefetch.h"
 #include "lua/task.h"
 #include "lua/timer.h"
 #include "lua/turn.h"
 #include "lua/tween.h"
 #include "lua/waiting.h"
 
-/* A task's node says where its coroutine is, so the node is fetched first. */
-enum { NODES_AHEAD = 16, COROUTINES_AHEAD = 6, CACHE_LINE = 64 };
-
-static ALWAYS_INLINE void prefetch_coroutine(const struct coroutine *coroutine) {
-    const char *thread = (const char *)coroutine->thread;
-    for (int line = 0; line < 4; line++) PREFETCH(thread + (ptrdiff_t)line * CACHE_LINE);
-    const char *stack = coroutine_hinted(coroutine, HINT_STACK);
-    PREFETCH(stack);
-    PREFETCH(stack + CACHE_LINE);
-    for (int hint = HINT_FUNCTION; hint < PREFETCH_HINTS; hint++) {
-        PREFETCH(coroutine_hinted(coroutine, hint));
-        PREFETCH(coroutine_hinted(coroutine, hint) + CACHE_LINE - HINT_UNIT);
-    }
-}
-
-static ALWAYS_INLINE void prefetch_ahead(const struct run_queue *queue) {
-    uint32_t left = queue->tail - queue->head;
-    if (left <= COROUTINES_AHEAD) return;
-    const struct turn *turns = &queue->turns[queue->head];
-    if (left > NODES_AHEAD) {
-        const struct object *far = object_of(turns[NODES_AHEAD].node);
-        PREFETCH(&far->node.deadline);
-        PREFETCH(&far->task.hints[PREFETCH_HINTS - 1]);
-    }
-    const struct object *near = object_of(turns[COROUTINES_AHEAD].node);
-    if (near->node.kind == NODE_TASK) prefetch_coroutine(&near->task);
-}
-
-static NOINLINE void run_unusual_turn(struct corort *rt, lua_State *L, struct object *object) {
+static void run_turn(struct corort *rt, lua_State *L, struct object *object) {
     if (object->node.clock->paused) {
         wait_hold(&object->node);
         if (object->wait == WAIT_RECEIVE || object->wait == WAIT_SEND) wait_give_up_claim(rt, object, true);
+    } else if (object->node.kind == NODE_TASK) {
+        task_run(rt, L, object);
     } else if (object->node.kind == NODE_TIMER) {
         timer_run(rt, L, object);
     } else if (object->node.kind == NODE_ENTRY) {
@@ -75,13 +50,13 @@ static void run_turns(struct corort *rt, lua_State *L, struct timeline *timeline
     double budget = timeline->segment == SEGMENT_LAZY ? rt->config.lazy_budget * 1e9 : 0;
     bool budgeted = budget > 0;
     uint64_t start = budgeted ? uv_hrtime() : 0;
-    for (struct node *node;
-         !RELAXED_LOAD(rt->interrupted) && (node = timeline_next(&rt->scheduler, timeline));) {
-        prefetch_ahead(ready);
-        if (LIKELY(node->kind == NODE_TASK && !node->clock->paused))
-            task_run(rt, L, object_of(node));
-        else
-            run_unusual_turn(rt, L, object_of(node));
+    while (!RELAXED_LOAD(rt->interrupted)) {
+        if (!tasks_run_plain(rt, L, timeline)) {
+            struct node *node = timeline_next(&rt->scheduler, timeline);
+            if (!node) return;
+            prefetch_turns(ready);
+            run_turn(rt, L, object_of(node));
+        }
         if (UNLIKELY(rt->collect_due)) collect_after_failure(rt, L);
         if (UNLIKELY(budgeted) && (double)(uv_hrtime() - start) >= budget) timeline->lazy_left = 0;
     }

@@ -5,13 +5,10 @@
 
 enum { POLL_INSTRUCTIONS = 10000 };
 
-#if defined(__GNUC__) && defined(__ELF__)
-__attribute__((tls_model("initial-exec"))) /* any other model may allocate inside the signal handler */
-#endif
-static _Thread_local _Atomic(struct guard *) bound_guard;
+THREAD_LOCAL _Atomic(struct guard *) guard_of_thread;
 
 static void on_poke(void) {
-    struct guard *guard = RELAXED_LOAD(bound_guard);
+    struct guard *guard = RELAXED_LOAD(guard_of_thread);
     if (!guard || !guard_depth(guard)) return;
     RELAXED_STORE(guard->attention, 1);
     guard_alert(RELAXED_LOAD(guard->active));
@@ -19,13 +16,6 @@ static void on_poke(void) {
 
 bool guard_enable_pokes(void) {
     return platform_enable_pokes(on_poke);
-}
-
-struct guard *guard_bind(struct guard *guard) {
-    struct guard *before = RELAXED_LOAD(bound_guard);
-    RELAXED_STORE(bound_guard, guard);
-    atomic_signal_fence(memory_order_seq_cst);
-    return before;
 }
 
 /* Only the innermost level is judged; an outer one has its turn when the inner has returned. */
@@ -60,7 +50,7 @@ static void hook(lua_State *L, lua_Debug *event) {
     vm_raise_memory(L); /* the one error that passes the handlers of xpcall too */
 }
 
-void guard_alert(lua_State *L) {
+NOINLINE void guard_alert(lua_State *L) {
     lua_sethook(L, hook, LUA_MASKCOUNT, 1);
 }
 
@@ -75,7 +65,7 @@ void guard_unwind(struct guard *guard) {
     guard_alert(RELAXED_LOAD(guard->active));
 }
 
-void guard_leave_with_care(struct guard *guard, int level) {
+NOINLINE void guard_leave_with_care(struct guard *guard, int level) {
     if (RELAXED_LOAD(guard->unwind) >= level) RELAXED_STORE(guard->unwind, level - 1);
     if (guard->tripped == level) {
         guard->tripped = 0;

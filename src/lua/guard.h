@@ -28,6 +28,7 @@ struct guard {
     atomic_int *stop;     /* a job's request */
     int tripped;          /* the level that is being stopped, or 0 */
     bool polls, timed;
+    struct guard *outer; /* the thread's guard before this one: a script may step another runtime */
     atomic_uint entered[GUARD_LEVELS]; /* the tick at which each level began */
     char where[WHERE_SIZE];            /* "file:line: " of the last trip */
 };
@@ -38,8 +39,8 @@ struct guard {
 /* Returns whether threads can be poked; if not, a guard that other threads stop must poll. */
 bool guard_enable_pokes(void);
 
-/* Makes `guard` the one that a poke of this thread reaches. Returns the one before. */
-struct guard *guard_bind(struct guard *guard);
+/* The guard whose script this thread is running, which is the one that a poke reaches. NULL between scripts. */
+extern THREAD_LOCAL _Atomic(struct guard *) guard_of_thread;
 
 /* Has the hook look at `L` before its next instruction. Safe in a signal handler. */
 void guard_alert(lua_State *L);
@@ -77,12 +78,17 @@ static inline void guard_enter(struct guard *guard, lua_State *L) {
     guard_restart(guard, level);
     RELAXED_STORE(guard->active, L);
     RELAXED_STORE(guard->depth, level);
+    if (level > 1) return;
+    guard->outer = RELAXED_LOAD(guard_of_thread);
+    RELAXED_STORE(guard_of_thread, guard);
+    atomic_signal_fence(memory_order_seq_cst);
 }
 
 static inline void guard_leave(struct guard *guard, lua_State *outer) {
     int level = guard_depth(guard);
     RELAXED_STORE(guard->active, outer);
     RELAXED_STORE(guard->depth, level - 1);
+    if (level == 1) RELAXED_STORE(guard_of_thread, guard->outer);
     atomic_signal_fence(memory_order_seq_cst);
     if (UNLIKELY(RELAXED_LOAD(guard->attention))) guard_leave_with_care(guard, level);
 }

@@ -17,7 +17,7 @@ struct job_handle {
     double done, total; /* once the job has ended */
 };
 
-struct handle *job_push_handle(struct corort *rt, lua_State *L, enum type type) {
+NOINLINE struct handle *job_push_handle(struct corort *rt, lua_State *L, enum type type) {
     struct job_handle *handle = vm_new(&rt->vm, L, type, sizeof *handle, 1);
     handle->total = 1;
     return &handle->handle;

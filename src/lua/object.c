@@ -90,15 +90,16 @@ struct object *object_create(struct corort *rt, lua_State *L, const struct origi
         lua_pushvalue(L, origin->name);
         object->name = anchor_add(&rt->anchors, L);
     }
-    *handle = (struct handle){.index = object->node.index, .generation = object->node.generation};
+    /* Any other end is announced, and so an unheeded one need not touch the handle. */
+    *handle = (struct handle){object->node.index, STATUS_DONE, object->node.generation, PACK_NONE};
     lua_pushvalue(L, -1);
     lua_xmove(L, rt->vm.keeper, 1);
     lua_rawseti(rt->vm.keeper, KEPT_HANDLES, slot_of(object));
     return object;
 }
 
-bool object_take_key(struct corort *rt, lua_State *L, const struct origin *origin, struct object *object) {
-    if (LIKELY(!origin->key)) return true;
+static NOINLINE bool take_key(struct corort *rt, lua_State *L, const struct origin *origin,
+                              struct object *object) {
     object->traits |= TRAIT_KEYED;
     anchor_push(&rt->anchors, L, origin->owner->body);
     lua_pushvalue(L, origin->key);
@@ -115,6 +116,10 @@ bool object_take_key(struct corort *rt, lua_State *L, const struct origin *origi
     bool active = object_is_active(object);
     object_unpin(rt, object);
     return active;
+}
+
+bool object_take_key(struct corort *rt, lua_State *L, const struct origin *origin, struct object *object) {
+    return LIKELY(!origin->key) || take_key(rt, L, origin, object);
 }
 
 struct object *object_of_handle(const struct corort *rt, const struct handle *handle) {
@@ -168,7 +173,7 @@ static void object_free(struct corort *rt, struct object *object) {
     node_free(&rt->scheduler, &object->node);
 }
 
-void object_release(struct corort *rt, struct object *object) {
+NOINLINE void object_release(struct corort *rt, struct object *object) {
     while (object->node.flags & NODE_SETTLED && !object->pins) {
         bool killed = object_is_killed(object), owns = object->node.newest_child;
         if (owns || (object->traits & TRAIT_REMEMBERED && !killed)) {
@@ -179,6 +184,13 @@ void object_release(struct corort *rt, struct object *object) {
         object_free(rt, object);
         object = owner;
     }
+}
+
+void object_end_unheeded(struct corort *rt, struct object *object) {
+    struct object *owner = object_of(object->node.parent);
+    node_end(&rt->scheduler, &object->node, STATUS_DONE);
+    object_free(rt, object);
+    if (UNLIKELY(owner->node.flags & NODE_SETTLED)) object_release(rt, owner);
 }
 
 void object_loosen(struct corort *rt, struct object *object) {

@@ -39,7 +39,7 @@ enum trait {
 enum combination { COMBINE_ALL, COMBINE_RACE, COMBINE_ANY, COMBINE_TIMEOUT };
 
 enum hint { HINT_STACK, HINT_FUNCTION, HINT_CALL, HINT_CALLER, PREFETCH_HINTS };
-enum { HINT_UNIT = 16 };
+enum { HINT_UNIT = 8 };
 
 /* Where a coroutine's other blocks were last seen, in HINT_UNITs from it. Only ever prefetched. */
 struct coroutine {
@@ -114,6 +114,9 @@ void object_push_any_handle(struct corort *rt, lua_State *L, struct object *obje
 /* Frees an object that is settled and that nothing needs, and then owners that were kept only for it. */
 void object_release(struct corort *rt, struct object *object);
 
+/* Makes an unheeded object done, and frees it. */
+void object_end_unheeded(struct corort *rt, struct object *object);
+
 /* Lets an object go when its handle is collected. */
 void object_loosen(struct corort *rt, struct object *object);
 /* Does the work that object_loosen put off. May raise. */
@@ -137,6 +140,12 @@ static inline bool object_is_active(const struct object *object) {
 
 static inline bool object_is_killed(const struct object *object) {
     return object->node.flags & NODE_KILLED;
+}
+
+/* Whether it is active, and its end would concern nobody. */
+static inline bool object_is_unheeded(const struct object *object) {
+    return object_is_active(object) && list_empty(&object->node.waiters) && !object->watchers &&
+           !object->node.newest_child && !object->pins && !(object->traits & TRAIT_REMEMBERED);
 }
 
 static inline void object_pin(struct object *object) {

@@ -139,7 +139,7 @@ static void read_one(struct options *options, lua_State *L, unsigned allowed) {
     }
 }
 
-void options_read(struct options *options, lua_State *L, int index, unsigned allowed) {
+NOINLINE void options_read(struct options *options, lua_State *L, int index, unsigned allowed) {
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) read_one(options, L, allowed);
 }

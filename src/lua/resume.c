@@ -1,6 +1,7 @@
 /* A task's turn: from the end of one wait to the start of the next. This is the hot path. */
 #include "lua/ending.h"
 #include "lua/failure.h"
+#include "lua/prefetch.h"
 #include "lua/task.h"
 #include "lua/turn.h"
 #include "lua/waiting.h"
@@ -72,7 +73,7 @@ static void wait_ticks(struct corort *rt, struct object *task, double skipped) {
 }
 
 /* Only the first of the values counts. */
-static int after_plain_yield(struct corort *rt, lua_State *L, struct object *task, int values) {
+static NOINLINE int after_plain_yield(struct corort *rt, lua_State *L, struct object *task, int values) {
     lua_State *thread = task->task.thread;
     if (UNLIKELY(guard_is_tripped(&rt->vm.guard))) {
         lua_pushboolean(L, false);
@@ -102,20 +103,25 @@ static NOINLINE int fail_for_theft(struct corort *rt, lua_State *L, struct objec
     return TURN_FAILED;
 }
 
-static ALWAYS_INLINE int end_wait(struct corort *rt, lua_State *L, struct object *task) {
-    lua_State *thread = task->task.thread;
-    enum wait wait = task->wait;
-    if (wait == WAIT_START) {
-        task->wait = WAIT_NONE;
-        return lua_gettop(thread) - 1;
-    }
-    if (UNLIKELY(lua_status(thread) != LUA_YIELD)) return fail_for_theft(rt, L, task);
-    if (UNLIKELY(wait > WAIT_FRAME || task->traits & (TRAIT_SKIPPABLE | TRAIT_RAISES)))
-        return ask(rt, L, task, 0);
+static ALWAYS_INLINE bool wait_is_plain(const struct object *task) {
+    return (task->wait == WAIT_TIME || task->wait == WAIT_FRAME) &&
+           !(task->traits & (TRAIT_SKIPPABLE | TRAIT_RAISES)) && lua_status(task->task.thread) == LUA_YIELD;
+}
+
+static ALWAYS_INLINE int end_plain_wait(struct object *task) {
+    bool returns_dt = task->wait == WAIT_FRAME;
     task->wait = WAIT_NONE;
-    if (wait != WAIT_FRAME) return 0;
-    lua_pushnumber(thread, wait_frame_result(task));
-    return 1;
+    if (returns_dt) lua_pushnumber(task->task.thread, wait_frame_result(task));
+    return returns_dt;
+}
+
+static ALWAYS_INLINE int end_wait(struct corort *rt, lua_State *L, struct object *task) {
+    if (task->wait == WAIT_START) {
+        task->wait = WAIT_NONE;
+        return lua_gettop(task->task.thread) - 1;
+    }
+    if (wait_is_plain(task)) return end_plain_wait(task);
+    return lua_status(task->task.thread) == LUA_YIELD ? ask(rt, L, task, 0) : fail_for_theft(rt, L, task);
 }
 
 /* A coroutine's call records stay where they are for as long as it lives. */
@@ -137,9 +143,8 @@ static int pack_results(lua_State *L) {
 }
 
 /* Only a coroutine that returned, and that no script has seen, is as good as new. */
-static void put_coroutine_away(struct corort *rt, struct object *task) {
+static ALWAYS_INLINE void put_coroutine_away(struct corort *rt, struct object *task) {
     if (rt->spare_count < rt->spare_capacity && !coroutine_is_exposed(&rt->vm, task->task.thread)) {
-        lua_settop(task->task.thread, 0);
         rt->spares[rt->spare_count++] = (struct spare_coroutine){task->task, task->body};
         task->body = 0;
     }
@@ -167,6 +172,7 @@ static NOINLINE void end_task(struct corort *rt, lua_State *L, struct object *ta
         object_fail(rt, L, task);
     } else if (how == TURN_RETURNED) {
         if (object_is_active(task)) keep_results(rt, L, task);
+        lua_settop(task->task.thread, 0);
         if (!(task->node.flags & NODE_SETTLED)) put_coroutine_away(rt, task);
     }
     if (task->node.status != STATUS_FAILED) object_settle(rt, L, task);
@@ -180,26 +186,79 @@ static NOINLINE int fail_with_error(struct corort *rt, lua_State *L, struct obje
     return TURN_FAILED;
 }
 
-void task_run(struct corort *rt, lua_State *L, struct object *task) {
-    lua_State *thread = task->task.thread;
-    struct turn_record record;
-    turn_begin(rt, &record, task, thread);
-    rt->context.task = task;
-    task->node.flags |= NODE_EXECUTING;
-    int next = end_wait(rt, L, task);
+/* Takes how many values to resume with, or how the turn has ended already. */
+static ALWAYS_INLINE int resume(struct corort *rt, lua_State *L, struct object *task, int next) {
     while (next >= 0) {
         int values;
-        rt->vm.guard.yielder = thread;
+        rt->vm.guard.yielder = task->task.thread;
         rt->resumes++;
-        int status = lua_resume(thread, L, next, &values);
-        if (LIKELY(status == LUA_YIELD)) {
-            if (UNLIKELY(!task->task.hints[HINT_CALL])) note_calls(&task->task);
-            next = task->wait ? TURN_WAITS : after_plain_yield(rt, L, task, values);
-        } else {
-            next = status == LUA_OK ? TURN_RETURNED : fail_with_error(rt, L, task);
-        }
+        int status = lua_resume(task->task.thread, L, next, &values);
+        if (UNLIKELY(status != LUA_YIELD))
+            return status == LUA_OK ? TURN_RETURNED : fail_with_error(rt, L, task);
+        if (LIKELY(task->wait)) break;
+        next = after_plain_yield(rt, L, task, values);
     }
+    return next >= 0 ? TURN_WAITS : next;
+}
+
+/* The usual end, which runs no script: nothing is returned, and nobody asks. */
+static ALWAYS_INLINE bool end_quietly(struct corort *rt, struct object *task) {
+    if (lua_gettop(task->task.thread) || !object_is_unheeded(task)) return false;
+    put_coroutine_away(rt, task);
+    object_end_unheeded(rt, task);
+    return true;
+}
+
+void task_run(struct corort *rt, lua_State *L, struct object *task) {
+    struct turn_record record;
+    turn_begin(rt, &record, task, task->task.thread);
+    rt->context.task = task;
+    task->node.flags |= NODE_EXECUTING;
+    int how = resume(rt, L, task, end_wait(rt, L, task));
     task->node.flags &= (uint8_t)~NODE_EXECUTING;
     turn_end(rt, &record);
-    if (UNLIKELY(next != TURN_WAITS || object_is_killed(task))) end_task(rt, L, task, next);
+    if (LIKELY(how == TURN_WAITS && !object_is_killed(task))) {
+        if (UNLIKELY(!task->task.hints[HINT_CALL])) note_calls(&task->task);
+    } else if (how != TURN_RETURNED || !end_quietly(rt, task)) {
+        end_task(rt, L, task, how);
+    }
+}
+
+static ALWAYS_INLINE struct object *next_plain_task(struct run_queue *ready) {
+    struct object *task = object_of(run_queue_first(ready));
+    bool plain = task && task->node.kind == NODE_TASK && !task->node.clock->paused && wait_is_plain(task);
+    return plain ? task : NULL;
+}
+
+static ALWAYS_INLINE bool needs_care(struct corort *rt, const struct timeline *timeline) {
+    return RELAXED_LOAD(rt->vm.guard.attention) || rt->collect_due || !list_empty(&timeline->decided);
+}
+
+/* All share one turn, so nothing is saved and put back between them. */
+FLATTEN bool tasks_run_plain(struct corort *rt, lua_State *L, struct timeline *timeline) {
+    struct run_queue *ready = &timeline->queues[timeline->segment].ready;
+    struct object *task = timeline_is_plain(timeline) && !rt->trace ? next_plain_task(ready) : NULL;
+    if (!task) return false;
+    struct guard *guard = &rt->vm.guard;
+    struct turn_record record;
+    turn_begin(rt, &record, task, L);
+    int level = guard_depth(guard), how;
+    bool ended;
+    do {
+        ready->head++;
+        prefetch_turns(ready);
+        rt->scheduler.chain = timeline_take_turn(&task->node)->chain;
+        rt->context.self = rt->context.task = task;
+        rt->context.budget_start = 0;
+        guard_restart(guard, level);
+        guard_switch(guard, task->task.thread);
+        task->node.flags |= NODE_EXECUTING;
+        how = resume(rt, L, task, end_plain_wait(task));
+        task->node.flags &= (uint8_t)~NODE_EXECUTING;
+        ended = UNLIKELY(how != TURN_WAITS || object_is_killed(task)) &&
+                (how != TURN_RETURNED || !end_quietly(rt, task));
+    } while (LIKELY(!ended && !needs_care(rt, timeline)) && (task = next_plain_task(ready)));
+    turn_end(rt, &record);
+    if (ended) end_task(rt, L, task, how);
+    return true;
 }

@@ -78,7 +78,9 @@ bool runtime_abandon(struct corort *rt, lua_State *L) {
     failures_flush(rt, L);
     rt->refusing_births = rt->vm.closed = true;
     rt->left_worker = !mail_shut_down(rt, L);
-    atomic_store(&rt->interrupted, true); /* ends the pass */
+    /* These end the pass. */
+    atomic_store(&rt->interrupted, true);
+    RELAXED_STORE(rt->vm.guard.attention, 1);
     return !rt->left_worker;
 }
 
@@ -240,6 +242,10 @@ corort_status runtime_create(const corort_config *config, bool as_module, struct
     return CORORT_ERROR_MEMORY;
 }
 
+static uint64_t count_allocations(const struct corort *rt) {
+    return rt->vm.heap->allocations + (rt->counted ? rt->counted->calls : 0) - rt->stats_allocations;
+}
+
 void runtime_get_stats(struct corort *rt, corort_stats *stats) {
     const struct scheduler *scheduler = &rt->scheduler;
     lua_State *L = rt->state;
@@ -253,7 +259,7 @@ void runtime_get_stats(struct corort *rt, corort_stats *stats) {
         .jobs = scheduler->alive[NODE_JOB],
         .bytes = rt->vm.heap->bytes + borrowed,
         .resumes = rt->resumes,
-        .allocations = rt->vm.heap->allocations + (rt->counted ? rt->counted->calls : 0),
+        .allocations = count_allocations(rt),
         .frames = scheduler->main.frame,
         .errors = rt->errors,
         .time = flicks_to_seconds(scheduler->main.now[STREAM_GAME]),
@@ -272,10 +278,10 @@ static int rt_quit(lua_State *L) {
     return 0;
 }
 
-/* The table is made after the counts are read, so that it counts towards the next reading. */
 static int rt_stats(lua_State *L) {
+    struct corort *rt = runtime_check(L);
     corort_stats stats;
-    runtime_get_stats(runtime_check(L), &stats);
+    runtime_get_stats(rt, &stats);
     const struct {
         const char *name;
         uint64_t value;
@@ -289,6 +295,7 @@ static int rt_stats(lua_State *L) {
         lua_pushinteger(L, (lua_Integer)fields[i].value);
         lua_setfield(L, -2, fields[i].name);
     }
+    rt->stats_allocations += count_allocations(rt) - stats.allocations;
     return 1;
 }
 

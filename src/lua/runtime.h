@@ -76,6 +76,7 @@ struct corort {
 
     struct collector collector;
     struct counted_allocator *counted; /* only in a stock interpreter */
+    uint64_t stats_allocations;        /* rt.stats leaves its own out, so that measuring changes nothing */
 
     void (*trace)(void *user, const corort_span *span);
     void *trace_user;

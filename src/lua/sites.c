@@ -31,18 +31,22 @@ static uint32_t add_source(struct sites *sites, struct heap *heap, lua_State *L,
     return source;
 }
 
-static struct site site_at(struct sites *sites, struct heap *heap, lua_State *L, const lua_Debug *frame,
-                           int line) {
-    const char *name = vm_source_name(frame);
-    uint32_t *recent = &sites->recent[(uintptr_t)frame->source / POOL_GRAIN % RECENT_SOURCES];
-    if (is_named(sites, *recent, name)) return (struct site){*recent, line};
-    struct site site = {sites->count < LONGEST_SEARCH ? sites->count : LONGEST_SEARCH, line};
+static NOINLINE void make_recent(struct sites *sites, struct heap *heap, lua_State *L, const char *name,
+                                 uint32_t *recent) {
+    struct site site = {sites->count < LONGEST_SEARCH ? sites->count : LONGEST_SEARCH, 0};
     while (site.source && !is_named(sites, site.source, name)) site.source--;
     if (!site.source) site.source = add_source(sites, heap, L, name);
     site_retain(sites, site);
     site_release(sites, heap, (struct site){*recent, 0});
     *recent = site.source;
-    return site;
+}
+
+static struct site site_at(struct sites *sites, struct heap *heap, lua_State *L, const lua_Debug *frame,
+                           int line) {
+    const char *name = vm_source_name(frame);
+    uint32_t *recent = &sites->recent[(uintptr_t)frame->source / POOL_GRAIN % RECENT_SOURCES];
+    if (UNLIKELY(!is_named(sites, *recent, name))) make_recent(sites, heap, L, name, recent);
+    return (struct site){*recent, line};
 }
 
 struct site site_of_caller(struct sites *sites, struct heap *heap, lua_State *L) {
@@ -59,10 +63,8 @@ struct site site_of_function(struct sites *sites, struct heap *heap, lua_State *
     return site_at(sites, heap, L, &frame, frame.linedefined ? frame.linedefined : 1);
 }
 
-void site_release(struct sites *sites, struct heap *heap, struct site site) {
-    if (!site.source) return;
+NOINLINE void site_free_source(struct sites *sites, struct heap *heap, struct site site) {
     struct source *source = &sites->sources[site.source - 1];
-    if (--source->users) return;
     heap_free(heap, source->name, strlen(source->name) + 1);
     *source = (struct source){NULL, sites->first_free};
     sites->first_free = site.source;

@@ -27,7 +27,7 @@ struct site site_of_caller(struct sites *sites, struct heap *heap, lua_State *L)
 /* The first line of the function at a stack index. */
 struct site site_of_function(struct sites *sites, struct heap *heap, lua_State *L, int index);
 
-void site_release(struct sites *sites, struct heap *heap, struct site site);
+void site_free_source(struct sites *sites, struct heap *heap, struct site site);
 void sites_close(struct sites *sites, struct heap *heap);
 
 /* Writes "file:line", or nothing. */
@@ -35,6 +35,10 @@ void site_write(const struct sites *sites, struct site site, char text[WHERE_SIZ
 
 static inline void site_retain(struct sites *sites, struct site site) {
     if (site.source) sites->sources[site.source - 1].users++;
+}
+
+static inline void site_release(struct sites *sites, struct heap *heap, struct site site) {
+    if (site.source && UNLIKELY(!--sites->sources[site.source - 1].users)) site_free_source(sites, heap, site);
 }
 
 #endif

@@ -2,6 +2,7 @@
 #include "lua/task.h"
 
 #include "lua/failure.h"
+#include "lua/prefetch.h"
 #include "lua/turn.h"
 
 /* The collector walks every coroutine in one step, so the spare ones are kept few. */
@@ -60,8 +61,10 @@ void task_start(lua_State *L, const struct options *options, struct object *task
 }
 
 static ALWAYS_INLINE int start_task(lua_State *L, struct options *options, bool defer) {
-    options_read_leading(options, L, OPTIONS_OF_WORK | OPTION_UNIT);
-    options_check_function(options, L, options->first);
+    if (UNLIKELY(!lua_isfunction(L, options->first))) {
+        options_read_leading(options, L, OPTIONS_OF_WORK | OPTION_UNIT);
+        options_check_function(options, L, options->first);
+    }
     if (!defer) turn_check_depth(options->rt, L, "spawn");
     struct object *task = task_create(L, options);
     if (task) task_start(L, options, task, defer);
@@ -75,6 +78,8 @@ static int start_spawn(lua_State *L, struct options *options) {
 static int start_defer(lua_State *L, struct options *options) {
     return start_task(L, options, true);
 }
+
+static FLATTEN int rt_spawn(lua_State *L), scope_spawn(lua_State *L);
 
 DEFINE_STARTERS(spawn)
 DEFINE_STARTERS(defer)

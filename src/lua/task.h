@@ -11,20 +11,13 @@ void task_start(lua_State *L, const struct options *options, struct object *task
 
 /* Gives a task its turn. */
 void task_run(struct corort *rt, lua_State *L, struct object *task);
+/* Gives their turns to the tasks at the front of the running pass that come from a wait for time or a frame,
+ * which most do, at less cost. Returns whether there was one. */
+bool tasks_run_plain(struct corort *rt, lua_State *L, struct timeline *timeline);
 /* Runs the <close> variables of one that did not return. */
 void task_close(struct corort *rt, lua_State *L, struct object *task);
 
 void tasks_close(struct corort *rt);
-
-static inline int32_t coroutine_hint(const struct coroutine *coroutine, const void *address) {
-    return (int32_t)((intptr_t)((uintptr_t)address - (uintptr_t)coroutine->thread) / HINT_UNIT);
-}
-
-static inline const char *coroutine_hinted(const struct coroutine *coroutine, enum hint hint) {
-    uintptr_t address =
-        (uintptr_t)coroutine->thread + (uintptr_t)((intptr_t)coroutine->hints[hint] * HINT_UNIT);
-    return (const char *)address; /* NOLINT(performance-no-int-to-ptr) */
-}
 
 extern const luaL_Reg TASK_FUNCTIONS[], TASK_SCOPE_METHODS[];
 

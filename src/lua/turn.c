@@ -2,12 +2,12 @@
 
 #include "lua/failure.h"
 
-void turn_observe_start(struct corort *rt, struct turn_record *record) {
+NOINLINE void turn_observe_start(struct corort *rt, struct turn_record *record) {
     record->watching = watchdog_watch(&rt->watchdog);
     if (rt->trace) record->start = uv_hrtime();
 }
 
-void turn_observe_end(struct corort *rt, const struct turn_record *record) {
+NOINLINE void turn_observe_end(struct corort *rt, const struct turn_record *record) {
     if (record->watching) watchdog_unwatch(&rt->watchdog);
     if (!rt->trace || !record->start || rt->context.untraced) return;
     char text[WHERE_SIZE];

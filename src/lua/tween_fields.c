@@ -84,7 +84,7 @@ void tween_let_go(struct corort *rt, struct object *object) {
         if (tween->fields[i].taken) let_go(rt, &tween->fields[i]);
 }
 
-void tween_free(struct corort *rt, struct object *object) {
+NOINLINE void tween_free(struct corort *rt, struct object *object) {
     struct tween *tween = object->tween;
     if (!tween) return;
     for (uint32_t i = tween->field_count; i-- > 0;) {

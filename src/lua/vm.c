@@ -96,7 +96,7 @@ void vm_check_usable(lua_State *L, const struct vm *vm) {
         vm_raise(L, "corort cannot be used from a __gc finalizer; set a flag there and act on it in a task");
 }
 
-struct vm *vm_check(lua_State *L) {
+NOINLINE struct vm *vm_check_slowly(lua_State *L) {
     struct vm *vm = vm_of(L);
     vm_check_usable(L, vm);
     return vm;
@@ -230,7 +230,7 @@ void vm_raise_top(lua_State *L) {
     abort(); /* lua_error is not declared as what it is */
 }
 
-void vm_raise(lua_State *L, const char *format, ...) {
+NOINLINE void vm_raise(lua_State *L, const char *format, ...) {
     char where[WHERE_SIZE];
     vm_where(L, 1, where);
     lua_pushstring(L, where);
@@ -242,12 +242,12 @@ void vm_raise(lua_State *L, const char *format, ...) {
     vm_raise_top(L);
 }
 
-void vm_raise_memory(lua_State *L) {
+NOINLINE void vm_raise_memory(lua_State *L) {
     lua_pushstring(L, MEMORY_ERROR);
     vm_raise_top(L);
 }
 
-void vm_raise_type(lua_State *L, int argument, const char *expected) {
+NOINLINE void vm_raise_type(lua_State *L, int argument, const char *expected) {
     luaL_typeerror(L, argument, expected);
     abort();
 }

@@ -91,9 +91,9 @@ void vm_close(lua_State *L, struct vm *vm);
 struct vm *vm_find(lua_State *L);
 void vm_push(lua_State *L);
 
-/* For a function that scripts call: raises if the runtime is closed, or if a finalizer is running. */
-struct vm *vm_check(lua_State *L);
+/* Raises if the runtime is closed, or if a finalizer is running. */
 void vm_check_usable(lua_State *L, const struct vm *vm);
+struct vm *vm_check_slowly(lua_State *L);
 
 /* Adds functions to the table on top of the stack. */
 void vm_add_functions(lua_State *L, const luaL_Reg *functions);
@@ -151,6 +151,20 @@ bool coroutine_is_exposed(const struct vm *vm, lua_State *thread);
 
 static inline struct vm *vm_of(lua_State *L) {
     return lua_touserdata(L, lua_upvalueindex(1));
+}
+
+/* The usual caller is a task or work half that could yield, and so is in no finalizer. Finding its vm this
+ * way costs a fifth of asking Lua. NULL for any other caller. */
+static ALWAYS_INLINE struct vm *vm_of_yielder(lua_State *L) {
+    struct guard *guard = RELAXED_LOAD(guard_of_thread);
+    if (UNLIKELY(!guard || guard->yielder != L || !lua_isyieldable(L))) return NULL;
+    return CONTAINER_OF(guard, struct vm, guard);
+}
+
+/* The vm of a function that scripts call. Raises as vm_check_usable. */
+static inline struct vm *vm_check(lua_State *L) {
+    struct vm *vm = vm_of_yielder(L);
+    return LIKELY(vm && !vm->closed) ? vm : vm_check_slowly(L);
 }
 
 static inline void vm_push_kept(const struct vm *vm, lua_State *L, int place) {

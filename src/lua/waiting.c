@@ -56,7 +56,7 @@ static bool is_within_budget(struct corort *rt, double seconds) {
     return (double)(now - rt->context.budget_start) < seconds * 1e9;
 }
 
-static int follow(struct corort *rt, const struct instruction *instruction, struct object *waiter) {
+static NOINLINE int follow(struct corort *rt, const struct instruction *instruction, struct object *waiter) {
     struct scheduler *scheduler = &rt->scheduler;
     struct node *node = &waiter->node;
     switch (instruction->operation) {
@@ -79,13 +79,21 @@ static int follow(struct corort *rt, const struct instruction *instruction, stru
     return armed(waiter, WAIT_TIME);
 }
 
+static ALWAYS_INLINE int wait_for_seconds(struct corort *rt, struct object *waiter, double seconds) {
+    struct node *node = &waiter->node;
+    armed(waiter, WAIT_TIME);
+    if (seconds > 0)
+        wait_seconds(&rt->scheduler, node, time_stream(node->segment), seconds);
+    else
+        wait_next_frame(&rt->scheduler, node);
+    return STILL_WAITING;
+}
+
 static ALWAYS_INLINE int begin_simple(struct corort *rt, lua_State *L, int index, struct object *waiter) {
+    /* lua_tonumber takes a slow path for an integer. */
+    if (lua_isinteger(L, index)) return wait_for_seconds(rt, waiter, (double)lua_tointeger(L, index));
     int type = lua_type(L, index);
-    if (type == LUA_TNUMBER) {
-        struct node *node = &waiter->node;
-        wait_seconds(&rt->scheduler, node, time_stream(node->segment), lua_tonumber(L, index));
-        return armed(waiter, WAIT_TIME);
-    }
+    if (type == LUA_TNUMBER) return wait_for_seconds(rt, waiter, lua_tonumber(L, index));
     if (type <= LUA_TNIL) return wait_for_frame(rt, waiter);
     if (vm_type(&rt->vm, L, index) != TYPE_INSTRUCTION) return NOT_SIMPLE;
     return follow(rt, lua_touserdata(L, index), waiter);
@@ -385,16 +393,20 @@ int wait_in_call(struct corort *rt, lua_State *L, struct object *task, int resul
     return lua_yieldk(L, 0, lua_gettop(L), return_after_wait);
 }
 
-static int rt_wait(lua_State *L) {
+static NOINLINE int wait_for_anything(lua_State *L) {
     struct corort *rt = (struct corort *)vm_of(L);
     struct object *task = task_that_can_wait(rt, L);
-    if (UNLIKELY(!task)) wait_refuse(rt, L, "rt.wait");
-    if (UNLIKELY(object_is_killed(task))) return lua_yield(L, 0);
-    int results = begin_simple(rt, L, 1, task);
-    if (LIKELY(results == STILL_WAITING)) return lua_yield(L, 0);
-    if (results == 0) return 0;
+    if (!task) wait_refuse(rt, L, "rt.wait");
     lua_settop(L, 1);
     return wait_in_call(rt, L, task, wait_begin(rt, L, task));
+}
+
+static FLATTEN int rt_wait(lua_State *L) {
+    struct corort *rt = (struct corort *)vm_of_yielder(L);
+    if (UNLIKELY(!rt || object_is_killed(rt->context.task))) return wait_for_anything(L);
+    int results = begin_simple(rt, L, 1, rt->context.task);
+    if (LIKELY(results == STILL_WAITING)) return lua_yield(L, 0);
+    return results == 0 ? 0 : wait_for_anything(L);
 }
 
 static int wait_for_condition(lua_State *L, enum wait wait, const char *what) {

@@ -49,7 +49,6 @@ void watchdog_stop(struct watchdog *watchdog) {
 
 bool watchdog_watch(struct watchdog *watchdog) {
     if (watchdog->limit == 0 || watchdog->watching) return false;
-    watchdog->guard_before = guard_bind(watchdog->guard);
     uv_mutex_lock(&watchdog->lock);
     watchdog->watched = platform_this_thread();
     watchdog->watching = true;
@@ -61,5 +60,4 @@ void watchdog_unwatch(struct watchdog *watchdog) {
     uv_mutex_lock(&watchdog->lock);
     watchdog->watching = false;
     uv_mutex_unlock(&watchdog->lock);
-    guard_bind(watchdog->guard_before);
 }

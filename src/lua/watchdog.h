@@ -10,7 +10,6 @@
 struct watchdog {
     double limit; /* seconds; 0 while there is no watchdog */
     struct guard *guard;
-    struct guard *guard_before;
     uv_thread_t thread;
     uv_mutex_t lock;
     uv_cond_t told_to_end;

@@ -270,11 +270,9 @@ enum leg_end worker_run(struct corort_job *base) {
     guard->stop = &base->stop;
     guard->polls = !base->pokes;
     guard_adopt(guard, worker->L);
-    struct guard *before = guard_bind(guard);
     guard_enter(guard, worker->L);
     enum leg_end end = run_guarded(job);
     guard_leave(guard, worker->L);
-    guard_bind(before);
     if (end != LEG_FINISHED) return end;
     worker->vm->job = NULL;
     job->worker = NULL;
