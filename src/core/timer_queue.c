@@ -4,7 +4,7 @@
 
 enum {
     WHEEL_THRESHOLD = 512, /* a smaller heap is as quick */
-    BUCKET_BITS = 23,      /* 12 ms, about a frame */
+    BUCKET_BITS = 20,      /* 1.5 ms: a frame takes many buckets, so the heap stays shallow */
     SLOT_BITS = 6,
     SLOTS = 1 << SLOT_BITS,
     LEVELS = 7,

@@ -8,7 +8,12 @@
 #include <math.h>
 
 /* Stack places while tweens are moved. */
-enum { ANCHORS = 1, CONTAINER };
+enum { ANCHORS = 1, FIRST_KEY, KEYS_AT_HAND = 4, CONTAINER = FIRST_KEY + KEYS_AT_HAND };
+
+/* Most tweens move the same few fields as the one before, so their keys stay on the stack. */
+struct keys_at_hand {
+    const void *addresses[KEYS_AT_HAND];
+};
 
 enum { NODES_AHEAD = 24, TWEENS_AHEAD = 16, TARGETS_AHEAD = 8 };
 
@@ -26,17 +31,37 @@ static void push_exact(lua_State *L, double value, bool as_integer) {
         lua_pushnumber(L, value);
 }
 
+static void lay_out_stack(struct corort *rt, lua_State *L) {
+    vm_push_kept(&rt->vm, L, KEPT_ANCHORS);
+    lua_settop(L, CONTAINER - 1);
+}
+
+static ALWAYS_INLINE void push_key(lua_State *L, const struct tween_field *field, struct keys_at_hand *keys) {
+    int place = field->position % KEYS_AT_HAND;
+    if (LIKELY(keys && field->key_address && keys->addresses[place] == field->key_address)) {
+        lua_pushvalue(L, FIRST_KEY + place);
+        return;
+    }
+    lua_rawgeti(L, ANCHORS, field->key);
+    if (!keys) return;
+    lua_copy(L, -1, FIRST_KEY + place);
+    keys->addresses[place] = field->key_address;
+}
+
 /* A setter or on_update may end the tween, or take its fields, at any point. */
-static ALWAYS_INLINE void write_fields(lua_State *L, struct object *object, enum pose pose, double amount) {
+static ALWAYS_INLINE void write_fields(lua_State *L, struct object *object, enum pose pose, double amount,
+ struct keys_at_hand *keys) {
     const struct tween *tween = object->tween;
     anchor container = 0;
     for (const struct tween_field *field = tween->fields, *end = field + tween->field_count; field < end;
          field++) {
         if (UNLIKELY(!field->taken)) continue;
-        if (field->container != container) lua_rawgeti(L, ANCHORS, field->container);
-        if (UNLIKELY(container && field->container != container)) lua_replace(L, CONTAINER);
-        container = field->container;
-        lua_rawgeti(L, ANCHORS, field->key);
+        if (field->container != container) {
+            lua_rawgeti(L, ANCHORS, field->container);
+            if (UNLIKELY(container)) lua_replace(L, CONTAINER);
+            container = field->container;
+        }
+        push_key(L, field, keys);
         if (pose == POSE_BETWEEN)
             lua_pushnumber(L, field->from + (field->goal - field->from) * amount);
         else if (pose == POSE_GOAL)
@@ -45,7 +70,7 @@ static ALWAYS_INLINE void write_fields(lua_State *L, struct object *object, enum
             push_exact(L, field->from, field->from_is_integer);
         lua_settable(L, CONTAINER);
     }
-    lua_settop(L, ANCHORS);
+    lua_settop(L, CONTAINER - 1);
     if (UNLIKELY(tween->on_update) && object_is_active(object)) {
         lua_rawgeti(L, ANCHORS, tween->on_update);
         lua_rawgeti(L, ANCHORS, tween->target);
@@ -70,7 +95,7 @@ static NOINLINE void begin_after_delay(struct corort *rt, lua_State *L, struct o
         }
         field->from = lua_tonumber(L, -1);
         field->from_is_integer = lua_isinteger(L, -1);
-        lua_settop(L, ANCHORS);
+        lua_settop(L, CONTAINER - 1);
     }
     if (!object_is_active(object) || tween->begun) return;
     object->node.deadline = tween_end(tween);
@@ -80,7 +105,7 @@ static NOINLINE void begin_after_delay(struct corort *rt, lua_State *L, struct o
 static NOINLINE void arrive(struct corort *rt, lua_State *L, struct object *object) {
     struct tween *tween = object->tween;
     tween->finishing = true;
-    write_fields(L, object, tween->yoyo && fmod(tween->loops, 2) == 0 ? POSE_FROM : POSE_GOAL, 0);
+    write_fields(L, object, tween->yoyo && fmod(tween->loops, 2) == 0 ? POSE_FROM : POSE_GOAL, 0, NULL);
     if (!object_is_active(object)) return;
     lua_pushboolean(L, true);
     object_set_results(rt, L, object, PACK_ONE);
@@ -111,7 +136,7 @@ static NOINLINE double progress_of_loops(const struct tween *tween, double elaps
     return tween->yoyo && fmod(play, 2) == 1 ? 1 - t : t;
 }
 
-static ALWAYS_INLINE void move(struct corort *rt, lua_State *L, struct object *object) {
+static ALWAYS_INLINE void move(struct corort *rt, lua_State *L, struct object *object, struct keys_at_hand *keys) {
     struct node *node = &object->node;
     struct tween *tween = object->tween;
     if (UNLIKELY(!tween->begun)) begin_after_delay(rt, L, object);
@@ -126,7 +151,7 @@ static ALWAYS_INLINE void move(struct corort *rt, lua_State *L, struct object *o
         double elapsed = now > tween->start ? (double)(now - tween->start) : 0;
         double t = tween->loops == 1 ? elapsed / tween->length : progress_of_loops(tween, elapsed);
         t = UNLIKELY(tween->ease_function) ? ask_easing(rt, L, object, t) : easing_apply(tween->easing, t);
-        write_fields(L, object, POSE_BETWEEN, t);
+        write_fields(L, object, POSE_BETWEEN, t, keys);
     }
     if (LIKELY(node_is_active(node))) wait_as_tween(&rt->scheduler, node);
 }
@@ -150,12 +175,13 @@ static ALWAYS_INLINE void prefetch_ahead(const struct run_queue *queue) {
     if (near->field_count) PREFETCH(near->fields[0].container_address);
 }
 
-static int move_all(lua_State *L) {
+static FLATTEN int move_all(lua_State *L) {
     struct batch *batch = vm_take_context(L);
     struct corort *rt = batch->rt;
     struct timeline *timeline = batch->timeline;
     int level = guard_depth(&rt->vm.guard);
-    vm_push_kept(&rt->vm, L, KEPT_ANCHORS);
+    struct keys_at_hand keys = {0};
+    lay_out_stack(rt, L);
     for (struct node *node; (node = timeline_next_tween(timeline));) {
         prefetch_ahead(&timeline->queues[timeline->segment].tweens);
         if (UNLIKELY(node->clock->paused)) {
@@ -165,7 +191,7 @@ static int move_all(lua_State *L) {
         struct object *object = rt->context.self = batch->moving = object_of(node);
         object_pin(object);
         guard_restart(&rt->vm.guard, level);
-        move(rt, L, object);
+        move(rt, L, object, &keys);
         rt->context.self = rt->limbo;
         batch->moving = NULL;
         object_unpin(rt, object);
@@ -192,7 +218,7 @@ void tweens_run(struct corort *rt, lua_State *L, struct timeline *timeline) {
 static int jump_to_end(lua_State *L) {
     struct corort *rt = vm_take_context(L);
     struct object *object = rt->context.self;
-    vm_push_kept(&rt->vm, L, KEPT_ANCHORS);
+    lay_out_stack(rt, L);
     object->tween->finishing = true;
     wait_cancel(&object->node);
     if (!object->tween->begun) begin_after_delay(rt, L, object);

@@ -10,7 +10,7 @@
 struct tween_field {
     double from, goal;
     anchor container, key; /* a field shares the anchor of the one before it, if it can */
-    const void *container_address;
+    const void *container_address, *key_address; /* the second only for a string */
     struct tween_field *next_in_bucket;
     uint32_t hash;
     uint32_t position : 28; /* in its tween */

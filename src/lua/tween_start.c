@@ -80,6 +80,7 @@ static void fill_fields(struct corort *rt, lua_State *L, struct tween *tween, in
             .from = lua_tonumber(L, top + 3),
             .goal = lua_tonumber(L, top + 4),
             .container_address = lua_topointer(L, top + 1),
+            .key_address = lua_type(L, top + 2) == LUA_TSTRING ? lua_topointer(L, top + 2) : NULL,
             .hash = tween_hash_field(L, top + 1, top + 2),
             .position = i,
             .from_is_integer = lua_isinteger(L, top + 3),
