@@ -13,7 +13,7 @@ local function report(label, wait_once)
   local function wait_often()
     for _ = 1, WAITS do wait_once() end
   end
-  wait_often() -- the first round grows the scheduler's arrays and this task's stack
+  count_allocations(wait_often) -- the first round grows the scheduler's arrays and this task's stack
   print(("%-5s %d waits, %d allocations"):format(label, WAITS, count_allocations(wait_often)))
 end
 

@@ -28,7 +28,7 @@ void memory_free_charged(struct memory *memory, void *block, size_t size);
 struct heap {
     size_t bytes;
     uint64_t allocations;
-    size_t allowance; /* charged to the limit ahead of use, so most allocations need no atomic */
+    size_t allowance;  /* charged to the limit ahead of use, so most allocations need no atomic */
     size_t quick_size; /* a block up to this size is the pool's, and no limit's, business */
     void *newest;
     bool pooled;

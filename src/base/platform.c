@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 
@@ -74,6 +75,10 @@ bool platform_enable_pokes(void (*handler)(void)) {
 
 void platform_poke(platform_thread thread) {
     pthread_kill((pthread_t)thread, POKE_SIGNAL); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+void platform_yield(void) {
+    sched_yield();
 }
 
 void platform_detach_this_thread(void) {

@@ -15,6 +15,8 @@ void platform_unmap(void *memory, size_t size);
 typedef uintptr_t platform_thread;
 
 platform_thread platform_this_thread(void);
+/* Lets other threads have this core for a moment. */
+void platform_yield(void);
 /* For a thread that nobody is left to join. */
 void platform_detach_this_thread(void);
 

@@ -50,7 +50,8 @@ NOINLINE void wait_frames(struct scheduler *scheduler, struct node *node, int64_
     wait_until(scheduler, node, stream, flicks_add(clock_now(node->clock, stream), length));
 }
 
-NOINLINE void wait_seconds(struct scheduler *scheduler, struct node *node, enum stream stream, double seconds) {
+NOINLINE void wait_seconds(struct scheduler *scheduler, struct node *node, enum stream stream,
+                           double seconds) {
     if (!(seconds > 0)) {
         wait_next_frame(scheduler, node);
         return;

@@ -25,10 +25,10 @@ void collector_open(struct corort *rt, lua_State *L) {
     rt->collector = (struct collector){.live = bytes_in_use(L), .cost = FIRST_COST};
 }
 
-static void pay_off(struct corort *rt, lua_State *L, double seconds) {
+static void pay_off(struct corort *rt, lua_State *L, double seconds, double made) {
     struct collector *collector = &rt->collector;
     uint64_t start = uv_hrtime();
-    double elapsed = 0;
+    double elapsed = 0, before = bytes_in_use(L);
     while (collector->in_cycle && elapsed < seconds) {
         collector->in_cycle = !lua_gc(L, LUA_GCSTEP, 0);
         elapsed = (double)(uv_hrtime() - start) / 1e9;
@@ -36,9 +36,15 @@ static void pay_off(struct corort *rt, lua_State *L, double seconds) {
     collector->owed -= elapsed;
     collector->spent += elapsed;
     trace_span(rt, CORORT_SPAN_COLLECT, "collect", start);
+    collector->sweeping |= bytes_in_use(L) < before - made / 2;
     if (collector->in_cycle) return;
-    collector->live = bytes_in_use(L);
+    /* A sweep spares all that was made since it began. */
+    collector->live = fmax(bytes_in_use(L) - collector->made_in_sweep, bytes_in_use(L) / 2);
     collector->cost = collector->spent / collector->live;
+}
+
+static void give_credit(lua_State *L, double bytes) {
+    lua_gc(L, LUA_GCSTEP, -(int)fmin(bytes / 1024 + 1, 1e9));
 }
 
 static void keep_pace(struct corort *rt, lua_State *L, double seconds, double bytes) {
@@ -50,13 +56,18 @@ static void keep_pace(struct corort *rt, lua_State *L, double seconds, double by
         return;
     }
     if (!collector->in_cycle) {
-        if (bytes < START_AT * collector->live + LEAST_GARBAGE) return;
-        collector->in_cycle = true;
-        collector->owed = collector->spent = 0;
+        if (bytes < START_AT * collector->live + LEAST_GARBAGE) {
+            give_credit(L, made);
+            return;
+        }
+        *collector = (struct collector){.live = collector->live, .cost = collector->cost, .in_cycle = true};
     }
+    if (collector->sweeping) collector->made_in_sweep += made;
     collector->owed += made * collector->cost / FINISH_WITHIN;
-    if (collector->owed > 0) pay_off(rt, L, fmin(seconds, collector->owed));
-    if (collector->in_cycle) lua_gc(L, LUA_GCSTEP, -(int)fmin(FRAMES_OF_CREDIT * made / 1024 + 1, 1e9));
+    bool pays = collector->owed > 0;
+    if (pays) pay_off(rt, L, fmin(seconds, collector->owed), made);
+    /* A step wipes out the credit that there was. */
+    if (collector->in_cycle) give_credit(L, pays ? FRAMES_OF_CREDIT * made : made);
 }
 
 void collector_use_idle_time(struct corort *rt, lua_State *L, double seconds) {

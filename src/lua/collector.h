@@ -11,7 +11,8 @@ struct collector {
     double live, last_bytes; /* after the last cycle, and after the last call */
     double owed, spent;      /* seconds, in this cycle */
     double cost;             /* seconds that a cycle takes for each live byte */
-    bool in_cycle;
+    double made_in_sweep;    /* bytes */
+    bool in_cycle, sweeping;
 };
 
 struct corort;

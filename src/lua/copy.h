@@ -26,8 +26,9 @@ enum tag {
     TAG_FUNCTION, /* size, dump, each upvalue */
     TAG_JOIN,     /* for an upvalue that an earlier function has: its number * 256 + which of its upvalues */
     TAG_NAMED,    /* size, "module" or "module\0function" */
-    TAG_SHARED,   /* index in the message */
-    TAG_BUFFER,   /* size, bytes */
+    TAG_GLOBALS,
+    TAG_SHARED, /* index in the message */
+    TAG_BUFFER, /* size, bytes */
 };
 
 /* Copies `count` values from stack index `first` on. An error calls them `label`, followed by a number that

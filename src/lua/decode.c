@@ -8,7 +8,7 @@ struct decoder {
     lua_State *L;
     const struct message *message;
     const unsigned char *at;
-    int seen; /* a stack index; nil until it is needed */
+    int seen; /* a stack index: the first value that was numbered; from the second on, a list of them */
     lua_Integer numbered;
     bool reuse_function;
 };
@@ -28,12 +28,25 @@ static const char *take_bytes(struct decoder *decoder, size_t *size) {
 
 static void number_top(struct decoder *decoder) {
     lua_State *L = decoder->L;
-    if (!decoder->numbered) {
+    if (++decoder->numbered == 1) {
+        lua_copy(L, -1, decoder->seen);
+        return;
+    }
+    if (decoder->numbered == 2) {
         lua_createtable(L, 4, 0);
+        lua_pushvalue(L, decoder->seen);
+        lua_rawseti(L, -2, 1);
         lua_replace(L, decoder->seen);
     }
     lua_pushvalue(L, -1);
-    lua_rawseti(L, decoder->seen, ++decoder->numbered);
+    lua_rawseti(L, decoder->seen, decoder->numbered);
+}
+
+static void push_numbered(const struct decoder *decoder, lua_Integer number) {
+    if (decoder->numbered == 1)
+        lua_pushvalue(decoder->L, decoder->seen);
+    else
+        lua_rawgeti(decoder->L, decoder->seen, number);
 }
 
 /* NOLINTBEGIN(misc-no-recursion): the encoder has bounded the depth */
@@ -70,6 +83,18 @@ static bool is_reusable(lua_State *L) {
     return false;
 }
 
+/* The table of loaded code on top keeps the last dump, since comparing with it is cheaper than hashing anew.
+ */
+static void push_dump(lua_State *L, const char *dump, size_t size) {
+    size_t last_size = 0;
+    const char *last = lua_rawgeti(L, -1, 1) == LUA_TSTRING ? lua_tolstring(L, -1, &last_size) : NULL;
+    if (last && last_size == size && memcmp(last, dump, size) == 0) return;
+    lua_pop(L, 1);
+    lua_pushlstring(L, dump, size);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, -3, 1);
+}
+
 static NOINLINE void push_code(struct decoder *decoder) {
     lua_State *L = decoder->L;
     size_t size;
@@ -77,7 +102,7 @@ static NOINLINE void push_code(struct decoder *decoder) {
     int result = lua_gettop(L) + 1;
     if (decoder->reuse_function) {
         vm_push_kept(decoder->vm, L, KEPT_LOADED_CODE);
-        lua_pushlstring(L, dump, size);
+        push_dump(L, dump, size);
         lua_pushvalue(L, -1);
     }
     if (!decoder->reuse_function || lua_rawget(L, result) == LUA_TNIL) {
@@ -106,7 +131,7 @@ static void push_function(struct decoder *decoder) {
         }
         decoder->at++;
         int64_t place = take_number(decoder);
-        lua_rawgeti(L, decoder->seen, place / 256);
+        push_numbered(decoder, place / 256);
         lua_upvaluejoin(L, -2, n, -1, (int)(place % 256));
         lua_pop(L, 1);
     }
@@ -130,7 +155,8 @@ static NOINLINE void push_leaf(struct decoder *decoder, enum tag tag) {
         lua_pushnumber(L, number.value);
         return;
     }
-    case TAG_AGAIN: lua_rawgeti(L, decoder->seen, take_number(decoder)); return;
+    case TAG_AGAIN: push_numbered(decoder, take_number(decoder)); return;
+    case TAG_GLOBALS: lua_pushglobaltable(L); return;
     case TAG_NAMED: names_look_up(L, bytes, size); return;
     case TAG_STRING:
         lua_pushlstring(L, bytes, size);

@@ -23,6 +23,9 @@ struct encoder {
     int seen, names; /* stack indexes; nil until they are needed */
     lua_Integer numbered;
     size_t shared_base;
+    /* Most copies have one function or table, and one upvalue, at most. These spare them the table `seen`. */
+    const void *first_object, *first_upvalue;
+    lua_Integer first_upvalue_place;
 };
 
 static void *extend(struct encoder *encoder, struct scratch *scratch, size_t size) {
@@ -111,27 +114,69 @@ static _Noreturn void refuse_type(lua_State *L, const struct path *path, const c
     refuse(L, path, lua_pushfstring(L, "is a %s, which cannot be copied to another thread", type));
 }
 
-/* Writes a reference, and returns true, if the value has appeared before. */
-static bool put_if_seen(struct encoder *encoder, int index) {
+/* Returns the number that the key on top, which it pops, had before; or gives it this one and returns 0. */
+static lua_Integer remember(struct encoder *encoder, lua_Integer number) {
     lua_State *L = encoder->L;
-    if (!encoder->numbered) {
+    if (lua_isnil(L, encoder->seen)) {
         lua_createtable(L, 0, 4);
         lua_replace(L, encoder->seen);
     }
-    lua_pushvalue(L, index);
-    bool seen = lua_rawget(L, encoder->seen) != LUA_TNIL;
-    if (seen) put_number(encoder, TAG_AGAIN, lua_tointeger(L, -1));
-    lua_pop(L, 1);
-    if (seen) return true;
-    lua_pushvalue(L, index);
-    lua_pushinteger(L, ++encoder->numbered);
+    lua_pushvalue(L, -1);
+    lua_Integer before = lua_rawget(L, encoder->seen) == LUA_TNIL ? 0 : lua_tointeger(L, -1);
+    lua_pop(L, before ? 2 : 1);
+    if (before) return before;
+    lua_pushinteger(L, number);
     lua_rawset(L, encoder->seen);
-    return false;
+    return 0;
 }
 
+/* Writes a reference, and returns true, if the value has appeared before. */
+static bool put_if_seen(struct encoder *encoder, int index) {
+    const void *address = lua_topointer(encoder->L, index);
+    lua_Integer before = address == encoder->first_object;
+    if (!encoder->numbered) {
+        encoder->first_object = address;
+    } else if (!before) {
+        lua_pushvalue(encoder->L, index);
+        before = remember(encoder, encoder->numbered + 1);
+    }
+    if (before)
+        put_number(encoder, TAG_AGAIN, before);
+    else
+        encoder->numbered++;
+    return before;
+}
+
+/* Returns the place at which the upvalue appeared before, or 0. */
+static lua_Integer remember_upvalue(struct encoder *encoder, void *identity, lua_Integer place) {
+    if (identity == encoder->first_upvalue) return encoder->first_upvalue_place;
+    if (encoder->first_upvalue) {
+        lua_pushlightuserdata(encoder->L, identity);
+        return remember(encoder, place);
+    }
+    encoder->first_upvalue = identity;
+    encoder->first_upvalue_place = place;
+    return 0;
+}
+
+static bool is_in_kept(const struct encoder *encoder, enum kept place, int index) {
+    lua_State *keeper = encoder->vm->keeper;
+    lua_pushvalue(encoder->L, index);
+    lua_xmove(encoder->L, keeper, 1);
+    bool found = lua_rawget(keeper, place) != LUA_TNIL;
+    lua_pop(keeper, 1);
+    return found;
+}
+
+/* Bringing the names up to date is the dearest part of a small copy, so the usual values go without. */
 static bool put_if_named(struct encoder *encoder, int index) {
     lua_State *L = encoder->L;
+    if (lua_topointer(L, index) == encoder->vm->globals) {
+        put_tag(encoder, TAG_GLOBALS);
+        return true;
+    }
     if (lua_isnil(L, encoder->names)) {
+        if (lua_isfunction(L, index) && is_in_kept(encoder, KEPT_CODE, index)) return false;
         names_push(encoder->vm, L);
         lua_replace(L, encoder->names);
     }
@@ -204,15 +249,12 @@ static void put_function(struct encoder *encoder, int function, const struct pat
     lua_Integer number = encoder->numbered;
     put_code(encoder, function);
     for (int n = 1; (path.name = lua_getupvalue(L, function, n)); n++) {
-        const void *identity = lua_upvalueid(L, function, n);
-        if (lua_rawgetp(L, encoder->seen, identity) != LUA_TNIL) {
-            put_number(encoder, TAG_JOIN, lua_tointeger(L, -1));
-        } else {
-            lua_pushinteger(L, number * 256 + n);
-            lua_rawsetp(L, encoder->seen, identity);
-            put_value(encoder, lua_gettop(L) - 1, &path);
-        }
-        lua_pop(L, 2);
+        lua_Integer before = remember_upvalue(encoder, lua_upvalueid(L, function, n), number * 256 + n);
+        if (before)
+            put_number(encoder, TAG_JOIN, before);
+        else
+            put_value(encoder, lua_gettop(L), &path);
+        lua_pop(L, 1);
     }
 }
 
@@ -276,7 +318,8 @@ static struct message *encode(struct vm *vm, lua_State *L, int first, int count,
     struct scratch *bytes = &vm->copy_bytes, *shared = &vm->copy_shared;
     size_t base = bytes->size;
     int top = lua_gettop(L);
-    struct encoder encoder = {vm, L, top + 1, top + 2, 0, shared->size};
+    struct encoder encoder = {
+        .vm = vm, .L = L, .seen = top + 1, .names = top + 2, .shared_base = shared->size};
     lua_settop(L, top + 2);
     for (int i = 0; i < count; i++, root.number += root.number != 0) put_value(&encoder, first + i, &root);
     size_t shared_count = (shared->size - encoder.shared_base) / sizeof(void *);

@@ -68,6 +68,7 @@ static void run_begun_pass(struct corort *rt, lua_State *L, struct timeline *tim
     if (!run_queue_empty(&timeline->queues[segment].tweens)) tweens_run(rt, L, timeline);
     run_turns(rt, L, timeline);
     timeline_end_pass(&rt->scheduler, timeline);
+    job_end_burst(rt->vm.hub);
     if (watching) watchdog_unwatch(&rt->watchdog);
     trace_span(rt, CORORT_SPAN_PASS, SEGMENT_NAMES[segment], start);
 }
@@ -112,6 +113,7 @@ void frame_settle(struct corort *rt, lua_State *L) {
     if (UNLIKELY(!list_empty(&rt->failures) || rt->keeps_failure)) failures_flush(rt, L);
     if (UNLIKELY(RELAXED_LOAD(rt->interrupted))) quit_for_interrupt(rt, L);
     if (UNLIKELY(rt->quit_due)) runtime_wind_down(rt, L);
+    job_end_burst(rt->vm.hub);
 }
 
 static void finish(struct corort *rt, lua_State *L) {

@@ -39,7 +39,8 @@ struct guard {
 /* Returns whether threads can be poked; if not, a guard that other threads stop must poll. */
 bool guard_enable_pokes(void);
 
-/* The guard whose script this thread is running, which is the one that a poke reaches. NULL between scripts. */
+/* The guard whose script this thread is running, which is the one that a poke reaches. NULL between scripts.
+ */
 extern THREAD_LOCAL _Atomic(struct guard *) guard_of_thread;
 
 /* Has the hook look at `L` before its next instruction. Safe in a signal handler. */

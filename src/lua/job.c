@@ -49,10 +49,10 @@ static enum leg_end run_native(struct corort_job *base) {
 static void refresh_require_paths(struct corort *rt, lua_State *L) {
     int top = lua_gettop(L);
     const char *paths[2] = {"", ""};
-    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    if (lua_getfield(L, -1, LUA_LOADLIBNAME) == LUA_TTABLE) {
-        if (lua_getfield(L, top + 2, "path") == LUA_TSTRING) paths[0] = lua_tostring(L, -1);
-        if (lua_getfield(L, top + 2, "cpath") == LUA_TSTRING) paths[1] = lua_tostring(L, -1);
+    vm_push_kept(&rt->vm, L, KEPT_PACKAGE);
+    if (lua_istable(L, -1)) {
+        if (lua_getfield(L, top + 1, "path") == LUA_TSTRING) paths[0] = lua_tostring(L, -1);
+        if (lua_getfield(L, top + 1, "cpath") == LUA_TSTRING) paths[1] = lua_tostring(L, -1);
     }
     size_t first = strlen(paths[0]) + 1, second = strlen(paths[1]) + 1;
     struct corort_buffer *known = rt->require_paths;
@@ -247,7 +247,7 @@ void job_close(struct corort *rt, lua_State *L, struct object *object) {
     struct script_job *job = object->job;
     if (!job) return;
     struct job_handle *handle = (struct job_handle *)object_push_handle(rt, L, object);
-    job_get_progress(&job->base, &handle->done, &handle->total);
+    if (atomic_load(&job->base.has_progress)) job_get_progress(&job->base, &handle->done, &handle->total);
     lua_pop(L, 1);
     object->job = NULL;
     if (job->over) {
@@ -280,6 +280,7 @@ static int method_progress(lua_State *L) {
     struct job_handle *handle =
         vm_check_type(&rt->vm, L, 1, vm_type(&rt->vm, L, 1) == TYPE_THREADED ? TYPE_THREADED : TYPE_JOB);
     const struct object *object = object_of_handle(rt, &handle->handle);
+    job_end_burst(rt->vm.hub); /* the caller may be spinning on this */
     if (object && object->job) job_get_progress(&object->job->base, &handle->done, &handle->total);
     push_amount(L, handle->done);
     push_amount(L, handle->total);
@@ -317,6 +318,10 @@ void jobs_open(lua_State *L, struct corort *rt) {
         {"progress", method_progress}, {"switch", method_switch}, {NULL, NULL}};
     handle_define_type(L, TYPE_JOB, "corort.job", of_job);
     handle_define_type(L, TYPE_THREADED, "corort.threaded", of_threaded);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    lua_getfield(L, -1, LUA_LOADLIBNAME);
+    vm_keep(&rt->vm, L, KEPT_PACKAGE);
+    lua_pop(L, 1);
     workers_open(L, rt);
 }
 

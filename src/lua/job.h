@@ -15,7 +15,8 @@ struct script_job {
     struct message *code;   /* the function; for rt.work, the arguments too */
     struct message *input;  /* what switch hands over */
     struct message *output; /* what is handed back; after a failure, the error and its traceback */
-    bool failed;            /* with no output, for want of memory */
+    bool begun;
+    bool failed; /* with no output, for want of memory */
     struct corort_buffer *require_paths;
     struct worker *worker;
 

@@ -1,4 +1,5 @@
-/* With many tasks, a resume costs its cache misses. These fetch a task's memory a few turns before its own. */
+/* With many tasks, a resume costs its cache misses. These fetch a task's memory a few turns before its own.
+ */
 #ifndef CORORT_LUA_PREFETCH_H
 #define CORORT_LUA_PREFETCH_H
 

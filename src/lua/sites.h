@@ -38,7 +38,8 @@ static inline void site_retain(struct sites *sites, struct site site) {
 }
 
 static inline void site_release(struct sites *sites, struct heap *heap, struct site site) {
-    if (site.source && UNLIKELY(!--sites->sources[site.source - 1].users)) site_free_source(sites, heap, site);
+    if (site.source && UNLIKELY(!--sites->sources[site.source - 1].users))
+        site_free_source(sites, heap, site);
 }
 
 #endif

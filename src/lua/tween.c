@@ -50,7 +50,7 @@ static ALWAYS_INLINE void push_key(lua_State *L, const struct tween_field *field
 
 /* A setter or on_update may end the tween, or take its fields, at any point. */
 static ALWAYS_INLINE void write_fields(lua_State *L, struct object *object, enum pose pose, double amount,
- struct keys_at_hand *keys) {
+                                       struct keys_at_hand *keys) {
     const struct tween *tween = object->tween;
     anchor container = 0;
     for (const struct tween_field *field = tween->fields, *end = field + tween->field_count; field < end;
@@ -136,7 +136,8 @@ static NOINLINE double progress_of_loops(const struct tween *tween, double elaps
     return tween->yoyo && fmod(play, 2) == 1 ? 1 - t : t;
 }
 
-static ALWAYS_INLINE void move(struct corort *rt, lua_State *L, struct object *object, struct keys_at_hand *keys) {
+static ALWAYS_INLINE void move(struct corort *rt, lua_State *L, struct object *object,
+                               struct keys_at_hand *keys) {
     struct node *node = &object->node;
     struct tween *tween = object->tween;
     if (UNLIKELY(!tween->begun)) begin_after_delay(rt, L, object);

@@ -53,6 +53,9 @@ void vm_open(lua_State *L, struct vm *vm) {
     if (!lua_checkstack(keeper, KEPT_METATABLES + TYPE_OTHER + LUA_MINSTACK)) vm_raise_memory(L);
     lua_settop(keeper, KEPT_METATABLES + TYPE_OTHER - 1);
     vm->keeper = keeper;
+    lua_pushglobaltable(L);
+    vm->globals = lua_topointer(L, -1);
+    lua_pop(L, 1);
     for (int place = KEPT_ANCHORS; place < KEPT_ON_ERROR; place++) {
         lua_newtable(L);
         if (weakness_of(place)) {

@@ -47,6 +47,7 @@ enum kept {
     KEPT_ON_ERROR,    /* this and those after it start as nil */
     KEPT_LIBRARY,     /* what `require "corort"` returns */
     KEPT_DRIVER,
+    KEPT_PACKAGE,
     KEPT_LAST_FAILURE, /* the last one that was raised in a waiter */
     KEPT_TEXT,         /* the last text that was returned to C */
     KEPT_METATABLES,
@@ -73,7 +74,7 @@ struct vm {
     size_t modules_named;   /* a fingerprint of package.loaded */
     size_t unseen_bytes;    /* of the buffers that it has been given */
     struct scratch copy_bytes, copy_shared;
-    const void *metatables[TYPE_OTHER];
+    const void *globals, *metatables[TYPE_OTHER];
 };
 
 /* How several values are kept in one slot, which is never nil. */

@@ -9,11 +9,11 @@
 
 enum {
     MOST_IDLE_WORKERS = 8,
+    SMALL_MESSAGE = 1024,
     TIDY_ABOVE_BYTES = 4 << 20, /* an idle state does not sit on more garbage than this */
 };
 
 struct worker {
-    struct list link;
     struct hub *hub;
     lua_State *L, *thread;
     struct vm *vm;
@@ -23,9 +23,8 @@ struct worker {
 };
 
 struct workers {
-    struct list idle; /* under the hub's lock, as are the next two */
-    size_t idle_count;
-    bool retired;
+    _Atomic(struct worker *) idle[MOST_IDLE_WORKERS];
+    atomic_bool retired;
     void (*open_worker)(void *user, lua_State *L);
     void *user;
 };
@@ -38,7 +37,6 @@ void workers_open(lua_State *L, struct corort *rt) {
     struct hub *hub = rt->vm.hub;
     struct workers *workers = memory_zeroed(&hub->memory, sizeof *workers);
     if (!workers) vm_raise_memory(L);
-    list_init(&workers->idle);
     workers->open_worker = rt->config.open_worker;
     workers->user = rt->config.user;
     hub->workers = workers;
@@ -53,18 +51,26 @@ void worker_close(struct worker *worker) {
     memory_free(&worker->hub->memory, worker, sizeof *worker);
 }
 
-static struct worker *take_idle(struct hub *hub, bool retire) {
-    struct workers *workers = hub->workers;
-    uv_mutex_lock(&hub->lock);
-    workers->retired |= retire;
-    struct list *link = workers->idle_count ? list_pop(&workers->idle) : NULL;
-    if (link) workers->idle_count--;
-    uv_mutex_unlock(&hub->lock);
-    return link ? CONTAINER_OF(link, struct worker, link) : NULL;
+static struct worker *take_idle(struct workers *workers) {
+    for (size_t i = 0; i < MOST_IDLE_WORKERS; i++) {
+        struct worker *worker =
+            atomic_load(&workers->idle[i]) ? atomic_exchange(&workers->idle[i], NULL) : NULL;
+        if (worker) return worker;
+    }
+    return NULL;
 }
 
 void workers_retire(struct hub *hub) {
-    for (struct worker *worker; hub->workers && (worker = take_idle(hub, true));) worker_close(worker);
+    struct workers *workers = hub->workers;
+    if (!workers) return;
+    atomic_store(&workers->retired, true);
+    for (struct worker *worker; (worker = take_idle(workers));) worker_close(worker);
+}
+
+static bool shelve(struct workers *workers, struct worker *worker) {
+    for (size_t i = 0; i < MOST_IDLE_WORKERS; i++)
+        if (atomic_compare_exchange_strong(&workers->idle[i], &(struct worker *){NULL}, worker)) return true;
+    return false;
 }
 
 static void put_idle(struct worker *worker) {
@@ -79,14 +85,8 @@ static void put_idle(struct worker *worker) {
     }
     /* A pool keeps its pages, so one that grew large is given up. */
     bool worth_keeping = !worker->heap.refused && worker->heap.pool.mapped < (size_t)16 * TIDY_ABOVE_BYTES;
-    uv_mutex_lock(&hub->lock);
-    bool kept = worth_keeping && !workers->retired && workers->idle_count < MOST_IDLE_WORKERS;
-    if (kept) {
-        list_prepend(&workers->idle, &worker->link);
-        workers->idle_count++;
-    }
-    uv_mutex_unlock(&hub->lock);
-    if (!kept) worker_close(worker);
+    if (!worth_keeping || !shelve(workers, worker)) worker_close(worker);
+    if (atomic_load(&workers->retired)) workers_retire(hub);
 }
 
 static int open_state(lua_State *L) {
@@ -147,7 +147,7 @@ static void drop_message(struct script_job *job, struct message **message) {
 static int hand_over(struct script_job *job, lua_State *L) {
     struct worker *worker = job->worker;
     int base = lua_gettop(L);
-    bool starting = job->code;
+    bool starting = !job->begun;
     if (starting) {
         set_require_paths(worker, L, job->require_paths);
         if (!worker->thread) {
@@ -158,7 +158,10 @@ static int hand_over(struct script_job *job, lua_State *L) {
         copy_decode(worker->vm, L, job->code, true);
     }
     if (job->input) copy_decode(worker->vm, L, job->input, false);
-    drop_message(job, &job->code);
+    /* A small message is left for the thread that allocated it to free, which then takes no lock. */
+    if (starting && (job->code->size > SMALL_MESSAGE || job->code->shared_count))
+        drop_message(job, &job->code);
+    job->begun = true;
     drop_message(job, &job->input);
     int count = lua_gettop(L) - base;
     if (!lua_checkstack(worker->thread, count)) vm_raise_memory(L);
@@ -259,7 +262,7 @@ static enum leg_end run_guarded(struct script_job *job) {
 enum leg_end worker_run(struct corort_job *base) {
     struct script_job *job = CONTAINER_OF(base, struct script_job, base);
     drop_message(job, &job->output);
-    if (!job->worker && !(job->worker = take_idle(base->hub, false)) &&
+    if (!job->worker && !(job->worker = take_idle(base->hub->workers)) &&
         !(job->worker = create_worker(base->hub))) {
         job->failed = true;
         return LEG_FINISHED;

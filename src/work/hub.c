@@ -4,6 +4,7 @@
 
 /* How long closing waits for the pool to hand back requests whose work is over. */
 static const uint64_t LEG_RETURN_NS = 100000000;
+static const uint64_t LINGER_NS = 50000;
 
 static void on_bell(uv_async_t *bell) {
     job_dispatch(bell->data);
@@ -27,7 +28,7 @@ struct hub *hub_create(allocate_fn allocate, void *user, size_t limit, uv_loop_t
     hub->memory.user = user;
     hub->memory.limit = limit;
     atomic_init(&hub->references, 1);
-    struct list *lists[] = {&hub->inbox, &hub->runnable, &hub->channels,
+    struct list *lists[] = {&hub->inbox, &hub->runnable, &hub->channels,  &hub->held,
                             &hub->jobs,  &hub->legs,     &hub->spare_legs};
     for (size_t i = 0; i < COUNT_OF(lists); i++) list_init(lists[i]);
     if (uv_mutex_init(&hub->lock) == 0) {
@@ -98,7 +99,16 @@ static void run_loop_once(struct hub *hub, uint64_t nanoseconds) {
     uv_timer_stop(&hub->alarm);
 }
 
+/* A small job is back sooner than this thread could fall asleep and be woken. */
+static void linger_for_mail(struct hub *hub, uint64_t deadline) {
+    uint64_t now = uv_hrtime();
+    if (deadline > now + LINGER_NS) deadline = now + LINGER_NS;
+    while (atomic_load(&hub->running) && !atomic_load(&hub->has_mail) && uv_hrtime() < deadline)
+        platform_yield();
+}
+
 void hub_sleep(struct hub *hub, uint64_t deadline, bool until_mail) {
+    if (until_mail) linger_for_mail(hub, deadline);
     while (!atomic_exchange(&hub->woken, false) && !(until_mail && atomic_load(&hub->has_mail))) {
         uint64_t now = uv_hrtime();
         if (now >= deadline) return;

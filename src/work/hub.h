@@ -32,7 +32,9 @@ struct hub {
 
     /* For the runtime's thread alone. */
     struct list jobs, legs, spare_legs;
+    struct list held; /* runnable jobs, until the next job_dispatch */
     size_t spare_leg_count;
+    size_t burst; /* legs started since job_end_burst */
     uv_loop_t *loop;
     uv_async_t bell;
     uv_timer_t alarm;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { THREAD_STACK_SIZE = 8 << 20, MOST_SPARE_LEGS = 1024 };
+enum { THREAD_STACK_SIZE = 8 << 20, MOST_SPARE_LEGS = 1024, LEGS_SENT_SINGLY = 32, LEGS_IN_A_GROUP = 128 };
 
 /* A request is apart from its job because libuv keeps it until the loop runs, and a borrowed one may not. */
 struct leg {
@@ -112,18 +112,20 @@ static struct leg *take_leg(struct hub *hub) {
 
 /* Without memory for a request, a job stays runnable and is tried again. */
 void job_dispatch(struct hub *hub) {
-    for (bool more = true; more;) {
-        uv_mutex_lock(&hub->lock);
-        struct leg *leg = list_empty(&hub->runnable) ? NULL : take_leg(hub);
-        if (leg) {
-            leg->hub = hub;
-            leg->job = job_of_post(list_pop(&hub->runnable));
-            leg->job->state = JOB_QUEUED;
-            leg->job->leg = leg;
-        }
-        more = leg && !list_empty(&hub->runnable);
-        uv_mutex_unlock(&hub->lock);
-        if (!leg) return;
+    struct list legs;
+    list_init(&legs);
+    uv_mutex_lock(&hub->lock);
+    list_take(&hub->runnable, &hub->held);
+    for (struct leg *leg; !list_empty(&hub->runnable) && (leg = take_leg(hub));) {
+        leg->hub = hub;
+        leg->job = job_of_post(list_pop(&hub->runnable));
+        leg->job->state = JOB_QUEUED;
+        leg->job->leg = leg;
+        list_append(&legs, &leg->link);
+    }
+    uv_mutex_unlock(&hub->lock);
+    while (!list_empty(&legs)) {
+        struct leg *leg = CONTAINER_OF(list_pop(&legs), struct leg, link);
         hub_retain(hub);
         list_append(&hub->legs, &leg->link);
         uv_queue_work(hub->loop, &leg->request, run_in_pool, on_leg_returned);
@@ -173,17 +175,31 @@ void job_free(struct corort_job *job) {
     destroy(job);
 }
 
+/* Waking a pool thread costs more than a small job, and one that is fed singly falls asleep after each. So
+ * once a burst has given every thread work, the rest go out in groups. */
 void job_start_leg(struct corort_job *job) {
-    uv_mutex_lock(&job->hub->lock);
-    make_runnable_locked(job);
-    uv_mutex_unlock(&job->hub->lock);
-    job_dispatch(job->hub);
+    struct hub *hub = job->hub;
+    if (job->dedicated) {
+        uv_mutex_lock(&hub->lock);
+        make_runnable_locked(job);
+        uv_mutex_unlock(&hub->lock);
+        return;
+    }
+    atomic_fetch_add(&hub->running, 1);
+    job->state = JOB_RUNNABLE;
+    list_append(&hub->held, &job->post.link);
+    if (++hub->burst <= LEGS_SENT_SINGLY || hub->burst % LEGS_IN_A_GROUP == 0) job_dispatch(hub);
+}
+
+void job_end_burst(struct hub *hub) {
+    if (hub->burst > LEGS_SENT_SINGLY) job_dispatch(hub);
+    hub->burst = 0;
 }
 
 void job_arrive(struct corort_job *job) {
-    uv_mutex_lock(&job->hub->lock);
+    if (job->dedicated) uv_mutex_lock(&job->hub->lock);
     job->state = JOB_AT_HOME;
-    uv_mutex_unlock(&job->hub->lock);
+    if (job->dedicated) uv_mutex_unlock(&job->hub->lock);
 }
 
 static void stop_locked(struct corort_job *job) {
@@ -225,6 +241,7 @@ void job_set_progress(struct corort_job *job, double done, double total) {
     uv_mutex_lock(&job->hub->lock);
     job->done = done;
     job->total = total;
+    atomic_store(&job->has_progress, true);
     uv_mutex_unlock(&job->hub->lock);
 }
 

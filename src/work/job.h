@@ -31,14 +31,14 @@ struct corort_job {
     char span_name[SPAN_NAME_SIZE]; /* if not empty, each leg is timed and posts a leg_span */
 
     atomic_int stop; /* asks running Lua code to stop; the worker clears it to run cleanups */
-    atomic_bool cancelled;
+    atomic_bool cancelled, has_progress;
 
     /* Written by a leg, and read at home once it is posted. */
     enum leg_end end;
     struct channel *channel;
     bool sending;
 
-    /* Under the hub's lock. */
+    /* Under the hub's lock, but while a job of the pool is at home or held, when no other thread knows it. */
     struct post post; /* its link also serves the runnable and parked lists */
     enum job_state state;
     bool started, abandoned;
@@ -59,6 +59,8 @@ void job_free(struct corort_job *job);
 /* For a job that is at home: new, or taken from the mail with job_arrive. */
 void job_start_leg(struct corort_job *job);
 void job_arrive(struct corort_job *job);
+/* Queues the legs that job_start_leg has held back. For whenever scripts have run. */
+void job_end_burst(struct hub *hub);
 
 /* Never blocks. The job will be posted as finished, after a last leg if it had begun. */
 void job_cancel(struct corort_job *job);
