@@ -4,7 +4,7 @@
 #include <corort/corort.h>
 
 corort_buffer *corort_push_buffer(struct lua_State *L, size_t size) {
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    vm_need_stack(L, LUA_MINSTACK);
     struct vm *vm = vm_find(L);
     vm_check_usable(L, vm);
     return buffer_push_new(vm, L, NULL, size);

@@ -53,7 +53,7 @@ void api_leave(corort *rt) {
 }
 
 corort *api_check_runtime(lua_State *L) {
-    luaL_checkstack(L, WORKING_ROOM, NULL);
+    vm_need_stack(L, WORKING_ROOM);
     struct vm *vm = vm_find(L);
     vm_check_usable(L, vm);
     if (!vm->runtime) vm_raise(L, "this is for the main thread, and was called on a worker");

@@ -55,7 +55,7 @@ static void push_value(struct decoder *decoder);
 static void push_table(struct decoder *decoder) {
     lua_State *L = decoder->L;
     int64_t length = take_number(decoder), pairs = take_number(decoder);
-    luaL_checkstack(L, LUA_MINSTACK, "a value is nested too deep");
+    vm_need_stack(L, LUA_MINSTACK);
     lua_createtable(L, (int)length, (int)pairs);
     number_top(decoder);
     for (int64_t i = 1; i <= length; i++) {
@@ -120,7 +120,7 @@ static NOINLINE void push_code(struct decoder *decoder) {
 
 static void push_function(struct decoder *decoder) {
     lua_State *L = decoder->L;
-    luaL_checkstack(L, LUA_MINSTACK, "a value is nested too deep");
+    vm_need_stack(L, LUA_MINSTACK);
     push_code(decoder);
     number_top(decoder);
     for (int n = 1; lua_upvalueid(L, -1, n); n++) {
@@ -190,7 +190,7 @@ int copy_decode(struct vm *vm, lua_State *L, const struct message *message, bool
     const unsigned char *bytes = message_bytes(message);
     struct decoder decoder = {vm, L, message, bytes, lua_gettop(L), 0, is_job && *bytes == TAG_FUNCTION};
     while (decoder.at < bytes + message->size) {
-        luaL_checkstack(L, LUA_MINSTACK, "too many values");
+        vm_need_stack(L, LUA_MINSTACK);
         push_value(&decoder);
     }
     lua_remove(L, decoder.seen);

@@ -301,7 +301,7 @@ static NOINLINE bool put_if_plain(struct encoder *encoder, int index) {
 static void put_value(struct encoder *encoder, int index, const struct path *path) {
     lua_State *L = encoder->L;
     if (put_if_plain(encoder, index)) return;
-    luaL_checkstack(L, LUA_MINSTACK, "a value is nested too deep");
+    vm_need_stack(L, LUA_MINSTACK);
     if (path->depth >= DEEPEST_COPY)
         refuse(L, path, lua_pushfstring(L, "is nested too deep to be copied: the limit is %d", DEEPEST_COPY));
     if (lua_istable(L, index))
@@ -314,7 +314,7 @@ static void put_value(struct encoder *encoder, int index, const struct path *pat
 /* NOLINTEND(misc-no-recursion) */
 
 static struct message *encode(struct vm *vm, lua_State *L, int first, int count, struct path root) {
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    vm_need_stack(L, LUA_MINSTACK);
     struct scratch *bytes = &vm->copy_bytes, *shared = &vm->copy_shared;
     size_t base = bytes->size;
     int top = lua_gettop(L);

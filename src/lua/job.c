@@ -100,7 +100,7 @@ static int create_object(lua_State *L) {
                        trace_name(rt, job->object, text));
     if (!job_open(&job->base)) {
         object_kill(rt, L, job->object);
-        vm_raise(L, "cannot start a job: the system refused a thread or an event loop");
+        vm_raise(L, "cannot start a job: the system refused memory, a thread or an event loop");
     }
     launch->opened = true;
     job->object->job = job;

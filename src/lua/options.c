@@ -140,6 +140,6 @@ static void read_one(struct options *options, lua_State *L, unsigned allowed) {
 }
 
 NOINLINE void options_read(struct options *options, lua_State *L, int index, unsigned allowed) {
-    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+    vm_need_stack(L, LUA_MINSTACK);
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) read_one(options, L, allowed);
 }

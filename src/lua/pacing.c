@@ -95,7 +95,7 @@ static struct corort *check_driver(lua_State *L, const char *name) {
     if (runtime_is_in_script(rt) || rt->in_frame || rt->driving)
         vm_raise(L, "%s cannot be called from a task or callback, or inside a frame: there, use rt.wait",
                  name);
-    luaL_checkstack(L, 3 * LUA_MINSTACK, NULL);
+    vm_need_stack(L, 3 * LUA_MINSTACK);
     return rt;
 }
 

@@ -136,7 +136,7 @@ static NOINLINE void note_calls(struct coroutine *coroutine) {
 static int pack_results(lua_State *L) {
     struct object *task = vm_take_context(L);
     int count = lua_gettop(task->task.thread);
-    luaL_checkstack(L, count, "too many results");
+    vm_need_stack(L, count);
     lua_xmove(task->task.thread, L, count);
     vm_pack(L, count);
     return 1;

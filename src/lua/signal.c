@@ -92,7 +92,7 @@ void signal_fire(struct corort *rt, lua_State *L) {
     struct signal *signal = lua_touserdata(L, 1);
     int values = lua_gettop(L) - 1;
     if (signal->count) turn_check_depth(rt, L, "fire");
-    luaL_checkstack(L, values + LUA_MINSTACK, "too many values");
+    vm_need_stack(L, values + LUA_MINSTACK);
     if (!list_empty(&signal->waiters)) {
         for (int i = 0; i < values; i++) lua_pushvalue(L, 2 + i);
         enum pack pack = vm_pack(L, values);

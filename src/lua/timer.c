@@ -54,7 +54,7 @@ static int start_timer(lua_State *L, struct options *options, bool repeats) {
     if (options->first > options->last) lua_settop(L, options->last);
     double seconds = check_seconds(L, options->first);
     options_check_function(options, L, options->first + 1);
-    luaL_checkstack(L, options->last + LUA_MINSTACK, "too many arguments");
+    vm_need_stack(L, options->last + LUA_MINSTACK);
     for (int index = options->first + 1; index <= options->last; index++) lua_pushvalue(L, index);
     enum pack pack = vm_pack(L, options->last - options->first);
     struct object *timer = object_create(rt, L, &options->origin, NODE_TIMER, TYPE_HANDLE, 1);

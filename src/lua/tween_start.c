@@ -43,7 +43,7 @@ static bool has_fields(lua_State *L, int index) {
 /* NOLINTNEXTLINE(misc-no-recursion): DEEPEST_GOAL bounds it */
 static lua_Integer gather(lua_State *L, int list, lua_Integer length, int container, int goals,
                           const struct path *outer) {
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    vm_need_stack(L, LUA_MINSTACK);
     for (lua_pushnil(L); lua_next(L, goals); lua_pop(L, 2)) {
         int goal = lua_gettop(L), value = goal + 1;
         struct path path = {outer, goal - 1, outer ? outer->depth + 1 : 1};

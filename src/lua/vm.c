@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Fewer calls than this, of 255 slots at most, cannot fill three quarters of a stack. */
+enum { DEEP_IN_CALLS = LUAI_MAXSTACK / 512 };
+
 static const char REGISTRY_KEY = 0;
 const char MEMORY_ERROR[] = "not enough memory";
 
@@ -153,6 +156,14 @@ void *vm_check_type(const struct vm *vm, lua_State *L, int index, enum type type
     vm_raise_type(L, index, lua_rawget(L, -2) == LUA_TSTRING ? lua_tostring(L, -1) : "another type");
 }
 
+void vm_need_stack(lua_State *L, int slots) {
+    if (LIKELY(lua_checkstack(L, slots))) return;
+    lua_Debug frame;
+    if (slots + lua_gettop(L) < LUAI_MAXSTACK / 4 && !lua_getstack(L, DEEP_IN_CALLS, &frame))
+        vm_raise_memory(L);
+    vm_raise(L, "stack overflow");
+}
+
 enum pack vm_pack(lua_State *L, int count) {
     if (count == 1 && !lua_isnil(L, -1)) return PACK_ONE;
     if (count <= 1) {
@@ -160,7 +171,7 @@ enum pack vm_pack(lua_State *L, int count) {
         lua_pushboolean(L, false);
         return count ? PACK_NIL : PACK_NONE;
     }
-    luaL_checkstack(L, 2, "too many values");
+    vm_need_stack(L, 2);
     lua_createtable(L, count + 1, 0);
     lua_insert(L, -count - 1);
     lua_pushinteger(L, count);
@@ -180,7 +191,7 @@ int vm_unpack(lua_State *L, enum pack pack) {
     lua_rawgeti(L, table, 1);
     int count = (int)lua_tointeger(L, -1);
     lua_pop(L, 1);
-    luaL_checkstack(L, count + LUA_MINSTACK / 2, "too many values");
+    vm_need_stack(L, count + LUA_MINSTACK / 2);
     for (int i = 1; i <= count; i++) lua_rawgeti(L, table, i + 1);
     lua_remove(L, table);
     return count;

@@ -106,6 +106,9 @@ void *vm_new(struct vm *vm, lua_State *L, enum type type, size_t size, int user_
 enum type vm_type(const struct vm *vm, lua_State *L, int index);
 void *vm_check_type(const struct vm *vm, lua_State *L, int index, enum type type);
 
+/* As luaL_checkstack, but tells a want of memory from too many values. */
+void vm_need_stack(lua_State *L, int slots);
+
 /* Replaces `count` values with one. */
 enum pack vm_pack(lua_State *L, int count);
 /* The reverse; returns the count. */

@@ -192,7 +192,7 @@ static int resume_work(lua_State *L) {
         lua_pushfstring(L, "%sa job from rt.work cannot yield; use rt.threaded for that", vm->guard.where);
         vm_raise_top(L);
     }
-    luaL_checkstack(L, results, "too many results");
+    vm_need_stack(L, results);
     lua_xmove(thread, L, results);
     job->output = copy_encode(vm, L, 1, results, status == LUA_OK ? "result" : "yielded value", 1);
     return 0;

@@ -104,8 +104,17 @@ static void on_leg_returned(uv_work_t *request, int status) {
     hub_release(hub);
 }
 
+static bool have_spare_leg(struct hub *hub) {
+    if (hub->spare_leg_count) return true;
+    struct leg *leg = memory_zeroed(&hub->memory, sizeof *leg);
+    if (!leg) return false;
+    list_prepend(&hub->spare_legs, &leg->link);
+    hub->spare_leg_count++;
+    return true;
+}
+
 static struct leg *take_leg(struct hub *hub) {
-    if (list_empty(&hub->spare_legs)) return memory_zeroed(&hub->memory, sizeof(struct leg));
+    if (!have_spare_leg(hub)) return NULL;
     hub->spare_leg_count--;
     return CONTAINER_OF(list_pop(&hub->spare_legs), struct leg, link);
 }
@@ -155,7 +164,7 @@ bool job_open(struct corort_job *job) {
     job->end = LEG_HANDED_BACK;
     job->total = 1;
     list_init(&job->post.link);
-    if (!hub_open_loop(job->hub)) return false;
+    if (!hub_open_loop(job->hub) || !(job->dedicated || have_spare_leg(job->hub))) return false;
     if (job->dedicated) {
         uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE, .stack_size = THREAD_STACK_SIZE};
         if (uv_cond_init(&job->go) != 0) return false;
@@ -292,4 +301,5 @@ void job_recall_legs(struct hub *hub) {
     while (!list_empty(&hub->spare_legs))
         memory_free(&hub->memory, CONTAINER_OF(list_pop(&hub->spare_legs), struct leg, link),
                     sizeof(struct leg));
+    hub->spare_leg_count = 0;
 }

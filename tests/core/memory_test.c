@@ -1,0 +1,81 @@
+#include "fixture.h"
+
+#include <string.h>
+
+enum { BLOCKS = 20000 };
+
+static struct {
+    unsigned char *bytes;
+    size_t size;
+} blocks[BLOCKS];
+
+static bool holds_only(const unsigned char *bytes, size_t size, unsigned char mark) {
+    while (size--)
+        if (bytes[size] != mark) return false;
+    return true;
+}
+
+Test(heap, blocks_keep_their_bytes_through_random_resizes) {
+    struct memory memory = {0};
+    heap_init(&heap, &memory);
+    heap.pooled = true; /* even where a memory checker would have it off */
+    uint64_t seed = 1;
+    int faults = 0;
+    for (int i = 0; i < 300000; i++) {
+        uint32_t at = next_random(&seed) % BLOCKS;
+        size_t old_size = blocks[at].size, size = next_random(&seed) % 3 ? next_random(&seed) % 1200 : 0;
+        unsigned char *bytes = heap_allocate(&heap, blocks[at].bytes, old_size, size);
+        faults += (uintptr_t)bytes % POOL_GRAIN != 0;
+        faults += !holds_only(bytes, size < old_size ? size : old_size, (unsigned char)at);
+        blocks[at].bytes = size ? memset(bytes, (unsigned char)at, size) : NULL;
+        blocks[at].size = size;
+    }
+    cr_assert_eq(faults, 0);
+    for (int at = 0; at < BLOCKS; at++) heap_allocate(&heap, blocks[at].bytes, blocks[at].size, 0);
+    cr_assert_eq(heap.bytes, 0);
+    heap_close(&heap);
+}
+
+Test(pool, pages_that_empty_serve_other_sizes) {
+    static struct pool pool;
+    pool_init(&pool);
+    size_t mapped = 0;
+    for (size_t size = 512; size > 256; size -= POOL_GRAIN) {
+        for (int i = 0; i < BLOCKS; i++) blocks[i].bytes = pool_take(&pool, size);
+        for (int i = 0; i < BLOCKS; i++) pool_give(&pool, blocks[i].bytes);
+        if (!mapped) mapped = pool.mapped;
+    }
+    cr_assert_eq(pool.mapped, mapped);
+    pool_close(&pool);
+}
+
+Test(heap, heaps_share_one_limit_which_gives_way_to_reports) {
+    const size_t half = 600000;
+    struct memory memory = {.limit = 1000000};
+    static struct heap other;
+    heap_init(&heap, &memory);
+    heap_init(&other, &memory);
+    void *first = heap_allocate(&heap, NULL, 0, half);
+    cr_assert_not_null(first);
+    cr_assert_null(heap_allocate(&other, NULL, 0, half));
+    other.grace++;
+    void *second = heap_allocate(&other, NULL, 0, half);
+    cr_assert_not_null(second);
+    heap_allocate(&heap, first, half, 0);
+    heap_allocate(&other, second, half, 0);
+    heap_close(&heap);
+    heap_close(&other);
+    cr_assert_eq(atomic_load(&memory.charged), 0);
+}
+
+CORE_TEST(slab, records_never_move_and_are_used_again) {
+    struct slab slab = {.record_size = 64};
+    void *first = slab_take_new(&slab, &heap), *last = NULL;
+    for (int i = 1; i < 100000; i++) last = slab_take_new(&slab, &heap);
+    cr_assert(slab_at(&slab, 0) == first && slab_at(&slab, 99999) == last);
+    cr_assert(holds_only(last, 64, 0));
+    slab_give(&slab, first);
+    cr_assert_eq(slab_take_used(&slab), first);
+    cr_assert_null(slab_take_used(&slab));
+    slab_close(&slab, &heap);
+}

@@ -1,0 +1,11 @@
+add_executable(fail_allocations main.c ../api/ledger.c)
+target_link_libraries(fail_allocations PRIVATE corort)
+
+add_test(NAME faults/create COMMAND fail_allocations)
+set_tests_properties(faults/create PROPERTIES LABELS faults)
+file(GLOB scenes CONFIGURE_DEPENDS scenes/*.lua)
+foreach(scene IN LISTS scenes)
+  cmake_path(GET scene STEM name)
+  add_test(NAME faults/${name} COMMAND fail_allocations "${scene}")
+  set_tests_properties(faults/${name} PROPERTIES LABELS faults)
+endforeach()
