@@ -20,6 +20,8 @@ pkg-config   | have pkg-config                           | pkg-config         | 
 liblua       | have_library lua5.4 lua-5.4 lua54 lua=5.4 | liblua5.4-dev      | lua@5.4      | lua-devel         | lua54
 libuv        | have_library libuv                        | libuv1-dev         | libuv        | libuv-devel       | libuv
 lua          | have_lua                                  | lua5.4             | lua@5.4      | lua               | lua54
+luajit       | have luajit                               | luajit             | luajit       | luajit            | luajit
+luv          | have_luv                                  | lua-luv            | luv          | lua-luv           | lua-luv
 criterion    | have_library criterion                    | libcriterion-dev   | criterion    | criterion-devel   | criterion
 git          | have git                                  | git                | git          | git               | git
 jq           | have jq                                   | jq                 | jq           | jq                | jq
@@ -46,6 +48,8 @@ have() { command -v "$1" >/dev/null; }
 have_compiler() { echo '#include <stdio.h>' | $1 -E - &>/dev/null; }
 
 have_lua() { have lua5.4 || have lua-5.4 || have lua54 || [[ $(lua -v 2>&1) == "Lua 5.4"* ]]; }
+
+have_luv() { lua5.4 -l luv -e "" &>/dev/null; }
 
 have_libfuzzer() { compgen -G "$(clang --print-runtime-dir 2>/dev/null)/libclang_rt.fuzzer*" >/dev/null; }
 

@@ -1,3 +1,8 @@
 # scripts/bench.sh runs the benchmarks. They assert no times, so they are no tests.
 add_executable(bench_floor floor.c)
-target_link_libraries(bench_floor PRIVATE corort_lua)
+# The same Lua as the program has, or the floor would lie too high.
+if(EXISTS "${static_lua}")
+  target_link_libraries(bench_floor PRIVATE "${static_lua}" corort_lua_headers m ${CMAKE_DL_LIBS})
+else()
+  target_link_libraries(bench_floor PRIVATE corort_lua)
+endif()

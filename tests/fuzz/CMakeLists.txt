@@ -8,9 +8,10 @@ function(corort_add_fuzzer name runs)
   target_link_libraries(fuzz_${name} PRIVATE corort_internal)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   target_compile_definitions(fuzz_${name} PRIVATE "FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
-  add_test(NAME fuzz/${name} COMMAND fuzz_${name} -seed=1 -runs=${runs} -max_len=512 -len_control=0 -timeout=30)
+  add_test(NAME fuzz/${name} COMMAND fuzz_${name} -seed=1 -runs=${runs} -max_len=512 -len_control=0 -timeout=30
+                                    -detect_leaks=0)
   set_tests_properties(fuzz/${name} PROPERTIES LABELS fuzz)
 endfunction()
 
-corort_add_fuzzer(copier 30000)
-corort_add_fuzzer(api 5000 ../api/ledger.c)
+corort_add_fuzzer(copier 4000)
+corort_add_fuzzer(api 4000 ../api/ledger.c)

@@ -13,7 +13,8 @@ local function fight(enemy, body)
   rt.finally(function() chat:try_send "an enemy is gone" end)
   local heard <close> = alarm:listen()
   while true do
-    rt.wait(rt.race { rt.tween(body, 3 * random(), { x = random() }), heard, rt.when(function() return body.x > 0.9 end) })
+    local walk = rt.tween(body, 3 * random(), { x = random() })
+    rt.wait(rt.race { walk, heard, rt.when(function() return body.x > 0.9 end) })
     local _ <close> = enemy:hold(0.5 + random())
     rt.wait(rt.timeout(random(), rt.promise()))
   end
