@@ -57,7 +57,8 @@ function sections.speed()
     }
     local ours, lua, jit, bare = best(table.unpack(commands))
     floor = floor or bare[1]
-    row(name, "%.0f ns | %.0f ns | %.0f ns | %.1fx | %.1fx", ours[1], lua[1], jit[1], lua[1] / ours[1], jit[1] / ours[1])
+    row(name, "%.0f ns | %.0f ns | %.0f ns | %.2fx | %.2fx",
+      ours[1], lua[1], jit[1], lua[1] / ours[1], jit[1] / ours[1])
     table.insert(bars, { name = name, corort = lua[1] / ours[1], luajit = lua[1] / jit[1] })
   end
   print(("\nA bare lua_resume loop over the tasks of `frame`: %.0f ns"):format(floor))
@@ -76,7 +77,8 @@ end
 
 function sections.scaling()
   heading("Tasks", "Spawn", "Fire and resume", "`all`, fire and end", "Kill a group")
-  local sizes = { best(script(fast, "scaling", 10000), script(fast, "scaling", 100000), script(fast, "scaling", 1000000)) }
+  local function command(tasks) return script(fast, "scaling", tasks) end
+  local sizes = { best(command(10000), command(100000), command(1000000)) }
   for i, label in ipairs { "10,000", "100,000", "1,000,000" } do
     row(label, "%.0f ns | %.0f ns | %.0f ns | %.0f ns", table.unpack(sizes[i]))
   end
