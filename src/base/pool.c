@@ -60,7 +60,7 @@ static bool carve(struct pool_page *page) {
         page->free = block;
     }
     page->carved += (uint32_t)(count * size);
-    return count > 0;
+    return page->free != NULL;
 }
 
 void *pool_refill(struct pool *pool, size_t size_class) {
@@ -78,7 +78,7 @@ void *pool_refill(struct pool *pool, size_t size_class) {
         page->free = NULL;
         page->carved = HEADER_SIZE;
         page->size_class = (uint32_t)size_class;
-        carve(page);
+        if (!carve(page)) return NULL;
     }
     pool->current[size_class] = page;
     return pool_page_take(page);

@@ -214,7 +214,9 @@ static int encode_error(lua_State *L) {
 static void record_failure(struct script_job *job, lua_State *L) {
     drop_message(job, &job->output);
     job->failed = true;
-    if (!vm_protect(L, encode_error, job, 1, 0) && !vm_protect(L, encode_error, job, 1, 0)) lua_pop(L, 1);
+    for (int attempt = 0; attempt < 2; attempt++)
+        if (vm_protect(L, encode_error, job, 1, 0)) return;
+    lua_pop(L, 1);
 }
 
 /* Runs the <close> variables of a work half that did not return, and gives its coroutine up. */

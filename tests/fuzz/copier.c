@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifndef FOLDER
+#define FOLDER "tests/fuzz"
+#endif
+
 static int decode(lua_State *L) {
     const struct message *message = vm_take_context(L);
     return copy_decode(vm_find(L), L, message, false);
