@@ -106,8 +106,8 @@ void *heap_zeroed(struct heap *heap, size_t size) {
 }
 
 static NOINLINE void return_allowance(struct heap *heap) {
-    if (heap->allowance <= heap->bytes + (size_t)2 * ALLOWANCE_STEP) return;
-    size_t surplus = heap->allowance - heap->bytes - ALLOWANCE_STEP;
+    if (heap->allowance <= heap->limited_bytes + (size_t)2 * ALLOWANCE_STEP) return;
+    size_t surplus = heap->allowance - heap->limited_bytes - ALLOWANCE_STEP;
     refund(heap->memory, surplus);
     heap->allowance -= surplus;
 }
@@ -119,7 +119,6 @@ void heap_free(struct heap *heap, void *block, size_t size) {
         pool_give(&heap->pool, block);
     else
         memory_free(heap->memory, block, size);
-    if (UNLIKELY(heap->allowance != SIZE_MAX)) return_allowance(heap);
 }
 
 static NOINLINE bool raise_allowance(struct heap *heap, size_t bytes) {
@@ -133,15 +132,18 @@ static NOINLINE bool raise_allowance(struct heap *heap, size_t bytes) {
 }
 
 static NOINLINE void *allocate_slowly(struct heap *heap, void *block, size_t old_size, size_t new_size) {
-    if (new_size == 0) {
-        heap_free(heap, block, old_size);
-        return NULL;
-    }
     if (!block) old_size = 0; /* Lua passes the type of a new object there */
-    size_t bytes = heap->bytes + (new_size - old_size);
+    size_t bytes = heap->limited_bytes + (new_size - old_size);
     if (UNLIKELY(bytes > heap->allowance) && new_size > old_size && !raise_allowance(heap, bytes))
         return NULL;
-    return resize(heap, block, old_size, new_size);
+    void *result = NULL;
+    if (new_size == 0)
+        heap_free(heap, block, old_size);
+    else if (!(result = resize(heap, block, old_size, new_size)))
+        return NULL;
+    heap->limited_bytes = bytes;
+    if (UNLIKELY(heap->allowance != SIZE_MAX) && new_size < old_size) return_allowance(heap);
+    return result;
 }
 
 /* Nearly every call takes or frees one small block, and those two need no stack frame. */

@@ -28,6 +28,9 @@ void memory_free_charged(struct memory *memory, void *block, size_t size);
 struct heap {
     size_t bytes;
     uint64_t allocations;
+    /* Lua's blocks and the records in use; kept right only under a limit. Arrays that never shrink are left
+     * out, or a task that failed at the limit would leave the others no room. */
+    size_t limited_bytes;
     size_t allowance;  /* charged to the limit ahead of use, so most allocations need no atomic */
     size_t quick_size; /* a block up to this size is the pool's, and no limit's, business */
     void *newest;
@@ -44,7 +47,7 @@ void heap_close(struct heap *heap);
 /* A lua_Alloc whose user data is the heap. It obeys the limit. */
 void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size);
 
-/* The scheduler's own structures: counted, but not refused by the limit. */
+/* The scheduler's own structures: counted in `bytes`, but not refused by the limit. */
 void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size);
 void *heap_zeroed(struct heap *heap, size_t size);
 void heap_free(struct heap *heap, void *block, size_t size);

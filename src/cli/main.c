@@ -162,7 +162,8 @@ static corort_status create_and_run(struct program *program) {
 static int exit_status(const struct program *program) {
     if (program->unreadable) return EXIT_USAGE;
     if (signals_stop()) return EXIT_AFTER_SIGNAL + signals_stop();
-    if (program->quit_code) return program->quit_code;
+    /* Only the low byte is kept, and must not turn a failure into a success. */
+    if (program->quit_code) return program->quit_code & UINT8_MAX ? program->quit_code : UINT8_MAX;
     if (program->error_printed) return EXIT_ERROR;
     return program->main_stuck ? EXIT_STUCK : EXIT_SUCCESS;
 }

@@ -243,13 +243,13 @@ NOINLINE void clock_release_hold(struct scheduler *scheduler, struct node *hold)
     clock_update(scheduler, hold->held_clock);
 }
 
-bool clock_is_neutral(const struct clock *clock) {
-    return clock->own_scale == 1 && !clock->own_pause && !clock->own_unscaled && list_empty(&clock->holds);
+bool clock_affects(const struct clock *clock, const struct clock *child) {
+    if (clock->own_pause || !list_empty(&clock->holds)) return true;
+    return !child->own_unscaled && (clock->own_scale != 1 || clock->own_unscaled);
 }
 
 double clock_dt(const struct clock *clock, enum segment segment) {
     const struct timeline *timeline = clock->timeline;
     if (segment == SEGMENT_FIXED) return timeline->fixed_step * clock->rate;
-    double rate = clock->changed_in == timeline->frame ? clock->frame_rate : clock->rate;
-    return (clock->unscaled ? timeline->real_dt : timeline->game_dt) * rate;
+    return (clock->unscaled ? timeline->real_dt : timeline->game_dt) * clock_frame_rate(clock);
 }

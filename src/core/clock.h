@@ -57,8 +57,8 @@ bool clock_set_paused(struct scheduler *scheduler, struct node *node, bool pause
 void clock_add_hold(struct scheduler *scheduler, struct clock *clock, struct node *hold, double scale);
 void clock_release_hold(struct scheduler *scheduler, struct node *hold);
 
-/* Whether it changes nothing for the clocks under it. */
-bool clock_is_neutral(const struct clock *clock);
+/* Whether its own settings change anything for a clock right under it. */
+bool clock_affects(const struct clock *clock, const struct clock *child);
 
 /* The length of the present frame or fixed step, in the clock's own seconds. */
 double clock_dt(const struct clock *clock, enum segment segment);

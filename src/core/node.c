@@ -57,6 +57,7 @@ struct node *node_create(struct scheduler *scheduler, struct node *parent, enum 
     node->parent = parent;
     node->newest_child = node->newer = node->older = node->scope = NULL;
     scheduler->alive[kind]++;
+    scheduler->heap->limited_bytes += scheduler->nodes.record_size;
     if (!parent) return node;
 
     node->older = parent->newest_child;
@@ -81,9 +82,8 @@ bool node_can_splice(const struct node *node) {
     if (!child) return true;
     if (node->kind == NODE_SCOPE && (child->older || child->kind != NODE_SCOPE)) return false;
     if (node->clock->owner != node) return true;
-    if (!clock_is_neutral(node->clock)) return false;
     for (; child; child = child->older)
-        if (child->clock == node->clock) return false;
+        if (child->clock == node->clock || clock_affects(node->clock, child->clock)) return false;
     return true;
 }
 
@@ -111,6 +111,7 @@ void node_free(struct scheduler *scheduler, struct node *node) {
     unlink_from_tree(node);
     if (node->clock->owner == node) clock_free(scheduler, node->clock);
     node->clock = NULL;
+    scheduler->heap->limited_bytes -= scheduler->nodes.record_size;
     /* A slot whose generations are used up is retired, so that no id ever comes round again. */
     if (++node->generation >> NODE_GENERATION_BITS == 0) slab_give(&scheduler->nodes, node);
 }

@@ -17,7 +17,8 @@ struct settings {
 struct scheduler {
     struct heap *heap;
     uint64_t last_ticket;
-    uint8_t chain; /* that of the node whose turn it is */
+    uint64_t decisions; /* how many nodes have been put ahead of all else */
+    uint8_t chain;      /* that of the node whose turn it is */
     bool alarms_lost;
     struct list starved;
     struct node *top; /* owns the root and the services */

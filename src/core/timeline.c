@@ -35,6 +35,7 @@ flicks timeline_order(const struct node *node) {
     const struct clock *clock = node->clock;
     const struct timeline *timeline = clock->timeline;
     double speed = stream_is_scaled(node->stream) ? clock->rate : 1;
+    if (node->stream == STREAM_GAME) speed = clock_frame_rate(clock);
     if (clock_source(clock, node->stream) == STREAM_GAME && timeline->real_dt > 0)
         speed *= timeline->game_dt / timeline->real_dt;
     flicks ahead = node->deadline - clock_now(clock, node->stream);

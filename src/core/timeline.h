@@ -79,6 +79,11 @@ static inline flicks clock_now(const struct clock *clock, enum stream stream) {
     return flicks_add(clock->origin[stream].inner, elapsed);
 }
 
+/* The rate with which the present frame began. */
+static inline double clock_frame_rate(const struct clock *clock) {
+    return clock->changed_in == clock->timeline->frame ? clock->frame_rate : clock->rate;
+}
+
 /* The streams in which a segment counts seconds and frames. */
 static inline enum stream time_stream(enum segment segment) {
     return segment == SEGMENT_FIXED ? STREAM_FIXED : STREAM_GAME;

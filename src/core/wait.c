@@ -103,6 +103,7 @@ static void wake_as(struct scheduler *scheduler, struct node *node, bool ahead) 
     }
     if (ahead) {
         wait_in(node, &timeline->decided, false);
+        scheduler->decisions++;
     } else if (timeline->in_pass && timeline->segment == node->segment) {
         node->queued_for = node->segment;
         wait_in_queue(scheduler, node, &timeline->queues[node->segment].ready);

@@ -20,54 +20,76 @@ static double bytes_in_use(lua_State *L) {
     return 1024.0 * lua_gc(L, LUA_GCCOUNT) + lua_gc(L, LUA_GCCOUNTB);
 }
 
+/* The finalizer of a counter that nothing refers to. It asks to be called again, so it sees every cycle. */
+static int count_cycle(lua_State *L) {
+    ++*(uint64_t *)lua_touserdata(L, 1);
+    lua_getmetatable(L, 1);
+    lua_setmetatable(L, 1);
+    return 0;
+}
+
 void collector_open(struct corort *rt, lua_State *L) {
     lua_gc(L, LUA_GCINC, 0, 0, STEP_SIZE_BITS);
-    rt->collector = (struct collector){.live = bytes_in_use(L), .cost = FIRST_COST};
+    uint64_t *cycles = lua_newuserdatauv(L, sizeof *cycles, 0);
+    *cycles = 0;
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, count_cycle);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, -2);
+    lua_pop(L, 1);
+    rt->collector = (struct collector){.cycles = cycles, .live = bytes_in_use(L), .cost = FIRST_COST};
 }
 
 static void pay_off(struct corort *rt, lua_State *L, double seconds, double made) {
     struct collector *collector = &rt->collector;
+    struct collector_cycle *cycle = &collector->cycle;
     uint64_t start = uv_hrtime();
     double elapsed = 0, before = bytes_in_use(L);
-    while (collector->in_cycle && elapsed < seconds) {
-        collector->in_cycle = !lua_gc(L, LUA_GCSTEP, 0);
+    while (cycle->begun && elapsed < seconds) {
+        cycle->begun = !lua_gc(L, LUA_GCSTEP, 0);
         elapsed = (double)(uv_hrtime() - start) / 1e9;
     }
-    collector->owed -= elapsed;
-    collector->spent += elapsed;
+    cycle->owed -= elapsed;
+    cycle->spent += elapsed;
     trace_span(rt, CORORT_SPAN_COLLECT, "collect", start);
-    collector->sweeping |= bytes_in_use(L) < before - made / 2;
-    if (collector->in_cycle) return;
+    cycle->sweeping |= bytes_in_use(L) < before - made / 2;
+    if (cycle->begun) return;
     /* A sweep spares all that was made since it began. */
-    collector->live = fmax(bytes_in_use(L) - collector->made_in_sweep, bytes_in_use(L) / 2);
-    collector->cost = collector->spent / collector->live;
+    collector->live = fmax(bytes_in_use(L) - cycle->made_in_sweep, bytes_in_use(L) / 2);
+    collector->cost = cycle->spent / collector->live;
 }
 
-static void give_credit(lua_State *L, double bytes) {
-    lua_gc(L, LUA_GCSTEP, -(int)fmin(bytes / 1024 + 1, 1e9));
+/* Lua takes whole kilobytes. Rounding up would let the credit pile up, and Lua never take over. */
+static void give_credit(struct collector *collector, lua_State *L, double bytes) {
+    collector->credit_due += bytes;
+    int kilobytes = (int)fmin(collector->credit_due / 1024, 1e9);
+    collector->credit_due -= 1024.0 * kilobytes;
+    if (kilobytes) lua_gc(L, LUA_GCSTEP, -kilobytes);
 }
 
 static void keep_pace(struct corort *rt, lua_State *L, double seconds, double bytes) {
     struct collector *collector = &rt->collector;
-    double made = bytes - collector->last_bytes;
-    if (made <= 0 || bytes > GIVE_UP_AT * collector->live + 2 * LEAST_GARBAGE) {
-        /* Lua is collecting by itself, or has to. */
-        if (made != 0) *collector = (struct collector){.live = bytes, .cost = collector->cost};
+    struct collector_cycle *cycle = &collector->cycle;
+    if (collector->cycles_seen != *collector->cycles) { /* Lua has finished one by itself */
+        collector->live = bytes;
+        cycle->begun = false;
         return;
     }
-    if (!collector->in_cycle) {
+    double made = bytes - collector->last_bytes;
+    if (made <= 0 || bytes > GIVE_UP_AT * collector->live + 2 * LEAST_GARBAGE) return;
+    if (!cycle->begun) {
         if (bytes < START_AT * collector->live + LEAST_GARBAGE) {
-            give_credit(L, made);
+            give_credit(collector, L, made);
             return;
         }
-        *collector = (struct collector){.live = collector->live, .cost = collector->cost, .in_cycle = true};
+        *cycle = (struct collector_cycle){.begun = true};
     }
-    if (collector->sweeping) collector->made_in_sweep += made;
-    collector->owed += made * collector->cost / FINISH_WITHIN;
-    bool pays = collector->owed > 0;
-    if (pays) pay_off(rt, L, fmin(seconds, collector->owed), made);
+    if (cycle->sweeping) cycle->made_in_sweep += made;
+    cycle->owed += made * collector->cost / FINISH_WITHIN;
+    bool pays = cycle->owed > 0;
+    if (pays) pay_off(rt, L, fmin(seconds, cycle->owed), made);
     /* A step wipes out the credit that there was. */
-    if (collector->in_cycle) give_credit(L, pays ? FRAMES_OF_CREDIT * made : made);
+    if (cycle->begun) give_credit(collector, L, pays ? FRAMES_OF_CREDIT * made : made);
 }
 
 void collector_use_idle_time(struct corort *rt, lua_State *L, double seconds) {
@@ -75,6 +97,7 @@ void collector_use_idle_time(struct corort *rt, lua_State *L, double seconds) {
     seconds = fmin(seconds, rt->config.gc_budget);
     if (collector->allocations == rt->vm.heap->allocations || !rt->owns_state || seconds <= 0) return;
     if (lua_gc(L, LUA_GCISRUNNING) == 1) keep_pace(rt, L, seconds, bytes_in_use(L));
+    collector->cycles_seen = *collector->cycles;
     collector->last_bytes = bytes_in_use(L);
     collector->allocations = rt->vm.heap->allocations;
 }

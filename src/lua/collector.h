@@ -6,13 +6,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct collector_cycle {
+    double owed, spent;   /* seconds */
+    double made_in_sweep; /* bytes */
+    bool begun, sweeping;
+};
+
 struct collector {
-    uint64_t allocations;    /* the heap's count after the last call */
-    double live, last_bytes; /* after the last cycle, and after the last call */
-    double owed, spent;      /* seconds, in this cycle */
-    double cost;             /* seconds that a cycle takes for each live byte */
-    double made_in_sweep;    /* bytes */
-    bool in_cycle, sweeping;
+    const uint64_t *cycles;            /* how many have finished, whoever did the work */
+    uint64_t cycles_seen, allocations; /* those counts after the last call */
+    double live, last_bytes;           /* after the last cycle, and after the last call */
+    double cost;                       /* seconds that a cycle takes for each live byte */
+    double credit_due;                 /* bytes */
+    struct collector_cycle cycle;
 };
 
 struct corort;

@@ -131,8 +131,10 @@ static void start_function(struct corort *rt, lua_State *L, const struct object 
     options_begin_in(&options, rt, NULL);
     options.first = options.last = lua_gettop(L);
     struct object *task = task_create(L, &options);
+    uint64_t decisions = rt->scheduler.decisions;
     if (task) task_start(L, &options, task, false);
-    if (combinator_of(entry)->combinator.how != COMBINE_ALL) run_earlier_winner(rt, L, combinator_of(entry));
+    if (decisions != rt->scheduler.decisions && combinator_of(entry)->combinator.how != COMBINE_ALL)
+        run_earlier_winner(rt, L, combinator_of(entry));
 }
 
 /* Returns the failure, if the entry ended with one. */
@@ -155,6 +157,7 @@ static int take_step(lua_State *L) {
 static void advance(struct corort *rt, lua_State *L, struct object *entry, bool first) {
     struct object *combinator = combinator_of(entry);
     struct step step = {rt, entry, first, 0};
+    object_pin(combinator);
     object_pin(entry);
     lua_pushcfunction(L, take_step);
     lua_pushlightuserdata(L, &step);
@@ -174,6 +177,7 @@ static void advance(struct corort *rt, lua_State *L, struct object *entry, bool 
         object_kill(rt, L, combinator);
     }
     object_unpin(rt, entry);
+    object_unpin(rt, combinator);
 }
 
 void entry_run(struct corort *rt, lua_State *L, struct object *entry) {

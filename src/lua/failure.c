@@ -3,8 +3,11 @@
 #include "lua/turn.h"
 
 #include <stdio.h>
+#include <string.h>
 
-enum { MOST_OWNERS_SHOWN = 16 };
+enum { MOST_OWNERS_SHOWN = 16, LONGEST_TRACEBACK_PASSED_ON = 4096 };
+
+#define PASSED_ON "passed on from "
 
 struct wrapping {
     struct corort *rt;
@@ -39,12 +42,21 @@ static void push_owners(const struct corort *rt, lua_State *L, const struct obje
     luaL_pushresult(&text);
 }
 
+/* Of a long chain of waiters, only the first to fail is worth showing. */
+static const char *shorten_chain(const char *traceback) {
+    if (strlen(traceback) < LONGEST_TRACEBACK_PASSED_ON) return traceback;
+    for (const char *earlier; (earlier = strstr(traceback + 1, "\n" PASSED_ON));) traceback = earlier;
+    return traceback;
+}
+
 /* An error that a waiter only passed on also shows where it came from. */
-static void push_traceback(const struct corort *rt, lua_State *L, lua_State *thread) {
+static void push_traceback(const struct corort *rt, lua_State *L, const struct object *object,
+                           lua_State *thread) {
     if (thread)
         luaL_traceback(L, thread, NULL, thread == L ? 2 : 0);
     else
         lua_pushliteral(L, "");
+    if (!object || node_id(&object->node) != rt->failure_receiver) return;
     int top = lua_gettop(L);
     vm_push_kept(&rt->vm, L, KEPT_LAST_FAILURE);
     if (!lua_isnil(L, -1) && lua_getiuservalue(L, -1, 1) &&
@@ -53,8 +65,9 @@ static void push_traceback(const struct corort *rt, lua_State *L, lua_State *thr
         for (int i = 0; i < 3; i++)
             fields[i] = lua_getfield(L, top + 2, names[i]) ? lua_tostring(L, -1) : "?";
         if (fields[2][0]) {
-            lua_pushfstring(L, "%s\npassed on from %s, started at %s:\n%s", lua_tostring(L, top), fields[0],
-                            fields[1], fields[2]);
+            const char *shown = shorten_chain(fields[2]);
+            lua_pushfstring(L, "%s\n" PASSED_ON "%s, started at %s:\n%s%s", lua_tostring(L, top), fields[0],
+                            fields[1], shown == fields[2] ? "" : "\t...", shown);
             lua_replace(L, top);
         }
     }
@@ -86,7 +99,7 @@ static int build_failure(lua_State *L) {
     lua_createtable(L, 0, 8);
     lua_pushvalue(L, 1);
     lua_setfield(L, -2, "error");
-    push_traceback(rt, L, wrapping->thread);
+    push_traceback(rt, L, object, wrapping->thread);
     lua_setfield(L, -2, "traceback");
     if (object && object != rt->limbo && object != runtime_root(rt)) {
         char site[WHERE_SIZE];
@@ -154,7 +167,7 @@ void failure_receive(struct corort *rt, lua_State *L) {
     failure->handled = true;
     lua_pushvalue(L, -1);
     vm_keep(&rt->vm, L, KEPT_LAST_FAILURE);
-    rt->keeps_failure = true;
+    rt->failure_receiver = node_id(&rt->context.self->node);
     failure_unwrap(rt, L);
 }
 
@@ -287,7 +300,7 @@ void failures_flush(struct corort *rt, lua_State *L) {
     }
     lua_pushnil(L);
     vm_keep(&rt->vm, L, KEPT_LAST_FAILURE);
-    rt->keeps_failure = false;
+    rt->failure_receiver = 0;
 }
 
 static int rt_on_error(lua_State *L) {

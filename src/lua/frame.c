@@ -110,7 +110,7 @@ void frame_settle(struct corort *rt, lua_State *L) {
     if (UNLIKELY(rt->collect_due)) collect_after_failure(rt, L);
     /* Without memory the sweep is only put off. */
     if (!list_empty(&rt->fresh_loose) && !vm_protect(L, sweep, rt, 0, 0)) lua_pop(L, 1);
-    if (UNLIKELY(!list_empty(&rt->failures) || rt->keeps_failure)) failures_flush(rt, L);
+    if (UNLIKELY(!list_empty(&rt->failures) || rt->failure_receiver)) failures_flush(rt, L);
     if (UNLIKELY(RELAXED_LOAD(rt->interrupted))) quit_for_interrupt(rt, L);
     if (UNLIKELY(rt->quit_due)) runtime_wind_down(rt, L);
     job_end_burst(rt->vm.hub);

@@ -3,7 +3,13 @@
 #include "base/platform.h"
 #include "lua/vm.h"
 
-enum { POLL_INSTRUCTIONS = 10000 };
+#include <uv.h>
+
+enum {
+    POLL_INSTRUCTIONS = 10000,
+    CLOSING_INSTRUCTIONS = 200000, /* a few milliseconds */
+    MOST_EXCUSES = 8,
+};
 
 THREAD_LOCAL _Atomic(struct guard *) guard_of_thread;
 
@@ -23,14 +29,53 @@ static bool must_stop(struct guard *guard) {
     int level = guard_depth(guard);
     if (level == 0) return false;
     if (guard->tripped == level || level <= RELAXED_LOAD(guard->unwind)) return true;
-    if (guard->stop) return atomic_load(guard->stop);
+    if (guard->stop) return atomic_load(guard->stop) || (guard->deadline && uv_hrtime() > guard->deadline);
     return guard->timed && RELAXED_LOAD(guard->tick) - RELAXED_LOAD(guard->entered[level]) > GUARD_TICKS;
 }
 
+static bool has_depth(lua_State *L, int depth) {
+    lua_Debug frame;
+    return lua_getstack(L, depth - 1, &frame);
+}
+
+static int depth_of(lua_State *L) {
+    int depth = 0, step = 1;
+    while (has_depth(L, step)) step *= 2;
+    for (; step; step /= 2)
+        if (has_depth(L, depth + step)) depth += step;
+    return depth;
+}
+
+static bool is_closing(const struct guard *guard, lua_State *L) {
+    return L == guard->closing.thread && has_depth(L, guard->closing.depth);
+}
+
+/* A tripped level runs no instruction of its own, so what it calls is a __close. That must not wait. */
+static void note_call(struct guard *guard, lua_State *L) {
+    if (is_closing(guard, L)) return;
+    guard->closing.thread = L;
+    guard->closing.depth = depth_of(L);
+    guard->yielder = NULL;
+}
+
+static void trip(struct guard *guard, lua_State *L) {
+    vm_where(L, 0, guard->where);
+    guard->tripped = guard_depth(guard);
+    guard->closing.instructions_left = CLOSING_INSTRUCTIONS;
+}
+
 static void hook(lua_State *L, lua_Debug *event) {
-    (void)event;
     struct vm *vm = vm_find(L);
     struct guard *guard = vm ? &vm->guard : NULL;
+    bool tripped = guard && guard_is_tripped(guard);
+    if (event->event != LUA_HOOKCOUNT) {
+        if (tripped) note_call(guard, L);
+        return;
+    }
+    if (tripped && guard->closing.instructions_left && is_closing(guard, L)) {
+        guard->closing.instructions_left--;
+        return;
+    }
     if (!guard || !must_stop(guard)) {
         if (guard && guard->polls)
             guard_adopt(guard, L);
@@ -39,8 +84,8 @@ static void hook(lua_State *L, lua_Debug *event) {
         /* A request may have come between the look and the unhooking. */
         if (!guard || !must_stop(guard)) return;
     }
-    if (!guard_is_tripped(guard)) vm_where(L, 0, guard->where);
-    guard->tripped = guard_depth(guard);
+    if (!tripped) trip(guard, L);
+    guard->closing.thread = NULL;
     RELAXED_STORE(guard->attention, 1);
     guard_alert(L);
     if (L == guard->yielder && lua_isyieldable(L)) {
@@ -51,7 +96,7 @@ static void hook(lua_State *L, lua_Debug *event) {
 }
 
 NOINLINE void guard_alert(lua_State *L) {
-    lua_sethook(L, hook, LUA_MASKCOUNT, 1);
+    lua_sethook(L, hook, LUA_MASKCOUNT | LUA_MASKCALL, 1);
 }
 
 void guard_adopt(const struct guard *guard, lua_State *L) {
@@ -67,10 +112,14 @@ void guard_unwind(struct guard *guard) {
 
 NOINLINE void guard_leave_with_care(struct guard *guard, int level) {
     if (RELAXED_LOAD(guard->unwind) >= level) RELAXED_STORE(guard->unwind, level - 1);
+    guard->excuses[level] = 0;
     if (guard->tripped == level) {
         guard->tripped = 0;
-        /* The levels above only waited for the culprit. */
-        for (int above = 1; above < level; above++) guard_restart(guard, above);
+        /* The levels above only waited for the culprit, unless one of them starts culprits without end. */
+        if (level > 1 && guard->excuses[level - 1] < MOST_EXCUSES) {
+            guard->excuses[level - 1]++;
+            for (int above = 1; above < level; above++) guard_restart(guard, above);
+        }
     }
     if (level == 1)
         RELAXED_STORE(guard->attention, 0);

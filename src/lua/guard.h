@@ -2,7 +2,8 @@
  * until somebody asks for attention, unless the guard has to poll.
  *
  * Each task, callback or cleanup that runs inside another is one level deeper. A level that is tripped yields
- * if it can, and otherwise raises at every instruction, which no pcall outlasts. */
+ * if it can, and otherwise raises at every instruction, which no pcall outlasts. Only the <close> variables
+ * that such an error unwinds get some instructions. */
 #ifndef CORORT_LUA_GUARD_H
 #define CORORT_LUA_GUARD_H
 
@@ -27,9 +28,15 @@ struct guard {
     atomic_int unwind;    /* every level up to this one must stop */
     atomic_int *stop;     /* a job's request */
     int tripped;          /* the level that is being stopped, or 0 */
+    uint64_t deadline;    /* if not 0, the uv_hrtime at which a job stops without a request */
+    struct {
+        lua_State *thread;
+        int depth, instructions_left;
+    } closing; /* the __close that runs while a tripped level unwinds */
     bool polls, timed;
     struct guard *outer; /* the thread's guard before this one: a script may step another runtime */
     atomic_uint entered[GUARD_LEVELS]; /* the tick at which each level began */
+    uint8_t excuses[GUARD_LEVELS];     /* how many runaways each level has waited for */
     char where[WHERE_SIZE];            /* "file:line: " of the last trip */
 };
 

@@ -91,6 +91,7 @@ static int create_object(lua_State *L) {
         shared_retain(&(job->require_paths = rt->require_paths)->shared);
         job->base.pokes = !rt->config.no_signals && (rt->pokes || (rt->pokes = guard_enable_pokes()));
     }
+    options_vacate_key(options, L);
     job->object =
         object_create(rt, L, &options->origin, NODE_JOB, job->threaded ? TYPE_THREADED : TYPE_JOB, 0);
     if (!job->object) return 1;

@@ -4,6 +4,7 @@
 
 /* Each newly loose object pays for looking at this many, so the dropped ones never pile up. */
 enum { CHECKS_PER_LOOSE = 3, PRESSURE_BATCH = 64 };
+enum { DEEPEST_NAME_KEPT = 32 };
 
 static lua_Integer slot_of(const struct object *object) {
     return (lua_Integer)object->node.index + 1;
@@ -42,6 +43,16 @@ static void check_task_limit(const struct corort *rt, lua_State *L) {
     if (UNLIKELY(alive[NODE_TASK] + alive[NODE_COMBINATOR] >= rt->config.max_tasks))
         vm_raise(L, "too many tasks: max_tasks is %I (rt.configure can raise it)",
                  (lua_Integer)rt->config.max_tasks);
+}
+
+NOINLINE bool object_vacate_key(struct corort *rt, lua_State *L, const struct origin *origin) {
+    if (!origin->owner || !origin->owner->body) return false;
+    anchor_push(&rt->anchors, L, origin->owner->body);
+    lua_pushvalue(L, origin->key);
+    struct object *earlier = lua_rawget(L, -2) == LUA_TNIL ? NULL : object_at(rt, L, -1);
+    lua_pop(L, 2);
+    if (earlier) object_kill(rt, L, earlier);
+    return earlier;
 }
 
 /* Makes the key's entry now, so that object_take_key cannot fail. */
@@ -204,11 +215,17 @@ static bool is_dropped(const struct corort *rt, lua_State *L, struct object *obj
     return false;
 }
 
-/* A named scope stays while it owns anything, since listings and reports show it. */
+/* Listings and reports show a named scope that owns anything, but a chain of successors must not grow. */
+static bool is_worth_showing(const struct object *object) {
+    const struct node *node = &object->node;
+    if (node->kind != NODE_SCOPE || !object->name || !node->newest_child) return false;
+    for (int depth = 0; node && depth < DEEPEST_NAME_KEPT; depth++) node = node->parent;
+    return !node;
+}
+
 static void free_if_dropped(struct corort *rt, lua_State *L, struct object *object) {
     struct node *node = &object->node;
-    if (!is_dropped(rt, L, object) || !node_can_splice(node)) return;
-    if (node->kind == NODE_SCOPE && object->name && node->newest_child) return;
+    if (!is_dropped(rt, L, object) || !node_can_splice(node) || is_worth_showing(object)) return;
     struct object *owner = object_of(node->parent);
     if (node_is_active(node)) node_end(&rt->scheduler, node, STATUS_CANCELLED);
     object_free(rt, object);

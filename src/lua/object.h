@@ -98,8 +98,10 @@ struct object *object_create(struct corort *rt, lua_State *L, const struct origi
 struct object *object_create_hidden(struct corort *rt, lua_State *L, struct object *owner,
                                     enum node_kind kind);
 
-/* For a new object that is fully set up, with its handle on top: kills what had its key. That runs scripts,
- * so returns whether the object is still active. */
+/* Kills what has the key of an object that is about to be created. Returns whether there was any. */
+bool object_vacate_key(struct corort *rt, lua_State *L, const struct origin *origin);
+/* For a new object that is fully set up, with its handle on top: kills what a cleanup has started under its
+ * key since. That runs scripts, so returns whether the object is still active. */
 bool object_take_key(struct corort *rt, lua_State *L, const struct origin *origin, struct object *object);
 
 /* NULL once the object is gone. */

@@ -7,7 +7,7 @@ static const char *const OPTION_NAMES[] = {"name", "segment", "key",   "unit", "
                                            "ease", "delay",   "loops", "yoyo", "on_update", NULL};
 
 void options_begin_in(struct options *options, struct corort *rt, struct object *scope) {
-    *options = (struct options){.rt = rt, .first = 1, .loops = 1};
+    *options = (struct options){.rt = rt, .first = 1, .loops = 1, .owner_is_fixed = scope};
     options->origin.owner = scope ? scope : runtime_owner(rt);
     options->origin.segment =
         scope && scope->node.segment != SEGMENT_ANY ? (enum segment)scope->node.segment : runtime_home(rt);

@@ -22,7 +22,8 @@ enum option {
 struct options {
     struct corort *rt;
     struct origin origin;
-    int first, last; /* the stack indexes of the other arguments */
+    int first, last;     /* the stack indexes of the other arguments */
+    bool owner_is_fixed; /* C has named it */
     bool ticks, dedicated, unscaled, yoyo;
     int ease, on_update; /* stack indexes, or 0 */
     double delay, loops;
@@ -40,9 +41,19 @@ static inline void options_read_leading(struct options *options, lua_State *L, u
     if (lua_istable(L, options->first)) options_read(options, L, options->first++, allowed);
 }
 
-/* For after a script or a sweep has run: the scope that was given may be gone. */
+/* For after a script or a sweep has run: the owner may be gone, or have given way to its own. */
 static inline void options_find_owner_again(struct options *options, lua_State *L) {
-    if (options->origin.through_scope) options->origin.owner = object_at(options->rt, L, 1);
+    if (options->origin.through_scope)
+        options->origin.owner = object_at(options->rt, L, 1);
+    else if (!options->owner_is_fixed)
+        options->origin.owner = runtime_owner(options->rt);
+}
+
+/* For when the arguments are known to be good. Returns whether it killed anything, and so ran scripts. */
+static inline bool options_vacate_key(struct options *options, lua_State *L) {
+    if (LIKELY(!options->origin.key) || !object_vacate_key(options->rt, L, &options->origin)) return false;
+    options_find_owner_again(options, L);
+    return true;
 }
 
 /* Raises unless the argument at `index` is a function. */

@@ -54,8 +54,9 @@ struct corort {
     lua_Integer overdue_promises, next_overdue_promise;
     int cleaning;
 
-    struct list failures; /* not yet received or reported */
-    bool reporting, keeps_failure;
+    struct list failures;      /* not yet received or reported */
+    uint64_t failure_receiver; /* the id of the last object to get a failure in this frame, or 0 */
+    bool reporting;
     bool collect_due; /* a task has hit the memory limit, and left its garbage to the others */
     uint64_t errors;
 

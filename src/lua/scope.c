@@ -29,8 +29,10 @@ static struct object *push_scope(lua_State *L, struct options *options) {
     if (!scope) return NULL;
     object_loosen(rt, scope);
     if (options->unscaled) {
-        own_clock(rt, L, scope)->own_unscaled = true;
-        clock_update(&rt->scheduler, scope->node.clock);
+        struct clock *clock = own_clock(rt, L, scope);
+        clock->own_unscaled = true;
+        clock_update(&rt->scheduler, clock);
+        clock->frame_rate = clock->rate; /* it never had another */
     }
     return scope;
 }

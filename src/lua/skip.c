@@ -25,11 +25,15 @@ static bool time_moves(const struct object *object) {
     return node->kind == NODE_ENTRY && node->place == PLACE_LIST && node->chain; /* it is decided */
 }
 
-/* A wait for an endless timer or tween of the scope's own may still end: the timer can stop itself. */
+/* A wait for an endless timer or tween inside, or for a scope with one, may still end: it can stop itself. */
 static bool waits_inside(const struct corort *rt, const struct object *object) {
-    const struct object *target = wait_target(rt, object);
-    return target && target->node.clock->timeline == object->node.clock->timeline &&
-           !object->node.clock->paused && is_endless(target) && time_moves(target);
+    struct object *target = wait_target(rt, object);
+    const struct clock *clock = object->node.clock;
+    if (!target || clock->paused || target->node.clock->timeline != clock->timeline) return false;
+    struct node *top = &target->node;
+    for (struct node *node = top; node; node = node_walk(top, node, top->kind == NODE_SCOPE))
+        if (node_is_active(node) && is_endless(object_of(node)) && time_moves(object_of(node))) return true;
+    return false;
 }
 
 static enum outlook look_ahead(const struct corort *rt, struct node *scope) {

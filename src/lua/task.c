@@ -66,6 +66,7 @@ static ALWAYS_INLINE int start_task(lua_State *L, struct options *options, bool 
         options_check_function(options, L, options->first);
     }
     if (!defer) turn_check_depth(options->rt, L, "spawn");
+    options_vacate_key(options, L);
     struct object *task = task_create(L, options);
     if (task) task_start(L, options, task, defer);
     return 1;

@@ -57,6 +57,7 @@ static int start_timer(lua_State *L, struct options *options, bool repeats) {
     vm_need_stack(L, options->last + LUA_MINSTACK);
     for (int index = options->first + 1; index <= options->last; index++) lua_pushvalue(L, index);
     enum pack pack = vm_pack(L, options->last - options->first);
+    options_vacate_key(options, L);
     struct object *timer = object_create(rt, L, &options->origin, NODE_TIMER, TYPE_HANDLE, 1);
     if (!timer) return 1;
     lua_pushvalue(L, -2);

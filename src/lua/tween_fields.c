@@ -8,10 +8,15 @@ static struct tween *tween_of(struct tween_field *field) {
 
 uint32_t tween_hash_field(lua_State *L, int container, int key) {
     uint64_t hash = (uintptr_t)lua_topointer(L, container);
-    if (lua_type(L, key) == LUA_TSTRING)
+    if (lua_type(L, key) == LUA_TSTRING) {
         for (const char *text = lua_tostring(L, key); *text; text++) hash = hash * 31 + (unsigned char)*text;
-    else
-        hash = hash * 31 + (uint64_t)lua_tointeger(L, key) + (uintptr_t)lua_topointer(L, key);
+    } else {
+        union {
+            double number;
+            uint64_t bits;
+        } as = {(double)lua_tonumber(L, key)};
+        hash = hash * 31 + (as.bits ^ as.bits >> 32) + (uintptr_t)lua_topointer(L, key);
+    }
     return (uint32_t)(hash * UINT64_C(0x9E3779B97F4A7C15) >> 32);
 }
 
@@ -96,6 +101,7 @@ NOINLINE void tween_free(struct corort *rt, struct object *object) {
     anchor_drop(&rt->anchors, &tween->on_update);
     anchor_drop(&rt->anchors, &tween->target);
     rt->field_count -= tween->field_count;
+    rt->vm.heap->limited_bytes -= tween_size(tween->field_count);
     heap_free(rt->vm.heap, tween, tween_size(tween->field_count));
     object->tween = NULL;
 }

@@ -70,6 +70,12 @@ static lua_Integer gather(lua_State *L, int list, lua_Integer length, int contai
     return length;
 }
 
+static uint32_t gather_fields(lua_State *L, struct options *options, int list) {
+    lua_Integer length = gather(L, list, 0, options->first, options->first + 2, NULL);
+    options_find_owner_again(options, L); /* a getter is a script */
+    return (uint32_t)(length / VALUES_PER_FIELD);
+}
+
 static void fill_fields(struct corort *rt, lua_State *L, struct tween *tween, int list) {
     int top = lua_gettop(L);
     for (uint32_t i = 0; i < tween->field_count; i++) {
@@ -136,8 +142,8 @@ static int start_tween(lua_State *L, struct options *options) {
     struct easing easing = check_easing(L, options->ease);
     lua_createtable(L, 2 * VALUES_PER_FIELD, 0);
     int list = lua_gettop(L);
-    uint32_t count = (uint32_t)(gather(L, list, 0, target, goals, NULL) / VALUES_PER_FIELD);
-    options_find_owner_again(options, L); /* a getter is a script */
+    uint32_t count = gather_fields(L, options, list);
+    if (options_vacate_key(options, L)) count = gather_fields(L, options, list); /* a cleanup may move them */
     tween_reserve_fields(rt, L, count);
 
     struct object *object = object_create(rt, L, &options->origin, NODE_TWEEN, TYPE_TWEEN, 2 * count + 3);
@@ -160,9 +166,10 @@ static int start_tween(lua_State *L, struct options *options) {
         .object = object,
     };
     rt->field_count += count;
+    rt->vm.heap->limited_bytes += tween_size(count);
     fill_fields(rt, L, tween, list);
     schedule(rt, object, options->delay);
-    if (object_take_key(rt, L, &options->origin, object) && !(options->delay > 0))
+    if (object_take_key(rt, L, &options->origin, object) && !tween->begun && !(options->delay > 0))
         tween_take_fields(rt, L, tween);
     return 1;
 }

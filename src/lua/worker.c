@@ -13,6 +13,9 @@ enum {
     TIDY_ABOVE_BYTES = 4 << 20, /* an idle state does not sit on more garbage than this */
 };
 
+/* Nobody is left to kill a cleanup of a job that was killed, and it holds a thread. */
+static const uint64_t LONGEST_CLEANUP_NS = 1000000000;
+
 struct worker {
     struct hub *hub;
     lua_State *L, *thread;
@@ -219,6 +222,28 @@ static void record_failure(struct script_job *job, lua_State *L) {
     lua_pop(L, 1);
 }
 
+/* Returns whether it failed, with the error on L. */
+static bool close_thread(struct script_job *job, lua_State *L, lua_State *thread) {
+    struct guard *guard = &job->worker->vm->guard;
+    if (atomic_load(&job->base.cancelled)) {
+        guard->deadline = uv_hrtime() + LONGEST_CLEANUP_NS;
+        guard->polls = true;
+        guard_adopt(guard, thread);
+    }
+    guard_switch(guard, thread);
+    bool failed = vm_close_thread(thread, L) != LUA_OK;
+    guard_switch(guard, L);
+    guard->deadline = 0;
+    if (failed) lua_xmove(thread, L, 1);
+    return failed;
+}
+
+static int explain_overrun(lua_State *L) {
+    const struct guard *guard = vm_take_context(L);
+    lua_pushfstring(L, "%sa cleanup of a killed job was stopped after a second", guard->where);
+    return 1;
+}
+
 /* Runs the <close> variables of a work half that did not return, and gives its coroutine up. */
 static void close_work(struct script_job *job) {
     struct worker *worker = job->worker;
@@ -230,12 +255,13 @@ static void close_work(struct script_job *job) {
             lua_pushnil(L);
         else
             vm_copy_error(L, thread);
-        guard_switch(guard, thread);
-        bool failed = vm_close_thread(thread, L) != LUA_OK;
-        guard_switch(guard, L);
-        if (failed) lua_xmove(thread, L, 1);
-        if (failed && !guard->tripped && (status == LUA_YIELD || !lua_rawequal(L, -1, -2)))
-            record_failure(job, L);
+        bool failed = close_thread(job, L, thread);
+        if (guard->tripped) {
+            failed = !atomic_load(&job->base.stop) && vm_protect(L, explain_overrun, guard, 0, 1);
+        } else if (failed) {
+            failed = status == LUA_YIELD || !lua_rawequal(L, -1, -2);
+        }
+        if (failed) record_failure(job, L);
         lua_settop(L, 0);
     }
     if (status != LUA_OK || (thread && coroutine_is_exposed(worker->vm, thread)))

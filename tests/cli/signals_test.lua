@@ -91,3 +91,11 @@ t.case("time asleep between frames does not count against the watchdog", functio
   t.game("rt.wait(" .. shell.watchdog_seconds * 1.5 .. ")", "--fps", "2", "--watchdog", shell.watchdog_seconds)
     :prints("")
 end)
+
+t.case("two signals in an instant, as timeout sends them, still let the cleanups run", function()
+  local process <close> = t.game([[
+    rt.finally(function() print("cleaned") end)
+    io.popen("kill -INT $PPID; kill -TERM $PPID"):close()
+    rt.wait(1e6)]])
+  t.contains(process:exits(143), "cleaned")
+end)

@@ -60,7 +60,7 @@ CORE_TEST(clock, holds_stack) {
     kill_node(cutscene);
     cr_assert(!scope->clock->paused && scope->clock->rate == 0.5);
     kill_node(slow);
-    cr_assert(clock_is_neutral(scope->clock));
+    cr_assert(scope->clock->rate == 1 && list_empty(&scope->clock->holds));
 }
 
 CORE_TEST(clock, scaling_moves_no_deadline) {

@@ -208,3 +208,22 @@ t.case("an on_error function that always starts a failing task cannot hang a fra
   t.frames(6)
   assert(reports >= 3)
 end)
+
+t.case("an equal error in another task is not shown as passed on", function()
+  local report
+  rt.on_error(function(given) report = given end)
+  pcall(rt.wait, rt.spawn(error, "same", 0))
+  rt.spawn(error, "same", 0)
+  rt.wait()
+  t.equal({ report.error, report.traceback:find("passed on") }, { "same" })
+end)
+
+t.case("an error passed down a long chain keeps its origin and a short traceback", function()
+  local report
+  rt.on_error(function(given) report = given end)
+  local task = rt.defer({ name = "origin" }, error, "deep")
+  for _ = 1, 90 do task = rt.spawn(rt.wait, task) end
+  t.frames(3)
+  t.contains(report.traceback, 'passed on from task "origin"')
+  t.between(#report.traceback, 1, 5000)
+end)

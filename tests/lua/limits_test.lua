@@ -196,3 +196,61 @@ t.case("a long chain of kills through <close> does not overflow the stack", func
   last:kill()
   t.equal({ first:status(), rt.stats().tasks }, { "cancelled", 2 })
 end)
+
+local function in_generator() for _ in coroutine.wrap(spin) do t.nothing() end end
+local function in_comparator() table.sort({ 1, 2 }, spin) end
+
+for _, loop in ipairs { { "generator", in_generator }, { "comparator", in_comparator } } do
+  t.case("the watchdog closes what a pcall around a " .. loop[1] .. " holds", WATCHDOG, function()
+    t.raises("watchdog", rt.wait, rt.spawn(function()
+      local _ <close> = t.closer(t.logger("outer"))
+      while true do
+        pcall(function()
+          local _ <close> = t.closer(t.logger("inner"))
+          local _ <close> = t.closer(function() t.log((pcall(rt.wait, 0))) end)
+          loop[2]()
+        end)
+        t.log("went on")
+      end
+    end))
+    t.logged("false inner outer")
+  end)
+end
+
+t.case("the watchdog stops a cleanup that loops while its task is being stopped", WATCHDOG, function()
+  t.raises("watchdog", rt.wait, rt.spawn(function()
+    while true do
+      pcall(function()
+        local _ <close> = t.closer(function() while true do pcall(spin) end end)
+        in_comparator()
+      end)
+    end
+  end))
+end)
+
+t.case("the watchdog stops a task that starts runaways without end", WATCHDOG, function()
+  rt.on_error(t.nothing)
+  t.raises("watchdog", rt.wait, rt.spawn(function()
+    while true do rt.spawn(spin) end
+  end))
+end)
+
+t.case("a key makes room under max_tasks", function()
+  local scope = rt.scope()
+  scope:spawn({ key = "k" }, t.forever)
+  rt.configure { max_tasks = rt.stats().tasks }
+  t.equal(scope:spawn({ key = "k" }, t.forever):status(), "running")
+end)
+
+for _, hog in ipairs {
+  { "timers", function() rt.after(100, print) end },
+  { "tweens", function() rt.tween({ x = 1 }, 100, { x = 2 }) end },
+} do
+  t.case("a task that fills memory with " .. hog[1] .. " leaves the others room", "--memory 8", function()
+    t.raises("limit is 8 MB", rt.wait, rt.spawn(function() while true do hog[2]() end end))
+    rt.wait()
+    local list = {}
+    for i = 1, 30000 do list[i] = {} end
+    t.equal(#list, 30000)
+  end)
+end

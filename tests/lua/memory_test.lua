@@ -118,6 +118,8 @@ for _, example in ipairs {
   { "a timer", function(successor) rt.after(0, rt.spawn, successor) end },
   { "finally", function(successor) rt.finally(function() rt.spawn(successor) end) end },
   { "a combinator", function(successor) rt.all { successor } end },
+  { "a named scope", function(successor) rt.scope { name = "wave" }:spawn(successor) end },
+  { "an unscaled scope", function(successor) rt.scope { unscaled = true }:spawn(successor) end },
 } do
   flat("a task that starts its successor through " .. example[1], function()
     local function link()
@@ -191,4 +193,26 @@ t.case("a spawn allocates only its handle", function()
   end
   burst()
   t.between(burst(), 0, 1050)
+end)
+
+t.case("a callback can make a scope while its dropped owner is being freed", function()
+  local made = 0
+  for _ = 1, 20 do
+    rt.spawn(rt.after, 0.1, function()
+      collectgarbage()
+      for _ = 1, 50 do made = made + (rt.scope():is_active() and 1 or 0) end
+    end)
+  end
+  rt.wait(0.2)
+  t.equal(made, 1000)
+end)
+
+t.case("the collector keeps running when frames make little garbage", function()
+  local function link()
+    rt.wait()
+    rt.spawn(link)
+  end
+  rt.spawn(link)
+  rt.wait(rt.frames(t.big(300000)))
+  t.between(rt.stats().bytes, 0, 8 << 20)
 end)

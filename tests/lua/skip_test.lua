@@ -241,3 +241,16 @@ t.case("a skipped task may skip a scope of its own", function()
   assert(outer:skip())
   t.logged("inner true:true outer")
 end)
+
+t.case("a skip plays on while a task waits for an inner scope whose timer will stop itself", function()
+  local scene, calls = rt.scope(), 0
+  scene:spawn(function()
+    local volley = rt.scope()
+    volley:every(1, function()
+      calls = calls + 1
+      return calls == 3 and rt.stop
+    end)
+    rt.wait(volley)
+  end)
+  t.equal({ scene:skip(), calls }, { true, 3 })
+end)

@@ -1,0 +1,153 @@
+/* The tree, its counts and its clocks, each worked out afresh and compared with what the core has kept. */
+#include "invariants.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void invariant_failed(const char *file, int line, const char *condition) {
+    fprintf(stderr, "%s:%d: broken invariant: %s\n", file, line, condition);
+    _Exit(EXIT_FAILURE);
+}
+
+static void check_free_slot(const struct object *object) {
+    REQUIRE(!object->node.ticket && object->node.place == PLACE_NOWHERE);
+    REQUIRE(list_empty(&object->node.waiters));
+    REQUIRE(!object->pins);
+    REQUIRE(!object->body && !object->subject && !object->name && !object->watchers);
+}
+
+/* Returns how many it has. */
+static size_t check_children(const struct node *node) {
+    size_t count = 0;
+    const struct node *newer = NULL;
+    for (const struct node *child = node->newest_child; child; newer = child, child = child->older, count++) {
+        REQUIRE(child->clock);
+        REQUIRE(child->parent == node && child->newer == newer);
+        REQUIRE(child->scope == (node->kind == NODE_SCOPE ? node : node->scope));
+        REQUIRE(!(node->flags & NODE_KILLED) || child->flags & NODE_KILLED);
+    }
+    return count;
+}
+
+static void count_work(const struct node *node, uint32_t *work, uint32_t *busy_scopes) {
+    for (const struct node *child = node->newest_child; child; child = child->older) {
+        if (child->kind == NODE_SCOPE) {
+            *busy_scopes += scope_is_busy(child);
+        } else {
+            *work += node_is_work(child) && node_is_active(child);
+            count_work(child, work, busy_scopes);
+        }
+    }
+}
+
+static void check_scope(const struct node *scope) {
+    uint32_t work = 0, busy_scopes = 0;
+    count_work(scope, &work, &busy_scopes);
+    REQUIRE(scope->work == work && scope->busy_scopes == busy_scopes);
+    REQUIRE(scope_is_busy(scope) || list_empty(&scope->waiters));
+}
+
+static void check_motion(const struct clock *clock) {
+    double rate = clock->own_scale;
+    uint32_t pausing = 0;
+    for (struct list *link = clock->holds.next; link != &clock->holds; link = link->next) {
+        const struct node *hold = node_of_link(link);
+        REQUIRE(link_is_sound(link));
+        REQUIRE(hold->clock && hold->kind == NODE_HOLD && node_is_active(hold) && hold->held_clock == clock);
+        if (hold->hold_scale < 0)
+            pausing++;
+        else
+            rate *= hold->hold_scale;
+    }
+    const struct clock *parent = clock->parent;
+    bool skipped = parent && parent->timeline != clock->timeline;
+    bool inherits = parent && !skipped && !clock->own_unscaled;
+    REQUIRE(clock->pausing_holds == pausing);
+    REQUIRE(clock->paused == (clock->own_pause || pausing || (parent && parent->paused)));
+    REQUIRE(clock->rate == (skipped ? 1 : inherits ? rate * parent->rate : rate));
+    REQUIRE(clock->unscaled == (inherits ? parent->unscaled : clock->own_unscaled));
+}
+
+/* Returns how many clocks are directly under it. */
+static size_t check_own_clock(const struct node *node) {
+    const struct clock *clock = node->clock;
+    REQUIRE(clock->parent == (node->parent ? node->parent->clock : NULL));
+    check_motion(clock);
+    size_t count = 0;
+    for (struct list *link = clock->children.next; link != &clock->children; link = link->next, count++)
+        REQUIRE(link_is_sound(link) && CONTAINER_OF(link, struct clock, sibling)->parent == clock);
+    return count;
+}
+
+static void check_state(const struct node *node) {
+    REQUIRE(node->status != STATUS_PAUSED && !(node->flags & NODE_SPARED));
+    REQUIRE(!node_is_active(node) || !(node->flags & (NODE_KILLED | NODE_SETTLED)));
+    REQUIRE(node_is_active(node) || node->place == PLACE_NOWHERE);
+    REQUIRE(node->kind != NODE_HOLD || !node_is_active(node) || !list_empty(&node->link));
+}
+
+void check_invariants(const struct corort *rt) {
+    const struct scheduler *scheduler = &rt->scheduler;
+    size_t alive[NODE_KIND_COUNT] = {0}, nodes = 0, children = 0, clocks = 0, child_clocks = 0;
+    for (uint32_t i = 0; i < scheduler->nodes.count; i++) {
+        struct node *node = slab_at(&scheduler->nodes, i);
+        if (!node->clock) {
+            check_free_slot(object_of(node));
+            continue;
+        }
+        nodes++;
+        alive[node->kind] += node_is_active(node);
+        REQUIRE(node->index == i && link_is_sound(&node->link));
+        REQUIRE(node->parent ? node->parent->clock != NULL : node == scheduler->top);
+        children += check_children(node);
+        if (node != &rt->limbo->node) check_state(node);
+        if (node->kind == NODE_SCOPE) check_scope(node);
+        if (node->clock->owner == node) {
+            clocks++;
+            child_clocks += check_own_clock(node);
+        } else {
+            REQUIRE(node->parent && node->clock == node->parent->clock);
+        }
+    }
+    REQUIRE(children == nodes - 1);
+    REQUIRE(child_clocks == clocks - 1);
+    for (int kind = 0; kind < NODE_KIND_COUNT; kind++) REQUIRE(scheduler->alive[kind] == alive[kind]);
+    check_places(scheduler);
+}
+
+static void check_at_rest(const struct object *object) {
+    const struct node *node = &object->node;
+    REQUIRE(!object->pins && !(node->flags & NODE_EXECUTING));
+    if (!node_is_active(node)) {
+        REQUIRE(node->flags & NODE_SETTLED && !object_is_killed(object));
+        REQUIRE(list_empty(&node->waiters) && !object->watchers);
+        REQUIRE(node->newest_child || object->traits & TRAIT_REMEMBERED);
+    } else if (node->kind == NODE_TASK || node->kind == NODE_TIMER || node->kind == NODE_ENTRY) {
+        REQUIRE(node->place != PLACE_NOWHERE || node->deadline == FLICKS_NEVER);
+    }
+}
+
+void check_between_frames(const struct corort *rt) {
+    check_invariants(rt);
+    const struct scheduler *scheduler = &rt->scheduler;
+    REQUIRE(!rt->cleaning && !rt->skips && list_empty(&rt->overdue) && !scheduler->chain);
+    for (uint32_t i = 0; i < scheduler->nodes.count; i++) {
+        struct node *node = node_in_slot(scheduler, i);
+        if (!node || node == &rt->limbo->node) continue;
+        REQUIRE(node->clock->timeline == &scheduler->main);
+        check_at_rest(object_of(node));
+    }
+}
+
+void check_nothing_left(const struct corort *rt) {
+    check_between_frames(rt);
+    uint32_t anchors_in_use = rt->spare_count;
+    for (uint32_t i = 0; i < rt->scheduler.nodes.count; i++) {
+        struct node *node = node_in_slot(&rt->scheduler, i);
+        if (!node || node == &rt->limbo->node) continue;
+        REQUIRE(node->flags & NODE_PERMANENT);
+        anchors_in_use += (object_of(node)->name != 0) + (object_of(node)->body != 0);
+    }
+    REQUIRE(rt->anchors.count - rt->anchors.free_count == anchors_in_use);
+    REQUIRE(list_empty(&rt->failures) && !rt->field_count);
+}

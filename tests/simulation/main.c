@@ -1,0 +1,138 @@
+/* simulation FIRST_SEED COUNT [log]
+ * Plays random programs, each in a runtime of its own; run.lua judges them. `log` prints their events. */
+#define _DEFAULT_SOURCE /* NOLINT: MAP_ANONYMOUS */
+#include "../api/ledger.h"
+#include "invariants.h"
+
+#include <lualib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MOST_SECONDS_A_PROGRAM = 120, EXIT_USAGE = 2 };
+
+/* Shared with the parent process, which can name it after a crash, a hang or a sanitizer's report too. */
+static volatile lua_Integer *current_seed;
+
+static void find_modules_beside_scripts(lua_State *L) {
+    lua_getglobal(L, "package");
+    lua_pushliteral(L, SCRIPTS "/?.lua;" SCRIPTS "/?/init.lua");
+    lua_setfield(L, -2, "path");
+    lua_pop(L, 1);
+}
+
+static int host_step(lua_State *L) {
+    corort *rt = corort_from_lua(L);
+    check_between_frames(rt);
+    if (corort_step(rt, luaL_checknumber(L, 1)) != CORORT_OK)
+        return luaL_error(L, "%s", corort_last_error(rt));
+    check_between_frames(rt);
+    return 0;
+}
+
+static int host_check(lua_State *L) {
+    check_invariants(corort_from_lua(L));
+    return 0;
+}
+
+static void refuse_report(void *user, const corort_report *report) {
+    (void)user;
+    invariant_failed(__FILE__, __LINE__, report->text);
+}
+
+/* Moves the lines of the list on top of `from` to one string on `to`. */
+static void copy_log(lua_State *from, lua_State *to) {
+    luaL_Buffer text;
+    luaL_buffinit(to, &text);
+    for (lua_Integer i = 1; lua_rawgeti(from, -1, i) == LUA_TSTRING; i++) {
+        luaL_addstring(&text, lua_tostring(from, -1));
+        luaL_addchar(&text, '\n');
+        lua_pop(from, 1);
+    }
+    luaL_pushresult(&text);
+}
+
+/* play_for_real(seed, wild) returns the log, and the error if real.lua raised one. */
+static int play_for_real(lua_State *judge) {
+    static const luaL_Reg functions[] = {{"step", host_step}, {"check", host_check}, {NULL, NULL}};
+    *current_seed = luaL_checkinteger(judge, 1);
+    alarm(MOST_SECONDS_A_PROGRAM);
+    ledger accounts = {0};
+    corort_config config = CORORT_INIT(corort_config);
+    config.user = &accounts;
+    config.allocate = ledger_allocate;
+    config.on_error = refuse_report;
+    corort *rt;
+    REQUIRE(corort_create(&config, &rt) == CORORT_OK);
+
+    lua_State *L = corort_lua(rt);
+    find_modules_beside_scripts(L);
+    lua_newtable(L);
+    int lines = lua_gettop(L);
+    if (luaL_loadfile(L, SCRIPTS "/real.lua") != LUA_OK)
+        invariant_failed(__FILE__, __LINE__, lua_tostring(L, -1));
+    luaL_newlib(L, functions);
+    lua_pushvalue(L, lines);
+    lua_setfield(L, -2, "lines");
+    lua_pushinteger(L, *current_seed);
+    lua_pushboolean(L, lua_toboolean(judge, 2));
+    bool played = lua_pcall(L, 3, 0, 0) == LUA_OK;
+    if (played) check_nothing_left(rt);
+    lua_pushstring(judge, played ? NULL : luaL_tolstring(L, -1, NULL));
+    lua_settop(L, lines);
+    copy_log(L, judge);
+    lua_insert(judge, -2);
+
+    REQUIRE(corort_destroy(rt) == CORORT_OK);
+    REQUIRE(ledger_is_settled(&accounts));
+    return 2;
+}
+
+static int simulate(lua_Integer first_seed, lua_Integer count, bool verbose) {
+    lua_State *L = luaL_newstate();
+    REQUIRE(L);
+    luaL_openlibs(L);
+    find_modules_beside_scripts(L);
+    int status = luaL_loadfile(L, SCRIPTS "/run.lua");
+    if (status == LUA_OK) {
+        lua_pushcfunction(L, play_for_real);
+        lua_pushinteger(L, first_seed);
+        lua_pushinteger(L, count);
+        lua_pushboolean(L, verbose);
+        status = lua_pcall(L, 4, 0, 0);
+    }
+    if (status != LUA_OK) fprintf(stderr, "%s\n", lua_tostring(L, -1));
+    lua_close(L);
+    return status == LUA_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* 0 unless it is a whole number from 1 up. */
+static lua_Integer parse_positive(const char *text) {
+    char *end;
+    long long number = strtoll(text, &end, 10);
+    return *end || number < 0 || number > LUA_MAXINTEGER / 2 ? 0 : number;
+}
+
+int main(int argc, char **argv) {
+    bool verbose = argc == 4 && strcmp(argv[3], "log") == 0;
+    if (argc != 3 + verbose || !parse_positive(argv[1]) || !parse_positive(argv[2])) {
+        fprintf(stderr, "usage: %s FIRST_SEED COUNT [log]\n", argv[0]);
+        return EXIT_USAGE;
+    }
+    current_seed =
+        mmap(NULL, sizeof *current_seed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(current_seed != MAP_FAILED);
+    pid_t child = fork();
+    if (child == 0) return simulate(parse_positive(argv[1]), parse_positive(argv[2]), verbose);
+
+    int status;
+    REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SUCCESS) return EXIT_SUCCESS;
+    if (WIFSIGNALED(status)) fprintf(stderr, "ended by signal %d\n", WTERMSIG(status));
+    long long seed = *current_seed;
+    fprintf(stderr, "FAILED at seed %lld. To repeat it: %s %lld 1 log\n", seed, argv[0], seed);
+    return EXIT_FAILURE;
+}

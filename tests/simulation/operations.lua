@@ -1,0 +1,280 @@
+-- What each operation of a program does. All take the stage, the operation's arguments, and who is acting.
+local operations = {}
+
+local VISITS = { "fixed_update", "late_update", "end_of_frame" }
+
+local waitables = {}
+
+function waitables.seconds(stage, x) return x.number > 4 and x.seconds or stage.rt.seconds(x.seconds) end
+function waitables.next_frame(stage) return stage.rt.next_frame end
+function waitables.frames(stage, x) return stage.rt.frames(x.number % 4) end
+function waitables.beat(stage, x) return stage.rt.beat(x.seconds) end
+function waitables.real_seconds(stage, x) return stage.rt.real_seconds(x.seconds) end
+function waitables.visit(stage, x) return stage.rt[VISITS[x.number % 3 + 1]] end
+function waitables.continue(stage) return stage.rt.continue end
+function waitables.never() return math.huge end
+function waitables.signal(stage, x) return stage:pick("signals", x.number) end
+function waitables.channel(stage, x) return stage:pick("channels", x.number) end
+function waitables.promise(stage, x) return stage:pick("promises", x.number) end
+function waitables.handle(stage, x) return stage:pick("handles", x.number) or 0 end
+function waitables.scope(stage, x) return stage:pick_scope(x.number) end
+waitables["function"] = function(stage, x) return stage:task(x.body) end
+
+function waitables.shield(stage, x)
+  return stage.handles[1] and stage.rt.shield(stage:pick("handles", x.number)) or 0
+end
+
+function waitables.skippable(stage, x)
+  return stage.rt.skippable(x.number > 6 and x.seconds or stage:pick("signals", x.number), "skipped")
+end
+
+function waitables.when(stage, x)
+  local name, polls = stage:unique "predicate", 0
+  return stage.rt.when(function()
+    polls = polls + 1
+    stage:log(name, "is asked")
+    return polls > x.number % 4 and name
+  end)
+end
+
+local function waitable(stage, x)
+  stage:log("waitable", x.kind)
+  return waitables[x.kind](stage, x)
+end
+
+-- Calls rt[name], or the scope's method if the operation goes through one.
+local function start(stage, op, name, options, ...)
+  options.segment = op.segment
+  if not op.scope then return stage.rt[name](options, ...) end
+  if name ~= "scope" then options.key = op.key end
+  local scope = stage:pick_scope(op.scope)
+  return scope[name](scope, options, ...)
+end
+
+for _, name in ipairs { "spawn", "defer" } do
+  operations[name] = function(stage, op)
+    local options = { unit = op.variant == 1 and "ticks" or nil }
+    stage:remember("handles", start(stage, op, name, options, stage:task(op.body)))
+  end
+end
+
+for _, kind in ipairs { "after", "every" } do
+  operations[kind] = function(stage, op)
+    local name, calls = stage:unique "timer", 0
+    stage:remember("handles", start(stage, op, kind, {}, op.seconds, function()
+      calls = calls + 1
+      stage:log_turn(name)
+      stage:run_callback(op.body, name, "callback")
+      return kind == "every" and calls >= op.number and stage.rt.stop or name
+    end))
+  end
+end
+
+function operations.connect(stage, op)
+  local name, signal = stage:unique "connection", stage:pick("signals", op.number)
+  local function callback(...)
+    stage:log(name, "runs", ...)
+    stage:run_callback(op.body, name, "callback")
+  end
+  local scope = op.scope and stage:pick_scope(op.scope)
+  stage:remember("handles", scope and scope:connect(signal, callback) or signal:connect(callback))
+end
+
+local function handle_or_promise(stage, op)
+  return op.variant > 3 and stage:pick("handles", op.number) or stage:pick("promises", op.number)
+end
+
+function operations.on_end(stage, op) handle_or_promise(stage, op):on_end(stage:cleanup(op.body)) end
+function operations.finally(stage, op) stage.rt.finally(stage:cleanup(op.body)) end
+
+function operations.close_variable(stage, op)
+  local cleanup = stage:cleanup(op.body)
+  return setmetatable({}, { __close = function() cleanup() end })
+end
+
+function operations.close_handle(stage, op)
+  return op.scope and stage:pick_scope(op.scope):hold() or stage:pick("handles", op.number)
+end
+
+local function wait(stage, actor, fn, ...) stage:log_turn(actor.name, pcall(fn, ...)) end
+
+for _, how in ipairs { "race", "all", "any", "timeout" } do
+  operations[how] = function(stage, op, actor)
+    local rt, entries = stage.rt, {}
+    for index, x in ipairs(op) do entries[index] = waitable(stage, x) end
+    local handle = how == "timeout" and rt.timeout(op.seconds, entries[1]) or rt[how](entries)
+    stage:remember("handles", handle)
+    if actor.role == "task" and op.variant > 3 then
+      wait(stage, actor, rt.wait, handle)
+    elseif op.variant > 1 then
+      handle:on_end(stage:cleanup {})
+    end
+  end
+end
+
+function operations.wait(stage, op, actor)
+  if op.variant > 2 then return wait(stage, actor, stage.rt.wait, waitable(stage, op[1])) end
+  stage:log_turn(actor.name, stage.rt.wait(waitable(stage, op[1])))
+end
+
+function operations.yield(stage, op, actor) stage:log_turn(actor.name, coroutine.yield(waitable(stage, op[1]))) end
+
+function operations.loop(stage, op, actor)
+  for _ = 1, op.number // 2 do
+    wait(stage, actor, stage.rt.wait, waitable(stage, op[1]))
+    stage:run(op.body, actor)
+  end
+end
+
+function operations.join(stage, op, actor)
+  local subject = handle_or_promise(stage, op)
+  wait(stage, actor, subject.join, subject)
+end
+
+function operations.fail(stage) error(stage:unique "error", 0) end
+
+local function target(stage, op)
+  if op.variant <= 4 then return stage:pick_scope(op.scope or op.number % 4 + 1) end
+  return op.variant == 5 and stage.rt.current() or stage:pick("handles", op.number) or stage.scopes[1]
+end
+
+function operations.kill(stage, op)
+  local victim = target(stage, op)
+  victim:kill()
+  stage:log("status", victim:status())
+end
+
+function operations.kill_all(stage, op) stage.rt.kill_all(op.segment) end
+
+function operations.pause(stage, op)
+  local sleeper = target(stage, op)
+  sleeper:pause()
+  table.insert(stage.paused, sleeper)
+  stage:log("status", sleeper:status())
+end
+
+function operations.resume(stage, op)
+  local sleeper = stage.paused[1] and table.remove(stage.paused, op.number % #stage.paused + 1) or target(stage, op)
+  sleeper:resume()
+  stage:log("status", sleeper:status())
+end
+
+function operations.scope(stage, op)
+  stage:remember("scopes", start(stage, op, "scope", { unscaled = op.variant <= 2 or nil }))
+end
+
+function operations.clear(stage, op) stage:pick_scope(op.number):clear() end
+function operations.scale(stage, op) stage:pick_scope(op.number):set_time_scale(op.scale) end
+function operations.global_scale(stage, op) stage.rt.set_time_scale(op.scale) end
+
+function operations.hold(stage, op)
+  stage:remember("holds", stage:pick_scope(op.number):hold(op.variant > 6 and op.scale or nil))
+end
+
+function operations.release(stage, op)
+  if stage.holds[1] then table.remove(stage.holds, op.number % #stage.holds + 1):kill() end
+end
+
+function operations.skip(stage, op)
+  local scope = stage:pick_scope(op.number)
+  stage:log("skip gives", stage:nest(scope.skip, scope, op.variant > 8 and 0.25 or op.seconds))
+end
+
+function operations.fire(stage, op)
+  local signal = stage:pick("signals", op.number)
+  if op.variant == 1 then signal:fire() else signal:fire(stage:unique "value", op.variant) end
+end
+
+function operations.listen(stage, op) stage.channels[2] = stage:pick("signals", op.number):listen() end
+
+function operations.send(stage, op, actor)
+  local channel = stage:pick("channels", op.number)
+  wait(stage, actor, channel.send, channel, stage:unique "value")
+end
+
+function operations.recv(stage, op, actor)
+  local channel = stage:pick("channels", op.number)
+  wait(stage, actor, channel.recv, channel)
+end
+
+function operations.try_send(stage, op)
+  stage:log("sent", stage:pick("channels", op.number):try_send(stage:unique "value"))
+end
+
+function operations.try_recv(stage, op) stage:log("got", stage:pick("channels", op.number):try_recv()) end
+
+function operations.close(stage, op)
+  local index = op.number % 2 + 1
+  stage.channels[index]:close()
+  if op.variant > 4 then stage.channels[index] = stage.rt.channel(op.variant % 2 + 1) end
+end
+
+function operations.settle(stage, op)
+  local index = op.number % 2 + 1
+  local promise = stage.promises[index]
+  if op.scope then stage.promises[index] = stage:new_promise() end
+  if op.variant <= 2 then
+    promise:cancel()
+  elseif op.variant <= 5 then
+    promise:reject(stage:unique "error")
+  else
+    promise:resolve(stage:unique "value", op.variant)
+  end
+end
+
+function operations.collect(stage) stage.host.collect() end
+
+-- The rest are beyond the model.
+
+function operations.tween(stage, op)
+  local name, owner = stage:unique "tween", op.scope and stage:pick_scope(op.scope)
+  local object, goals = stage:pick("targets", op.number), { x = op.number, y = op.variant > 6 and op.variant or nil }
+  local options = {
+    segment = op.segment, key = owner and op.key, yoyo = op.number > 6, delay = op.variant % 3 == 0 and op.seconds or 0,
+    loops = op.variant == 1 and op.seconds > 0 and math.huge or op.number % 3 + 1,
+    on_update = op.body[1] and function() stage:run_callback(op.body, name, "callback") end,
+  }
+  local tween = owner and owner:tween(object, op.seconds, goals, options)
+    or stage.rt.tween(object, op.seconds, goals, options)
+  stage:remember("handles", stage:remember("tweens", tween))
+end
+
+function operations.finish(stage, op)
+  if stage.tweens[1] then stage:pick("tweens", op.number):finish() end
+end
+
+-- A predicate with side effects, asked for a task or for a combinator.
+function operations.meddle(stage, op, actor)
+  local rt, name, polls = stage.rt, stage:unique "predicate", 0
+  local condition = rt.when(function()
+    polls = polls + 1
+    stage:run_callback(op.body, name, "callback")
+    return polls > op.number % 4
+  end)
+  if actor.role == "task" and op.variant > 4 then return wait(stage, actor, rt.wait, condition) end
+  stage:remember("handles", rt.race { condition, stage:pick("signals", op.number) })
+end
+
+-- Enough sleepers to give a scope a clock of its own, or a lane a timer wheel.
+function operations.crowd(stage, op)
+  if stage.crowded then return end
+  stage.crowded = true
+  local scope = stage:pick_scope(op.number)
+  for index = 1, op.variant > 2 and 70 or 600 do scope:after(index * 7 % 600 / 1000, math.abs, index) end
+end
+
+function operations.service(stage) stage.service = stage:remember("scopes", stage.rt.service "service") end
+
+function operations.list(stage)
+  local rt, listed = stage.rt, 0
+  for _, row in ipairs(rt.tasks { services = true }) do
+    if row.kind ~= "scope" and (row.status == "running" or row.status == "paused") then listed = listed + 1 end
+  end
+  local stats = rt.stats()
+  if listed ~= stats.tasks + stats.timers + stats.tweens then stage:log("fault: the listing and the stats differ") end
+  rt.dump()
+end
+
+function operations.quit(stage) stage.rt.quit() end
+
+return operations
