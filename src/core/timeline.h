@@ -28,8 +28,9 @@ struct timeline {
     uint8_t upcoming; /* the first segment whose pass has yet to begin in this frame */
     bool in_pass;
 
-    struct list decided;         /* entries and jobs that have news: they go before all else */
-    struct timer_queue catch_up; /* repeating timers that are due again in this pass */
+    struct list decided; /* entries and jobs that have news: they go before all else */
+    /* Repeating timers that are due again in this pass. Its `live` counts killed ones until it runs dry. */
+    struct timer_queue catch_up;
     struct timer_queue alarms[STREAM_COUNT];
     struct segment_queues queues[SEGMENT_COUNT];
 };

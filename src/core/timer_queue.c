@@ -149,9 +149,12 @@ static void drop_stale(struct timer_queue *queue) {
         }
     }
     empty_out(queue);
-    for (uint32_t i = 0; i < count; i++)
-        if (is_live(&queue->heap[i])) place(queue, queue->heap[i]);
-    queue->total = queue->live;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!is_live(&queue->heap[i])) continue;
+        place(queue, queue->heap[i]);
+        queue->total++;
+    }
+    queue->live = queue->total;
 }
 
 /* The wheel is only a short cut: without room in it, timers go to the heap. */

@@ -111,10 +111,11 @@ struct step {
     struct corort *rt;
     struct object *entry;
     bool first;
+    uint64_t decisions; /* the scheduler's count when the combinator began */
     int ending;
 };
 
-/* A function that is started may end an earlier entry, which then came first. */
+/* An earlier entry that is decided by the time a function has started came first. */
 static void run_earlier_winner(struct corort *rt, lua_State *L, const struct object *combinator) {
     struct list *decided = &combinator->node.clock->timeline->decided;
     for (struct list *link = decided->next; link != decided; link = link->next) {
@@ -126,12 +127,11 @@ static void run_earlier_winner(struct corort *rt, lua_State *L, const struct obj
     }
 }
 
-static void start_function(struct corort *rt, lua_State *L, const struct object *entry) {
+static void start_function(struct corort *rt, lua_State *L, const struct object *entry, uint64_t decisions) {
     struct options options;
     options_begin_in(&options, rt, NULL);
     options.first = options.last = lua_gettop(L);
     struct object *task = task_create(L, &options);
-    uint64_t decisions = rt->scheduler.decisions;
     if (task) task_start(L, &options, task, false);
     if (decisions != rt->scheduler.decisions && combinator_of(entry)->combinator.how != COMBINE_ALL)
         run_earlier_winner(rt, L, combinator_of(entry));
@@ -146,7 +146,7 @@ static int take_step(lua_State *L) {
         lua_pushnil(L);
     } else if (step->first) {
         anchor_push(&rt->anchors, L, entry->body);
-        if (lua_isfunction(L, -1)) start_function(rt, L, entry);
+        if (lua_isfunction(L, -1)) start_function(rt, L, entry, step->decisions);
     }
     int results = step->first ? wait_begin(rt, L, entry) : wait_continue(rt, L, entry);
     if (results < 0) step->ending = results;
@@ -154,9 +154,9 @@ static int take_step(lua_State *L) {
     return results == ENDED_FAILED;
 }
 
-static void advance(struct corort *rt, lua_State *L, struct object *entry, bool first) {
-    struct object *combinator = combinator_of(entry);
-    struct step step = {rt, entry, first, 0};
+static void advance(lua_State *L, struct step step) {
+    struct corort *rt = step.rt;
+    struct object *entry = step.entry, *combinator = combinator_of(entry);
     object_pin(combinator);
     object_pin(entry);
     lua_pushcfunction(L, take_step);
@@ -181,7 +181,7 @@ static void advance(struct corort *rt, lua_State *L, struct object *entry, bool 
 }
 
 void entry_run(struct corort *rt, lua_State *L, struct object *entry) {
-    advance(rt, L, entry, false);
+    advance(L, (struct step){.rt = rt, .entry = entry});
 }
 
 struct building {
@@ -214,10 +214,11 @@ static int add_entries(lua_State *L) {
 static void begin_entries(struct corort *rt, lua_State *L, struct object *combinator) {
     struct node *next = combinator->node.newest_child;
     while (next->older) next = next->older;
+    uint64_t decisions = rt->scheduler.decisions;
     for (uint32_t left = combinator->combinator.size; left-- && object_is_active(combinator);) {
         struct object *entry = object_of(next);
         next = next->newer;
-        advance(rt, L, entry, true);
+        advance(L, (struct step){.rt = rt, .entry = entry, .first = true, .decisions = decisions});
     }
 }
 

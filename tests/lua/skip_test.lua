@@ -197,6 +197,16 @@ t.case("skippable is a plain wait unless skipped, and a skip leaves its x alone"
   t.logged("a:nil b 2:c 0")
 end)
 
+t.case("a skippable wait that begins in a skip wins a race against a later function", function()
+  local scope, key = rt.scope(), rt.signal()
+  local racer = scope:spawn(function()
+    rt.wait(1)
+    return rt.wait(rt.race { rt.skippable(key, "skipped"), function() return "ran" end })
+  end)
+  scope:skip()
+  t.equal(select(2, rt.wait(racer)), "skipped")
+end)
+
 t.case("an endless loop of skippable waits cannot hang a skip", function()
   local scope, key = rt.scope(), rt.signal()
   local turns = 0

@@ -28,7 +28,7 @@ static bool is_live(const struct timer *timer) {
 }
 
 static void check_heap_order(const struct timer_queue *queue) {
-    REQUIRE(queue->live <= queue->total && queue->total <= queue->capacity);
+    REQUIRE(queue->total <= queue->capacity);
     REQUIRE(queue->wheel ? queue->heap_count <= queue->total : queue->heap_count == queue->total);
     for (uint32_t i = 1; i < queue->heap_count; i++)
         REQUIRE(queue->heap[(i - 1) / 2].deadline <= queue->heap[i].deadline);
@@ -96,6 +96,7 @@ static void check_alarm(const struct lane *lane) {
 static void visit_lane(struct census *census, const struct lane *lane) {
     const struct timer_queue *sleepers = &lane->sleepers;
     check_heap_order(sleepers);
+    REQUIRE(sleepers->live <= sleepers->total);
     check_alarm(lane);
     uint32_t live = 0;
     for (uint32_t i = 0; i < sleepers->heap_count; i++) {
