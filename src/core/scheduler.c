@@ -48,6 +48,7 @@ static void move_turns(struct scheduler *scheduler, const struct timeline *from,
 
 void scheduler_move_scope(struct scheduler *scheduler, struct node *scope, struct timeline *to) {
     struct timeline *from = scope->clock->timeline;
+    uint64_t last_old_ticket = scheduler->last_ticket;
     clock_move(scheduler, scope->clock, to);
     for (int segment = 0; segment < SEGMENT_COUNT; segment++) {
         struct segment_queues *queues = &from->queues[segment];
@@ -62,6 +63,6 @@ void scheduler_move_scope(struct scheduler *scheduler, struct node *scope, struc
     }
     /* What still has an old ticket was catching up; its deadline makes it due again. */
     for (struct node *node = scope; from->catch_up.live && (node = node_walk(scope, node, true));)
-        if (node->kind == NODE_TIMER && node->place == PLACE_QUEUE && node->clock->timeline == to)
+        if (node->place == PLACE_QUEUE && node->ticket <= last_old_ticket && node->clock->timeline == to)
             wait_next_pass(scheduler, node, node->segment);
 }

@@ -207,6 +207,18 @@ t.case("a skippable wait that begins in a skip wins a race against a later funct
   t.equal(select(2, rt.wait(racer)), "skipped")
 end)
 
+t.case("timers keep their order through a skip made while another timer catches up", function()
+  local scope, order = rt.scope(), {}
+  local behind = rt.every(0.001, function() end)
+  rt.wait(rt.after(0.005, function()
+    for i = 1, 3 do scope:after(0, table.insert, order, i) end
+    scope:skip(0)
+  end))
+  behind:kill()
+  rt.wait(scope)
+  t.equal(table.concat(order), "123")
+end)
+
 t.case("an endless loop of skippable waits cannot hang a skip", function()
   local scope, key = rt.scope(), rt.signal()
   local turns = 0
