@@ -80,6 +80,8 @@ void node_end(struct scheduler *scheduler, struct node *node, enum status status
 bool node_can_splice(const struct node *node) {
     const struct node *child = node->newest_child;
     if (!child) return true;
+    /* A combinator that succeeds kills its active children, and would take these for its losers. */
+    if (node->parent->kind == NODE_COMBINATOR && node_is_active(node->parent)) return false;
     if (node->kind == NODE_SCOPE && (child->older || child->kind != NODE_SCOPE)) return false;
     if (node->clock->owner != node) return true;
     for (; child; child = child->older)

@@ -163,6 +163,18 @@ t.case("what a finished entry started lives on", function()
   t.equal(timer:join(), "done")
 end)
 
+t.case("what a finished entry started lives on after the entry's task is collected", function()
+  local timer
+  local both = rt.all { function() timer = rt.after(9, t.nothing) end, 1 }
+  while both:status() == "running" do
+    collectgarbage()
+    rt.scope() -- a new loose node moves the sweep on
+    rt.wait()
+  end
+  t.equal(timer:status(), "running")
+  timer:kill()
+end)
+
 t.case("a lost race leaves nothing that could wake its waiter later", function()
   local signal, promise = rt.signal(), rt.promise()
   rt.wait(rt.race { signal, promise, rt.when(t.logger("asked")), 0.5, rt.frames(9), rt.late_update })
