@@ -77,29 +77,29 @@ void node_end(struct scheduler *scheduler, struct node *node, enum status status
     if (node_is_work(node)) count_out(scheduler, node->scope);
 }
 
+/* No script may notice a splice, because when it happens depends on the collector. A node with several
+ * children can stay: there are fewer of those than leaves. */
 bool node_can_splice(const struct node *node) {
     const struct node *child = node->newest_child;
     if (!child) return true;
-    /* A combinator that succeeds kills its active children, and would take these for its losers. */
+    if (child->older) return false;
+    /* What a callback starts joins its owner's children, which gives it its place in the order of a kill. */
+    if (child->kind != NODE_SCOPE && child->kind != NODE_TASK && child->kind != NODE_COMBINATOR) return false;
+    if (node->kind == NODE_SCOPE && child->kind != NODE_SCOPE) return false;
+    /* A combinator that succeeds kills its active children, and would take this one for a loser. */
     if (node->parent->kind == NODE_COMBINATOR && node_is_active(node->parent)) return false;
-    if (node->kind == NODE_SCOPE && (child->older || child->kind != NODE_SCOPE)) return false;
     if (node->clock->owner != node) return true;
-    for (; child; child = child->older)
-        if (child->clock == node->clock || clock_affects(node->clock, child->clock)) return false;
-    return true;
+    return child->clock != node->clock && !clock_affects(node->clock, child->clock);
 }
 
 static void unlink_from_tree(struct node *node) {
-    struct node *newest = node->older, *oldest = node->newer;
-    if (node->newest_child) {
-        newest = node->newest_child;
-        for (struct node *child = newest; child; child = child->older) {
-            child->parent = node->parent;
-            child->scope = node->scope;
-            oldest = child;
-        }
-        newest->newer = node->newer;
-        oldest->older = node->older;
+    struct node *newest = node->older, *oldest = node->newer, *child = node->newest_child;
+    if (child) {
+        child->parent = node->parent;
+        child->scope = node->scope;
+        child->newer = node->newer;
+        child->older = node->older;
+        newest = oldest = child;
     }
     if (node->older) node->older->newer = oldest;
     if (node->newer)

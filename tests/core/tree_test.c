@@ -71,13 +71,12 @@ CORE_TEST(tree, what_a_freed_node_owned_takes_its_place) {
     struct node *top = add_task('t', NULL);
     add_task('a', top);
     struct node *middle = add_task('m', top);
-    add_task('b', middle);
-    add_task('c', middle);
+    add_task('b', add_task('c', middle));
     add_task('d', top);
     node_end(&scheduler, middle, STATUS_DONE);
     cr_assert(node_can_splice(middle));
     node_free(&scheduler, middle);
-    LETTERS(kill_node(top), "dcbat");
+    LETTERS(kill_node(top), "dbcat");
 }
 
 CORE_TEST(tree, a_scope_wakes_its_waiters_when_its_last_work_ends) {

@@ -72,6 +72,20 @@ t.case("what a finished task owns lives on, and its handle still reaches that", 
   t.equal(task:status(), "done")
 end)
 
+t.case("the order of a kill does not depend on the collector", function()
+  local scope, signal = rt.scope(), rt.signal()
+  scope:spawn(function() signal:connect(function() rt.spawn(logs_its_close("of the older")) end) end)
+  scope:spawn(logs_its_close("newer"))
+  for _ = 1, 20 do
+    collectgarbage()
+    rt.scope() -- a new loose node moves the sweep on
+    rt.wait()
+  end
+  signal:fire()
+  scope:kill()
+  t.logged("newer of the older")
+end)
+
 t.case("a chain of successors stays within reach of a handle in its middle", function()
   local links = {}
   local function link(n)

@@ -82,7 +82,8 @@ static uint32_t *alarms_seen(struct census *census, const struct timeline *timel
 
 static void check_alarm(const struct lane *lane) {
     const struct clock *clock = lane->clock;
-    bool stands_still = clock->paused || (clock->rate == 0 && stream_is_scaled(lane->stream));
+    /* So slow a clock may reach its deadline only after the end of time. */
+    bool stands_still = clock->paused || (clock->rate < 1e-9 && stream_is_scaled(lane->stream));
     REQUIRE(lane->alarm_ticket || !lane->sleepers.live || stands_still);
     if (!lane->alarm_ticket) return;
     REQUIRE(lane->sleepers.live && !clock->paused);
