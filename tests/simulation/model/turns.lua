@@ -96,7 +96,8 @@ function turns.carry_over(scope)
   end
   for _, node in ipairs(line) do
     local turn = node.turn
-    turns.next_pass(node, turn.segment).unordered = turn.stage == "behind" and "alone" or turn.unordered
+    local carried = turns.next_pass(node, turn.segment)
+    carried.unordered, carried.has_moved = turn.stage == "behind" and "alone" or turn.unordered, true
   end
 end
 
@@ -132,7 +133,7 @@ local function ring_alarms(timeline, streams)
   for _, node in ipairs(ringing) do
     local alarm = node.alarm
     local turn = queue(node, "due", node.segment)
-    alarm.moment, node.woken_by = turns.moment(node, alarm.stream), alarm
+    alarm.timeline, alarm.moment, node.woken_by = timeline, turns.moment(node, alarm.stream), alarm
     if not (streams.frames or streams.steps) then turn.late = lateness(node, alarm) end
   end
 end
@@ -170,7 +171,8 @@ local function most_behind(timeline)
 end
 
 local function goes_before_catching_up(node, timer)
-  if node.segment ~= node.turn.segment then return world.choose(2) == 2 end -- a visitor has no set place
+  -- A visitor has no set place, nor has one whose scope was skipped while it was due.
+  if node.segment ~= node.turn.segment or node.turn.has_moved then return world.choose(2) == 2 end
   local alarm = node.turn.late and node.woken_by
   return alarm and alarm.moment == turns.moment(node, alarm.stream) and node.turn.late >= timer.turn.late
 end

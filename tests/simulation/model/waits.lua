@@ -39,9 +39,11 @@ end
 function instructions.beat(seconds)
   return simple(function(node)
     local stream, alarm = world.time_stream(node.segment), node.woken_by
-    if seconds <= 0 or not alarm or alarm.stream ~= stream or alarm.moment ~= turns.moment(node, stream) then
-      return turns.sleep(node, stream, seconds)
-    end
+    if seconds <= 0 or not alarm or alarm.stream ~= stream then return turns.sleep(node, stream, seconds) end
+    -- Nothing says whether a beat that fell due in a skip, and runs after it, is kept.
+    local kept = alarm.moment == turns.moment(node, stream)
+      or alarm.timeline ~= world.timeline(node) and world.choose(2) == 2
+    if not kept then return turns.sleep(node, stream, seconds) end
     local start = math.max(alarm.deadline, node.now[stream] - world.dt(node, node.segment))
     turns.sleep_until(node, stream, start + world.flicks(seconds))
   end)
