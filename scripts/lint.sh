@@ -23,9 +23,10 @@ check_tidy() {
   local lua
   lua=$(sed -n 's/^CORORT_LUA_INCLUDE_DIR:PATH=//p' "$builds/lint/CMakeCache.txt")
   # Files outside this build (package consumers, fuzz targets) borrow a neighbour's flags, and need these too.
+  # The analyzer's default of 225,000 nodes a function would take most of CI's time.
   files '*.c' '*.cpp' | xargs -0 -r -n 1 -P "$jobs" clang-tidy --quiet -p "$builds/lint" \
     --extra-arg=-fno-caret-diagnostics --extra-arg="-I$root/include" --extra-arg="-I$root/src" \
-    --extra-arg="-isystem$lua"
+    --extra-arg="-isystem$lua" --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=40000}
 }
 
 check_luacheck() {

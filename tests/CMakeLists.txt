@@ -18,7 +18,10 @@ if(CORORT_SANITIZE MATCHES "address" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
     execute_process(COMMAND "${CMAKE_C_COMPILER}" -print-file-name=libasan.so
                     OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
     set(launcher "${CMAKE_CURRENT_BINARY_DIR}/lua5.4")
-    file(WRITE "${launcher}" "#!/bin/sh\nexec '${CORORT_LOADER}' --preload '${asan}' '${LUA54_EXECUTABLE}' \"$@\"\n")
+    # Started in this way, the loader leaks a name of its own.
+    file(WRITE "${launcher}.leaks" "leak:add_name_to_object\n")
+    file(WRITE "${launcher}" "#!/bin/sh\nexport LSAN_OPTIONS='print_suppressions=0:suppressions=${launcher}.leaks'\n"
+                             "exec '${CORORT_LOADER}' --preload '${asan}' '${LUA54_EXECUTABLE}' \"$@\"\n")
     file(CHMOD "${launcher}" PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
     set(LUA54_EXECUTABLE "${launcher}")
   endif()

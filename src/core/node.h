@@ -118,7 +118,7 @@ struct node *node_create(struct scheduler *scheduler, struct node *parent, enum 
 /* Ends an active node alone; what it owns lives on. */
 void node_end(struct scheduler *scheduler, struct node *node, enum status status);
 
-/* Frees a node that has ended. Its only child takes its place; node_can_splice says whether that is allowed. */
+/* Frees a node that has ended. Its only child takes its place, if node_can_splice allows that. */
 void node_free(struct scheduler *scheduler, struct node *node);
 bool node_can_splice(const struct node *node);
 

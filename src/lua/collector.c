@@ -20,9 +20,11 @@ static double bytes_in_use(lua_State *L) {
     return 1024.0 * lua_gc(L, LUA_GCCOUNT) + lua_gc(L, LUA_GCCOUNTB);
 }
 
-/* The finalizer of a counter that nothing refers to. It asks to be called again, so it sees every cycle. */
+/* The finalizer of an object that nothing refers to. It asks to be called again, so it sees every cycle. If
+ * Lua lacks the memory to call it, the count stops, and GIVE_UP_AT leaves a grown heap to Lua's own pacing.
+ */
 static int count_cycle(lua_State *L) {
-    ++*(uint64_t *)lua_touserdata(L, 1);
+    ++*(uint64_t *)lua_touserdata(L, lua_upvalueindex(1));
     lua_getmetatable(L, 1);
     lua_setmetatable(L, 1);
     return 0;
@@ -30,10 +32,13 @@ static int count_cycle(lua_State *L) {
 
 void collector_open(struct corort *rt, lua_State *L) {
     lua_gc(L, LUA_GCINC, 0, 0, STEP_SIZE_BITS);
+    lua_newuserdatauv(L, 0, 0);
+    lua_createtable(L, 0, 1);
     uint64_t *cycles = lua_newuserdatauv(L, sizeof *cycles, 0);
     *cycles = 0;
-    lua_createtable(L, 0, 1);
-    lua_pushcfunction(L, count_cycle);
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, cycles);
+    lua_pushcclosure(L, count_cycle, 1);
     lua_setfield(L, -2, "__gc");
     lua_setmetatable(L, -2);
     lua_pop(L, 1);

@@ -70,7 +70,7 @@ struct message *message_create(struct hub *hub, const void *bytes, size_t size, 
 }
 
 struct corort_buffer *buffer_create(struct hub *hub, const void *bytes, size_t size) {
-    if (size > SIZE_MAX / 2) return NULL;
+    if (size > SIZE_MAX / 4) return NULL; /* no allocator need see a size that looks negative */
     struct corort_buffer *buffer = memory_take_charged(&hub->memory, sizeof *buffer + size);
     if (!buffer) return NULL;
     shared_init(&buffer->shared, hub, SHARED_BUFFER);

@@ -1,8 +1,8 @@
 # Plain C, because Criterion does not run under ThreadSanitizer.
-add_executable(thread_orders main.c natives.c round.c longjmp.c ../api/ledger.c)
-target_link_libraries(thread_orders PRIVATE corort corort_uv)
+add_executable(thread_orders main.c natives.c round.c detours.c ../api/ledger.c)
+target_link_libraries(thread_orders PRIVATE corort corort_uv ${CMAKE_DL_LIBS})
 target_compile_definitions(thread_orders PRIVATE "SCENES=\"${CMAKE_CURRENT_SOURCE_DIR}/scenes.lua\"")
-# The shared Lua library must find the functions in longjmp.c.
+# Shared libraries must find the functions in detours.c.
 set_target_properties(thread_orders PROPERTIES ENABLE_EXPORTS ON)
 
 add_test(NAME threads/one_runtime COMMAND thread_orders 1 150 1)
