@@ -35,6 +35,7 @@ struct object *task_create(lua_State *L, const struct options *options) {
 
     const struct spare_coroutine *spare = &rt->spares[--rt->spare_count];
     task->task = spare->coroutine;
+    if (rt->spare_count) prefetch_coroutine(&spare[-1].coroutine);
     task->task.hints[HINT_FUNCTION] = coroutine_hint(&task->task, lua_topointer(L, options->first));
     task->body = spare->anchor;
     task->wait = WAIT_START;
