@@ -6,6 +6,16 @@
 #include "lua/runtime.h"
 #include "work/job.h"
 
+/* The usual small result, which needs no message and cannot fail to arrive. */
+struct plain_result {
+    enum { PLAIN_ABSENT, PLAIN_NOTHING, PLAIN_BOOLEAN, PLAIN_INTEGER, PLAIN_FLOAT } kind;
+    union {
+        bool boolean;
+        lua_Integer integer;
+        lua_Number number;
+    };
+};
+
 struct script_job {
     struct corort_job base;
     corort_job_options native; /* `run` is NULL for Lua work */
@@ -15,6 +25,7 @@ struct script_job {
     struct message *code;   /* the function; for rt.work, the arguments too */
     struct message *input;  /* what switch hands over */
     struct message *output; /* what is handed back; after a failure, the error and its traceback */
+    struct plain_result result;
     bool begun;
     bool failed; /* with no output, for want of memory */
     struct corort_buffer *require_paths;

@@ -6,7 +6,7 @@
 #include "lua/object.h"
 
 /* A task's node says where its coroutine is, so the node is fetched first. */
-enum { TASK_NODES_AHEAD = 12, COROUTINES_AHEAD = 4, CACHE_LINE = 64 };
+enum { TASK_NODES_AHEAD = 12, COROUTINES_AHEAD = 4 };
 
 static inline int32_t coroutine_hint(const struct coroutine *coroutine, const void *address) {
     return (int32_t)((intptr_t)((uintptr_t)address - (uintptr_t)coroutine->thread) / HINT_UNIT);

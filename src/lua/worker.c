@@ -172,6 +172,18 @@ static int hand_over(struct script_job *job, lua_State *L) {
     return count - starting;
 }
 
+static struct plain_result plain_result_of(lua_State *thread, int results) {
+    if (results != 1) return (struct plain_result){.kind = results ? PLAIN_ABSENT : PLAIN_NOTHING};
+    if (lua_isinteger(thread, -1))
+        return (struct plain_result){.kind = PLAIN_INTEGER, .integer = lua_tointeger(thread, -1)};
+    switch (lua_type(thread, -1)) {
+    case LUA_TNUMBER: return (struct plain_result){.kind = PLAIN_FLOAT, .number = lua_tonumber(thread, -1)};
+    case LUA_TBOOLEAN:
+        return (struct plain_result){.kind = PLAIN_BOOLEAN, .boolean = lua_toboolean(thread, -1)};
+    default: return (struct plain_result){.kind = PLAIN_ABSENT};
+    }
+}
+
 /* Raises the job's error, if it has one. Otherwise says in `base.end` how the leg ended. */
 static int resume_work(lua_State *L) {
     struct script_job *job = vm_take_context(L);
@@ -195,6 +207,8 @@ static int resume_work(lua_State *L) {
         lua_pushfstring(L, "%sa job from rt.work cannot yield; use rt.threaded for that", vm->guard.where);
         vm_raise_top(L);
     }
+    if (status == LUA_OK) job->result = plain_result_of(thread, results);
+    if (job->result.kind != PLAIN_ABSENT) return 0;
     vm_need_stack(L, results);
     lua_xmove(thread, L, results);
     job->output = copy_encode(vm, L, 1, results, status == LUA_OK ? "result" : "yielded value", 1);

@@ -17,7 +17,12 @@ struct post {
 
 struct hub {
     struct memory memory;
-    atomic_size_t references;
+    /* What the layer above keeps for its workers, and how to free it with the hub. */
+    void *workers;
+    void (*free_workers)(struct hub *hub);
+
+    /* The gaps keep what workers write off the cache lines that they only read, or never touch. */
+    char gap_before[CACHE_LINE];
     atomic_bool has_mail, woken, loop_open;
     atomic_size_t running;  /* jobs that are queued or running */
     atomic_size_t promises; /* that the host has yet to settle */
@@ -26,14 +31,14 @@ struct hub {
     uv_cond_t job_posted;
     struct list inbox, runnable, channels;
     bool closing, closed;
-    /* What the layer above keeps for its workers, and how to free it with the hub. */
-    void *workers;
-    void (*free_workers)(struct hub *hub);
+    char gap_after[CACHE_LINE];
+
+    atomic_size_t references;
 
     /* For the runtime's thread alone. */
-    struct list jobs, legs, spare_legs;
+    struct list jobs, legs, spare_legs, spare_records;
     struct list held; /* runnable jobs, until the next job_dispatch */
-    size_t spare_leg_count;
+    size_t spare_leg_count, spare_record_count, record_size;
     size_t burst; /* legs started since job_end_burst */
     uv_loop_t *loop;
     uv_async_t bell;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { THREAD_STACK_SIZE = 8 << 20, MOST_SPARE_LEGS = 1024, LEGS_SENT_SINGLY = 32, LEGS_IN_A_GROUP = 128 };
+enum { THREAD_STACK_SIZE = 8 << 20, MOST_SPARES = 1024, LEGS_SENT_SINGLY = 32, LEGS_IN_A_GROUP = 128 };
 
 /* A request is apart from its job because libuv keeps it until the loop runs, and a borrowed one may not. */
 struct leg {
@@ -14,6 +14,30 @@ struct leg {
 
 static struct corort_job *job_of_post(struct list *link) {
     return CONTAINER_OF(link, struct corort_job, post.link);
+}
+
+void *job_take_record(struct hub *hub, size_t size) {
+    if (!hub->spare_record_count) return memory_zeroed(&hub->memory, size);
+    hub->spare_record_count--;
+    return memset(CONTAINER_OF(list_pop(&hub->spare_records), struct corort_job, link), 0, size);
+}
+
+/* Only an abandoned job is freed on another thread. */
+void job_give_record(struct corort_job *job, size_t size) {
+    struct hub *hub = job->hub;
+    if (job->abandoned || hub->closed || hub->spare_record_count == MOST_SPARES) {
+        memory_free(&hub->memory, job, size);
+        return;
+    }
+    list_prepend(&hub->spare_records, &job->link);
+    hub->spare_record_count++;
+    hub->record_size = size;
+}
+
+void job_free_spare_records(struct hub *hub) {
+    for (; hub->spare_record_count; hub->spare_record_count--)
+        memory_free(&hub->memory, CONTAINER_OF(list_pop(&hub->spare_records), struct corort_job, link),
+                    hub->record_size);
 }
 
 static void destroy(struct corort_job *job) {
@@ -95,7 +119,7 @@ static void on_leg_returned(uv_work_t *request, int status) {
     struct leg *leg = CONTAINER_OF(request, struct leg, request);
     struct hub *hub = leg->hub;
     list_remove(&leg->link);
-    if (hub->closed || hub->spare_leg_count == MOST_SPARE_LEGS) {
+    if (hub->closed || hub->spare_leg_count == MOST_SPARES) {
         memory_free(&hub->memory, leg, sizeof *leg);
     } else {
         list_prepend(&hub->spare_legs, &leg->link);
