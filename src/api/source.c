@@ -54,6 +54,8 @@ static const char *look_at_start(struct source_file *file) {
         return "it is saved as UTF-16; save it as UTF-8";
     if (starts_with(file, LUA_SIGNATURE)) return "it is precompiled; give the source";
     if (starts_with(file, BOM)) file->start += strlen(BOM);
+    if (starts_with(file, "\x1B"))
+        return "it begins with an escape character, as coloured terminal output does";
     file->in_shebang = starts_with(file, "#");
     return NULL;
 }

@@ -38,6 +38,15 @@ function benchmarks.crunch()
   return 1e3 * seconds_for(crunch)
 end
 
+-- What two cores of this machine give, which on a virtual one may be well under twice one.
+function benchmarks.crunch_twice()
+  local crunching = uv.new_work(function(path) return dofile(path)() end, function(result) assert(result) end)
+  return 1e3 * seconds_for(function()
+    for _ = 1, 2 do crunching:queue((package.searchpath("crunch", package.path))) end
+    uv.run()
+  end)
+end
+
 work:queue(1)
 uv.run()
 print(assert(benchmarks[arg[1]], "no such benchmark")())

@@ -105,8 +105,10 @@ function sections.jobs()
     local ours, theirs = best(script(fast, "jobs", name), script("lua5.4", "jobs_luv", name))
     row(label, unit .. " | " .. unit .. " | %.2fx", ours[1], theirs[1], theirs[1] / ours[1])
   end
-  local once, twice = best(script(fast, "jobs", "crunch"), script(fast, "jobs", "crunch_twice"))
-  row("Two such jobs at once, against one after the other", "%.0f ms | | %.2fx", twice[1], 2 * once[1] / twice[1])
+  local once, twice, luv_once, luv_twice = best(script(fast, "jobs", "crunch"), script(fast, "jobs", "crunch_twice"),
+    script("lua5.4", "jobs_luv", "crunch"), script("lua5.4", "jobs_luv", "crunch_twice"))
+  row("The speed-up of running two such jobs at once", "%.2fx | %.2fx | ",
+    2 * once[1] / twice[1], 2 * luv_once[1] / luv_twice[1])
   row("The longest frame at 60 fps, with four such jobs running", "%.1f ms | | ",
     best(script(corort, "jobs", "longest_frame"))[1])
 end

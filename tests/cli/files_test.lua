@@ -28,6 +28,11 @@ t.case("UTF-16 is refused with that reason", function()
   end
 end)
 
+t.case("text with a terminal's colour codes is refused with that reason", function()
+  t.write("game.lua", "\27[35mprint\27[0m(1)")
+  t.contains(select(2, t.corort("game.lua"):exits(2)), "game.lua", "escape character")
+end)
+
 t.case("an unreadable script exits with 2 and is named", function()
   t.write("folder/file", "")
   for _, path in ipairs { "missing.lua", "folder" } do t.contains(select(2, t.corort(path):exits(2)), path) end
