@@ -26,7 +26,10 @@ struct worker {
 };
 
 struct workers {
-    _Atomic(struct worker *) idle[MOST_IDLE_WORKERS];
+    struct {
+        _Atomic(struct worker *) worker;
+        char gap[CACHE_LINE];
+    } idle[MOST_IDLE_WORKERS];
     atomic_bool retired;
     void (*open_worker)(void *user, lua_State *L);
     void *user;
@@ -54,10 +57,13 @@ void worker_close(struct worker *worker) {
     memory_free(&worker->hub->memory, worker, sizeof *worker);
 }
 
+/* A thread looks first where it last left a state, which is then still in its core's cache. */
+static THREAD_LOCAL size_t last_shelf;
+
 static struct worker *take_idle(struct workers *workers) {
     for (size_t i = 0; i < MOST_IDLE_WORKERS; i++) {
-        struct worker *worker =
-            atomic_load(&workers->idle[i]) ? atomic_exchange(&workers->idle[i], NULL) : NULL;
+        _Atomic(struct worker *) *shelf = &workers->idle[(last_shelf + i) % MOST_IDLE_WORKERS].worker;
+        struct worker *worker = atomic_load(shelf) ? atomic_exchange(shelf, NULL) : NULL;
         if (worker) return worker;
     }
     return NULL;
@@ -71,8 +77,10 @@ void workers_retire(struct hub *hub) {
 }
 
 static bool shelve(struct workers *workers, struct worker *worker) {
-    for (size_t i = 0; i < MOST_IDLE_WORKERS; i++)
-        if (atomic_compare_exchange_strong(&workers->idle[i], &(struct worker *){NULL}, worker)) return true;
+    for (size_t i = 0; i < MOST_IDLE_WORKERS; i++, last_shelf = (last_shelf + 1) % MOST_IDLE_WORKERS)
+        if (atomic_compare_exchange_strong(&workers->idle[last_shelf].worker, &(struct worker *){NULL},
+                                           worker))
+            return true;
     return false;
 }
 
