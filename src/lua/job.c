@@ -36,7 +36,10 @@ static void free_record(struct corort_job *base) {
     message_free(hub, job->output);
     if (job->require_paths) shared_release(&job->require_paths->shared);
     if (job->native.release) job->native.release(job->native.user);
-    job_give_record(base, sizeof *job);
+    if (base->abandoned || hub->closed) /* the first is freed on another thread */
+        memory_free(&hub->memory, job, sizeof *job);
+    else
+        spares_give(&hub->spare_jobs, &hub->memory, job, sizeof *job);
 }
 
 static enum leg_end run_native(struct corort_job *base) {
@@ -49,13 +52,12 @@ static enum leg_end run_native(struct corort_job *base) {
 static void refresh_require_paths(struct corort *rt, lua_State *L) {
     int top = lua_gettop(L);
     const char *paths[2] = {"", ""};
-    size_t lengths[2] = {0, 0};
     vm_push_kept(&rt->vm, L, KEPT_PACKAGE);
     if (lua_istable(L, -1)) {
-        if (lua_getfield(L, top + 1, "path") == LUA_TSTRING) paths[0] = lua_tolstring(L, -1, &lengths[0]);
-        if (lua_getfield(L, top + 1, "cpath") == LUA_TSTRING) paths[1] = lua_tolstring(L, -1, &lengths[1]);
+        if (lua_getfield(L, top + 1, "path") == LUA_TSTRING) paths[0] = lua_tostring(L, -1);
+        if (lua_getfield(L, top + 1, "cpath") == LUA_TSTRING) paths[1] = lua_tostring(L, -1);
     }
-    size_t first = lengths[0] + 1, second = lengths[1] + 1;
+    size_t first = strlen(paths[0]) + 1, second = strlen(paths[1]) + 1;
     struct corort_buffer *known = rt->require_paths;
     if (!known || known->size != first + second || memcmp(known->bytes, paths[0], first) != 0 ||
         memcmp(known->bytes + first, paths[1], second) != 0) {
@@ -116,7 +118,7 @@ static int create_object(lua_State *L) {
 /* Takes the whole stack, and leaves the handle. */
 static void launch(lua_State *L, struct options *options, const corort_job_options *native, bool threaded) {
     struct hub *hub = options->rt->vm.hub;
-    struct script_job *job = job_take_record(hub, sizeof *job);
+    struct script_job *job = spares_take(&hub->spare_jobs, &hub->memory, sizeof *job);
     if (!job) {
         if (native && native->release) native->release(native->user);
         vm_raise_memory(L);

@@ -28,8 +28,7 @@ struct hub *hub_create(allocate_fn allocate, void *user, size_t limit, uv_loop_t
     hub->memory.user = user;
     hub->memory.limit = limit;
     atomic_init(&hub->references, 1);
-    struct list *lists[] = {&hub->inbox, &hub->runnable, &hub->channels,   &hub->held,
-                            &hub->jobs,  &hub->legs,     &hub->spare_legs, &hub->spare_records};
+    struct list *lists[] = {&hub->inbox, &hub->runnable, &hub->channels, &hub->held, &hub->jobs, &hub->legs};
     for (size_t i = 0; i < COUNT_OF(lists); i++) list_init(lists[i]);
     if (uv_mutex_init(&hub->lock) == 0) {
         if (uv_cond_init(&hub->job_posted) == 0) {
@@ -147,7 +146,8 @@ void hub_close(struct hub *hub, struct list *mail) {
     uv_mutex_unlock(&hub->lock);
     channel_empty_all(hub);
     job_recall_legs(hub);
-    job_free_spare_records(hub);
+    spares_close(&hub->spare_legs, &hub->memory);
+    spares_close(&hub->spare_jobs, &hub->memory);
     if (!atomic_exchange(&hub->loop_open, false)) return;
     if (hub_borrows_loop(hub)) {
         uv_close((uv_handle_t *)&hub->bell, on_bell_closed);

@@ -3,7 +3,7 @@
 #ifndef CORORT_WORK_HUB_H
 #define CORORT_WORK_HUB_H
 
-#include "base/memory.h"
+#include "work/spares.h"
 
 #include <uv.h>
 
@@ -36,9 +36,9 @@ struct hub {
     atomic_size_t references;
 
     /* For the runtime's thread alone. */
-    struct list jobs, legs, spare_legs, spare_records;
+    struct list jobs, legs;
     struct list held; /* runnable jobs, until the next job_dispatch */
-    size_t spare_leg_count, spare_record_count, record_size;
+    struct spares spare_legs, spare_jobs;
     size_t burst; /* legs started since job_end_burst */
     uv_loop_t *loop;
     uv_async_t bell;

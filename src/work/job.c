@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { THREAD_STACK_SIZE = 8 << 20, MOST_SPARES = 1024, LEGS_SENT_SINGLY = 32, LEGS_IN_A_GROUP = 128 };
+enum { THREAD_STACK_SIZE = 8 << 20, LEGS_SENT_SINGLY = 32, LEGS_IN_A_GROUP = 128 };
 
 /* A request is apart from its job because libuv keeps it until the loop runs, and a borrowed one may not. */
 struct leg {
@@ -14,30 +14,6 @@ struct leg {
 
 static struct corort_job *job_of_post(struct list *link) {
     return CONTAINER_OF(link, struct corort_job, post.link);
-}
-
-void *job_take_record(struct hub *hub, size_t size) {
-    if (!hub->spare_record_count) return memory_zeroed(&hub->memory, size);
-    hub->spare_record_count--;
-    return memset(CONTAINER_OF(list_pop(&hub->spare_records), struct corort_job, link), 0, size);
-}
-
-/* Only an abandoned job is freed on another thread. */
-void job_give_record(struct corort_job *job, size_t size) {
-    struct hub *hub = job->hub;
-    if (job->abandoned || hub->closed || hub->spare_record_count == MOST_SPARES) {
-        memory_free(&hub->memory, job, size);
-        return;
-    }
-    list_prepend(&hub->spare_records, &job->link);
-    hub->spare_record_count++;
-    hub->record_size = size;
-}
-
-void job_free_spare_records(struct hub *hub) {
-    for (; hub->spare_record_count; hub->spare_record_count--)
-        memory_free(&hub->memory, CONTAINER_OF(list_pop(&hub->spare_records), struct corort_job, link),
-                    hub->record_size);
 }
 
 static void destroy(struct corort_job *job) {
@@ -119,28 +95,11 @@ static void on_leg_returned(uv_work_t *request, int status) {
     struct leg *leg = CONTAINER_OF(request, struct leg, request);
     struct hub *hub = leg->hub;
     list_remove(&leg->link);
-    if (hub->closed || hub->spare_leg_count == MOST_SPARES) {
+    if (hub->closed)
         memory_free(&hub->memory, leg, sizeof *leg);
-    } else {
-        list_prepend(&hub->spare_legs, &leg->link);
-        hub->spare_leg_count++;
-    }
+    else
+        spares_give(&hub->spare_legs, &hub->memory, leg, sizeof *leg);
     hub_release(hub);
-}
-
-static bool have_spare_leg(struct hub *hub) {
-    if (hub->spare_leg_count) return true;
-    struct leg *leg = memory_zeroed(&hub->memory, sizeof *leg);
-    if (!leg) return false;
-    list_prepend(&hub->spare_legs, &leg->link);
-    hub->spare_leg_count++;
-    return true;
-}
-
-static struct leg *take_leg(struct hub *hub) {
-    if (!have_spare_leg(hub)) return NULL;
-    hub->spare_leg_count--;
-    return CONTAINER_OF(list_pop(&hub->spare_legs), struct leg, link);
 }
 
 /* Without memory for a request, a job stays runnable and is tried again. */
@@ -149,7 +108,9 @@ void job_dispatch(struct hub *hub) {
     list_init(&legs);
     uv_mutex_lock(&hub->lock);
     list_take(&hub->runnable, &hub->held);
-    for (struct leg *leg; !list_empty(&hub->runnable) && (leg = take_leg(hub));) {
+    while (!list_empty(&hub->runnable)) {
+        struct leg *leg = spares_take(&hub->spare_legs, &hub->memory, sizeof *leg);
+        if (!leg) break;
         leg->hub = hub;
         leg->job = job_of_post(list_pop(&hub->runnable));
         leg->job->state = JOB_QUEUED;
@@ -188,7 +149,7 @@ bool job_open(struct corort_job *job) {
     job->end = LEG_HANDED_BACK;
     job->total = 1;
     list_init(&job->post.link);
-    if (!hub_open_loop(job->hub) || !(job->dedicated || have_spare_leg(job->hub))) return false;
+    if (!hub_open_loop(job->hub)) return false;
     if (job->dedicated) {
         uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE, .stack_size = THREAD_STACK_SIZE};
         if (uv_cond_init(&job->go) != 0) return false;
@@ -196,6 +157,8 @@ bool job_open(struct corort_job *job) {
             uv_cond_destroy(&job->go);
             return false;
         }
+    } else if (!spares_reserve(&job->hub->spare_legs, &job->hub->memory, sizeof(struct leg))) {
+        return false;
     }
     hub_retain(job->hub);
     list_append(&job->hub->jobs, &job->link);
@@ -322,8 +285,4 @@ bool job_abandon_all(struct hub *hub) {
 void job_recall_legs(struct hub *hub) {
     for (struct list *link = hub->legs.next; link != &hub->legs; link = link->next)
         uv_cancel((uv_req_t *)&CONTAINER_OF(link, struct leg, link)->request);
-    while (!list_empty(&hub->spare_legs))
-        memory_free(&hub->memory, CONTAINER_OF(list_pop(&hub->spare_legs), struct leg, link),
-                    sizeof(struct leg));
-    hub->spare_leg_count = 0;
 }

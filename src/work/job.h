@@ -51,10 +51,6 @@ struct corort_job {
     uv_cond_t go;
 };
 
-/* Zeroed memory for a record that begins with a job. All of a hub's have one size, and are used again. */
-void *job_take_record(struct hub *hub, size_t size);
-void job_give_record(struct corort_job *job, size_t size);
-
 /* Takes a job whose first six fields are set and whose others are zero. False if the system refuses. */
 bool job_open(struct corort_job *job);
 /* For a job that was posted as finished. */
@@ -86,6 +82,5 @@ bool job_abandon_all(struct hub *hub);
 void job_dispatch(struct hub *hub);
 bool job_unpark_locked(struct list *parked, bool home);
 void job_recall_legs(struct hub *hub);
-void job_free_spare_records(struct hub *hub);
 
 #endif
