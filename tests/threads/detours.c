@@ -1,19 +1,15 @@
 /* Sends calls that ThreadSanitizer cannot see, from a system's Lua and libuv, through ones that it can. */
 #define _GNU_SOURCE /* NOLINT: RTLD_NEXT */
 #undef _FORTIFY_SOURCE
+#include "../../src/base/compiler.h"
+
 #include <dlfcn.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#if defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define UNDER_THREAD_SANITIZER
-#endif
-#endif
-
-#if defined(__SANITIZE_THREAD__) || defined(UNDER_THREAD_SANITIZER)
+#if THREAD_SANITIZER
 /* Otherwise its record of the call stack grows with each yield, until it crashes. */
 void __longjmp_chk(jmp_buf target, int value) {
     longjmp(target, value);
