@@ -17,14 +17,30 @@
 #define UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define PREFETCH(address) __builtin_prefetch(address)
 #define NOINLINE __attribute__((noinline))
+#define MAY_ALIAS __attribute__((may_alias))
+#define ASSUME(x) ((x) ? (void)0 : __builtin_unreachable())
 #else
 #define LIKELY(x) (x)
 #define UNLIKELY(x) (x)
 #define PREFETCH(address) ((void)(address))
 #define NOINLINE
+#define MAY_ALIAS
+#define ASSUME(x) ((void)0)
+#endif
+
+#if GNU_EXTENSIONS && !defined(_WIN32)
+#define HIDDEN __attribute__((visibility("hidden"))) /* so that other files need not look a variable up */
+#else
+#define HIDDEN
 #endif
 
 #if GNU_EXTENSIONS && !defined(__OPTIMIZE_SIZE__)
+#define FOR_SPEED 1
+#else
+#define FOR_SPEED 0
+#endif
+
+#if FOR_SPEED
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define FLATTEN __attribute__((flatten)) /* inlines all that it calls, but for what is NOINLINE */
 #else
@@ -80,5 +96,15 @@ static inline int lowest_bit(uint64_t bits) {
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 enum { CACHE_LINE = 64 };
+
+/* These two take any address, NULL too. */
+static ALWAYS_INLINE void prefetch_near(const void *address, ptrdiff_t offset) {
+    PREFETCH((const void *)((uintptr_t)address + (uintptr_t)offset)); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static ALWAYS_INLINE void prefetch_block(const void *block, size_t size) {
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE) prefetch_near(block, (ptrdiff_t)offset);
+    prefetch_near(block, (ptrdiff_t)size - 1);
+}
 
 #endif

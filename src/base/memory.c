@@ -183,6 +183,8 @@ void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size) {
     } else if (block && !new_size && old_size - 1 < heap->quick_size && pool_try_give(block)) {
         heap->bytes -= old_size;
         return NULL;
+    } else if (!block && !new_size) { /* a table's missing array */
+        return NULL;
     }
     return allocate_slowly(heap, block, old_size, new_size);
 }

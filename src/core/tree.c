@@ -65,6 +65,7 @@ struct node *node_create(struct scheduler *scheduler, struct node *parent, enum 
     struct node *node = slab_take_used(&scheduler->nodes);
     if (UNLIKELY(!node || scheduler->issued.count) && !(node = take_slot_slowly(scheduler, node)))
         return NULL;
+    prefetch_block(scheduler->nodes.free, sizeof *node + CACHE_LINE);
     list_init(&node->link);
     node->deadline = 0;
     node->carry = 0;

@@ -57,6 +57,7 @@ CORORT_API int luaopen_corort(lua_State *L);
 
 int luaopen_corort(lua_State *L) {
     luaL_checkversion(L);
+    layout_check();
     if (!vm_find(L)) {
         struct corort *rt = NULL;
         corort_status status = runtime_create(&(corort_config){.lua = L}, true, &rt);

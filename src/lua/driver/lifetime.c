@@ -141,7 +141,7 @@ static int open_runtime(lua_State *L) {
     open_scheduler(rt, L);
     list_init(&rt->host_promises);
     vm_open(L, &rt->vm);
-    rt->anchors.store = rt->vm.store;
+    rt->anchors.vm = &rt->vm;
     sites_open(&rt->sites, &rt->vm, L);
     handle_table_open(rt, L);
     sweeper_open(rt, L);
@@ -225,6 +225,7 @@ static corort_status make_state(struct heap *heap, const corort_config *config, 
 }
 
 corort_status runtime_create(const corort_config *given, bool as_module, struct corort **out) {
+    layout_check();
     corort_config settled = *given, *config = &settled;
     lua_State *L = config->lua;
     if (L && !lua_checkstack(L, LUA_MINSTACK)) return CORORT_ERROR_MEMORY;

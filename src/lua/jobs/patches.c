@@ -90,9 +90,9 @@ void patches_watch(struct vm *vm, lua_State *L) {
 
 /* A hash of the functions in the table on top, in their order there; 0 if it has too many fields to look at.
  * The record keeps the originals alive, so no other function can have the address of one. */
-static uint64_t shape_of(const struct vm *vm, lua_State *L, size_t functions) {
+static uint64_t shape_of(lua_State *L, size_t functions) {
     uint64_t shape =
-        lua_rawlen(L, -1) ? 0 : internals_hash_fields(vm->guard.internals, L, 1U << LUA_TFUNCTION);
+        lua_rawlen(L, -1) ? 0 : internals_hash_fields(L, 1U << LUA_TFUNCTION);
     if (shape) return shape;
     size_t left = functions + MOST_OTHER_FIELDS;
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
@@ -142,7 +142,7 @@ static bool is_patched(const struct vm *vm, lua_State *L, int record, bool may_b
     if (may_be_replaced && self->kind != RECORD_OF_WATCHED && !record_is_current(vm, L, record)) return true;
     if (lua_getiuservalue(L, record, RECORD_VALUE) != LUA_TTABLE) return false;
     if (lua_topointer(L, -1) == vm->copier->globals) return false;
-    uint64_t shape = shape_of(vm, L, self->functions);
+    uint64_t shape = shape_of(L, self->functions);
     if (shape && shape == self->shape) return false;
     self->shape = shape;
     return differs(vm, L, self, record + 1);
@@ -155,7 +155,7 @@ static bool may_package_differ(struct vm *vm, lua_State *L) {
     uint64_t shape = 0, before = vm->copier->modules.package_shape;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         vm_push_kept(vm, L, tables[i]);
-        uint64_t part = internals_hash_fields(vm->guard.internals, L, ~(1U << LUA_TNIL));
+        uint64_t part = internals_hash_fields(L, ~(1U << LUA_TNIL));
         lua_pop(L, 1);
         if (!part) return true;
         shape = hash_word(shape, part);

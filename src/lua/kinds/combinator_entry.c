@@ -6,6 +6,7 @@
 #include "lua/runtime/causes.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/epitaph.h"
+#include "lua/runtime/prefetch.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/report.h"
 #include "lua/runtime/turn.h"
@@ -278,7 +279,24 @@ static enum head head_for(const struct object *entry) {
     return fits ? (enum head)(HEAD_ONE + position - 1) : HEAD_NONE;
 }
 
+/* Entries that were decided together have their turns one after another. */
+static void prefetch_decided(const struct corort *rt, const struct list *decided) {
+    struct list *next = decided->next, *second = next->next;
+    if (second == decided || node_of_link(next)->kind != NODE_ENTRY) return;
+    const struct node *later = node_of_link(second);
+    prefetch_object(node_of_link(second->next));
+    prefetch_object(later->parent);
+    if (later->older) prefetch_object(later->older);
+    if (later->newer) prefetch_object(later->newer);
+    const struct object *combinator = object_of(node_of_link(next)->parent);
+    prefetch_object(combinator->node.parent);
+    prefetch_handle(tally_of(combinator)->handle);
+    vm_prefetch_item(&rt->vm, KEPT_HANDLES, handle_slot(combinator));
+    vm_prefetch_item(&rt->vm, KEPT_ANCHORS, object_of(node_of_link(next))->subject);
+}
+
 static void entry_run(struct corort *rt, lua_State *L, struct object *entry) {
+    prefetch_decided(rt, &entry->node.clock->timeline->decided);
     enum head head = head_for(entry);
     if (UNLIKELY(rt->trace.hook)) cause_give(rt, entry->node.parent, cause_take(rt, &entry->node));
     /* Results that are packed already can be passed on as they are, which nothing can make fail. */

@@ -3,6 +3,7 @@
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/options.h"
+#include "lua/runtime/prefetch.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
@@ -104,6 +105,18 @@ static void timer_run(struct corort *rt, lua_State *L, struct object *timer) {
     else if (timer->node.status == STATUS_DONE)
         object_settle(rt, L, timer);
     object_unpin(rt, timer);
+}
+
+static void timer_run_in_pass(struct corort *rt, lua_State *L, struct object *timer) {
+    const struct timeline *timeline = timer->node.clock->timeline;
+    const struct run_queue *ready = &timeline->queues[timeline->segment].ready;
+    if (ready->tail - ready->head > 4) {
+        prefetch_object(ready->slots[ready->head + 4].node);
+        const struct object *soon = object_of(ready->slots[ready->head + 2].node);
+        prefetch_surroundings(rt, soon);
+        if (soon->node.kind == NODE_TIMER) prefetch_handle(timer_of(soon)->handle);
+    }
+    timer_run(rt, L, timer);
 }
 
 /* Negative if the call is overdue. */
@@ -266,7 +279,7 @@ static void describe_timer(const struct corort *rt, const struct object *timer, 
 const struct kind TIMER_KIND = {
     .name = "timer",
     .library = {TIMER_FUNCTIONS, TIMER_SCOPE_METHODS, timers_open},
-    .run = timer_run,
+    .run = timer_run_in_pass,
     .end = keep_progress,
     .time_left = time_to_call,
     .describe = describe_timer,

@@ -7,9 +7,6 @@ void handle_table_open(struct corort *rt, lua_State *L) {
 /* In the table of loose handles: something that nothing else refers to. */
 enum { BAIT_SLOT = 0 };
 
-static lua_Integer slot_of(const struct object *object) {
-    return (lua_Integer)object->node.index + 1;
-}
 
 NOINLINE void handle_table_grow(struct corort *rt, lua_State *L) {
     vm_push_kept(&rt->vm, L, KEPT_HANDLES);
@@ -35,21 +32,12 @@ void handle_table_shrink(const struct corort *rt) {
     rt->handles->last_row = 0;
 }
 
-void handle_table_add(const struct corort *rt, lua_State *L, const struct object *object) {
-    lua_pushvalue(L, -1);
-    lua_xmove(L, rt->vm.store, 1);
-    lua_rawseti(rt->vm.store, KEPT_HANDLES, slot_of(object));
-}
 
-void handle_table_remove(const struct corort *rt, const struct object *object) {
-    lua_pushboolean(rt->vm.store, false);
-    lua_rawseti(rt->vm.store, KEPT_HANDLES, slot_of(object));
-}
 
 static void store_loosely(struct corort *rt, lua_State *L, const struct object *object) {
     vm_push_kept(&rt->vm, L, KEPT_LOOSE);
     lua_pushvalue(L, -2);
-    lua_rawseti(L, -2, slot_of(object));
+    lua_rawseti(L, -2, (lua_Integer)handle_slot(object));
     lua_pop(L, 1);
 }
 
@@ -61,19 +49,14 @@ void handle_table_loosen(struct corort *rt, lua_State *L, struct object *object)
 
 void handle_table_tighten(const struct corort *rt, struct object *object) {
     if (!object_has_handle(rt, object)) return;
-    lua_rawgeti(rt->vm.store, KEPT_LOOSE, slot_of(object));
-    lua_rawseti(rt->vm.store, KEPT_HANDLES, slot_of(object));
+    lua_rawgeti(rt->vm.store, KEPT_LOOSE, (lua_Integer)handle_slot(object));
+    lua_rawseti(rt->vm.store, KEPT_HANDLES, (lua_Integer)handle_slot(object));
     object->traits &= (uint8_t)~TRAIT_LOOSE;
 }
 
-static bool is_stored(const struct corort *rt, enum kept table, lua_Integer slot) {
-    bool stored = lua_rawgeti(rt->vm.store, (int)table, slot) == LUA_TUSERDATA;
-    lua_pop(rt->vm.store, 1);
-    return stored;
-}
 
 bool handle_table_was_collected(const struct corort *rt) {
-    return !is_stored(rt, KEPT_LOOSE, BAIT_SLOT);
+    return vm_item_type(&rt->vm, KEPT_LOOSE, BAIT_SLOT) != LUA_TUSERDATA;
 }
 
 void handle_table_watch_collector(struct corort *rt, lua_State *L) {
@@ -84,28 +67,15 @@ void handle_table_watch_collector(struct corort *rt, lua_State *L) {
 }
 
 bool object_has_handle(const struct corort *rt, const struct object *object) {
-    return is_stored(rt, object->traits & TRAIT_LOOSE ? KEPT_LOOSE : KEPT_HANDLES, slot_of(object));
+    return vm_item_type(&rt->vm, object->traits & TRAIT_LOOSE ? KEPT_LOOSE : KEPT_HANDLES, handle_slot(object)) == LUA_TUSERDATA;
 }
 
-struct object *object_of_handle(const struct corort *rt, const struct handle *handle) {
-    return object_of(node_find(&rt->scheduler, handle_id(handle)));
-}
 
-struct object *object_at(const struct corort *rt, lua_State *L, int index) {
-    return object_of_handle(rt, lua_touserdata(L, index));
-}
 
-struct handle *object_push_handle(const struct corort *rt, lua_State *L, const struct object *object) {
-    lua_State *store = rt->vm.store;
-    if (UNLIKELY(lua_rawgeti(store, KEPT_HANDLES, slot_of(object)) != LUA_TUSERDATA)) {
-        lua_pop(store, 1);
-        if (!(object->traits & TRAIT_LOOSE)) return NULL;
-        if (lua_rawgeti(store, KEPT_LOOSE, slot_of(object)) != LUA_TUSERDATA) {
-            lua_pop(store, 1);
-            return NULL;
-        }
-    }
-    lua_xmove(store, L, 1);
+
+NOINLINE struct handle *object_push_loose_handle(const struct corort *rt, lua_State *L, const struct object *object) {
+    if (!(object->traits & TRAIT_LOOSE) || !object_has_handle(rt, object)) return NULL;
+    vm_push_item(&rt->vm, L, KEPT_LOOSE, handle_slot(object));
     return lua_touserdata(L, -1);
 }
 

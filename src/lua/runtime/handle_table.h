@@ -23,10 +23,21 @@ static inline void handle_table_reserve(struct corort *rt, lua_State *L) {
 /* Makes the slots of the slab's vacant rows nil. */
 void handle_table_shrink(const struct corort *rt);
 
+static inline size_t handle_slot(const struct object *object) {
+    return (size_t)object->node.index + 1;
+}
+
 /* Each takes the handle on top, and leaves it there. The second may raise. */
-void handle_table_add(const struct corort *rt, lua_State *L, const struct object *object);
+static ALWAYS_INLINE void handle_table_add(const struct corort *rt, lua_State *L, const struct object *object) {
+    lua_pushvalue(L, -1);
+    vm_set_item(&rt->vm, L, KEPT_HANDLES, handle_slot(object));
+}
 void handle_table_loosen(struct corort *rt, lua_State *L, struct object *object);
-void handle_table_remove(const struct corort *rt, const struct object *object);
+
+static ALWAYS_INLINE void handle_table_remove(const struct corort *rt, const struct object *object) {
+    vm_clear_item(&rt->vm, KEPT_HANDLES, handle_slot(object));
+}
+
 /* Keeps the handle of a loose object again, if it still has one. */
 void handle_table_tighten(const struct corort *rt, struct object *object);
 
@@ -37,11 +48,24 @@ void handle_table_watch_collector(struct corort *rt, lua_State *L);
 bool object_has_handle(const struct corort *rt, const struct object *object);
 
 /* NULL once the object is gone. */
-struct object *object_of_handle(const struct corort *rt, const struct handle *handle);
-struct object *object_at(const struct corort *rt, lua_State *L, int index);
+static inline struct object *object_of_handle(const struct corort *rt, const struct handle *handle) {
+    return object_of(node_find(&rt->scheduler, handle_id(handle)));
+}
+
+static inline struct object *object_at(const struct corort *rt, lua_State *L, int index) {
+    return object_of_handle(rt, lua_touserdata(L, index));
+}
+
+struct handle *object_push_loose_handle(const struct corort *rt, lua_State *L, const struct object *object);
 
 /* Pushes the object's handle and returns it, or pushes nothing if it has none, or none any more. */
-struct handle *object_push_handle(const struct corort *rt, lua_State *L, const struct object *object);
+static inline struct handle *object_push_handle(const struct corort *rt, lua_State *L, const struct object *object) {
+    if (UNLIKELY(vm_item_type(&rt->vm, KEPT_HANDLES, handle_slot(object)) != LUA_TUSERDATA))
+        return object_push_loose_handle(rt, L, object);
+    vm_push_item(&rt->vm, L, KEPT_HANDLES, handle_slot(object));
+    return lua_touserdata(L, -1);
+}
+
 /* As that, but makes a new handle if need be. */
 void object_push_any_handle(struct corort *rt, lua_State *L, struct object *object);
 

@@ -2,6 +2,7 @@
 
 #include "core/pass.h"
 #include "lua/runtime/outside.h"
+#include "lua/runtime/prefetch.h"
 #include "work/job.h"
 
 NOINLINE void collect_after_failure(struct corort *rt, lua_State *L) {

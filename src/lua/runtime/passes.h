@@ -15,16 +15,6 @@ void run_begun_pass(struct corort *rt, lua_State *L, struct timeline *timeline, 
 /* For when `collect_due` is set. */
 void collect_after_failure(struct corort *rt, lua_State *L);
 
-enum { NODES_FETCHED_AHEAD = 12 };
 
-/* With many nodes, a turn costs its cache misses. Returns whether the queue is long enough to look ahead in.
- */
-static ALWAYS_INLINE bool prefetch_nodes(const struct run_queue *queue) {
-    if (queue->tail - queue->head <= NODES_FETCHED_AHEAD) return false;
-    const struct object *ahead = object_of(queue->slots[queue->head + NODES_FETCHED_AHEAD].node);
-    PREFETCH(&ahead->node.deadline);
-    PREFETCH(&ahead->own[COUNT_OF(ahead->own) - 1]);
-    return true;
-}
 
 #endif

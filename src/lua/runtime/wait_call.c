@@ -60,8 +60,8 @@ static int return_outcome(lua_State *L, int status, lua_KContext context) {
 
 /* The usual wait for an event needs no anchor, since this call keeps its subject. */
 static NOINLINE FLATTEN int wait_for_userdata(struct corort *rt, lua_State *L, struct object *task) {
-    enum type type;
-    void *subject = vm_peek(&rt->vm, L, 1, &type);
+    enum type type = vm_type(&rt->vm, L, 1);
+    void *subject = lua_touserdata(L, 1);
     lua_settop(L, 1);
     if (type == TYPE_INSTRUCTION) {
         int results = wait_follow(rt, subject, task);

@@ -268,7 +268,7 @@ void modules_start_afresh(struct vm *vm) {
 
 /* ---- Opening and closing ---- */
 
-static void keep_require(const struct vm *vm, lua_State *L) {
+static void keep_require(struct vm *vm, lua_State *L) {
     lua_pushglobaltable(L);
     lua_pushliteral(L, "require");
     lua_rawget(L, -2);

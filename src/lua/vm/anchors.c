@@ -7,8 +7,7 @@ static bool is_taken(lua_State *L, anchor number) {
 }
 
 NOINLINE void anchors_grow(struct anchors *anchors, struct heap *heap, lua_State *L, uint32_t wanted) {
-    lua_pushvalue(anchors->store, KEPT_ANCHORS);
-    lua_xmove(anchors->store, L, 1);
+    vm_push_kept(anchors->vm, L, KEPT_ANCHORS);
     while (anchors->free_count < wanted) {
         if (anchors->count == anchors->capacity) {
             /* A new block, since most of the old one holds nothing and need never be touched. */
@@ -33,8 +32,8 @@ NOINLINE void anchors_grow(struct anchors *anchors, struct heap *heap, lua_State
 
 void anchors_shrink(struct anchors *anchors, struct heap *heap) {
     for (; anchors->free_count; anchors->count--) {
-        lua_pushnil(anchors->store);
-        lua_rawseti(anchors->store, KEPT_ANCHORS, anchors->free[--anchors->free_count]);
+        lua_pushnil(anchors->vm->store);
+        lua_rawseti(anchors->vm->store, KEPT_ANCHORS, anchors->free[--anchors->free_count]);
     }
     anchors->last_made = 0;
     uint32_t capacity = anchors->count + 1;

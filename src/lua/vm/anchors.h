@@ -4,7 +4,7 @@
 #define CORORT_LUA_VM_ANCHORS_H
 
 #include "base/invariant.h"
-#include "lua/vm/vm.h"
+#include "lua/vm/items.h"
 
 typedef uint32_t anchor; /* 0: none */
 
@@ -12,7 +12,7 @@ struct anchors {
     anchor *free;
     uint32_t free_count, count, capacity;
     anchor last_made; /* any number after it that is not nil has been in use since before a shrink */
-    lua_State *store;
+    const struct vm *vm;
 };
 
 void anchors_grow(struct anchors *anchors, struct heap *heap, lua_State *L, uint32_t wanted);
@@ -24,28 +24,25 @@ static inline void anchors_reserve(struct anchors *anchors, struct heap *heap, l
     if (UNLIKELY(anchors->free_count < count)) anchors_grow(anchors, heap, L, count);
 }
 
-/* Pops a value, which is not nil. A nil would let Lua shrink the table, and a later store allocate. */
-static inline void anchor_set(const struct anchors *anchors, lua_State *L, anchor number) {
-    lua_xmove(L, anchors->store, 1);
-    lua_rawseti(anchors->store, KEPT_ANCHORS, number);
+/* Pops a value, which is not nil. */
+static ALWAYS_INLINE void anchor_set(const struct anchors *anchors, lua_State *L, anchor number) {
+    vm_set_item(anchors->vm, L, KEPT_ANCHORS, number);
 }
 
-static inline anchor anchor_add(struct anchors *anchors, lua_State *L) {
+static ALWAYS_INLINE anchor anchor_add(struct anchors *anchors, lua_State *L) {
     INVARIANT(anchors->free_count > 0);
     anchor number = anchors->free[--anchors->free_count];
     anchor_set(anchors, L, number);
     return number;
 }
 
-static inline void anchor_push(const struct anchors *anchors, lua_State *L, anchor number) {
-    lua_rawgeti(anchors->store, KEPT_ANCHORS, number);
-    lua_xmove(anchors->store, L, 1);
+static ALWAYS_INLINE void anchor_push(const struct anchors *anchors, lua_State *L, anchor number) {
+    vm_push_item(anchors->vm, L, KEPT_ANCHORS, number);
 }
 
-static inline void anchor_drop(struct anchors *anchors, anchor *number) {
+static ALWAYS_INLINE void anchor_drop(struct anchors *anchors, anchor *number) {
     if (!*number) return;
-    lua_pushboolean(anchors->store, false);
-    lua_rawseti(anchors->store, KEPT_ANCHORS, *number);
+    vm_clear_item(anchors->vm, KEPT_ANCHORS, *number);
     anchors->free[anchors->free_count++] = *number;
     *number = 0;
 }

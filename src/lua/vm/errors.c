@@ -62,8 +62,7 @@ NOINLINE void vm_raise_type(lua_State *L, int argument, const char *expected) {
     abort();
 }
 
-void vm_need_stack(lua_State *L, int slots) {
-    if (LIKELY(lua_checkstack(L, slots))) return;
+_Noreturn void vm_raise_for_stack(lua_State *L, int slots) {
     lua_Debug frame;
     if (slots + lua_gettop(L) < VM_MOST_STACK / 4 && !lua_getstack(L, DEEP_IN_CALLS, &frame))
         vm_raise_memory(L);

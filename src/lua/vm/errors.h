@@ -2,7 +2,7 @@
 #ifndef CORORT_LUA_VM_ERRORS_H
 #define CORORT_LUA_VM_ERRORS_H
 
-#include "lua/vm/version.h"
+#include "lua/vm/shortcuts.h"
 
 enum { WHERE_SIZE = 320 };
 
@@ -24,8 +24,12 @@ _Noreturn void vm_raise_top(lua_State *L);
 _Noreturn void vm_raise_memory(lua_State *L);
 _Noreturn void vm_raise_type(lua_State *L, int argument, const char *expected);
 
+_Noreturn void vm_raise_for_stack(lua_State *L, int slots);
+
 /* As luaL_checkstack, but tells a want of memory from too many values. */
-void vm_need_stack(lua_State *L, int slots);
+static inline void vm_need_stack(lua_State *L, int slots) {
+    if (UNLIKELY(!lua_checkstack(L, slots))) vm_raise_for_stack(L, slots);
+}
 
 /* Calls `function` in protected mode with the top `arguments` values, then `context` as a light userdata. */
 bool vm_pcall(lua_State *L, lua_CFunction function, void *context, int arguments, int results);

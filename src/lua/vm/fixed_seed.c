@@ -1,16 +1,12 @@
 #include "lua/vm/fixed_seed.h"
 
-#include "lua/vm/internals.h"
+#include "lua/vm/layout.h"
 
 #include <stddef.h>
 #include <string.h>
 
 enum { SEED = 0x2545f491 };
 
-struct raw_value {
-    union any_value value;
-    unsigned char tag;
-};
 
 /* How 5.4's global state begins. It takes no seed, but has none in use until its second allocation. */
 struct raw_globals {

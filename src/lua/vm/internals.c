@@ -2,42 +2,27 @@
 
 #include "base/compiler.h"
 #include "base/hash.h"
+#include "lua/vm/specimen.h"
 
 #include <string.h>
 
 enum {
-    SCRATCH_SIZE = 24 << 10, /* about half is used */
-    LONGEST_STATE = 512,
     CALL_WORDS = 8,
-    TYPE_BITS = 15, /* of a tag */
     MOST_FIELD_BITS = 12,
     FLAG_BYTES = 8, /* after the first pointer */
 };
 
-/* The scratch state lies in zeroed memory of ours, so any of its bytes can be read. */
 struct probe {
-    size_t used;
+    struct specimen specimen;
     struct internals found;
     unsigned char flags_in_hook[FLAG_BYTES];
-    uintptr_t calls[2][CALL_WORDS];
+    const char *calls[2][CALL_WORDS];
     size_t call_count;
-    max_align_t memory[SCRATCH_SIZE / sizeof(max_align_t)];
 };
 
-static void *allocate(void *user, void *block, size_t old_size, size_t new_size) {
-    struct probe *probe = user;
-    size_t units = new_size / sizeof(max_align_t) + 1;
-    if (!new_size || units > COUNT_OF(probe->memory) - LONGEST_STATE / sizeof(max_align_t) - probe->used)
-        return NULL;
-    void *fresh = &probe->memory[probe->used];
-    probe->used += units;
-    return block ? memcpy(fresh, block, old_size < new_size ? old_size : new_size) : fresh;
-}
 
 static struct probe *probe_of(lua_State *L) {
-    void *probe;
-    lua_getallocf(L, &probe);
-    return probe;
+    return CONTAINER_OF(specimen_of(L), struct probe, specimen);
 }
 
 static unsigned char *byte_at(lua_State *L, size_t offset) {
@@ -77,7 +62,7 @@ static int look_in_call(lua_State *L) {
 /* The handler follows the hook, and the depth follows that. */
 static size_t find_handler(lua_State *L) {
     lua_Hook hook = look_in_hook;
-    for (size_t offset = 0; offset < LONGEST_STATE - 3 * sizeof hook; offset += sizeof hook) {
+    for (size_t offset = 0; offset < SPECIMEN_REACH - 3 * sizeof hook; offset += sizeof hook) {
         lua_sethook(L, NULL, 0, 0);
         if (memcmp(byte_at(L, offset), &hook, sizeof hook) == 0) continue;
         lua_sethook(L, hook, LUA_MASKCALL, 0);
@@ -86,19 +71,14 @@ static size_t find_handler(lua_State *L) {
     return 0;
 }
 
-static bool is_in_probe(const struct probe *probe, uintptr_t address) {
-    return address >= (uintptr_t)probe->memory && address < (uintptr_t)&probe->memory[probe->used];
-}
 
 /* The tag of the function at a level, or -1 if its slot is not where it should be. */
 static int function_tag(lua_State *L, int level, lua_Debug *frame) {
-    if (!lua_getstack(L, level, frame) || !is_in_probe(probe_of(L), (uintptr_t)vm_call_address(frame)))
+    if (!lua_getstack(L, level, frame) || !specimen_has(L, vm_call_address(frame)))
         return -1;
-    const unsigned char *slot = internals_function_slot(vm_call_address(frame));
+    const struct raw_value *slot = internals_function_slot(frame);
     lua_getinfo(L, "f", frame);
-    const void *function = lua_topointer(L, -1);
-    bool sound = is_in_probe(probe_of(L), (uintptr_t)slot) && memcmp(slot, &function, sizeof function) == 0;
-    return sound ? slot[sizeof(union any_value)] : -1;
+    return specimen_has(L, slot) && slot->as.pointer == lua_topointer(L, -1) ? slot->tag : -1;
 }
 
 /* A C closure, which a Lua function calls twice. */
@@ -125,81 +105,19 @@ static uint8_t find_instruction(lua_State *L, const struct probe *probe) {
     lua_pushcfunction(L, make_two_calls);
     if (lua_pcall(L, 0, 0, 0) != LUA_OK || probe->call_count != COUNT_OF(probe->calls)) return 0;
     for (size_t word = 1; word < CALL_WORDS; word++)
-        if (probe->calls[1][word] - probe->calls[0][word] == 8 && is_in_probe(probe, probe->calls[0][word]))
+        if ((uintptr_t)probe->calls[1][word] - (uintptr_t)probe->calls[0][word] == 8 && specimen_has(L, probe->calls[0][word]))
             return (uint8_t)(word * sizeof(uintptr_t));
     return 0;
 }
 
-/* What a table and a field of its hash part should look like. */
-struct raw_table {
-    void *next;
-    unsigned char header[3], field_bits;
-    unsigned array_size;
-    void *array;
-    const unsigned char *fields;
-};
 
-struct raw_field {
-    union any_value value;
-    unsigned char tag, key_tag;
-    int next;
-    union any_value key;
-};
 
-static uintptr_t address_in(const unsigned char *field, size_t offset) {
-    uintptr_t address;
-    memcpy(&address, field + offset, sizeof address);
-    return address;
-}
 
-/* A table with room for four fields gets three. */
-static int look_at_table(lua_State *L) {
-    struct probe *probe = probe_of(L);
-    lua_createtable(L, 0, 4);
-    for (int i = 0; i < 3; i++) {
-        lua_pushfstring(L, "%d", i);
-        lua_pushnil(L);
-        lua_pushcclosure(L, look_at_table, 1);
-        lua_pushvalue(L, -2);
-        lua_pushvalue(L, -2);
-        lua_rawset(L, 1);
-    }
-    struct raw_table table;
-    memcpy(&table, lua_topointer(L, 1), sizeof table);
-    if (table.field_bits != 2 || !is_in_probe(probe, (uintptr_t)table.fields)) return 0;
-    int functions = 0, matches = 0;
-    for (size_t i = 0; i < 4; i++) {
-        const unsigned char *field = table.fields + i * sizeof(struct raw_field);
-        if ((field[offsetof(struct raw_field, tag)] & TYPE_BITS) != LUA_TFUNCTION) continue;
-        functions++;
-        for (int key = 2; key < lua_gettop(L); key += 2)
-            matches +=
-                address_in(field, offsetof(struct raw_field, key)) == (uintptr_t)lua_topointer(L, key) &&
-                address_in(field, 0) == (uintptr_t)lua_topointer(L, key + 1);
-    }
-    probe->found.reads_tables = functions == 3 && matches == 3;
-    return 0;
-}
 
-uint64_t internals_hash_fields(struct internals internals, lua_State *L, unsigned types) {
-    if (!internals.reads_tables) return 0;
-    struct raw_table table;
-    memcpy(&table, lua_topointer(L, -1), sizeof table);
-    if (table.field_bits > MOST_FIELD_BITS) return 0;
-    uint64_t hash = 0;
-    const unsigned char *end = table.fields + (sizeof(struct raw_field) << table.field_bits);
-    for (const unsigned char *field = table.fields; field < end; field += sizeof(struct raw_field)) {
-        unsigned tag = field[offsetof(struct raw_field, tag)];
-        if (!(types >> (tag & TYPE_BITS) & 1)) continue;
-        uintptr_t value = (tag & TYPE_BITS) == LUA_TBOOLEAN ? tag : address_in(field, 0);
-        hash = hash_word(hash, value ^ (uint64_t)address_in(field, offsetof(struct raw_field, key)) << 16);
-    }
-    return hash | 1;
-}
 
 struct internals internals_find(void) {
     struct probe probe = {0};
-    lua_State *L = vm_new_bare_state(allocate, &probe);
+    lua_State *L = specimen_open(&probe.specimen);
     if (!L) return (struct internals){0};
     probe.found.handler = (uint16_t)find_handler(L);
     probe.found.c_depth = (uint16_t)(probe.found.handler + sizeof(ptrdiff_t));
@@ -209,8 +127,6 @@ struct internals internals_find(void) {
                  !has_handler(L, probe.found.handler) && c_depth_of(L, probe.found.c_depth) == 0;
     if (!sound) probe.found = (struct internals){0};
     probe.found.instruction = find_instruction(L, &probe);
-    lua_pushcfunction(L, look_at_table);
-    lua_pcall(L, 0, 0, 0);
     lua_close(L);
     return probe.found;
 }
@@ -222,8 +138,34 @@ bool internals_prepare_to_unwind(struct internals internals, lua_State *thread) 
     return true;
 }
 
+bool internals_empty_thread(struct internals internals, lua_State *thread) {
+    struct raw_thread *raw = raw_thread_of(thread);
+    if (!HAS_SHORTCUTS || raw->upvalues || raw->to_close != raw->stack ||
+        !internals_prepare_to_unwind(internals, thread))
+        return false;
+    while (raw->call->previous) raw->call = raw->call->previous;
+    raw->top = raw->call->function + 1;
+    raw->flags[VM_STATUS_BYTE] = LUA_OK;
+    return true;
+}
+
 void internals_prepare_to_close(struct internals internals, lua_State *thread, lua_State *from) {
     if (!internals_prepare_to_unwind(internals, thread)) return;
     uint32_t depth = c_depth_of(from, internals.c_depth);
     memcpy(byte_at(thread, internals.c_depth), &depth, sizeof depth);
+}
+
+uint64_t internals_hash_fields(lua_State *L, unsigned types) {
+    if (!layout_holds) return 0;
+    const struct raw_table *table = lua_topointer(L, -1);
+    if (table->field_bits > MOST_FIELD_BITS) return 0;
+    uint64_t hash = 0;
+    const struct raw_field *end = table->fields + ((size_t)1 << table->field_bits);
+    for (const struct raw_field *field = table->fields; field < end; field++) {
+        unsigned type = field->tag & RAW_TYPE;
+        if (!(types >> type & 1)) continue;
+        uintptr_t value = type == LUA_TBOOLEAN ? field->tag : (uintptr_t)field->value.pointer;
+        hash = hash_word(hash, value ^ (uint64_t)(uintptr_t)field->key.pointer << 16);
+    }
+    return hash | 1;
 }

@@ -1,5 +1,5 @@
 /* The private fields of Lua that the library touches. No place is assumed: each is found, and seen to behave,
- * in a scratch state when a vm opens, and without it the library goes by Lua's API alone.
+ * in a specimen when a vm opens, and without it the library goes by Lua's API alone.
  *
  * Three of a coroutine's can go stale. An error that is raised from a hook leaves hooks off. Closing a
  * coroutine keeps the handler of an xpcall that is gone (before 5.4.8) and the depth of C calls at its last
@@ -10,7 +10,7 @@
 #ifndef CORORT_LUA_VM_INTERNALS_H
 #define CORORT_LUA_VM_INTERNALS_H
 
-#include "lua/vm/version.h"
+#include "lua/vm/shortcuts.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -20,32 +20,25 @@ struct internals {
     uint16_t hooks_allowed, handler, c_depth; /* offsets in a lua_State; all 0 if any was not found */
     uint8_t instruction;                      /* an offset in a call's record, or 0 */
     uint8_t lua_function_tag;
-    bool reads_tables;
 };
 
-/* A slot of Lua's stack begins with a value, and its tag follows. A call's record begins with its function's
- * slot. */
-union any_value {
-    void *pointer;
-    lua_CFunction function;
-    lua_Integer integer;
-    lua_Number number;
-};
+static inline const struct raw_value *internals_function_slot(const lua_Debug *frame) {
+    return ((const struct raw_call *)vm_call_address(frame))->function;
+}
 
-static inline const unsigned char *internals_function_slot(const unsigned char *call) {
-    const unsigned char *slot;
-    memcpy(&slot, call, sizeof slot);
-    return slot;
+/* The record of the call that made the running one, or NULL. */
+static inline const struct raw_call *internals_caller(lua_State *L) {
+    lua_Debug frame;
+    if (HAS_SHORTCUTS) return raw_thread_of(L)->call->previous;
+    return lua_getstack(L, 1, &frame) ? vm_call_address(&frame) : NULL;
 }
 
 /* The address of the instruction that a call is at, which is unique while its function lives. 0 for a C
- * function. */
-static inline uintptr_t internals_instruction(const struct internals *internals, const lua_Debug *frame) {
-    const unsigned char *call = vm_call_address(frame);
+ * function, and for NULL. */
+static inline uintptr_t internals_instruction(const struct internals *internals, const struct raw_call *call) {
     uintptr_t address = 0;
-    if (internals->instruction &&
-        internals_function_slot(call)[sizeof(union any_value)] == internals->lua_function_tag)
-        memcpy(&address, call + internals->instruction, sizeof address);
+    if (call && internals->instruction && call->function->tag == internals->lua_function_tag)
+        memcpy(&address, (const char *)call + internals->instruction, sizeof address);
     return address;
 }
 
@@ -53,13 +46,17 @@ struct internals internals_find(void);
 
 /* A hash of the fields, outside the array part of the table on top, whose values are of the `types`: a bit
  * for each of Lua's. It covers their addresses and places. 0 if that cannot be had, or not quickly. */
-uint64_t internals_hash_fields(struct internals internals, lua_State *L, unsigned types);
+uint64_t internals_hash_fields(lua_State *L, unsigned types);
 
 /* For a coroutine that is about to be unwound or closed: lets hooks run in it, and has no xpcall handler see
  * its errors. Does nothing, and returns false, if the fields were not found. */
 bool internals_prepare_to_unwind(struct internals internals, lua_State *thread);
 
-/* The same, and has its C calls counted on from those of `from`. */
+/* Makes a suspended coroutine as new, if it has no variable to close and no upvalue that is open, and returns
+ * whether it did. Unlike Lua, it leaves the stack where it is. */
+bool internals_empty_thread(struct internals internals, lua_State *thread);
+
+/* The same as the first, and has its C calls counted on from those of `from`. */
 void internals_prepare_to_close(struct internals internals, lua_State *thread, lua_State *from);
 
 #endif

@@ -2,8 +2,7 @@
 
 #include "lua/vm/errors.h"
 
-enum pack vm_pack(lua_State *L, int count) {
-    if (count == 1 && !lua_isnil(L, -1)) return PACK_ONE;
+enum pack vm_pack_others(lua_State *L, int count) {
     if (count <= 1) {
         lua_pop(L, count);
         lua_pushboolean(L, false);
@@ -25,8 +24,7 @@ int vm_count_packed(lua_State *L) {
     return count;
 }
 
-int vm_unpack(lua_State *L, enum pack pack) {
-    if (pack == PACK_ONE) return 1;
+int vm_unpack_others(lua_State *L, enum pack pack) {
     if (pack != PACK_TABLE) {
         lua_pop(L, 1);
         if (pack == PACK_NIL) lua_pushnil(L);

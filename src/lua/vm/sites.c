@@ -1,5 +1,7 @@
 #include "lua/vm/sites.h"
 
+#include "lua/vm/items.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -58,7 +60,7 @@ struct site site_of_line(struct sites *sites, struct heap *heap, lua_State *L, c
     return site_in(sites, heap, L, file, file, line);
 }
 
-void sites_open(struct sites *sites, const struct vm *vm, lua_State *L) {
+void sites_open(struct sites *sites, struct vm *vm, lua_State *L) {
     sites->vm = vm;
     lua_createtable(L, RECENT_CALLS, 0);
     lua_getmetatable(vm->store, KEPT_CALLERS);
@@ -71,27 +73,23 @@ static NOINLINE struct site find_caller(struct sites *sites, struct heap *heap, 
     lua_Debug frame, direct;
     if (!vm_find_line(L, 1, &frame) || !lua_getstack(L, 1, &direct)) return (struct site){0};
     struct site site = site_at(sites, heap, L, &frame, frame.currentline);
-    uintptr_t instruction = internals_instruction(&sites->vm->guard.internals, &frame);
+    uintptr_t instruction = internals_instruction(&sites->vm->guard.internals, vm_call_address(&frame));
     if (!instruction || site.source > LASTING_SOURCES || vm_call_address(&frame) != vm_call_address(&direct))
         return site;
     size_t slot = instruction / 4 % RECENT_CALLS;
     sites->calls[slot] = (struct recent_call){instruction, site};
     lua_getinfo(L, "f", &frame);
-    lua_xmove(L, sites->vm->store, 1);
-    lua_rawseti(sites->vm->store, KEPT_CALLERS, (lua_Integer)slot + 1);
+    vm_set_item(sites->vm, L, KEPT_CALLERS, slot + 1);
     return site;
 }
 
 struct site site_of_caller(struct sites *sites, struct heap *heap, lua_State *L) {
-    lua_Debug frame;
-    if (!lua_getstack(L, 1, &frame)) return (struct site){0};
-    uintptr_t instruction = internals_instruction(&sites->vm->guard.internals, &frame);
+    const struct internals *internals = &sites->vm->guard.internals;
+    uintptr_t instruction = internals_instruction(internals, internals_caller(L));
     size_t slot = instruction / 4 % RECENT_CALLS;
-    if (UNLIKELY(!instruction || sites->calls[slot].instruction != instruction))
-        return find_caller(sites, heap, L);
-    bool lives = lua_rawgeti(sites->vm->store, KEPT_CALLERS, (lua_Integer)slot + 1) != LUA_TNIL;
-    lua_pop(sites->vm->store, 1);
-    return LIKELY(lives) ? sites->calls[slot].site : find_caller(sites, heap, L);
+    bool is_known = instruction && sites->calls[slot].instruction == instruction &&
+                    vm_item_type(sites->vm, KEPT_CALLERS, slot + 1) != LUA_TNIL;
+    return LIKELY(is_known) ? sites->calls[slot].site : find_caller(sites, heap, L);
 }
 
 struct site site_of_function(struct sites *sites, struct heap *heap, lua_State *L, int index) {

@@ -37,7 +37,7 @@ struct sites {
 };
 
 /* May raise. */
-void sites_open(struct sites *sites, const struct vm *vm, lua_State *L);
+void sites_open(struct sites *sites, struct vm *vm, lua_State *L);
 
 /* The script line that called the running C function. It is safe until the next call, or if retained. */
 struct site site_of_caller(struct sites *sites, struct heap *heap, lua_State *L);

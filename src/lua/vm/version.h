@@ -17,6 +17,9 @@ enum { VM_MOST_STACK = LUAI_MAXSTACK };
 enum { VM_MOST_STACK = 1000000 }; /* 5.5 keeps its limit to itself */
 #endif
 
+/* For layout.h. */
+enum { VM_SPLITS_ARRAYS = LUA_VERSION_NUM >= 505, VM_STATUS_BYTE = LUA_VERSION_NUM >= 505 };
+
 static inline lua_State *vm_new_bare_state(lua_Alloc allocate, void *user) {
 #if LUA_VERSION_NUM >= 505
     return lua_newstate(allocate, user, luaL_makeseed(NULL));

@@ -53,6 +53,14 @@ lua_State *vm_new_state(struct heap *heap, bool *fixed_seed) {
     return L;
 }
 
+void vm_keep(struct vm *vm, lua_State *L, int place) {
+    static const struct raw_table empty = {0};
+    struct raw_table *table = raw_object(L, -1, RAW_TABLE);
+    vm->tables[place] = table ? table : (struct raw_table *)&empty;
+    lua_xmove(L, vm->store, 1);
+    lua_replace(vm->store, place);
+}
+
 void vm_open(lua_State *L, struct vm *vm) {
     lua_State *store = lua_newthread(L);
     lua_setiuservalue(L, -2, 1);
@@ -129,12 +137,6 @@ bool vm_shows_calls(lua_State *L) {
     return shows;
 }
 
-/* Where the metatable is, or else an empty slot. */
-static ALWAYS_INLINE size_t slot_for(const struct vm *vm, const void *metatable) {
-    size_t slot = (uintptr_t)metatable / CACHE_LINE % TYPE_SLOTS;
-    while (vm->metatables[slot] != metatable && vm->metatables[slot]) slot = (slot + 1) % TYPE_SLOTS;
-    return slot;
-}
 
 /* A function without upvalues is called in this very call, so that its errors name it as they always do. */
 int vm_call_replaced(lua_State *L) {
@@ -164,45 +166,15 @@ void vm_define_type(lua_State *L, enum type type, const char *name, const luaL_R
         vm_add_functions(L, more_methods);
         lua_setfield(L, -2, "__index");
     }
-    size_t slot = slot_for(vm, lua_topointer(L, -1));
+    size_t slot = vm_type_slot(vm, lua_topointer(L, -1));
     vm->metatables[slot] = lua_topointer(L, -1);
     vm->types[slot] = (uint8_t)type;
     vm_keep(vm, L, KEPT_METATABLES + (int)type);
 }
 
-void *vm_new(struct vm *vm, lua_State *L, enum type type, size_t size, int user_values) {
-    void *data = memset(lua_newuserdatauv(L, size, user_values), 0, size);
-    vm_push_kept(vm, L, KEPT_METATABLES + (int)type);
-    lua_setmetatable(L, -2);
-    return data;
-}
 
-enum type vm_type(const struct vm *vm, lua_State *L, int index) {
-    if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return TYPE_OTHER;
-    size_t slot = slot_for(vm, lua_topointer(L, -1));
-    lua_pop(L, 1);
-    return vm->types[slot];
-}
 
-void *vm_peek(const struct vm *vm, lua_State *L, int index, enum type *type) {
-    void *data = lua_touserdata(L, index);
-    *type = data && lua_getmetatable(L, index) ? vm->types[slot_for(vm, lua_topointer(L, -1))] : TYPE_OTHER;
-    return data;
-}
 
-void *vm_check_type(const struct vm *vm, lua_State *L, int index, enum type type) {
-    void *data = lua_touserdata(L, index);
-    if (LIKELY(data && lua_getmetatable(L, index))) {
-        const void *metatable = lua_topointer(L, -1);
-        lua_pop(L, 1);
-        if (LIKELY(vm->types[slot_for(vm, metatable)] == type)) return data;
-    }
-    bool missing = lua_isnone(L, index);
-    if (missing) lua_settop(L, index);
-    vm_push_kept(vm, L, KEPT_METATABLES + (int)type);
-    lua_pushliteral(L, "__name");
-    vm_raise_type(L, index, lua_rawget(L, -2) == LUA_TSTRING ? lua_tostring(L, -1) : "another type");
-}
 
 bool vm_explain_memory(const struct vm *vm, lua_State *L, lua_State *thread) {
     size_t limit = vm->hub->memory.limit;
@@ -221,4 +193,23 @@ void vm_add_pressure(struct vm *vm, lua_State *L, size_t bytes) {
     size_t kilobytes = bytes >> 10;
     if (kilobytes && lua_gc(L, LUA_GCISRUNNING) == 1)
         vm_add_collector_debt(L, kilobytes < INT_MAX ? (int)kilobytes : INT_MAX);
+}
+
+NOINLINE void vm_set_type(const struct vm *vm, lua_State *L, enum type type) {
+    vm_push_kept(vm, L, KEPT_METATABLES + (int)type);
+    lua_setmetatable(L, -2);
+}
+
+NOINLINE enum type vm_type_slowly(const struct vm *vm, lua_State *L, int index) {
+    if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return TYPE_OTHER;
+    size_t slot = vm_type_slot(vm, lua_topointer(L, -1));
+    lua_pop(L, 1);
+    return vm->types[slot];
+}
+
+NOINLINE _Noreturn void vm_refuse_type(const struct vm *vm, lua_State *L, int index, enum type type) {
+    if (lua_isnone(L, index)) lua_settop(L, index);
+    vm_push_kept(vm, L, KEPT_METATABLES + (int)type);
+    lua_pushliteral(L, "__name");
+    vm_raise_type(L, index, lua_rawget(L, -2) == LUA_TSTRING ? lua_tostring(L, -1) : "another type");
 }

@@ -87,6 +87,8 @@ struct vm {
     bool blocked;           /* the worker's last yield was for a channel */
     size_t unseen_bytes;    /* of the buffers and channels that it has been given */
     struct copier *copier;
+    /* What some places of the store have, if there are shortcuts, and else a table that is empty. */
+    struct raw_table *tables[KEPT_METATABLES + TYPE_OTHER];
     /* A hash table by address. */
     const void *metatables[TYPE_SLOTS];
     uint8_t types[TYPE_SLOTS];
@@ -109,6 +111,9 @@ void vm_open(lua_State *L, struct vm *vm);
 /* Takes it out of a state that lives on. Never raises. */
 void vm_close(lua_State *L, struct vm *vm);
 
+/* Pops a value into a place of the store. */
+void vm_keep(struct vm *vm, lua_State *L, int place);
+
 /* Raises if the runtime is closed, or if a finalizer is running. */
 void vm_check_usable(lua_State *L, const struct vm *vm);
 struct vm *vm_check_slowly(lua_State *L);
@@ -129,11 +134,10 @@ void vm_add_functions(lua_State *L, const luaL_Reg *functions);
 void vm_define_type(lua_State *L, enum type type, const char *name, const luaL_Reg *metamethods,
                     const luaL_Reg *methods, const luaL_Reg *more_methods);
 
-void *vm_new(struct vm *vm, lua_State *L, enum type type, size_t size, int user_values);
-enum type vm_type(const struct vm *vm, lua_State *L, int index);
-/* The data and type of a userdata at once. It may leave a value on the stack, for the caller to drop. */
-void *vm_peek(const struct vm *vm, lua_State *L, int index, enum type *type);
-void *vm_check_type(const struct vm *vm, lua_State *L, int index, enum type type);
+/* For the userdata on top. */
+void vm_set_type(const struct vm *vm, lua_State *L, enum type type);
+enum type vm_type_slowly(const struct vm *vm, lua_State *L, int index);
+_Noreturn void vm_refuse_type(const struct vm *vm, lua_State *L, int index, enum type type);
 
 /* If the error on top is the memory limit's doing, replaces it with one that says so and where. */
 bool vm_explain_memory(const struct vm *vm, lua_State *L, lua_State *thread);
@@ -163,7 +167,7 @@ static ALWAYS_INLINE struct vm *vm_of_yielder(lua_State *L) {
 }
 
 /* The vm of a function that scripts call. Raises as vm_check_usable. */
-static inline struct vm *vm_check(lua_State *L) {
+static ALWAYS_INLINE struct vm *vm_check(lua_State *L) {
     struct vm *vm = vm_of_yielder(L);
     return LIKELY(vm && !vm->closed) ? vm : vm_check_slowly(L);
 }
@@ -173,14 +177,34 @@ static inline void vm_push_kept(const struct vm *vm, lua_State *L, int place) {
     lua_xmove(vm->store, L, 1);
 }
 
-/* Pops a value. */
-static inline void vm_keep(const struct vm *vm, lua_State *L, int place) {
-    lua_xmove(L, vm->store, 1);
-    lua_replace(vm->store, place);
-}
 
 static inline bool type_is_handle(enum type type) {
     return type < TYPE_SCOPE;
+}
+
+/* Pushes a zeroed userdata. */
+static ALWAYS_INLINE void *vm_new(struct vm *vm, lua_State *L, enum type type, size_t size, int user_values) {
+    void *data = memset(lua_newuserdatauv(L, size, user_values), 0, size);
+    struct raw_table *metatable = vm->tables[KEPT_METATABLES + type];
+    if (!SHORTCUTS_ARE_BUILT || UNLIKELY(!raw_try_set_metatable(L, metatable))) vm_set_type(vm, L, type);
+    return data;
+}
+
+/* Where the metatable is, or else an empty slot. */
+static ALWAYS_INLINE size_t vm_type_slot(const struct vm *vm, const void *metatable) {
+    size_t slot = (uintptr_t)metatable / CACHE_LINE % TYPE_SLOTS;
+    while (vm->metatables[slot] != metatable && vm->metatables[slot]) slot = (slot + 1) % TYPE_SLOTS;
+    return slot;
+}
+
+static ALWAYS_INLINE enum type vm_type(const struct vm *vm, lua_State *L, int index) {
+    const struct raw_userdata *userdata = raw_object(L, index, RAW_USERDATA);
+    return userdata ? vm->types[vm_type_slot(vm, userdata->metatable)] : vm_type_slowly(vm, L, index);
+}
+
+static ALWAYS_INLINE void *vm_check_type(const struct vm *vm, lua_State *L, int index, enum type type) {
+    if (UNLIKELY(vm_type(vm, L, index) != type)) vm_refuse_type(vm, L, index, type);
+    return lua_touserdata(L, index);
 }
 
 #endif

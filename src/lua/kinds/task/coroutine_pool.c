@@ -45,5 +45,5 @@ NOINLINE void coroutine_note_calls(const struct corort *rt, struct coroutine *co
     coroutine->hints[HINT_CALLER] = coroutine_hint(coroutine, vm_call_address(&frame));
     if (rt->vm.guard.internals.instruction)
         coroutine->hints[HINT_STACK] =
-            coroutine_hint(coroutine, internals_function_slot(vm_call_address(&frame)));
+            coroutine_hint(coroutine, internals_function_slot(&frame));
 }

@@ -6,6 +6,7 @@
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"
 #include "lua/runtime/passes.h"
+#include "lua/runtime/prefetch.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
@@ -239,7 +240,9 @@ void task_run(struct corort *rt, lua_State *L, struct object *task) {
 static ALWAYS_INLINE void prefetch_coroutines(const struct run_queue *queue) {
     enum { COROUTINES_AHEAD = 4 };
     const struct object *soon = object_of(queue->slots[queue->head + COROUTINES_AHEAD].node);
-    if (soon->node.kind == NODE_TASK) prefetch_coroutine(coroutine_of(soon));
+    if (soon->node.kind != NODE_TASK) return;
+    prefetch_coroutine(coroutine_of(soon));
+    if (soon->wait == WAIT_READY) prefetch_block(soon, offsetof(struct node, scope)); /* it may start more */
 }
 
 void task_run_in_pass(struct corort *rt, lua_State *L, struct object *task) {

@@ -102,12 +102,8 @@ static int close_coroutine(struct corort *rt, lua_State *L, lua_State *thread) {
     return status;
 }
 
-/* Runs the <close> variables of one that did not return. */
-static void end_task(struct corort *rt, lua_State *L, struct object *task) {
+static NOINLINE void run_cleanups(struct corort *rt, lua_State *L, struct object *task, int status) {
     lua_State *thread = coroutine_of(task)->thread;
-    if (!thread) return;
-    int status = lua_status(thread);
-    if (status == LUA_OK) return; /* it never began, or a script has run off with it */
     struct turn_record record;
     turn_begin(rt, &record, task, thread);
     rt->context.is_chore = true;
@@ -137,6 +133,17 @@ static void end_task(struct corort *rt, lua_State *L, struct object *task) {
     put_coroutine_away(rt, task);
 }
 
+/* Runs the <close> variables of one that did not return. */
+static void end_task(struct corort *rt, lua_State *L, struct object *task) {
+    lua_State *thread = coroutine_of(task)->thread;
+    int status = thread ? lua_status(thread) : LUA_OK;
+    if (status == LUA_OK) return; /* it never began, or a script has run off with it */
+    if (status == LUA_YIELD && internals_empty_thread(rt->vm.guard.internals, thread))
+        put_coroutine_away(rt, task);
+    else
+        run_cleanups(rt, L, task, status);
+}
+
 static int rt_current(lua_State *L) {
     struct corort *rt = runtime_check(L);
     if (!rt->context.task || !object_push_handle(rt, L, rt->context.task)) lua_pushnil(L);
@@ -151,7 +158,9 @@ static void find_task(const struct object *task, char where[WHERE_SIZE]) {
     if (coroutine_of(task)->thread) vm_where(coroutine_of(task)->thread, 0, where);
 }
 
+/* Whoever asks is about to follow it to its call and its stack. */
 static lua_State *thread_of_task(const struct object *task) {
+    prefetch_coroutine(coroutine_of(task));
     return coroutine_of(task)->thread;
 }
 

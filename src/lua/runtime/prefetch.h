@@ -1,0 +1,39 @@
+/* With many nodes, a turn costs its cache misses, so a pass fetches what the next few turns will touch. Each
+ * stage reads only what the one before has fetched. A node here may have been freed, and is then readable
+ * but means nothing: so nothing that it points to is read, unless that is a node too. */
+#ifndef CORORT_LUA_RUNTIME_PREFETCH_H
+#define CORORT_LUA_RUNTIME_PREFETCH_H
+
+#include "lua/runtime/handle_table.h"
+
+enum { NODES_FETCHED_AHEAD = 12 };
+
+
+static ALWAYS_INLINE void prefetch_object(const struct node *node) {
+    prefetch_block(node, sizeof(struct object));
+}
+
+/* What a resume touches. Returns whether the queue is long enough to look ahead in. */
+static ALWAYS_INLINE bool prefetch_nodes(const struct run_queue *queue) {
+    if (queue->tail - queue->head <= NODES_FETCHED_AHEAD) return false;
+    const struct object *ahead = object_of(queue->slots[queue->head + NODES_FETCHED_AHEAD].node);
+    PREFETCH(&ahead->node.deadline);
+    PREFETCH(&ahead->own[COUNT_OF(ahead->own) - 1]);
+    return true;
+}
+
+/* What freeing an object touches besides itself. */
+static ALWAYS_INLINE void prefetch_surroundings(const struct corort *rt, const struct object *object) {
+    prefetch_near(object->node.older, offsetof(struct node, newer));
+    prefetch_near(object->node.newer, offsetof(struct node, older));
+    vm_prefetch_item(&rt->vm, KEPT_HANDLES, handle_slot(object));
+    vm_prefetch_item(&rt->vm, KEPT_ANCHORS, object->body);
+}
+
+/* Lua's part of it comes first. */
+static ALWAYS_INLINE void prefetch_handle(const void *handle) {
+    prefetch_near(handle, -(ptrdiff_t)(sizeof(struct raw_userdata) + sizeof(union raw_user_value)));
+    PREFETCH(handle);
+}
+
+#endif

@@ -1,0 +1,204 @@
+#include "lua/vm/layout.h"
+
+#include "base/process.h"
+#include "lua/vm/specimen.h"
+
+/* In an amalgamation, shortcuts.h may stand in for the calls here. It makes Lua's own until this is set. */
+bool layout_holds;
+
+enum { ITEMS = 2, FIELD_BITS = 2, FIELDS = 3 };
+
+static const struct raw_thread *as_thread(lua_State *L) {
+    return (const void *)L;
+}
+
+static bool has_call_records(lua_State *L) {
+    const struct raw_thread *thread = as_thread(L);
+    lua_Debug frame;
+    if (!specimen_has(L, thread->call) || !specimen_has(L, thread->top) || !lua_getstack(L, 0, &frame))
+        return false;
+    const struct raw_call *call = thread->call;
+    if (call != vm_call_address(&frame) || !specimen_has(L, call->function) ||
+        !specimen_has(L, call->previous) || call->previous->previous || thread->top != call->function + 1 ||
+        call->top != thread->top + LUA_MINSTACK)
+        return false;
+    return lua_checkstack(L, LUA_MINSTACK + 1) && call->top == thread->top + LUA_MINSTACK + 1 &&
+           specimen_has(L, thread->stack_end) && thread->stack_end > call->top;
+}
+
+/* The value on top, if it is where it should be and has the tag. */
+static const union any_value *pushed(lua_State *L, int tag) {
+    const struct raw_value *slot = as_thread(L)->call->function + lua_gettop(L);
+    return slot + 1 == as_thread(L)->top && slot->tag == tag ? &slot->as : NULL;
+}
+
+static bool is_pushed_object(lua_State *L, int tag) {
+    return pushed(L, tag) && specimen_has(L, pushed(L, tag)->pointer);
+}
+
+static int yield_at_once(lua_State *L) {
+    return lua_yield(L, 0);
+}
+
+static bool has_plain_values(lua_State *L) {
+    lua_pushnil(L);
+    bool holds = pushed(L, LUA_TNIL);
+    lua_pushboolean(L, false);
+    holds &= pushed(L, RAW_FALSE) != NULL;
+    lua_pushboolean(L, true);
+    holds &= pushed(L, RAW_TRUE) != NULL;
+    lua_pushinteger(L, LUA_MININTEGER + 1);
+    holds &= pushed(L, RAW_INTEGER) && pushed(L, RAW_INTEGER)->integer == LUA_MININTEGER + 1;
+    lua_pushnumber(L, 0.5);
+    holds &= pushed(L, RAW_FLOAT) && pushed(L, RAW_FLOAT)->number == 0.5;
+    lua_pushlightuserdata(L, L);
+    holds &= pushed(L, LUA_TLIGHTUSERDATA) && pushed(L, LUA_TLIGHTUSERDATA)->pointer == L;
+    lua_pushcfunction(L, yield_at_once);
+    return holds && pushed(L, RAW_BARE_FUNCTION) && pushed(L, RAW_BARE_FUNCTION)->function == yield_at_once;
+}
+
+static bool has_status(lua_State *L) {
+    lua_State *thread = lua_newthread(L);
+    int results;
+    lua_pushcfunction(thread, yield_at_once);
+    return as_thread(thread)->flags[VM_STATUS_BYTE] == LUA_OK &&
+           lua_resume(thread, L, 0, &results) == LUA_YIELD &&
+           as_thread(thread)->flags[VM_STATUS_BYTE] == LUA_YIELD;
+}
+
+static int do_nothing(lua_State *L) {
+    (void)L;
+    return 0;
+}
+
+static bool has_slots_to_close(lua_State *L) {
+    bool holds = as_thread(L)->to_close == as_thread(L)->stack;
+    lua_newtable(L);
+    lua_pushcfunction(L, do_nothing);
+    lua_setfield(L, -2, "__close");
+    lua_pushvalue(L, -1);
+    lua_setmetatable(L, -2);
+    lua_toclose(L, -1);
+    holds &= as_thread(L)->to_close == as_thread(L)->top - 1;
+    lua_pop(L, 1);
+    return holds;
+}
+
+static bool has_items(lua_State *L, const struct raw_table *table) {
+    for (int i = 1; i <= ITEMS; i++) {
+        lua_pushinteger(L, -i);
+        lua_rawseti(L, -2, i);
+    }
+    bool holds = table->array_size == ITEMS && specimen_has(L, table->array);
+    for (size_t place = 0; holds && place < ITEMS; place++)
+        holds = specimen_has(L, raw_item(table, place)) && *raw_item_tag(table, place) == RAW_INTEGER &&
+                raw_item(table, place)->integer == -(lua_Integer)place - 1;
+    return holds;
+}
+
+/* Asking for a length may leave that in place of the size. */
+static bool owns_up_to_array_size(lua_State *L) {
+    lua_createtable(L, 4, 0);
+    for (int i = 1; i <= 3; i++) {
+        lua_pushinteger(L, i);
+        lua_rawseti(L, -2, i);
+    }
+    const struct raw_table *table = lua_topointer(L, -1);
+    bool holds = !(table->lacks & LACKS_ARRAY_SIZE) && lua_rawlen(L, -1) == 3 &&
+                 (table->array_size == 4 || table->lacks & LACKS_ARRAY_SIZE);
+    lua_pop(L, 1);
+    return holds;
+}
+
+/* So that raw_find can neither stray nor go round for ever. */
+static bool has_chains(lua_State *L, const struct raw_table *table) {
+    if (table->field_bits != FIELD_BITS || !specimen_has(L, table->fields)) return false;
+    for (int first = 0; first < 1 << FIELD_BITS; first++) {
+        long long at = first;
+        for (int steps = 0; table->fields[at].next; steps++) {
+            at += table->fields[at].next;
+            if (at < 0 || at >= 1 << FIELD_BITS || steps == FIELDS) return false;
+        }
+    }
+    return true;
+}
+
+/* Leaves the table on top. */
+static bool has_tables(lua_State *L) {
+    lua_createtable(L, ITEMS, 1 << FIELD_BITS);
+    const struct raw_table *table = lua_topointer(L, -1);
+    if (!is_pushed_object(L, RAW_TABLE) || pushed(L, RAW_TABLE)->pointer != table || !has_items(L, table))
+        return false;
+    for (int i = 0; i < FIELDS; i++) {
+        const char *text = lua_pushfstring(L, "%d", i);
+        if (!is_pushed_object(L, RAW_SHORT_STRING)) return false;
+        const struct raw_string *key = pushed(L, RAW_SHORT_STRING)->pointer;
+        if (key->text != text || key->length != 1) return false;
+        lua_pushinteger(L, i);
+        lua_rawset(L, -3);
+        const struct raw_field *field = has_chains(L, table) ? raw_find(table, key) : NULL;
+        if (!field || field->tag != RAW_INTEGER || field->value.integer != i) return false;
+    }
+    return true;
+}
+
+/* With a table on top. Leaves one that has user values. */
+static bool has_userdata(lua_State *L) {
+    int metatable = lua_gettop(L);
+    const struct raw_table *table = lua_topointer(L, metatable);
+    bool holds = !(table->lacks & LACKS_FINALIZER);
+    for (int count = 0; holds && count <= 2; count++) {
+        void *data = lua_newuserdatauv(L, 1, count);
+        if (!is_pushed_object(L, RAW_USERDATA)) return false;
+        struct raw_userdata *userdata = pushed(L, RAW_USERDATA)->pointer;
+        if (userdata->value_count != count || raw_data(userdata) != data || userdata->metatable) return false;
+        lua_pushvalue(L, metatable);
+        lua_setmetatable(L, -2);
+        lua_pushinteger(L, count);
+        lua_setiuservalue(L, -2, count);
+        const struct raw_value *last = count ? &userdata->values[count - 1].value : NULL;
+        holds = userdata->metatable == table && table->lacks & LACKS_FINALIZER &&
+                (!last || (last->tag == RAW_INTEGER && last->as.integer == count));
+    }
+    return holds;
+}
+
+/* All that has lived through a change to generational mode is black, until it is given something new. */
+static bool has_marks(lua_State *L) {
+    const struct raw_userdata *userdata = pushed(L, RAW_USERDATA)->pointer;
+    lua_createtable(L, 1, 0);
+    const struct raw_table *table = lua_topointer(L, -1);
+    bool holds = !(table->marks & MARK_BLACK);
+    lua_gc(L, LUA_GCGEN, 0, 0);
+    holds &= table->marks & MARK_BLACK && userdata->marks & MARK_BLACK;
+    lua_newtable(L);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, -3, 1);
+    lua_setiuservalue(L, -3, 1);
+    return holds && !(table->marks & MARK_BLACK) && !(userdata->marks & MARK_BLACK);
+}
+
+static int look_at_layout(lua_State *L) {
+    lua_pushboolean(L, has_call_records(L) && has_plain_values(L) && has_status(L) && has_slots_to_close(L) && has_tables(L) &&
+                           owns_up_to_array_size(L) && has_userdata(L) && has_marks(L));
+    return 1;
+}
+
+static bool layout_is_as_expected(void) {
+    struct specimen specimen = {0};
+    lua_State *L = specimen_open(&specimen);
+    if (!L) return false;
+    lua_gc(L, LUA_GCSTOP);
+    lua_pushcfunction(L, look_at_layout);
+    bool holds = lua_pcall(L, 0, 1, 0) == LUA_OK && lua_toboolean(L, -1);
+    lua_close(L);
+    return holds;
+}
+
+void layout_check(void) {
+    static bool checked;
+    process_lock();
+    if (!checked) layout_holds = layout_is_as_expected();
+    checked = true;
+    process_unlock();
+}

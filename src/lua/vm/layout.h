@@ -1,0 +1,130 @@
+/* How Lua's private records begin, if it is a stock build. None of this may be relied on until it has been
+ * seen to hold in a specimen: internals.c and layout.c do that. */
+#ifndef CORORT_LUA_VM_LAYOUT_H
+#define CORORT_LUA_VM_LAYOUT_H
+
+#include "base/compiler.h"
+#include "lua/vm/version.h"
+
+/* Whether all of it does. It is a fact about the process, and is set once, by layout_check. */
+extern HIDDEN bool layout_holds;
+
+/* For any thread, before it first uses Lua. */
+void layout_check(void);
+
+enum {
+    RAW_TYPE = 15, /* the bits that are one of Lua's public types */
+    RAW_VARIANT = 1 << 4,
+    RAW_COLLECTED = 1 << 6,
+    RAW_FALSE = LUA_TBOOLEAN,
+    RAW_TRUE = LUA_TBOOLEAN | RAW_VARIANT,
+    RAW_INTEGER = LUA_TNUMBER,
+    RAW_FLOAT = LUA_TNUMBER | RAW_VARIANT,
+    RAW_SHORT_STRING = LUA_TSTRING | RAW_COLLECTED,
+    RAW_TABLE = LUA_TTABLE | RAW_COLLECTED,
+    RAW_BARE_FUNCTION = LUA_TFUNCTION | RAW_VARIANT, /* of C's, without upvalues */
+    RAW_USERDATA = LUA_TUSERDATA | RAW_COLLECTED,
+};
+
+enum { SPARE_SLOTS = 5 }; /* beyond the end of a stack */
+
+enum {
+    MARK_BLACK = 1 << 5,      /* the collector is done with it, and must be told of what it is given */
+    LACKS_FINALIZER = 1 << 2, /* a metatable has been found to have no __gc */
+    LACKS_ARRAY_SIZE = 1 << 7, /* a table's array is larger than it says */
+};
+
+union MAY_ALIAS any_value {
+    void *pointer;
+    lua_CFunction function;
+    lua_Integer integer;
+    lua_Number number;
+};
+
+/* The bytes after the tag may be in use. */
+struct MAY_ALIAS raw_value {
+    union any_value as;
+    unsigned char tag;
+};
+
+struct MAY_ALIAS raw_call {
+    struct raw_value *function, *top;
+    struct raw_call *previous;
+};
+
+struct MAY_ALIAS raw_thread {
+    void *next;
+    unsigned char type, marks, flags[2];
+    struct raw_value *top;
+    void *shared;
+    struct raw_call *call;
+    struct raw_value *stack_end, *stack;
+    void *upvalues;
+    struct raw_value *to_close; /* the highest such slot, or else the lowest of all */
+};
+
+struct MAY_ALIAS raw_string {
+    void *next;
+    unsigned char type, marks, extra, length;
+    unsigned hash;
+    void *link;
+    char text[]; /* of a short one, as is the length */
+};
+
+struct MAY_ALIAS raw_field {
+    union any_value value;
+    unsigned char tag, key_tag;
+    int next;
+    union any_value key;
+};
+
+struct MAY_ALIAS raw_table {
+    void *next;
+    unsigned char type, marks, lacks, field_bits;
+    unsigned array_size;
+    void *array;
+    struct raw_field *fields;
+};
+
+/* Without user values, the data begins at `gray`. */
+struct MAY_ALIAS raw_userdata {
+    void *next;
+    unsigned char type, marks;
+    unsigned short value_count;
+    size_t size;
+    struct raw_table *metatable;
+    void *gray;
+    union MAY_ALIAS raw_user_value {
+        struct raw_value value;
+        LUAI_MAXALIGN;
+    } values[];
+};
+
+static inline void *raw_data(struct raw_userdata *userdata) {
+    return userdata->value_count ? (void *)&userdata->values[userdata->value_count] : (void *)&userdata->gray;
+}
+
+/* These two take a place in the array, from 0. A split one has its values before it, and its tags after. */
+static inline union any_value *raw_item(const struct raw_table *table, size_t place) {
+    if (VM_SPLITS_ARRAYS) return (union any_value *)table->array - 1 - place;
+    return &((struct raw_value *)table->array)[place].as;
+}
+
+static inline unsigned char *raw_item_tag(const struct raw_table *table, size_t place) {
+    if (VM_SPLITS_ARRAYS) return (unsigned char *)table->array + sizeof(unsigned) + place;
+    return &((struct raw_value *)table->array)[place].tag;
+}
+
+static inline struct raw_field *raw_chain(const struct raw_table *table, const struct raw_string *key) {
+    return &table->fields[key->hash & ((1U << table->field_bits) - 1)];
+}
+
+/* For a short string. NULL if the table has no such key, or nil under it. */
+static inline struct raw_field *raw_find(const struct raw_table *table, const struct raw_string *key) {
+    struct raw_field *field = raw_chain(table, key);
+    for (; field->key_tag != RAW_SHORT_STRING || field->key.pointer != key; field += field->next)
+        if (!field->next) return NULL;
+    return field->tag & RAW_TYPE ? field : NULL;
+}
+
+#endif
