@@ -3,7 +3,7 @@
 
 stage nothreads
 stage_nothreads() {
-  configure nothreads "${unoptimized[@]}" -DCORORT_THREADS=OFF
+  configure nothreads "${unoptimized[@]}" -DCORORT_THREADS=OFF -DCORORT_SHORTCUTS=OFF
   build nothreads
   local needed threads='^(uv_|pthread_|thrd_|mtx_|cnd_|sem_|posix_spawn|fork$)'
   local signals='^(sig[a-z]+|signal|raise|kill|alarm|setitimer|timer_create)$'

@@ -8,6 +8,6 @@ stage_wasm() {
   local bytes glue
   bytes=$(gzip -9nc "$builds/wasm/corort.wasm" | wc -c)
   glue=$(gzip -9nc "$builds/wasm/corort.js" | wc -c)
-  say "corort.wasm, with Lua, is $bytes bytes gzipped; its JavaScript is $glue more"
-  ((bytes <= 250000)) || die "corort.wasm may have 250,000 at most"
+  say "corort.wasm, with Lua, is $bytes bytes gzipped, and its JavaScript $glue"
+  ((bytes + glue <= 250000)) || die "together they may have 250,000 at most"
 }

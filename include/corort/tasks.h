@@ -55,9 +55,11 @@ CORORT_API corort_status corort_spawn_global(corort *rt, const char *name, const
                                              size_t count, const corort_spawn_options *options,
                                              corort_task *task);
 
-/* The task that is running, and the id of the handle or scope at a stack index. Else 0. */
+/* The task that is running, and the id of the handle at a stack index. Else 0. */
 CORORT_API corort_task corort_current(const corort *rt);
 CORORT_API corort_task corort_to_task(struct lua_State *L, int index);
+/* The same, for a handle or a scope. */
+CORORT_API corort_task corort_to_id(struct lua_State *L, int index);
 
 /* As the methods of a handle: each reaches all that the task owns. */
 CORORT_API corort_status corort_kill(corort *rt, corort_task task);

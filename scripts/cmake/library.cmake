@@ -36,12 +36,14 @@ endif()
 add_library(corort_objects OBJECT ${corort_sources})
 add_dependencies(corort_objects corort_embedded)
 target_include_directories(corort_objects PUBLIC include src PRIVATE "${corort_generated}")
-target_link_libraries(corort_objects PUBLIC corort_lua_headers corort_uv m)
+target_link_libraries(corort_objects PUBLIC corort_lua_headers corort_uv ${corort_math})
 set_target_properties(corort_objects PROPERTIES
   C_VISIBILITY_PRESET hidden
   POSITION_INDEPENDENT_CODE ${native}
   INTERPROCEDURAL_OPTIMIZATION OFF) # corort_lto decides, since the step below must know
-target_compile_options(corort_objects PRIVATE $<IF:$<BOOL:${corort_lto}>,${corort_lto},-fno-lto>)
+if(NOT MSVC)
+  target_compile_options(corort_objects PRIVATE $<IF:$<BOOL:${corort_lto}>,${corort_lto},-fno-lto>)
+endif()
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
   # Calls into a shared Lua skip the PLT, and calls to corort's own API can be inlined.
   target_compile_options(corort_objects PRIVATE -fno-plt -fno-semantic-interposition)
@@ -90,7 +92,7 @@ endif()
 function(corort_add_code target code)
   target_sources(${target} PRIVATE "${code}")
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
-  target_link_libraries(${target} PRIVATE corort_uv m)
+  target_link_libraries(${target} PRIVATE corort_uv ${corort_math})
   if(CORORT_SEALED)
     add_dependencies(${target} corort_merged)
   elseif(corort_lto)
@@ -162,5 +164,5 @@ if(CORORT_BUILD_TESTS)
 
   add_library(corort_core STATIC EXCLUDE_FROM_ALL ${corort_core_sources})
   target_include_directories(corort_core PUBLIC include src)
-  target_link_libraries(corort_core PUBLIC $<TARGET_NAME_IF_EXISTS:Threads::Threads> m)
+  target_link_libraries(corort_core PUBLIC $<TARGET_NAME_IF_EXISTS:Threads::Threads> ${corort_math})
 endif()

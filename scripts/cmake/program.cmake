@@ -17,6 +17,12 @@ set_target_properties(corort_cli PROPERTIES ARCHIVE_OUTPUT_NAME corort_program) 
 corort_export(corort_cli ${corort_api})
 corort_prepare_program(corort_cli)
 
+if(EMSCRIPTEN)
+  set(smallest --closure=1 -sMALLOC=emmalloc -sBINARYEN_EXTRA_PASSES=--converge,--gufa,-Oz -sDYNAMIC_EXECUTION=0
+               -sINCOMING_MODULE_JS_API=preRun -sTEXTDECODER=2 -sPOLYFILL=0)
+  target_link_options(corort_cli PRIVATE "$<$<CONFIG:MinSizeRel>:${smallest}>")
+endif()
+
 # Only the program links it. Trying it out passes over one that is for another machine or another C library.
 if(CORORT_LIBEDIT AND NOT WIN32 AND NOT CMAKE_CROSSCOMPILING AND NOT CORORT_FETCH)
   include(CheckSymbolExists)

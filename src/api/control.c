@@ -11,10 +11,17 @@ corort_task corort_current(const corort *rt) {
     return rt && rt->context.task ? node_id(&rt->context.task->node) : 0;
 }
 
-corort_task corort_to_task(struct lua_State *L, int index) {
+static enum type type_at(lua_State *L, int index) {
     const corort *rt = corort_from_lua(L);
-    enum type type = rt ? vm_type(&rt->vm, L, index) : TYPE_OTHER;
-    return type_is_handle(type) || type == TYPE_SCOPE ? handle_id(lua_touserdata(L, index)) : 0;
+    return rt ? vm_type(&rt->vm, L, index) : TYPE_OTHER;
+}
+
+corort_task corort_to_task(struct lua_State *L, int index) {
+    return type_is_handle(type_at(L, index)) ? handle_id(lua_touserdata(L, index)) : 0;
+}
+
+corort_task corort_to_id(struct lua_State *L, int index) {
+    return type_at(L, index) == TYPE_SCOPE ? handle_id(lua_touserdata(L, index)) : corort_to_task(L, index);
 }
 
 corort_status corort_kill(corort *rt, corort_task task) {

@@ -88,18 +88,34 @@ static void park_locked(struct corort_job *job) {
     hub_ring_locked(job->hub);
 }
 
+/* Changing a thread's signal mask costs as much as a small job, so the legs of one request share that. */
+struct hearing {
+    bool begun, was_deaf;
+};
+
+static void begin_hearing(struct hearing *hearing) {
+    if (!hearing->begun) *hearing = (struct hearing){true, platform_begin_hearing_pokes()};
+}
+
+static void end_hearing(struct hearing *hearing, bool was_poked) {
+    if (hearing->begun && (hearing->was_deaf || was_poked)) platform_end_hearing_pokes(hearing->was_deaf);
+    hearing->begun = false;
+}
+
 /* Entered and left with the lock held. Returns true if the caller must destroy the job. */
-static bool run_leg_locked(struct corort_job *job) {
+static bool run_leg_locked(struct corort_job *job, struct hearing *hearing) {
     struct hub *hub = job->hub;
     INVARIANT(job->state == JOB_QUEUED);
     job->state = JOB_RUNNING;
     job->started = true;
     job->thread = platform_this_thread();
     uint64_t start = job->span_name[0] ? system_now() : 0;
-    bool was_deaf = false;
     for (bool again = true; again;) {
         mutex_unlock(&hub->lock);
-        if (job->pokes) was_deaf |= platform_begin_hearing_pokes();
+        if (job->pokes)
+            begin_hearing(hearing);
+        else
+            end_hearing(hearing, false);
         job->slice.cut = false;
         job->end = job->run(job);
         mutex_lock(&hub->lock);
@@ -107,7 +123,7 @@ static bool run_leg_locked(struct corort_job *job) {
                 (atomic_load(&job->cancelled) ||
                  (job->end == LEG_BLOCKED && !job->obstacle.is_there_locked(job->obstacle.parked)));
     }
-    if (job->pokes && (was_deaf || atomic_load(&job->cancelled))) platform_end_hearing_pokes(was_deaf);
+    if (atomic_load(&job->cancelled)) end_hearing(hearing, true);
     if (job->abandoned) return true;
     if (start) post_span_locked(job, start);
     if (job->end == LEG_SLICED) {
@@ -133,6 +149,7 @@ static size_t legs_in_a_request(const struct hub *hub) {
  * after a few, so that others get their turn in the pool. */
 static void run_in_pool(struct hub *hub, struct request *request) {
     struct corort_job *orphan = NULL;
+    struct hearing hearing = {0};
     mutex_lock(&hub->lock);
     if (hub->waiting_requests) hub->waiting_requests--;
     for (size_t done = 0; !orphan && hub->queued_legs && done < legs_in_a_request(hub); done++) {
@@ -142,9 +159,10 @@ static void run_in_pool(struct hub *hub, struct request *request) {
          */
         if (done || (hub->queued_legs && !hub->waiting_requests)) hub_ring_locked(hub);
         job->slice = (struct slice){.end = request->slice_end};
-        if (run_leg_locked(job)) orphan = job;
+        if (run_leg_locked(job, &hearing)) orphan = job;
     }
     mutex_unlock(&hub->lock);
+    end_hearing(&hearing, false);
     if (orphan) destroy_left_behind(orphan);
 }
 
@@ -152,10 +170,11 @@ static void run_dedicated(void *argument) {
     struct corort_job *job = argument;
     struct hub *hub = job->hub;
     bool orphaned = false;
+    struct hearing hearing = {0};
     mutex_lock(&hub->lock);
     while (!orphaned && job->end != LEG_FINISHED) {
         if (job->state == JOB_QUEUED)
-            orphaned = run_leg_locked(job);
+            orphaned = run_leg_locked(job, &hearing);
         else
             condition_wait(&job->go, &hub->lock);
     }

@@ -46,7 +46,7 @@ static corort_spawn_options read_options(lua_State *L) {
     static const char *const segments[] = {"", "fixed", "update", "lazy", "late", "end_of_frame", NULL};
     corort_spawn_options options = CORORT_INIT(corort_spawn_options);
     lua_getfield(L, 1, "owner");
-    options.owner = lua_isnil(L, -1) ? corort_current(corort_from_lua(L)) : corort_to_task(L, -1);
+    options.owner = lua_isnil(L, -1) ? corort_current(corort_from_lua(L)) : corort_to_id(L, -1);
     if (!options.owner && !lua_isnil(L, -1)) options.owner = UINT64_MAX; /* it was born cancelled */
     lua_getfield(L, 1, "name");
     options.name = lua_tostring(L, -1);

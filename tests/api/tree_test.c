@@ -41,7 +41,8 @@ RUNTIME_TEST(scopes, one_is_counted_held_cleared_and_seen_by_scripts) {
     OK(corort_count_in(rt, level, &count));
     cr_assert_eq(count, 2);
     lua_getglobal(L, "room");
-    cr_assert_eq(corort_to_task(L, -1), room);
+    cr_assert_eq(corort_to_id(L, -1), room);
+    cr_assert_eq(corort_to_task(L, -1), 0);
     lua_pop(L, 1);
 
     OK(corort_hold(rt, level, NULL, &hold));

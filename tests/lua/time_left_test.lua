@@ -215,10 +215,21 @@ t.case("a condition is asked once a frame at most, sleeps in between, and pauses
   t.equal(asked, 13)
 end)
 
+t.case("a second argument that is no table is ignored, as one that a call passes on would be", function()
+  local function ready() return true, "why" end
+  rt.wait_until(ready, 0.5)
+  rt.wait_while(t.nothing, "extra")
+  t.equal(t.frames_for(rt.when(ready, true)), 0)
+  t.equal(t.frames_for(rt.when_not(t.nothing, ready)), 0)
+  local signal = rt.signal()
+  local heard = signal:listen("extra")
+  signal:fire(7)
+  t.equal(heard:recv(), 7)
+end)
+
 t.case("a condition's options are checked, and its later error reaches the waiter", function()
   t.raises("the option every", rt.when, t.nothing, { every = -1 })
   t.raises("unknown option", rt.when_not, t.nothing, { each = 1 })
-  t.raises("table of options", rt.wait_until, t.nothing, 0.5)
   t.raises("late", rt.wait_until, function() assert(rt.time() == 0, "late") end, { every = 0.5 })
   t.equal(t.frames_for(rt.when(function() return rt.frame_count() == 32 end, { every = 0 })), 2)
 end)

@@ -65,7 +65,7 @@ static int send_values(lua_State *L) {
 /* page.id(handle): a string that no rewind gives to anything else. */
 static int id_of(lua_State *L) {
     char id[24];
-    snprintf(id, sizeof id, "%" PRIu64, corort_to_task(L, 1));
+    snprintf(id, sizeof id, "%" PRIu64, corort_to_id(L, 1));
     lua_pushstring(L, id);
     return 1;
 }

@@ -1,10 +1,11 @@
 /* For a build without threads, on any system: process.h, and all in platform.h but memory and time. There is
- * no other thread to poke, to lock out, to wait for or to lose in a fork. */
+ * no other thread of ours to poke, to wait for or to lose in a fork. */
 #include "base/platform.h"
 #include "base/process.h"
 
 #if !HAS_THREADS
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -31,6 +32,17 @@ bool platform_begin_hearing_pokes(void) {
 
 void platform_end_hearing_pokes(bool was_deaf) {
     (void)was_deaf;
+}
+
+/* A host may still have threads of its own, each with a runtime. */
+static atomic_flag process_busy = ATOMIC_FLAG_INIT;
+
+void process_lock(void) {
+    while (atomic_flag_test_and_set(&process_busy)) continue;
+}
+
+void process_unlock(void) {
+    atomic_flag_clear(&process_busy);
 }
 
 void process_watch_forks(struct fork_watch *watch) {

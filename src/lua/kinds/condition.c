@@ -103,8 +103,6 @@ const struct wait_kind POLL_WAIT = {.try_end = try_poll, .describe = describe_po
 static NOINLINE double read_interval(lua_State *L) {
     static const char *const names[] = {"every", NULL};
     double seconds = 0;
-    if (lua_isnil(L, 2)) return 0;
-    if (!lua_istable(L, 2)) vm_raise_type(L, 2, "table of options, such as { every = 0.5 },");
     for (lua_pushnil(L); lua_next(L, 2); lua_pop(L, 1))
         seconds = option_number(L, names[option_index(L, names, ~0U)], true);
     return seconds;
@@ -112,7 +110,7 @@ static NOINLINE double read_interval(lua_State *L) {
 
 static int push_condition(lua_State *L, bool wanted) {
     check_callable(L, 1);
-    double seconds = lua_gettop(L) > 1 ? read_interval(L) : 0;
+    double seconds = lua_istable(L, 2) ? read_interval(L) : 0;
     if (seconds > 0)
         instruction_push_wrapper(L, wanted ? DO_WHEN_EVERY : DO_WHEN_NOT_EVERY)->seconds = seconds;
     else

@@ -241,8 +241,7 @@ static int scope_connect(lua_State *L) {
 static bool read_pack(lua_State *L) {
     static const char *const names[] = {"pack", NULL};
     bool packs = false;
-    if (lua_isnoneornil(L, 2)) return false;
-    luaL_checktype(L, 2, LUA_TTABLE);
+    if (!lua_istable(L, 2)) return false;
     for (lua_pushnil(L); lua_next(L, 2); lua_pop(L, 1))
         packs = option_boolean(L, names[option_index(L, names, ~0U)]);
     return packs;

@@ -167,15 +167,16 @@ static bool publish_code(struct vm *vm, lua_State *L, int record) {
     return agrees;
 }
 
-static const char *push_path(const struct vm *vm, lua_State *L, const char *which) {
+static const char *push_path(const struct vm *vm, lua_State *L, enum kept key) {
     vm_push_kept(vm, L, KEPT_PACKAGE);
-    return lua_istable(L, -1) && lua_getfield(L, -1, which) == LUA_TSTRING ? lua_tostring(L, -1) : "";
+    vm_push_kept(vm, L, (int)key);
+    return lua_istable(L, -2) && lua_gettable(L, -2) == LUA_TSTRING ? lua_tostring(L, -1) : "";
 }
 
 static void start_edition(struct vm *vm, lua_State *L) {
     struct modules *modules = &vm->copier->modules;
     int top = lua_gettop(L);
-    const char *path = push_path(vm, L, "path"), *cpath = push_path(vm, L, "cpath");
+    const char *path = push_path(vm, L, KEPT_PATH_KEY), *cpath = push_path(vm, L, KEPT_CPATH_KEY);
     struct edition *edition = edition_create(vm->hub, modules->reloads, path, cpath);
     if (!edition) vm_raise_memory(L);
     if (modules->edition) shared_release(&modules->edition->shared);
@@ -254,8 +255,8 @@ struct edition *modules_edition(struct vm *vm, lua_State *L, uint64_t frame) {
     if (modules->reviewed < REVIEWED_IN_A_FRAME) review(vm, L);
     modules_catch_up(vm, L);
     int top = lua_gettop(L);
-    if (!modules->edition || strcmp(modules->edition->path, push_path(vm, L, "path")) != 0 ||
-        strcmp(modules->edition->cpath, push_path(vm, L, "cpath")) != 0)
+    if (!modules->edition || strcmp(modules->edition->path, push_path(vm, L, KEPT_PATH_KEY)) != 0 ||
+        strcmp(modules->edition->cpath, push_path(vm, L, KEPT_CPATH_KEY)) != 0)
         start_edition(vm, L);
     lua_settop(L, top);
     return modules->edition;
@@ -313,6 +314,10 @@ void modules_open(struct vm *vm, lua_State *L, lua_CFunction search) {
     vm_keep(vm, L, KEPT_LOADED);
     lua_getfield(L, loaded, LUA_LOADLIBNAME);
     vm_keep(vm, L, KEPT_PACKAGE);
+    lua_pushliteral(L, "path");
+    vm_keep(vm, L, KEPT_PATH_KEY);
+    lua_pushliteral(L, "cpath");
+    vm_keep(vm, L, KEPT_CPATH_KEY);
     keep_require(vm, L);
     note_unreported(vm, L, false);
     if (!lua_getmetatable(L, loaded)) {

@@ -126,7 +126,7 @@ struct internals internals_find(void) {
     bool sound = probe.found.handler && lua_pcall(L, 0, 1, 1) == LUA_OK && lua_toboolean(L, -1) &&
                  !has_handler(L, probe.found.handler) && c_depth_of(L, probe.found.c_depth) == 0;
     if (!sound) probe.found = (struct internals){0};
-    probe.found.instruction = find_instruction(L, &probe);
+    if (HAS_SHORTCUTS) probe.found.instruction = find_instruction(L, &probe);
     lua_close(L);
     return probe.found;
 }
@@ -156,7 +156,7 @@ void internals_prepare_to_close(struct internals internals, lua_State *thread, l
 }
 
 uint64_t internals_hash_fields(lua_State *L, unsigned types) {
-    if (!layout_holds) return 0;
+    if (!HAS_SHORTCUTS) return 0;
     const struct raw_table *table = lua_topointer(L, -1);
     if (table->field_bits > MOST_FIELD_BITS) return 0;
     uint64_t hash = 0;

@@ -26,19 +26,20 @@ static inline const struct raw_value *internals_function_slot(const lua_Debug *f
     return ((const struct raw_call *)vm_call_address(frame))->function;
 }
 
-/* The record of the call that made the running one, or NULL. */
-static inline const struct raw_call *internals_caller(lua_State *L) {
-    lua_Debug frame;
-    if (HAS_SHORTCUTS) return raw_thread_of(L)->call->previous;
-    return lua_getstack(L, 1, &frame) ? vm_call_address(&frame) : NULL;
+
+
+/* The record of the innermost call of a Lua function, or NULL. */
+static inline const struct raw_call *internals_lua_call(const struct internals *internals, lua_State *L) {
+    if (!HAS_SHORTCUTS || !internals->instruction) return NULL;
+    const struct raw_call *call = raw_thread_of(L)->call->previous;
+    while (call && UNLIKELY(call->function->tag != internals->lua_function_tag)) call = call->previous;
+    return call;
 }
 
-/* The address of the instruction that a call is at, which is unique while its function lives. 0 for a C
- * function, and for NULL. */
+/* The address of the instruction that such a call is at, which is unique while its function lives. */
 static inline uintptr_t internals_instruction(const struct internals *internals, const struct raw_call *call) {
-    uintptr_t address = 0;
-    if (call && internals->instruction && call->function->tag == internals->lua_function_tag)
-        memcpy(&address, (const char *)call + internals->instruction, sizeof address);
+    uintptr_t address;
+    memcpy(&address, (const char *)call + internals->instruction, sizeof address);
     return address;
 }
 

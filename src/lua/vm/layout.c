@@ -197,6 +197,7 @@ static bool layout_is_as_expected(void) {
 
 void layout_check(void) {
     static bool checked;
+    if (!SHORTCUTS_ARE_BUILT) return;
     process_lock();
     if (!checked) layout_holds = layout_is_as_expected();
     checked = true;

@@ -6,8 +6,16 @@
 #include "base/compiler.h"
 #include "lua/vm/version.h"
 
+#if FOR_SPEED && !defined(CORORT_NO_SHORTCUTS) && !defined(lua_lock)
+#define SHORTCUTS_ARE_BUILT 1
+#else
+#define SHORTCUTS_ARE_BUILT 0
+#endif
+
 /* Whether all of it does. It is a fact about the process, and is set once, by layout_check. */
 extern HIDDEN bool layout_holds;
+
+#define HAS_SHORTCUTS (SHORTCUTS_ARE_BUILT && LIKELY(layout_holds))
 
 /* For any thread, before it first uses Lua. */
 void layout_check(void);

@@ -10,14 +10,6 @@
 #include "base/invariant.h"
 #include "lua/vm/layout.h"
 
-#if FOR_SPEED && !defined(CORORT_NO_SHORTCUTS) && !defined(lua_lock)
-#define SHORTCUTS_ARE_BUILT 1
-#else
-#define SHORTCUTS_ARE_BUILT 0
-#endif
-
-#define HAS_SHORTCUTS (SHORTCUTS_ARE_BUILT && LIKELY(layout_holds))
-
 static ALWAYS_INLINE struct raw_thread *raw_thread_of(lua_State *L) {
     return (void *)L;
 }

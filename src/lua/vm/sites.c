@@ -70,12 +70,13 @@ void sites_open(struct sites *sites, struct vm *vm, lua_State *L) {
 }
 
 static NOINLINE struct site find_caller(struct sites *sites, struct heap *heap, lua_State *L) {
-    lua_Debug frame, direct;
-    if (!vm_find_line(L, 1, &frame) || !lua_getstack(L, 1, &direct)) return (struct site){0};
+    lua_Debug frame;
+    if (!vm_find_line(L, 1, &frame)) return (struct site){0};
     struct site site = site_at(sites, heap, L, &frame, frame.currentline);
-    uintptr_t instruction = internals_instruction(&sites->vm->guard.internals, vm_call_address(&frame));
-    if (!instruction || site.source > LASTING_SOURCES || vm_call_address(&frame) != vm_call_address(&direct))
-        return site;
+    const struct internals *internals = &sites->vm->guard.internals;
+    const struct raw_call *call = internals_lua_call(internals, L);
+    if (!call || call != vm_call_address(&frame) || site.source > LASTING_SOURCES) return site;
+    uintptr_t instruction = internals_instruction(internals, call);
     size_t slot = instruction / 4 % RECENT_CALLS;
     sites->calls[slot] = (struct recent_call){instruction, site};
     lua_getinfo(L, "f", &frame);
@@ -85,9 +86,11 @@ static NOINLINE struct site find_caller(struct sites *sites, struct heap *heap, 
 
 struct site site_of_caller(struct sites *sites, struct heap *heap, lua_State *L) {
     const struct internals *internals = &sites->vm->guard.internals;
-    uintptr_t instruction = internals_instruction(internals, internals_caller(L));
+    const struct raw_call *call = internals_lua_call(internals, L);
+    if (UNLIKELY(!call)) return find_caller(sites, heap, L);
+    uintptr_t instruction = internals_instruction(internals, call);
     size_t slot = instruction / 4 % RECENT_CALLS;
-    bool is_known = instruction && sites->calls[slot].instruction == instruction &&
+    bool is_known = sites->calls[slot].instruction == instruction &&
                     vm_item_type(sites->vm, KEPT_CALLERS, slot + 1) != LUA_TNIL;
     return LIKELY(is_known) ? sites->calls[slot].site : find_caller(sites, heap, L);
 }

@@ -61,6 +61,8 @@ enum kept {
     KEPT_LIBRARY,     /* what `require "corort"` returns */
     KEPT_DRIVER,
     KEPT_PACKAGE,
+    KEPT_PATH_KEY, /* these two strings are quicker to push than to find */
+    KEPT_CPATH_KEY,
     KEPT_LOADED, /* package.loaded */
     KEPT_REQUIRE,
     KEPT_RANDOMSEED,
