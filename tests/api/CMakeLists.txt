@@ -3,7 +3,8 @@ if(CORORT_SANITIZE MATCHES "thread")
   return() # Criterion does not run under ThreadSanitizer; tests/threads does
 endif()
 
-set(areas replay rewind borrow buffer console create event frame inspect job misuse native seed task tree process job_system)
+set(areas replay rewind borrow buffer console create event frame inspect job misuse native seed task tree tween
+          process job_system)
 if(NOT CORORT_THREADS)
   list(REMOVE_ITEM areas job process) # these watch other threads at work
   add_compile_definitions(WITHOUT_THREADS)

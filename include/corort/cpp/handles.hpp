@@ -197,7 +197,9 @@ template <class T = void> class handle : public basic_handle {
     detail::result<T> outcome_;
 };
 
-class timer_handle : public basic_handle {
+namespace detail {
+
+class timed_handle : public basic_handle {
   public:
     using basic_handle::basic_handle;
 
@@ -209,6 +211,14 @@ class timer_handle : public basic_handle {
     bool finish() const {
         return call(corort_finish);
     }
+};
+
+} // namespace detail
+
+class timer_handle : public detail::timed_handle {
+  public:
+    using timed_handle::timed_handle;
+
     bool restart() const {
         return call(corort_restart);
     }
@@ -218,18 +228,10 @@ class timer_handle : public basic_handle {
 };
 
 /* co_await gives whether it arrived. */
-class tween_handle : public basic_handle {
+class tween_handle : public detail::timed_handle {
   public:
-    using basic_handle::basic_handle;
+    using timed_handle::timed_handle;
 
-    corortxx::progress progress() const {
-        corortxx::progress now;
-        call(corort_get_progress, &now.done, &now.total);
-        return now;
-    }
-    bool finish() const {
-        return call(corort_finish);
-    }
     bool seek(double seconds) const {
         return call(corort_seek, seconds);
     }

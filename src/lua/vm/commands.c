@@ -39,12 +39,9 @@ static bool is_for_lua(lua_State *L) {
     return !guard_depth(&vm_of(L)->guard) || !lua_isstring(L, 1);
 }
 
-static int call_replaced(lua_State *L) {
-    return lua_tocfunction(L, lua_upvalueindex(2))(L);
-}
 
 static int execute(lua_State *L) {
-    if (is_for_lua(L)) return call_replaced(L);
+    if (is_for_lua(L)) return vm_call_replaced(L);
     struct script_command started;
     return start(L, &started, COMMAND_NO_PIPE) ? finish(L, &started) : luaL_execresult(L, -1);
 }
@@ -55,7 +52,7 @@ static int close_pipe(lua_State *L) {
 
 static int open_pipe(lua_State *L) {
     const char *mode = is_for_lua(L) ? "" : luaL_optstring(L, 2, "r");
-    if (strcmp(mode, "r") != 0 && strcmp(mode, "w") != 0) return call_replaced(L);
+    if (strcmp(mode, "r") != 0 && strcmp(mode, "w") != 0) return vm_call_replaced(L);
     struct script_command *started = memset(lua_newuserdatauv(L, sizeof *started, 1), 0, sizeof *started);
     luaL_setmetatable(L, LUA_FILEHANDLE);
     lua_pushvalue(L, lua_upvalueindex(1));
