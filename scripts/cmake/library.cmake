@@ -49,6 +49,11 @@ if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
   target_compile_options(corort_objects PRIVATE -fno-plt -fno-semantic-interposition)
 endif()
 
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  # gcc would zero a record of a hundred bytes by `rep stos`, which takes as long to start as a resume takes.
+  target_compile_options(corort_objects PRIVATE -mmemset-strategy=vector_loop:1024:noalign,libcall:-1:noalign)
+endif()
+
 # `seal`: the options with which objcopy makes the private names local, where it can.
 set(seal "")
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")

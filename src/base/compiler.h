@@ -15,7 +15,12 @@
 #if GNU_EXTENSIONS
 #define LIKELY(x) __builtin_expect(!!(x), 1)
 #define UNLIKELY(x) __builtin_expect(!!(x), 0)
-#define PREFETCH(address) __builtin_prefetch(address)
+/* Without the second part, gcc drops a function or a loop that does nothing else. */
+#define PREFETCH(address)                                                                                    \
+    __extension__({                                                                                          \
+        __builtin_prefetch(address);                                                                         \
+        __asm__ volatile("");                                                                                \
+    })
 #define NOINLINE __attribute__((noinline))
 #define MAY_ALIAS __attribute__((may_alias))
 #define ASSUME(x) ((x) ? (void)0 : __builtin_unreachable())

@@ -6,6 +6,9 @@
 
 enum { LEGS_SENT_SINGLY = 32, LEGS_IN_A_GROUP = 128, LEGS_IN_A_REQUEST = 32, SPARE_REQUESTS = 8 };
 
+/* A request that has had its legs takes as many again if it is younger than this. */
+static const uint64_t YOUNG_REQUEST_NS = 500000;
+
 static atomic_size_t jobs_left_behind;
 
 static struct corort_job *job_of_post(struct list *link) {
@@ -145,16 +148,25 @@ static size_t legs_in_a_request(const struct hub *hub) {
     return HAS_THREADS && !hub->is_hosted ? LEGS_IN_A_REQUEST : 1;
 }
 
+static bool request_is_over(const struct hub *hub, size_t done, uint64_t *began) {
+    size_t legs = legs_in_a_request(hub);
+    if (legs == 1) return done;
+    if (done == 1) *began = system_now(); /* a lone leg is spared the clock */
+    return done && done % legs == 0 && system_now() - *began > YOUNG_REQUEST_NS;
+}
+
 /* A request takes whichever legs are first in the queue, so none is bound to wait behind a slow one. It ends
  * after a few, so that others get their turn in the pool. */
 static void run_in_pool(struct hub *hub, struct request *request) {
     struct corort_job *orphan = NULL;
     struct hearing hearing = {0};
+    uint64_t began = 0;
     mutex_lock(&hub->lock);
     if (hub->waiting_requests) hub->waiting_requests--;
-    for (size_t done = 0; !orphan && hub->queued_legs && done < legs_in_a_request(hub); done++) {
+    for (size_t done = 0; !orphan && hub->queued_legs && !request_is_over(hub, done, &began); done++) {
         struct corort_job *job = job_of_post(hub->queued.next);
         leave_line_locked(job);
+        if (hub->queued_legs) prefetch_block(job_of_post(hub->queued.next), JOB_RECORD_FETCHED);
         /* The last leg's mail must not wait for this one, and other threads may be idle for want of requests.
          */
         if (done || (hub->queued_legs && !hub->waiting_requests)) hub_ring_locked(hub);
@@ -210,29 +222,35 @@ static void end_timeouts_locked(struct hub *hub) {
     }
 }
 
-/* Sees to it that enough requests have yet to begin for so many legs, with some to spare for idle threads. */
-static bool cover_locked(struct hub *hub, size_t legs) {
+/* Sees to it that enough requests have yet to begin for so many legs, with some to spare for idle threads. In
+ * the middle of a burst one will do: each may wake a thread, and the burst's end makes up the number. */
+static bool cover_locked(struct hub *hub, size_t legs, bool more_to_come) {
     size_t spare = hub->burst > LEGS_SENT_SINGLY ? SPARE_REQUESTS : LEGS_SENT_SINGLY;
-    size_t wanted = spare + legs / legs_in_a_request(hub);
+    size_t wanted = more_to_come && legs_in_a_request(hub) > 1 ? 1 : spare + legs / legs_in_a_request(hub);
     for (; hub->waiting_requests < (wanted < legs ? wanted : legs); hub->waiting_requests++)
         if (!hub_new_request(hub)) return false;
     return true;
 }
 
 /* Without memory for a request, a job stays runnable and is tried again. */
-void job_dispatch(struct hub *hub) {
+static void send_legs(struct hub *hub, bool more_to_come) {
     job_notice_fork(hub);
     mutex_lock(&hub->lock);
     list_take(&hub->runnable, &hub->unsent);
     if (UNLIKELY(!list_empty(&hub->timed))) end_timeouts_locked(hub);
-    for (; !list_empty(&hub->runnable) && cover_locked(hub, hub->queued_legs + 1); hub->queued_legs++) {
+    for (; !list_empty(&hub->runnable) && cover_locked(hub, hub->queued_legs + 1, more_to_come);
+         hub->queued_legs++) {
         struct corort_job *job = job_of_post(list_pop(&hub->runnable));
         job->state = JOB_QUEUED;
         list_append(&hub->queued, &job->post.link);
     }
-    cover_locked(hub, hub->queued_legs);
+    cover_locked(hub, hub->queued_legs, more_to_come);
     mutex_unlock(&hub->lock);
     hub_submit(hub);
+}
+
+void job_dispatch(struct hub *hub) {
+    send_legs(hub, false);
 }
 
 bool job_unpark_locked(struct list *parked, bool home) {
@@ -290,7 +308,8 @@ void job_start_leg(struct corort_job *job) {
     atomic_fetch_add(&hub->running, 1);
     job->state = JOB_RUNNABLE;
     list_append(&hub->unsent, &job->post.link);
-    if (++hub->burst <= LEGS_SENT_SINGLY || hub->burst % LEGS_IN_A_GROUP == 0) job_dispatch(hub);
+    if (++hub->burst <= LEGS_SENT_SINGLY || hub->burst % LEGS_IN_A_GROUP == 0)
+        send_legs(hub, hub->burst > LEGS_SENT_SINGLY);
 }
 
 void job_end_burst(struct hub *hub) {

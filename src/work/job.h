@@ -27,6 +27,9 @@ struct obstacle {
 
 enum { SPAN_NAME_SIZE = 128 };
 
+/* How much of the record around a job is worth fetching from the thread that had it last. */
+enum { JOB_RECORD_FETCHED = 12 * CACHE_LINE };
+
 struct leg_span {
     struct post post;
     uint64_t start, elapsed, thread;

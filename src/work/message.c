@@ -27,7 +27,9 @@ void messages_free(struct hub *hub, struct list *messages) {
         struct message *message = CONTAINER_OF(list_pop(messages), struct message, link);
         for (size_t i = 0; i < message->shared_count; i++)
             message->shared[i]->release(message->shared[i], messages);
-        memory_free_charged(&hub->memory, message, message_footprint(message->size, message->shared_count));
+        if (!message->is_lodger)
+            memory_free_charged(&hub->memory, message,
+                                message_footprint(message->size, message->shared_count));
     }
 }
 
@@ -53,10 +55,13 @@ void message_free(struct hub *hub, struct message *message) {
     messages_free(hub, &messages);
 }
 
-struct message *message_create(struct hub *hub, const void *bytes, size_t size, struct shared *const *shared,
-                               size_t shared_count) {
-    struct message *message = memory_take_charged(&hub->memory, message_footprint(size, shared_count));
+struct message *message_create(struct hub *hub, struct lodging *lodging, const void *bytes, size_t size,
+                               struct shared *const *shared, size_t shared_count) {
+    size_t footprint = message_footprint(size, shared_count);
+    bool is_lodger = lodging && !hub->memory.limit && footprint <= sizeof *lodging;
+    struct message *message = is_lodger ? (void *)lodging : memory_take_charged(&hub->memory, footprint);
     if (!message) return NULL;
+    message->is_lodger = is_lodger;
     message->size = size;
     message->shared_count = shared_count;
     for (size_t i = 0; i < shared_count; i++) shared_retain(message->shared[i] = shared[i]);

@@ -23,13 +23,19 @@ static inline void spares_give(struct spares *spares, const struct memory *memor
     *spares = (struct spares){block, spares->count + 1, size};
 }
 
-/* A zeroed block, or NULL without memory. */
-static inline void *spares_take(struct spares *spares, const struct memory *memory, size_t size) {
+/* A block with anything in it, or NULL without memory. */
+static inline void *spares_take_dirty(struct spares *spares, const struct memory *memory, size_t size) {
     void *block = spares->first;
     if (!block) return memory_zeroed(memory, size);
     spares->first = *(void **)block;
     spares->count--;
-    return memset(block, 0, size);
+    return block;
+}
+
+/* The same, zeroed. */
+static inline void *spares_take(struct spares *spares, const struct memory *memory, size_t size) {
+    void *block = spares_take_dirty(spares, memory, size);
+    return block ? memset(block, 0, size) : NULL;
 }
 
 /* Returns whether the next take will succeed. */

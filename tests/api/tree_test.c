@@ -9,9 +9,6 @@ static corort_task new_scope(corort_task owner) {
     return scope;
 }
 
-
-
-
 static double remaining(corort_task id) {
     double seconds;
     OK(corort_get_remaining(rt, id, &seconds));

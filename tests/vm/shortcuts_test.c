@@ -31,7 +31,8 @@ static uint64_t fingerprint(lua_State *L, int index) {
         return hash_bytes(sum, text, length);
     }
     if (type == LUA_TUSERDATA) return hash_word(sum, (uint64_t) * (int *)lua_touserdata(L, index));
-    if (type == LUA_TLIGHTUSERDATA) return hash_word(sum, lua_touserdata(L, index) == lua_topointer(L, index));
+    if (type == LUA_TLIGHTUSERDATA)
+        return hash_word(sum, lua_touserdata(L, index) == lua_topointer(L, index));
     sum = hash_word(sum, (uint64_t)lua_isinteger(L, index));
     sum = hash_word(sum, (uint64_t)lua_tointeger(L, index));
     sum = hash_word(sum, (uint64_t)(int64_t)(4 * lua_tonumber(L, index)));
@@ -51,7 +52,10 @@ static void push_any(struct run *run, lua_State *L) {
     case 3: lua_pushnumber(L, (lua_Number)pick(run, 9) / 2); break;
     case 4: lua_pushlightuserdata(L, run); break;
     case 5: lua_pushcfunction(L, close_slot); break;
-    case 6: lua_pushfstring(L, pick(run, 2) ? "%d" : "a string that is too long to be interned by Lua: %d", ++run->made); break;
+    case 6:
+        lua_pushfstring(L, pick(run, 2) ? "%d" : "a string that is too long to be interned by Lua: %d",
+                        ++run->made);
+        break;
     default: *(int *)lua_newuserdatauv(L, sizeof(int), pick(run, 3)) = ++run->made; break;
     }
 }
@@ -68,7 +72,7 @@ static void traverse(struct run *run, lua_State *L, int table) {
     uint64_t sum = 0;
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
         sum += hash_word(fingerprint(L, -2), fingerprint(L, -1));
-        if (fingerprint(L, -1) % 8) continue;
+        if (fingerprint(L, -1) % 8 && lua_type(L, -2) != LUA_TUSERDATA) continue;
         lua_pushvalue(L, -2);
         lua_pushnil(L);
         lua_rawset(L, table);
@@ -86,9 +90,15 @@ static void push_slot_to_close(struct run *run, lua_State *L) {
     lua_toclose(L, -1);
 }
 
+static void use_as_key(struct run *run, lua_State *L, int table) {
+    *(int *)lua_newuserdatauv(L, sizeof(int), 0) = ++run->made;
+    if (pick(run, 2)) lua_pushvalue(L, -1), push_any(run, L), lua_rawset(L, table);
+    note(run, lua_rawget(L, table));
+}
+
 static void make_call(struct run *run, lua_State *L) {
     int top = lua_gettop(L), table = LIST + pick(run, 2), free = FIXED + 1 + pick(run, top - FIXED + 2);
-    switch (pick(run, 15)) {
+    switch (pick(run, 18)) {
     case 0: lua_pushvalue(L, free); break;
     case 1: lua_settop(L, free); break;
     case 2: push_any(run, L), lua_copy(L, -1, free <= top ? free : -1); break;
@@ -100,9 +110,12 @@ static void make_call(struct run *run, lua_State *L) {
     case 8: push_any(run, L), note(run, lua_setiuservalue(L, BOX, pick(run, 4))); break;
     case 9: note(run, lua_getiuservalue(L, BOX, pick(run, 4))); break;
     case 10: traverse(run, L, table); break;
-    case 11: lua_pushinteger(L, (lua_Integer)lua_rawlen(L, table)), lua_pop(L, 1); break;
+    case 11: (void)lua_rawlen(L, table); break; /* which may change what the table says of its array */
     case 12: note(run, lua_checkstack(L, pick(run, 200))); break;
     case 13: push_slot_to_close(run, L), lua_settop(L, top); break;
+    case 14: push_any(run, L), lua_rotate(L, free <= top ? free : -1, pick(run, 3) - 1); break;
+    case 15: push_key(run, L), note(run, lua_rawget(L, table)); break;
+    case 16: use_as_key(run, L, table); break;
     default: vm_step_collector(L); break;
     }
     note(run, lua_gettop(L));
@@ -165,8 +178,10 @@ Test(shortcuts, only_a_coroutine_with_nothing_to_close_is_emptied) {
     struct internals internals = internals_find();
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);
-    cr_assert_not(internals_empty_thread(internals, suspended(L, "local n = 1 f = function() return n end coroutine.yield()")));
-    cr_assert_not(internals_empty_thread(internals, suspended(L, "local _ <close> = io.tmpfile() coroutine.yield()")));
+    cr_assert_not(internals_empty_thread(
+        internals, suspended(L, "local n = 1 f = function() return n end coroutine.yield()")));
+    cr_assert_not(
+        internals_empty_thread(internals, suspended(L, "local _ <close> = io.tmpfile() coroutine.yield()")));
     lua_State *thread = suspended(L, "xpcall(coroutine.yield, os.exit, 1, 2)");
     cr_assert_eq(internals_empty_thread(internals, thread), SHORTCUTS_ARE_BUILT);
     if (SHORTCUTS_ARE_BUILT) {

@@ -18,6 +18,7 @@
 #include "lua/vm/arguments.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define TYPE_JOB HANDLE_TYPE(NODE_JOB)
 
@@ -90,8 +91,9 @@ static int create_object(lua_State *L) {
         job->edition = modules_edition(&rt->vm, L, rt->scheduler.main.frame);
         shared_retain(&job->edition->shared);
         /* A method's arguments are counted without self. */
-        job->code = copy_encode(&rt->vm, L, options->first, options->last - options->first + 1, "argument",
-                                options->first - options->origin.through_scope);
+        struct values call = {options->first, options->last - options->first + 1, "argument",
+                              options->first - options->origin.through_scope, &job->lodging};
+        job->code = copy_encode_values(&rt->vm, L, call);
         job->seed = workers_seed(rt->vm.hub, job->number);
         job->base.pokes =
             !rt->config.no_signals && (jobs_of(rt)->pokes || (jobs_of(rt)->pokes = guard_enable_pokes()));
@@ -123,11 +125,13 @@ static int create_object(lua_State *L) {
 static void launch(lua_State *L, struct options *options, const corort_job_options *native, bool threaded,
                    bool dedicated) {
     struct hub *hub = options->rt->vm.hub;
-    struct script_job *job = spares_take(&hub->spare_jobs, &hub->memory, sizeof *job);
+    struct script_job *job = spares_take_dirty(&hub->spare_jobs, &hub->memory, sizeof *job);
     if (!job) {
         if (native && native->release) native->release(native->user);
         vm_raise_memory(L);
     }
+    memset(job, 0, offsetof(struct script_job, lodging));
+    prefetch_block(hub->spare_jobs.first, JOB_RECORD_FETCHED);
     job->base.hub = hub;
     job->base.run = native ? run_native : worker_run;
     job->base.free = free_record;

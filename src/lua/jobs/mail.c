@@ -59,8 +59,11 @@ static void open_post(struct corort *rt, lua_State *L, struct post *post, bool c
 }
 
 static void open_all(struct corort *rt, lua_State *L, bool closing) {
-    while (!list_empty(&rt->vm.hub->collected))
-        open_post(rt, L, CONTAINER_OF(list_pop(&rt->vm.hub->collected), struct post, link), closing);
+    struct list *collected = &rt->vm.hub->collected;
+    while (!list_empty(collected)) {
+        prefetch_near(collected->next->next, 0);
+        open_post(rt, L, CONTAINER_OF(list_pop(collected), struct post, link), closing);
+    }
 }
 
 /* In a replay, opens what scripts cannot notice. The rest is kept until the recording has it come. */

@@ -91,8 +91,7 @@ void patches_watch(struct vm *vm, lua_State *L) {
 /* A hash of the functions in the table on top, in their order there; 0 if it has too many fields to look at.
  * The record keeps the originals alive, so no other function can have the address of one. */
 static uint64_t shape_of(lua_State *L, size_t functions) {
-    uint64_t shape =
-        lua_rawlen(L, -1) ? 0 : internals_hash_fields(L, 1U << LUA_TFUNCTION);
+    uint64_t shape = lua_rawlen(L, -1) ? 0 : internals_hash_fields(L, 1U << LUA_TFUNCTION);
     if (shape) return shape;
     size_t left = functions + MOST_OTHER_FIELDS;
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {

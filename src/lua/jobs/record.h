@@ -39,6 +39,8 @@ struct script_job {
     struct object *object; /* NULL once that has ended */
     bool away;             /* the work half has control, or what it sent is yet to be delivered */
     bool over;             /* it has come back finished */
+
+    struct lodging lodging; /* for `code`. It comes last, and is not zeroed */
 };
 
 #endif

@@ -138,7 +138,7 @@ static void move_values(struct vm *vm, lua_State *L, int movers) {
         struct channel *channel = channel_of_share(lua_touserdata(L, index + 1));
         for (int position = 0; position < queue->count; position++, lua_pop(L, 1)) {
             queue_peek(queue, L, index, position);
-            struct values value = {index + 2, 1, "a value in a channel", 0};
+            struct values value = {index + 2, 1, "a value in a channel", 0, NULL};
             channel_put(channel, copy_encode_part(vm, L, value, movers), vm->runtime);
         }
     }

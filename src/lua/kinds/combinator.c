@@ -16,7 +16,7 @@ bool object_is_race(const struct object *object) {
 }
 
 /* Pops the value. */
-static void kill_if_running_handle(struct corort *rt, lua_State *L) {
+static NOINLINE void kill_if_running_handle(struct corort *rt, lua_State *L) {
     struct object *target = type_is_handle(vm_type(&rt->vm, L, -1)) ? object_at(rt, L, -1) : NULL;
     lua_pop(L, 1);
     if (target && object_is_active(target)) object_kill(rt, L, target);
@@ -156,7 +156,7 @@ static int rt_any(lua_State *L) {
 }
 
 /* A race of x and the time, in that order, so that x wins a tie. */
-static int rt_timeout(lua_State *L) {
+static FLATTEN int rt_timeout(lua_State *L) {
     struct corort *rt = runtime_check(L);
     check_seconds(L, 1);
     if (lua_isnone(L, 2) || !is_entry(rt, L, 2)) vm_raise_type(L, 2, "function or something to wait for");

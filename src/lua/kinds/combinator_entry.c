@@ -2,6 +2,7 @@
 
 #include "core/tree.h"
 #include "lua/kinds/entries.h"
+#include "lua/kinds/task/coroutine_pool.h"
 #include "lua/kinds/task/task.h"
 #include "lua/runtime/causes.h"
 #include "lua/runtime/ending.h"
@@ -244,7 +245,7 @@ static int take_step(lua_State *L) {
     return results == ENDED_FAILED;
 }
 
-static void advance(lua_State *L, struct step step) {
+static NOINLINE void advance(lua_State *L, struct step step) {
     struct corort *rt = step.rt;
     struct object *entry = step.entry, *combinator = combinator_of(entry);
     object_pin(combinator);
@@ -293,9 +294,13 @@ static void prefetch_decided(const struct corort *rt, const struct list *decided
     prefetch_handle(tally_of(combinator)->handle);
     vm_prefetch_item(&rt->vm, KEPT_HANDLES, handle_slot(combinator));
     vm_prefetch_item(&rt->vm, KEPT_ANCHORS, object_of(node_of_link(next))->subject);
+    struct node *loser = node_of_link(next)->newer;
+    if (!loser || loser->kind != NODE_TASK) return;
+    prefetch_block(coroutine_of(object_of(loser))->thread, sizeof(struct raw_thread));
+    prefetch_surroundings(rt, object_of(loser));
 }
 
-static void entry_run(struct corort *rt, lua_State *L, struct object *entry) {
+static FLATTEN void entry_run(struct corort *rt, lua_State *L, struct object *entry) {
     prefetch_decided(rt, &entry->node.clock->timeline->decided);
     enum head head = head_for(entry);
     if (UNLIKELY(rt->trace.hook)) cause_give(rt, entry->node.parent, cause_take(rt, &entry->node));
@@ -311,7 +316,7 @@ static void entry_run(struct corort *rt, lua_State *L, struct object *entry) {
     }
 }
 
-void entry_begin(struct corort *rt, lua_State *L, struct object *entry, uint64_t *decisions) {
+NOINLINE void entry_begin(struct corort *rt, lua_State *L, struct object *entry, uint64_t *decisions) {
     advance(L, (struct step){.rt = rt, .entry = entry, .first = true, .decisions = decisions});
 }
 

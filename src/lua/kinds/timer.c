@@ -192,8 +192,8 @@ static bool has_a_period(double length) {
 
 /* Gives the call on top to the timer that has the key, and pushes its handle. False if there is no such
  * timer, or if it has no next call to keep. */
-static bool refresh_timer(lua_State *L, const struct options *options, bool repeats, double length,
-                          enum pack pack) {
+static NOINLINE bool refresh_timer(lua_State *L, const struct options *options, bool repeats, double length,
+                                   enum pack pack) {
     struct corort *rt = options->rt;
     if (!options->origin.key) vm_raise(L, "the option refresh needs a key, by which to find the timer");
     struct object *timer = object_with_key(rt, L, &options->origin);
@@ -256,6 +256,8 @@ static int start_after(lua_State *L, struct options *options) {
 static int start_every(lua_State *L, struct options *options) {
     return start_timer(L, options, true);
 }
+
+static FLATTEN int rt_after(lua_State *L), scope_after(lua_State *L);
 
 DEFINE_STARTERS(after)
 DEFINE_STARTERS(every)

@@ -133,7 +133,7 @@ void object_settle(struct corort *rt, lua_State *L, struct object *object) {
     object_unpin(rt, object);
 }
 
-void settle_doomed(struct corort *rt, lua_State *L, struct list *doomed) {
+NOINLINE void settle_doomed(struct corort *rt, lua_State *L, struct list *doomed) {
     if (endings_are_deepest(rt) || (rt->endings->depth && !lua_checkstack(L, LUA_MINSTACK))) {
         list_take(&rt->endings->postponed, doomed);
         guard_note_recursion(&rt->vm.guard);
@@ -144,7 +144,7 @@ void settle_doomed(struct corort *rt, lua_State *L, struct list *doomed) {
     finish_cleaning(rt, L);
 }
 
-void object_kill(struct corort *rt, lua_State *L, struct object *object) {
+NOINLINE void object_kill(struct corort *rt, lua_State *L, struct object *object) {
     struct list doomed;
     list_init(&doomed);
     node_doom(&rt->scheduler, &object->node, &doomed);

@@ -31,7 +31,7 @@ static bool has_epitaph(lua_State *L) {
     return type == LUA_TNUMBER || type == LUA_TSTRING;
 }
 
-void epitaph_write(struct corort *rt, lua_State *L, struct object *object) {
+NOINLINE void epitaph_write(struct corort *rt, lua_State *L, struct object *object) {
     struct site site = object->site;
     if (kind_of(rt, object)->next_part && has_epitaph(L)) return; /* that of the part which cancelled it */
     if (LIKELY(!object->name && site.source <= LASTING_SOURCES && !(site.line >> LINE_BITS))) {

@@ -7,7 +7,6 @@ void handle_table_open(struct corort *rt, lua_State *L) {
 /* In the table of loose handles: something that nothing else refers to. */
 enum { BAIT_SLOT = 0 };
 
-
 NOINLINE void handle_table_grow(struct corort *rt, lua_State *L) {
     vm_push_kept(&rt->vm, L, KEPT_HANDLES);
     uint32_t row = slab_next_row(&rt->scheduler.nodes);
@@ -32,8 +31,6 @@ void handle_table_shrink(const struct corort *rt) {
     rt->handles->last_row = 0;
 }
 
-
-
 static void store_loosely(struct corort *rt, lua_State *L, const struct object *object) {
     vm_push_kept(&rt->vm, L, KEPT_LOOSE);
     lua_pushvalue(L, -2);
@@ -54,7 +51,6 @@ void handle_table_tighten(const struct corort *rt, struct object *object) {
     object->traits &= (uint8_t)~TRAIT_LOOSE;
 }
 
-
 bool handle_table_was_collected(const struct corort *rt) {
     return vm_item_type(&rt->vm, KEPT_LOOSE, BAIT_SLOT) != LUA_TUSERDATA;
 }
@@ -67,13 +63,12 @@ void handle_table_watch_collector(struct corort *rt, lua_State *L) {
 }
 
 bool object_has_handle(const struct corort *rt, const struct object *object) {
-    return vm_item_type(&rt->vm, object->traits & TRAIT_LOOSE ? KEPT_LOOSE : KEPT_HANDLES, handle_slot(object)) == LUA_TUSERDATA;
+    return vm_item_type(&rt->vm, object->traits & TRAIT_LOOSE ? KEPT_LOOSE : KEPT_HANDLES,
+                        handle_slot(object)) == LUA_TUSERDATA;
 }
 
-
-
-
-NOINLINE struct handle *object_push_loose_handle(const struct corort *rt, lua_State *L, const struct object *object) {
+NOINLINE struct handle *object_push_loose_handle(const struct corort *rt, lua_State *L,
+                                                 const struct object *object) {
     if (!(object->traits & TRAIT_LOOSE) || !object_has_handle(rt, object)) return NULL;
     vm_push_item(&rt->vm, L, KEPT_LOOSE, handle_slot(object));
     return lua_touserdata(L, -1);

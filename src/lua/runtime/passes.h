@@ -15,6 +15,4 @@ void run_begun_pass(struct corort *rt, lua_State *L, struct timeline *timeline, 
 /* For when `collect_due` is set. */
 void collect_after_failure(struct corort *rt, lua_State *L);
 
-
-
 #endif

@@ -8,7 +8,6 @@
 
 enum { NODES_FETCHED_AHEAD = 12 };
 
-
 static ALWAYS_INLINE void prefetch_object(const struct node *node) {
     prefetch_block(node, sizeof(struct object));
 }

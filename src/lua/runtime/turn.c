@@ -107,10 +107,8 @@ static int capture_failure(lua_State *L) {
 static bool call(struct corort *rt, lua_State *L, struct object *self, int arguments, int results,
                  bool is_chore) {
     int handler = lua_gettop(L) - arguments;
-    lua_pushvalue(L, -1);
-    for (int place = 1; place <= arguments; place++) lua_copy(L, -place - 2, -place - 1);
     lua_pushcfunction(L, capture_failure);
-    lua_replace(L, handler);
+    lua_insert(L, handler);
     struct turn_record record;
     turn_begin(rt, &record, self, L);
     rt->context.is_chore = is_chore;
@@ -121,10 +119,7 @@ static bool call(struct corort *rt, lua_State *L, struct object *self, int argum
     }
     if (!succeeded && vm_type(&rt->vm, L, -1) != TYPE_FAILURE) failure_wrap(rt, L, rt->context.self, NULL);
     turn_end(rt, &record);
-    if (lua_gettop(L) == handler)
-        lua_pop(L, 1);
-    else
-        lua_remove(L, handler);
+    lua_remove(L, handler);
     return succeeded;
 }
 
@@ -139,7 +134,7 @@ bool turn_call_chore(struct corort *rt, lua_State *L, struct object *self, int a
 bool turn_protect(struct corort *rt, lua_State *L, struct object *self, lua_CFunction function, void *context,
                   int arguments) {
     lua_pushcfunction(L, function);
-    if (arguments) lua_insert(L, -arguments - 1);
+    lua_insert(L, -arguments - 1);
     lua_pushlightuserdata(L, context);
     return call(rt, L, self, arguments + 1, 0, true);
 }

@@ -171,7 +171,7 @@ static bool can_have_methods(lua_State *L, int index) {
     return lua_istable(L, index) || lua_type(L, index) == LUA_TUSERDATA;
 }
 
-bool is_waitable(const struct corort *rt, lua_State *L, int index) {
+NOINLINE bool is_waitable(const struct corort *rt, lua_State *L, int index) {
     enum type type = vm_type(&rt->vm, L, index);
     if (lua_isnil(L, index) || lua_type(L, index) == LUA_TNUMBER) return true;
     if (type == TYPE_INSTRUCTION || rt->wait_for_type[type]) return true;
@@ -255,14 +255,17 @@ int wait_begin(struct corort *rt, lua_State *L, struct object *waiter) {
     wait_raise(rt, L, waiter, "await methods lead from one object to the next without end");
 }
 
-void wait_give_up_claim(struct corort *rt, struct object *waiter, bool pass_on) {
-    if (!(waiter->traits & TRAIT_CLAIM)) return;
+static NOINLINE void give_up_claim(struct corort *rt, struct object *waiter, bool pass_on) {
     INVARIANT(rt->waits[waiter->wait]->give_up);
     waiter->traits &= (uint8_t)~TRAIT_CLAIM;
     lua_State *store = rt->vm.store;
     wait_push_subject(rt, store, waiter);
     if (!lua_isnil(store, -1)) rt->waits[waiter->wait]->give_up(rt, store, pass_on);
     lua_pop(store, 1);
+}
+
+void wait_give_up_claim(struct corort *rt, struct object *waiter, bool pass_on) {
+    if (UNLIKELY(waiter->traits & TRAIT_CLAIM)) give_up_claim(rt, waiter, pass_on);
 }
 
 void wait_forget(struct corort *rt, struct object *waiter) {

@@ -28,7 +28,7 @@ static int call_with_outcome(lua_State *L) {
     return 0;
 }
 
-void call_watchers(struct corort *rt, lua_State *L) {
+NOINLINE void call_watchers(struct corort *rt, lua_State *L) {
     int list = lua_gettop(L);
     lua_Integer count = (lua_Integer)lua_rawlen(L, list) / 2;
     rt->vm.heap->grace++;

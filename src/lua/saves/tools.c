@@ -13,10 +13,6 @@
 #include "lua/saves/storing.h"
 #include "lua/saves/writer.h"
 
-
-
-
-
 /* NULL if it has ended. */
 static struct object *active_task_at(struct corort *rt, lua_State *L, int index) {
     struct object *task = object_of_handle(rt, vm_check_type(&rt->vm, L, index, TYPE_HANDLE));

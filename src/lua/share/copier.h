@@ -53,7 +53,8 @@ struct modules {
     bool has_lent;
 
     /* On the main thread. */
-    bool outdated; /* the edition is */
+    bool outdated;    /* the edition is */
+    bool paths_agree; /* those of the edition, with KEPT_PATH and KEPT_CPATH */
     uint32_t reloads;
     size_t entries, sum; /* what package.loaded should have, and the sum of its addresses */
     size_t reviewed;

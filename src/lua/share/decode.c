@@ -267,7 +267,8 @@ static void push_value(struct decoder *decoder) {
 int copy_decode(struct vm *vm, lua_State *L, const struct message *message, bool is_job) {
     vm_need_stack(L, LUA_MINSTACK);
     int top = lua_gettop(L);
-    lua_settop(L, top + 2);
+    lua_pushnil(L);
+    lua_pushnil(L);
     const unsigned char *bytes = message_bytes(message);
     struct unfinished open[FIRST_FRAMES];
     struct decoder decoder = {.vm = vm,

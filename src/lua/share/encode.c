@@ -375,9 +375,9 @@ static void put_value(struct encoder *encoder) {
     }
 }
 
-static struct message *create_message(const struct vm *vm) {
+static struct message *create_message(const struct vm *vm, struct lodging *lodging) {
     const struct scratch *bytes = &vm->copier->bytes, *shared = &vm->copier->shared;
-    return message_create(vm->hub, bytes->bytes, bytes->size, (void *)shared->bytes,
+    return message_create(vm->hub, lodging, bytes->bytes, bytes->size, (void *)shared->bytes,
                           shared->size / sizeof(void *));
 }
 
@@ -397,15 +397,16 @@ struct message *copy_encode_part(struct vm *vm, lua_State *L, struct values valu
                               .label_number = values.number,
                               .open = open,
                               .capacity = FIRST_FRAMES};
-    lua_settop(L, top + 2);
+    lua_pushnil(L);
+    lua_pushnil(L);
     for (int i = 0; i < values.count; i++, encoder.label_number += encoder.label_number != 0) {
         lua_pushvalue(L, values.first + i);
         put_value(&encoder);
     }
-    struct message *message = create_message(vm);
+    struct message *message = create_message(vm, values.lodging);
     if (!message) {
         reclaim_memory(vm, L);
-        message = create_message(vm);
+        message = create_message(vm, values.lodging);
     }
     copier_trim(vm, &copier->bytes);
     copier_trim(vm, &copier->shared);
@@ -420,12 +421,10 @@ static int move_channels(lua_State *L) {
     return 0;
 }
 
-struct message *copy_encode(struct vm *vm, lua_State *L, int first, int count, const char *label,
-                            int number) {
+struct message *copy_encode_values(struct vm *vm, lua_State *L, struct values values) {
     vm_need_stack(L, LUA_MINSTACK);
     lua_pushnil(L);
-    struct message *message =
-        copy_encode_part(vm, L, (struct values){first, count, label, number}, lua_gettop(L));
+    struct message *message = copy_encode_part(vm, L, values, lua_gettop(L));
     if (lua_isnil(L, -1)) {
         lua_pop(L, 1);
     } else if (!vm_pcall(L, move_channels, vm, 1, 0)) {
@@ -453,7 +452,7 @@ static size_t write_plain(unsigned char *bytes, const corort_value *value) {
 struct message *copy_encode_plain(struct hub *hub, const corort_value *values, size_t count) {
     size_t size = 0;
     for (size_t i = 0; i < count; i++) size += write_plain(NULL, &values[i]);
-    struct message *message = message_create(hub, NULL, size, NULL, 0);
+    struct message *message = message_create(hub, NULL, NULL, size, NULL, 0);
     unsigned char *bytes = message ? (unsigned char *)message_bytes(message) : NULL;
     for (size_t i = 0; bytes && i < count; i++) bytes += write_plain(bytes, &values[i]);
     return message;

@@ -7,16 +7,22 @@
 
 #include <corort/corort.h>
 
-/* Copies `count` values from stack index `first` on. An error calls them `label`, followed by a number that
- * counts up from `number` unless that is 0. May raise. */
-struct message *copy_encode(struct vm *vm, lua_State *L, int first, int count, const char *label, int number);
-
-/* The arguments above. */
+/* `count` values from stack index `first` on. An error calls them `label`, followed by a number that counts
+ * up from `number` unless that is 0. */
 struct values {
     int first, count;
     const char *label;
     int number;
+    struct lodging *lodging; /* for their message, or NULL */
 };
+
+/* May raise. */
+struct message *copy_encode_values(struct vm *vm, lua_State *L, struct values values);
+
+static inline struct message *copy_encode(struct vm *vm, lua_State *L, int first, int count,
+                                          const char *label, int number) {
+    return copy_encode_values(vm, L, (struct values){first, count, label, number, NULL});
+}
 
 /* For a crossing's `move`: leaves the channels that it meets in `movers`. */
 struct message *copy_encode_part(struct vm *vm, lua_State *L, struct values values, int movers);

@@ -181,6 +181,7 @@ static void start_edition(struct vm *vm, lua_State *L) {
     if (!edition) vm_raise_memory(L);
     if (modules->edition) shared_release(&modules->edition->shared);
     modules->edition = edition;
+    modules->paths_agree = false;
     modules->outdated = true; /* until it is whole */
     vm_push_kept(vm, L, KEPT_MODULES);
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
@@ -247,6 +248,15 @@ static void review(struct vm *vm, lua_State *L) {
     modules->sum = sum;
 }
 
+/* By address. False if only Lua can say. */
+static bool has_same_path(const struct vm *vm, enum kept key, enum kept before) {
+    const struct raw_table *package = raw_object(vm->store, KEPT_PACKAGE, RAW_TABLE);
+    const struct raw_string *name = raw_object(vm->store, (int)key, RAW_SHORT_STRING);
+    const struct raw_field *field = package && name ? raw_find(package, name) : NULL;
+    return field && (field->tag & RAW_TYPE) == LUA_TSTRING &&
+           field->value.pointer == lua_topointer(vm->store, (int)before);
+}
+
 struct edition *modules_edition(struct vm *vm, lua_State *L, uint64_t frame) {
     vm_need_stack(L, LUA_MINSTACK);
     struct modules *modules = &vm->copier->modules;
@@ -254,10 +264,21 @@ struct edition *modules_edition(struct vm *vm, lua_State *L, uint64_t frame) {
     modules->reviewed_in = frame;
     if (modules->reviewed < REVIEWED_IN_A_FRAME) review(vm, L);
     modules_catch_up(vm, L);
+    if (LIKELY(modules->paths_agree && has_same_path(vm, KEPT_PATH_KEY, KEPT_PATH) &&
+               has_same_path(vm, KEPT_CPATH_KEY, KEPT_CPATH)))
+        return modules->edition;
     int top = lua_gettop(L);
-    if (!modules->edition || strcmp(modules->edition->path, push_path(vm, L, KEPT_PATH_KEY)) != 0 ||
-        strcmp(modules->edition->cpath, push_path(vm, L, KEPT_CPATH_KEY)) != 0)
+    modules->paths_agree = false;
+    const char *path = push_path(vm, L, KEPT_PATH_KEY);
+    lua_pushvalue(L, -1);
+    vm_keep(vm, L, KEPT_PATH);
+    const char *cpath = push_path(vm, L, KEPT_CPATH_KEY);
+    lua_pushvalue(L, -1);
+    vm_keep(vm, L, KEPT_CPATH);
+    if (!modules->edition || strcmp(modules->edition->path, path) != 0 ||
+        strcmp(modules->edition->cpath, cpath) != 0)
         start_edition(vm, L);
+    modules->paths_agree = true;
     lua_settop(L, top);
     return modules->edition;
 }

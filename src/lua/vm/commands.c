@@ -39,7 +39,6 @@ static bool is_for_lua(lua_State *L) {
     return !guard_depth(&vm_of(L)->guard) || !lua_isstring(L, 1);
 }
 
-
 static int execute(lua_State *L) {
     if (is_for_lua(L)) return vm_call_replaced(L);
     struct script_command started;

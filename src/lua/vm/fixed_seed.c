@@ -7,7 +7,6 @@
 
 enum { SEED = 0x2545f491 };
 
-
 /* How 5.4's global state begins. It takes no seed, but has none in use until its second allocation. */
 struct raw_globals {
     lua_Alloc allocate;

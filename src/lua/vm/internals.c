@@ -20,7 +20,6 @@ struct probe {
     size_t call_count;
 };
 
-
 static struct probe *probe_of(lua_State *L) {
     return CONTAINER_OF(specimen_of(L), struct probe, specimen);
 }
@@ -71,31 +70,17 @@ static size_t find_handler(lua_State *L) {
     return 0;
 }
 
-
-/* The tag of the function at a level, or -1 if its slot is not where it should be. */
-static int function_tag(lua_State *L, int level, lua_Debug *frame) {
-    if (!lua_getstack(L, level, frame) || !specimen_has(L, vm_call_address(frame)))
-        return -1;
-    const struct raw_value *slot = internals_function_slot(frame);
-    lua_getinfo(L, "f", frame);
-    return specimen_has(L, slot) && slot->as.pointer == lua_topointer(L, -1) ? slot->tag : -1;
-}
-
-/* A C closure, which a Lua function calls twice. */
+/* A Lua function calls it twice. */
 static int look_at_caller(lua_State *L) {
     struct probe *probe = probe_of(L);
-    lua_Debug frame;
-    int own_tag = function_tag(L, 0, &frame), tag = function_tag(L, 1, &frame);
-    if (own_tag < 0 || tag < 0 || own_tag == tag || probe->call_count == COUNT_OF(probe->calls)) return 0;
-    probe->found.lua_function_tag = (uint8_t)tag;
-    memcpy(probe->calls[probe->call_count++], vm_call_address(&frame), sizeof probe->calls[0]);
+    if (probe->call_count < COUNT_OF(probe->calls))
+        memcpy(probe->calls[probe->call_count++], raw_thread_of(L)->call->previous, sizeof probe->calls[0]);
     return 0;
 }
 
 static int make_two_calls(lua_State *L) {
     if (luaL_loadstring(L, "local look = ... look() look()") != LUA_OK) return 0;
-    lua_pushnil(L);
-    lua_pushcclosure(L, look_at_caller, 1);
+    lua_pushcfunction(L, look_at_caller);
     lua_call(L, 1, 0);
     return 0;
 }
@@ -105,15 +90,11 @@ static uint8_t find_instruction(lua_State *L, const struct probe *probe) {
     lua_pushcfunction(L, make_two_calls);
     if (lua_pcall(L, 0, 0, 0) != LUA_OK || probe->call_count != COUNT_OF(probe->calls)) return 0;
     for (size_t word = 1; word < CALL_WORDS; word++)
-        if ((uintptr_t)probe->calls[1][word] - (uintptr_t)probe->calls[0][word] == 8 && specimen_has(L, probe->calls[0][word]))
+        if ((uintptr_t)probe->calls[1][word] - (uintptr_t)probe->calls[0][word] == 8 &&
+            specimen_has(L, probe->calls[0][word]))
             return (uint8_t)(word * sizeof(uintptr_t));
     return 0;
 }
-
-
-
-
-
 
 struct internals internals_find(void) {
     struct probe probe = {0};
@@ -143,8 +124,8 @@ bool internals_empty_thread(struct internals internals, lua_State *thread) {
     if (!HAS_SHORTCUTS || raw->upvalues || raw->to_close != raw->stack ||
         !internals_prepare_to_unwind(internals, thread))
         return false;
-    while (raw->call->previous) raw->call = raw->call->previous;
-    raw->top = raw->call->function + 1;
+    raw->call = &raw->first_call;
+    raw->top = raw->stack + 1;
     raw->flags[VM_STATUS_BYTE] = LUA_OK;
     return true;
 }

@@ -19,25 +19,19 @@
 struct internals {
     uint16_t hooks_allowed, handler, c_depth; /* offsets in a lua_State; all 0 if any was not found */
     uint8_t instruction;                      /* an offset in a call's record, or 0 */
-    uint8_t lua_function_tag;
 };
-
-static inline const struct raw_value *internals_function_slot(const lua_Debug *frame) {
-    return ((const struct raw_call *)vm_call_address(frame))->function;
-}
-
-
 
 /* The record of the innermost call of a Lua function, or NULL. */
 static inline const struct raw_call *internals_lua_call(const struct internals *internals, lua_State *L) {
     if (!HAS_SHORTCUTS || !internals->instruction) return NULL;
     const struct raw_call *call = raw_thread_of(L)->call->previous;
-    while (call && UNLIKELY(call->function->tag != internals->lua_function_tag)) call = call->previous;
+    while (call && UNLIKELY(call->function->tag != RAW_LUA_FUNCTION)) call = call->previous;
     return call;
 }
 
 /* The address of the instruction that such a call is at, which is unique while its function lives. */
-static inline uintptr_t internals_instruction(const struct internals *internals, const struct raw_call *call) {
+static inline uintptr_t internals_instruction(const struct internals *internals,
+                                              const struct raw_call *call) {
     uintptr_t address;
     memcpy(&address, (const char *)call + internals->instruction, sizeof address);
     return address;

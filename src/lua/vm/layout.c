@@ -19,7 +19,8 @@ static bool has_call_records(lua_State *L) {
         return false;
     const struct raw_call *call = thread->call;
     if (call != vm_call_address(&frame) || !specimen_has(L, call->function) ||
-        !specimen_has(L, call->previous) || call->previous->previous || thread->top != call->function + 1 ||
+        call->previous != &thread->first_call || thread->first_call.previous ||
+        thread->first_call.function != thread->stack || thread->top != call->function + 1 ||
         call->top != thread->top + LUA_MINSTACK)
         return false;
     return lua_checkstack(L, LUA_MINSTACK + 1) && call->top == thread->top + LUA_MINSTACK + 1 &&
@@ -84,6 +85,14 @@ static bool has_slots_to_close(lua_State *L) {
     return holds;
 }
 
+static bool has_closures(lua_State *L) {
+    if (luaL_loadstring(L, "") != LUA_OK || !is_pushed_object(L, RAW_LUA_FUNCTION)) return false;
+    const struct raw_closure *closure = pushed(L, RAW_LUA_FUNCTION)->pointer;
+    bool holds = closure->upvalue_count == 1 && closure->upvalues[0] == lua_upvalueid(L, -1, 1);
+    lua_pop(L, 1);
+    return holds;
+}
+
 static bool has_items(lua_State *L, const struct raw_table *table) {
     for (int i = 1; i <= ITEMS; i++) {
         lua_pushinteger(L, -i);
@@ -142,6 +151,22 @@ static bool has_tables(lua_State *L) {
     return true;
 }
 
+static bool has_object_keys(lua_State *L) {
+    enum { TABLES = 8 };
+    bool holds = true;
+    for (int i = 0; holds && i < TABLES * FIELDS; i++) {
+        if (i % FIELDS == 0) lua_createtable(L, 0, 1 << FIELD_BITS);
+        const struct raw_table *table = lua_topointer(L, -1);
+        lua_newtable(L);
+        const void *key = lua_topointer(L, -1);
+        lua_pushboolean(L, true);
+        lua_rawset(L, -3);
+        holds = has_chains(L, table) && raw_find_object(table, key, RAW_TABLE);
+        if (i % FIELDS == FIELDS - 1) lua_pop(L, 1);
+    }
+    return holds;
+}
+
 /* With a table on top. Leaves one that has user values. */
 static bool has_userdata(lua_State *L) {
     int metatable = lua_gettop(L);
@@ -179,7 +204,8 @@ static bool has_marks(lua_State *L) {
 }
 
 static int look_at_layout(lua_State *L) {
-    lua_pushboolean(L, has_call_records(L) && has_plain_values(L) && has_status(L) && has_slots_to_close(L) && has_tables(L) &&
+    lua_pushboolean(L, has_call_records(L) && has_plain_values(L) && has_status(L) && has_slots_to_close(L) &&
+                           has_closures(L) && has_tables(L) && has_object_keys(L) &&
                            owns_up_to_array_size(L) && has_userdata(L) && has_marks(L));
     return 1;
 }

@@ -30,6 +30,7 @@ enum {
     RAW_FLOAT = LUA_TNUMBER | RAW_VARIANT,
     RAW_SHORT_STRING = LUA_TSTRING | RAW_COLLECTED,
     RAW_TABLE = LUA_TTABLE | RAW_COLLECTED,
+    RAW_LUA_FUNCTION = LUA_TFUNCTION | RAW_COLLECTED,
     RAW_BARE_FUNCTION = LUA_TFUNCTION | RAW_VARIANT, /* of C's, without upvalues */
     RAW_USERDATA = LUA_TUSERDATA | RAW_COLLECTED,
 };
@@ -37,8 +38,8 @@ enum {
 enum { SPARE_SLOTS = 5 }; /* beyond the end of a stack */
 
 enum {
-    MARK_BLACK = 1 << 5,      /* the collector is done with it, and must be told of what it is given */
-    LACKS_FINALIZER = 1 << 2, /* a metatable has been found to have no __gc */
+    MARK_BLACK = 1 << 5,       /* the collector is done with it, and must be told of what it is given */
+    LACKS_FINALIZER = 1 << 2,  /* a metatable has been found to have no __gc */
     LACKS_ARRAY_SIZE = 1 << 7, /* a table's array is larger than it says */
 };
 
@@ -69,6 +70,8 @@ struct MAY_ALIAS raw_thread {
     struct raw_value *stack_end, *stack;
     void *upvalues;
     struct raw_value *to_close; /* the highest such slot, or else the lowest of all */
+    void *links[3];
+    struct raw_call first_call;
 };
 
 struct MAY_ALIAS raw_string {
@@ -77,6 +80,13 @@ struct MAY_ALIAS raw_string {
     unsigned hash;
     void *link;
     char text[]; /* of a short one, as is the length */
+};
+
+struct MAY_ALIAS raw_closure {
+    void *next;
+    unsigned char type, marks, upvalue_count;
+    void *gray, *code;
+    void *upvalues[];
 };
 
 struct MAY_ALIAS raw_field {
@@ -123,16 +133,23 @@ static inline unsigned char *raw_item_tag(const struct raw_table *table, size_t 
     return &((struct raw_value *)table->array)[place].tag;
 }
 
-static inline struct raw_field *raw_chain(const struct raw_table *table, const struct raw_string *key) {
-    return &table->fields[key->hash & ((1U << table->field_bits) - 1)];
-}
-
-/* For a short string. NULL if the table has no such key, or nil under it. */
-static inline struct raw_field *raw_find(const struct raw_table *table, const struct raw_string *key) {
-    struct raw_field *field = raw_chain(table, key);
-    for (; field->key_tag != RAW_SHORT_STRING || field->key.pointer != key; field += field->next)
+static inline struct raw_field *raw_follow(struct raw_field *field, const void *key, int tag) {
+    for (; field->key_tag != tag || field->key.pointer != key; field += field->next)
         if (!field->next) return NULL;
     return field->tag & RAW_TYPE ? field : NULL;
+}
+
+/* These two give NULL if the table has no such key, or nil under it. */
+static inline struct raw_field *raw_find(const struct raw_table *table,
+                                         const struct raw_string *short_string) {
+    return raw_follow(&table->fields[short_string->hash & ((1U << table->field_bits) - 1)], short_string,
+                      RAW_SHORT_STRING);
+}
+
+/* For a key that is collected, and no string. */
+static inline struct raw_field *raw_find_object(const struct raw_table *table, const void *key, int tag) {
+    return raw_follow(&table->fields[(unsigned)(uintptr_t)key % (((1U << table->field_bits) - 1) | 1)], key,
+                      tag);
 }
 
 #endif

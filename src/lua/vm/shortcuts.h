@@ -106,6 +106,19 @@ static ALWAYS_INLINE void quick_copy(lua_State *L, int from, int to) {
         lua_copy(L, from, to);
 }
 
+/* As lua_insert and lua_remove use it. */
+static inline void quick_rotate(lua_State *L, int index, int count) {
+    struct raw_value *first = count == 1 || count == -1 ? raw_slot(L, index) : NULL;
+    if (!first) {
+        lua_rotate(L, index, count);
+        return;
+    }
+    struct raw_value *last = raw_thread_of(L)->top - 1, *at = count > 0 ? last : first, moved = *at;
+    for (struct raw_value *end = count > 0 ? first : last; at != end; at -= count)
+        raw_set(at, at[-count].as, at[-count].tag);
+    raw_set(at, moved.as, moved.tag);
+}
+
 static ALWAYS_INLINE void quick_xmove(lua_State *from, lua_State *to, int count) {
     if (HAS_SHORTCUTS && LIKELY(count == 1)) {
         const struct raw_value *top = --raw_thread_of(from)->top;
@@ -193,7 +206,6 @@ static ALWAYS_INLINE const void *quick_topointer(lua_State *L, int index) {
     return is_itself ? slot->as.pointer : lua_topointer(L, index);
 }
 
-
 static ALWAYS_INLINE int quick_getiuservalue(lua_State *L, int index, int number) {
     const struct raw_userdata *userdata = raw_object(L, index, RAW_USERDATA);
     if (!userdata || UNLIKELY((unsigned)number - 1 >= userdata->value_count))
@@ -237,6 +249,18 @@ static ALWAYS_INLINE int quick_gettable(lua_State *L, int index) {
     if (!field) return lua_gettable(L, index);
     raw_set(raw_thread_of(L)->top - 1, field->value, field->tag);
     return field->tag & RAW_TYPE;
+}
+
+static inline int quick_rawget(lua_State *L, int index) {
+    const struct raw_table *table = raw_object(L, index, RAW_TABLE);
+    struct raw_value *key = raw_slot(L, -1);
+    if (!table || !key || !(key->tag & RAW_COLLECTED) || key->tag == (RAW_SHORT_STRING | RAW_VARIANT))
+        return lua_rawget(L, index);
+    const struct raw_field *field = key->tag == RAW_SHORT_STRING
+                                        ? raw_find(table, key->as.pointer)
+                                        : raw_find_object(table, key->as.pointer, key->tag);
+    raw_set(key, field ? field->value : key->as, field ? field->tag : LUA_TNIL);
+    return key->tag & RAW_TYPE;
 }
 
 static ALWAYS_INLINE void quick_settable(lua_State *L, int index) {
@@ -296,8 +320,10 @@ static inline int quick_next(lua_State *L, int index) {
 #define lua_pushnil quick_pushnil
 #define lua_pushnumber quick_pushnumber
 #define lua_pushvalue quick_pushvalue
+#define lua_rawget quick_rawget
 #define lua_rawgeti quick_rawgeti
 #define lua_rawseti quick_rawseti
+#define lua_rotate quick_rotate
 #define lua_setiuservalue quick_setiuservalue
 #define lua_settable quick_settable
 #define lua_settop quick_settop

@@ -137,7 +137,6 @@ bool vm_shows_calls(lua_State *L) {
     return shows;
 }
 
-
 /* A function without upvalues is called in this very call, so that its errors name it as they always do. */
 int vm_call_replaced(lua_State *L) {
     if (!lua_getupvalue(L, lua_upvalueindex(2), 1)) return lua_tocfunction(L, lua_upvalueindex(2))(L);
@@ -171,10 +170,6 @@ void vm_define_type(lua_State *L, enum type type, const char *name, const luaL_R
     vm->types[slot] = (uint8_t)type;
     vm_keep(vm, L, KEPT_METATABLES + (int)type);
 }
-
-
-
-
 
 bool vm_explain_memory(const struct vm *vm, lua_State *L, lua_State *thread) {
     size_t limit = vm->hub->memory.limit;

@@ -63,6 +63,8 @@ enum kept {
     KEPT_PACKAGE,
     KEPT_PATH_KEY, /* these two strings are quicker to push than to find */
     KEPT_CPATH_KEY,
+    KEPT_PATH, /* what was under them when the last job started */
+    KEPT_CPATH,
     KEPT_LOADED, /* package.loaded */
     KEPT_REQUIRE,
     KEPT_RANDOMSEED,
@@ -178,7 +180,6 @@ static inline void vm_push_kept(const struct vm *vm, lua_State *L, int place) {
     lua_pushvalue(vm->store, place);
     lua_xmove(vm->store, L, 1);
 }
-
 
 static inline bool type_is_handle(enum type type) {
     return type < TYPE_SCOPE;

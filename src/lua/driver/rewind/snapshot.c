@@ -171,6 +171,7 @@ corort_status snapshot_restore(struct corort *rt, const corort_snapshot *snapsho
     restore_buffers(snapshot);
     arena_restore(heap_arena(rt->vm.heap), snapshot->bytes + snapshot->image_at,
                   snapshot->size - snapshot->image_at);
+    rt->vm.copier->modules.paths_agree = false;
     if (reloads != snapshot->reloads) modules_start_afresh(&rt->vm);
     if (rt->config.restore_state)
         rt->config.restore_state(rt->config.user, snapshot->bytes, snapshot->host_size);

@@ -43,7 +43,7 @@ NOINLINE void coroutine_note_calls(const struct corort *rt, struct coroutine *co
         coroutine->hints[HINT_CALL] = coroutine_hint(coroutine, vm_call_address(&frame));
     if (!lua_getstack(coroutine->thread, 1, &frame)) return;
     coroutine->hints[HINT_CALLER] = coroutine_hint(coroutine, vm_call_address(&frame));
-    if (rt->vm.guard.internals.instruction)
+    if (HAS_SHORTCUTS)
         coroutine->hints[HINT_STACK] =
-            coroutine_hint(coroutine, internals_function_slot(&frame));
+            coroutine_hint(coroutine, raw_thread_of(coroutine->thread)->call->previous->function);
 }

@@ -8,7 +8,7 @@
 
 enum hint { HINT_STACK, HINT_FUNCTION, HINT_CALL, HINT_CALLER, PREFETCH_HINTS };
 
-enum { HINT_UNIT = 8 };
+enum { HINT_UNIT = 8, UPVALUES_FETCHED = 6 };
 
 /* Where a coroutine's other blocks were last seen, in HINT_UNITs from it. Only ever prefetched. */
 struct coroutine {
@@ -66,6 +66,19 @@ static ALWAYS_INLINE void prefetch_coroutine(const struct coroutine *coroutine) 
     /* A call record is one line, and the pool aligns it. */
     PREFETCH(coroutine_hinted(coroutine, HINT_CALL));
     PREFETCH(coroutine_hinted(coroutine, HINT_CALLER));
+}
+
+/* For one that was fetched a few turns ago: what its call waits for, a third call, and the variables that its
+ * function was given. */
+static ALWAYS_INLINE void prefetch_beyond_coroutine(const struct coroutine *coroutine) {
+    const struct raw_thread *thread = raw_thread_of(coroutine->thread);
+    if (!HAS_SHORTCUTS || thread->flags[VM_STATUS_BYTE] != LUA_YIELD) return;
+    prefetch_block(thread->call->function[1].as.pointer, CACHE_LINE);
+    prefetch_near(thread->call->previous->previous, 0);
+    if (thread->stack[1].tag != RAW_LUA_FUNCTION) return;
+    const struct raw_closure *closure = thread->stack[1].as.pointer;
+    for (int i = 0; i < closure->upvalue_count && i < UPVALUES_FETCHED; i++)
+        prefetch_near(closure->upvalues[i], CACHE_LINE / 4);
 }
 
 /* For a task whose coroutine is empty. */

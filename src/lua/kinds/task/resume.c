@@ -236,13 +236,19 @@ void task_run(struct corort *rt, lua_State *L, struct object *task) {
     }
 }
 
-/* A task's node says where its coroutine is, so the node is fetched first. */
+/* A task's node says where its coroutine is, so the node is fetched first. One that an event has woken does
+ * more than one that has slept: it reads an outcome, and tends to start the next thing. */
 static ALWAYS_INLINE void prefetch_coroutines(const struct run_queue *queue) {
-    enum { COROUTINES_AHEAD = 4 };
+    enum { COROUTINES_AHEAD = 5, OUTCOMES_AHEAD = 2 };
     const struct object *soon = object_of(queue->slots[queue->head + COROUTINES_AHEAD].node);
     if (soon->node.kind != NODE_TASK) return;
     prefetch_coroutine(coroutine_of(soon));
-    if (soon->wait == WAIT_READY) prefetch_block(soon, offsetof(struct node, scope)); /* it may start more */
+    if (LIKELY(soon->wait != WAIT_READY)) return;
+    prefetch_block(soon, offsetof(struct node, scope));
+    prefetch_near(coroutine_hinted(coroutine_of(soon), HINT_STACK), -CACHE_LINE);
+    struct queued next = queue->slots[queue->head + OUTCOMES_AHEAD];
+    if (is_still_queued(next) && next.node->kind == NODE_TASK)
+        prefetch_beyond_coroutine(coroutine_of(object_of(next.node)));
 }
 
 void task_run_in_pass(struct corort *rt, lua_State *L, struct object *task) {

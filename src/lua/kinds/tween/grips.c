@@ -3,10 +3,6 @@
 #include "core/tree.h"
 #include "lua/runtime/ending.h"
 
-static struct grip **grip_bucket(const struct grip_table *table, uint32_t hash) {
-    return &table->buckets[hash & (table->bucket_count - 1)];
-}
-
 static void grip_link(struct grip **place, struct grip *grip) {
     grip->next = *place;
     grip->back = place;
@@ -23,7 +19,7 @@ void grip_release(struct grip *grip) {
 
 NOINLINE void grip_table_grow(struct corort *rt, lua_State *L, struct grip_table *table, size_t wanted) {
     struct grip_table grown = {.bucket_count = 16, .room = table->room};
-    while (grown.bucket_count < table->room + wanted) grown.bucket_count *= 2;
+    while (grown.bucket_count / 2 < table->room + wanted) grown.bucket_count *= 2;
     grown.buckets = heap_zeroed(rt->vm.heap, grown.bucket_count * sizeof(void *));
     if (!grown.buckets) vm_raise_memory(L);
     /* Each chain is turned round twice, so the newest stays first. */
@@ -46,10 +42,6 @@ void grip_tables_close(struct corort *rt) {
     struct tweens *tweens = tweens_of(rt);
     heap_free(rt->vm.heap, tweens->fields.buckets, tweens->fields.bucket_count * sizeof(void *));
     heap_free(rt->vm.heap, tweens->targets.buckets, tweens->targets.bucket_count * sizeof(void *));
-}
-
-static struct grip **bucket_of_target(const struct corort *rt, const void *target) {
-    return grip_bucket(&tweens_of(rt)->targets, grip_hash((uintptr_t)target, 0));
 }
 
 void tween_grip_target(struct corort *rt, struct tween *tween) {

@@ -10,6 +10,14 @@ static inline uint32_t grip_hash(uint64_t place, uint32_t key_hash) {
     return (uint32_t)((place * 31 + key_hash) * UINT64_C(0x9E3779B97F4A7C15) >> 32);
 }
 
+static inline struct grip **grip_bucket(const struct grip_table *table, uint32_t hash) {
+    return &table->buckets[hash & (table->bucket_count - 1)];
+}
+
+static inline struct grip **bucket_of_target(const struct corort *rt, const void *target) {
+    return grip_bucket(&tweens_of(rt)->targets, grip_hash((uintptr_t)target, 0));
+}
+
 static inline size_t grips_needed(uint32_t fields, bool detailed) {
     return detailed ? 2 * (size_t)fields : fields;
 }
@@ -17,11 +25,11 @@ static inline size_t grips_needed(uint32_t fields, bool detailed) {
 void grip_table_grow(struct corort *rt, lua_State *L, struct grip_table *table, size_t wanted);
 void grip_tables_close(struct corort *rt);
 
-/* Makes sure that the tables are big enough for one more tween. */
+/* Makes sure that the tables stay half empty with one more tween: each grip in a chain is a cache miss. */
 static inline void tween_reserve_grips(struct corort *rt, lua_State *L, size_t count) {
     struct grip_table *fields = &tweens_of(rt)->fields, *targets = &tweens_of(rt)->targets;
-    if (UNLIKELY(fields->room + count > fields->bucket_count)) grip_table_grow(rt, L, fields, count);
-    if (UNLIKELY(targets->room >= targets->bucket_count)) grip_table_grow(rt, L, targets, 1);
+    if (UNLIKELY(fields->room + count > fields->bucket_count / 2)) grip_table_grow(rt, L, fields, count);
+    if (UNLIKELY(targets->room >= targets->bucket_count / 2)) grip_table_grow(rt, L, targets, 1);
 }
 
 /* From now until it is freed, its target leads to it. */

@@ -43,13 +43,17 @@ struct quick_pose {
     bool at_goal;
 };
 
+static ALWAYS_INLINE double number_between(const struct tween_field *field, struct quick_pose pose) {
+    return field->from + (field->goal - field->from) * pose.amount;
+}
+
 static ALWAYS_INLINE bool write_number(lua_State *L, const struct tween *tween,
                                        const struct tween_field *field, int container,
                                        struct quick_pose pose) {
     if (pose.at_goal)
         push_exact_number(L, field->goal, field->goal_is_integer);
     else
-        lua_pushnumber(L, (lua_Number)(field->from + (field->goal - field->from) * pose.amount));
+        lua_pushnumber(L, (lua_Number)number_between(field, pose));
     lua_settable(L, container);
     return tween->quick;
 }
@@ -88,11 +92,35 @@ static ALWAYS_INLINE bool write_fields(lua_State *L, struct tween *tween, struct
     return true;
 }
 
-static ALWAYS_INLINE bool write_quickly(lua_State *L, struct tween *tween, struct quick_pose pose,
-                                        struct keys_at_hand *keys) {
+/* For the usual target, a table that has the fields, no script runs. So if this gives up half way, the same
+ * can be written again. */
+static ALWAYS_INLINE bool write_in_place(const struct vm *vm, const struct tween *tween,
+                                         struct quick_pose pose) {
+    if (UNLIKELY(tween->detailed)) return false;
+    for (const struct tween_field *field = tween->fields; field < tween->fields + tween->field_count;
+         field++) {
+        struct raw_field *place = vm_item_field(vm, KEPT_ANCHORS, tween->target, field->key);
+        if (UNLIKELY(!place)) return false;
+        bool is_whole = pose.at_goal && field->goal_is_integer &&
+                        vm_to_integer((lua_Number)field->goal, &place->value.integer);
+        if (!is_whole)
+            place->value.number = (lua_Number)(pose.at_goal ? field->goal : number_between(field, pose));
+        place->tag = is_whole ? RAW_INTEGER : RAW_FLOAT;
+    }
+    return true;
+}
+
+static NOINLINE bool write_through_lua(lua_State *L, struct tween *tween, struct quick_pose pose,
+                                       struct keys_at_hand *keys) {
     lua_rawgeti(L, ANCHORS, tween->target);
     bool written = write_fields(L, tween, pose, keys);
     lua_settop(L, TARGET - 1);
+    return written;
+}
+
+static ALWAYS_INLINE bool write_quickly(const struct vm *vm, lua_State *L, struct tween *tween,
+                                        struct quick_pose pose, struct keys_at_hand *keys) {
+    bool written = write_in_place(vm, tween, pose) || write_through_lua(L, tween, pose, keys);
     if (UNLIKELY(tween->on_update) && written && object_is_active(tween->object)) {
         lua_rawgeti(L, ANCHORS, tween->on_update);
         lua_rawgeti(L, ANCHORS, tween->target);
@@ -158,7 +186,7 @@ static ALWAYS_INLINE bool move_quickly(struct corort *rt, lua_State *L, struct o
     if (UNLIKELY(now + FLICKS_TOLERANCE >= node->deadline)) {
         if (tween->playback.yoyo) return false;
         tween->arriving = true;
-        bool written = write_quickly(L, tween, (struct quick_pose){.at_goal = true}, keys);
+        bool written = write_quickly(&rt->vm, L, tween, (struct quick_pose){.at_goal = true}, keys);
         tween->arriving = false;
         if (written) arrive_by_time(rt, L, object);
         return written;
@@ -171,7 +199,7 @@ static ALWAYS_INLINE bool move_quickly(struct corort *rt, lua_State *L, struct o
         }
         tween->shown = position;
         struct quick_pose pose = {ease_quickly(rt, L, tween, fraction), false};
-        if (UNLIKELY(!tween->quick || !write_quickly(L, tween, pose, keys))) {
+        if (UNLIKELY(!tween->quick || !write_quickly(&rt->vm, L, tween, pose, keys))) {
             tween->shown = NOT_SHOWN;
             return false;
         }

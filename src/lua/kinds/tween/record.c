@@ -128,6 +128,8 @@ static ALWAYS_INLINE void fill_field(struct corort *rt, lua_State *L, struct twe
         .hash = grip_hash((uintptr_t)tween->target_address, key_hash),
         .field = index & INT32_MAX,
     };
+    if (tweens_of(rt)->fields.buckets)
+        PREFETCH(grip_bucket(&tweens_of(rt)->fields, tween_grips(tween)[index].hash));
     if (UNLIKELY(tween->detailed)) fill_detail(rt, L, tween, index, draft, key_hash);
     if (draft->form == FORM_NUMBER && !reads_later)
         field_set_start(tween, index, draft->present.number, draft->present.is_integer);

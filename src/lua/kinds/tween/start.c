@@ -117,6 +117,9 @@ static int start_request(lua_State *L, struct options *options, const struct twe
 static int start_on_target(lua_State *L, struct options *options, enum tween_style style) {
     int target = options->first;
     if (!can_have_fields(lua_type(L, target))) vm_raise_type(L, target, "table or userdata");
+    PREFETCH(lua_topointer(L, target));
+    if (tweens_of(options->rt)->targets.buckets)
+        PREFETCH(bucket_of_target(options->rt, lua_topointer(L, target)));
     struct tween_request request = tween_request_for(style, check_seconds(L, target + 1));
     request.target = target;
     request.goals = target + 2;
