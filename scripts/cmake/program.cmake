@@ -1,13 +1,15 @@
-# The corort program. It links the objects, not the archive: the optimiser then sees the whole program, and all
-# of the API is there for C modules to call.
+# The corort program. It links the library's code, not the archive, so that all of the API is there for C modules
+# to call.
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(corort_cli ${cli_sources})
 set_target_properties(corort_cli PROPERTIES OUTPUT_NAME corort ENABLE_EXPORTS ON C_VISIBILITY_PRESET hidden)
-if(WIN32 AND CORORT_SEALED)
-  # If mingw's linker optimises too, it gives a program's exports wrong addresses.
+if(CORORT_SEALED)
+  # The same machine code as a host gets. Optimising it again would double the build's time, and mingw's linker would
+  # give the exports wrong addresses.
   corort_add_code(corort_cli "${corort_open_code}")
   target_include_directories(corort_cli PRIVATE include)
+  target_link_libraries(corort_cli PRIVATE corort_lua_headers)
 else()
   target_link_libraries(corort_cli PRIVATE corort_objects)
   target_compile_options(corort_cli PRIVATE ${corort_lto})
