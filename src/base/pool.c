@@ -6,8 +6,9 @@
 #include <string.h>
 
 enum {
-    HEADER_SIZE = 64,
+    HEADER_SIZE = 5 * CACHE_LINE,
     CARVE_STEP = 4096, /* a page is touched only as far as it is used */
+    WORDS_AT_A_TIME = 2,
     SMALL_REGION = 1 << 20,
     LARGE_REGION = 4 * HUGE_PAGE_SIZE,
     SMALL_HEAP = 4 << 20, /* below this, huge pages would waste more than they save */
@@ -130,11 +131,26 @@ static bool carve(struct pool_page *page) {
     return page->free != NULL;
 }
 
+/* Gives a page that has no free list one. False if it has no room. */
+static bool stock(struct pool_page *page) {
+    void **last = &page->free;
+    for (int words = 0; page->next_word < POOL_PAGE_WORDS && words < WORDS_AT_A_TIME; page->next_word++) {
+        char *start = (char *)page + (size_t)page->next_word * 64 * POOL_GRAIN;
+        uint64_t bits = page->returned[page->next_word];
+        page->returned[page->next_word] = 0;
+        words += bits != 0;
+        for (; bits; bits &= bits - 1) last = *last = start + (ptrdiff_t)lowest_bit(bits) * POOL_GRAIN;
+    }
+    *last = NULL;
+    return page->free || carve(page);
+}
+
 void *pool_refill(struct pool *pool, size_t size_class) {
     struct pool_page *page = pool->current[size_class];
     if (page != &pool->exhausted) {
-        if (carve(page)) return pool_page_take(page);
+        if (stock(page)) return pool_page_take(page);
         page->full = true;
+        page->is_current = false;
         pool->current[size_class] = &pool->exhausted;
     }
     if (!list_empty(&pool->partial[size_class])) {
@@ -145,14 +161,15 @@ void *pool_refill(struct pool *pool, size_t size_class) {
         *page = (struct pool_page){.carved = HEADER_SIZE, .size_class = (uint32_t)size_class};
         list_init(&page->link);
         pool->busy_pages++;
-        if (!carve(page)) return NULL;
     }
     pool->current[size_class] = page;
-    return pool_page_take(page);
+    page->is_current = true;
+    page->next_word = 0;
+    return stock(page) ? pool_page_take(page) : NULL;
 }
 
 void pool_reshelve(struct pool *pool, struct pool_page *page) {
-    if (page == pool->current[page->size_class]) return;
+    if (page->is_current) return;
     page->full = false;
     list_remove(&page->link);
     if (page->used) {

@@ -1,6 +1,9 @@
 /* A size-class allocator for one thread. Blocks have no header, and those of a class lie side by side in
  * pages; a page that empties can serve any class. Empty pages go back to the system once they far
- * outnumber those in use. */
+ * outnumber those in use.
+ *
+ * A page that comes into use again hands its blocks out in order of address. The collector follows objects in the
+ * order in which they were made, so it then walks memory in order too. */
 #ifndef CORORT_BASE_POOL_H
 #define CORORT_BASE_POOL_H
 
@@ -15,6 +18,7 @@ enum {
     POOL_LARGEST = 1024,
     POOL_CLASSES = POOL_LARGEST / POOL_GRAIN + 1,
     POOL_PAGE_SIZE = ARENA_PAGE_SIZE,
+    POOL_PAGE_WORDS = POOL_PAGE_SIZE / POOL_GRAIN / 64,
 };
 
 struct pool_page {
@@ -23,7 +27,10 @@ struct pool_page {
     uint32_t carved;     /* offset of the first byte never handed out */
     uint32_t size_class; /* 0 while it is in the list of empty ones */
     bool full;           /* in no list until a block comes back */
+    bool is_current;
+    uint16_t next_word; /* those before it are 0, while it is current */
     struct list link;
+    uint64_t returned[POOL_PAGE_WORDS]; /* a bit for each grain at which a block came back while it was not */
 };
 
 struct pool {
@@ -66,9 +73,14 @@ static inline struct pool_page *pool_page_of(void *block) {
 }
 
 static inline void pool_page_give(struct pool_page *page, void *block) {
-    *(void **)block = page->free;
-    page->free = block;
     page->used--;
+    if (page->is_current) {
+        *(void **)block = page->free;
+        page->free = block;
+        return;
+    }
+    size_t grain = (uintptr_t)block % POOL_PAGE_SIZE / POOL_GRAIN;
+    page->returned[grain / 64] |= (uint64_t)1 << grain % 64;
 }
 
 /* Does nothing, and returns false, if the block's page would have to change lists. */

@@ -7,7 +7,7 @@
 #include <math.h>
 
 /* In multiples of the live bytes. */
-static const double START_AT = 1.4, FINISH_WITHIN = 0.5, GIVE_UP_AFTER = 0.75;
+static const double START_AT = 1.7, FINISH_WITHIN = 0.5, GIVE_UP_AFTER = 0.75;
 /* Below this much garbage a cycle is not worth starting. */
 static const double LEAST_GARBAGE = 128 << 10;
 static const double FIRST_COST = 1e-9, FRAMES_OF_CREDIT = 3;

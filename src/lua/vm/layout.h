@@ -58,7 +58,7 @@ struct MAY_ALIAS raw_value {
 
 struct MAY_ALIAS raw_call {
     struct raw_value *function, *top;
-    struct raw_call *previous;
+    struct raw_call *previous, *next;
 };
 
 struct MAY_ALIAS raw_thread {
@@ -82,11 +82,17 @@ struct MAY_ALIAS raw_string {
     char text[]; /* of a short one, as is the length */
 };
 
+struct MAY_ALIAS raw_upvalue {
+    void *next;
+    unsigned char type, marks;
+    struct raw_value *value;
+};
+
 struct MAY_ALIAS raw_closure {
     void *next;
     unsigned char type, marks, upvalue_count;
     void *gray, *code;
-    void *upvalues[];
+    struct raw_upvalue *upvalues[];
 };
 
 struct MAY_ALIAS raw_field {

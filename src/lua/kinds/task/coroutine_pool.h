@@ -68,17 +68,33 @@ static ALWAYS_INLINE void prefetch_coroutine(const struct coroutine *coroutine) 
     PREFETCH(coroutine_hinted(coroutine, HINT_CALLER));
 }
 
-/* For one that was fetched a few turns ago: what its call waits for, a third call, and the variables that its
- * function was given. */
-static ALWAYS_INLINE void prefetch_beyond_coroutine(const struct coroutine *coroutine) {
+/* The function of one that is suspended. NULL if that cannot be had. */
+static ALWAYS_INLINE const struct raw_closure *coroutine_function(const struct coroutine *coroutine) {
     const struct raw_thread *thread = raw_thread_of(coroutine->thread);
-    if (!HAS_SHORTCUTS || thread->flags[VM_STATUS_BYTE] != LUA_YIELD) return;
-    prefetch_block(thread->call->function[1].as.pointer, CACHE_LINE);
-    prefetch_near(thread->call->previous->previous, 0);
-    if (thread->stack[1].tag != RAW_LUA_FUNCTION) return;
-    const struct raw_closure *closure = thread->stack[1].as.pointer;
-    for (int i = 0; i < closure->upvalue_count && i < UPVALUES_FETCHED; i++)
-        prefetch_near(closure->upvalues[i], CACHE_LINE / 4);
+    if (!HAS_SHORTCUTS || thread->flags[VM_STATUS_BYTE] != LUA_YIELD || thread->stack[1].tag != RAW_LUA_FUNCTION) return NULL;
+    return thread->stack[1].as.pointer;
+}
+
+/* For one that was fetched a few turns ago: what it waits for, the calls on either side, and its upvalues. */
+static ALWAYS_INLINE void prefetch_beyond_coroutine(const struct coroutine *coroutine) {
+    const struct raw_closure *function = coroutine_function(coroutine);
+    if (!function) return;
+    const struct raw_call *call = raw_thread_of(coroutine->thread)->call;
+    prefetch_block(call->function[1].as.pointer, CACHE_LINE);
+    prefetch_near(call->previous->previous, 0);
+    prefetch_near(call->next, 0);
+    if (call->next) prefetch_block(call->function + CACHE_LINE / sizeof *call->function, CACHE_LINE);
+    for (int i = 0; i < function->upvalue_count && i < UPVALUES_FETCHED; i++)
+        PREFETCH(&function->upvalues[i]->value);
+}
+
+/* A turn later still. */
+static ALWAYS_INLINE void prefetch_upvalue_objects(const struct coroutine *coroutine) {
+    const struct raw_closure *function = coroutine_function(coroutine);
+    for (int i = 0; function && i < function->upvalue_count && i < UPVALUES_FETCHED; i++) {
+        const struct raw_value *value = function->upvalues[i]->value;
+        if (value->tag & RAW_COLLECTED) prefetch_block(value->as.pointer, CACHE_LINE);
+    }
 }
 
 /* For a task whose coroutine is empty. */

@@ -236,19 +236,28 @@ void task_run(struct corort *rt, lua_State *L, struct object *task) {
     }
 }
 
-/* A task's node says where its coroutine is, so the node is fetched first. One that an event has woken does
- * more than one that has slept: it reads an outcome, and tends to start the next thing. */
-static ALWAYS_INLINE void prefetch_coroutines(const struct run_queue *queue) {
-    enum { COROUTINES_AHEAD = 5, OUTCOMES_AHEAD = 2 };
-    const struct object *soon = object_of(queue->slots[queue->head + COROUTINES_AHEAD].node);
-    if (soon->node.kind != NODE_TASK) return;
-    prefetch_coroutine(coroutine_of(soon));
-    if (LIKELY(soon->wait != WAIT_READY)) return;
+static ALWAYS_INLINE const struct coroutine *queued_coroutine(struct queued slot) {
+    return is_still_queued(slot) && slot.node->kind == NODE_TASK ? coroutine_of(object_of(slot.node)) : NULL;
+}
+
+/* A task that an event has woken does more than one that has slept: it reads an outcome, and tends to start
+ * the next thing. */
+static NOINLINE void prefetch_for_events(const struct queued *slots, const struct object *soon) {
     prefetch_block(soon, offsetof(struct node, scope));
     prefetch_near(coroutine_hinted(coroutine_of(soon), HINT_STACK), -CACHE_LINE);
-    struct queued next = queue->slots[queue->head + OUTCOMES_AHEAD];
-    if (is_still_queued(next) && next.node->kind == NODE_TASK)
-        prefetch_beyond_coroutine(coroutine_of(object_of(next.node)));
+    const struct coroutine *coroutine = queued_coroutine(slots[2]);
+    if (coroutine) prefetch_beyond_coroutine(coroutine);
+    if ((coroutine = queued_coroutine(slots[0]))) prefetch_upvalue_objects(coroutine);
+}
+
+/* A task's node says where its coroutine is, so the node is fetched first. */
+static ALWAYS_INLINE void prefetch_coroutines(const struct run_queue *queue) {
+    enum { COROUTINES_AHEAD = 5 };
+    const struct queued *slots = &queue->slots[queue->head];
+    const struct object *soon = object_of(slots[COROUTINES_AHEAD].node);
+    if (soon->node.kind != NODE_TASK) return;
+    prefetch_coroutine(coroutine_of(soon));
+    if (UNLIKELY(soon->wait == WAIT_READY)) prefetch_for_events(slots, soon);
 }
 
 void task_run_in_pass(struct corort *rt, lua_State *L, struct object *task) {
