@@ -2,8 +2,8 @@
  * pages; a page that empties can serve any class. Empty pages go back to the system once they far
  * outnumber those in use.
  *
- * A page that comes into use again hands its blocks out in order of address. The collector follows objects in the
- * order in which they were made, so it then walks memory in order too. */
+ * A page that comes into use again hands its blocks out in order of address. The collector follows objects in
+ * the order in which they were made, so it then walks memory in order too. */
 #ifndef CORORT_BASE_POOL_H
 #define CORORT_BASE_POOL_H
 

@@ -3,7 +3,6 @@
 #include "base/compiler.h"
 
 #include <math.h>
-#include <string.h>
 
 enum curve { LINEAR, QUAD, CUBIC, QUART, QUINT, SINE, EXPO, CIRC, BACK, ELASTIC, BOUNCE };
 enum side { IN, OUT, IN_OUT };
@@ -25,7 +24,8 @@ bool easing_find(const char *name, struct easing *easing) {
     bool in = skip_word(&name, "in_"), out = skip_word(&name, "out_");
     enum side side = !out ? IN : in ? IN_OUT : OUT;
     for (size_t curve = in || out ? QUAD : LINEAR; curve < (in || out ? COUNT_OF(curves) : QUAD); curve++) {
-        if (name[0] != curves[curve][0] || strcmp(name, curves[curve]) != 0) continue;
+        const char *rest = name;
+        if (!skip_word(&rest, curves[curve]) || *rest) continue;
         *easing = (struct easing){(uint8_t)curve, (uint8_t)side};
         return true;
     }

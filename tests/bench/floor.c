@@ -1,23 +1,25 @@
 /* The module `floor`: just enough of corort's calls to run workloads.lua and gameplay.lua, doing only what
  * Lua forces. That is the calls, a userdata for each handle, a reference to what must stay alive, resumes,
  * and resetting a killed coroutine. It has no owners, checks, order or errors, and a timeout never runs out.
- * It is no scheduler to use. */
+ * It fetches memory ahead as corort does, and for that trusts Lua's layout. It is no scheduler to use. */
 #include "base/compiler.h"
-#include "lua/vm/version.h"
+#include "lua/vm/layout.h"
 
 #include <lauxlib.h>
 #include <stdbool.h>
 #include <stdlib.h>
 
-enum { SLOTS_A_FRAME = 16, SLOTS = 4096, MOST_KEYS = 2, LOOK_AHEAD = 8 };
+enum { SLOTS_A_FRAME = 16, SLOTS = 4096, MOST_KEYS = 2, LOOK_AHEAD = 6, ITEMS_AT_ONCE = 4096 };
 
 /* A task, timer or tween. A task keeps its coroutine when it is reused. */
 struct item {
     lua_State *thread;
-    struct item *next_free, *waiter;
+    const void *stack, *function, *call, *caller; /* to fetch ahead */
+    const struct raw_table *target;
     unsigned life; /* counts its ends */
     int reference; /* to its coroutine, callback or target */
     int arguments; /* on the coroutine's stack */
+    struct item *next_free, *waiter;
     double age, seconds, from[MOST_KEYS], change[MOST_KEYS];
 };
 
@@ -62,8 +64,10 @@ static void sleep_for(struct item *item, double seconds) {
 
 /* Pops the value that the item is to refer to. */
 static struct item *new_item(lua_State *L) {
-    struct item *item = calloc(1, sizeof *item);
-    if (!item) abort();
+    static struct item *fresh, *end;
+    if (fresh == end && (fresh = calloc(ITEMS_AT_ONCE, sizeof *fresh))) end = fresh + ITEMS_AT_ONCE;
+    if (!fresh) abort();
+    struct item *item = fresh++;
     item->reference = luaL_ref(L, LUA_REGISTRYINDEX);
     return item;
 }
@@ -115,6 +119,12 @@ static struct entry start(lua_State *L, int arguments) {
     lua_xmove(L, task->thread, 1 + arguments);
     task->arguments = arguments;
     resume(L, task);
+    if (task->call || task->life != entry.life) return entry;
+    const struct raw_call *call = ((const struct raw_thread *)task->thread)->call;
+    task->call = call;
+    task->caller = call->previous;
+    task->stack = call->previous->function;
+    task->function = call->previous->function->as.pointer;
     return entry;
 }
 
@@ -153,6 +163,7 @@ static int floor_after(lua_State *L) {
 
 static int floor_tween(lua_State *L) {
     struct item *tween = take_other(L, 1);
+    tween->target = lua_topointer(L, 1);
     tween->age = 0;
     tween->seconds = lua_tonumber(L, 2);
     tween->waiter = NULL;
@@ -220,6 +231,11 @@ static void move_tweens(lua_State *L, double dt) {
     for (int k = 0; k < key_count; k++) lua_pushstring(L, keys[k]);
     size_t kept = 0;
     for (size_t i = 0; i < tweens.count; i++) {
+        if (i + 3 * (size_t)LOOK_AHEAD < tweens.count) {
+            prefetch_block(tweens.entries[i + 3 * (size_t)LOOK_AHEAD].item, sizeof(struct item));
+            PREFETCH(tweens.entries[i + 2 * (size_t)LOOK_AHEAD].item->target);
+            prefetch_block(tweens.entries[i + LOOK_AHEAD].item->target->fields, CACHE_LINE / 2);
+        }
         struct item *tween = tweens.entries[i].item;
         tween->age += dt;
         double t = tween->age / tween->seconds, share = t < 1 - 1e-6 ? t * (2 - t) : 1;
@@ -240,13 +256,20 @@ static void move_tweens(lua_State *L, double dt) {
     tweens.count = kept;
 }
 
+static void fetch_ahead(const struct entry *entries) {
+    PREFETCH(entries[2 * (size_t)LOOK_AHEAD].item);
+    const struct item *soon = entries[LOOK_AHEAD].item;
+    if (!soon->thread) return;
+    for (int line = 0; line < 4; line++) prefetch_near(soon->thread, (ptrdiff_t)line * CACHE_LINE);
+    prefetch_block(soon->stack, CACHE_LINE);
+    prefetch_block(soon->function, CACHE_LINE / 2 + 16);
+    PREFETCH(soon->call);
+    PREFETCH(soon->caller);
+}
+
 static void run_list(lua_State *L, struct list *list) {
     for (size_t i = 0; i < list->count; i++) {
-        if (i + 2 * (size_t)LOOK_AHEAD < list->count) {
-            PREFETCH(list->entries[i + 2 * (size_t)LOOK_AHEAD].item);
-            const char *thread = (const char *)list->entries[i + LOOK_AHEAD].item->thread;
-            for (int offset = 0; thread && offset < 256; offset += 64) PREFETCH(thread + offset);
-        }
+        if (i + 2 * (size_t)LOOK_AHEAD < list->count) fetch_ahead(&list->entries[i]);
         struct item *item = list->entries[i].item;
         if (item->life != list->entries[i].life) continue;
         if (item->thread) {

@@ -226,6 +226,17 @@ static void start_function(struct corort *rt, lua_State *L, const struct object 
         run_earlier_winner(rt, L, combinator_of(entry), decisions);
 }
 
+/* With its handle on top. False if there is more to it than joining that one's waiters. */
+static bool await_own_task(struct corort *rt, lua_State *L, struct object *entry) {
+    struct object *task = object_at(rt, L, -1);
+    if (!task || !object_is_active(task) || !object_is_active(entry)) return false;
+    anchor_set(&rt->anchors, L, entry->body);
+    entry->subject = entry->body;
+    entry->body = 0;
+    wait_in_list(entry, WAIT_OUTCOME, &task->node.waiters);
+    return true;
+}
+
 /* Returns the failure, if the entry ended with one. */
 static int take_step(lua_State *L) {
     struct step *step = vm_take_context(L);
@@ -235,7 +246,10 @@ static int take_step(lua_State *L) {
         lua_pushnil(L);
     } else if (step->first) {
         anchor_push(&rt->anchors, L, entry->body);
-        if (entry_is_function(rt, L, -1)) start_function(rt, L, entry, step->decisions);
+        if (entry_is_function(rt, L, -1)) {
+            start_function(rt, L, entry, step->decisions);
+            if (await_own_task(rt, L, entry)) return 0;
+        }
     }
     int results = step->first ? wait_begin(rt, L, entry) : wait_continue(rt, L, entry);
     if (results < 0) step->ending = results;

@@ -47,24 +47,4 @@ static ALWAYS_INLINE void vm_prefetch_item(const struct vm *vm, enum kept place,
     if (vm_item_is_near(vm, place, number)) PREFETCH(raw_item(vm->tables[place], number - 1));
 }
 
-/* The first few fields of an item that is a table. */
-static ALWAYS_INLINE void vm_prefetch_fields(const struct vm *vm, enum kept place, size_t number) {
-    if (!vm_item_is_near(vm, place, number) || *raw_item_tag(vm->tables[place], number - 1) != RAW_TABLE)
-        return;
-    const struct raw_table *table = raw_item(vm->tables[place], number - 1)->pointer;
-    PREFETCH(table->fields);
-    PREFETCH(table->fields + 1 + table->field_bits);
-}
-
-/* The field of one item under another, if the first is a table that has it, and the second a short string.
- * Else NULL. A value that the collector does not look after may be stored in it. */
-static ALWAYS_INLINE struct raw_field *vm_item_field(const struct vm *vm, enum kept place, size_t table,
-                                                     size_t key) {
-    const struct raw_table *items = vm->tables[place];
-    if (!vm_item_is_near(vm, place, table) || *raw_item_tag(items, table - 1) != RAW_TABLE ||
-        !vm_item_is_near(vm, place, key) || *raw_item_tag(items, key - 1) != RAW_SHORT_STRING)
-        return NULL;
-    return raw_find(raw_item(items, table - 1)->pointer, raw_item(items, key - 1)->pointer);
-}
-
 #endif

@@ -88,7 +88,9 @@ static bool has_slots_to_close(lua_State *L) {
 static bool has_closures(lua_State *L) {
     if (luaL_loadstring(L, "") != LUA_OK || !is_pushed_object(L, RAW_LUA_FUNCTION)) return false;
     const struct raw_closure *closure = pushed(L, RAW_LUA_FUNCTION)->pointer;
-    bool holds = closure->upvalue_count == 1 && closure->upvalues[0] == lua_upvalueid(L, -1, 1) && specimen_has(L, closure->upvalues[0]->value) && closure->upvalues[0]->value->tag == RAW_TABLE;
+    bool holds = closure->upvalue_count == 1 && closure->upvalues[0] == lua_upvalueid(L, -1, 1) &&
+                 specimen_has(L, closure->upvalues[0]->value) &&
+                 closure->upvalues[0]->value->tag == RAW_TABLE;
     lua_pop(L, 1);
     return holds;
 }

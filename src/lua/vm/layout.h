@@ -139,6 +139,11 @@ static inline unsigned char *raw_item_tag(const struct raw_table *table, size_t 
     return &((struct raw_value *)table->array)[place].tag;
 }
 
+/* From the text of a short one. */
+static inline const struct raw_string *raw_string_of(const char *text) {
+    return (const void *)(text - offsetof(struct raw_string, text));
+}
+
 static inline struct raw_field *raw_follow(struct raw_field *field, const void *key, int tag) {
     for (; field->key_tag != tag || field->key.pointer != key; field += field->next)
         if (!field->next) return NULL;

@@ -71,7 +71,9 @@ static ALWAYS_INLINE void prefetch_coroutine(const struct coroutine *coroutine) 
 /* The function of one that is suspended. NULL if that cannot be had. */
 static ALWAYS_INLINE const struct raw_closure *coroutine_function(const struct coroutine *coroutine) {
     const struct raw_thread *thread = raw_thread_of(coroutine->thread);
-    if (!HAS_SHORTCUTS || thread->flags[VM_STATUS_BYTE] != LUA_YIELD || thread->stack[1].tag != RAW_LUA_FUNCTION) return NULL;
+    if (!HAS_SHORTCUTS || thread->flags[VM_STATUS_BYTE] != LUA_YIELD ||
+        thread->stack[1].tag != RAW_LUA_FUNCTION)
+        return NULL;
     return thread->stack[1].as.pointer;
 }
 

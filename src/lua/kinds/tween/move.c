@@ -92,14 +92,14 @@ static ALWAYS_INLINE bool write_fields(lua_State *L, struct tween *tween, struct
     return true;
 }
 
-/* For the usual target, a table that has the fields, no script runs. So if this gives up half way, the same
- * can be written again. */
-static ALWAYS_INLINE bool write_in_place(const struct vm *vm, const struct tween *tween,
-                                         struct quick_pose pose) {
-    if (UNLIKELY(tween->detailed)) return false;
-    for (const struct tween_field *field = tween->fields; field < tween->fields + tween->field_count;
+/* For a table that has the fields itself, no script runs. So if this gives up half way, the same can be
+ * written again. */
+static ALWAYS_INLINE bool write_in_place(const struct tween *tween, struct quick_pose pose) {
+    if (!SHORTCUTS_ARE_BUILT || UNLIKELY(!tween->in_place)) return false;
+    const struct raw_table *target = tween->target_address;
+    for (const struct tween_field *field = tween->fields, *end = field + tween->field_count; field < end;
          field++) {
-        struct raw_field *place = vm_item_field(vm, KEPT_ANCHORS, tween->target, field->key);
+        struct raw_field *place = raw_find(target, raw_string_of(field->name));
         if (UNLIKELY(!place)) return false;
         bool is_whole = pose.at_goal && field->goal_is_integer &&
                         vm_to_integer((lua_Number)field->goal, &place->value.integer);
@@ -118,9 +118,9 @@ static NOINLINE bool write_through_lua(lua_State *L, struct tween *tween, struct
     return written;
 }
 
-static ALWAYS_INLINE bool write_quickly(const struct vm *vm, lua_State *L, struct tween *tween,
-                                        struct quick_pose pose, struct keys_at_hand *keys) {
-    bool written = write_in_place(vm, tween, pose) || write_through_lua(L, tween, pose, keys);
+static ALWAYS_INLINE bool write_quickly(lua_State *L, struct tween *tween, struct quick_pose pose,
+                                        struct keys_at_hand *keys) {
+    bool written = write_in_place(tween, pose) || write_through_lua(L, tween, pose, keys);
     if (UNLIKELY(tween->on_update) && written && object_is_active(tween->object)) {
         lua_rawgeti(L, ANCHORS, tween->on_update);
         lua_rawgeti(L, ANCHORS, tween->target);
@@ -178,15 +178,15 @@ static ALWAYS_INLINE double ease_quickly(struct corort *rt, lua_State *L, const 
 }
 
 /* Returns whether that is all there is to do. */
-static ALWAYS_INLINE bool move_quickly(struct corort *rt, lua_State *L, struct object *object,
+static ALWAYS_INLINE bool move_quickly(struct corort *rt, lua_State *L, struct object *object, flicks now,
                                        struct keys_at_hand *keys) {
     struct node *node = &object->node;
     struct tween *tween = tween_of(object);
-    flicks now = clock_now(node->clock, node->measure), position = now - tween->playback.origin;
+    flicks position = now - tween->playback.origin;
     if (UNLIKELY(now + FLICKS_TOLERANCE >= node->deadline)) {
         if (tween->playback.yoyo) return false;
         tween->arriving = true;
-        bool written = write_quickly(&rt->vm, L, tween, (struct quick_pose){.at_goal = true}, keys);
+        bool written = write_quickly(L, tween, (struct quick_pose){.at_goal = true}, keys);
         tween->arriving = false;
         if (written) arrive_by_time(rt, L, object);
         return written;
@@ -199,7 +199,7 @@ static ALWAYS_INLINE bool move_quickly(struct corort *rt, lua_State *L, struct o
         }
         tween->shown = position;
         struct quick_pose pose = {ease_quickly(rt, L, tween, fraction), false};
-        if (UNLIKELY(!tween->quick || !write_quickly(&rt->vm, L, tween, pose, keys))) {
+        if (UNLIKELY(!tween->quick || !write_quickly(L, tween, pose, keys))) {
             tween->shown = NOT_SHOWN;
             return false;
         }
@@ -208,9 +208,9 @@ static ALWAYS_INLINE bool move_quickly(struct corort *rt, lua_State *L, struct o
     return true;
 }
 
-static ALWAYS_INLINE void move_tween(struct corort *rt, lua_State *L, struct object *object,
+static ALWAYS_INLINE void move_tween(struct corort *rt, lua_State *L, struct object *object, flicks now,
                                      struct keys_at_hand *keys) {
-    if (UNLIKELY(!tween_of(object)->quick || !move_quickly(rt, L, object, keys)))
+    if (UNLIKELY(!tween_of(object)->quick || !move_quickly(rt, L, object, now, keys)))
         move_any_tween(rt, L, object);
 }
 
@@ -235,6 +235,7 @@ static NOINLINE void prefetch_arrival(const struct corort *rt, const struct obje
     prefetch_handle(tween_link_of(object)->handle);
     prefetch_surroundings(rt, object);
     struct tween *tween = tween_of(object);
+    vm_prefetch_item(&rt->vm, KEPT_ANCHORS, tween->target);
     PREFETCH(tween->target_grip.back);
     for (uint32_t i = 0; i < tween->field_count && i < FEW_FIELDS; i++) PREFETCH(tween_grips(tween)[i].back);
 }
@@ -253,12 +254,13 @@ static ALWAYS_INLINE void prefetch_ahead(const struct corort *rt, const struct r
         prefetch_object(&ahead->node);
         prefetch_block(tween, sizeof(struct tween) + 2 * (sizeof(struct tween_field) + sizeof(struct grip)));
     }
-    if ((ahead = tween_queued_at(slots[TARGETS_AHEAD]))) {
-        PREFETCH(tween_of(ahead)->target_address);
-        vm_prefetch_item(&rt->vm, KEPT_ANCHORS, tween_of(ahead)->target);
-    }
+    if ((ahead = tween_queued_at(slots[TARGETS_AHEAD]))) PREFETCH(tween_of(ahead)->target_address);
     if (!(ahead = tween_queued_at(slots[FIELDS_AHEAD]))) return;
-    vm_prefetch_fields(&rt->vm, KEPT_ANCHORS, tween_of(ahead)->target);
+    if (SHORTCUTS_ARE_BUILT && tween_of(ahead)->in_place) {
+        const struct raw_table *target = tween_of(ahead)->target_address;
+        PREFETCH(target->fields);
+        prefetch_near(target->fields, (1 + target->field_bits) * (ptrdiff_t)sizeof *target->fields);
+    }
     if (is_about_to_arrive(ahead, now)) prefetch_arrival(rt, ahead);
 }
 
@@ -278,12 +280,13 @@ static ALWAYS_INLINE int move_row(lua_State *L, bool inspected) {
     lua_settop(L, TARGET - 1);
     for (struct node *node; (node = peek_tween(queue));) {
         pass_take_moving(queue, node);
-        prefetch_ahead(rt, queue, clock_now(node->clock, node->measure));
+        flicks now = clock_now(node->clock, node->measure);
+        prefetch_ahead(rt, queue, now);
         struct object *object = rt->context.self = batch->moving = object_of(node);
         object_pin(object);
         guard_restart(&rt->vm.guard, level);
         if (inspected) turn_begin_member(rt, L);
-        move_tween(rt, L, object, &keys);
+        move_tween(rt, L, object, now, &keys);
         if (inspected) turn_end_member(rt);
         rt->context.self = rt->nobody;
         batch->moving = NULL;

@@ -148,6 +148,7 @@ struct tween *tween_make(struct corort *rt, lua_State *L, const struct tween_req
         .fields_left = draft->count,
         .style = (uint8_t)request->style,
         .detailed = draft->detailed,
+        .in_place = draft->in_place,
         .relative = request->relative,
         .has_unread = reads_later,
         .delayed = request->delay > 0,

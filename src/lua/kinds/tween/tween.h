@@ -115,7 +115,8 @@ struct tween {
     uint32_t field_count;
     struct easing easing;
     bool detailed;
-    bool quick; /* it is plain, has begun, goes forwards and has all its fields */
+    bool in_place; /* its target is a table, and its keys are short strings: see shortcuts.h */
+    bool quick;    /* it is plain, has begun, goes forwards and has all its fields */
     struct tween_field fields[];
 };
 
