@@ -4,6 +4,8 @@
 #   chart, into the manual and the README. The sections are speed, scene, garbage, jobs, rewind, saves, parent, native,
 #   sleepers and scaling, and instructions, which runs only when named. $RUNS (3) sets how often each is run, and
 #   $BENCH_SECONDS (0.15) for how long a workload is timed.
+# scripts/bench.sh web
+#   Prints the playground's frame rate in headless Chromium.
 # scripts/bench.sh guard | renew
 #   Compares the workloads' instruction counts with tests/bench/counts.txt, or writes that file.
 set -euo pipefail
@@ -15,6 +17,17 @@ prepare() {
   configure bench -DBUILD_TESTING=ON -DCORORT_BUILD_EXAMPLES=OFF
   build bench "$@"
 }
+
+if [[ ${1:-} == web ]]; then
+  source "$root/scripts/lib/targets.sh"
+  # shellcheck source=../examples/web/site.sh
+  source "$root/examples/web/site.sh"
+  need chromium
+  use_target wasm
+  configure web "${target[@]}" -DBUILD_TESTING=OFF
+  make_site web
+  CORORT_SITE=$site CORORT_SCREENSHOTS=$builds/screenshots exec node --test-reporter=spec "$root/tests/web/frame_rate.mjs"
+fi
 
 need "${build_tools[@]}" lua c++ criterion
 if [[ ${1:-} == guard || ${1:-} == renew ]]; then

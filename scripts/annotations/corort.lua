@@ -362,7 +362,7 @@ function rt.buffer(contents) end
 -- Looking inside
 
 ---Lists what is alive, owners first.
----@param options? corort.ListOptions
+---@param options? corort.TasksOptions
 ---@return corort.TaskInfo[]
 ---@nodiscard
 function rt.tasks(options) end

@@ -33,6 +33,10 @@
 #define ASSUME(x) ((void)0)
 #endif
 
+#if GNU_EXTENSIONS && defined(__EMSCRIPTEN__)
+#define MAY_BE_ABSENT __attribute__((weak))
+#endif
+
 #if GNU_EXTENSIONS && !defined(_WIN32)
 #define HIDDEN __attribute__((visibility("hidden"))) /* so that other files need not look a variable up */
 #else

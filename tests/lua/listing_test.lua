@@ -131,3 +131,27 @@ t.case("the clock is wall time: it never goes back, and virtual frames do not mo
   end
   assert(last > start and last - start < rt.time())
 end)
+
+t.case("rows have a depth, and `alike` folds those of one line", function()
+  local function fly() rt.wait(rt.after(9, t.nothing)) end
+  local flock = rt.scope { name = "flock" }
+  for _ = 1, 5 do
+    flock:spawn({ name = "bird" }, fly)
+    flock:spawn(function() rt.after({ name = "egg" }, 9, t.nothing) end)
+  end
+  flock:spawn({ name = "hawk" }, rt.wait, 9)
+  local function outline(options)
+    local words, top = {}, nil
+    for _, row in ipairs(rt.tasks(options)) do
+      top = top or row.handle == flock and row.depth
+      if top then words[#words + 1] = (row.depth - top) .. (row.name or row.kind) .. (row.more and "+" .. row.more or "") end
+    end
+    return table.concat(words, " ")
+  end
+  t.equal(outline { alike = 1 }, "0flock 1bird+4 2timer 1egg+4 1hawk")
+  t.equal(outline { alike = 2 }, "0flock 1bird 2timer 1egg 1bird+3 2timer 1egg+3 1hawk")
+  t.equal(outline { alike = 5 }, outline())
+  t.raises("the option alike", rt.tasks, { alike = 0 })
+  t.raises("unknown option", rt.dump, { alike = 1 })
+  flock:kill()
+end)

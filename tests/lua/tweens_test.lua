@@ -255,3 +255,18 @@ t.case("a tween started by another's end gets its whole length", function()
   t.frames(6)
   t.equal({ box.x, t.frames_for(second) }, { 1, 6 })
 end)
+
+t.case("a field that leaves its table half way is written through __newindex from then on", function()
+  local written = {}
+  local target = setmetatable({ x = 0, y = 0 }, { __newindex = written })
+  local tween = rt.tween(target, 1, { x = 8, y = 4 })
+  rt.wait(0.25)
+  target.y = nil
+  rt.wait(0.25)
+  t.equal(target.x, 4)
+  t.equal(written.y, 2)
+  rt.wait(tween)
+  t.equal(math.type(target.x), "integer")
+  t.equal(written.y, 4)
+  t.equal(rawget(target, "y"), nil)
+end)

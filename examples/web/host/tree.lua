@@ -10,52 +10,32 @@ local SKIP_SECONDS, SKIP_WALL_SECONDS = 60, 0.5
 
 local listed = {}
 
-local function send_row(row, depth)
+local function send_row(row)
   local handle, id = row.handle, page.id(row.handle)
   local is_scope = row.kind == "scope"
   listed[id] = handle
-  page.send("row", id, depth, row.kind, row.name or "", row.status, row.waiting_for or "",
+  page.send("row", id, row.depth, row.kind, row.name or "", row.status, row.waiting_for or "",
     row.at or row.started_at or "", is_scope and handle:count() or handle:remaining(), handle:time_scale())
 end
 
--- Returns the rows under each handle. A task that has returned has no row, so what it left running goes under the
--- nearest scope. Rows come owners first, and a scope's count says how far it reaches.
-local function group_by_owner(rows)
-  local owned, open, work = { [rt.root] = {} }, { { handle = rt.root, last = math.huge } }, 0
-  for _, row in ipairs(rows) do
-    while open[#open].last <= work do open[#open] = nil end
-    local siblings = owned[row.owner] or owned[open[#open].handle]
-    siblings[#siblings + 1], owned[row.handle] = row, {}
-    if row.kind == "scope" then
-      open[#open + 1] = { handle = row.handle, last = work + row.handle:count() }
-    else
-      work = work + 1
-    end
-  end
-  return owned
-end
-
 function tree.list()
-  local owned = group_by_owner(rt.tasks())
-  local room = MOST_ROWS
-  local function send(siblings, depth)
-    local alike, hidden = {}, 0
-    for _, row in ipairs(siblings) do
-      local origin = row.kind == "scope" and row or row.started_at or row.kind
-      alike[origin] = (alike[origin] or 0) + 1
-      if room > 0 and alike[origin] <= MOST_ALIKE then
-        room = room - 1
-        send_row(row, depth)
-        send(owned[row.handle], depth + 1)
-      else
-        hidden = hidden + 1
-      end
+  local rows, hidden = rt.tasks { alike = MOST_ALIKE }, {}
+  local function leave(depth)
+    for deeper = #hidden, depth + 1, -1 do
+      if hidden[deeper] > 0 then page.send("more", deeper - 1, hidden[deeper]) end
+      hidden[deeper] = nil
     end
-    if hidden > 0 then page.send("more", depth, hidden) end
   end
 
   listed = {}
-  send(owned[rt.root], 0)
+  for i = 1, math.min(#rows, MOST_ROWS) do
+    local row = rows[i]
+    leave(row.depth + 1)
+    send_row(row)
+    hidden[row.depth + 1] = (hidden[row.depth + 1] or 0) + (row.more or 0)
+  end
+  leave(0)
+  if #rows > MOST_ROWS then page.send("more", 0, #rows - MOST_ROWS) end
 end
 
 local actions = {}

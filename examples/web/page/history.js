@@ -12,8 +12,9 @@ export class History {
     this.#host = host;
   }
 
+  // Both return whether a snapshot was taken.
   record(time) {
-    if (time >= this.#due) this.take(time);
+    return time >= this.#due && this.take(time);
   }
 
   take(time) {
@@ -31,6 +32,7 @@ export class History {
     const size = host._corort_snapshot_size(snapshot);
     if (snapshot) moments.push({ time, snapshot, bytes: size });
     this.#due = time + (snapshot ? Math.max(LEAST_GAP, (SECONDS_KEPT * size) / MOST_BYTES) : 5 * LEAST_GAP);
+    return Boolean(snapshot);
   }
 
   nearest(time) {

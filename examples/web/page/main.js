@@ -105,7 +105,7 @@ function onReply(reply, request) {
   if (reply.ended) return;
   if (reply.rows) showTree(reply.rows);
   if (reply.ran) timeline.add({ time: reply.time, dt: request.dt, ms: reply.ms, ran: reply.ran });
-  if (request.kind === "rewind" || reply.moments.at(-1) === reply.time) refusal = "";
+  if (request.kind === "rewind") refusal = "";
   refusal = reply.refused ?? refusal;
   tasks = reply.tasks ?? tasks;
   [latest, stale] = [reply, true];

@@ -4,10 +4,17 @@ const WIDTH = 640, HEIGHT = 360;
 const CIRCLE = 1, RECT = 2, LINE = 3, NUMBERS_IN_A_SHAPE = 8;
 const BUTTONS = ["left", "middle", "right"];
 
+// Asking a canvas for its size in every frame would have the page laid out twice.
+const sizes = new WeakMap();
+const observer = new ResizeObserver((entries) => entries.forEach(({ target }) => sizes.delete(target)));
+
 // Gives a canvas a pixel for each of the screen's, and returns its context.
 export function fit(canvas) {
-  const width = Math.round(canvas.clientWidth * devicePixelRatio);
-  const height = Math.round(canvas.clientHeight * devicePixelRatio);
+  if (!sizes.has(canvas)) {
+    observer.observe(canvas);
+    sizes.set(canvas, [canvas.clientWidth, canvas.clientHeight]);
+  }
+  const [width, height] = sizes.get(canvas).map((length) => Math.round(length * devicePixelRatio));
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   const context = canvas.getContext("2d");
   context.resetTransform();

@@ -38,7 +38,8 @@ export class Timeline {
   }
 
   paint(now, moments) {
-    const context = fit(this.canvas), { clientWidth: width, clientHeight: height } = this.canvas;
+    const context = fit(this.canvas);
+    const [width, height] = [this.canvas.width, this.canvas.height].map((pixels) => pixels / devicePixelRatio);
     context.scale(devicePixelRatio, devicePixelRatio);
     const left = parseFloat(getComputedStyle(this.canvas).getPropertyValue("--labels"));
     const perSecond = (width - left - 8) / SECONDS_KEPT, end = this.end;

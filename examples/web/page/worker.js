@@ -117,7 +117,6 @@ onmessage = async ({ data: request }) => {
   const isStep = request.kind === "step";
   try {
     await requests[request.kind](request);
-    if (isStep) history.record(time);
     if (!isStep || began >= nextListing) list();
     colorAt.clear();
     call("paint");
@@ -127,5 +126,8 @@ onmessage = async ({ data: request }) => {
   const numbers = new Float32Array(reply.numbers);
   postMessage({ ...reply, numbers, time, moments: history?.times() ?? [], ms: performance.now() - began },
     [numbers.buffer]);
+  const hasEnded = reply.ended;
   reply = emptyReply();
+  // After the reply, so that a large snapshot takes the time in which the page paints.
+  if (isStep && !hasEnded && history.record(time)) reply.refused = "";
 };

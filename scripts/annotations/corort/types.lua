@@ -181,7 +181,12 @@
 ---@field owners? string The chain of places that its owners were started from.
 ---@field text string The whole default report.
 
+---@class corort.TasksOptions: corort.ListOptions
+---@field alike? integer Lists only so many that one line started under one row.
+
 ---@class corort.TaskInfo
+---@field depth integer How many rows own it.
+---@field more? integer With `alike`: how many like it were left out.
 ---@field handle corort.Handle|corort.Scope
 ---@field name? string
 ---@field kind "task"|"timer"|"tween"|"job"|"all"|"all_settled"|"race"|"any"|"timeout"|"scope"|"hold"|"connection"

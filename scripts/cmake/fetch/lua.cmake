@@ -7,6 +7,12 @@ endif()
 file(GLOB library_files "${sources}/*.c")
 list(FILTER library_files EXCLUDE REGEX "/luac?\\.c$")
 
+file(STRINGS "${sources}/lua.h" is_5_4 REGEX "LUA_VERSION_NUM[ \t]+504")
+if(EMSCRIPTEN AND is_5_4)
+  list(TRANSFORM library_files REPLACE ".*/lvm\\.c$" "${CMAKE_CURRENT_LIST_DIR}/returning_yield.c")
+  set_source_files_properties("${sources}/ldo.c" PROPERTIES COMPILE_DEFINITIONS lua_resume=lua_resume_unparked)
+endif()
+
 if(WIN32)
   # A module can share the Lua of its program only through a DLL.
   add_library(corort_fetched_lua SHARED ${library_files})

@@ -16,6 +16,7 @@
 
 #ifdef __EMSCRIPTEN__
 
+#include <emscripten.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -104,9 +105,13 @@ void platform_trim_malloc(void) {
 enum { NS_IN_A_SECOND = 1000000000 };
 
 uint64_t platform_now(void) {
+#ifdef __EMSCRIPTEN__
+    return (uint64_t)(emscripten_get_now() * 1e6); /* which clock_gettime calls, at twice the cost */
+#else
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * NS_IN_A_SECOND + (uint64_t)now.tv_nsec;
+#endif
 }
 
 void platform_sleep(uint64_t nanoseconds) {

@@ -20,7 +20,9 @@ static bool is_row(const struct listing *listing, const struct node *node) {
 
 static void advance(struct listing *listing, const struct node *top) {
     struct node *node = listing->node;
-    if (node->newest_child && (node->kind != NODE_SCOPE || scope_is_busy(node) || listing->all)) {
+    bool descends = node->newest_child && !listing->passes_over;
+    listing->passes_over = false;
+    if (descends && (node->kind != NODE_SCOPE || scope_is_busy(node) || listing->all)) {
         listing->depth += is_row(listing, node);
         for (node = node->newest_child; node->older;) node = node->older;
         listing->node = node;
@@ -83,14 +85,18 @@ void push_lines(struct listing listing, lua_State *L, size_t indent, size_t most
     luaL_pushresult(&text);
 }
 
-static struct listing read_listing_options(lua_State *L) {
-    static const char *const names[] = {"services", "all", NULL};
+/* `alike` is NULL for a caller that does not take that option. */
+static struct listing read_listing_options(lua_State *L, uint32_t *alike) {
+    static const char *const names[] = {"services", "all", "alike", NULL};
     struct listing listing = {.rt = runtime_check(L)};
     if (lua_isnoneornil(L, 1)) return listing;
     luaL_checktype(L, 1, LUA_TTABLE);
     for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
-        int which = option_index(L, names, ~0U);
-        *(which == 0 ? &listing.services : &listing.all) = option_boolean(L, names[which]);
+        int which = option_index(L, names, alike ? ~0U : 3U);
+        if (alike && which == 2)
+            *alike = option_count(L, names[which]);
+        else
+            *(which == 0 ? &listing.services : &listing.all) = option_boolean(L, names[which]);
     }
     return listing;
 }
@@ -103,7 +109,7 @@ static void set_text(lua_State *L, const char *field, const char *text) {
 static void push_row(struct corort *rt, lua_State *L, struct object *object) {
     struct description description;
     describe(rt, object, &description);
-    lua_createtable(L, 0, 10);
+    lua_createtable(L, 0, 11);
     object_push_any_handle(rt, L, object);
     lua_setfield(L, -2, "handle");
     if (object->node.parent != rt->scheduler.top) {
@@ -132,21 +138,63 @@ static void add_holds_to_row(struct corort *rt, lua_State *L, const struct objec
     lua_setfield(L, -2, "holds");
 }
 
+/* What one line has started under one row. */
+struct likes {
+    uint32_t count;
+    lua_Integer last_row;
+};
+
+/* From the table on top. */
+static struct likes *find_likes(lua_State *L, struct object *object) {
+    const struct node *owner = object->node.parent;
+    for (int i = 0; i < OWNERS_IN_SIGHT && owner->kind != NODE_SCOPE && !node_is_active(owner); i++)
+        owner = owner->parent;
+    const uint32_t key[] = {owner->index, object->node.kind, object->site.source,
+                            (uint32_t)object->site.line};
+    lua_pushlstring(L, (const char *)key, sizeof key);
+    lua_pushvalue(L, -1);
+    struct likes *likes = lua_rawget(L, -3) == LUA_TNIL ? NULL : lua_touserdata(L, -1);
+    lua_pop(L, likes ? 2 : 1);
+    if (likes) return likes;
+    likes = lua_newuserdatauv(L, sizeof *likes, 0);
+    *likes = (struct likes){0};
+    lua_rawset(L, -3);
+    return likes;
+}
+
+static void set_integer(lua_State *L, const char *field, lua_Integer number) {
+    lua_pushinteger(L, number);
+    lua_setfield(L, -2, field);
+}
+
 static int rt_tasks(lua_State *L) {
     struct corort *rt = runtime_check(L);
-    struct listing listing = read_listing_options(L);
+    uint32_t alike = 0;
+    struct listing listing = read_listing_options(L, &alike);
     lua_newtable(L);
+    lua_newtable(L);
+    int rows = lua_gettop(L) - 1;
     lua_Integer count = 0;
     for (struct object *object; (object = listing_next(&listing));) {
+        struct likes *likes = alike && object->node.kind != NODE_SCOPE ? find_likes(L, object) : NULL;
+        if ((listing.passes_over = likes && ++likes->count > alike)) {
+            lua_rawgeti(L, rows, likes->last_row);
+            set_integer(L, "more", (lua_Integer)(likes->count - alike));
+            lua_pop(L, 1);
+            continue;
+        }
         push_row(rt, L, object);
+        set_integer(L, "depth", (lua_Integer)listing.depth);
         if (listing.all) add_holds_to_row(rt, L, object);
-        lua_rawseti(L, -2, ++count);
+        lua_rawseti(L, rows, ++count);
+        if (likes) likes->last_row = count;
     }
+    lua_settop(L, rows);
     return 1;
 }
 
 static int rt_dump(lua_State *L) {
-    push_lines(read_listing_options(L), L, 0, SIZE_MAX);
+    push_lines(read_listing_options(L, NULL), L, 0, SIZE_MAX);
     return 1;
 }
 

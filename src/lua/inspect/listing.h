@@ -8,7 +8,8 @@
 struct listing {
     const struct corort *rt;
     bool services;
-    bool all; /* also holds and connections, and scopes that are paused or own anything */
+    bool all;         /* also holds and connections, and scopes that are paused or own anything */
+    bool passes_over; /* set to leave out what the present row owns */
     struct node *node;
     size_t depth; /* how many rows own the present one */
 };

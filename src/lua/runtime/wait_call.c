@@ -65,19 +65,22 @@ static NOINLINE FLATTEN int wait_for_userdata(struct corort *rt, lua_State *L, s
     lua_settop(L, 1);
     if (type == TYPE_INSTRUCTION) {
         int results = wait_follow(rt, subject, task);
-        return results == STILL_WAITING ? lua_yield(L, 0) : results == 0 ? 0 : wait_for_anything(L);
+        return results == STILL_WAITING ? vm_yield_from_call(L, NULL)
+               : results == 0           ? 0
+                                        : wait_for_anything(L);
     }
     enum wait wait = rt->wait_for_type[type];
     struct list *waiters = wait_find_list(rt, wait, subject, type);
     if (!waiters || waiters == &task->node.waiters) return wait_for_anything(L);
     wait_in_list(task, wait, waiters);
-    return lua_yieldk(L, 0, 0, wait == WAIT_OUTCOME ? return_outcome : NULL);
+    return vm_yield_from_call(L, wait == WAIT_OUTCOME ? return_outcome : NULL);
 }
 
 static FLATTEN int rt_wait(lua_State *L) {
     struct corort *rt = (struct corort *)vm_of_yielder(L);
     if (UNLIKELY(!rt || object_is_killed(rt->context.task))) return wait_for_anything(L);
-    if (LIKELY(wait_begin_plain(rt, L, 1, rt->context.task) == STILL_WAITING)) return lua_yield(L, 0);
+    if (LIKELY(wait_begin_plain(rt, L, 1, rt->context.task) == STILL_WAITING))
+        return vm_yield_from_call(L, NULL);
     return wait_for_userdata(rt, L, rt->context.task);
 }
 

@@ -63,7 +63,7 @@ struct MAY_ALIAS raw_call {
 
 struct MAY_ALIAS raw_thread {
     void *next;
-    unsigned char type, marks, flags[2];
+    unsigned char type, marks, flags[VM_THREAD_FLAGS];
     struct raw_value *top;
     void *shared;
     struct raw_call *call;

@@ -2,6 +2,8 @@
 #ifndef CORORT_LUA_VM_VERSION_H
 #define CORORT_LUA_VM_VERSION_H
 
+#include "base/compiler.h"
+
 #include <lauxlib.h>
 #include <lua.h>
 #include <lualib.h>
@@ -18,7 +20,11 @@ enum { VM_MOST_STACK = 1000000 }; /* 5.5 keeps its limit to itself */
 #endif
 
 /* For layout.h. */
-enum { VM_SPLITS_ARRAYS = LUA_VERSION_NUM >= 505, VM_STATUS_BYTE = LUA_VERSION_NUM >= 505 };
+enum {
+    VM_SPLITS_ARRAYS = LUA_VERSION_NUM >= 505,
+    VM_STATUS_BYTE = LUA_VERSION_NUM >= 505,
+    VM_THREAD_FLAGS = LUA_VERSION_NUM >= 505 ? 2 : 4
+};
 
 static inline lua_State *vm_new_bare_state(lua_Alloc allocate, void *user) {
 #if LUA_VERSION_NUM >= 505
@@ -58,6 +64,19 @@ static inline int vm_close_thread(lua_State *thread, lua_State *from) {
     (void)from;
     return lua_resetthread(thread);
 #endif
+}
+
+#ifdef MAY_BE_ABSENT
+/* The Lua that corort builds for the web has it: scripts/cmake/fetch/returning_yield.c. */
+MAY_BE_ABSENT int lua_yield_by_returning(lua_State *L, lua_KFunction continuation);
+#endif
+
+/* Yields no values, from a function that Lua has just called. That must return what this does. */
+static inline int vm_yield_from_call(lua_State *L, lua_KFunction continuation) {
+#ifdef MAY_BE_ABSENT
+    if (lua_yield_by_returning) return lua_yield_by_returning(L, continuation);
+#endif
+    return lua_yieldk(L, 0, 0, continuation);
 }
 
 /* As a float if Lua's integers are too narrow for it. */

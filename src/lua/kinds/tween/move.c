@@ -94,13 +94,12 @@ static ALWAYS_INLINE bool write_fields(lua_State *L, struct tween *tween, struct
 
 /* For a table that has the fields itself, no script runs. So if this gives up half way, the same can be
  * written again. */
-static ALWAYS_INLINE bool write_in_place(const struct tween *tween, struct quick_pose pose) {
-    if (!SHORTCUTS_ARE_BUILT || UNLIKELY(!tween->in_place)) return false;
+static ALWAYS_INLINE bool write_in_place(struct tween *tween, struct quick_pose pose) {
     const struct raw_table *target = tween->target_address;
     for (const struct tween_field *field = tween->fields, *end = field + tween->field_count; field < end;
          field++) {
         struct raw_field *place = raw_find(target, raw_string_of(field->name));
-        if (UNLIKELY(!place)) return false;
+        if (UNLIKELY(!place)) return tween->in_place = false;
         bool is_whole = pose.at_goal && field->goal_is_integer &&
                         vm_to_integer((lua_Number)field->goal, &place->value.integer);
         if (!is_whole)
@@ -120,7 +119,8 @@ static NOINLINE bool write_through_lua(lua_State *L, struct tween *tween, struct
 
 static ALWAYS_INLINE bool write_quickly(lua_State *L, struct tween *tween, struct quick_pose pose,
                                         struct keys_at_hand *keys) {
-    bool written = write_in_place(tween, pose) || write_through_lua(L, tween, pose, keys);
+    bool written = SHORTCUTS_ARE_BUILT && LIKELY(tween->in_place) ? write_in_place(tween, pose)
+                                                                  : write_through_lua(L, tween, pose, keys);
     if (UNLIKELY(tween->on_update) && written && object_is_active(tween->object)) {
         lua_rawgeti(L, ANCHORS, tween->on_update);
         lua_rawgeti(L, ANCHORS, tween->target);
@@ -208,10 +208,16 @@ static ALWAYS_INLINE bool move_quickly(struct corort *rt, lua_State *L, struct o
     return true;
 }
 
+/* Without threads, restarting the guard reads the wall clock, which takes longer than a plain step. */
 static ALWAYS_INLINE void move_tween(struct corort *rt, lua_State *L, struct object *object, flicks now,
                                      struct keys_at_hand *keys) {
-    if (UNLIKELY(!tween_of(object)->quick || !move_quickly(rt, L, object, now, keys)))
-        move_any_tween(rt, L, object);
+    const struct tween *tween = tween_of(object);
+    struct guard *guard = &rt->vm.guard;
+    bool may_run_scripts = !tween->quick || !tween->in_place || tween->on_update || tween->ease_function;
+    if (HAS_THREADS || may_run_scripts) guard_restart(guard, guard_depth(guard));
+    if (LIKELY(tween->quick && move_quickly(rt, L, object, now, keys))) return;
+    if (!HAS_THREADS && !may_run_scripts) guard_restart(guard, guard_depth(guard));
+    move_any_tween(rt, L, object);
 }
 
 struct batch {
@@ -274,7 +280,6 @@ static ALWAYS_INLINE int move_row(lua_State *L, bool inspected) {
     struct batch *batch = vm_take_context(L);
     struct corort *rt = batch->rt;
     struct run_queue *queue = batch->queue;
-    int level = guard_depth(&rt->vm.guard);
     struct keys_at_hand keys = {0};
     vm_push_kept(&rt->vm, L, KEPT_ANCHORS);
     lua_settop(L, TARGET - 1);
@@ -284,7 +289,6 @@ static ALWAYS_INLINE int move_row(lua_State *L, bool inspected) {
         prefetch_ahead(rt, queue, now);
         struct object *object = rt->context.self = batch->moving = object_of(node);
         object_pin(object);
-        guard_restart(&rt->vm.guard, level);
         if (inspected) turn_begin_member(rt, L);
         move_tween(rt, L, object, now, &keys);
         if (inspected) turn_end_member(rt);
