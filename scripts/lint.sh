@@ -3,6 +3,7 @@
 # Runs the named checks, or all of them, on the named files and folders, or on all code. Any finding fails it.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/common.sh"
+source "$root/scripts/lib/targets.sh"
 cd "$root"
 
 # Prints the files that match any of the patterns, each followed by a NUL.
@@ -25,13 +26,15 @@ check_tidy() {
   need "${test_tools[@]}" clang clang-tidy sdl2
   configure lint -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug
   build lint corort_embedded
-  local lua
+  local lua private=()
   lua=$(sed -n 's/^CORORT_LUA_INCLUDE_DIR:PATH=//p' "$builds/lint/CMakeCache.txt")
+  # One file needs Lua's private headers, which come from Debian's source package.
+  if can_use_apt; then private=("--extra-arg=-idirafter$(cached lua5.4-source unpack_source lua5.4)/src"); fi
   # Files outside this build (package consumers, fuzz targets) borrow a neighbour's flags, and need these too.
   # The analyzer's default of 225,000 nodes a function would take most of CI's time.
   files '*.c' '*.cpp' | xargs -0 -r -n 1 -P "$jobs" clang-tidy --quiet -p "$builds/lint" \
     --extra-arg=-fno-caret-diagnostics --extra-arg="-I$root/include" --extra-arg="-I$root/src" \
-    --extra-arg="-isystem$lua" --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=40000}
+    --extra-arg="-isystem$lua" "${private[@]}" --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=40000}
 }
 
 check_luacheck() {

@@ -13,7 +13,7 @@ stage_asan() {
 
 stage tsan
 stage_tsan() {
-  configure tsan "${checked[@]}" -DCORORT_SANITIZE=thread
+  configure tsan "${checked[@]}" -DCORORT_SANITIZE=thread -DCORORT_SHORTCUTS=OFF
   build tsan tests/threads/all
   run_tests tsan -L '^threads$'
 }

@@ -15,7 +15,7 @@ stage lua548
 stage_lua548() {
   sample 2
   local checked=("${unoptimized[@]}")
-  test_on_lua lua548 5.4.8 -R '^(api/|lua\.|cli\.replay|examples/)'
+  test_on_lua lua548 5.4.8 -R '^(api/|vm/|lua\.|cli\.replay|examples/)'
 }
 
 stage lua55

@@ -20,8 +20,8 @@ corort_export(corort_cli ${corort_api})
 corort_prepare_program(corort_cli)
 
 if(EMSCRIPTEN)
-  set(smallest --closure=1 -sMALLOC=emmalloc -sBINARYEN_EXTRA_PASSES=--converge,--gufa,-Oz -sDYNAMIC_EXECUTION=0
-               -sINCOMING_MODULE_JS_API=preRun -sTEXTDECODER=2 -sPOLYFILL=0)
+  set(smallest --closure=1 -sMALLOC=emmalloc -sDYNAMIC_EXECUTION=0 -sINCOMING_MODULE_JS_API=preRun -sTEXTDECODER=2
+               -sPOLYFILL=0 -sBINARYEN_EXTRA_PASSES=--gufa,--skip-pass=merge-similar-functions,-Os,--coalesce-locals-learning)
   target_link_options(corort_cli PRIVATE "$<$<CONFIG:MinSizeRel>:${smallest}>")
 endif()
 

@@ -15,19 +15,12 @@
 #if GNU_EXTENSIONS
 #define LIKELY(x) __builtin_expect(!!(x), 1)
 #define UNLIKELY(x) __builtin_expect(!!(x), 0)
-/* Without the second part, gcc drops a function or a loop that does nothing else. */
-#define PREFETCH(address)                                                                                    \
-    __extension__({                                                                                          \
-        __builtin_prefetch(address);                                                                         \
-        __asm__ volatile("");                                                                                \
-    })
 #define NOINLINE __attribute__((noinline))
 #define MAY_ALIAS __attribute__((may_alias))
 #define ASSUME(x) ((x) ? (void)0 : __builtin_unreachable())
 #else
 #define LIKELY(x) (x)
 #define UNLIKELY(x) (x)
-#define PREFETCH(address) ((void)(address))
 #define NOINLINE
 #define MAY_ALIAS
 #define ASSUME(x) ((void)0)
@@ -49,7 +42,18 @@
 #define FOR_SPEED 0
 #endif
 
-#if FOR_SPEED
+#if FOR_SPEED && !defined(__wasm__)
+/* Without the second part, gcc drops a function or a loop that does nothing else. */
+#define PREFETCH(address)                                                                                    \
+    __extension__({                                                                                          \
+        __builtin_prefetch(address);                                                                         \
+        __asm__ volatile("");                                                                                \
+    })
+#else
+#define PREFETCH(address) ((void)(address))
+#endif
+
+#if FOR_SPEED && defined(__OPTIMIZE__)
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define FLATTEN __attribute__((flatten)) /* inlines all that it calls, but for what is NOINLINE */
 #else

@@ -9,7 +9,7 @@ local count_instructions = require "instructions"
 local shell = require "shell"
 
 local script, contest, WORKLOADS = commands.script, commands.contest, commands.WORKLOADS
-local RUNS, SECONDS = math.tointeger(os.getenv("RUNS") or 3), tonumber(os.getenv("BENCH_SECONDS") or 0.15)
+local RUNS, SECONDS = math.tointeger(os.getenv("RUNS") or 5), tonumber(os.getenv("BENCH_SECONDS") or 0.3)
 local LONG_RUNS = (RUNS + 2) // 3
 local MANUAL = "docs/performance.md"
 local root, publishing = folder .. "/../..", arg[2] == "publish"

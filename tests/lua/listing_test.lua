@@ -144,7 +144,8 @@ t.case("rows have a depth, and `alike` folds those of one line", function()
     local words, top = {}, nil
     for _, row in ipairs(rt.tasks(options)) do
       top = top or row.handle == flock and row.depth
-      if top then words[#words + 1] = (row.depth - top) .. (row.name or row.kind) .. (row.more and "+" .. row.more or "") end
+      local more = row.more and "+" .. row.more or ""
+      if top then words[#words + 1] = (row.depth - top) .. (row.name or row.kind) .. more end
     end
     return table.concat(words, " ")
   end

@@ -241,3 +241,30 @@ t.case("a script's own coroutines work as in plain Lua, across waits", function(
   t.logged("closed")
   t.equal({ coroutine.resume(thread) }, { false, "cannot resume dead coroutine" })
 end)
+
+-- On the web some of these yield by returning, and the others by an exception.
+t.case("a wait gives its values in each kind of call, the first time and again", function()
+  local signal = rt.signal()
+  local firing = rt.every(0, function() signal:fire(1, nil, 3) end)
+  local function plain() local a, b, c, d = rt.wait(signal); return { a, b, c, d } end
+  local function tail() return rt.wait(signal) end
+  local function twice() return plain(), plain() end
+  local indexed = setmetatable({}, { __index = function() return select(2, twice()) end })
+  local callable = setmetatable({}, { __call = function() return plain() end })
+  for _ = 1, 2 do
+    t.equal(plain(), { 1, nil, 3 })
+    t.equal({ tail() }, { 1, nil, 3 })
+    t.equal(select("#", rt.wait(signal)), 3)
+    t.equal(select(3, pcall(twice)), { 1, nil, 3 })
+    t.equal({ pcall(function() twice(); error("late", 0) end) }, { false, "late" })
+    t.equal(indexed.any, { 1, nil, 3 })
+    t.equal(callable(), { 1, nil, 3 })
+    t.equal({ rt.wait(rt.spawn(twice)) }, { { 1, nil, 3 }, { 1, nil, 3 } })
+    local rounds = 0
+    for first in rt.wait, signal do
+      rounds = rounds + first
+      if rounds == 2 then break end
+    end
+  end
+  firing:kill()
+end)

@@ -1,9 +1,18 @@
 # src/lua/vm, from inside.
-if(CORORT_SANITIZE MATCHES "thread" OR CORORT_AMALGAMATION)
-  return() # Criterion does not run under ThreadSanitizer, and an amalgamation hides what these call
+if(CORORT_AMALGAMATION)
+  return() # which hides what these call
 endif()
 
-add_executable(vm_test shortcuts_test.c)
-target_link_libraries(vm_test PRIVATE corort_internal corort_criterion)
-add_test(NAME vm COMMAND vm_test --jobs 1 --timeout 120)
-set_tests_properties(vm PROPERTIES TIMEOUT 300 ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
+# Plain C, so that it runs on every platform.
+add_executable(vm_layout_test layout_test.c)
+target_link_libraries(vm_layout_test PRIVATE corort_internal)
+corort_command(program vm_layout_test)
+add_test(NAME vm/layout COMMAND "${program}")
+
+if(CMAKE_CROSSCOMPILING OR CORORT_SANITIZE MATCHES "thread")
+  return() # no Criterion
+endif()
+add_executable(vm_shortcuts_test shortcuts_test.c)
+target_link_libraries(vm_shortcuts_test PRIVATE corort_internal corort_criterion)
+add_test(NAME vm/shortcuts COMMAND vm_shortcuts_test --jobs 1 --timeout 120)
+set_tests_properties(vm/shortcuts PROPERTIES TIMEOUT 300 ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)

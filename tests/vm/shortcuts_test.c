@@ -150,11 +150,6 @@ static uint64_t sum_of_answers(uint64_t seed, bool generational) {
     return run.sum;
 }
 
-Test(shortcuts, the_layout_holds_on_a_stock_lua) {
-    layout_check();
-    cr_assert_eq(layout_holds, SHORTCUTS_ARE_BUILT);
-}
-
 Test(shortcuts, answer_as_lua_does) {
     layout_check();
     for (uint64_t seed = 1; seed <= 8; seed++) {

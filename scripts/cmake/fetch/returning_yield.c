@@ -27,7 +27,7 @@ static _Thread_local struct {
         entered;                                                                                             \
     })
 
-#include "lvm.c"
+#include "lvm.c" /* NOLINT(bugprone-suspicious-include) */
 
 /* Lua's own lua_resume, which ldo.c is compiled to call so. */
 int lua_resume_unparked(lua_State *L, lua_State *from, int arguments, int *results);
