@@ -51,6 +51,20 @@ Test(pool, pages_that_empty_serve_other_sizes) {
     pool_close(&pool);
 }
 
+Test(pool, a_page_that_is_used_again_gives_its_blocks_in_order) {
+    enum { SIZE = 80, IN_A_PAGE = POOL_PAGE_SIZE / SIZE };
+    static struct pool pool;
+    pool_init(&pool);
+    for (int i = 0; i < 2 * IN_A_PAGE; i++) blocks[i].bytes = pool_take(&pool, SIZE);
+    const struct pool_page *first = pool_page_of(blocks[0].bytes);
+    for (int i = 0; i < 100; i++) pool_give(&pool, blocks[(size_t)(i * 37 % 100) * 3].bytes);
+    unsigned char *block;
+    while (pool_page_of(block = pool_take(&pool, SIZE)) != first) continue;
+    for (int i = 0; i < 300; i += 3, block = pool_take(&pool, SIZE)) cr_assert_eq(block, blocks[i].bytes);
+    cr_assert_neq(pool_page_of(block), first);
+    pool_close(&pool);
+}
+
 Test(pool, empty_pages_go_back_and_those_between_them_keep_their_bytes) {
     enum { COUNT = 60000, KEPT = 3000 };
     static struct pool pool;

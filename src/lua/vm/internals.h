@@ -1,4 +1,4 @@
-/* The private fields of Lua that the library touches. No place is assumed: each is found, and seen to behave,
+/* The private fields of Lua that lie beyond what layout.h knows. Each is found, and seen to behave,
  * in a specimen when a vm opens, and without it the library goes by Lua's API alone.
  *
  * Three of a coroutine's can go stale. An error that is raised from a hook leaves hooks off. Closing a
@@ -43,15 +43,15 @@ struct internals internals_find(void);
  * for each of Lua's. It covers their addresses and places. 0 if that cannot be had, or not quickly. */
 uint64_t internals_hash_fields(lua_State *L, unsigned types);
 
-/* For a coroutine that is about to be unwound or closed: lets hooks run in it, and has no xpcall handler see
- * its errors. Does nothing, and returns false, if the fields were not found. */
-bool internals_prepare_to_unwind(struct internals internals, lua_State *thread);
-
 /* Makes a suspended coroutine as new, if it has no variable to close and no upvalue that is open, and returns
  * whether it did. Unlike Lua, it leaves the stack where it is. */
 bool internals_empty_thread(struct internals internals, lua_State *thread);
 
-/* The same as the first, and has its C calls counted on from those of `from`. */
+/* For a coroutine that is about to be unwound or closed: lets hooks run in it, and has no xpcall handler see
+ * its errors. Does nothing, and returns false, if the fields were not found. */
+bool internals_prepare_to_unwind(struct internals internals, lua_State *thread);
+
+/* The same, and has its C calls counted on from those of `from`. */
 void internals_prepare_to_close(struct internals internals, lua_State *thread, lua_State *from);
 
 #endif

@@ -8,8 +8,8 @@
 #include <stddef.h>
 
 enum {
-    SPECIMEN_SIZE = 24 << 10, /* about half is used */
-    SPECIMEN_REACH = 512,     /* so many bytes can be read from any address in it */
+    SPECIMEN_SIZE = 24 << 10,
+    SPECIMEN_REACH = 512, /* so many bytes can be read from any address in it */
 };
 
 /* Starts out zeroed. */

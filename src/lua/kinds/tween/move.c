@@ -2,10 +2,9 @@
 
 #include "core/beat.h"
 #include "core/pass.h"
-#include "lua/kinds/tween/goals.h"
+#include "lua/kinds/tween/ahead.h"
 #include "lua/kinds/tween/play.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/prefetch.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 
@@ -22,8 +21,6 @@ enum {
 struct keys_at_hand {
     const char *names[KEYS_AT_HAND];
 };
-
-enum { NODES_AHEAD = 16, TWEENS_AHEAD = 12, TARGETS_AHEAD = 8, FIELDS_AHEAD = 4 };
 
 static ALWAYS_INLINE void push_key(lua_State *L, const struct tween_field *field, int place,
                                    struct keys_at_hand *keys) {
@@ -226,50 +223,6 @@ struct batch {
     struct object *moving; /* pinned */
 };
 
-/* Or NULL. */
-static ALWAYS_INLINE const struct object *tween_queued_at(struct queued slot) {
-    return is_still_queued(slot) && slot.node->kind == NODE_TWEEN ? object_of(slot.node) : NULL;
-}
-
-/* A guess, which is right for one that shares the clock of the present one. */
-static ALWAYS_INLINE bool is_about_to_arrive(const struct object *object, flicks now) {
-    return UNLIKELY(object->node.deadline <= now + FLICKS_TOLERANCE);
-}
-
-static NOINLINE void prefetch_arrival(const struct corort *rt, const struct object *object) {
-    prefetch_object(node_of_link(object->node.waiters.next));
-    prefetch_handle(tween_link_of(object)->handle);
-    prefetch_surroundings(rt, object);
-    struct tween *tween = tween_of(object);
-    vm_prefetch_item(&rt->vm, KEPT_ANCHORS, tween->target);
-    PREFETCH(tween->target_grip.back);
-    for (uint32_t i = 0; i < tween->field_count && i < FEW_FIELDS; i++) PREFETCH(tween_grips(tween)[i].back);
-}
-
-static ALWAYS_INLINE void prefetch_ahead(const struct corort *rt, const struct run_queue *queue, flicks now) {
-    if (queue->head + NODES_AHEAD >= queue->tail) return;
-    const struct queued *slots = &queue->slots[queue->head];
-    const struct object *ahead = object_of(slots[NODES_AHEAD].node);
-    PREFETCH(&ahead->node.deadline);
-    PREFETCH(ahead->own);
-    ahead = object_of(slots[TWEENS_AHEAD].node);
-    const char *tween = (const char *)tween_of(ahead);
-    for (size_t line = 0; line < 3; line++)
-        PREFETCH(tween + offsetof(struct tween, playback.loops) + line * CACHE_LINE);
-    if (is_about_to_arrive(ahead, now)) {
-        prefetch_object(&ahead->node);
-        prefetch_block(tween, sizeof(struct tween) + 2 * (sizeof(struct tween_field) + sizeof(struct grip)));
-    }
-    if ((ahead = tween_queued_at(slots[TARGETS_AHEAD]))) PREFETCH(tween_of(ahead)->target_address);
-    if (!(ahead = tween_queued_at(slots[FIELDS_AHEAD]))) return;
-    if (SHORTCUTS_ARE_BUILT && tween_of(ahead)->in_place) {
-        const struct raw_table *target = tween_of(ahead)->target_address;
-        PREFETCH(target->fields);
-        prefetch_near(target->fields, (1 + target->field_bits) * (ptrdiff_t)sizeof *target->fields);
-    }
-    if (is_about_to_arrive(ahead, now)) prefetch_arrival(rt, ahead);
-}
-
 /* Other kinds move too, and end the row. */
 static ALWAYS_INLINE struct node *peek_tween(struct run_queue *queue) {
     struct node *node = pass_peek_moving(queue);
@@ -286,7 +239,7 @@ static ALWAYS_INLINE int move_row(lua_State *L, bool inspected) {
     for (struct node *node; (node = peek_tween(queue));) {
         pass_take_moving(queue, node);
         flicks now = clock_now(node->clock, node->measure);
-        prefetch_ahead(rt, queue, now);
+        prefetch_tweens(rt, queue, now);
         struct object *object = rt->context.self = batch->moving = object_of(node);
         object_pin(object);
         if (inspected) turn_begin_member(rt, L);
