@@ -4,7 +4,9 @@
 stage wasm
 stage_wasm() {
   sample 4
-  test_on_target wasm "$strict" -DCMAKE_BUILD_TYPE=MinSizeRel "-DCMAKE_C_FLAGS_MINSIZEREL=-Oz -DNDEBUG"
+  # Linking for size is slow, so only the program, which asks for it, is.
+  test_on_target wasm "$strict" -DCMAKE_BUILD_TYPE=MinSizeRel "-DCMAKE_C_FLAGS_MINSIZEREL=-Oz -DNDEBUG" \
+    -DCMAKE_EXE_LINKER_FLAGS_MINSIZEREL=-O1
   local bytes glue
   bytes=$(gzip -9nc "$builds/wasm/corort.wasm" | wc -c)
   glue=$(gzip -9nc "$builds/wasm/corort.js" | wc -c)

@@ -20,7 +20,7 @@ corort_export(corort_cli ${corort_api})
 corort_prepare_program(corort_cli)
 
 if(EMSCRIPTEN)
-  set(smallest --closure=1 -sMALLOC=emmalloc -sDYNAMIC_EXECUTION=0 -sINCOMING_MODULE_JS_API=preRun -sTEXTDECODER=2
+  set(smallest -Oz --closure=1 -sMALLOC=emmalloc -sDYNAMIC_EXECUTION=0 -sINCOMING_MODULE_JS_API=preRun -sTEXTDECODER=2
                -sPOLYFILL=0 -sBINARYEN_EXTRA_PASSES=--gufa,--skip-pass=merge-similar-functions,-Os,--coalesce-locals-learning)
   target_link_options(corort_cli PRIVATE "$<$<CONFIG:MinSizeRel>:${smallest}>")
 endif()

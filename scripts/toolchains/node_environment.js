@@ -1,2 +1,2 @@
 // Lets getenv see the variables that node was started with. The quotes keep the name from a minifier.
-Module["preRun"] = [() => Object.assign(ENV, process.env)];
+Module["preRun"] = [() => typeof ENV == "object" && Object.assign(ENV, process.env)];

@@ -53,7 +53,8 @@
 #define PREFETCH(address) ((void)(address))
 #endif
 
-#if FOR_SPEED && defined(__OPTIMIZE__)
+/* In a build with assertions, these two would only make compiling slow. */
+#if FOR_SPEED && defined(__OPTIMIZE__) && defined(NDEBUG)
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define FLATTEN __attribute__((flatten)) /* inlines all that it calls, but for what is NOINLINE */
 #else
