@@ -4,24 +4,34 @@ static size_t row_size(const struct slab *slab) {
     return SLAB_ROW * slab->record_size;
 }
 
+/* With room to begin at a cache line. */
+static size_t block_size(const struct slab *slab, uint32_t rows) {
+    return rows * row_size(slab) + CACHE_LINE;
+}
+
+static char *first_line_of(char *block) {
+    return block + (CACHE_LINE - (uintptr_t)block % CACHE_LINE) % CACHE_LINE;
+}
+
 /* Growing by an eighth keeps the unused part small and the number of blocks logarithmic. */
 static bool add_block(struct slab *slab, struct heap *heap) {
     if (slab->block_count == SLAB_BLOCKS) return false;
     uint32_t rows = slab->row_count / 8 + 1;
     if (slab->row_count * row_size(slab) >= (2U << 20)) {
         size_t wide = (rows * row_size(slab) >> 22) + 1;
-        rows = (uint32_t)((wide << 22) / row_size(slab));
+        rows = (uint32_t)(((wide << 22) - CACHE_LINE) / row_size(slab));
     }
-    char *records = heap_take_wide(heap, rows * row_size(slab));
+    char *records = heap_take_wide(heap, block_size(slab, rows));
     if (!records) return false;
     char **table = heap_resize(heap, slab->rows, slab->row_count * sizeof *table,
                                (slab->row_count + rows) * sizeof *table);
     if (!table) {
-        heap_free_wide(heap, records, rows * row_size(slab));
+        heap_free_wide(heap, records, block_size(slab, rows));
         return false;
     }
     slab->rows = table;
-    for (uint32_t i = 0; i < rows; i++) table[slab->row_count++] = records + i * row_size(slab);
+    for (uint32_t i = 0; i < rows; i++)
+        table[slab->row_count++] = first_line_of(records) + i * row_size(slab);
     slab->blocks[slab->block_count].records = records;
     slab->blocks[slab->block_count++].rows = rows;
     return true;
@@ -70,11 +80,12 @@ static void sort_out_row(struct slab *slab, uint32_t row, uint32_t (*age_if_free
 }
 
 static void discard_vacant_rows(struct slab *slab, struct heap *heap, uint32_t block, uint32_t first_row) {
-    size_t size = row_size(slab), rows = slab->blocks[block].rows;
+    size_t size = row_size(slab);
+    uint32_t rows = slab->blocks[block].rows;
     for (uint32_t first = 0, end = 0; first < rows; first = ++end) {
         while (end < rows && slab_row_is_vacant(slab, first_row + end)) end++;
         if (end == first) continue;
-        if (!heap_discard_wide(heap, slab->blocks[block].records, rows * size, first * size,
+        if (!heap_discard_wide(heap, slab->blocks[block].records, block_size(slab, rows), first * size,
                                (end - first) * size))
             return;
         for (uint32_t row = first_row + first; row < first_row + end; row++) {
@@ -106,7 +117,7 @@ void slab_close(struct slab *slab, struct heap *heap) {
         if (slab->vacancies[row].discarded) heap->bytes += row_size(slab);
     heap_free(heap, slab->vacancies, slab->vacancy_count * sizeof *slab->vacancies);
     for (uint32_t i = 0; i < slab->block_count; i++)
-        heap_free_wide(heap, slab->blocks[i].records, slab->blocks[i].rows * row_size(slab));
+        heap_free_wide(heap, slab->blocks[i].records, block_size(slab, slab->blocks[i].rows));
     heap_free(heap, slab->rows, slab->row_count * sizeof *slab->rows);
     *slab = (struct slab){.record_size = slab->record_size};
 }

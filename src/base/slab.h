@@ -20,7 +20,7 @@ struct slab {
     void *free;     /* chained through the first word of each record */
     uint32_t count; /* records ever handed out */
     uint32_t row_count, block_count;
-    char **rows; /* each holds SLAB_ROW records */
+    char **rows; /* each holds SLAB_ROW records, and begins at a cache line */
     struct slab_vacancy *vacancies;
     uint32_t vacancy_count, first_vacant; /* by row; the two are equal if none is vacant */
     struct {

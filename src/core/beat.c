@@ -29,7 +29,8 @@ void beat_pass_on(struct node *tween) {
     }
 }
 
-void beat_follow(const struct node *starter, struct node *tween, struct playback *playback, double delay) {
+NOINLINE void beat_follow(const struct node *starter, struct node *tween, struct playback *playback,
+                          double delay) {
     bool on_beat = node_is_work(starter) && shares_time(starter, tween) &&
                    starter->woke_at == timeline_stamp(starter->clock->timeline, starter->measure);
     flicks start = on_beat ? translate_deadline(starter, tween) : clock_now(tween->clock, tween->measure);

@@ -101,6 +101,7 @@ static bool wheel_add(struct wheel *wheel, struct deadline deadline) {
 static void place(struct deadline_queue *queue, struct deadline deadline) {
     if (queue->wheel && wheel_add(queue->wheel, deadline)) return;
     PREFETCH(deadline.owner);
+    prefetch_near(deadline.owner, -CACHE_LINE); /* where a node notes when it woke */
     sift_up(queue->soon, queue->soon_count++, deadline);
 }
 

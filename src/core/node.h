@@ -52,16 +52,17 @@ struct deep_scope {
 struct node {
     struct list link; /* in one list at most: waiters, paused, doomed, holds, or one of the layer above */
     struct list waiters;
+    uint64_t guest[5]; /* for the layer above, whose rarely used fields fill the first two cache lines here */
     struct node *parent, *newest_child, *older, *newer;
     struct node *scope; /* the nearest one above */
     uint32_t index, generation;
 
-    /* What a resume touches comes last, next to the fields that the layer above puts after the node. */
+    /* From `deadline` on is all that a resume touches: one line, with what the layer above puts after it. */
     union {
         struct {
-            flicks deadline;
             float carry;
             uint32_t woke_at; /* the low bits of the frame or step in which the deadline came, plus 1 */
+            flicks deadline;
         };
         struct {
             uint32_t work;           /* all that is under a scope, unless it is deep */
@@ -85,6 +86,12 @@ struct node {
 
 static inline struct node *node_of_link(struct list *link) {
     return CONTAINER_OF(link, struct node, link);
+}
+
+/* Takes any address. */
+static ALWAYS_INLINE void prefetch_node(const struct node *node) {
+    for (size_t offset = 0; offset < sizeof *node; offset += CACHE_LINE)
+        prefetch_near(node, (ptrdiff_t)offset);
 }
 
 static inline bool node_is_work(const struct node *node) {

@@ -8,12 +8,12 @@
 #include <stdbool.h>
 
 struct playback {
-    double rest;   /* between plays, in flicks */
+    double rest; /* between plays, in flicks */
+    bool yoyo, backward;
+    bool eager;    /* the instant between two plays belongs to the second, and not to the first */
     double loops;  /* 1 or more; may be infinite */
     double length; /* of one play, in flicks */
     flicks origin; /* when, on its clock, it is at position 0 */
-    bool yoyo, backward;
-    bool eager; /* the instant between two plays belongs to the second, and not to the first */
 };
 
 /* Where a position lies. */

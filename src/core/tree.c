@@ -65,7 +65,7 @@ struct node *node_create(struct scheduler *scheduler, struct node *parent, enum 
     struct node *node = slab_take_used(&scheduler->nodes);
     if (UNLIKELY(!node || scheduler->issued.count) && !(node = take_slot_slowly(scheduler, node)))
         return NULL;
-    prefetch_block(slab_peek(&scheduler->nodes, NODES_MADE_AT_ONCE - 1), sizeof *node + CACHE_LINE);
+    prefetch_node(slab_peek(&scheduler->nodes, NODES_MADE_AT_ONCE - 1));
     list_init(&node->link);
     node->deadline = 0;
     node->carry = 0;

@@ -211,6 +211,27 @@ t.case("bad arguments and options are refused", function()
   t.equal(rt.stats().tweens, 0)
 end)
 
+t.case("a name that was accepted once is judged anew in another place", function()
+  local box = { x = 0 }
+  for _ = 1, 2 do
+    rt.tween(box, 1, { x = 1 }, { relative = true, ease = "out_quad", name = "a" }):kill()
+    t.raises("relative", rt.shake, box, 1, { x = 1 }, { relative = true })
+    t.raises("relative", rt.spawn, { relative = true }, t.nothing)
+    t.raises("out_quad", rt.tween, box, 1, { x = 1 }, { out_quad = true })
+    t.raises("relative", rt.tween, box, 1, { x = 1 }, { ease = "relative" })
+  end
+end)
+
+t.case("a string made where a collected ease's name was is not taken for it", function()
+  local box, refused = { x = 0 }, 0
+  for i = 1, 100 do
+    rt.tween(box, 1, { x = 1 }, { ease = table.concat { "in_out_", "expo" } }):kill()
+    collectgarbage()
+    if not pcall(rt.tween, box, 1, { x = 1 }, { ease = ("%011d"):format(i) }) then refused = refused + 1 end
+  end
+  t.equal(refused, 100)
+end)
+
 t.case("an error in an ease, a setter or on_update ends that tween alone", function()
   local function boom() error("boom") end
   local healthy, vanishing = rt.tween({ x = 0 }, 0.5, { x = 1 }), { x = 0 }

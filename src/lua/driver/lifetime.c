@@ -143,6 +143,7 @@ static int open_runtime(lua_State *L) {
     vm_open(L, &rt->vm);
     rt->anchors.vm = &rt->vm;
     sites_open(&rt->sites, &rt->vm, L);
+    choices_open(&rt->vm, L);
     handle_table_open(rt, L);
     sweeper_open(rt, L);
     endings_open(rt, L);

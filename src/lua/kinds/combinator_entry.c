@@ -299,12 +299,12 @@ static void prefetch_decided(const struct corort *rt, const struct list *decided
     struct list *next = decided->next, *second = next->next;
     if (second == decided || node_of_link(next)->kind != NODE_ENTRY) return;
     const struct node *later = node_of_link(second);
-    prefetch_object(node_of_link(second->next));
-    prefetch_object(later->parent);
-    if (later->older) prefetch_object(later->older);
-    if (later->newer) prefetch_object(later->newer);
+    prefetch_node(node_of_link(second->next));
+    prefetch_node(later->parent);
+    if (later->older) prefetch_node(later->older);
+    if (later->newer) prefetch_node(later->newer);
     const struct object *combinator = object_of(node_of_link(next)->parent);
-    prefetch_object(combinator->node.parent);
+    prefetch_node(combinator->node.parent);
     prefetch_handle(tally_of(combinator)->handle);
     vm_prefetch_item(&rt->vm, KEPT_HANDLES, handle_slot(combinator));
     vm_prefetch_item(&rt->vm, KEPT_ANCHORS, object_of(node_of_link(next))->subject);

@@ -127,8 +127,8 @@ static void call_connection(struct corort *rt, lua_State *L, struct object *conn
 }
 
 /* Those that connect meanwhile wait for the next fire. */
-static void call_connections(struct corort *rt, lua_State *L, struct signal *signal, int values,
-                             const struct object *scope) {
+static NOINLINE void call_connections(struct corort *rt, lua_State *L, struct signal *signal, int values,
+                                      const struct object *scope) {
     bool any_ended = false;
     lua_getiuservalue(L, 1, 1);
     signal->firing++;
@@ -164,7 +164,7 @@ void signal_fire(struct corort *rt, lua_State *L) {
     fire_signal(rt, L, lua_touserdata(L, 1));
 }
 
-static int method_fire(lua_State *L) {
+static FLATTEN int method_fire(lua_State *L) {
     struct corort *rt = runtime_check(L);
     fire_signal(rt, L, vm_check_type(&rt->vm, L, 1, TYPE_SIGNAL));
     return 0;

@@ -112,7 +112,7 @@ static void timer_run_in_pass(struct corort *rt, lua_State *L, struct object *ti
     const struct timeline *timeline = timer->node.clock->timeline;
     const struct run_queue *ready = &timeline->queues[timeline->segment].ready;
     if (ready->tail - ready->head > TIMERS_AHEAD) {
-        prefetch_object(ready->slots[ready->head + TIMERS_AHEAD].node);
+        prefetch_node(ready->slots[ready->head + TIMERS_AHEAD].node);
         const struct object *soon = object_of(ready->slots[ready->head + TIMERS_AHEAD / 2].node);
         prefetch_surroundings(rt, soon);
         if (soon->node.kind == NODE_TIMER) prefetch_handle(timer_of(soon)->handle);

@@ -166,7 +166,7 @@ void object_set_results(struct corort *rt, lua_State *L, struct object *object, 
     node_end(&rt->scheduler, &object->node, STATUS_DONE);
 }
 
-void object_fail(struct corort *rt, lua_State *L, struct object *object) {
+NOINLINE void object_fail(struct corort *rt, lua_State *L, struct object *object) {
     if (!object_is_active(object)) {
         failure_report(rt, L, false);
         return;

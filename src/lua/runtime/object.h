@@ -20,19 +20,29 @@ enum trait {
 };
 
 struct object {
-    struct node node;
+    union {
+        struct node node;
+        struct { /* in its `guest` */
+            char before_guest[offsetof(struct node, guest)];
+            /* A task's coroutine, a timer's call, a combinator's results, an entry's x or a scope's keys. */
+            anchor body;
+            anchor subject; /* what its wait is for */
+            anchor name, watchers;
+            struct site site;
+        };
+    };
     uint8_t wait, traits;
     uint16_t pins;   /* C frames that still use it */
     uint32_t since;  /* when its wait began, as an object_stamp */
     uint64_t own[3]; /* its kind's, through DEFINE_OWN; the first word starts as 0 */
-    anchor
-        body; /* a task's coroutine, a timer's call, a combinator's results, an entry's x, a scope's keys */
-    anchor subject; /* what its wait is for */
-    anchor name, watchers;
-    struct site site;
 };
 
 _Static_assert(offsetof(struct object, node) == 0, "object_of is a cast");
+_Static_assert(offsetof(struct object, site) + sizeof(struct site) <= offsetof(struct node, parent),
+               "they must fit in `guest`");
+_Static_assert(sizeof(void *) != 8 || (offsetof(struct node, deadline) == (size_t)2 * CACHE_LINE &&
+                                       sizeof(struct object) == (size_t)3 * CACHE_LINE),
+               "what a resume touches must be one line");
 
 /* Defines a function that gives the fields which a kind keeps in each of its objects. */
 #define DEFINE_OWN(tag, function)                                                                            \

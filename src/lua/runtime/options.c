@@ -25,8 +25,16 @@ void options_check_function(const struct options *options, lua_State *L, int ind
     vm_raise_type(L, index, "function");
 }
 
+static int identify_option(struct corort *rt, lua_State *L, const struct option_set *set) {
+    int which = choice_recall(&rt->choices, L, -2, set->names);
+    if (LIKELY(which != NOT_RECALLED && !(set->left_out >> which & 1))) return which;
+    which = option_index(L, set->names, ~set->left_out);
+    choice_remember(&rt->choices, &rt->vm, L, -2, set->names, which);
+    return which;
+}
+
 static void read_one(struct options *options, lua_State *L, const struct option_set *set, void *into) {
-    int which = option_index(L, set->names, ~set->left_out);
+    int which = identify_option(options->rt, L, set);
     switch (which) {
     case OPTION_NAME:
         if (lua_type(L, -1) != LUA_TSTRING) option_refuse(L, "name", "a string");
@@ -42,8 +50,8 @@ static void read_one(struct options *options, lua_State *L, const struct option_
     }
 }
 
-NOINLINE void options_read(struct options *options, lua_State *L, int index, const struct option_set *set,
-                           void *into) {
+NOINLINE FLATTEN void options_read(struct options *options, lua_State *L, int index,
+                                   const struct option_set *set, void *into) {
     vm_need_stack(L, LUA_MINSTACK);
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) read_one(options, L, set, into);
 }

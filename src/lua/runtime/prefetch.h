@@ -1,6 +1,8 @@
 /* With many nodes, a turn costs its cache misses, so a pass fetches what the next few turns will touch. Each
  * stage reads only what the one before has fetched. A node here may have been freed, and is then readable
- * but means nothing: so nothing that it points to is read, unless that is a node too. */
+ * but means nothing: so nothing that it points to is read, unless that is a node too.
+ *
+ * Once memory is the limit, a turn's time is in proportion to the lines fetched, used or not. */
 #ifndef CORORT_LUA_RUNTIME_PREFETCH_H
 #define CORORT_LUA_RUNTIME_PREFETCH_H
 
@@ -8,16 +10,10 @@
 
 enum { NODES_FETCHED_AHEAD = 12 };
 
-static ALWAYS_INLINE void prefetch_object(const struct node *node) {
-    prefetch_block(node, sizeof(struct object));
-}
-
 /* What a resume touches. Returns whether the queue is long enough to look ahead in. */
 static ALWAYS_INLINE bool prefetch_nodes(const struct run_queue *queue) {
     if (queue->tail - queue->head <= NODES_FETCHED_AHEAD) return false;
-    const struct object *ahead = object_of(queue->slots[queue->head + NODES_FETCHED_AHEAD].node);
-    PREFETCH(&ahead->node.deadline);
-    PREFETCH(&ahead->own[COUNT_OF(ahead->own) - 1]);
+    PREFETCH(&queue->slots[queue->head + NODES_FETCHED_AHEAD].node->ticket);
     return true;
 }
 

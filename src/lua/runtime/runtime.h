@@ -6,6 +6,7 @@
 #include "core/scheduler.h"
 #include "lua/runtime/kind.h"
 #include "lua/runtime/object.h"
+#include "lua/vm/choices.h"
 #include "lua/vm/trace.h"
 #include "lua/vm/watchdog.h"
 
@@ -49,6 +50,7 @@ struct corort {
     struct anchors anchors;
     struct scheduler scheduler;
     struct sites sites;
+    struct choices choices;
     struct quit quit;
     struct trace trace;
     struct watchdog watchdog;

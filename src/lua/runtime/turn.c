@@ -131,8 +131,8 @@ bool turn_call_chore(struct corort *rt, lua_State *L, struct object *self, int a
     return call(rt, L, self, arguments, results, true);
 }
 
-bool turn_protect(struct corort *rt, lua_State *L, struct object *self, lua_CFunction function, void *context,
-                  int arguments) {
+NOINLINE bool turn_protect(struct corort *rt, lua_State *L, struct object *self, lua_CFunction function,
+                           void *context, int arguments) {
     lua_pushcfunction(L, function);
     lua_insert(L, -arguments - 1);
     lua_pushlightuserdata(L, context);

@@ -28,7 +28,8 @@ static const char *describe(lua_State *L, int index) {
     return type <= LUA_TNIL ? "nil" : lua_pushfstring(L, "a %s", lua_typename(L, type));
 }
 
-int check_choice(lua_State *L, int index, const char *what, const char *const names[], unsigned allowed) {
+NOINLINE int check_choice(lua_State *L, int index, const char *what, const char *const names[],
+                          unsigned allowed) {
     const char *given = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "";
     for (int i = 0; names[i]; i++)
         if (given[0] == names[i][0] && allowed >> i & 1 && strcmp(given, names[i]) == 0) return i;

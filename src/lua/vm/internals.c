@@ -32,11 +32,8 @@ static bool has_handler(lua_State *L, size_t offset) {
     return memcmp(byte_at(L, offset), &(ptrdiff_t){0}, sizeof(ptrdiff_t)) != 0;
 }
 
-/* The upper half counts calls that cannot yield. */
 static uint32_t c_depth_of(lua_State *L, size_t offset) {
-    uint32_t count;
-    memcpy(&count, byte_at(L, offset), sizeof count);
-    return count & UINT16_MAX;
+    return internals_c_calls(L, offset) & UINT16_MAX;
 }
 
 static void look_in_hook(lua_State *L, lua_Debug *event) {
@@ -54,7 +51,8 @@ static int look_in_call(lua_State *L) {
         candidates++;
     }
     lua_pushboolean(L, candidates == 1 && c_depth_of(L, probe->found.c_depth) == 1 &&
-                           has_handler(L, probe->found.handler));
+                           has_handler(L, probe->found.handler) && !internals_can_yield(&probe->found, L) &&
+                           internals_can_yield(&probe->found, lua_newthread(L)));
     return 1;
 }
 

@@ -21,6 +21,13 @@ struct internals {
     uint8_t instruction;                      /* an offset in a call's record, or 0 */
 };
 
+/* The lower half is the depth of C calls, and the upper counts those that cannot yield. */
+static ALWAYS_INLINE uint32_t internals_c_calls(lua_State *L, size_t offset) {
+    uint32_t count;
+    memcpy(&count, (const char *)L + offset, sizeof count);
+    return count;
+}
+
 /* The record of the innermost call of a Lua function, or NULL. */
 static inline const struct raw_call *internals_lua_call(const struct internals *internals, lua_State *L) {
     if (!HAS_SHORTCUTS || !internals->instruction) return NULL;
@@ -35,6 +42,11 @@ static inline uintptr_t internals_instruction(const struct internals *internals,
     uintptr_t address;
     memcpy(&address, (const char *)call + internals->instruction, sizeof address);
     return address;
+}
+
+static ALWAYS_INLINE bool internals_can_yield(const struct internals *internals, lua_State *L) {
+    if (!SHORTCUTS_ARE_BUILT || UNLIKELY(!internals->c_depth)) return lua_isyieldable(L);
+    return internals_c_calls(L, internals->c_depth) <= UINT16_MAX;
 }
 
 struct internals internals_find(void);

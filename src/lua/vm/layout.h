@@ -74,6 +74,17 @@ struct MAY_ALIAS raw_thread {
     struct raw_call first_call;
 };
 
+/* What a resume touches: the fields before its first call, and the count of C calls and the hook's mask after
+ * it. Being wrong here would only be slow. */
+static ALWAYS_INLINE void prefetch_thread(const lua_State *L) {
+    enum { AFTER_CALL = offsetof(struct raw_thread, first_call) + 8 * sizeof(void *) };
+    prefetch_near(L, offsetof(struct raw_thread, flags));
+    prefetch_near(L, offsetof(struct raw_thread, upvalues));
+    prefetch_near(L, offsetof(struct raw_thread, first_call) - 1);
+    prefetch_near(L, AFTER_CALL + 2 * sizeof(void *));
+    prefetch_near(L, AFTER_CALL + 4 * sizeof(void *));
+}
+
 struct MAY_ALIAS raw_string {
     void *next;
     unsigned char type, marks, extra, length;

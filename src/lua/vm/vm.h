@@ -53,6 +53,7 @@ enum kept {
     KEPT_HOOKS,       /* weakly; see hook_loans.h */
     KEPT_RESETS,      /* what built-in parts have asked rt.reset to call */
     KEPT_CALLERS,     /* functions that have started things lately, weakly; see sites.h */
+    KEPT_CHOICES,     /* see choices.h */
     KEPT_TIES,        /* see ties.h */
     KEPT_REWINDS,     /* what scripts have asked of the end of this frame */
     KEPT_STATES,      /* see vm_add_state */
@@ -166,7 +167,7 @@ static inline struct vm *vm_of(lua_State *L) {
  * way costs a fifth of asking Lua. NULL for any other caller. */
 static ALWAYS_INLINE struct vm *vm_of_yielder(lua_State *L) {
     struct guard *guard = RELAXED_LOAD(guard_of_thread);
-    if (UNLIKELY(!guard || guard->yielder != L || !lua_isyieldable(L))) return NULL;
+    if (UNLIKELY(!guard || guard->yielder != L || !internals_can_yield(&guard->internals, L))) return NULL;
     return CONTAINER_OF(guard, struct vm, guard);
 }
 

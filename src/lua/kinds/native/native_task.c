@@ -174,7 +174,6 @@ static ALWAYS_INLINE void prefetch_natives(const struct run_queue *queue) {
     enum { NODES_AHEAD = 24, USERS_AHEAD = 12 };
     if (queue->tail - queue->head <= NODES_AHEAD) return;
     const struct queued *slots = &queue->slots[queue->head];
-    PREFETCH(&slots[NODES_AHEAD].node->deadline);
     PREFETCH(&native_task_of(object_of(slots[NODES_AHEAD].node))->user);
     const struct native_task *soon = native_task_of(object_of(slots[USERS_AHEAD].node));
     PREFETCH(soon->user);

@@ -198,7 +198,6 @@ static NOINLINE void move_with_care(struct corort *rt, lua_State *L, struct obje
 static ALWAYS_INLINE void prefetch_native_tweens(const struct queued *slot, const struct queued *end) {
     enum { NODES_AHEAD = 24, RECORDS_AHEAD = 12 };
     if (end - slot <= NODES_AHEAD) return;
-    PREFETCH(&slot[NODES_AHEAD].node->deadline);
     PREFETCH(object_of(slot[NODES_AHEAD].node)->own);
     uintptr_t record = (uintptr_t)native_tween_of(object_of(slot[RECORDS_AHEAD].node));
     PREFETCH((const void *)record);                /* NOLINT(performance-no-int-to-ptr) */

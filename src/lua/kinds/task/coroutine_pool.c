@@ -19,7 +19,8 @@ NOINLINE void coroutine_pool_refill(struct corort *rt, lua_State *L) {
     }
     runtime_reserve(rt, L, 1);
     struct coroutine coroutine = {.thread = lua_newthread(L)};
-    if (!rt->config.lua) coroutine.hints[HINT_STACK] = coroutine_hint(&coroutine, rt->vm.heap->newest);
+    if (!rt->config.lua)
+        coroutine.hints[HINT_STACK] = coroutine_hint(&coroutine, (uintptr_t)rt->vm.heap->newest, CACHE_LINE);
     guard_adopt(&rt->vm.guard, coroutine.thread);
     pool->spares[pool->count++] = (struct spare_coroutine){coroutine, anchor_add(&rt->anchors, L)};
 }
@@ -40,10 +41,11 @@ NOINLINE void coroutine_note_calls(const struct corort *rt, struct coroutine *co
     lua_Debug frame;
     if (!coroutine_pool(rt)->shows_calls) return;
     if (lua_getstack(coroutine->thread, 0, &frame))
-        coroutine->hints[HINT_CALL] = coroutine_hint(coroutine, vm_call_address(&frame));
+        coroutine->hints[HINT_CALL] = coroutine_hint(coroutine, (uintptr_t)vm_call_address(&frame), 0);
     if (!lua_getstack(coroutine->thread, 1, &frame)) return;
-    coroutine->hints[HINT_CALLER] = coroutine_hint(coroutine, vm_call_address(&frame));
-    if (HAS_SHORTCUTS)
-        coroutine->hints[HINT_STACK] =
-            coroutine_hint(coroutine, raw_thread_of(coroutine->thread)->call->previous->function);
+    coroutine->hints[HINT_CALLER] = coroutine_hint(coroutine, (uintptr_t)vm_call_address(&frame), 0);
+    if (!HAS_SHORTCUTS) return;
+    const struct raw_call *call = raw_thread_of(coroutine->thread)->call;
+    uintptr_t caller = (uintptr_t)call->previous->function, argument = (uintptr_t)(call->function + 1);
+    coroutine->hints[HINT_STACK] = coroutine_hint(coroutine, caller, argument - caller);
 }

@@ -8,12 +8,13 @@
 
 enum hint { HINT_STACK, HINT_FUNCTION, HINT_CALL, HINT_CALLER, PREFETCH_HINTS };
 
-enum { HINT_UNIT = 8, UPVALUES_FETCHED = 6 };
+enum { HINT_UNIT = 8, REACH_UNIT = 16, REACHES = 16, UPVALUES_FETCHED = 6 };
 
-/* Where a coroutine's other blocks were last seen, in HINT_UNITs from it. Only ever prefetched. */
+/* A hint says where another of a coroutine's blocks was last seen, in HINT_UNITs from it, and in its lowest
+ * digit of base REACHES how far beyond that it is in use. It is only ever prefetched. */
 struct coroutine {
     lua_State *thread;
-    int32_t hints[PREFETCH_HINTS];
+    uint32_t hints[PREFETCH_HINTS];
 };
 
 DEFINE_OWN(coroutine, coroutine_of)
@@ -44,25 +45,38 @@ void coroutine_pool_close(struct corort *rt);
 /* For a coroutine that waits for the first time. */
 void coroutine_note_calls(const struct corort *rt, struct coroutine *coroutine);
 
-static inline int32_t coroutine_hint(const struct coroutine *coroutine, const void *address) {
-    return (int32_t)((intptr_t)((uintptr_t)address - (uintptr_t)coroutine->thread) / HINT_UNIT);
+static inline uint32_t coroutine_hint(const struct coroutine *coroutine, uintptr_t address, size_t reach) {
+    size_t units = (reach + REACH_UNIT - 1) / REACH_UNIT;
+    return (uint32_t)((address - (uintptr_t)coroutine->thread) / HINT_UNIT * REACHES +
+                      (units < REACHES ? units : REACHES - 1));
+}
+
+/* For the function at `index`: its code and its upvalues. */
+static ALWAYS_INLINE void coroutine_note_function(struct coroutine *coroutine, lua_State *L, int index) {
+    const struct raw_closure *function = raw_object(L, index, RAW_LUA_FUNCTION);
+    uintptr_t address = (uintptr_t)(function ? function : lua_topointer(L, index));
+    coroutine->hints[HINT_FUNCTION] =
+        coroutine_hint(coroutine, address + offsetof(struct raw_closure, code),
+                       (function ? function->upvalue_count : 4) * sizeof(void *));
 }
 
 static inline const char *coroutine_hinted(const struct coroutine *coroutine, enum hint hint) {
-    uintptr_t address =
-        (uintptr_t)coroutine->thread + (uintptr_t)((intptr_t)coroutine->hints[hint] * HINT_UNIT);
-    return (const char *)address; /* NOLINT(performance-no-int-to-ptr) */
+    _Static_assert(REACHES == 2 * HINT_UNIT, "the reach then adds less than a unit");
+    intptr_t distance = (int32_t)coroutine->hints[hint] >> 1;
+    return (const char *)((uintptr_t)coroutine->thread +
+                          (uintptr_t)distance); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static ALWAYS_INLINE void prefetch_both_ends(const struct coroutine *coroutine, enum hint hint) {
+    PREFETCH(coroutine_hinted(coroutine, hint));
+    prefetch_near(coroutine_hinted(coroutine, hint),
+                  (ptrdiff_t)(coroutine->hints[hint] % REACHES) * REACH_UNIT);
 }
 
 static ALWAYS_INLINE void prefetch_coroutine(const struct coroutine *coroutine) {
-    const char *thread = (const char *)coroutine->thread;
-    for (int line = 0; line < 4; line++) PREFETCH(thread + (ptrdiff_t)line * CACHE_LINE);
-    const char *stack = coroutine_hinted(coroutine, HINT_STACK);
-    PREFETCH(stack);
-    PREFETCH(stack + CACHE_LINE);
-    const char *function = coroutine_hinted(coroutine, HINT_FUNCTION);
-    PREFETCH(function + CACHE_LINE / 4);
-    PREFETCH(function + CACHE_LINE - HINT_UNIT);
+    prefetch_thread(coroutine->thread);
+    prefetch_both_ends(coroutine, HINT_STACK);
+    prefetch_both_ends(coroutine, HINT_FUNCTION);
     /* A call record is one line, and the pool aligns it. */
     PREFETCH(coroutine_hinted(coroutine, HINT_CALL));
     PREFETCH(coroutine_hinted(coroutine, HINT_CALLER));

@@ -243,7 +243,7 @@ static ALWAYS_INLINE const struct coroutine *queued_coroutine(struct queued slot
 /* A task that an event has woken does more than one that has slept: it reads an outcome, and tends to start
  * the next thing. */
 static NOINLINE void prefetch_for_events(const struct queued *slots, const struct object *soon) {
-    prefetch_block(soon, offsetof(struct node, scope));
+    prefetch_node(&soon->node);
     prefetch_near(coroutine_hinted(coroutine_of(soon), HINT_STACK), -CACHE_LINE);
     const struct coroutine *coroutine = queued_coroutine(slots[2]);
     if (coroutine) prefetch_beyond_coroutine(coroutine);

@@ -25,8 +25,7 @@ struct object *task_make(lua_State *L, const struct options *options) {
     const struct spare_coroutine *spare = &pool->spares[--pool->count];
     *coroutine_of(task) = spare->coroutine;
     if (pool->count) prefetch_coroutine(&spare[-1].coroutine);
-    coroutine_of(task)->hints[HINT_FUNCTION] =
-        coroutine_hint(coroutine_of(task), lua_topointer(L, options->first));
+    coroutine_note_function(coroutine_of(task), L, options->first);
     task->body = spare->anchor;
     task->wait = WAIT_START;
     for (int index = options->first; index <= options->last; index++) {

@@ -18,7 +18,7 @@ static ALWAYS_INLINE bool is_about_to_arrive(const struct object *object, flicks
 }
 
 static NOINLINE void prefetch_arrival(const struct corort *rt, const struct object *object) {
-    prefetch_object(node_of_link(object->node.waiters.next));
+    prefetch_node(node_of_link(object->node.waiters.next));
     prefetch_handle(tween_link_of(object)->handle);
     prefetch_surroundings(rt, object);
     struct tween *tween = tween_of(object);
@@ -31,16 +31,15 @@ static ALWAYS_INLINE void prefetch_tweens(const struct corort *rt, const struct 
                                           flicks now) {
     if (queue->head + NODES_AHEAD >= queue->tail) return;
     const struct queued *slots = &queue->slots[queue->head];
-    const struct object *ahead = object_of(slots[NODES_AHEAD].node);
-    PREFETCH(&ahead->node.deadline);
-    PREFETCH(ahead->own);
-    ahead = object_of(slots[TWEENS_AHEAD].node);
-    const char *tween = (const char *)tween_of(ahead);
-    for (size_t line = 0; line < 3; line++)
-        PREFETCH(tween + offsetof(struct tween, playback.loops) + line * CACHE_LINE);
+    PREFETCH(&slots[NODES_AHEAD].node->ticket);
+    const struct object *ahead = object_of(slots[TWEENS_AHEAD].node);
+    const void *tween = tween_of(ahead);
+    prefetch_near(tween, offsetof(struct tween, playback.loops));
+    prefetch_near(tween, offsetof(struct tween, fields));
     if (is_about_to_arrive(ahead, now)) {
-        prefetch_object(&ahead->node);
-        prefetch_block(tween, sizeof(struct tween) + 2 * (sizeof(struct tween_field) + sizeof(struct grip)));
+        prefetch_node(&ahead->node);
+        prefetch_block(tween, offsetof(struct tween, playback.loops));
+        prefetch_near(tween, offsetof(struct tween, fields) + CACHE_LINE);
     }
     if ((ahead = tween_queued_at(slots[TARGETS_AHEAD]))) PREFETCH(tween_of(ahead)->target_address);
     if (!(ahead = tween_queued_at(slots[FIELDS_AHEAD]))) return;

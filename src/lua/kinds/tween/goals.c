@@ -46,7 +46,7 @@ static _Noreturn void refuse_type(lua_State *L, const struct draft *draft, uint3
 }
 
 /* Whether it is a table whose fields, if it has any, lie behind its metatable. */
-static bool hides_its_fields(lua_State *L, int table) {
+static NOINLINE bool hides_its_fields(lua_State *L, int table) {
     if (!lua_getmetatable(L, table)) return false;
     lua_pop(L, 1);
     lua_pushnil(L);
@@ -264,8 +264,8 @@ static NOINLINE void check_all_given_have_goals(lua_State *L, const struct draft
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): DEEPEST_GOAL bounds it */
-static void draft_level(lua_State *L, const struct tween_request *request, struct draft *draft,
-                        const struct goal_level *level) {
+static NOINLINE void draft_level(lua_State *L, const struct tween_request *request, struct draft *draft,
+                                 const struct goal_level *level) {
     vm_need_stack(L, LUA_MINSTACK);
     uint32_t first = draft->count;
     list_goals(L, draft, level);

@@ -216,7 +216,7 @@ static bool has_field(const struct corort *rt, struct tween *tween, const struct
     return false;
 }
 
-void tween_overwrite(struct corort *rt, lua_State *L, struct tween *tween) {
+NOINLINE void tween_overwrite(struct corort *rt, lua_State *L, struct tween *tween) {
     struct list doomed;
     list_init(&doomed);
     for (struct grip *grip = tween->target_grip.next; grip; grip = grip->next) {

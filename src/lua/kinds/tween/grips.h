@@ -6,8 +6,9 @@
 
 #include "lua/kinds/tween/tween.h"
 
+/* Names such as x, y and z get buckets side by side, and so mostly in one cache line. */
 static inline uint32_t grip_hash(uint64_t place, uint32_t key_hash) {
-    return (uint32_t)((place * 31 + key_hash) * UINT64_C(0x9E3779B97F4A7C15) >> 32);
+    return (uint32_t)(place * UINT64_C(0x9E3779B97F4A7C15) >> 32) + key_hash;
 }
 
 static inline struct grip **grip_bucket(const struct grip_table *table, uint32_t hash) {

@@ -131,7 +131,7 @@ static bool is_due(const struct node *node) {
 }
 
 /* Unless its last callback has sent it somewhere else. */
-static NOINLINE void arrive_by_time(struct corort *rt, lua_State *L, struct object *object) {
+static NOINLINE FLATTEN void arrive_by_time(struct corort *rt, lua_State *L, struct object *object) {
     struct node *node = &object->node;
     tween_of(object)->arriving = false;
     if (!node_is_active(node) || node->place != PLACE_NOWHERE) return;

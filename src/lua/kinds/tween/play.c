@@ -24,7 +24,7 @@ static void push_callback(const struct player *player, const struct tween *tween
         anchor_push(&player->rt->anchors, player->L, tween->target);
 }
 
-static void call_back(const struct player *player, const struct tween *tween, anchor callback) {
+static NOINLINE void call_back(const struct player *player, const struct tween *tween, anchor callback) {
     if (!callback || player_stopped(player)) return;
     push_callback(player, tween, callback);
     lua_call(player->L, 1, 0);

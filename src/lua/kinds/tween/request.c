@@ -1,5 +1,6 @@
 #include "lua/kinds/tween/request.h"
 
+#include <limits.h>
 #include <math.h>
 
 enum {
@@ -35,9 +36,22 @@ enum {
         1 << OPTION_NAME | 1 << OPTION_SEGMENT | 1 << OPTION_KEY | 1 << OPTION_BEAT | 1 << OPTION_OVERWRITE,
 };
 
-static bool names_an_easing(lua_State *L, int index, struct easing *easing) {
+static NOINLINE bool names_an_easing(lua_State *L, int index, struct easing *easing) {
     const char *name = lua_tostring(L, index);
     return name && easing_find(name, easing);
+}
+
+/* For the value on top. */
+static bool names_a_recent_easing(struct corort *rt, lua_State *L, struct easing *easing) {
+    static const char list = 0;
+    int code = choice_recall(&rt->choices, L, -1, &list);
+    if (LIKELY(code != NOT_RECALLED)) {
+        *easing = (struct easing){(uint8_t)code, (uint8_t)(code >> CHAR_BIT)};
+        return true;
+    }
+    if (!names_an_easing(L, -1, easing)) return false;
+    choice_remember(&rt->choices, &rt->vm, L, -1, &list, easing->curve | easing->side << CHAR_BIT);
+    return true;
 }
 
 static _Noreturn void refuse_easing(lua_State *L, int index) {
@@ -69,11 +83,17 @@ static uint32_t read_seed(lua_State *L, const char *name) {
     return (uint32_t)seed;
 }
 
+struct reading {
+    struct corort *rt;
+    struct tween_request *request;
+};
+
 static void read_tween_option(lua_State *L, int which, const char *name, void *into) {
-    struct tween_request *request = into;
+    const struct reading *reading = into;
+    struct tween_request *request = reading->request;
     switch (which) {
     case OPTION_EASE:
-        if (names_an_easing(L, -1, &request->easing)) break;
+        if (names_a_recent_easing(reading->rt, L, &request->easing)) break;
         if (!is_callable(L, -1)) refuse_easing(L, -1);
         request->ease_function = option_keep(L);
         break;
@@ -112,5 +132,5 @@ void tween_read_options(struct options *options, lua_State *L, int index, struct
     if (type != LUA_TTABLE) vm_raise_type(L, index, "table");
     struct option_set set = {TWEEN_OPTION_NAMES, left_out[request->style] | (request->is_step ? OF_NODES : 0),
                              read_tween_option};
-    options_read(options, L, index, &set, request);
+    options_read(options, L, index, &set, &(struct reading){options->rt, request});
 }

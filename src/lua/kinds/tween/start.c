@@ -100,13 +100,18 @@ static void draft_request(struct options *options, lua_State *L, const struct tw
     options_find_owner_again(options, L); /* a getter is a script */
 }
 
+/* For after a cleanup, which may have moved the fields. */
+static NOINLINE void draft_again(struct options *options, lua_State *L, const struct tween_request *request,
+                                 struct draft *draft) {
+    draft_request(options, L, request, draft);
+}
+
 static int start_request(lua_State *L, struct options *options, const struct tween_request *request) {
     struct draft draft;
     draft_request(options, L, request, &draft);
     bool in_turn = begins_with_scripts(request, has_vector(&draft));
     if (UNLIKELY(in_turn)) turn_check_depth(options->rt, L, "a tween's start");
-    if (options_vacate_key(options, L))
-        draft_request(options, L, request, &draft); /* a cleanup may move them */
+    if (UNLIKELY(options_vacate_key(options, L))) draft_again(options, L, request, &draft);
     struct object *object = create_tween(options, L, request, &draft);
     if (!object) return 1;
     if (request->style != STYLE_VALUE) tween_grip_target(options->rt, tween_of(object));
@@ -130,7 +135,7 @@ static int start_on_target(lua_State *L, struct options *options, enum tween_sty
     return start_request(L, options, &request);
 }
 
-static int start_tween(lua_State *L, struct options *options) {
+static NOINLINE FLATTEN int start_tween(lua_State *L, struct options *options) {
     return start_on_target(L, options, STYLE_FIELDS);
 }
 
@@ -235,7 +240,7 @@ static const luaL_Reg TWEEN_SCOPE_METHODS[] = {
     {NULL, NULL},
 };
 
-static void end_tween(struct corort *rt, lua_State *L, struct object *object) {
+static FLATTEN void end_tween(struct corort *rt, lua_State *L, struct object *object) {
     (void)rt, (void)L;
     struct tween *tween = tween_of(object);
     struct tween_handle *handle = tween_link_of(object)->handle;
@@ -249,7 +254,7 @@ static void end_tween(struct corort *rt, lua_State *L, struct object *object) {
                            : playback_position(&tween->playback, clock_now(node->clock, node->measure));
 }
 
-static void free_tween(struct corort *rt, struct object *object) {
+static FLATTEN void free_tween(struct corort *rt, struct object *object) {
     if (tween_of(object)) tween_destroy(rt, tween_of(object));
     tween_link_of(object)->tween = NULL;
 }

@@ -99,26 +99,28 @@ struct tween {
     uint32_t fields_left; /* not lost; a sequence counts those of all its steps */
     uint32_t epoch;       /* see struct player */
     anchor on_start, on_loop;
-    uint8_t style;
-    bool relative : 1, has_given : 1, has_unread : 1;
-    bool delayed : 1, begun : 1, gripping : 1;
-    bool arriving : 1, finishing : 1;
-    bool plain : 1; /* all it does is write unrounded numbers, none through a copy, and perhaps call on_update
-                     */
+    anchor target; /* that of a value tween is its function */
 
-    /* What a plain step touches comes last, next to the fields. */
+    /* What a plain step touches is one cache line, from playback.loops on, and the fields. */
     struct playback playback;
     flicks shown; /* the position that it last wrote */
     const void *target_address;
-    anchor target, on_update; /* the target of a value tween is its function */
-    anchor ease_function;
+    anchor on_update, ease_function;
     uint32_t field_count;
     struct easing easing;
+    uint8_t style;
     bool detailed;
     bool in_place; /* its target is a table, and its keys are short strings: see shortcuts.h */
     bool quick;    /* it is plain, has begun, goes forwards and has all its fields */
+    bool plain;    /* it only writes unrounded numbers, none through a copy, and perhaps calls on_update */
+    bool begun, gripping, arriving;
+    bool relative : 1, has_given : 1, has_unread : 1, delayed : 1, finishing : 1;
     struct tween_field fields[];
 };
+
+_Static_assert(sizeof(void *) != 8 || (offsetof(struct tween, playback.loops) == (size_t)2 * CACHE_LINE &&
+                                       sizeof(struct tween) == (size_t)3 * CACHE_LINE),
+               "the pool begins a record at a line if it is whole lines");
 
 /* It answers for progress once the tween is gone. */
 struct tween_handle {
