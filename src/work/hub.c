@@ -100,7 +100,7 @@ static uint64_t next_dispatch(struct hub *hub) {
 }
 
 double hub_next_wake(struct hub *hub) {
-    bool needs_slices = !HAS_THREADS && !hub->is_hosted && atomic_load(&hub->running);
+    bool needs_slices = !HAS_THREADS && !hub->is_hosted && hub_has_running_jobs(hub);
     if (needs_slices || atomic_load(&hub->has_mail)) return 0;
     uint64_t due = next_dispatch(hub);
     return due == UINT64_MAX ? INFINITY : fmax(0, ((double)due - (double)system_now()) / 1e9);
@@ -147,7 +147,7 @@ void hub_collect(struct hub *hub) {
 static void linger_for_mail(struct hub *hub, uint64_t deadline) {
     uint64_t now = system_now();
     if (deadline > now + LINGER_NS) deadline = now + LINGER_NS;
-    while (atomic_load(&hub->running) && !atomic_load(&hub->has_mail) && system_now() < deadline)
+    while (hub_has_running_jobs(hub) && !atomic_load(&hub->has_mail) && system_now() < deadline)
         platform_yield();
 }
 

@@ -35,7 +35,7 @@ struct hub {
     /* The gaps keep what workers write off the cache lines that they only read, or never touch. */
     char gap_before[CACHE_LINE];
     atomic_bool has_mail, woken;
-    atomic_size_t running;           /* jobs that are queued or running */
+    atomic_size_t running;           /* jobs that are queued or running, less `uncounted` */
     _Atomic(uint64_t) first_timeout; /* no job in `timed` has an earlier one; 0 if there is none */
     atomic_size_t promises;          /* that the host has yet to settle */
 
@@ -65,6 +65,7 @@ struct hub {
     struct list jobs;
     struct list collected; /* mail that is yet to be opened */
     struct list unsent;    /* runnable jobs, until the next job_dispatch */
+    size_t uncounted;      /* started since then. Adding each to `running` would take its line from workers */
     struct spares spare_jobs;
     struct list unfinished; /* jobs that were given up between legs, for job_close_states */
     size_t burst;           /* legs started since job_end_burst */
@@ -79,9 +80,13 @@ void hub_use_job_system(struct hub *hub, struct job_system system);
 void hub_retain(struct hub *hub);
 void hub_release(struct hub *hub);
 
+static inline bool hub_has_running_jobs(struct hub *hub) {
+    return atomic_load(&hub->running) + hub->uncounted;
+}
+
 /* Whether another thread may yet send something, or has. */
 static inline bool hub_expects_mail(struct hub *hub) {
-    return atomic_load(&hub->running) || atomic_load(&hub->promises) || atomic_load(&hub->has_mail) ||
+    return hub_has_running_jobs(hub) || atomic_load(&hub->promises) || atomic_load(&hub->has_mail) ||
            atomic_load(&hub->first_timeout);
 }
 

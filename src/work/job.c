@@ -47,7 +47,7 @@ static void lose_all_locked(struct hub *hub) {
         if (job->state != JOB_POSTED) leave_line_locked(job);
     }
     atomic_store(&hub->running, 0);
-    hub->waiting_requests = 0;
+    hub->uncounted = hub->waiting_requests = 0;
 }
 
 void job_notice_fork(struct hub *hub) {
@@ -112,7 +112,7 @@ static bool run_leg_locked(struct corort_job *job, struct hearing *hearing) {
     job->state = JOB_RUNNING;
     job->started = true;
     job->thread = platform_this_thread();
-    uint64_t start = job->span_name[0] ? system_now() : 0;
+    uint64_t start = job->is_traced ? system_now() : 0;
     for (bool again = true; again;) {
         mutex_unlock(&hub->lock);
         if (job->pokes)
@@ -166,7 +166,7 @@ static void run_in_pool(struct hub *hub, struct request *request) {
     for (size_t done = 0; !orphan && hub->queued_legs && !request_is_over(hub, done, &began); done++) {
         struct corort_job *job = job_of_post(hub->queued.next);
         leave_line_locked(job);
-        if (hub->queued_legs) prefetch_block(job_of_post(hub->queued.next), JOB_RECORD_FETCHED);
+        if (hub->queued_legs) job_prefetch(job_of_post(hub->queued.next));
         /* The last leg's mail must not wait for this one, and other threads may be idle for want of requests.
          */
         if (done || (hub->queued_legs && !hub->waiting_requests)) hub_ring_locked(hub);
@@ -237,6 +237,8 @@ static void send_legs(struct hub *hub, bool more_to_come) {
     job_notice_fork(hub);
     mutex_lock(&hub->lock);
     list_take(&hub->runnable, &hub->unsent);
+    if (hub->uncounted) atomic_fetch_add(&hub->running, hub->uncounted);
+    hub->uncounted = 0;
     if (UNLIKELY(!list_empty(&hub->timed))) end_timeouts_locked(hub);
     for (; !list_empty(&hub->runnable) && cover_locked(hub, hub->queued_legs + 1, more_to_come);
          hub->queued_legs++) {
@@ -305,7 +307,7 @@ void job_start_leg(struct corort_job *job) {
         mutex_unlock(&hub->lock);
         return;
     }
-    atomic_fetch_add(&hub->running, 1);
+    hub->uncounted++;
     job->state = JOB_RUNNABLE;
     list_append(&hub->unsent, &job->post.link);
     if (++hub->burst <= LEGS_SENT_SINGLY || hub->burst % LEGS_IN_A_GROUP == 0)

@@ -27,9 +27,6 @@ struct obstacle {
 
 enum { SPAN_NAME_SIZE = 128 };
 
-/* How much of the record around a job is worth fetching from the thread that had it last. */
-enum { JOB_RECORD_FETCHED = 12 * CACHE_LINE };
-
 struct leg_span {
     struct post post;
     uint64_t start, elapsed, thread;
@@ -37,19 +34,26 @@ struct leg_span {
 };
 
 struct corort_job {
+    /* These are neither zeroed nor touched unless the job has a use for them. */
+    char span_name[SPAN_NAME_SIZE];
+    struct thread own_thread;
+    struct condition go;
+    struct obstacle obstacle;
+    struct list link; /* in the hub's jobs */
+
+    /* What follows goes back and forth between the cores, so it is kept short. */
     struct hub *hub;
     enum leg_end (*run)(struct corort_job *job); /* on the worker */
     void (*free)(struct corort_job *job);        /* frees the record around this one */
     bool dedicated, pokes;
-    char span_name[SPAN_NAME_SIZE]; /* if not empty, each leg is timed and posts a leg_span */
+    bool is_traced; /* each leg is timed, and posts a leg_span under `span_name` */
 
-    atomic_int stop; /* asks running Lua code to stop; the worker clears it to run cleanups */
     atomic_bool cancelled, has_progress;
+    atomic_int stop; /* asks running Lua code to stop; the worker clears it to run cleanups */
 
     /* Written by a leg, and read at home once it is posted. */
     enum leg_end end;
     uint64_t within_span; /* a moment in its last leg_span, or 0 */
-    struct obstacle obstacle;
     struct slice slice;
 
     /* Under the hub's lock, but while a job of the pool is at home or unsent, when no other thread knows it.
@@ -61,13 +65,16 @@ struct corort_job {
     bool lost; /* its work half is in the parent process. It never runs here, and is never freed */
     platform_thread thread;
     double done, total;
-
-    struct list link; /* in the hub's jobs */
-    struct thread own_thread;
-    struct condition go;
 };
 
-/* Takes a job whose first six fields are set and whose others are zero. False if the system refuses. */
+/* Fetches what goes between the cores, of the job and of the record around it. Takes any address. */
+static inline void job_prefetch(const struct corort_job *job) {
+    for (ptrdiff_t offset = 0; offset < (ptrdiff_t)8 * CACHE_LINE; offset += CACHE_LINE)
+        prefetch_near(job, (ptrdiff_t)offsetof(struct corort_job, hub) + offset);
+}
+
+/* Takes a job whose fields from `hub` to `is_traced` are set, and later ones zero. False if the system
+ * refuses. */
 bool job_open(struct corort_job *job);
 /* For a job that was posted as finished. */
 void job_free(struct corort_job *job);

@@ -105,6 +105,7 @@ static int create_object(lua_State *L) {
     job->object = object_create_for(rt, L, &options->origin, NODE_JOB, &handle->handle, 0);
     if (!job->object) return 1;
     char text[WHERE_SIZE];
+    job->base.is_traced = rt->trace.hook;
     if (rt->trace.hook)
         (void)snprintf(job->base.span_name, SPAN_NAME_SIZE, "%.*s", SPAN_NAME_SIZE - 1,
                        trace_name(rt, job->object, text));
@@ -130,8 +131,8 @@ static void launch(lua_State *L, struct options *options, const corort_job_optio
         if (native && native->release) native->release(native->user);
         vm_raise_memory(L);
     }
-    memset(job, 0, offsetof(struct script_job, lodging));
-    prefetch_block(hub->spare_jobs.first, JOB_RECORD_FETCHED);
+    memset(&job->base.hub, 0, offsetof(struct script_job, lodging) - offsetof(struct script_job, base.hub));
+    job_prefetch(hub->spare_jobs.first);
     job->base.hub = hub;
     job->base.run = native ? run_native : worker_run;
     job->base.free = free_record;
@@ -195,7 +196,7 @@ static int push_remote_failure(lua_State *L) {
     return 1;
 }
 
-static void push_failure(struct corort *rt, lua_State *L, struct script_job *job) {
+static NOINLINE void push_failure(struct corort *rt, lua_State *L, struct script_job *job) {
     rt->vm.heap->grace++;
     if (!vm_pcall(L, push_remote_failure, job, 0, 1))
         failure_wrap(rt, L, job->object ? job->object : rt->nobody, NULL);
@@ -266,7 +267,7 @@ static void deliver_plain(struct corort *rt, lua_State *L, struct object *object
 }
 
 /* Taking results may run scripts, which may kill the job. As for a task, closing it then waits until here. */
-static void job_run(struct corort *rt, lua_State *L, struct object *object) {
+static FLATTEN void job_run(struct corort *rt, lua_State *L, struct object *object) {
     object_pin(object);
     object->node.flags |= NODE_EXECUTING;
     bool failed = job_of(object)->failed;

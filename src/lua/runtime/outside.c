@@ -105,7 +105,7 @@ bool outside_await(struct corort *rt) {
     if (atomic_load(&rt->quit.interrupted)) outside_stop(rt, false);
     job_end_burst(hub);
     bool may_come =
-        atomic_load(&hub->running) || atomic_load(&hub->first_timeout) || atomic_load(&hub->has_mail);
+        hub_has_running_jobs(hub) || atomic_load(&hub->first_timeout) || atomic_load(&hub->has_mail);
     /* Workers that have shared out their work otherwise may be held up where those of the recording were not.
      */
     if (!may_come && rt->outside->widenings++ < MOST_WIDENINGS) may_come = channel_widen_all(hub);

@@ -134,7 +134,7 @@ static void push_dump(lua_State *L, const char *dump, size_t size) {
     lua_rawseti(L, -3, 1);
 }
 
-static NOINLINE void push_code(struct decoder *decoder) {
+static void push_code(struct decoder *decoder) {
     lua_State *L = decoder->L;
     size_t size;
     const char *dump = take_bytes(decoder, &size);
@@ -185,7 +185,7 @@ static void note_reach(const struct decoder *decoder) {
     if (on_reach) on_reach(decoder->vm, decoder->L);
 }
 
-static void push_named(struct decoder *decoder, const char *header) {
+static NOINLINE void push_named(struct decoder *decoder, const char *header) {
     struct name name;
     memcpy(&name, header, sizeof name);
     for (int i = 0; i < 2; i++) {
@@ -264,7 +264,7 @@ static void push_value(struct decoder *decoder) {
     }
 }
 
-int copy_decode(struct vm *vm, lua_State *L, const struct message *message, bool is_job) {
+FLATTEN int copy_decode(struct vm *vm, lua_State *L, const struct message *message, bool is_job) {
     vm_need_stack(L, LUA_MINSTACK);
     int top = lua_gettop(L);
     lua_pushnil(L);
@@ -284,7 +284,8 @@ int copy_decode(struct vm *vm, lua_State *L, const struct message *message, bool
         vm_need_stack(L, LUA_MINSTACK);
         push_value(&decoder);
     }
-    lua_rotate(L, top + 1, -2);
+    int count = lua_gettop(L) - top - 2;
+    for (int i = 1; i <= count; i++) lua_copy(L, top + 2 + i, top + i);
     lua_pop(L, 2);
-    return lua_gettop(L) - top;
+    return count;
 }

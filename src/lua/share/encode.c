@@ -114,7 +114,7 @@ static void push_step(lua_State *L, const struct open_value *open) {
 }
 
 /* A long path keeps its two ends. */
-static _Noreturn void refuse_copy(const struct encoder *encoder, const char *problem) {
+static NOINLINE _Noreturn void refuse_copy(const struct encoder *encoder, const char *problem) {
     lua_State *L = encoder->L;
     copier_trim(encoder->vm, &encoder->vm->copier->bytes);
     lua_pushfstring(L, encoder->label_number ? "%s %d" : "%s", encoder->label, encoder->label_number);
@@ -129,7 +129,7 @@ static _Noreturn void refuse_copy(const struct encoder *encoder, const char *pro
 }
 
 /* Returns the number that the key on top, which it pops, had before; or gives it this one and returns 0. */
-static lua_Integer remember(struct encoder *encoder, lua_Integer number) {
+static NOINLINE lua_Integer remember(struct encoder *encoder, lua_Integer number) {
     lua_State *L = encoder->L;
     if (lua_isnil(L, encoder->seen)) {
         lua_createtable(L, 0, 4);
@@ -180,7 +180,7 @@ static void put_shared(struct encoder *encoder, struct shared *shared) {
 }
 
 /* Pops its two strings. */
-static void put_name(struct encoder *encoder, struct name name) {
+static NOINLINE void put_name(struct encoder *encoder, struct name name) {
     put_bytes(encoder, TAG_NAMED, &name, sizeof name);
     put_string(encoder, TAG_STRING, -2);
     put_string(encoder, TAG_STRING, -1);
@@ -224,7 +224,7 @@ static void open_table(struct encoder *encoder, int index) {
 }
 
 /* Pushes a copy of the next key, above its value; or after the last, the metatable. */
-static void push_next_key(struct encoder *encoder, struct open_value *table) {
+static NOINLINE void push_next_key(struct encoder *encoder, struct open_value *table) {
     lua_State *L = encoder->L;
     int key = table->index + 1;
     for (; lua_next(L, table->index); lua_pop(L, 1)) {
@@ -248,7 +248,7 @@ static int write_dump(lua_State *L, const void *bytes, size_t size, void *contex
     return 0;
 }
 
-static NOINLINE void put_code(struct encoder *encoder, int function) {
+static void put_code(struct encoder *encoder, int function) {
     lua_State *L = encoder->L;
     struct scratch *bytes = &encoder->vm->copier->bytes;
     vm_push_kept(encoder->vm, L, KEPT_CODE);
@@ -381,7 +381,7 @@ static struct message *create_message(const struct vm *vm, struct lodging *lodgi
                           shared->size / sizeof(void *));
 }
 
-struct message *copy_encode_part(struct vm *vm, lua_State *L, struct values values, int movers) {
+FLATTEN struct message *copy_encode_part(struct vm *vm, lua_State *L, struct values values, int movers) {
     vm_need_stack(L, LUA_MINSTACK);
     modules_catch_up(vm, L);
     struct copier *copier = vm->copier;

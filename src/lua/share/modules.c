@@ -201,7 +201,7 @@ static void index_record(struct vm *vm, lua_State *L, int record) {
     modules->outdated = true;
 }
 
-void modules_index(struct vm *vm, lua_State *L) {
+NOINLINE void modules_index(struct vm *vm, lua_State *L) {
     vm_need_stack(L, LUA_MINSTACK);
     struct modules *modules = &vm->copier->modules;
     vm_push_kept(vm, L, KEPT_RECORDS);
@@ -249,7 +249,7 @@ static void review(struct vm *vm, lua_State *L) {
 }
 
 /* By address. False if only Lua can say. */
-static bool has_same_path(const struct vm *vm, enum kept key, enum kept before) {
+static ALWAYS_INLINE bool has_same_path(const struct vm *vm, enum kept key, enum kept before) {
     const struct raw_table *package = raw_object(vm->store, KEPT_PACKAGE, RAW_TABLE);
     const struct raw_string *name = raw_object(vm->store, (int)key, RAW_SHORT_STRING);
     const struct raw_field *field = package && name ? raw_find(package, name) : NULL;

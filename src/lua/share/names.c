@@ -57,13 +57,13 @@ static void push_module_name(lua_State *L, int record, int index, struct name *n
     lua_remove(L, -2);
 }
 
-bool names_find(struct vm *vm, lua_State *L, int index, struct name *name) {
-    lua_pushvalue(L, index);
-    if (kept_get(vm, L, KEPT_NAMES) == LUA_TNIL || !record_is_current(vm, L, lua_gettop(L))) {
+/* Takes the record on top. */
+static NOINLINE bool push_recorded_name(struct vm *vm, lua_State *L, int index, struct name *name) {
+    int record = lua_gettop(L);
+    if (!record_is_current(vm, L, record)) {
         lua_pop(L, 1);
         return false;
     }
-    int record = lua_gettop(L);
     *name = (struct name){.kind = NAME_OF_MODULE};
     if (((const struct record *)lua_touserdata(L, record))->kind == RECORD_OF_PORTABLE)
         push_portable_name(vm, L, record, name);
@@ -76,7 +76,14 @@ bool names_find(struct vm *vm, lua_State *L, int index, struct name *name) {
     return false;
 }
 
-bool names_search(struct vm *vm, lua_State *L, int index, struct name *name) {
+bool names_find(struct vm *vm, lua_State *L, int index, struct name *name) {
+    lua_pushvalue(L, index);
+    if (kept_get(vm, L, KEPT_NAMES) != LUA_TNIL) return push_recorded_name(vm, L, index, name);
+    lua_pop(L, 1);
+    return false;
+}
+
+NOINLINE bool names_search(struct vm *vm, lua_State *L, int index, struct name *name) {
     vm_push_kept(vm, L, KEPT_LOADED);
     int loaded = lua_gettop(L), module = loaded + 2;
     for (lua_pushnil(L); lua_next(L, loaded); lua_pop(L, 1)) {

@@ -22,7 +22,7 @@ void reclaim_garbage(struct vm *vm, lua_State *L) {
     channel_free_cycles(vm->hub);
 }
 
-void reclaim_memory(struct vm *vm, lua_State *L) {
+NOINLINE void reclaim_memory(struct vm *vm, lua_State *L) {
     reclaim_garbage(vm, L);
     if (vm->heap->make_room) vm->heap->make_room(vm->heap, 0);
 }
