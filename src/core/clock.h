@@ -68,7 +68,7 @@ static inline flicks clock_at(const struct clock *clock, enum measure measure, f
 flicks clock_outer_now(const struct clock *clock, enum measure measure);
 flicks clock_unusual_now(const struct clock *clock, enum measure measure);
 
-static inline flicks clock_now(const struct clock *clock, enum measure measure) {
+static ALWAYS_INLINE flicks clock_now(const struct clock *clock, enum measure measure) {
     if (UNLIKELY(clock->unusual)) return clock_unusual_now(clock, measure);
     return clock_at(clock, measure, clock->timeline->now[clock->source[measure]]);
 }

@@ -26,7 +26,7 @@ static inline bool run_queue_empty(const struct run_queue *queue) {
 }
 
 /* False without memory. */
-static inline bool run_queue_push(struct run_queue *queue, struct heap *heap, struct node *node) {
+static ALWAYS_INLINE bool run_queue_push(struct run_queue *queue, struct heap *heap, struct node *node) {
     if (UNLIKELY(queue->tail == queue->capacity) && !run_queue_make_room(queue, heap)) return false;
     queue->slots[queue->tail++] = (struct queued){node, node->ticket};
     return true;

@@ -60,8 +60,8 @@ static inline struct object *object_at(const struct corort *rt, lua_State *L, in
 struct handle *object_push_loose_handle(const struct corort *rt, lua_State *L, const struct object *object);
 
 /* Pushes the object's handle and returns it, or pushes nothing if it has none, or none any more. */
-static inline struct handle *object_push_handle(const struct corort *rt, lua_State *L,
-                                                const struct object *object) {
+static ALWAYS_INLINE struct handle *object_push_handle(const struct corort *rt, lua_State *L,
+                                                       const struct object *object) {
     if (UNLIKELY(vm_item_type(&rt->vm, KEPT_HANDLES, handle_slot(object)) != LUA_TUSERDATA))
         return object_push_loose_handle(rt, L, object);
     vm_push_item(&rt->vm, L, KEPT_HANDLES, handle_slot(object));

@@ -58,12 +58,13 @@ enum head { HEAD_NONE, HEAD_FALSE, HEAD_TRUE, HEAD_ONE, LAST_HEAD = 7 };
 
 /* Its user value has the results, or a failure, once it has ended. A promise starts with one too. */
 struct handle {
-    unsigned index : NODE_INDEX_BITS;
-    unsigned status : 3; /* true only once the object is gone */
-    unsigned generation : NODE_GENERATION_BITS;
-    unsigned pack : 2;
-    unsigned head : 3; /* an enum head */
+    uint64_t index : NODE_INDEX_BITS;
+    uint64_t status : 3; /* true only once the object is gone */
+    uint64_t generation : NODE_GENERATION_BITS;
+    uint64_t pack : 2;
+    uint64_t head : 3; /* an enum head */
 };
+_Static_assert(sizeof(struct handle) == 8, "with Lua's part it is then one cache line");
 _Static_assert(STATUS_CANCELLED < 1 << 3 && PACK_NIL < 1 << 2, "they must fit in a handle");
 
 enum { HANDLE_NAME = 2 }; /* a user value that only a named one needs */

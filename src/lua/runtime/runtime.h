@@ -86,7 +86,7 @@ static inline void runtime_request_quit(struct corort *rt, int code) {
     rt->quit.asked = rt->quit.due = true;
 }
 
-static inline struct corort *runtime_check(lua_State *L) {
+static ALWAYS_INLINE struct corort *runtime_check(lua_State *L) {
     return (struct corort *)vm_check(L);
 }
 

@@ -145,7 +145,7 @@ static inline void guard_restart(struct guard *guard, int level) {
     RELAXED_STORE(guard->entered[level], RELAXED_LOAD(guard->tick));
 }
 
-static inline void guard_enter(struct guard *guard, lua_State *L) {
+static ALWAYS_INLINE void guard_enter(struct guard *guard, lua_State *L) {
     int level = guard_depth(guard) + 1;
     INVARIANT(level < GUARD_LEVELS);
     guard_restart(guard, level);
@@ -157,7 +157,7 @@ static inline void guard_enter(struct guard *guard, lua_State *L) {
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-static inline void guard_leave(struct guard *guard, lua_State *outer) {
+static ALWAYS_INLINE void guard_leave(struct guard *guard, lua_State *outer) {
     int level = guard_depth(guard);
     RELAXED_STORE(guard->active, outer);
     RELAXED_STORE(guard->depth, level - 1);

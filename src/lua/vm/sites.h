@@ -56,7 +56,7 @@ static inline void site_retain(struct sites *sites, struct site site) {
     if (site.source) sites->sources[site.source - 1].users++;
 }
 
-static inline void site_release(struct sites *sites, struct heap *heap, struct site site) {
+static ALWAYS_INLINE void site_release(struct sites *sites, struct heap *heap, struct site site) {
     if (site.source && UNLIKELY(!--sites->sources[site.source - 1].users))
         site_free_source(sites, heap, site);
 }

@@ -63,8 +63,8 @@ static ALWAYS_INLINE void coroutine_note_function(struct coroutine *coroutine, l
 static inline const char *coroutine_hinted(const struct coroutine *coroutine, enum hint hint) {
     _Static_assert(REACHES == 2 * HINT_UNIT, "the reach then adds less than a unit");
     intptr_t distance = (int32_t)coroutine->hints[hint] >> 1;
-    return (const char *)((uintptr_t)coroutine->thread +
-                          (uintptr_t)distance); /* NOLINT(performance-no-int-to-ptr) */
+    uintptr_t address = (uintptr_t)coroutine->thread + (uintptr_t)distance;
+    return (const char *)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
 static ALWAYS_INLINE void prefetch_both_ends(const struct coroutine *coroutine, enum hint hint) {
@@ -99,7 +99,7 @@ static ALWAYS_INLINE void prefetch_beyond_coroutine(const struct coroutine *coro
     prefetch_block(call->function[1].as.pointer, CACHE_LINE);
     prefetch_near(call->previous->previous, 0);
     prefetch_near(call->next, 0);
-    if (call->next) prefetch_block(call->function + CACHE_LINE / sizeof *call->function, CACHE_LINE);
+    prefetch_block(call->function, 3 * CACHE_LINE);
     for (int i = 0; i < function->upvalue_count && i < UPVALUES_FETCHED; i++)
         PREFETCH(&function->upvalues[i]->value);
 }
