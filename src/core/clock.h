@@ -57,7 +57,7 @@ static inline bool clock_is_paused(const struct clock *clock) {
     return false;
 }
 
-static inline flicks clock_at(const struct clock *clock, enum measure measure, flicks outer) {
+static ALWAYS_INLINE flicks clock_at(const struct clock *clock, enum measure measure, flicks outer) {
     flicks elapsed = outer - clock->origin[measure].outer;
     if (clock->speed != 1 && measure_is_scaled(measure))
         elapsed = flicks_round((double)elapsed * clock->speed);

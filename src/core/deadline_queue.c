@@ -75,7 +75,7 @@ static uint32_t take_chunk(struct wheel *wheel) {
     return number;
 }
 
-static bool wheel_add(struct wheel *wheel, struct deadline deadline) {
+static ALWAYS_INLINE bool wheel_add(struct wheel *wheel, struct deadline deadline) {
     flicks bucket = deadline.at / ((flicks)1 << BUCKET_BITS);
     if (bucket <= wheel->cursor) return false;
     int level = highest_bit((uint64_t)(bucket ^ wheel->cursor)) / SLOT_BITS;
@@ -98,7 +98,7 @@ static bool wheel_add(struct wheel *wheel, struct deadline deadline) {
     return true;
 }
 
-static void place(struct deadline_queue *queue, struct deadline deadline) {
+static ALWAYS_INLINE void place(struct deadline_queue *queue, struct deadline deadline) {
     if (queue->wheel && wheel_add(queue->wheel, deadline)) return;
     PREFETCH(deadline.owner);
     prefetch_near(deadline.owner, -CACHE_LINE); /* where a node notes when it woke */
