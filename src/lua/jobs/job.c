@@ -93,7 +93,7 @@ static int create_object(lua_State *L) {
         /* A method's arguments are counted without self. */
         struct values call = {options->first, options->last - options->first + 1, "argument",
                               options->first - options->origin.through_scope, &job->lodging};
-        job->code = copy_encode_values(&rt->vm, L, call);
+        job->code = copy_encode_values(&rt->vm, L, &call);
         job->seed = workers_seed(rt->vm.hub, job->number);
         job->base.pokes =
             !rt->config.no_signals && (jobs_of(rt)->pokes || (jobs_of(rt)->pokes = guard_enable_pokes()));
@@ -133,6 +133,8 @@ static void launch(lua_State *L, struct options *options, const corort_job_optio
     }
     memset(&job->base.hub, 0, offsetof(struct script_job, lodging) - offsetof(struct script_job, base.hub));
     job_prefetch(hub->spare_jobs.first);
+    PREFETCH(hub->spare_jobs.first);
+    prefetch_near(hub->spare_jobs.first, offsetof(struct corort_job, link));
     job->base.hub = hub;
     job->base.run = native ? run_native : worker_run;
     job->base.free = free_record;

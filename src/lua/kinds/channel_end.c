@@ -139,7 +139,7 @@ static void move_values(struct vm *vm, lua_State *L, int movers) {
         for (int position = 0; position < queue->count; position++, lua_pop(L, 1)) {
             queue_peek(queue, L, index, position);
             struct values value = {index + 2, 1, "a value in a channel", 0, NULL};
-            channel_put(channel, copy_encode_part(vm, L, value, movers), vm->runtime);
+            channel_put(channel, copy_encode_part(vm, L, &value, movers), vm->runtime);
         }
     }
     for (lua_Integer i = 1; push_mover(L, movers, i); i++, lua_pop(L, 1)) attach_share(vm, L, index);

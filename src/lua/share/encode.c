@@ -381,7 +381,8 @@ static struct message *create_message(const struct vm *vm, struct lodging *lodgi
                           shared->size / sizeof(void *));
 }
 
-FLATTEN struct message *copy_encode_part(struct vm *vm, lua_State *L, struct values values, int movers) {
+FLATTEN struct message *copy_encode_part(struct vm *vm, lua_State *L, const struct values *values,
+                                         int movers) {
     vm_need_stack(L, LUA_MINSTACK);
     modules_catch_up(vm, L);
     struct copier *copier = vm->copier;
@@ -393,20 +394,20 @@ FLATTEN struct message *copy_encode_part(struct vm *vm, lua_State *L, struct val
                               .seen = top + 1,
                               .keeper = top + 2,
                               .movers = movers,
-                              .label = values.label,
-                              .label_number = values.number,
+                              .label = values->label,
+                              .label_number = values->number,
                               .open = open,
                               .capacity = FIRST_FRAMES};
     lua_pushnil(L);
     lua_pushnil(L);
-    for (int i = 0; i < values.count; i++, encoder.label_number += encoder.label_number != 0) {
-        lua_pushvalue(L, values.first + i);
+    for (int i = 0; i < values->count; i++, encoder.label_number += encoder.label_number != 0) {
+        lua_pushvalue(L, values->first + i);
         put_value(&encoder);
     }
-    struct message *message = create_message(vm, values.lodging);
+    struct message *message = create_message(vm, values->lodging);
     if (!message) {
         reclaim_memory(vm, L);
-        message = create_message(vm, values.lodging);
+        message = create_message(vm, values->lodging);
     }
     copier_trim(vm, &copier->bytes);
     copier_trim(vm, &copier->shared);
@@ -421,7 +422,7 @@ static int move_channels(lua_State *L) {
     return 0;
 }
 
-struct message *copy_encode_values(struct vm *vm, lua_State *L, struct values values) {
+struct message *copy_encode_values(struct vm *vm, lua_State *L, const struct values *values) {
     vm_need_stack(L, LUA_MINSTACK);
     lua_pushnil(L);
     struct message *message = copy_encode_part(vm, L, values, lua_gettop(L));

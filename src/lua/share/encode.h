@@ -17,15 +17,15 @@ struct values {
 };
 
 /* May raise. */
-struct message *copy_encode_values(struct vm *vm, lua_State *L, struct values values);
+struct message *copy_encode_values(struct vm *vm, lua_State *L, const struct values *values);
 
 static inline struct message *copy_encode(struct vm *vm, lua_State *L, int first, int count,
                                           const char *label, int number) {
-    return copy_encode_values(vm, L, (struct values){first, count, label, number, NULL});
+    return copy_encode_values(vm, L, &(struct values){first, count, label, number, NULL});
 }
 
 /* For a crossing's `move`: leaves the channels that it meets in `movers`. */
-struct message *copy_encode_part(struct vm *vm, lua_State *L, struct values values, int movers);
+struct message *copy_encode_part(struct vm *vm, lua_State *L, const struct values *values, int movers);
 /* Any thread. NULL without memory. */
 struct message *copy_encode_plain(struct hub *hub, const corort_value *values, size_t count);
 
