@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { LEGS_SENT_SINGLY = 32, LEGS_IN_A_GROUP = 128, LEGS_IN_A_REQUEST = 32, SPARE_REQUESTS = 8 };
+enum { LEGS_SENT_SINGLY = 32, LEGS_IN_A_GROUP = 256, LEGS_IN_A_REQUEST = 32, SPARE_REQUESTS = 8 };
 
 /* A request that has had its legs takes as many again if it is younger than this. */
 static const uint64_t YOUNG_REQUEST_NS = 500000;
