@@ -233,7 +233,7 @@ static bool cover_locked(struct hub *hub, size_t legs, bool more_to_come) {
 }
 
 /* Without memory for a request, a job stays runnable and is tried again. */
-static void send_legs(struct hub *hub, bool more_to_come) {
+static NOINLINE void send_legs(struct hub *hub, bool more_to_come) {
     job_notice_fork(hub);
     mutex_lock(&hub->lock);
     list_take(&hub->runnable, &hub->unsent);

@@ -48,7 +48,7 @@ void shared_release(struct shared *shared) {
 }
 
 void message_free(struct hub *hub, struct message *message) {
-    if (!message) return;
+    if (!message || (message->is_lodger && !message->shared_count)) return;
     struct list messages;
     list_init(&messages);
     list_append(&messages, &message->link);

@@ -50,7 +50,7 @@ static struct script_job *record_of(struct corort_job *base) {
     return CONTAINER_OF(base, struct script_job, base);
 }
 
-static void free_record(struct corort_job *base) {
+static FLATTEN void free_record(struct corort_job *base) {
     struct script_job *job = record_of(base);
     struct hub *hub = base->hub;
     if (job->worker) worker_close(job->worker);
@@ -77,7 +77,7 @@ struct launch {
     bool opened;
 };
 
-static int create_object(lua_State *L) {
+static FLATTEN int create_object(lua_State *L) {
     struct launch *launch = vm_take_context(L);
     struct options *options = launch->options;
     struct corort *rt = options->rt;
@@ -177,6 +177,8 @@ static int start_work(lua_State *L, struct options *options) {
 static int start_threaded(lua_State *L, struct options *options) {
     return start_job(L, options, true);
 }
+
+static FLATTEN int rt_work(lua_State *L), scope_work(lua_State *L);
 
 DEFINE_STARTERS(work)
 DEFINE_STARTERS(threaded)
@@ -291,7 +293,7 @@ static void read_progress(struct corort *rt, struct script_job *job, struct job_
     handle->total = outside_read_double(rt, READING_PROGRESS, handle->total);
 }
 
-static void job_close(struct corort *rt, lua_State *L, struct object *object) {
+static FLATTEN void job_close(struct corort *rt, lua_State *L, struct object *object) {
     struct script_job *job = job_of(object);
     if (!job) return;
     struct job_handle *handle = (struct job_handle *)object_push_handle(rt, L, object);

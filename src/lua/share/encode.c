@@ -309,9 +309,8 @@ static NOINLINE void put_other(struct encoder *encoder, int index) {
                                                                        : luaL_typename(L, index)));
 }
 
-static bool put_if_c_function(struct encoder *encoder, int index) {
+static NOINLINE bool put_if_named(struct encoder *encoder, int index) {
     struct name name;
-    if (!lua_iscfunction(encoder->L, index)) return false;
     if (!names_find(encoder->vm, encoder->L, index, &name) &&
         !names_search(encoder->vm, encoder->L, index, &name))
         return false;
@@ -324,14 +323,15 @@ static bool put_or_open_object(struct encoder *encoder, int type) {
     lua_State *L = encoder->L;
     int index = lua_gettop(L);
     vm_need_stack(L, LUA_MINSTACK);
-    if (type != LUA_TLIGHTUSERDATA && (put_if_c_function(encoder, index) || put_if_known(encoder, index)))
-        return true;
+    bool is_c_function = type == LUA_TFUNCTION && lua_iscfunction(L, index);
+    if (is_c_function && put_if_named(encoder, index)) return true;
+    if (type != LUA_TLIGHTUSERDATA && put_if_known(encoder, index)) return true;
     if (encoder->depth >= DEEPEST_COPY)
         refuse_copy(encoder,
                     lua_pushfstring(L, "is nested too deep to be copied: the limit is %d", DEEPEST_COPY));
     if (type == LUA_TTABLE) {
         open_table(encoder, index);
-    } else if (type == LUA_TFUNCTION && !lua_iscfunction(L, index)) {
+    } else if (type == LUA_TFUNCTION && !is_c_function) {
         put_code(encoder, index);
         open_part(encoder, STEP_UPVALUE, index)->pairs = encoder->numbered;
     } else {
@@ -381,8 +381,8 @@ static struct message *create_message(const struct vm *vm, struct lodging *lodgi
                           shared->size / sizeof(void *));
 }
 
-FLATTEN struct message *copy_encode_part(struct vm *vm, lua_State *L, const struct values *values,
-                                         int movers) {
+NOINLINE FLATTEN struct message *copy_encode_part(struct vm *vm, lua_State *L, const struct values *values,
+                                                  int movers) {
     vm_need_stack(L, LUA_MINSTACK);
     modules_catch_up(vm, L);
     struct copier *copier = vm->copier;

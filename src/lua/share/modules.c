@@ -173,7 +173,7 @@ static const char *push_path(const struct vm *vm, lua_State *L, enum kept key) {
     return lua_istable(L, -2) && lua_gettable(L, -2) == LUA_TSTRING ? lua_tostring(L, -1) : "";
 }
 
-static void start_edition(struct vm *vm, lua_State *L) {
+static NOINLINE void start_edition(struct vm *vm, lua_State *L) {
     struct modules *modules = &vm->copier->modules;
     int top = lua_gettop(L);
     const char *path = push_path(vm, L, KEPT_PATH_KEY), *cpath = push_path(vm, L, KEPT_CPATH_KEY);
@@ -230,7 +230,7 @@ static void note_unreported(struct vm *vm, lua_State *L, bool load_ended) {
     lua_pop(L, 1);
 }
 
-static void review(struct vm *vm, lua_State *L) {
+static NOINLINE void review(struct vm *vm, lua_State *L) {
     struct modules *modules = &vm->copier->modules;
     size_t entries = 0, sum = 0;
     vm_push_kept(vm, L, KEPT_LOADED);
