@@ -22,7 +22,11 @@ void mutex_close(struct mutex *mutex) {
     uv_mutex_destroy((void *)mutex);
 }
 
+/* A lock is mostly held for less time than it takes to fall asleep and be woken. */
 void mutex_lock(struct mutex *mutex) {
+    enum { TRIES = 200 };
+    for (int i = 0; i < TRIES; i++)
+        if (uv_mutex_trylock((void *)mutex) == 0) return;
     uv_mutex_lock((void *)mutex);
 }
 
