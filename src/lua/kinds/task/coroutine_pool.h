@@ -99,7 +99,7 @@ static ALWAYS_INLINE void prefetch_beyond_coroutine(const struct coroutine *coro
     prefetch_block(call->function[1].as.pointer, CACHE_LINE);
     prefetch_near(call->previous->previous, 0);
     prefetch_near(call->next, 0);
-    prefetch_block(call->function, 3 * CACHE_LINE);
+    prefetch_block(call->function, (size_t)3 * CACHE_LINE);
     for (int i = 0; i < function->upvalue_count && i < UPVALUES_FETCHED; i++)
         PREFETCH(&function->upvalues[i]->value);
 }
