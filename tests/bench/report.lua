@@ -10,7 +10,7 @@ local shell = require "shell"
 
 local script, contest, WORKLOADS = commands.script, commands.contest, commands.WORKLOADS
 local RUNS, SECONDS = math.tointeger(os.getenv("RUNS") or 5), tonumber(os.getenv("BENCH_SECONDS") or 0.3)
-local LONG_RUNS = (RUNS + 2) // 3
+local LONG_RUNS, PAIRS = (RUNS + 2) // 3, 101
 local MANUAL = "docs/performance.md"
 local root, publishing = folder .. "/../..", arg[2] == "publish"
 
@@ -194,6 +194,17 @@ function sections.parent()
   costs:show()
 end
 
+-- Of many turns of two commands, the times of the turn whose ratio is the median.
+local function median_pair(first, second)
+  local turns = {}
+  for i = 1, PAIRS do
+    local one, other = best_of(1, SECONDS, first, second)
+    turns[i] = { one[1], other[1], other[1] / one[1] }
+  end
+  table.sort(turns, function(a, b) return a[3] < b[3] end)
+  return table.unpack(turns[(PAIRS + 1) // 2])
+end
+
 function sections.jobs()
   local costs = new_table("jobs", "", "corort", "luv or `lua5.4`", "Times as fast")
   local function both(name) return best(script("corort", "jobs", name), script("lua", "jobs_luv", name)) end
@@ -203,6 +214,8 @@ function sections.jobs()
     return ours[1], theirs[1]
   end
   compare("throughput", "A small job, of 1,000 started at once", "%.2f µs")
+  costs:row(("The same, in the median of %d pairs of runs"):format(PAIRS), "%.2f µs | %.2f µs | %.2fx",
+    median_pair(script("corort", "jobs", "throughput"), script("lua", "jobs_luv", "throughput")))
   compare("round_trip", "A small job, there and back", "%.1f µs")
   local once, luv_once = compare("crunch", "A CPU-bound job", "%.0f ms")
   local twice, luv_twice = both "crunch_twice"
