@@ -47,6 +47,7 @@ void shared_release(struct shared *shared) {
     hub_release(hub);
 }
 
+/* A small job's messages are lodgers that share nothing, and need no list. */
 void message_free(struct hub *hub, struct message *message) {
     if (!message || (message->is_lodger && !message->shared_count)) return;
     struct list messages;

@@ -132,6 +132,7 @@ static void launch(lua_State *L, struct options *options, const corort_job_optio
         vm_raise_memory(L);
     }
     memset(&job->base.hub, 0, offsetof(struct script_job, lodging) - offsetof(struct script_job, base.hub));
+    /* For the next job: what crosses the cores, its link among the spares, and its link in the hub. */
     job_prefetch(hub->spare_jobs.first);
     PREFETCH(hub->spare_jobs.first);
     prefetch_near(hub->spare_jobs.first, offsetof(struct corort_job, link));
@@ -178,6 +179,7 @@ static int start_threaded(lua_State *L, struct options *options) {
     return start_job(L, options, true);
 }
 
+/* Declared first so that only these two starters are flattened. */
 static FLATTEN int rt_work(lua_State *L), scope_work(lua_State *L);
 
 DEFINE_STARTERS(work)
