@@ -33,6 +33,7 @@
 #include "inspect.h"
 #include "jobs.h"
 #include "native.h"
+#include "portable.h"
 #include "rewind.h"
 #include "runtime.h"
 #include "scopes.h"

@@ -16,17 +16,18 @@ typedef struct corort_snapshot corort_snapshot;
 CORORT_API corort_status corort_snapshot_take(corort *rt, corort_snapshot **snapshot);
 
 /* Called and refused likewise, any number of times, with snapshots in any order. What it discards runs no
- * cleanups or callbacks, and its ids are stale for ever; so are pointers into Lua values made since. The
- * stack of corort_lua() is put back too. */
+ * cleanups or callbacks, but for the __gc of a userdata. Its ids are stale for ever; so are pointers into Lua
+ * values made since. The stack of corort_lua() is put back too. */
 CORORT_API corort_status corort_snapshot_restore(corort *rt, const corort_snapshot *snapshot);
 
 /* How many bytes it has copied; 0 for NULL. */
 CORORT_API size_t corort_snapshot_size(const corort_snapshot *snapshot);
 
-/* Also after corort_destroy. NULL is allowed. */
+/* Calls the __gc of each userdata that only this snapshot held. Also after corort_destroy. NULL is allowed.
+ */
 CORORT_API void corort_snapshot_free(corort_snapshot *snapshot);
 
-/* For a userdata whose __gc frees something native: while it lives, taking and restoring are refused with
+/* For a userdata whose effects no restore can undo: while it lives, taking and restoring are refused with
  * `name`, such as "a socket". NULL lifts that, for when it has been closed. Does nothing unless the state is
  * a rewindable runtime's. For use inside a lua_CFunction; may raise. */
 CORORT_API void corort_forbid_rewind(struct lua_State *L, int index, const char *name);

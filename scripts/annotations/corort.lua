@@ -350,8 +350,9 @@ function rt.progress(done, total) end
 ---@generic T: table
 ---@param name string
 ---@param t T
+---@param how? corort.PortableOptions For the metatable of a userdata.
 ---@return T
-function rt.portable(name, t) end
+function rt.portable(name, t, how) end
 
 ---Makes a byte array: that many zeros, or a copy of a string.
 ---@param contents integer|string

@@ -48,7 +48,7 @@ static corort_status follow_host(corort *rt) {
 corort_status api_enter(corort *rt) {
     if (!rt) return CORORT_ERROR_ARGUMENT;
     if (rt->vm.closed) return api_fail(rt, CORORT_ERROR_STATE, "the runtime is closed");
-    if (lua_gc(driver_of(rt)->state, LUA_GCISRUNNING) < 0 && !rt->vm.finalizing)
+    if (vm_is_in_finalizer(&rt->vm, driver_of(rt)->state) && !rt->vm.finalizing)
         return api_fail(rt, CORORT_ERROR_STATE, "corort cannot be used from a __gc finalizer");
     if (!lua_checkstack(api_thread(rt), WORKING_ROOM)) return api_fail(rt, CORORT_ERROR_MEMORY, MEMORY_ERROR);
     if (runtime_is_in_script(rt)) return CORORT_OK;

@@ -66,7 +66,7 @@ static corort_status status_of_shutdown(bool clean) {
 corort_status corort_destroy(corort *rt) {
     if (!rt) return CORORT_OK;
     if (runtime_is_in_script(rt) || driver_of(rt)->driving ||
-        lua_gc(driver_of(rt)->state, LUA_GCISRUNNING) < 0)
+        vm_is_in_finalizer(&rt->vm, driver_of(rt)->state))
         return api_fail(rt, CORORT_ERROR_STATE, "a runtime cannot be destroyed from inside itself");
     return status_of_shutdown(runtime_destroy(rt));
 }

@@ -22,12 +22,13 @@ enum segment {
 enum status { STATUS_RUNNING, STATUS_PAUSED, STATUS_DONE, STATUS_FAILED, STATUS_CANCELLED };
 
 enum node_flag {
-    NODE_KILLED = 1 << 0,    /* what it would own is born cancelled */
-    NODE_EXECUTING = 1 << 1, /* its coroutine is on the C stack, so it cannot be closed yet */
-    NODE_SETTLED = 1 << 2,   /* its cleanup is over; it remains only for what it owns */
-    NODE_PERMANENT = 1 << 3, /* the root, a group or a service */
-    NODE_MARKED = 1 << 4,    /* for the length of one walk, which runs no script */
-    NODE_ENDLESS = 1 << 5,   /* time alone never ends it, so a skip does not wait for it */
+    NODE_KILLED = 1 << 0,     /* what it would own is born cancelled */
+    NODE_EXECUTING = 1 << 1,  /* its coroutine is on the C stack, so it cannot be closed yet */
+    NODE_SETTLED = 1 << 2,    /* its cleanup is over; it remains only for what it owns */
+    NODE_PERMANENT = 1 << 3,  /* the root, a group or a service */
+    NODE_MARKED = 1 << 4,     /* for the length of one walk, which runs no script */
+    NODE_ENDLESS = 1 << 5,    /* time alone never ends it, so a skip does not wait for it */
+    NODE_KNOWN_TO_C = 1 << 6, /* a host's function has yielded in its coroutine, and may have kept that */
 };
 
 /* Where a node is while it waits. */

@@ -1,5 +1,6 @@
-/* An edition: the paths of `require`, and one fixed version of each module's code, for all the workers that
- * serve it. Code is only ever added, and the first for a name stands. Any thread may call these. */
+/* An edition: the paths of `require`, the standard libraries, and one fixed version of each module's code,
+ * for all the workers that serve it. Code is only ever added, and the first for a name stands. Any thread may
+ * call these. */
 #ifndef CORORT_WORK_EDITION_H
 #define CORORT_WORK_EDITION_H
 
@@ -14,10 +15,17 @@ struct module_code {
     char name[]; /* the bytes follow */
 };
 
+/* A bit for each standard library that the game lacks as a global or as a module, and for each function. */
+struct missing_libraries {
+    uint32_t globals, modules;
+    uint64_t functions;
+};
+
 struct edition {
     struct shared shared;
     uint32_t reloads;                             /* how many had happened when it was made */
     struct module_code *buckets[EDITION_BUCKETS]; /* under the hub's lock */
+    struct missing_libraries missing;
     const char *cpath;
     char path[]; /* the cpath follows */
 };

@@ -200,3 +200,20 @@ BARE_TEST(borrowed_loop, can_be_closed_after_a_destroy_with_jobs_running) {
 }
 
 #endif
+
+BARE_TEST(borrowed_state, with_few_libraries_gives_its_jobs_no_more) {
+    corort_config config = counted_config();
+    config.lua = luaL_newstate();
+    luaL_requiref(config.lua, LUA_GNAME, luaopen_base, true);
+    luaL_requiref(config.lua, LUA_LOADLIBNAME, luaopen_package, true);
+    luaL_requiref(config.lua, LUA_MATHLIBNAME, luaopen_math, true);
+    lua_settop(config.lua, 0);
+    open_runtime(config);
+    spawn("note(rt.wait(rt.work(function()\n"
+          "  return io, os, debug, package.loaded.os, (pcall(require, 'debug')), math.floor(1.5)\n"
+          "end)))");
+    run_to_end();
+    NOTED("nil nil nil nil false 1");
+    close_runtime();
+    lua_close(config.lua);
+}

@@ -254,12 +254,31 @@ static int results(lua_State *L) {
     return count;
 }
 
+static int finalize_box(lua_State *L) {
+    (void)L;
+    alive--;
+    return 0;
+}
+
+static int box(lua_State *L) {
+    lua_newuserdatauv(L, 0, 0);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_setmetatable(L, -2);
+    alive++;
+    return 1;
+}
+
 static int open_module(lua_State *L) {
     static const luaL_Reg functions[] = {{"spawn", spawn},     {"after", after},     {"every", every},
                                          {"tween", tween},     {"connect", connect}, {"timeout", timeout},
                                          {"promise", promise}, {"scope", scope},     {"results", results},
                                          {NULL, NULL}};
     luaL_newlib(L, functions);
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, finalize_box);
+    lua_setfield(L, -2, "__gc");
+    lua_pushcclosure(L, box, 1);
+    lua_setfield(L, -2, "box");
     return 1;
 }
 

@@ -10,6 +10,7 @@
  *   natives.promise(options, settled)        one that is not settled is cancelled when it is killed
  *   natives.scope(options)
  *   natives.results(handle)                  by way of its id
+ *   natives.box()                            a userdata that counts as alive until its __gc has run
  *
  * The options are owner (a scope or a handle; the running task), name, key and segment. */
 #ifndef CORORT_TESTS_NATIVES_H

@@ -39,6 +39,38 @@ for _, options in ipairs { "", WATCHDOG } do
     t.equal({ seen[at], inherited, mask }, { true, hook, "l" })
   end)
 
+  t.case("a hook sees only the script's calls, and gethook gives what sethook was given " .. options, options, function()
+    local names = {}
+    local function hook(event) names[#names + 1] = event .. " " .. debug.getinfo(2, "n").name end
+    debug.sethook(hook, "cr")
+    local given = { debug.gethook() }
+    debug.sethook()
+    t.equal(names, { "return sethook", "call gethook", "return gethook", "call sethook" })
+    t.equal(given, { hook, "cr", 0 })
+    t.equal(select("#", debug.gethook()), 1)
+  end)
+
+  t.case("a hook that a callback borrows sees a return for each call " .. options, options, function()
+    local depth, least = 0, 0
+    local signal = rt.signal()
+    local function hook(event)
+      depth = depth + (event == "return" and -1 or event == "call" and 1 or 0)
+      least = math.min(least, depth)
+    end
+    rt.spawn(function()
+      debug.sethook(function() end, "l")
+      rt.every(0, signal.fire, signal)
+    end)
+    rt.spawn(function()
+      debug.sethook(hook, "cr")
+      signal:connect(t.nothing)
+      debug.sethook()
+    end)
+    depth, least = 0, 0
+    t.frames(3)
+    t.equal({ depth, least }, { 0, 0 })
+  end)
+
   t.case("a count hook keeps its count " .. options, options, function()
     local calls = 0
     debug.sethook(function() calls = calls + 1 end, "", 100)

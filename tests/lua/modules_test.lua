@@ -256,3 +256,21 @@ t.case("a job's numbers do not depend on which job loads a module", "--seed 7", 
   t.equal(on_worker(draw), 332232)
   on_every_worker(function() return require("noise")[1] end)
 end)
+
+t.case("a job lacks the standard libraries and functions that the game lacks", function()
+  local function look()
+    return io ~= nil, (pcall(require, "io")), os.execute ~= nil, os.time ~= nil, debug ~= nil, dofile ~= nil
+  end
+  t.equal({ rt.wait(rt.work(look)) }, { true, true, true, true, true, true })
+  local globals = _G
+  globals.io, globals.debug, globals.dofile, globals.os = nil, nil, nil, { time = os.time }
+  package.loaded.io, package.loaded.os = nil, os
+  t.equal({ rt.wait(rt.work(look)) }, { false, false, false, true, false, false })
+end)
+
+t.case("a job has the libraries that the game's globals inherit, and a strict mode does not get in the way", function()
+  local globals, inherited = _G, setmetatable({ os = os }, { __index = error })
+  globals.os, globals.io = nil, nil
+  setmetatable(globals, { __index = inherited })
+  t.equal({ rt.wait(rt.work(function() return os ~= nil, io ~= nil end)) }, { true, false })
+end)

@@ -69,3 +69,15 @@ if not t.has_threads then
     t.equal(rt.wait(rt.work(math.abs, -1)), 1)
   end)
 end
+
+t.case("a job that is sliced inside coroutine.wrap goes on, whatever the size of its caller's frame", function()
+  local function spin_under(locals)
+    local source = ("local wrapped = ... %s return (wrapped())"):format(("local _ = 0 "):rep(locals))
+    return load(source)(coroutine.wrap(function()
+      local stop = rt.clock() + 0.006
+      repeat until rt.clock() > stop
+      return locals
+    end))
+  end
+  for locals = 0, 60 do t.equal(rt.wait(rt.work(spin_under, locals)), locals) end
+end)

@@ -200,6 +200,9 @@
 ---@field at? string "file:line" of the wait.
 ---@field started_at? string "file:line"
 
+---@class corort.PortableOptions
+---@field rewind? "bytes"|"keep" Whether a restore puts its bytes back, or leaves it as it is.
+
 ---@class corort.Stats
 ---@field tasks integer Alive now.
 ---@field timers integer Alive now.

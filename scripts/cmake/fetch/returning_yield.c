@@ -47,13 +47,13 @@ int lua_resume(lua_State *L, lua_State *from, int arguments, int *results) {
 }
 
 /* As lua_yieldk with no values, for a function that returns what this does, and that is no continuation. */
-int lua_yield_by_returning(lua_State *L, lua_KFunction continuation) {
+int lua_yield_by_returning(lua_State *L, lua_KContext context, lua_KFunction continuation) {
     CallInfo *call = L->ci, *caller = call->previous;
     if (L->nCcalls != parked.depth || L->hookmask & LUA_MASKRET || !isLua(caller) ||
         GET_OPCODE(caller->u.l.savedpc[-1]) != OP_CALL)
-        return lua_yieldk(L, 0, 0, continuation);
+        return lua_yieldk(L, 0, context, continuation);
     call->u.c.k = continuation;
-    call->u.c.ctx = 0;
+    call->u.c.ctx = context;
     call->u2.nyield = 0;
     parked.call = call;
     parked.top = L->top;

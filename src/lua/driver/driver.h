@@ -33,6 +33,9 @@ struct driver {
     struct collector collector;
     struct counted_allocator *counted; /* only in a stock interpreter */
     struct checkpoints checkpoints;
+    struct list snapshots;       /* all that have been taken and not freed */
+    struct list freed_snapshots; /* those that were freed at a moment when no finalizer could run */
+    struct list tracked;         /* see rewind/finalizers.h */
     char last_error[1024];
 };
 _Static_assert(offsetof(struct driver, rt) == 0, "driver_of is a cast");

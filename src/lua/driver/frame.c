@@ -4,6 +4,7 @@
 #include "lua/driver/quitting.h"
 #include "lua/driver/rewind/recording.h"
 #include "lua/driver/rewind/requests.h"
+#include "lua/driver/rewind/snapshot.h"
 #include "lua/inspect/summary.h"
 #include "lua/jobs/mail.h"
 #include "lua/runtime/ending.h"
@@ -73,6 +74,7 @@ static void finish(struct corort *rt, lua_State *L) {
     if (LIKELY(!rt->quit.abandoned)) runtime_shrink_if_due(rt, L);
     driver_of(rt)->in_frame = false;
     trace_span(&rt->trace, CORORT_SPAN_FRAME, "frame", driver_of(rt)->frame_start);
+    if (UNLIKELY(!list_empty(&driver_of(rt)->freed_snapshots))) snapshots_settle(rt);
     if (UNLIKELY(driver_of(rt)->rewinds_asked) && !rt->quit.abandoned) rewinds_serve(rt, L);
     if (UNLIKELY(rt->outside)) outside_flush(rt);
 }

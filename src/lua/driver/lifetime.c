@@ -46,9 +46,10 @@ static void dismantle(struct corort *rt, lua_State *L) {
     watchdog_stop(&rt->watchdog);
     if (!driver_of(rt)->owns_state && driver_of(rt)->thread && !vm_pcall(L, close_library, rt, 0, 0))
         lua_pop(L, 1);
+    rewinds_close(rt);
+    snapshots_close(rt);
     kinds_close(rt);
     causes_close(rt);
-    rewinds_close(rt);
     witness_close(rt);
     sites_close(&rt->sites, heap);
     anchors_close(&rt->anchors, heap);
@@ -195,6 +196,9 @@ static corort_status build(lua_State *L, const corort_config *config, bool as_mo
     rt->vm.runtime = rt;
     rt->config = *config;
     driver_of(rt)->owns_state = !config->lua;
+    list_init(&driver_of(rt)->snapshots);
+    list_init(&driver_of(rt)->freed_snapshots);
+    list_init(&driver_of(rt)->tracked);
     lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
     driver_of(rt)->state = lua_tothread(L, -1);
 

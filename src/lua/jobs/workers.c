@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "lua/jobs/loading.h"
 #include "lua/jobs/patches.h"
+#include "lua/share/libraries.h"
 #include "lua/share/names.h"
 #include "lua/share/reclaim.h"
 #include "lua/vm/coroutines.h"
@@ -233,6 +234,7 @@ static void prepare_state(struct worker *worker, lua_State *L) {
     lua_pushstring(L, edition->cpath);
     lua_setfield(L, -2, "cpath");
     lua_settop(L, top);
+    libraries_remove(worker->vm, L, edition->missing);
     if (workers->open_worker) workers->open_worker(workers->user, L);
     lua_settop(L, top);
     patches_watch(worker->vm, L);

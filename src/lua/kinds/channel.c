@@ -221,7 +221,10 @@ static int send_or_wait(lua_State *L, int status, lua_KContext context) {
     struct vm *vm = vm_of(L);
     struct corort *rt = vm->runtime;
     bool woken = status == LUA_YIELD;
-    if (woken && rt) wait_check_resume(L);
+    if (woken && rt) {
+        if (!resumed_by_scheduler(L)) return refuse_resume(L, 2, send_or_wait);
+        raise_if_wait_failed(rt, L);
+    }
     lua_settop(L, 2);
     struct channel_end *end = lua_touserdata(L, 1);
     struct object *task = rt ? task_that_can_wait(rt, L) : NULL;

@@ -84,13 +84,14 @@ const struct wait_kind RECEIVE_WITHIN_WAIT = {
 
 static int return_after_receive(lua_State *L, int status, lua_KContext context) {
     (void)status, (void)context;
-    struct corort *rt = vm_of(L)->runtime;
-    struct object *task = task_that_can_wait(rt, L), *deadline = task ? deadline_of(task) : NULL;
+    struct corort *rt = resumed_by_scheduler(L);
+    if (!rt) return refuse_resume(L, SECONDS, return_after_receive);
+    struct object *deadline = deadline_of(rt->context.task);
     if (deadline) {
         node_end(&rt->scheduler, &deadline->node, STATUS_DONE);
         object_settle(rt, L, deadline);
     }
-    wait_check_resume(L);
+    raise_if_wait_failed(rt, L);
     return lua_gettop(L) - SECONDS;
 }
 

@@ -29,6 +29,9 @@ struct object {
             anchor subject; /* what its wait is for */
             anchor name, watchers;
             struct site site;
+            /* For a task, when something else resumes it; see foreign_resume.h. */
+            uint32_t stack_height;
+            lua_KFunction continuation;
         };
     };
     uint8_t wait, traits;
@@ -38,7 +41,7 @@ struct object {
 };
 
 _Static_assert(offsetof(struct object, node) == 0, "object_of is a cast");
-_Static_assert(offsetof(struct object, site) + sizeof(struct site) <= offsetof(struct node, parent),
+_Static_assert(offsetof(struct object, continuation) + sizeof(lua_KFunction) <= offsetof(struct node, parent),
                "they must fit in `guest`");
 _Static_assert(sizeof(void *) != 8 || (offsetof(struct node, deadline) == (size_t)2 * CACHE_LINE &&
                                        sizeof(struct object) == (size_t)3 * CACHE_LINE),

@@ -141,10 +141,14 @@ static int track(lua_State *L) {
     return 0;
 }
 
-void failure_track(struct corort *rt, lua_State *L) {
+bool failure_try_track(struct corort *rt, lua_State *L) {
     const struct failure *failure = failure_at(rt, L, -1);
-    if (failure && (failure->anchor || failure->handled)) return;
-    if (failure && !failure->interruption && failure_protect(rt, L, track, rt, 0)) return;
+    if (failure && (failure->anchor || failure->handled)) return true;
+    return failure && !failure->interruption && failure_protect(rt, L, track, rt, 0);
+}
+
+void failure_track(struct corort *rt, lua_State *L) {
+    if (failure_try_track(rt, L)) return;
     lua_pushvalue(L, -1);
     failure_report(rt, L, false);
 }

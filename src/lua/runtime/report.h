@@ -16,6 +16,8 @@ void reports_open(struct corort *rt, lua_State *L);
 
 /* Has the failure on top reported at the end of the frame, unless it is received. Leaves it there. */
 void failure_track(struct corort *rt, lua_State *L);
+/* The same, but runs no script: where that would report it at once, this returns false. */
+bool failure_try_track(struct corort *rt, lua_State *L);
 /* Reports the failure on top now, and pops it. */
 void failure_report(struct corort *rt, lua_State *L, bool past_on_error);
 /* Reports the tracked failures that nobody is about to receive. */

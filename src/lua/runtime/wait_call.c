@@ -22,20 +22,6 @@ void wait_refuse(struct corort *rt, lua_State *L, const char *what) {
     vm_raise(L, "%s cannot wait outside a task; start one with rt.spawn", what);
 }
 
-void wait_check_resume(lua_State *L) {
-    struct corort *rt = (struct corort *)vm_of(L);
-    if (L != rt->vm.guard.yielder) vm_raise(L, "a script resumed the coroutine of a task");
-    if (!rt->context.raising) return;
-    rt->context.raising = false;
-    vm_raise_top(L);
-}
-
-static int return_after_wait(lua_State *L, int status, lua_KContext top) {
-    (void)status;
-    wait_check_resume(L);
-    return lua_gettop(L) - (int)top;
-}
-
 int wait_in_call(struct corort *rt, lua_State *L, struct object *task, int results) {
     if (results != STILL_WAITING) return wait_raise_if_ended_badly(rt, L, task, results);
     task->traits |= TRAIT_RAISES;
@@ -52,9 +38,11 @@ static NOINLINE int wait_for_anything(lua_State *L) {
 
 static int return_outcome(lua_State *L, int status, lua_KContext context) {
     (void)status, (void)context;
+    struct corort *rt = resumed_by_scheduler(L);
+    if (UNLIKELY(!rt)) return refuse_resume(L, 1, return_outcome);
     const struct handle *handle = lua_touserdata(L, 1);
-    if (LIKELY(vm_of_yielder(L) && handle->status == STATUS_DONE)) return push_results(L, 1, handle);
-    wait_check_resume(L);
+    if (LIKELY(handle->status == STATUS_DONE)) return push_results(L, 1, handle);
+    raise_if_wait_failed(rt, L);
     return wait_for_anything(L);
 }
 
@@ -65,7 +53,7 @@ static NOINLINE FLATTEN int wait_for_userdata(struct corort *rt, lua_State *L, s
     lua_settop(L, 1);
     if (type == TYPE_INSTRUCTION) {
         int results = wait_follow(rt, subject, task);
-        return results == STILL_WAITING ? vm_yield_from_call(L, NULL)
+        return results == STILL_WAITING ? vm_yield_from_call(L, 1, return_after_wait)
                : results == 0           ? 0
                                         : wait_for_anything(L);
     }
@@ -73,14 +61,14 @@ static NOINLINE FLATTEN int wait_for_userdata(struct corort *rt, lua_State *L, s
     struct list *waiters = wait_find_list(rt, wait, subject, type);
     if (!waiters || waiters == &task->node.waiters) return wait_for_anything(L);
     wait_in_list(task, wait, waiters);
-    return vm_yield_from_call(L, wait == WAIT_OUTCOME ? return_outcome : NULL);
+    return vm_yield_from_call(L, 1, wait == WAIT_OUTCOME ? return_outcome : return_after_wait);
 }
 
 static FLATTEN int rt_wait(lua_State *L) {
     struct corort *rt = (struct corort *)vm_of_yielder(L);
     if (UNLIKELY(!rt || object_is_killed(rt->context.task))) return wait_for_anything(L);
     if (LIKELY(wait_begin_plain(rt, L, 1, rt->context.task) == STILL_WAITING))
-        return vm_yield_from_call(L, NULL);
+        return vm_yield_from_call(L, lua_gettop(L), return_after_wait);
     return wait_for_userdata(rt, L, rt->context.task);
 }
 

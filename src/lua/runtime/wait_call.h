@@ -3,6 +3,7 @@
 #ifndef CORORT_LUA_RUNTIME_WAIT_CALL_H
 #define CORORT_LUA_RUNTIME_WAIT_CALL_H
 
+#include "lua/runtime/foreign_resume.h"
 #include "lua/runtime/waiting.h"
 
 /* The task that L is, if it can wait now; else NULL. */
@@ -14,8 +15,6 @@ static inline struct object *task_that_can_wait(const struct corort *rt, lua_Sta
  * the wait that was begun is over, or returns its `results` at once, and raises if it ends badly. */
 _Noreturn void wait_refuse(struct corort *rt, lua_State *L, const char *what);
 int wait_in_call(struct corort *rt, lua_State *L, struct object *task, int results);
-/* For a continuation: raises if the wait ended in an error. */
-void wait_check_resume(lua_State *L);
 
 extern const struct library_part WAIT_LIBRARY;
 

@@ -310,12 +310,14 @@ static bool answer_call(lua_State *L, lua_State *call, enum pack pack) {
 }
 
 void wait_answer(struct corort *rt, lua_State *L, struct object *waiter, enum pack pack) {
-    if (waiter->subject) {
+    lua_State *call = waiter->subject ? NULL : kind_of(rt, waiter)->coroutine(waiter);
+    if (!call) {
         lua_pushvalue(L, -1);
         anchor_set(&rt->anchors, L, waiter->subject);
         waiter->wait = (uint8_t)(WAIT_VALUES + pack);
-    } else if (LIKELY(answer_call(L, kind_of(rt, waiter)->coroutine(waiter), pack))) {
+    } else if (LIKELY(answer_call(L, call, pack))) {
         waiter->wait = WAIT_READY;
+        waiter->stack_height = (uint32_t)lua_gettop(call);
     } else {
         wait_cancel(&waiter->node);
         wait_without_memory(&rt->scheduler, &waiter->node);

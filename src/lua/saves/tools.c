@@ -25,6 +25,7 @@ static int tool_start_now(lua_State *L) {
     if (!task || task->wait != WAIT_START || endings_defer_starts(rt)) return 0;
     turn_check_depth(rt, L, "a durable task");
     wait_cancel(&task->node);
+    unguard_start(rt, L, task, coroutine_of(task)->thread);
     task_run(rt, L, task);
     return 0;
 }
@@ -54,6 +55,7 @@ static int tool_swap_code(lua_State *L) {
     donor->body = body;
     task->traits &= (uint8_t)~TRAIT_RAISES;
     task->wait = WAIT_START;
+    task->stack_height = donor->stack_height;
     wait_next_pass(&rt->scheduler, &task->node, task->node.segment);
     wait_cancel(&donor->node);
     donor->wait = WAIT_NONE;

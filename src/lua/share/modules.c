@@ -1,5 +1,6 @@
 #include "lua/share/modules.h"
 
+#include "lua/share/libraries.h"
 #include <string.h>
 
 enum {
@@ -177,8 +178,10 @@ static NOINLINE void start_edition(struct vm *vm, lua_State *L) {
     struct modules *modules = &vm->copier->modules;
     int top = lua_gettop(L);
     const char *path = push_path(vm, L, KEPT_PATH_KEY), *cpath = push_path(vm, L, KEPT_CPATH_KEY);
+    struct missing_libraries missing = libraries_find_missing(vm, L);
     struct edition *edition = edition_create(vm->hub, modules->reloads, path, cpath);
     if (!edition) vm_raise_memory(L);
+    edition->missing = missing;
     if (modules->edition) shared_release(&modules->edition->shared);
     modules->edition = edition;
     modules->paths_agree = false;
@@ -240,7 +243,11 @@ static NOINLINE void review(struct vm *vm, lua_State *L) {
         entries += address || lua_toboolean(L, -1);
     }
     lua_pop(L, 1);
-    modules->reviewed += entries;
+    modules->reviewed += entries + LIBRARY_FIELDS;
+    if (modules->edition) {
+        struct missing_libraries missing = libraries_find_missing(vm, L);
+        modules->outdated |= memcmp(&missing, &modules->edition->missing, sizeof missing) != 0;
+    }
     if (sum == modules->sum && entries == modules->entries) return;
     note_unreported(vm, L, false);
     if (entries < modules->entries && modules->edition) modules->outdated = true;
@@ -293,9 +300,9 @@ void modules_start_afresh(struct vm *vm) {
 static void keep_require(struct vm *vm, lua_State *L) {
     lua_pushglobaltable(L);
     lua_pushliteral(L, "require");
-    lua_rawget(L, -2);
-    vm_keep(vm, L, KEPT_REQUIRE);
-    lua_pop(L, 1);
+    int top = lua_gettop(L) - 2;
+    if (lua_rawget(L, -2) != LUA_TNIL) vm_keep(vm, L, KEPT_REQUIRE);
+    lua_settop(L, top);
 }
 
 void modules_accept(struct vm *vm, lua_State *L) {

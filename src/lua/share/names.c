@@ -1,7 +1,9 @@
 #include "lua/share/names.h"
 
 #include "base/hash.h"
+#include "lua/share/declarations.h"
 #include "lua/share/modules.h"
+#include "lua/vm/arguments.h"
 
 static int hash_dump(lua_State *L, const void *bytes, size_t size, void *hash) {
     (void)L;
@@ -223,12 +225,8 @@ static void check_name_is_free(const struct vm *vm, lua_State *L, int home) {
     lua_settop(L, home);
 }
 
-static int rt_portable(lua_State *L) {
+void names_add_portable(struct vm *vm, lua_State *L) {
     enum { NAME = 1, TABLE, HOME, RECORD };
-    struct vm *vm = vm_check(L);
-    if (lua_type(L, NAME) != LUA_TSTRING) vm_raise_type(L, NAME, "string");
-    if (!lua_istable(L, TABLE)) vm_raise_type(L, TABLE, "table");
-    lua_settop(L, TABLE);
     bool in_module = modules_push_loading(vm, L);
     check_name_is_free(vm, L, HOME);
     lua_pushvalue(L, NAME);
@@ -246,6 +244,18 @@ static int rt_portable(lua_State *L) {
         push_lent(vm, L);
     }
     lua_settop(L, TABLE);
+}
+
+static int rt_portable(lua_State *L) {
+    enum { NAME = 1, TABLE, HOW };
+    struct vm *vm = vm_check(L);
+    if (lua_type(L, NAME) != LUA_TSTRING) vm_raise_type(L, NAME, "string");
+    if (!lua_istable(L, TABLE)) vm_raise_type(L, TABLE, "table");
+    bool declares = has_options(L, HOW);
+    struct declaration declaration = declares ? declaration_read(L, HOW) : (struct declaration){0};
+    lua_settop(L, TABLE);
+    names_add_portable(vm, L);
+    if (declares) declaration_add(vm, L, TABLE, declaration);
     return 1;
 }
 

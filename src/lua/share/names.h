@@ -32,6 +32,9 @@ bool names_borrow(struct vm *vm, lua_State *L);
 /* Forgets the portable tables that belong to no module, at the end of a job. */
 void names_forget_lent(struct vm *vm, lua_State *L);
 
+/* As rt.portable, for a stack that has just the name and the table. It leaves them there. */
+void names_add_portable(struct vm *vm, lua_State *L);
+
 /* For a reload, as tools.portables_of and tools.move_portable of src/builtin/tools.d.lua. */
 int names_list_portables(lua_State *L);
 int names_move_portable(lua_State *L);

@@ -45,6 +45,12 @@ NOINLINE int check_choice(lua_State *L, int index, const char *what, const char 
     vm_raise(L, "unknown %s %s; the known ones are %s", what, given, lua_tostring(L, -1));
 }
 
+bool has_options(lua_State *L, int index) {
+    if (lua_isnoneornil(L, index)) return false;
+    if (!lua_istable(L, index)) vm_raise_type(L, index, "table of options");
+    return true;
+}
+
 int option_index(lua_State *L, const char *const names[], unsigned allowed) {
     return check_choice(L, lua_gettop(L) - 1, "option", names, allowed);
 }

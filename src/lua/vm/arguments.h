@@ -24,6 +24,8 @@ double check_scale(lua_State *L, int index);
 /* The place among `names` of the string at `index`. `what` is what an error calls it. */
 int check_choice(lua_State *L, int index, const char *what, const char *const names[], unsigned allowed);
 
+/* Whether there is a table of options at `index`. Anything but a table or nil is an error. */
+bool has_options(lua_State *L, int index);
 /* For the key under the value on top, while traversing a table of options: its place among `names`. Only
  * those whose bit is in `allowed` are known, and any other key raises an error that lists them. */
 int option_index(lua_State *L, const char *const names[], unsigned allowed);

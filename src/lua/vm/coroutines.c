@@ -119,8 +119,11 @@ static int close_if_job_ends(lua_State *L) {
     return 0;
 }
 
-static int go_on_wrapped(lua_State *L, int status, lua_KContext unused) {
-    (void)status, (void)unused;
+static int go_on_wrapped(lua_State *L, int status, lua_KContext closer) {
+    (void)status;
+    /* Before 5.4.5, lua_settop would go on with a stale pointer if the __close had moved the stack. */
+    lua_settop(L, (int)closer);
+    lua_closeslot(L, (int)closer);
     lua_settop(L, 0);
     return call_wrapped(L);
 }
@@ -138,7 +141,7 @@ static int yield_wrapped(lua_State *L) {
     lua_setmetatable(L, -2);
     lua_toclose(L, -1);
     slice->cut = true;
-    return lua_yieldk(L, 0, 0, go_on_wrapped);
+    return lua_yieldk(L, 0, lua_gettop(L), go_on_wrapped);
 }
 
 static int call_wrapped(lua_State *L) {
@@ -170,8 +173,18 @@ static int wrap(lua_State *L) {
     return 1;
 }
 
+/* Lua jumps out of every call in it, and the library's own C calls must not be left half done. Those are
+ * among the calls that cannot yield. */
+static int close_running(lua_State *L) {
+    if (L == vm_of(L)->main) vm_raise(L, "cannot close main thread");
+    if (!lua_isyieldable(L))
+        vm_raise(L, "cannot close a running coroutine across a C call, such as a callback");
+    return vm_close_thread(L, L);
+}
+
 static int close_coroutine(lua_State *L) {
-    lua_State *thread = check_coroutine(L);
+    lua_State *thread = VM_CLOSES_RUNNING && lua_isnone(L, 1) ? L : check_coroutine(L);
+    if (VM_CLOSES_RUNNING && thread == L) return close_running(L);
     lua_Debug frame;
     if (lua_status(thread) == LUA_OK && lua_getstack(thread, 0, &frame))
         vm_raise(L, "cannot close a %s coroutine", thread == L ? "running" : "normal");
@@ -194,35 +207,41 @@ NOINLINE void coroutine_inherit_hook(struct vm *vm, lua_State *L, lua_State *thr
         guard_set_script_hook(&vm->guard, L, thread);
 }
 
-/* Calls the function that was replaced, which is the second upvalue, with the script's own hook in place. */
-static int call_with_own_hook(lua_State *L) {
+static lua_State *hooked_thread(lua_State *L) {
+    return lua_isthread(L, 1) ? lua_tothread(L, 1) : L;
+}
+
+static int set_hook(lua_State *L) {
     struct vm *vm = vm_of(L);
-    lua_State *thread = lua_isthread(L, 1) ? lua_tothread(L, 1) : L;
-    if (!vm->closed) {
-        guard_push_script_hook(L, thread);
-        hooks_set(L, thread);
-    }
-    lua_pushvalue(L, lua_upvalueindex(2));
-    lua_insert(L, 1);
-    bool succeeded = lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0) == LUA_OK;
-    if (!vm->closed) {
-        guard_push_script_hook(L, thread);
-        guard_set_script_hook(&vm->guard, L, thread);
-    }
-    if (!succeeded) vm_raise(L, "%s", lua_tostring(L, -1));
-    return lua_gettop(L);
+    lua_State *thread = hooked_thread(L);
+    int results = vm_call_replaced(L);
+    if (vm->closed) return results;
+    guard_push_script_hook(L, thread);
+    guard_set_script_hook(&vm->guard, L, thread);
+    return results;
+}
+
+/* Scripts are to see their own hook, and never the guard's. */
+static int get_hook(lua_State *L) {
+    lua_State *thread = hooked_thread(L);
+    if (!guard_has_hook_of(thread)) return vm_call_replaced(L);
+    guard_push_script_hook(L, thread);
+    const struct script_hook *own = lua_touserdata(L, -1);
+    if (!own) return 1;
+    if (lua_getiuservalue(L, -1, 1) == LUA_TNIL) lua_pushliteral(L, "external hook");
+    lua_pushfstring(L, "%s%s%s", own->mask & LUA_MASKCALL ? "c" : "", own->mask & LUA_MASKRET ? "r" : "",
+                    own->mask & LUA_MASKLINE ? "l" : "");
+    lua_pushinteger(L, own->count);
+    return 3;
 }
 
 static const struct replacement {
     const char *library, *name;
     lua_CFunction function;
 } REPLACEMENTS[] = {
-    {LUA_COLIBNAME, "running", running},
-    {LUA_COLIBNAME, "resume", resume},
-    {LUA_COLIBNAME, "wrap", wrap},
-    {LUA_COLIBNAME, "close", close_coroutine},
-    {LUA_DBLIBNAME, "sethook", call_with_own_hook},
-    {LUA_DBLIBNAME, "gethook", call_with_own_hook},
+    {LUA_COLIBNAME, "running", running},  {LUA_COLIBNAME, "resume", resume},
+    {LUA_COLIBNAME, "wrap", wrap},        {LUA_COLIBNAME, "close", close_coroutine},
+    {LUA_DBLIBNAME, "sethook", set_hook}, {LUA_DBLIBNAME, "gethook", get_hook},
 };
 
 static void replace_all(lua_State *L, struct vm *vm, bool undo) {

@@ -161,9 +161,9 @@ static void hook(lua_State *L, lua_Debug *event);
 
 /* Gives L the hook that it has while nothing is to be decided. `own` may be NULL. */
 static void stand_by(const struct guard *guard, lua_State *L, const struct script_hook *own) {
-    int mask = own ? own->mask : 0, count = mask & LUA_MASKCOUNT ? own->count : POLL_INSTRUCTIONS;
+    int mask = own ? own->mask : 0, count = own ? own->count : 0;
     if (guard && (guard->polls || guard->deadline))
-        lua_sethook(L, hook, mask | LUA_MASKCOUNT, count);
+        lua_sethook(L, hook, mask | LUA_MASKCOUNT, mask & LUA_MASKCOUNT ? count : POLL_INSTRUCTIONS);
     else
         lua_sethook(L, !own ? NULL : guard && guard->timed ? hook : own->call, mask, count);
 }
@@ -258,12 +258,20 @@ void guard_push_script_hook(lua_State *L, lua_State *thread) {
     hooks_push(L, thread, hook);
 }
 
-void guard_set_script_hook(struct guard *guard, lua_State *L, lua_State *thread) {
-    const struct script_hook *own = lua_touserdata(L, -1);
+void guard_use_noted_hook(struct guard *guard, lua_State *thread, const struct script_hook *own) {
     guard->knows_hooks |= own != NULL;
-    hooks_set(L, thread);
     stand_by(guard, thread, own);
     if (RELAXED_LOAD(guard->attention) && thread == RELAXED_LOAD(guard->active)) guard_alert(thread);
+}
+
+void guard_set_script_hook(struct guard *guard, lua_State *L, lua_State *thread) {
+    const struct script_hook *own = lua_touserdata(L, -1);
+    hooks_note(L, thread);
+    guard_use_noted_hook(guard, thread, own);
+}
+
+bool guard_has_hook_of(lua_State *thread) {
+    return lua_gethook(thread) == hook;
 }
 
 int guard_close_thread(const struct guard *guard, lua_State *thread, lua_State *from) {

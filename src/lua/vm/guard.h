@@ -87,6 +87,12 @@ void guard_push_script_hook(lua_State *L, lua_State *thread);
 /* Pops such a value, and gives it to `thread` in place of the one it has. May raise. */
 void guard_set_script_hook(struct guard *guard, lua_State *L, lua_State *thread);
 
+/* The second half of that, for a hook that hooks_note has been given. `own` may be NULL. */
+struct script_hook;
+void guard_use_noted_hook(struct guard *guard, lua_State *thread, const struct script_hook *own);
+/* Whether the guard's hook stands in the place of the thread's own. */
+bool guard_has_hook_of(lua_State *thread);
+
 /* Whether the present level is to stop. A loop that the runtime runs for a script asks this. */
 bool guard_must_stop(struct guard *guard);
 /* Trips the present level from C. */

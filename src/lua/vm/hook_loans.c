@@ -1,12 +1,14 @@
 #include "lua/vm/hook_loans.h"
 
+#include "lua/vm/hooks.h"
+
 enum { SLOTS_FOR_A_LOAN = 4 };
 
 struct hook_loan {
     struct vm *vm;
     lua_State *lender;
     const void *key;
-    bool made;
+    const struct script_hook *hook; /* the one that the borrower is to have, once it is noted */
 };
 
 /* KEPT_HOOKS has the notes by handle, and by loan the hook that the borrower had. */
@@ -19,6 +21,13 @@ void hook_note_for_handle(struct vm *vm, lua_State *L) {
     lua_pop(L, 1);
 }
 
+/* Pops it. The hook is set only after the protected call, or it would see a return that had no call. */
+static void note_hook(lua_State *L, struct hook_loan *loan) {
+    const struct script_hook *hook = lua_touserdata(L, -1);
+    hooks_note(L, L);
+    loan->hook = hook;
+}
+
 /* Takes the hook, unless there is a lender. */
 static int make_loan(lua_State *L) {
     struct hook_loan *loan = vm_take_context(L);
@@ -28,8 +37,7 @@ static int make_loan(lua_State *L) {
     guard_push_script_hook(L, L);
     lua_rawsetp(L, -2, loan->key);
     lua_pop(L, 1);
-    loan->made = true;
-    guard_set_script_hook(&loan->vm->guard, L, L);
+    note_hook(L, loan);
     return 0;
 }
 
@@ -44,26 +52,26 @@ bool hook_lend(struct vm *vm, lua_State *L, lua_State *lender, const void *loan)
         }
         lua_xmove(vm->store, L, 1);
     }
-    struct hook_loan terms = {vm, lender, loan, false};
+    struct hook_loan terms = {vm, lender, loan, NULL};
     if (!vm_pcall(L, make_loan, &terms, !lender, 0)) lua_pop(L, 1);
-    return terms.made;
+    if (terms.hook) guard_use_noted_hook(&vm->guard, L, terms.hook);
+    return terms.hook;
 }
 
 static int end_loan(lua_State *L) {
-    const struct hook_loan *loan = vm_take_context(L);
+    struct hook_loan *loan = vm_take_context(L);
     vm_push_kept(loan->vm, L, KEPT_HOOKS);
     lua_rawgetp(L, -1, loan->key);
     lua_pushnil(L);
     lua_rawsetp(L, -3, loan->key);
-    guard_set_script_hook(&loan->vm->guard, L, L);
+    note_hook(L, loan);
     return 0;
 }
 
 /* The hook goes first, so that one which raises cannot stay. Without memory, L is left with none. */
 void hook_take_back(struct vm *vm, lua_State *L, const void *loan) {
     lua_sethook(L, NULL, 0, 0);
-    if (lua_checkstack(L, SLOTS_FOR_A_LOAN) &&
-        !vm_pcall(L, end_loan, &(struct hook_loan){vm, NULL, loan, true}, 0, 0))
-        lua_pop(L, 1);
-    guard_adopt(&vm->guard, L);
+    struct hook_loan terms = {vm, NULL, loan, NULL};
+    if (lua_checkstack(L, SLOTS_FOR_A_LOAN) && !vm_pcall(L, end_loan, &terms, 0, 0)) lua_pop(L, 1);
+    guard_use_noted_hook(&vm->guard, L, terms.hook);
 }

@@ -2,28 +2,22 @@
 
 #include "lua/vm/errors.h"
 
-/* Its value has the hooks by coroutine, weakly, and Lua's two functions. */
+/* Its value has the hooks by coroutine, weakly. */
 static const char REGISTRY_KEY = 0;
-enum { LUAS_GETHOOK = 1, LUAS_SETHOOK };
+/* Under this name in the registry, Lua's debug library has the functions that were given to debug.sethook.
+ * Calling the library to get at them would show the hook those calls. */
+static const char LUAS_HOOKS[] = "_HOOKKEY";
 
 void hooks_open(lua_State *L) {
-    int top = lua_gettop(L);
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, &REGISTRY_KEY) == LUA_TNIL) {
-        lua_createtable(L, 2, 1);
+        lua_createtable(L, 0, 1);
         lua_pushliteral(L, "k");
         lua_setfield(L, -2, "__mode");
         lua_pushvalue(L, -1);
         lua_setmetatable(L, -2);
-        int table = lua_gettop(L);
-        luaopen_debug(L);
-        lua_getfield(L, -1, "gethook");
-        lua_rawseti(L, table, LUAS_GETHOOK);
-        lua_getfield(L, -1, "sethook");
-        lua_rawseti(L, table, LUAS_SETHOOK);
-        lua_pushvalue(L, table);
         lua_rawsetp(L, LUA_REGISTRYINDEX, &REGISTRY_KEY);
     }
-    lua_settop(L, top);
+    lua_pop(L, 1);
 }
 
 static void push_thread(lua_State *L, lua_State *thread) {
@@ -52,29 +46,30 @@ void hooks_push(lua_State *L, lua_State *thread, lua_Hook guards_hook) {
         lua_rawget(L, -2);
     } else {
         *(struct script_hook *)lua_newuserdatauv(L, sizeof now, 1) = now;
-        lua_rawgeti(L, -2, LUAS_GETHOOK);
-        push_thread(L, thread);
-        lua_call(L, 1, 1);
-        lua_setiuservalue(L, -2, 1);
+        if (lua_getfield(L, LUA_REGISTRYINDEX, LUAS_HOOKS) == LUA_TTABLE) {
+            push_thread(L, thread);
+            lua_rawget(L, -2);
+            lua_setiuservalue(L, -3, 1);
+        }
+        lua_pop(L, 1);
     }
     lua_remove(L, -2);
 }
 
-void hooks_set(lua_State *L, lua_State *thread) {
-    int value = lua_gettop(L);
-    const struct script_hook *hook = lua_touserdata(L, value);
+void hooks_note(lua_State *L, lua_State *thread) {
+    int hook = lua_gettop(L);
     vm_need_stack(L, LUA_MINSTACK);
     lua_rawgetp(L, LUA_REGISTRYINDEX, &REGISTRY_KEY);
     push_thread(L, thread);
-    lua_pushvalue(L, value);
+    lua_pushvalue(L, hook);
     lua_rawset(L, -3);
-    lua_rawgeti(L, -1, LUAS_SETHOOK);
-    push_thread(L, thread);
-    if (hook && lua_getiuservalue(L, value, 1) == LUA_TFUNCTION)
-        lua_pushliteral(L, "");
-    else
-        lua_settop(L, value + 3);
-    lua_call(L, lua_gettop(L) - value - 2, 0);
-    if (hook) lua_sethook(thread, hook->call, hook->mask, hook->count);
-    lua_settop(L, value - 1);
+    if (lua_getfield(L, LUA_REGISTRYINDEX, LUAS_HOOKS) == LUA_TTABLE) {
+        push_thread(L, thread);
+        if (lua_isnil(L, hook))
+            lua_pushnil(L);
+        else
+            lua_getiuservalue(L, hook, 1);
+        lua_rawset(L, -3);
+    }
+    lua_settop(L, hook - 1);
 }

@@ -12,7 +12,7 @@ struct script_hook {
     int mask, count;
 };
 
-/* Keeps the debug library's own two functions. May raise. */
+/* May raise. */
 void hooks_open(lua_State *L);
 
 /* What was noted for L, or NULL. Needs three stack slots. */
@@ -22,7 +22,7 @@ const struct script_hook *hooks_find(lua_State *L);
 
 /* Pushes the hook that `thread` has, or nil. If that is `guards_hook`, pushes the one noted instead. */
 void hooks_push(lua_State *L, lua_State *thread, lua_Hook guards_hook);
-/* Pops such a value, and makes it the hook of `thread`. */
-void hooks_set(lua_State *L, lua_State *thread);
+/* Pops such a value, and notes it as the hook of `thread`. The caller is to call lua_sethook. */
+void hooks_note(lua_State *L, lua_State *thread);
 
 #endif

@@ -94,6 +94,38 @@ static uint8_t find_instruction(lua_State *L, const struct probe *probe) {
     return 0;
 }
 
+static int never_continue(lua_State *L, int status, lua_KContext context) {
+    (void)L, (void)status, (void)context;
+    return 0;
+}
+
+static int yield_with_continuation(lua_State *L) {
+    return lua_yieldk(L, 0, (lua_KContext)probe_of(L), never_continue);
+}
+
+/* The offset of a word in a call's record, or 0. */
+static uint8_t find_in_call(const char *call, const void *word) {
+    for (size_t offset = sizeof(void *); offset < CALL_WORDS * sizeof(void *); offset += sizeof(void *))
+        if (memcmp(call + offset, word, sizeof(void *)) == 0) return (uint8_t)offset;
+    return 0;
+}
+
+static int find_continuation(lua_State *L) {
+    struct probe *probe = probe_of(L);
+    luaopen_coroutine(L);
+    lua_getfield(L, -1, "yield");
+    probe->found.yield = lua_tocfunction(L, -1);
+    lua_State *thread = lua_newthread(L);
+    lua_pushcfunction(thread, yield_with_continuation);
+    if (lua_resume(thread, L, 0, &(int){0}) != LUA_YIELD) return 0;
+    const char *call = internals_last_call(thread);
+    if (!specimen_has(L, call)) return 0;
+    probe->found.context = find_in_call(call, &(lua_KContext){(lua_KContext)probe});
+    if (probe->found.context)
+        probe->found.continuation = find_in_call(call, &(lua_KFunction){never_continue});
+    return 0;
+}
+
 struct internals internals_find(void) {
     struct probe probe = {0};
     lua_State *L = specimen_open(&probe.specimen);
@@ -106,8 +138,19 @@ struct internals internals_find(void) {
                  !has_handler(L, probe.found.handler) && c_depth_of(L, probe.found.c_depth) == 0;
     if (!sound) probe.found = (struct internals){0};
     if (HAS_SHORTCUTS) probe.found.instruction = find_instruction(L, &probe);
+    lua_pushcfunction(L, find_continuation);
+    (void)lua_pcall(L, 0, 0, 0);
     lua_close(L);
     return probe.found;
+}
+
+NOINLINE lua_CFunction internals_yielding_function_slowly(lua_State *thread) {
+    lua_Debug frame;
+    if (!lua_getstack(thread, 0, &frame) || !lua_checkstack(thread, 1)) return NULL;
+    lua_getinfo(thread, "f", &frame);
+    lua_CFunction function = lua_tocfunction(thread, -1);
+    lua_pop(thread, 1);
+    return function;
 }
 
 bool internals_prepare_to_unwind(struct internals internals, lua_State *thread) {

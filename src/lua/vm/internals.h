@@ -5,6 +5,8 @@
  * coroutine keeps the handler of an xpcall that is gone (before 5.4.8) and the depth of C calls at its last
  * resume (5.4.4).
  *
+ * The record of a C function's call has the continuation that the next resume will call.
+ *
  * A call's record tells which instruction it is at, for a fraction of what asking for its line costs. And
  * a table's fields can be read in place, for a thirtieth of what lua_next costs. */
 #ifndef CORORT_LUA_VM_INTERNALS_H
@@ -19,6 +21,8 @@
 struct internals {
     uint16_t hooks_allowed, handler, c_depth; /* offsets in a lua_State; all 0 if any was not found */
     uint8_t instruction;                      /* an offset in a call's record, or 0 */
+    uint8_t continuation, context;            /* likewise */
+    lua_CFunction yield;                      /* Lua's own coroutine.yield */
 };
 
 /* The lower half is the depth of C calls, and the upper counts those that cannot yield. */
@@ -47,6 +51,39 @@ static inline uintptr_t internals_instruction(const struct internals *internals,
 static ALWAYS_INLINE bool internals_can_yield(const struct internals *internals, lua_State *L) {
     if (!SHORTCUTS_ARE_BUILT || UNLIKELY(!internals->c_depth)) return lua_isyieldable(L);
     return internals_c_calls(L, internals->c_depth) <= UINT16_MAX;
+}
+
+/* For a coroutine that has yielded: the record of its innermost call. */
+static ALWAYS_INLINE char *internals_last_call(lua_State *thread) {
+    if (HAS_SHORTCUTS) return (char *)raw_thread_of(thread)->call;
+    lua_Debug frame;
+    lua_getstack(thread, 0, &frame);
+    return (char *)vm_call_address(&frame);
+}
+
+lua_CFunction internals_yielding_function_slowly(lua_State *thread);
+
+/* The C function in which a coroutine has yielded. NULL if a hook did that, or if the fields of a
+ * continuation were not found. */
+static ALWAYS_INLINE lua_CFunction internals_yielding_function(const struct internals *internals,
+                                                               lua_State *thread) {
+    if (UNLIKELY(!internals->continuation)) return NULL;
+    if (HAS_SHORTCUTS && LIKELY(raw_thread_of(thread)->call->function->tag == RAW_BARE_FUNCTION))
+        return raw_thread_of(thread)->call->function->as.function;
+    return internals_yielding_function_slowly(thread);
+}
+
+/* Gives that function another continuation, and with `context` another context. Returns the one that it had.
+ */
+static ALWAYS_INLINE lua_KFunction internals_set_continuation(const struct internals *internals,
+                                                              lua_State *thread, lua_KFunction continuation,
+                                                              const lua_KContext *context) {
+    char *call = internals_last_call(thread);
+    lua_KFunction before;
+    memcpy((void *)&before, call + internals->continuation, sizeof before);
+    memcpy(call + internals->continuation, (void *)&continuation, sizeof continuation);
+    if (context) memcpy(call + internals->context, context, sizeof *context);
+    return before;
 }
 
 struct internals internals_find(void);

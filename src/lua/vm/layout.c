@@ -81,6 +81,7 @@ static bool has_slots_to_close(lua_State *L) {
     lua_setmetatable(L, -2);
     lua_toclose(L, -1);
     holds &= as_thread(L)->to_close == as_thread(L)->top - 1;
+    lua_closeslot(L, -1);
     lua_pop(L, 1);
     return holds;
 }

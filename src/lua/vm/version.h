@@ -19,6 +19,9 @@ enum { VM_MOST_STACK = LUAI_MAXSTACK };
 enum { VM_MOST_STACK = 1000000 }; /* 5.5 keeps its limit to itself */
 #endif
 
+/* Whether coroutine.close takes the running coroutine, which is then its default. */
+enum { VM_CLOSES_RUNNING = LUA_VERSION_NUM >= 505 };
+
 /* For layout.h. */
 enum {
     VM_SPLITS_ARRAYS = LUA_VERSION_NUM >= 505,
@@ -68,15 +71,15 @@ static inline int vm_close_thread(lua_State *thread, lua_State *from) {
 
 #ifdef MAY_BE_ABSENT
 /* The Lua that corort builds for the web has it: scripts/cmake/fetch/returning_yield.c. */
-MAY_BE_ABSENT int lua_yield_by_returning(lua_State *L, lua_KFunction continuation);
+MAY_BE_ABSENT int lua_yield_by_returning(lua_State *L, lua_KContext context, lua_KFunction continuation);
 #endif
 
 /* Yields no values, from a function that Lua has just called. That must return what this does. */
-static inline int vm_yield_from_call(lua_State *L, lua_KFunction continuation) {
+static inline int vm_yield_from_call(lua_State *L, lua_KContext context, lua_KFunction continuation) {
 #ifdef MAY_BE_ABSENT
-    if (lua_yield_by_returning) return lua_yield_by_returning(L, continuation);
+    if (lua_yield_by_returning) return lua_yield_by_returning(L, context, continuation);
 #endif
-    return lua_yieldk(L, 0, 0, continuation);
+    return lua_yieldk(L, 0, context, continuation);
 }
 
 /* As a float if Lua's integers are too narrow for it. */

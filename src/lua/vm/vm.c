@@ -19,6 +19,8 @@ static const char *weakness_of(int place) {
     case KEPT_EXPOSED:
     case KEPT_HOOKS:
     case KEPT_TIES:
+    case KEPT_GUARDIANS:
+    case KEPT_DECLARATIONS:
     case KEPT_NAMES:
     case KEPT_CODE: return "k";
     default: return NULL;
@@ -99,7 +101,7 @@ void vm_close(lua_State *L, struct vm *vm) {
 /* A finalizer can start at any allocation, so one that changed the scheduler would do so in mid-change. */
 void vm_check_usable(lua_State *L, const struct vm *vm) {
     if (UNLIKELY(!vm || vm->closed)) vm_raise(L, "the corort runtime is closed");
-    if (UNLIKELY(lua_gc(L, LUA_GCISRUNNING) < 0) && !vm->finalizing)
+    if (UNLIKELY(vm_is_in_finalizer(vm, L)) && !vm->finalizing)
         vm_raise(L, "corort cannot be used from a __gc finalizer; set a flag there and act on it in a task");
 }
 

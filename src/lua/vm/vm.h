@@ -4,6 +4,7 @@
 #define CORORT_LUA_VM_VM_H
 
 #include "core/kinds.h"
+#include "lua/vm/global_state.h"
 #include "lua/vm/guard.h"
 #include "work/hub.h"
 
@@ -21,6 +22,7 @@ enum type {
     TYPE_SHARE,
     TYPE_FEED,
     TYPE_FAILURE,
+    TYPE_GUARDIAN,
     TYPE_OTHER
 };
 _Static_assert(NODE_SCOPE == NODE_KIND_COUNT - 1, "scopes are the last kind");
@@ -32,37 +34,41 @@ _Static_assert(TYPE_OTHER <= TYPE_SLOTS / 2, "the table of types must stay spars
 
 /* Places on the stack of the store, a coroutine that never runs. Reading one neither hashes nor allocates. */
 enum kept {
-    KEPT_ANCHORS = 1, /* values that C refers to by number */
-    KEPT_HANDLES,     /* by node */
-    KEPT_LOOSE,       /* by node, weakly */
-    KEPT_EXPOSED,     /* the coroutines of tasks that a script has seen, weakly */
-    KEPT_PROXIES,     /* by shared object, weakly */
-    KEPT_NAMES,       /* the record of each value that crosses by name, weakly; see share/records.h */
-    KEPT_MODULES,     /* records by name, weakly */
-    KEPT_RECORDS,     /* in the order of their loads, weakly */
-    KEPT_PORTABLES,   /* records by name */
-    KEPT_CHUNKS,      /* of the modules that are being loaded, by name */
-    KEPT_SOURCES,     /* the chunks of modules, by file, weakly */
-    KEPT_CODE,        /* dumps by function, weakly */
-    KEPT_LOADED_CODE, /* functions by dump, weakly */
-    KEPT_GROUPS,      /* by name */
-    KEPT_SERVICES,    /* by name */
-    KEPT_SKIPPABLE,   /* the instruction that a node waits for, by node */
-    KEPT_POSTPONED,   /* promises whose callbacks were too deep to call */
-    KEPT_BUILTINS,    /* the built-in Lua functions that have been loaded, by name */
-    KEPT_HOOKS,       /* weakly; see hook_loans.h */
-    KEPT_RESETS,      /* what built-in parts have asked rt.reset to call */
-    KEPT_CALLERS,     /* functions that have started things lately, weakly; see sites.h */
-    KEPT_CHOICES,     /* see choices.h */
-    KEPT_TIES,        /* see ties.h */
-    KEPT_REWINDS,     /* what scripts have asked of the end of this frame */
-    KEPT_STATES,      /* see vm_add_state */
-    KEPT_REPLACED,    /* Lua's own coroutine functions */
-    KEPT_ON_ERROR,    /* this and those after it start as nil */
-    KEPT_LIBRARY,     /* what `require "corort"` returns */
+    KEPT_ANCHORS = 1,  /* values that C refers to by number */
+    KEPT_HANDLES,      /* by node */
+    KEPT_LOOSE,        /* by node, weakly */
+    KEPT_EXPOSED,      /* the coroutines of tasks that a script has seen, weakly */
+    KEPT_PROXIES,      /* by shared object, weakly */
+    KEPT_NAMES,        /* the record of each value that crosses by name, weakly; see share/records.h */
+    KEPT_MODULES,      /* records by name, weakly */
+    KEPT_RECORDS,      /* in the order of their loads, weakly */
+    KEPT_PORTABLES,    /* records by name */
+    KEPT_CHUNKS,       /* of the modules that are being loaded, by name */
+    KEPT_SOURCES,      /* the chunks of modules, by file, weakly */
+    KEPT_CODE,         /* dumps by function, weakly */
+    KEPT_LOADED_CODE,  /* functions by dump, weakly */
+    KEPT_GROUPS,       /* by name */
+    KEPT_SERVICES,     /* by name */
+    KEPT_SKIPPABLE,    /* the instruction that a node waits for, by node */
+    KEPT_POSTPONED,    /* promises whose callbacks were too deep to call */
+    KEPT_BUILTINS,     /* the built-in Lua functions that have been loaded, by name */
+    KEPT_HOOKS,        /* weakly; see hook_loans.h */
+    KEPT_RESETS,       /* what built-in parts have asked rt.reset to call */
+    KEPT_CALLERS,      /* functions that have started things lately, weakly; see sites.h */
+    KEPT_CHOICES,      /* see choices.h */
+    KEPT_TIES,         /* see ties.h */
+    KEPT_GUARDIANS,    /* by userdata, weakly; see rewind/finalizers.h */
+    KEPT_DECLARATIONS, /* by metatable, weakly; see share/declarations.h */
+    KEPT_REWINDS,      /* what scripts have asked of the end of this frame */
+    KEPT_STATES,       /* see vm_add_state */
+    KEPT_REPLACED,     /* Lua's own coroutine functions */
+    KEPT_ON_ERROR,     /* this and those after it start as nil */
+    KEPT_LIBRARY,      /* what `require "corort"` returns */
     KEPT_DRIVER,
     KEPT_PACKAGE,
-    KEPT_PATH_KEY, /* these two strings are quicker to push than to find */
+    KEPT_GC_KEY, /* these four strings are quicker to push than to find */
+    KEPT_NAME_KEY,
+    KEPT_PATH_KEY,
     KEPT_CPATH_KEY,
     KEPT_PATH, /* what was under them when the last job started */
     KEPT_CPATH,
@@ -80,7 +86,8 @@ enum kept {
 struct vm {
     struct guard guard;
     bool closed;
-    bool finalizing; /* it is closing from a finalizer, so being in one is no objection */
+    bool finalizing;   /* it is closing from a finalizer, so being in one is no objection */
+    bool in_finalizer; /* one that the library has called itself, of which Lua does not know */
     bool has_exposed;
     unsigned unfinished_opens; /* one that raised may have left a file that is garbage, and no tie */
     lua_State *main, *store;
@@ -92,6 +99,7 @@ struct vm {
     bool blocked;           /* the worker's last yield was for a channel */
     size_t unseen_bytes;    /* of the buffers and channels that it has been given */
     struct copier *copier;
+    struct global_state global_state; /* only in a rewindable runtime */
     /* What some places of the store have, if there are shortcuts, and else a table that is empty. */
     struct raw_table *tables[KEPT_METATABLES + TYPE_OTHER];
     /* A hash table by address. */
@@ -118,6 +126,10 @@ void vm_close(lua_State *L, struct vm *vm);
 
 /* Pops a value into a place of the store. */
 void vm_keep(struct vm *vm, lua_State *L, int place);
+
+static inline bool vm_is_in_finalizer(const struct vm *vm, lua_State *L) {
+    return vm->in_finalizer || lua_gc(L, LUA_GCISRUNNING) < 0;
+}
 
 /* Raises if the runtime is closed, or if a finalizer is running. */
 void vm_check_usable(lua_State *L, const struct vm *vm);

@@ -1,13 +1,18 @@
 -- Its runtime is rewindable, so what fails here is what lies outside the arena.
 local rt, same = ...
+local natives = require "natives"
 
-local bytes = rt.buffer "before"
+local bytes, boxes = rt.buffer "before", { natives.box() }
 local id, back = assert(rt.snapshot())
 if not back then
   bytes:blit(0, "after!")
+  boxes[1] = natives.box()
+  collectgarbage()
   for _ = 1, 200 do rt.after(9, print) end
-  assert(rt.snapshot())
-  assert(rt.restore(id, { rt.buffer "copied" }))
+  local later = assert(rt.snapshot())
+  assert(rt.restore(id, { rt.buffer "copied", later }))
 end
 same(bytes:tostring() .. back[1]:tostring(), "beforecopied")
+same(rt.discard(back[2]), true)
 same(rt.discard(id), true)
+rt.wait()

@@ -70,6 +70,8 @@ bool find_objection(struct corort *rt, bool taking, char reason[WHERE_SIZE]) {
     reason[0] = '\0';
     if (!heap_arena(rt->vm.heap))
         words_add(reason, "the runtime is not rewindable: use corort --rewindable, or config.rewindable");
+    else if (!global_state_is_known(&rt->vm.global_state))
+        words_add(reason, "this build of Lua does not let its finalizers be found");
     else if (lua_getstack(rt->vm.main, 0, &frame) || rt->vm.scripts_thread)
         words_add(reason, FRAMES_FROM_LUA);
     else if (name_a_job(rt, thing) || name_a_promise(rt, thing) || name_a_release(rt, thing) ||

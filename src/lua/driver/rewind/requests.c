@@ -267,8 +267,9 @@ static int rt_discard(lua_State *L) {
     struct checkpoint *checkpoint = find_checkpoint(all, check_id(L));
     lua_pushboolean(L, checkpoint != NULL);
     if (!checkpoint) return 1;
-    snapshot_free(checkpoint->snapshot);
+    corort_snapshot *snapshot = checkpoint->snapshot;
     memmove(checkpoint, checkpoint + 1, (size_t)(all->list + --all->count - checkpoint) * sizeof *checkpoint);
+    snapshot_free(snapshot);
     return 1;
 }
 

@@ -1,5 +1,6 @@
 #include "lua/driver/rewind/snapshot.h"
 
+#include "lua/driver/rewind/finalizers.h"
 #include "lua/driver/rewind/objections.h"
 #include "lua/kinds/native/tray.h"
 #include "lua/share/buffer.h"
@@ -9,13 +10,15 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Its bytes are the host's, the buffers' and the arena's, in that order. */
+/* Its bytes are the host's, the buffers', the list of userdata and the arena's, in that order. */
 struct corort_snapshot {
+    struct list link;  /* in one of the driver's two lists */
+    struct corort *rt; /* NULL once that is gone */
     struct hub *hub;
     bool charged;
     uint32_t reloads;
     char *bytes;
-    size_t capacity, host_size, buffer_count, image_at, size;
+    size_t capacity, host_size, buffer_count, userdata_at, image_at, size;
 };
 
 /* A reference that the snapshot holds. The bytes of one that was not frozen follow all of these. */
@@ -29,6 +32,8 @@ struct saved_buffer {
 void snapshots_open(struct corort *rt, lua_State *L) {
     struct arena *arena = heap_arena(rt->vm.heap);
     struct driver *driver = driver_of(rt);
+    finalizers_open(L);
+    rt->vm.global_state = global_state_find();
     ties_watch_files(L);
     /* What other threads, signal handlers and the host's own calls are using. */
     LEAVE_OUT(arena, rt->vm.guard);
@@ -68,29 +73,109 @@ static struct corort_buffer *buffer_of(const struct share *share) {
     return CONTAINER_OF(share->object, struct corort_buffer, shared);
 }
 
-static void release_buffers(corort_snapshot *snapshot) {
+static struct userdata_list *userdata_of(const corort_snapshot *snapshot) {
+    return (void *)(snapshot->bytes + snapshot->userdata_at);
+}
+
+/* Lets go of all that it refers to, but keeps its bytes for the next use. */
+static void empty(corort_snapshot *snapshot) {
+    if (snapshot->size) finalizers_release(snapshot->hub, userdata_of(snapshot));
     while (snapshot->buffer_count)
         shared_release(&saved_buffers(snapshot)[--snapshot->buffer_count].buffer->shared);
+    snapshot->size = 0;
 }
 
-static void free_bytes(corort_snapshot *snapshot) {
-    if (snapshot->charged && snapshot->bytes)
-        memory_free_charged(&snapshot->hub->memory, snapshot->bytes, snapshot->capacity);
-    else
-        memory_free(&snapshot->hub->memory, snapshot->bytes, snapshot->capacity);
-}
-
-/* Empties it, unless there is no room. One that is used again gets some to spare. */
-static bool make_room(corort_snapshot *snapshot, size_t size) {
+static char *allocate_bytes(const corort_snapshot *snapshot, size_t size) {
     struct memory *memory = &snapshot->hub->memory;
+    return snapshot->charged ? memory_take_charged(memory, size) : memory_resize(memory, NULL, 0, size);
+}
+
+static void free_bytes(const corort_snapshot *snapshot, char *bytes, size_t size) {
+    if (snapshot->charged && bytes)
+        memory_free_charged(&snapshot->hub->memory, bytes, size);
+    else
+        memory_free(&snapshot->hub->memory, bytes, size);
+}
+
+static void destroy_snapshot(corort_snapshot *snapshot) {
+    struct hub *hub = snapshot->hub;
+    empty(snapshot);
+    list_remove(&snapshot->link);
+    free_bytes(snapshot, snapshot->bytes, snapshot->capacity);
+    memory_free(&hub->memory, snapshot, sizeof *snapshot);
+    hub_release(hub);
+}
+
+static void release_shares(const struct vm *vm) {
+    lua_pushnil(vm->store);
+    for (const struct share *share; (share = next_share(vm));) shared_release(share->object);
+}
+
+static void retain_buffers(const corort_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->buffer_count; i++)
+        shared_retain(&saved_buffers(snapshot)[i].buffer->shared);
+}
+
+static void restore_image(struct corort *rt, const corort_snapshot *snapshot) {
+    arena_restore(heap_arena(rt->vm.heap), snapshot->bytes + snapshot->image_at,
+                  snapshot->size - snapshot->image_at);
+    finalizers_enter(rt, userdata_of(snapshot));
+}
+
+/* Sets where the parts of a snapshot of the present will lie, if `before` bytes precede them. */
+static void lay_out(struct corort *rt, corort_snapshot *layout, size_t before) {
+    layout->userdata_at = round_up(before);
+    layout->image_at = round_up(layout->userdata_at + finalizers_save(rt, NULL));
+    layout->size = layout->image_at + arena_save(heap_arena(rt->vm.heap), pool_used_bytes, NULL);
+}
+
+static void save_image(struct corort *rt, corort_snapshot *snapshot) {
+    finalizers_save(rt, userdata_of(snapshot));
+    arena_save(heap_arena(rt->vm.heap), pool_used_bytes, snapshot->bytes + snapshot->image_at);
+}
+
+/* Has the snapshot let go of its userdata. Some may exist nowhere else, and a finalizer needs its userdata at
+ * its own address, in its own Lua state. So the snapshot is restored for a moment, and then the present is,
+ * which finalizes them. Neither the host nor any script can tell. False, with no change, without memory. */
+static bool visit(struct corort *rt, corort_snapshot *snapshot) {
+    lua_State *L = driver_of(rt)->thread;
+    corort_snapshot present = {.hub = rt->vm.hub};
+    finalizers_review(rt, L);
+    lay_out(rt, &present, 0);
+    size_t capacity = present.size;
+    if (!(present.bytes = allocate_bytes(&present, capacity))) return false;
+    save_image(rt, &present);
+
+    finalizers_leave(rt, L, userdata_of(&present));
+    retain_buffers(snapshot);
+    restore_image(rt, snapshot);
+    finalizers_let_go(userdata_of(snapshot));
+    finalizers_leave(rt, L, userdata_of(&present));
+    release_shares(&rt->vm);
+    restore_image(rt, &present);
+
+    empty(&present);
+    free_bytes(&present, present.bytes, capacity);
+    return true;
+}
+
+static bool needs_visit(const corort_snapshot *snapshot) {
+    return snapshot->size && finalizers_need_visit(userdata_of(snapshot));
+}
+
+/* One that is used again gets some room to spare. If this fails, the snapshot is as it was. */
+static bool empty_and_make_room(struct corort *rt, corort_snapshot *snapshot, size_t size) {
+    bool grows = size > snapshot->capacity;
     size_t capacity = snapshot->bytes ? size + size / 8 : size;
-    char *bytes = size <= snapshot->capacity ? snapshot->bytes
-                  : snapshot->charged        ? memory_take_charged(memory, capacity)
-                                             : memory_resize(memory, NULL, 0, capacity);
-    if (!bytes) return false;
-    release_buffers(snapshot);
-    if (bytes == snapshot->bytes) return true;
-    free_bytes(snapshot);
+    char *bytes = grows ? allocate_bytes(snapshot, capacity) : NULL;
+    if (grows && !bytes) return false;
+    if (needs_visit(snapshot) && !visit(rt, snapshot)) {
+        free_bytes(snapshot, bytes, capacity);
+        return false;
+    }
+    empty(snapshot);
+    if (!grows) return true;
+    free_bytes(snapshot, snapshot->bytes, snapshot->capacity);
     snapshot->bytes = bytes;
     snapshot->capacity = capacity;
     return true;
@@ -104,13 +189,14 @@ static bool fill(struct corort *rt, corort_snapshot *snapshot) {
     lua_pushnil(vm->store);
     for (const struct share *share; (share = next_share(vm)); count++)
         written += atomic_load(&buffer_of(share)->frozen) ? 0 : buffer_of(share)->size;
-    size_t image_at = round_up(round_up(host_size) + count * sizeof(struct saved_buffer) + written);
-    size_t size = image_at + arena_save(heap_arena(vm->heap), pool_used_bytes, NULL);
-    if (host_size > SIZE_MAX / 4 || !make_room(snapshot, size)) return false;
+    corort_snapshot layout;
+    lay_out(rt, &layout, round_up(host_size) + count * sizeof(struct saved_buffer) + written);
+    if (host_size > SIZE_MAX / 4 || !empty_and_make_room(rt, snapshot, layout.size)) return false;
 
     snapshot->host_size = host_size;
-    snapshot->image_at = image_at;
-    snapshot->size = size;
+    snapshot->userdata_at = layout.userdata_at;
+    snapshot->image_at = layout.image_at;
+    snapshot->size = layout.size;
     snapshot->reloads = vm->copier->modules.reloads;
     if (host_size) config->save_state(config->user, snapshot->bytes, host_size);
     char *at = (char *)(saved_buffers(snapshot) + count);
@@ -122,8 +208,13 @@ static bool fill(struct corort *rt, corort_snapshot *snapshot) {
         if (!saved.frozen)
             at = (char *)memcpy(at, saved.buffer->bytes, saved.buffer->size) + saved.buffer->size;
     }
-    arena_save(heap_arena(vm->heap), pool_used_bytes, snapshot->bytes + image_at);
+    save_image(rt, snapshot);
     return true;
+}
+
+static corort_status want_of_memory(char reason[WHERE_SIZE], const char *purpose) {
+    (void)snprintf(reason, WHERE_SIZE, "%s for a %s", MEMORY_ERROR, purpose);
+    return CORORT_ERROR_MEMORY;
 }
 
 corort_status snapshot_take(struct corort *rt, corort_snapshot **snapshot, bool charged,
@@ -134,24 +225,26 @@ corort_status snapshot_take(struct corort *rt, corort_snapshot **snapshot, bool 
         return CORORT_ERROR_ARGUMENT;
     }
     if (find_objection(rt, true, reason)) return CORORT_ERROR_STATE;
+    if (!finalizers_adopt(rt, driver_of(rt)->thread)) return want_of_memory(reason, "snapshot");
     corort_snapshot *into = *snapshot;
-    if (!into && (into = memory_zeroed(&hub->memory, sizeof *into))) {
-        *into = (corort_snapshot){.hub = hub, .charged = charged};
+    if (!into) {
+        if (!(into = memory_zeroed(&hub->memory, sizeof *into))) return want_of_memory(reason, "snapshot");
+        *into = (corort_snapshot){.rt = rt, .hub = hub, .charged = charged};
+        list_append(&driver_of(rt)->snapshots, &into->link);
         hub_retain(hub);
     }
-    if (into && fill(rt, into)) {
-        *snapshot = into;
-        return CORORT_OK;
+    if (!fill(rt, into)) {
+        if (!*snapshot) destroy_snapshot(into);
+        return want_of_memory(reason, "snapshot");
     }
-    if (!*snapshot) snapshot_free(into);
-    (void)snprintf(reason, WHERE_SIZE, "%s for a snapshot", MEMORY_ERROR);
-    return CORORT_ERROR_MEMORY;
+    *snapshot = into;
+    finalizers_run_released(rt, driver_of(rt)->thread);
+    return CORORT_OK;
 }
 
 static void restore_buffers(const corort_snapshot *snapshot) {
     const struct saved_buffer *saved = saved_buffers(snapshot), *end = saved + snapshot->buffer_count;
     for (const char *at = (const char *)end; saved < end; saved++) {
-        shared_retain(&saved->buffer->shared);
         atomic_store(&saved->buffer->frozen, saved->frozen);
         if (saved->frozen) continue;
         memcpy(saved->buffer->bytes, at, saved->buffer->size);
@@ -160,17 +253,21 @@ static void restore_buffers(const corort_snapshot *snapshot) {
 }
 
 corort_status snapshot_restore(struct corort *rt, const corort_snapshot *snapshot, char reason[WHERE_SIZE]) {
+    lua_State *L = driver_of(rt)->thread;
     if (snapshot->hub != rt->vm.hub) {
         (void)snprintf(reason, WHERE_SIZE, "the snapshot is another runtime's");
         return CORORT_ERROR_ARGUMENT;
     }
     if (find_objection(rt, false, reason)) return CORORT_ERROR_STATE;
+    if (!finalizers_adopt(rt, L)) return want_of_memory(reason, "restore");
+    if (finalizers_refuse(userdata_of(snapshot), reason)) return CORORT_ERROR_STATE;
+
     uint32_t reloads = rt->vm.copier->modules.reloads;
-    lua_pushnil(rt->vm.store);
-    for (const struct share *share; (share = next_share(&rt->vm));) shared_release(share->object);
+    finalizers_leave(rt, L, userdata_of(snapshot));
+    release_shares(&rt->vm);
+    retain_buffers(snapshot);
     restore_buffers(snapshot);
-    arena_restore(heap_arena(rt->vm.heap), snapshot->bytes + snapshot->image_at,
-                  snapshot->size - snapshot->image_at);
+    restore_image(rt, snapshot);
     rt->vm.copier->modules.paths_agree = false;
     if (reloads != snapshot->reloads) modules_start_afresh(&rt->vm);
     if (rt->config.restore_state)
@@ -182,11 +279,48 @@ size_t snapshot_size(const corort_snapshot *snapshot) {
     return snapshot->size;
 }
 
+static corort_snapshot *snapshot_of(struct list *link) {
+    return CONTAINER_OF(link, corort_snapshot, link);
+}
+
+void snapshots_settle(struct corort *rt) {
+    lua_State *L = RELAXED_LOAD(rt->vm.guard.active);
+    struct list *freed = &driver_of(rt)->freed_snapshots;
+    if (vm_is_in_finalizer(&rt->vm, L) || !lua_checkstack(L, LUA_MINSTACK)) return;
+    while (!list_empty(freed)) {
+        corort_snapshot *snapshot = snapshot_of(freed->next);
+        /* While a script runs, a signal handler may look at its coroutine, so the arena must stay as it is.
+         */
+        if (needs_visit(snapshot) && (runtime_is_in_script(rt) || !visit(rt, snapshot))) return;
+        destroy_snapshot(snapshot);
+    }
+    finalizers_run_released(rt, L);
+}
+
 void snapshot_free(corort_snapshot *snapshot) {
     if (!snapshot) return;
-    struct hub *hub = snapshot->hub;
-    release_buffers(snapshot);
-    free_bytes(snapshot);
-    memory_free(&hub->memory, snapshot, sizeof *snapshot);
-    hub_release(hub);
+    struct corort *rt = snapshot->rt;
+    if (!rt) {
+        destroy_snapshot(snapshot);
+        return;
+    }
+    finalizers_let_go(userdata_of(snapshot));
+    list_remove(&snapshot->link);
+    list_prepend(&driver_of(rt)->freed_snapshots, &snapshot->link);
+    snapshots_settle(rt);
+}
+
+void snapshots_close(struct corort *rt) {
+    struct driver *driver = driver_of(rt);
+    struct list *lists[] = {&driver->freed_snapshots, &driver->snapshots};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        while (!list_empty(lists[i])) {
+            corort_snapshot *snapshot = snapshot_of(list_pop(lists[i]));
+            if (needs_visit(snapshot)) visit(rt, snapshot);
+            finalizers_release(snapshot->hub, userdata_of(snapshot));
+            snapshot->rt = NULL;
+            if (lists[i] == &driver->freed_snapshots) destroy_snapshot(snapshot);
+        }
+    }
+    finalizers_close(rt, driver->thread);
 }

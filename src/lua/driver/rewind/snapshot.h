@@ -15,7 +15,11 @@ corort_status snapshot_take(struct corort *rt, corort_snapshot **snapshot, bool 
 corort_status snapshot_restore(struct corort *rt, const corort_snapshot *snapshot, char reason[WHERE_SIZE]);
 
 size_t snapshot_size(const corort_snapshot *snapshot);
-/* Also after the runtime is gone. */
+/* Also after the runtime is gone. The userdata that only this one held are finalized now if they can be, and
+ * else by snapshots_settle, which the end of a frame calls while the driver has `freed_snapshots`. */
 void snapshot_free(corort_snapshot *snapshot);
+void snapshots_settle(struct corort *rt);
+/* Before the Lua state is closed. The snapshots that are left can then only be freed. */
+void snapshots_close(struct corort *rt);
 
 #endif

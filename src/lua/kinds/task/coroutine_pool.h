@@ -1,8 +1,10 @@
 /* The coroutines of tasks: kept for use again, and fetched into the cache a few turns before their own.
- * One is used again if it returned or was closed cleanly, and no script has seen it. */
+ * One is used again if it returned or was closed cleanly, and neither a script nor the host may have kept it.
+ */
 #ifndef CORORT_LUA_KINDS_TASK_COROUTINE_POOL_H
 #define CORORT_LUA_KINDS_TASK_COROUTINE_POOL_H
 
+#include "lua/runtime/foreign_resume.h"
 #include "lua/runtime/runtime.h"
 #include "lua/vm/coroutines.h"
 
@@ -116,7 +118,9 @@ static ALWAYS_INLINE void prefetch_upvalue_objects(const struct coroutine *corou
 /* For a task whose coroutine is empty. */
 static ALWAYS_INLINE void put_coroutine_away(struct corort *rt, struct object *task) {
     struct coroutine_pool *pool = coroutine_pool(rt);
-    if (pool->count < pool->capacity && !coroutine_is_exposed(&rt->vm, coroutine_of(task)->thread)) {
+    if (UNLIKELY(task->node.flags & NODE_KNOWN_TO_C)) {
+        guard_ended(rt, task, coroutine_of(task)->thread);
+    } else if (pool->count < pool->capacity && !coroutine_is_exposed(&rt->vm, coroutine_of(task)->thread)) {
         pool->spares[pool->count++] = (struct spare_coroutine){*coroutine_of(task), task->body};
         task->body = 0;
     }

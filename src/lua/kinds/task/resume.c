@@ -98,6 +98,7 @@ static NOINLINE int after_plain_yield(struct corort *rt, lua_State *L, struct ob
     if (UNLIKELY(guard_is_tripped(&rt->vm.guard))) return fail_for_trip(rt, L, task);
     if (UNLIKELY(object_is_killed(task))) return TURN_WAITS;
     if (UNLIKELY(!rt->vm.guard.yielder)) return fail_outside_step(rt, L, task);
+    guard_yield(rt, task, thread, values);
     if (!values) return wait_begin_next_frame(rt, task);
     if (UNLIKELY(values > 1)) lua_pop(thread, values - 1);
     int results = STILL_WAITING;
@@ -115,7 +116,8 @@ static NOINLINE int after_plain_yield(struct corort *rt, lua_State *L, struct ob
 
 static NOINLINE int fail_for_theft(struct corort *rt, lua_State *L, struct object *task) {
     wait_forget(rt, task);
-    vm_push_message(L, "a script resumed or closed the coroutine of this task");
+    vm_push_message(
+        L, "the coroutine of this task was resumed or closed from elsewhere; to wake a task, use a promise");
     failure_wrap(rt, L, task, NULL);
     return TURN_FAILED;
 }
@@ -261,6 +263,7 @@ static ALWAYS_INLINE void prefetch_coroutines(const struct run_queue *queue) {
 }
 
 void task_run_in_pass(struct corort *rt, lua_State *L, struct object *task) {
+    if (task->wait == WAIT_START) unguard_start(rt, L, task, coroutine_of(task)->thread);
     const struct timeline *timeline = task->node.clock->timeline;
     const struct run_queue *ready = &timeline->queues[timeline->segment].ready;
     if (ready->tail - ready->head > NODES_FETCHED_AHEAD) prefetch_coroutines(ready);

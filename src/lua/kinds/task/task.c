@@ -44,12 +44,14 @@ void task_start(lua_State *L, const struct options *options, struct object *task
     struct corort *rt = options->rt;
     if (!object_take_key(rt, L, &options->origin, task)) return;
     if (UNLIKELY(rt->trace.hook)) cause_give(rt, &task->node, cause_now("spawn"));
-    if (defer || !starts_at_once(rt, task->node.segment) || UNLIKELY(endings_defer_starts(rt)))
+    if (defer || !starts_at_once(rt, task->node.segment) || UNLIKELY(endings_defer_starts(rt))) {
+        if (task->node.kind == NODE_TASK) guard_start(task, coroutine_of(task)->thread);
         wait_next_pass(&rt->scheduler, &task->node, task->node.segment);
-    else if (LIKELY(task->node.kind == NODE_TASK))
+    } else if (LIKELY(task->node.kind == NODE_TASK)) {
         task_run(rt, L, task);
-    else
+    } else {
         kind_of(rt, task)->run(rt, L, task);
+    }
 }
 
 static void read_unit(lua_State *L, int which, const char *name, void *ticks) {
@@ -127,7 +129,9 @@ static NOINLINE void run_cleanups(struct corort *rt, lua_State *L, struct object
         return;
     }
     lua_pop(L, 1);
-    if (status != LUA_YIELD || !rt->vm.guard.internals.handler) return;
+    bool can_serve_again = status == LUA_YIELD && rt->vm.guard.internals.handler;
+    if (!can_serve_again && !(task->node.flags & NODE_KNOWN_TO_C)) return;
+    lua_settop(thread, 0);
     coroutine_of(task)->hints[HINT_CALL] = 0; /* closing has moved its stack */
     put_coroutine_away(rt, task);
 }

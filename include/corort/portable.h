@@ -1,0 +1,27 @@
+/* Declaring how a host's own type of userdata is treated. */
+#ifndef CORORT_PORTABLE_H
+#define CORORT_PORTABLE_H
+
+#include "base.h"
+
+CORORT_BEGIN_C
+
+/* What a restore does to a userdata of the type. */
+typedef enum corort_rewind {
+    CORORT_REWIND_DEFAULT, /* if it has a __gc and its bytes have changed, the restore is refused */
+    CORORT_REWIND_BYTES,   /* it is plain data, and its bytes are put back */
+    CORORT_REWIND_KEEP     /* it owns something native, and is left as it is */
+} corort_rewind;
+
+typedef struct corort_portable_options {
+    size_t size;
+    corort_rewind rewind;
+} corort_portable_options;
+
+/* As rt.portable(name, metatable, how), for the metatable at a stack index. It also works in a worker's
+ * state. It raises as Lua's own API does. */
+CORORT_API void corort_portable(struct lua_State *L, const char *name, int metatable,
+                                const corort_portable_options *how);
+
+CORORT_END_C
+#endif

@@ -1,0 +1,120 @@
+#include "lua/runtime/foreign_resume.h"
+
+#include "lua/runtime/failure.h"
+#include "lua/runtime/report.h"
+#include "lua/runtime/turn.h"
+#include "lua/runtime/words.h"
+
+#define ADVICE "only the scheduler resumes a task: have it wait for a promise, and resolve that"
+
+static struct object *task_of_thread(const struct corort *rt, const lua_State *thread) {
+    struct node *top = rt->scheduler.top;
+    for (struct node *node = top; (node = node_walk(top, node, true));) {
+        const struct kind *kind = rt->kinds[node->kind];
+        if (kind->coroutine && node_is_active(node) && kind->coroutine(object_of(node)) == thread)
+            return object_of(node);
+    }
+    return NULL;
+}
+
+static int push_refusal(lua_State *L) {
+    struct object *task = vm_take_context(L);
+    struct corort *rt = vm_find(L)->runtime;
+    char name[WHERE_SIZE] = "", where[WHERE_SIZE];
+    words_add_object(rt, name, task);
+    vm_where(L, 0, where);
+    lua_pushfstring(L, "%s%s was resumed from elsewhere, and goes on waiting; " ADVICE, where, name);
+    failure_wrap(rt, L, task, L);
+    return 1;
+}
+
+/* Returns the task, if L is still one's. No script may run meanwhile, since it could kill that task. */
+static struct object *report_resume(lua_State *L) {
+    struct vm *vm = lua_checkstack(L, LUA_MINSTACK) ? vm_find(L) : NULL;
+    struct object *task = vm && !vm->closed ? task_of_thread(vm->runtime, L) : NULL;
+    if (!task) return NULL;
+    if (vm_is_in_finalizer(vm, L) || !vm_pcall(L, push_refusal, task, 0, 1) ||
+        !failure_try_track(vm->runtime, L))
+        report_text(vm->runtime, "corort: a task was resumed from elsewhere; " ADVICE "\n");
+    return task;
+}
+
+NOINLINE int refuse_resume(lua_State *L, int height, lua_KFunction continuation) {
+    const struct object *task = report_resume(L);
+    bool has_answer = task && task->wait == WAIT_READY && continuation == return_after_wait;
+    lua_settop(L, has_answer ? (int)task->stack_height : height);
+    return lua_yieldk(L, 0, height, continuation);
+}
+
+int return_after_wait(lua_State *L, int status, lua_KContext height) {
+    (void)status;
+    struct corort *rt = resumed_by_scheduler(L);
+    if (UNLIKELY(!rt)) return refuse_resume(L, (int)height, return_after_wait);
+    raise_if_wait_failed(rt, L);
+    return lua_gettop(L) - (int)height;
+}
+
+/* The context is the host's own. */
+static int continue_foreign(lua_State *L, int status, lua_KContext context) {
+    const struct corort *rt = resumed_by_scheduler(L);
+    const struct object *task = rt ? rt->context.task : report_resume(L);
+    if (rt) return task->continuation(L, status, context);
+    if (task) lua_settop(L, (int)task->stack_height);
+    return lua_yieldk(L, 0, context, continue_foreign);
+}
+
+NOINLINE void guard_foreign_yield(struct corort *rt, struct object *task, lua_State *thread, int height) {
+    const struct internals *internals = &rt->vm.guard.internals;
+    task->node.flags |= NODE_KNOWN_TO_C;
+    task->stack_height = (uint32_t)height;
+    task->continuation = internals_set_continuation(internals, thread, continue_foreign, NULL);
+    if (!task->continuation)
+        internals_set_continuation(internals, thread, return_after_wait, &(lua_KContext){height});
+}
+
+static int refuse_start(lua_State *L) {
+    return refuse_resume(L, 0, return_after_wait);
+}
+
+void guard_start(struct object *task, lua_State *thread) {
+    task->stack_height = (uint32_t)lua_gettop(thread);
+    lua_pushcfunction(thread, refuse_start);
+}
+
+void unguard_start(struct corort *rt, lua_State *L, const struct object *task, lua_State *thread) {
+    if (UNLIKELY(lua_status(thread) == LUA_YIELD)) { /* that function has been called, and is to return */
+        struct turn_record record;
+        turn_begin(rt, &record, rt->nobody, thread);
+        rt->context.is_chore = true;
+        rt->vm.guard.yielder = thread;
+        lua_resume(thread, L, 0, &(int){0});
+        turn_end(rt, &record);
+    }
+    lua_settop(thread, (int)task->stack_height);
+}
+
+/* Its upvalue is the message. */
+static int refuse_after_end(lua_State *L) {
+    struct vm *vm = vm_find(L);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    if (vm && !vm->closed && !vm_is_in_finalizer(vm, L)) {
+        failure_wrap(vm->runtime, L, vm->runtime->nobody, NULL);
+        failure_try_track(vm->runtime, L);
+        lua_pushvalue(L, lua_upvalueindex(1));
+    }
+    vm_raise_top(L);
+}
+
+static int push_last_function(lua_State *L) {
+    const char *name = vm_take_context(L);
+    lua_pushfstring(L, "%s was resumed from elsewhere, after it had ended; " ADVICE, name);
+    lua_pushcclosure(L, refuse_after_end, 1);
+    return 1;
+}
+
+/* Without memory, the resumer gets Lua's own error for a dead coroutine. */
+NOINLINE void guard_ended(struct corort *rt, const struct object *task, lua_State *thread) {
+    char name[WHERE_SIZE] = "";
+    words_add_object(rt, name, task);
+    if (!vm_pcall(thread, push_last_function, name, 0, 1)) lua_pop(thread, 1);
+}
