@@ -1,4 +1,4 @@
-/* The smallest host: runs a script's frames, as fast as it can, until nothing is left. */
+/* The smallest host: runs a script at 60 frames a second, until nothing is left. */
 #include <corort/corort.h>
 #include <stdio.h>
 
@@ -8,7 +8,7 @@ int main(int argc, char **argv) {
 
     corort_status status = corort_spawn_file(rt, argc > 1 ? argv[1] : "minimal.lua", NULL);
     if (status != CORORT_OK) fprintf(stderr, "%s\n", corort_last_error(rt));
-    while (corort_has_work(rt)) corort_step(rt, 1.0 / 60);
+    corort_run(rt, NULL);
 
     corort_destroy(rt);
     return status == CORORT_OK ? 0 : 1;

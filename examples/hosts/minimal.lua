@@ -1,7 +1,8 @@
 local rt = require "corort"
 
 for count = 3, 1, -1 do
-  print(("frame %d: %d"):format(rt.frame_count(), count))
-  rt.wait(1)
+  print(count)
+  rt.wait(0.1)
 end
-print(("frame %d: go"):format(rt.frame_count()))
+local in_time, word = rt.wait(rt.timeout(5, rt.work(string.upper, "go")))
+print(in_time and word or "too late")

@@ -38,7 +38,7 @@ end
 -- Another hit makes the burn last longer, and does not put off its next tick.
 function crabs.burn(world, crab)
   local ticks_left = BURN_TICKS
-  crab.scope:every({ key = "burn", refresh = true }, 0.75, function()
+  crab.scope:every({ key = "burn" }, 0.75, function()
     crabs.hurt(world, crab, 1)
     ticks_left = ticks_left - 1
     if ticks_left == 0 then return rt.stop end

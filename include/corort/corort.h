@@ -4,7 +4,7 @@
  *     if (corort_create(NULL, &rt) != CORORT_OK) return 1;
  *     lua_State *L = corort_lua(rt);                    // bind the game here
  *     if (corort_spawn_file(rt, "game.lua", NULL) != CORORT_OK) fputs(corort_last_error(rt), stderr);
- *     while (corort_has_work(rt)) corort_step(rt, 1.0 / 60);
+ *     corort_run(rt, NULL);                             // or corort_step in each frame of your own loop
  *     corort_destroy(rt);
  *
  * This header brings in all the others. Rules for all of them:
@@ -14,15 +14,15 @@
  *   After a failure, corort_last_error() has the message.
  * - A corort_push_ function that returns no status is for use inside a lua_CFunction, and raises as Lua's own
  *   API does.
- * - In an options struct zero means the default, and so does NULL for the whole struct. Such a struct starts
- *   with its size so that it can grow: begin with `corort_config config = CORORT_INIT(corort_config);`.
- *   A size of 0 stands for the struct as it was when it first appeared.
+ * - In an options struct zero means the default, and so does NULL for the whole struct. Its `size` may be 0.
+ *   `corort_config config = CORORT_INIT(corort_config);` sets it, and a library of another version then
+ *   refuses the struct instead of misreading it.
  * - Strings passed in are copied. Strings passed to a callback last until it returns.
  */
 #ifndef CORORT_CORORT_H
 #define CORORT_CORORT_H
 
-#define CORORT_VERSION "0.1.0"
+#define CORORT_VERSION "0.2.0"
 
 #include "buffers.h"
 #include "console.h"

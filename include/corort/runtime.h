@@ -75,8 +75,9 @@ typedef struct corort_config {
      * in one range of addresses that the runtime maps itself, without `allocate`, and gc_budget does not
      * apply. */
     bool rewindable;
-    size_t
-        rewind_capacity; /* the size of that range; 4 GB, or 512 MB with 32 bits and 128 MB in WebAssembly */
+    /* The size of that range; 4 GB, or 512 MB with 32 bits and 128 MB in WebAssembly. It is less if the
+     * system refuses that much. */
+    size_t rewind_capacity;
     /* The host's own state, in every snapshot. save_state returns how many bytes it has, and writes them if
      * they fit; it is first asked with no room. The bytes are aligned for any type. Neither may call this
      * API. */

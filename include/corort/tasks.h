@@ -30,12 +30,11 @@ typedef struct corort_spawn_options {
     void (*on_end)(void *user, corort_task task, corort_state state);
     void *user; /* for every callback */
 
-    /* The fields from here on are read only if `size` is set. */
-
     /* A scope or a task, in place of `group`. With neither it is rt.root, even inside a task: there, give
      * corort_current. One that has been killed is CORORT_ERROR_STALE. */
     corort_task owner;
     const char *key; /* first kills what was started in the owner, a scope, with the same key */
+    bool restart; /* for corort_every with a key: starts afresh instead of refreshing the timer that has it */
     /* Called exactly once, after every other callback, whatever happens: also if the start fails, unless
      * for a wrong `size`. A native task's runs where a Lua task's cleanups would. */
     void (*release)(void *user);

@@ -10,7 +10,8 @@ CORORT_BEGIN_C
 /* As rt.after. */
 CORORT_API corort_status corort_after(corort *rt, double seconds, void (*call)(void *user, corort *rt),
                                       const corort_spawn_options *options, corort_task *timer);
-/* As rt.every. It goes on while `call` returns true. */
+/* As rt.every. It goes on while `call` returns true. With a key it refreshes the timer that has that key, and
+ * gives its id: the earlier call's `on_end` then gets CORORT_CANCELLED, and its `user` is released. */
 CORORT_API corort_status corort_every(corort *rt, double seconds, bool (*call)(void *user, corort *rt),
                                       const corort_spawn_options *options, corort_task *timer);
 

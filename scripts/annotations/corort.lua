@@ -101,7 +101,7 @@ function rt.quit(code) end
 -- Waiting
 
 ---Suspends the running task until `x` has ended, and returns its results.
----@param x? corort.Waitable
+---@param x? corort.Waitable With no argument, the next frame. A nil is an error.
 ---@return any ...
 ---@async
 function rt.wait(x) end

@@ -124,8 +124,9 @@ function(corort_add_library target type)
   corort_add_code(${target} "${corort_sealed_code}")
   target_include_directories(${target} PUBLIC
     "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
-  # The soname names the ABI, which has only grown since 0.1. It does not follow the version.
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME corort VERSION ${PROJECT_VERSION} SOVERSION 0.1)
+  # Before 1.0, each minor version may change the ABI.
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME corort VERSION ${PROJECT_VERSION}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   if(WIN32 AND type STREQUAL "SHARED")
     # Whatever the compiler, corort.dll is the Lua module, and corort.lib the static library.
     set_target_properties(${target} PROPERTIES PREFIX lib IMPORT_PREFIX lib)

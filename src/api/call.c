@@ -79,15 +79,13 @@ corort *api_check_runtime(lua_State *L) {
     return vm->runtime;
 }
 
-bool api_read_struct(void *whole, size_t whole_size, size_t first_size, const void *given) {
-    memset(whole, 0, whole_size);
-    if (!given) return true;
-    size_t size = *(const size_t *)given ? *(const size_t *)given : first_size;
-    if (size < first_size) return false;
-    for (size_t i = whole_size; i < size; i++)
-        if (((const char *)given)[i]) return false;
-    memcpy(whole, given, size < whole_size ? size : whole_size);
-    return true;
+bool api_read_struct(void *whole, size_t whole_size, const void *given) {
+    size_t size = given ? *(const size_t *)given : 0;
+    if (!given)
+        memset(whole, 0, whole_size);
+    else if (!size || size == whole_size)
+        memcpy(whole, given, whole_size);
+    return !size || size == whole_size;
 }
 
 corort_status api_read_segment(corort *rt, corort_segment given, enum segment *segment) {

@@ -33,11 +33,9 @@ void api_leave(corort *rt);
 /* For a corort_push_ function: raises unless L has a runtime that can be used. */
 corort *api_check_runtime(lua_State *L);
 
-/* Copies an options struct of any version into a whole one, whose other fields are zero. `first_size` is its
- * size in version 0.1. False if the size is none that it ever had, or it sets fields from a later version. */
-bool api_read_struct(void *whole, size_t whole_size, size_t first_size, const void *given);
-/* For a struct that has not grown yet. */
-#define READ_STRUCT(whole, given) api_read_struct(whole, sizeof *(whole), sizeof *(whole), given)
+/* Copies an options struct, or with NULL zeroes it. False if its size is neither 0 nor this version's. */
+bool api_read_struct(void *whole, size_t whole_size, const void *given);
+#define READ_STRUCT(whole, given) api_read_struct(whole, sizeof *(whole), given)
 
 /* CORORT_SEGMENT_DEFAULT gives SEGMENT_ANY. */
 corort_status api_read_segment(corort *rt, corort_segment given, enum segment *segment);

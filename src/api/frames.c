@@ -101,7 +101,7 @@ corort_status corort_sleep(corort *rt, double seconds) {
 corort_status corort_run(corort *rt, const corort_run_options *options) {
     TRY(enter_to_drive(rt, false));
     corort_run_options whole;
-    if (!api_read_struct(&whole, sizeof whole, offsetof(corort_run_options, keep_going), options))
+    if (!READ_STRUCT(&whole, options))
         return api_fail(rt, CORORT_ERROR_ARGUMENT, "the options have a wrong size");
     if (!isfinite(whole.fps) || whole.fps < 0 || !(whole.seconds >= 0))
         return api_fail(rt, CORORT_ERROR_ARGUMENT, "fps must be finite, and neither it nor seconds negative");

@@ -11,12 +11,9 @@
 
 corort_status corort_get_stats(corort *rt, corort_stats *stats) {
     if (!rt) return CORORT_ERROR_ARGUMENT;
-    if (!stats || (stats->size && stats->size < sizeof *stats))
+    if (!stats || (stats->size && stats->size != sizeof *stats))
         return api_fail(rt, CORORT_ERROR_ARGUMENT, "`stats` is NULL or has a wrong size");
-    size_t size = stats->size;
-    if (size) memset(stats, 0, size);
     runtime_get_stats(rt, stats);
-    stats->size = size;
     return CORORT_OK;
 }
 

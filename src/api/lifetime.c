@@ -50,9 +50,7 @@ corort_status corort_create(const corort_config *config, corort **out) {
     if (!out) return CORORT_ERROR_ARGUMENT;
     *out = NULL;
     corort_config whole;
-    size_t first_size = offsetof(corort_config, seed);
-    if (!api_read_struct(&whole, sizeof whole, first_size, config) || !is_valid(&whole))
-        return CORORT_ERROR_ARGUMENT;
+    if (!READ_STRUCT(&whole, config) || !is_valid(&whole)) return CORORT_ERROR_ARGUMENT;
     if (whole.gc_budget == 0) whole.gc_budget = DEFAULT_GC_BUDGET;
     TRY(runtime_create(&whole, false, out));
     if ((*out)->outside) (*out)->outside->feed_input = api_feed_recorded_input;

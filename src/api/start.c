@@ -9,8 +9,6 @@
 
 #include <inttypes.h>
 
-#define FIRST_SPAWN_OPTIONS_SIZE (offsetof(corort_spawn_options, user) + sizeof(void *))
-
 static corort_status find_owner(corort *rt, corort_task id, struct object **owner) {
     *owner = id ? id_find(rt, id) : runtime_root(rt);
     if (id && !*owner) TRY(api_enter_for(rt, id, SORT_NODE, NULL));
@@ -74,13 +72,17 @@ bool start_adopt(struct start *start, lua_State *L, bool watch) {
     return true;
 }
 
-void start_through_library(struct start *start, lua_State *L, int arguments) {
+void start_call_library(struct start *start, lua_State *L, int arguments) {
     corort *rt = start->rt;
     struct object *caller = rt->context.self;
     rt->context.self = start->owner;
     bool called = lua_pcall(L, arguments, 1, 0) == LUA_OK;
     rt->context.self = caller;
     if (!called) vm_raise_top(L);
+}
+
+void start_through_library(struct start *start, lua_State *L, int arguments) {
+    start_call_library(start, L, arguments);
     start_adopt(start, L, true);
 }
 
@@ -142,8 +144,7 @@ static corort_status launch_start(struct start *start, lua_State *L) {
 
 static corort_status check_start(struct start *start, const corort_spawn_options *options) {
     corort *rt = start->rt;
-    bool readable =
-        api_read_struct(&start->options, sizeof start->options, FIRST_SPAWN_OPTIONS_SIZE, options);
+    bool readable = READ_STRUCT(&start->options, options);
     TRY(start->refusal);
     TRY(api_enter(rt));
     TRY(api_require(rt, readable, "the options have a wrong size"));

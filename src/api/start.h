@@ -44,7 +44,9 @@ struct callbacks *start_callbacks_if_any(struct start *start, lua_State *L);
 /* Takes the handle on top as the one that was started, and leaves it there. False if it was born cancelled.
  * With `watch`, the callbacks are ended by a watcher, and not by the kind. */
 bool start_adopt(struct start *start, lua_State *L, bool watch);
-/* Calls the function under the top `arguments` values on the owner's behalf, and adopts its result. */
+/* Calls the function under the top `arguments` values on the owner's behalf, and leaves its result. */
+void start_call_library(struct start *start, lua_State *L, int arguments);
+/* The same, and adopts the result. */
 void start_through_library(struct start *start, lua_State *L, int arguments);
 
 #endif

@@ -1,8 +1,10 @@
 /* Timers and tweens with C callbacks, and their methods by id. */
 #include "api/start.h"
+#include "lua/kinds/native/ids.h"
 #include "lua/kinds/native/native_tween.h"
 #include "lua/kinds/native/tray.h"
 #include "lua/kinds/native/waits.h"
+#include "lua/kinds/timer.h"
 
 #include <math.h>
 
@@ -41,15 +43,23 @@ static void make_timer(struct start *start, lua_State *L) {
         tray_push_from_library(rt, L, name);
     }
     if (start->options.key || start->options.segment != CORORT_SEGMENT_DEFAULT) {
-        lua_createtable(L, 0, 2);
+        lua_createtable(L, 0, 3);
         lua_pushstring(L, start->options.key);
         lua_setfield(L, -2, "key");
         lua_pushstring(L, SEGMENT_NAMES[start->segment]);
         lua_setfield(L, -2, "segment");
+        lua_pushboolean(L, timer->again && start->options.key && !start->options.restart);
+        lua_setfield(L, -2, "refresh");
     }
     lua_pushnumber(L, timer->seconds);
     native_push_function(rt, L, call_host_timer, start_callbacks(start, L), timer, sizeof *timer);
-    start_through_library(start, L, lua_gettop(L) - 1);
+    start_call_library(start, L, lua_gettop(L) - 1);
+    if (!start_adopt(start, L, false)) return;
+    struct object *object = id_find(rt, start->id);
+    if (object && object->node.kind == NODE_TIMER && object_is_active(object))
+        timer_set_callbacks(rt, L, object, start->callbacks);
+    else
+        callbacks_watch(rt, L, start->callbacks);
 }
 
 static corort_status start_host_timer(corort *rt, struct timer_request timer,

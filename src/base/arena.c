@@ -15,6 +15,7 @@ enum {
     SHORTEST_GAP = 256,    /* copying over a shorter one is cheaper than a new run */
     SMALL_ARENA = 4 << 20, /* below this, huge pages would waste more than they save */
     LEAST_CAPACITY = 4 << 20,
+    PLACES_TRIED = 64,
 };
 
 enum use { FREE, TAKEN, PAGES };
@@ -53,9 +54,32 @@ static unsigned bin_for(uint32_t units) {
     return 2 * power + (units >> (power - 1) & 1);
 }
 
-/* Lua hashes the low 32 bits of an address, so those are to be the same in every run. */
-static size_t arena_alignment(void) {
-    return sizeof(void *) > 4 ? (size_t)(UINT64_C(1) << 32) : HUGE_PAGE_SIZE;
+/* Lua hashes the low 32 bits of an address, so those are to be the same in every run. Aligning an address of
+ * the system's choice would take 4 GB more, which a limit may forbid, so a row of places that are usually
+ * free is tried first. A process's first arena then has the same address in every run. */
+static void *reserve_arena(size_t capacity) {
+    const bool wide = sizeof(void *) > 4;
+    const size_t alignment = wide ? (size_t)(UINT64_C(1) << 32) : HUGE_PAGE_SIZE;
+    uintptr_t place = (uintptr_t)(wide ? UINT64_C(128) << 30 : UINT64_C(512) << 20);
+    for (int tries = wide ? PLACES_TRIED : 1; tries--; place += alignment) {
+        void *memory = platform_reserve_at((void *)place, capacity); /* NOLINT(performance-no-int-to-ptr) */
+        if (memory) return memory;
+    }
+    return platform_reserve(capacity, alignment);
+}
+
+static size_t half_of(size_t capacity) {
+    return capacity / 2 < LEAST_CAPACITY ? LEAST_CAPACITY : capacity / 2 - capacity / 2 % HUGE_PAGE_SIZE;
+}
+
+/* Where addresses are scarce, it takes half of what it could, which leaves room for snapshots and threads. */
+static void *reserve_up_to(size_t *capacity) {
+    void *memory = reserve_arena(*capacity);
+    if (memory) return memory;
+    while (!memory && *capacity > LEAST_CAPACITY) memory = reserve_arena(*capacity = half_of(*capacity));
+    if (!memory) return NULL;
+    platform_unmap(memory, *capacity);
+    return reserve_arena(*capacity = half_of(*capacity));
 }
 
 static bool commit_up_to(struct arena *arena, size_t size) {
@@ -72,7 +96,7 @@ struct arena *arena_create(size_t capacity) {
     if (capacity < LEAST_CAPACITY) capacity = LEAST_CAPACITY;
     if (capacity / sizeof(struct block) > UINT32_MAX) return NULL;
     capacity -= capacity % HUGE_PAGE_SIZE;
-    struct arena *arena = platform_reserve(capacity, arena_alignment());
+    struct arena *arena = reserve_up_to(&capacity);
     if (!arena) return NULL;
     if (!platform_commit(arena, HUGE_PAGE_SIZE, false)) {
         platform_unmap(arena, capacity);

@@ -11,7 +11,8 @@ struct arena;
 
 enum { ARENA_PAGE_SIZE = 32 << 10 };
 
-/* `capacity` is reserved, not used; 0: the default. NULL if the system refuses. */
+/* `capacity` is reserved, not used; 0: the default. It takes less if the system refuses that much, and
+ * is NULL if it refuses even the least. */
 struct arena *arena_create(size_t capacity);
 void arena_destroy(struct arena *arena);
 

@@ -111,6 +111,13 @@ static inline int lowest_bit(uint64_t bits) {
 
 enum { CACHE_LINE = 64 };
 
+/* It has the strictest alignment of the standard types. MSVC's C headers lack the standard name for that. */
+union max_align {
+    long double number;
+    long long integer;
+    void *pointer;
+};
+
 /* These two take any address, NULL too. */
 static ALWAYS_INLINE void prefetch_near(const void *address, ptrdiff_t offset) {
     PREFETCH((const void *)((uintptr_t)address + (uintptr_t)offset)); /* NOLINT(performance-no-int-to-ptr) */

@@ -19,6 +19,8 @@ enum { HUGE_PAGE_SIZE = 2 << 20 };
 void *platform_map(size_t size, size_t alignment);
 /* Addresses alone, of which each part is committed before it is used. `huge`: on huge pages, if it can be. */
 void *platform_reserve(size_t size, size_t alignment);
+/* The same at one address. NULL if that cannot be had. */
+void *platform_reserve_at(void *address, size_t size);
 bool platform_commit(void *part, size_t size, bool huge);
 /* For either kind. */
 void platform_unmap(void *memory, size_t size);

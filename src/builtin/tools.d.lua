@@ -27,6 +27,17 @@ function tools.read_entries(entries, caller) end
 ---@return boolean
 function tools.is_inside(scope) end
 
+---Numbers an input event that is about to be delivered.
+---@return integer event
+function tools.begin_input() end
+
+---As scope:fire, or with no scope signal:fire, but only for those who were listening when the event got its number.
+---@param event integer
+---@param scope corort.Scope?
+---@param signal corort.Signal
+---@param ... any
+function tools.fire_input(event, scope, signal, ...) end
+
 ---Has rt.restore call `exchange()` before it puts the game back, and `exchange(result)` afterwards.
 ---@param exchange fun(real: table?): table?
 function tools.keep_real(exchange) end

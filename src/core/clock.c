@@ -13,8 +13,13 @@ struct clock *clock_walk(const struct clock *top, struct clock *clock, bool desc
     return NULL;
 }
 
-static double frame_speed(const struct clock *clock) {
-    return clock->changed_in == clock->timeline->frame ? clock->frame_speed : clock->speed;
+double clock_starting_speed(const struct clock *clock, enum span span) {
+    bool changed = clock->began[span].number == timeline_span_number(clock->timeline, span);
+    return changed ? clock->began[span].speed : clock->speed;
+}
+
+void clock_backdate_speed(struct clock *clock) {
+    for (int span = 0; span < SPAN_COUNT; span++) clock->began[span].speed = clock->speed;
 }
 
 static bool follows_base(const struct clock *clock) {
@@ -25,9 +30,9 @@ double clock_rate(const struct clock *clock) {
     return follows_base(clock) ? limited_product(clock->speed, clock_rate(clock->base)) : clock->speed;
 }
 
-double clock_frame_rate(const struct clock *clock) {
-    double speed = frame_speed(clock);
-    return follows_base(clock) ? limited_product(speed, clock_frame_rate(clock->base)) : speed;
+double clock_starting_rate(const struct clock *clock, enum span span) {
+    double speed = clock_starting_speed(clock, span);
+    return follows_base(clock) ? limited_product(speed, clock_starting_rate(clock->base, span)) : speed;
 }
 
 bool clock_is_unscaled(const struct clock *clock) {
@@ -48,22 +53,24 @@ NOINLINE flicks clock_unusual_now(const struct clock *clock, enum measure measur
 static NOINLINE double dt_over_base(const struct clock *clock, enum segment segment) {
     const struct timeline *timeline = clock->timeline;
     if (segment == SEGMENT_FIXED) return timeline->fixed_step * clock_rate(clock);
-    return (clock_is_unscaled(clock) ? timeline->real_dt : timeline->game_dt) * clock_frame_rate(clock);
+    return (clock_is_unscaled(clock) ? timeline->real_dt : timeline->game_dt) *
+           clock_starting_rate(clock, SPAN_FRAME);
 }
 
 double clock_dt(const struct clock *clock, enum segment segment) {
     if (UNLIKELY(clock->base)) return dt_over_base(clock, segment);
     const struct timeline *timeline = clock->timeline;
     if (segment == SEGMENT_FIXED) return timeline->fixed_step * clock->speed;
-    return (clock->ignores_scales ? timeline->real_dt : timeline->game_dt) * frame_speed(clock);
+    return (clock->ignores_scales ? timeline->real_dt : timeline->game_dt) *
+           clock_starting_speed(clock, SPAN_FRAME);
 }
 
 flicks deadline_order(const struct node *node) {
     const struct clock *clock = node->clock;
     const struct timeline *timeline = clock->timeline;
-    double speed = node->measure == MEASURE_FIXED ? clock_rate(clock) : 1;
+    double speed = node->measure == MEASURE_FIXED ? clock_starting_rate(clock, SPAN_STEP) : 1;
     if (node->measure == MEASURE_GAME) {
-        speed = clock_frame_rate(clock);
+        speed = clock_starting_rate(clock, SPAN_FRAME);
         if (!clock_is_unscaled(clock) && timeline->real_dt > 0)
             speed *= timeline->game_dt / timeline->real_dt;
     }

@@ -9,6 +9,8 @@
 #include "core/product.h"
 #include "core/timeline.h"
 
+enum span { SPAN_FRAME, SPAN_STEP, SPAN_COUNT };
+
 struct clock {
     struct timeline *timeline;
     /* What follows from its own settings and those above it, as far up as its base. The functions below take
@@ -18,8 +20,12 @@ struct clock {
     bool stopped, ignores_scales;
     bool unusual;                  /* it is stopped, or has a base */
     uint8_t source[MEASURE_COUNT]; /* the measure of its base or timeline that drives each of its own */
-    double frame_speed;            /* the speed with which frame `changed_in` began */
-    uint64_t changed_in;
+    /* The time of a frame or a fixed step has passed at the speed with which it began, whatever has changed
+     * since. These have that speed, for the last frame and the last step in which the clock was changed. */
+    struct {
+        double speed;
+        uint64_t number;
+    } began[SPAN_COUNT];
     struct {
         flicks outer, inner;
     } origin[MEASURE_COUNT];
@@ -47,9 +53,17 @@ double clock_dt(const struct clock *clock, enum segment segment);
 
 /* How fast its time passes, against the timeline's game time or, if it is unscaled, real time. */
 double clock_rate(const struct clock *clock);
-/* The rate with which the present frame began. */
-double clock_frame_rate(const struct clock *clock);
+/* The rate with which the present frame or fixed step began. */
+double clock_starting_rate(const struct clock *clock, enum span span);
+/* The same without its base. */
+double clock_starting_speed(const struct clock *clock, enum span span);
+/* Makes it as if the present frame and step had begun at the speed that it has now. */
+void clock_backdate_speed(struct clock *clock);
 bool clock_is_unscaled(const struct clock *clock);
+
+static inline uint64_t timeline_span_number(const struct timeline *timeline, enum span span) {
+    return span == SPAN_FRAME ? timeline->frame : timeline->step;
+}
 
 static inline bool clock_is_paused(const struct clock *clock) {
     for (; UNLIKELY(clock->unusual); clock = clock->base)

@@ -20,7 +20,8 @@ struct motion {
 
 static void draw_line(struct clock *clock, struct motion motion) {
     clock->timeline = motion.timeline;
-    clock->changed_in = motion.timeline->frame;
+    for (int span = 0; span < SPAN_COUNT; span++)
+        clock->began[span].number = timeline_span_number(motion.timeline, span);
     clock->base = motion.base;
     clock->speed = motion.speed;
     clock->stopped = motion.stopped;
@@ -92,7 +93,8 @@ NOINLINE struct clock *clock_own(struct scheduler *scheduler, struct node *node)
     if (shared && shared->owner == node) return shared;
     struct clock *clock = heap_resize(scheduler->heap, NULL, 0, sizeof *clock);
     if (!clock) return NULL;
-    *clock = (struct clock){.frame_speed = 1, .own_scale = 1, .left_scale = 1, .owner = node};
+    *clock =
+        (struct clock){.began = {{.speed = 1}, {.speed = 1}}, .own_scale = 1, .left_scale = 1, .owner = node};
     list_init(&clock->holds);
     list_init(&clock->due_in_pause);
     list_init(&clock->children);
@@ -169,13 +171,12 @@ static struct motion motion_for(const struct clock *clock, struct timeline *time
     return motion;
 }
 
-/* Whatever changes, dt stays the same for the rest of the frame. */
-static double frame_speed_for(const struct clock *clock, struct motion motion) {
+/* Whatever changes, the present frame or step keeps the speed with which it began. */
+static double starting_speed_for(const struct clock *clock, struct motion motion, enum span span) {
     if (motion.timeline != clock->timeline) return motion.speed;
-    if (motion.base == clock->base)
-        return clock->changed_in == clock->timeline->frame ? clock->frame_speed : clock->speed;
-    double rate = clock_frame_rate(clock);
-    double of_base = motion.base && !motion.ignores_scales ? clock_frame_rate(motion.base) : 1;
+    if (motion.base == clock->base) return clock_starting_speed(clock, span);
+    double rate = clock_starting_rate(clock, span);
+    double of_base = motion.base && !motion.ignores_scales ? clock_starting_rate(motion.base, span) : 1;
     return of_base == 0 || motion.speed * of_base == rate ? motion.speed : rate / of_base;
 }
 
@@ -187,7 +188,8 @@ static bool set_motion(struct scheduler *scheduler, struct clock *clock, struct 
     sleepers_clear_alarms(clock);
     for (int measure = 0; measure < MEASURE_COUNT; measure++)
         clock->origin[measure].inner = clock_now(clock, measure);
-    clock->frame_speed = frame_speed_for(clock, motion);
+    for (int span = 0; span < SPAN_COUNT; span++)
+        clock->began[span].speed = starting_speed_for(clock, motion, span);
     draw_line(clock, motion);
     sleepers_set_alarms(scheduler, clock);
     if (!clock->stopped) release_due(scheduler, clock);
@@ -251,7 +253,7 @@ bool clock_set_unscaled(struct scheduler *scheduler, struct node *node) {
     if (!clock) return false;
     clock->own_unscaled = true;
     clock_update(scheduler, clock);
-    clock->frame_speed = clock->speed; /* it never had another */
+    clock_backdate_speed(clock); /* it never had another */
     return true;
 }
 
@@ -269,8 +271,8 @@ void clocks_restart(struct scheduler *scheduler) {
     scheduler->shrunk_in = 0;
     for (struct clock *clock = top; clock; clock = clock_walk(top, clock, true)) {
         memset(clock->origin, 0, sizeof clock->origin);
-        clock->changed_in = 0;
-        clock->frame_speed = clock->speed;
+        memset(clock->began, 0, sizeof clock->began);
+        clock_backdate_speed(clock);
     }
 }
 

@@ -36,7 +36,7 @@ struct corort_buffer {
     struct shared shared;
     atomic_bool frozen;
     size_t size;
-    _Alignas(max_align_t) unsigned char bytes[];
+    _Alignas(union max_align) unsigned char bytes[];
 };
 
 void shared_init(struct shared *shared, struct hub *hub, enum shared_kind kind, release_fn release);

@@ -169,18 +169,14 @@ BARE_TEST(job_system, config_is_checked) {
     RETURNS(ARGUMENT, corort_create(&config, &rt));
 }
 
-BARE_TEST(job_system, is_not_read_from_a_config_of_the_first_version) {
-    const size_t sizes[] = {0, offsetof(corort_config, seed)};
-    for (int i = 0; i < 2; i++) {
-        corort_config config = hosted_config();
-        config.size = sizes[i];
-        open_runtime(config);
-        spawn("note(rt.wait(rt.work(math.abs, -1)))");
-        run_to_end();
-        NOTED("1");
-        close_runtime();
-    }
-    cr_assert_eq(crew.taken, 0);
+BARE_TEST(job_system, is_read_from_a_config_without_its_size) {
+    corort_config config = hosted_config();
+    config.size = 0;
+    open_runtime(config);
+    spawn("note(rt.wait(rt.work(math.abs, -1)))");
+    run_frames();
+    NOTED("1");
+    cr_assert_eq(crew.taken, 1);
 }
 
 static void count_in_steps(void *user, corort_job *job) {

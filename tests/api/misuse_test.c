@@ -107,7 +107,7 @@ RUNTIME_TEST(misuse, an_unknown_segment) {
     NOTED("");
 }
 
-RUNTIME_TEST(misuse, a_struct_without_its_size_is_read_as_the_first_version) {
+RUNTIME_TEST(misuse, a_struct_without_its_size_is_read_whole) {
     push_script("rt.wait(9)");
     OK(corort_spawn(rt, L, 0, &(corort_spawn_options){.name = "sizeless"}, NULL));
     CONTAINS(corort_dump(rt, false), "sizeless");

@@ -455,3 +455,36 @@ RUNTIME_TEST(native, steady_state_allocates_nothing) {
     cr_assert_eq(stats().allocations, before.allocations);
     cr_assert_gt(stats().resumes, before.resumes + 10000);
 }
+
+static bool note_and_go_on(void *user, corort *runtime) {
+    (void)runtime;
+    note(user);
+    return true;
+}
+
+static void note_state(void *user, corort_task task, corort_state state) {
+    (void)user, (void)task;
+    note(state == CORORT_CANCELLED ? "cancelled" : "other");
+}
+
+RUNTIME_TEST(native, a_keyed_every_refreshes_and_lets_go_of_the_earlier_call) {
+    corort_task victim, first, second;
+    OK(corort_create_scope(rt, NULL, &victim));
+    corort_spawn_options options = {
+        .owner = victim, .key = "poison", .user = "weak", .on_end = note_state, .release = note_release};
+    OK(corort_every(rt, 1, note_and_go_on, &options, &first));
+    step(45);
+    options.user = "strong";
+    OK(corort_every(rt, 1, note_and_go_on, &options, &second));
+    cr_assert_eq(first, second);
+    NOTED("cancelled release");
+    step(45);
+    NOTED("strong");
+    options.restart = true;
+    OK(corort_every(rt, 1, note_and_go_on, &options, &second));
+    cr_assert_neq(first, second);
+    step(59);
+    NOTED("cancelled release");
+    OK(corort_kill(rt, victim));
+    NOTED("cancelled release");
+}

@@ -31,12 +31,6 @@ BARE_TEST(seed, one_seed_gives_the_same_numbers_on_both_threads) {
     cr_assert_str_neq(strchr(first, ' '), strchr(other, ' '));
 }
 
-BARE_TEST(seed, a_config_from_before_the_seed_is_taken) {
-    corort_config config = counted_config();
-    config.size = offsetof(corort_config, seed);
-    open_runtime(config);
-}
-
 BARE_TEST(seed, a_borrowed_state_gets_its_package_table_back) {
     lua_State *own = luaL_newstate();
     luaL_openlibs(own);

@@ -95,3 +95,19 @@ RUNTIME_TEST(tweens, a_chain_on_the_beat_does_not_drift) {
     run_to_end();
     cr_assert_eq(stats().frames, 150);
 }
+
+RUNTIME_TEST(tweens, refuse_the_seeks_that_those_of_lua_refuse) {
+    double value = 0;
+    corort_task tween;
+    OK(corort_tween_double(rt, &value, 1, 1, &(corort_tween_options){.loops = INFINITY}, NULL, &tween));
+    set_global("native", tween);
+    spawn("local twin <close> = rt.tween({ x = 0 }, 1, { x = 1 }, { loops = math.huge })\n"
+          "for _, time in ipairs { math.huge, 0 / 0 } do\n"
+          "  note((pcall(native.seek, native, time)), (pcall(twin.seek, twin, time)))\n"
+          "end");
+    NOTED("false false false false");
+    cr_assert_neq(corort_seek(rt, tween, INFINITY), CORORT_OK);
+    cr_assert_neq(corort_seek(rt, tween, NAN), CORORT_OK);
+    step(30);
+    cr_assert(fabs(value - 0.5) < 1e-9);
+}

@@ -1,4 +1,5 @@
 -- --record and --replay.
+local shell = require "shell"
 local t = require "cli"
 
 local RECORDINGS = debug.getinfo(1, "S").source:match "^@(.*)/" .. "/recordings/"
@@ -169,3 +170,16 @@ t.case("the sample of format version 1 replays", function()
   local expected <close> = assert(io.open(RECORDINGS .. "version1.txt"))
   t.corort("--fast", "--replay", RECORDINGS .. "version1.rec", RECORDINGS .. "game.lua"):prints(expected:read "a")
 end)
+
+-- A sanitizer cannot start in so little.
+if not t.instrumented then
+  t.case("a rewindable runtime takes the addresses that can be had", function()
+    t.write_game [[
+      local id, back = assert(rt.snapshot())
+      if not back then rt.restore(id, true) end
+      print(rt.wait(rt.work(math.abs, -1)))]]
+    for _, kilobytes in ipairs { 3000000, 600000 } do
+      t.shell(("ulimit -v %d; exec %s --rewindable game.lua"):format(kilobytes, shell.quote(t.subject))):prints "1\n"
+    end
+  end)
+end

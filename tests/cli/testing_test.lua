@@ -86,7 +86,7 @@ end)
 
 t.case("both refuse bad arguments, and a call from a task", function()
   t.contains(error_of("nil"), "function expected")
-  t.contains(error_of("print, 1"), "table expected")
+  t.contains(error_of("print, 1"), "table of options expected")
   t.contains(error_of("print, { fps = 0 }"), "fps")
   t.contains(error_of("print, { seconds = -1 }"), "seconds")
   t.contains(error_of("print, { secs = 1 }"), "secs")

@@ -328,10 +328,9 @@ function case.a_double_tap_may_have_to_be_near()
   eq(double_taps(), "6 9, 900 0")
 end
 
-function case.on_up_a_pinch_is_no_double_tap()
+function case.a_tap_and_then_a_pinch_is_no_double_tap()
   local double_taps = record(input.double_tap())
   local function touch(how, finger) input.feed { type = "touch_" .. how, finger = finger, x = finger } end
-  input.configure { double_tap_on = "up" }
   input.feed { type = "tap" }
   touch("down", 1); touch("down", 2); touch("up", 2); touch("up", 1)
   input.feed { type = "tap" }
@@ -344,6 +343,35 @@ function case.on_up_a_pinch_is_no_double_tap()
   touch("down", 1)
   input.reset()
   eq(double_taps(), "3 0")
+end
+
+function case.on_down_a_double_tap_counts_before_the_finger_comes_up()
+  local double_taps = record(input.double_tap())
+  input.configure { double_tap_on = "down" }
+  input.feed { type = "tap" }
+  input.feed { type = "touch_down", x = 2 }
+  eq(double_taps(), "2 0")
+end
+
+function case.an_event_is_heard_only_by_those_who_were_listening_when_it_was_fed()
+  local heard, opener = {}, nil
+  local function hear(who) heard[#heard + 1] = who end
+  opener = input.press("start"):connect(function()
+    opener:kill()
+    input.press():connect(function(key) hear("connection " .. key) end)
+    input.release("start"):connect(function() hear "release" end)
+    rt.spawn(function() hear("wait " .. rt.wait(input.press())) end)
+    rt.spawn(function() hear("race " .. select(2, rt.wait(rt.race { input.press(), 9 }))) end)
+    local keys = input.press():listen()
+    rt.spawn(function() hear("listener " .. keys:recv()) end)
+  end)
+  input.feed { type = "press", key = "start" }
+  rt.wait(0.1)
+  eq(table.concat(heard, ", "), "")
+  input.feed { type = "press", key = "down" }
+  rt.wait(0.1)
+  table.sort(heard)
+  eq(table.concat(heard, ", "), "connection down, listener down, race down, wait down")
 end
 
 function case.bad_input_is_refused_at_the_callers_line()

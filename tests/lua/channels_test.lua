@@ -198,7 +198,7 @@ t.case("many senders and receivers, some killed, deliver each value once", "--se
   for i = 1, total do senders:spawn(channel.send, channel, i) end
   while senders:count() > 0 or #channel > 0 do
     consumers:spawn({ key = "c" .. math.random(5), segment = t.segments[math.random(5)] }, consume)
-    rt.wait(math.random(2) == 1 and rt.late_update or nil)
+    rt.wait(math.random(2) == 1 and rt.late_update or rt.next_frame)
   end
   channel:close()
   rt.wait(consumers)

@@ -236,3 +236,28 @@ t.case("playing to a time at any frame rate, either way, and seeking to it give 
     still:kill()
   end
 end)
+
+t.case("a sequence's values depend on its time alone, and not on the way there", function()
+  math.randomseed(7)
+  local function tenths(most) return math.random(0, most) / 10 end
+  for _ = 1, t.big(3000) do
+    local steps = {}
+    for i = 1, math.random(2, 4) do
+      steps[i] = { length = tenths(4), at = tenths(5), goal = i * 10, from = math.random(2) == 1 and -i or nil,
+                   calls = math.random(4) == 1 }
+    end
+    local function value_after(times)
+      local box, list = { x = 0 }, {}
+      for _, step in ipairs(steps) do
+        if step.calls then list[#list + 1] = { t.nothing, at = step.at } end
+        list[#list + 1] = { box, step.length, { x = step.goal }, { from = step.from and { x = step.from } }, at = step.at }
+      end
+      list[#list + 1] = { { y = 0 }, 1, { y = 1 }, at = 0 }
+      local sequence <close> = rt.sequence(list)
+      for _, time in ipairs(times) do sequence:seek(time) end
+      return box.x
+    end
+    local last = tenths(9)
+    t.near(value_after { tenths(9), tenths(9), last }, value_after { last })
+  end
+end)

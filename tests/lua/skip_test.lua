@@ -176,7 +176,7 @@ t.case("a skip takes over tasks that were already woken or due in this pass", fu
     t.log(scope:skip())
   end)
   scope:spawn(t.returns_after(signal, "woken")):on_end(t.log)
-  scope:spawn(t.returns_after(nil, "due")):on_end(t.log)
+  scope:spawn(t.returns_after(rt.next_frame, "due")):on_end(t.log)
   t.frames(3)
   t.logged("done:due done:woken true")
 end)

@@ -143,7 +143,7 @@ for _, fps in ipairs { 7, 60, 144 } do
   t.case("a refreshed timer keeps its tick at " .. fps .. " fps", "--fps " .. fps, function()
     local victim, ticks = rt.scope(), {}
     local function poison(strength)
-      return victim:every({ key = "poison", refresh = true }, 0.3, function(by) ticks[#ticks + 1] = by end, strength)
+      return victim:every({ key = "poison" }, 0.3, function(by) ticks[#ticks + 1] = by end, strength)
     end
     local first = poison(0)
     for frame = 1, 3 * fps do
@@ -154,6 +154,18 @@ for _, fps in ipairs { 7, 60, 144 } do
     t.equal({ #ticks, ticks[10] }, { 10, 3 * fps })
   end)
 end
+
+t.case("a key restarts an after, and an every that says refresh = false", function()
+  local scope = rt.scope()
+  for _ = 1, 4 do
+    scope:after({ key = "after" }, 1, t.log, "after")
+    scope:every({ key = "every", refresh = false }, 1, t.log, "every")
+    rt.wait(0.75)
+  end
+  t.logged ""
+  rt.wait(0.5)
+  t.logged "after every"
+end)
 
 t.case("refresh takes a new period after the next call, and replaces what it cannot keep", function()
   local victim, options = rt.scope(), { key = "effect", refresh = true }
@@ -215,16 +227,16 @@ t.case("a condition is asked once a frame at most, sleeps in between, and pauses
   t.equal(asked, 13)
 end)
 
-t.case("a second argument that is no table is ignored, as one that a call passes on would be", function()
-  local function ready() return true, "why" end
-  rt.wait_until(ready, 0.5)
-  rt.wait_while(t.nothing, "extra")
-  t.equal(t.frames_for(rt.when(ready, true)), 0)
-  t.equal(t.frames_for(rt.when_not(t.nothing, ready)), 0)
-  local signal = rt.signal()
-  local heard = signal:listen("extra")
-  signal:fire(7)
-  t.equal(heard:recv(), 7)
+t.case("options that are neither a table nor nil are refused", function()
+  local function ready() return true end
+  for _, wrong in ipairs { 0.5, "name", true, false } do
+    for _, call in ipairs { rt.wait_until, rt.wait_while, rt.when, rt.when_not } do
+      t.raises("table of options", call, ready, wrong)
+    end
+    t.raises("table of options", rt.signal().listen, rt.signal(), wrong)
+    t.raises("table of options", rt.group, "name", wrong)
+    for _, call in ipairs { rt.scope, rt.signal, rt.promise, rt.tasks } do t.raises("table", call, wrong) end
+  end
 end)
 
 t.case("a condition's options are checked, and its later error reaches the waiter", function()

@@ -146,7 +146,7 @@ t.case("tasks that wait for the next frame keep their order as others come and g
   for i = 1, 5 do
     tasks[i] = rt.spawn(function()
       while true do
-        rt.wait(i % 2 == 0 and rt.next_frame or nil)
+        if i % 2 == 0 then rt.wait(rt.next_frame) else rt.wait() end
         t.log(i)
       end
     end)

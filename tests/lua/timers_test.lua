@@ -58,6 +58,24 @@ t.case("timers that catch up take turns by deadline", function()
   t.logged("a b a c a b")
 end)
 
+for _, segment in ipairs { "fixed", "update" } do
+  t.case(segment .. " timers that catch up keep their order when one changes their scale", function()
+    local scope, last, count = rt.scope { segment = segment }, 0, 0
+    for _, period in ipairs { 0.005, 0.003 } do
+      local calls = 0
+      scope:every(period, function()
+        calls, count = calls + 1, count + 1
+        assert(calls * period >= last - 1e-9, "out of order")
+        last = calls * period
+        if count % 3 == 0 then scope:set_time_scale(count % 2 == 0 and 0.5 or 4) end
+      end)
+    end
+    t.frames(20)
+    scope:kill()
+    assert(count > 50)
+  end)
+end
+
 t.case("every 0 is once a frame, even at scale 0, and a tiny period is capped", function()
   local each_frame, tiny = counting(0), counting(1e-6)
   t.frames(5)

@@ -13,7 +13,7 @@ for _, wait in ipairs { rt.wait, coroutine.yield } do
   end
 
   t.case(name .. ": the next frame returns dt", function()
-    for _, result in ipairs { timed(), timed(nil), timed(rt.next_frame) } do
+    for _, result in ipairs { timed(), timed(rt.next_frame), wait == coroutine.yield and timed(nil) or nil } do
       t.equal(result[1], 1)
       t.near(result[2], 1 / 60)
     end
@@ -267,4 +267,11 @@ t.case("a wait gives its values in each kind of call, the first time and again",
     end
   end
   firing:kill()
+end)
+
+t.case("a nil to wait for is an error, which is what a misspelt event gives", function()
+  t.raises("rt.wait was given nil", rt.wait, nil)
+  t.raises("rt.timeout was given nil", rt.timeout, 1, nil)
+  t.raises("rt.skippable was given nil", rt.skippable, nil)
+  t.equal(rt.frame_count(), 0)
 end)

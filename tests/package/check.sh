@@ -136,7 +136,7 @@ check_rockspec() {
   local tree=$PWD/rocks
   copy_sources checkout
   # The shortcuts, which other tests cover, would double the time that this takes.
-  (cd checkout && CFLAGS=-DCORORT_NO_SHORTCUTS luarocks --lua-version 5.4 --tree "$tree" make scripts/corort-dev-1.rockspec)
+  (cd checkout && CFLAGS=-DCORORT_NO_SHORTCUTS luarocks --lua-version 5.4 --tree "$tree" make scripts/packaging/corort-dev-1.rockspec)
   LUA_CPATH="$(echo "$tree"/lib*/lua/5.4)/?.so" expect_answer "$LUA" "$here/sources/game.lua" loop
 }
 

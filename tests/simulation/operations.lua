@@ -64,7 +64,8 @@ end
 for _, kind in ipairs { "after", "every" } do
   operations[kind] = function(stage, op)
     local name, calls = stage:unique "timer", 0
-    local options = { refresh = op.scope and op.key and op.variant > 4 or nil }
+    local options = {}
+    if op.scope and op.key and op.variant > 2 then options.refresh = op.variant > 4 end
     stage:remember("handles", stage:remember("timers", start(stage, op, kind, options, op.seconds, function()
       calls = calls + 1
       stage:log_turn(name)

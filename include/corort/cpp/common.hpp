@@ -89,6 +89,7 @@ struct options {
     corort_segment segment = CORORT_SEGMENT_DEFAULT;
     const char *key = nullptr;
     bool defer = false;
+    bool restart = false;
 };
 
 namespace detail {
@@ -207,6 +208,7 @@ inline corort_spawn_options spawn_options(corort_task owner, const options &give
     whole.segment = given.segment;
     whole.key = given.key;
     whole.defer = given.defer;
+    whole.restart = given.restart;
     whole.file = where.line() ? where.file_name() : nullptr;
     whole.line = static_cast<int>(where.line());
     return whole;

@@ -38,7 +38,7 @@
 ---@class corort.input.Options
 ---@field double_tap_window? number The most seconds between the two taps; 0.35.
 ---@field double_tap_distance? number|false The most distance between them; none.
----@field double_tap_on? "down"|"up" With "up", a tap and then a pinch is no double tap.
+---@field double_tap_on? "down"|"up" With "up", the default, a tap and then a pinch is no double tap.
 
 ---Key, pointer, touch and gamepad events as things to wait for: `local input = require "corort.input"`.
 ---@class corort.input

@@ -72,6 +72,7 @@
 
 ---@class corort.TimerOptions: corort.Options
 ---@field refresh? boolean The timer that has the key takes this call and period, and keeps the time to its next call.
+---By default an `every` does that, and an `after` starts afresh.
 
 ---@class corort.JobOptions: corort.Options
 ---@field dedicated? boolean Use a thread of its own, not one of the pool.

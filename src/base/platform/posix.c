@@ -26,6 +26,11 @@ void *platform_reserve(size_t size, size_t alignment) {
     return posix_memalign(&memory, alignment, size) ? NULL : memory;
 }
 
+void *platform_reserve_at(void *address, size_t size) {
+    (void)address, (void)size;
+    return NULL;
+}
+
 bool platform_commit(void *part, size_t size, bool huge) {
     (void)part, (void)size, (void)huge;
     return true;
@@ -69,6 +74,12 @@ void *platform_reserve(size_t size, size_t alignment) {
     return map_aligned(size, alignment, PROT_NONE);
 }
 
+void *platform_reserve_at(void *address, size_t size) {
+    void *memory = mmap(address, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory != address && memory != MAP_FAILED) munmap(memory, size);
+    return memory == address ? memory : NULL;
+}
+
 bool platform_commit(void *part, size_t size, bool huge) {
     if (huge) prefer_huge_pages(part, size);
     return mprotect(part, size, PROT_READ | PROT_WRITE) == 0;
@@ -88,7 +99,14 @@ void platform_discard(void *memory, size_t size, size_t offset, size_t length) {
 #if defined(MADV_DONTNEED) && !defined(__EMSCRIPTEN__)
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t start = (offset + page - 1) / page * page, end = (offset + length) / page * page;
-    if (start < end) madvise((char *)memory + start, end - start, MADV_DONTNEED);
+    if (start >= end) return;
+#ifdef __APPLE__
+    /* There, MADV_DONTNEED leaves the pages in the footprint of the process. Fresh ones are not in it. */
+    (void)mmap((char *)memory + start, end - start, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+#else
+    madvise((char *)memory + start, end - start, MADV_DONTNEED);
+#endif
 #endif
 }
 

@@ -16,6 +16,10 @@ void *platform_reserve(size_t size, size_t alignment) {
     return start ? start + (alignment - (uintptr_t)start % alignment) % alignment : NULL;
 }
 
+void *platform_reserve_at(void *address, size_t size) {
+    return VirtualAlloc(address, size, MEM_RESERVE, PAGE_NOACCESS);
+}
+
 bool platform_commit(void *part, size_t size, bool huge) {
     (void)huge;
     return VirtualAlloc(part, size, MEM_COMMIT, PAGE_READWRITE) != NULL;
@@ -28,13 +32,15 @@ void *platform_map(size_t size, size_t alignment) {
     return NULL;
 }
 
-/* Taking a page out of the working set, which unlocking one that is not locked does, cannot fail as
- * committing it again could. */
+/* The pages stay committed, since committing them again could fail. MEM_RESET says that their contents are of
+ * no use, and unlocking pages that are not locked takes them out of the working set. */
 void platform_discard(void *memory, size_t size, size_t offset, size_t length) {
     enum { PAGE = 4096 };
     (void)size;
     size_t start = (offset + PAGE - 1) / PAGE * PAGE, end = (offset + length) / PAGE * PAGE;
-    if (start < end) VirtualUnlock((char *)memory + start, end - start);
+    if (start >= end) return;
+    VirtualAlloc((char *)memory + start, end - start, MEM_RESET, PAGE_READWRITE);
+    VirtualUnlock((char *)memory + start, end - start);
 }
 
 void platform_trim_malloc(void) {}

@@ -27,7 +27,7 @@ local axis_values = {}
 ---@type number, number
 local pointer_x, pointer_y = 0, 0
 ---The latest double tap. One that comes before its frame's update pass gets its `frame` there.
----@type { x: number, y: number, frame: integer?, audience: corort.Scope? }?
+---@type { x: number, y: number, frame: integer?, scope: corort.Scope? }?
 local latest_double_tap
 ---Oldest first. Some may have ended.
 ---@type { handle: corort.Handle, scope: corort.Scope }[]
@@ -63,25 +63,30 @@ end
 
 ---The scope that alone hears input, if there is one.
 ---@return corort.Scope?
-local function find_audience()
+local function find_captor()
   while captures[1] and not captures[#captures].handle:is_active() do captures[#captures] = nil end
   return captures[1] and captures[#captures].scope
 end
 
----@param audience corort.Scope?
+---@param captor corort.Scope?
 ---@return boolean
-local function caller_hears(audience)
-  return not audience or tools.is_inside(audience)
+local function caller_hears(captor)
+  return not captor or tools.is_inside(captor)
 end
 
----@param audience corort.Scope?
+---Who hears one event: those in the scope, if there is one, who were listening when it was fed.
+---@class corort.input.Audience
+---@field scope corort.Scope?
+---@field event integer
+
+---@param audience corort.input.Audience
 ---@param signal corort.Signal
 ---@param ... any
 local function fire(audience, signal, ...)
-  if audience then audience:fire(signal, ...) else signal:fire(...) end
+  tools.fire_input(audience.event, audience.scope, signal, ...)
 end
 
----@param audience corort.Scope?
+---@param audience corort.input.Audience
 ---@param family corort.input.Family
 ---@param name corort.input.Name
 ---@param ... any
@@ -97,12 +102,12 @@ local function current_frame()
   return segment and segment ~= "fixed" and rt.frame_count() or nil
 end
 
----@param audience corort.Scope?
+---@param audience corort.input.Audience
 ---@param touch corort.input.Touch?
 local function announce_double_tap(audience, touch)
   if not touch then return end
   -- The flag is never cleared, which would race with the tasks of the last pass. It just goes out of date.
-  local double_tap = { x = touch.x, y = touch.y, frame = current_frame(), audience = audience }
+  local double_tap = { x = touch.x, y = touch.y, frame = current_frame(), scope = audience.scope }
   latest_double_tap = double_tap
   if not double_tap.frame then
     service:defer({ segment = "update", name = "double tap" }, function() double_tap.frame = current_frame() end)
@@ -118,7 +123,7 @@ local function hold(names, name)
 end
 
 ---What each type of event does. Each gets an event that has been checked and has its defaults.
----@type table<corort.input.EventType, fun(event: table, audience: corort.Scope?)>
+---@type table<corort.input.EventType, fun(event: table, audience: corort.input.Audience)>
 local handlers = {}
 
 function handlers.key_down(event, audience)
@@ -175,7 +180,8 @@ end
 
 ---@param steps corort.input.Steps
 local function deliver(steps)
-  local audience = find_audience() -- once, so that the key which closes a menu does not reach the game as well
+  -- Settled once, so that the key which opens or closes a menu does not reach the other side as well.
+  local audience = { scope = find_captor(), event = tools.begin_input() }
   if steps.placed then pointer_x, pointer_y = steps[1].x, steps[1].y end
   for _, step in ipairs(steps) do
     handlers[step.type](step, audience)
@@ -258,14 +264,14 @@ end
 ---@return boolean
 function input.is_down(key)
   if not is_name(key) then tools.raise("input.is_down: expected a string or an integer, got " .. describe(key)) end
-  return held.key[key] ~= nil and caller_hears(find_audience())
+  return held.key[key] ~= nil and caller_hears(find_captor())
 end
 
 ---@param axis corort.input.Name
 ---@return number
 function input.value(axis)
   if not is_name(axis) then tools.raise("input.value: expected a string or an integer, got " .. describe(axis)) end
-  return caller_hears(find_audience()) and axis_values[axis] or 0
+  return caller_hears(find_captor()) and axis_values[axis] or 0
 end
 
 ---@return number x
@@ -279,7 +285,7 @@ end
 ---@return number? y
 function input.double_tapped()
   local tap = latest_double_tap
-  if not tap or (tap.frame and tap.frame ~= current_frame()) or not caller_hears(tap.audience) then return false end
+  if not tap or (tap.frame and tap.frame ~= current_frame()) or not caller_hears(tap.scope) then return false end
   return true, tap.x, tap.y
 end
 

@@ -2,6 +2,7 @@
 
 #include "lua/kinds/entries.h"
 #include "lua/kinds/scope.h"
+#include "lua/kinds/signal.h"
 #include "lua/saves/tools.h"
 #include "lua/share/names.h"
 #include "lua/vm/errors.h"
@@ -139,6 +140,8 @@ static const luaL_Reg TOOLS[] = {{"load", tool_load},
                                  {"portables_of", names_list_portables},
                                  {"move_portable", names_move_portable},
                                  {"keep_real", tool_keep_real},
+                                 {"begin_input", signal_begin_input},
+                                 {"fire_input", signal_fire_input},
                                  {NULL, NULL}};
 
 /* Runs a part, and pushes what it returns. */

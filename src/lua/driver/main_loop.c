@@ -152,8 +152,7 @@ static int rt_step(lua_State *L) {
 static corort_run_options read_loop_options(lua_State *L) {
     static const char *const names[] = {"fps", "fast", NULL};
     corort_run_options options = {0};
-    if (lua_isnoneornil(L, 1)) return options;
-    luaL_checktype(L, 1, LUA_TTABLE);
+    if (!has_options(L, 1)) return options;
     for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
         if (option_index(L, names, ~0U) == 0)
             options.fps = option_number(L, "fps", false);

@@ -34,8 +34,7 @@ struct run {
 
 static void read_run_options(lua_State *L, struct run *run) {
     static const char *const names[] = {"fps", "seconds", NULL};
-    if (lua_isnil(L, RUN_OPTIONS)) return;
-    luaL_checktype(L, RUN_OPTIONS, LUA_TTABLE);
+    if (!has_options(L, RUN_OPTIONS)) return;
     for (lua_pushnil(L); lua_next(L, RUN_OPTIONS); lua_pop(L, 1)) {
         if (option_index(L, names, ~0U) == 0)
             run->fps = option_number(L, "fps", false);

@@ -7,6 +7,7 @@
 #include "lua/runtime/handle_table.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
+#include "lua/runtime/wait_call.h"
 #include "lua/runtime/words.h"
 
 #include <math.h>
@@ -56,7 +57,7 @@ static bool begin_at_once(struct corort *rt, struct object *entry) {
     if (!waiters) return false;
     entry->subject = entry->body;
     entry->body = 0;
-    wait_in_list(entry, wait, waiters);
+    wait_in_list(rt, entry, wait, waiters);
     return true;
 }
 
@@ -159,6 +160,7 @@ static int rt_any(lua_State *L) {
 static FLATTEN int rt_timeout(lua_State *L) {
     struct corort *rt = runtime_check(L);
     check_seconds(L, 1);
+    if (lua_isnil(L, 2)) refuse_nil_wait(L, "rt.timeout");
     if (lua_isnone(L, 2) || !is_entry(rt, L, 2)) vm_raise_type(L, 2, "function or something to wait for");
 
     return start(rt, L, COMBINE_TIMEOUT, 2, false);

@@ -233,7 +233,7 @@ static bool await_own_task(struct corort *rt, lua_State *L, struct object *entry
     anchor_set(&rt->anchors, L, entry->body);
     entry->subject = entry->body;
     entry->body = 0;
-    wait_in_list(entry, WAIT_OUTCOME, &task->node.waiters);
+    wait_in_list(rt, entry, WAIT_OUTCOME, &task->node.waiters);
     return true;
 }
 

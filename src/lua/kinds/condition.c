@@ -22,7 +22,7 @@ static int ask_native(lua_State *L) {
 
 void *instruction_push_native(struct corort *rt, lua_State *L, const char *name,
                               bool (*keep_waiting)(lua_State *L, void *data), size_t data_size) {
-    const size_t alignment = _Alignof(max_align_t);
+    const size_t alignment = _Alignof(union max_align);
     if (data_size > SIZE_MAX / 2) vm_raise_memory(L);
     instruction_push(rt, L, DO_WHEN_NOT);
     struct native_instruction *native = lua_newuserdatauv(L, sizeof *native + alignment + data_size, 0);
@@ -110,7 +110,7 @@ static NOINLINE double read_interval(lua_State *L) {
 
 static int push_condition(lua_State *L, bool wanted) {
     check_callable(L, 1);
-    double seconds = lua_istable(L, 2) ? read_interval(L) : 0;
+    double seconds = has_options(L, 2) ? read_interval(L) : 0;
     if (seconds > 0)
         instruction_push_wrapper(L, wanted ? DO_WHEN_EVERY : DO_WHEN_NOT_EVERY)->seconds = seconds;
     else

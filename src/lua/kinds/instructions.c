@@ -1,6 +1,7 @@
 #include "lua/kinds/instructions.h"
 
 #include "lua/runtime/instruction.h"
+#include "lua/runtime/wait_call.h"
 #include "lua/runtime/waiting.h"
 #include "lua/vm/arguments.h"
 
@@ -48,6 +49,7 @@ static int rt_shield(lua_State *L) {
 }
 
 static int rt_skippable(lua_State *L) {
+    if (lua_isnil(L, 1)) refuse_nil_wait(L, "rt.skippable");
     if (lua_isnone(L, 1)) lua_settop(L, 1);
     if (!is_waitable(runtime_check(L), L, 1)) vm_raise_type(L, 1, "something to wait for");
     enum pack pack = vm_pack(L, lua_gettop(L) - 1);

@@ -50,8 +50,7 @@ static bool read_scope_options(struct options *options, lua_State *L, int index,
     static const char *const names[] = {COMMON_OPTION_NAMES, "unscaled", NULL};
     bool unscaled = false;
     options->origin.segment = SEGMENT_ANY;
-    if (lua_isnoneornil(L, index)) return false;
-    luaL_checktype(L, index, LUA_TTABLE);
+    if (!has_options(L, index)) return false;
     unsigned left_out = 1U << OPTION_KEY | (named_already ? 1U << OPTION_NAME : 0);
     options_read(options, L, index, &(struct option_set){names, left_out, read_unscaled}, &unscaled);
     return unscaled;

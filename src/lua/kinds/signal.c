@@ -126,9 +126,23 @@ static void call_connection(struct corort *rt, lua_State *L, struct object *conn
     object_unpin(rt, connection);
 }
 
+/* Whom a fire reaches. */
+struct audience {
+    const struct object *scope; /* NULL: any */
+    bool is_input;
+    uint32_t input_event; /* the number of the event that is being fed; who has come since does not hear it */
+};
+
+static bool hears(const struct corort *rt, const struct audience *audience, const struct object *listener) {
+    if (audience->is_input &&
+        listener->listening_since - audience->input_event <= rt->input_events - audience->input_event)
+        return false;
+    return !audience->scope || object_is_within(listener, audience->scope);
+}
+
 /* Those that connect meanwhile wait for the next fire. */
 static NOINLINE void call_connections(struct corort *rt, lua_State *L, struct signal *signal, int values,
-                                      const struct object *scope) {
+                                      const struct audience *audience) {
     bool any_ended = false;
     lua_getiuservalue(L, 1, 1);
     signal->firing++;
@@ -136,7 +150,7 @@ static NOINLINE void call_connections(struct corort *rt, lua_State *L, struct si
         lua_rawgeti(L, -1, i);
         end_if_unheard(rt, L);
         struct object *connection = live_connection(rt, L);
-        if (connection && (!scope || object_is_within(connection, scope)))
+        if (connection && (!audience || hears(rt, audience, connection)))
             call_connection(rt, L, connection, values);
         any_ended |= !connection;
         lua_pop(L, 1);
@@ -170,28 +184,46 @@ static FLATTEN int method_fire(lua_State *L) {
     return 0;
 }
 
-static int scope_fire(lua_State *L) {
-    struct corort *rt = runtime_check(L);
-    check_scope(rt, L);
+/* For the scope or nil at index 1, the signal at index 2, and the values after that. */
+static void fire_for(struct corort *rt, lua_State *L, struct audience audience) {
     struct signal *signal = vm_check_type(&rt->vm, L, 2, TYPE_SIGNAL);
     int values = lua_gettop(L) - 2;
     if (signal->count) turn_check_depth(rt, L, "fire");
     vm_need_stack(L, values + LUA_MINSTACK);
     for (int i = 0; i < values; i++) lua_pushvalue(L, 3 + i);
     enum pack pack = vm_pack(L, values);
-    struct object *scope = check_scope(rt, L);
-    if (!scope) return 0;
+    struct object *scope = lua_isnil(L, 1) ? NULL : check_scope(rt, L);
+    if (!scope && !lua_isnil(L, 1)) return;
+    audience.scope = scope;
     for (struct list *link = signal->waiters.next, *next; link != &signal->waiters; link = next) {
         next = link->next;
         struct object *waiter = object_of(node_of_link(link));
-        if (!object_is_within(waiter, scope)) continue;
+        if (!hears(rt, &audience, waiter)) continue;
         if (UNLIKELY(rt->trace.hook)) cause_give(rt, &waiter->node, cause_now("fire"));
         wait_answer(rt, L, waiter, pack);
     }
     lua_remove(L, 1);
-    object_pin(scope);
-    if (signal->count) call_connections(rt, L, signal, values, scope);
-    object_unpin(rt, scope);
+    if (scope) object_pin(scope);
+    if (signal->count) call_connections(rt, L, signal, values, &audience);
+    if (scope) object_unpin(rt, scope);
+}
+
+static int scope_fire(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    check_scope(rt, L);
+    fire_for(rt, L, (struct audience){0});
+    return 0;
+}
+
+int signal_begin_input(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)++runtime_check(L)->input_events);
+    return 1;
+}
+
+int signal_fire_input(lua_State *L) {
+    struct audience audience = {.is_input = true, .input_event = (uint32_t)lua_tointeger(L, 1)};
+    lua_remove(L, 1);
+    fire_for(runtime_check(L), L, audience);
     return 0;
 }
 
@@ -213,6 +245,7 @@ static struct object *push_connection(lua_State *L, struct options *options, int
     struct object *connection =
         object_create(rt, L, &options->origin, NODE_CONNECTION, HANDLE_TYPE(NODE_CONNECTION), 0);
     if (!connection) return NULL;
+    connection->listening_since = rt->input_events;
     lua_pushvalue(L, receiver);
     lua_setiuservalue(L, -2, 1);
     lua_pushvalue(L, -1);
@@ -241,7 +274,7 @@ static int scope_connect(lua_State *L) {
 static bool read_pack(lua_State *L) {
     static const char *const names[] = {"pack", NULL};
     bool packs = false;
-    if (!lua_istable(L, 2)) return false;
+    if (!has_options(L, 2)) return false;
     for (lua_pushnil(L); lua_next(L, 2); lua_pop(L, 1))
         packs = option_boolean(L, names[option_index(L, names, ~0U)]);
     return packs;
@@ -313,6 +346,7 @@ static struct list *waiters_of_signal(const struct corort *rt, void *signal, enu
 }
 
 static int try_signal(struct corort *rt, lua_State *L, struct object *waiter, enum wait wait) {
+    waiter->listening_since = rt->input_events;
     return wait_on(rt, L, waiter, wait, &((struct signal *)lua_touserdata(L, -1))->waiters);
 }
 

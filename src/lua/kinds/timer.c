@@ -1,4 +1,6 @@
 /* Timers: rt.after and rt.every. They have no coroutine. */
+#include "lua/kinds/timer.h"
+
 #include "core/tree.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle.h"
@@ -23,6 +25,7 @@ struct timer_handle {
 struct timer {
     struct timer_handle *handle; /* which is kept until the timer is settled */
     flicks began;                /* only for one whose deadline never comes */
+    anchor callbacks;            /* the host's, if it started the timer */
     uint8_t calls;               /* in this pass */
     uint8_t pack;                /* of its call */
     bool calling;                /* its function is running */
@@ -137,9 +140,19 @@ static ALWAYS_INLINE double seconds_gone(const struct object *timer) {
     return at_least_zero(timer_of(timer)->handle->length - at_least_zero(seconds_to_call(timer)));
 }
 
-static void keep_progress(struct corort *rt, lua_State *L, struct object *timer) {
-    (void)rt, (void)L;
+void timer_set_callbacks(struct corort *rt, lua_State *L, struct object *timer, struct callbacks *callbacks) {
+    anchor before = timer_of(timer)->callbacks;
+    timer_of(timer)->callbacks = callbacks ? callbacks->anchor : 0;
+    if (!before) return;
+    anchor_push(&rt->anchors, L, before);
+    struct callbacks *ending = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    callbacks_end_with(rt, L, timer, &ending);
+}
+
+static void end_timer(struct corort *rt, lua_State *L, struct object *timer) {
     if (timer->node.status == STATUS_CANCELLED) timer_of(timer)->handle->gone = seconds_gone(timer);
+    if (UNLIKELY(timer_of(timer)->callbacks)) timer_set_callbacks(rt, L, timer, NULL);
 }
 
 /* The timer at index 1, or NULL if it has ended. */
@@ -212,9 +225,11 @@ static NOINLINE bool refresh_timer(lua_State *L, const struct options *options, 
     return true;
 }
 
+enum refresh { REFRESH_IF_REPEATING, REFRESH_NEVER, REFRESH_ALWAYS };
+
 static void read_refresh(lua_State *L, int which, const char *name, void *refresh) {
     (void)which;
-    *(bool *)refresh = option_boolean(L, name);
+    *(enum refresh *)refresh = option_boolean(L, name) ? REFRESH_ALWAYS : REFRESH_NEVER;
 }
 
 /* A function and its arguments, packed. */
@@ -228,13 +243,15 @@ static int start_timer(lua_State *L, struct options *options, bool repeats) {
     static const char *const names[] = {COMMON_OPTION_NAMES, "refresh", NULL};
     static const struct option_set set = {.names = names, .read = read_refresh};
     struct corort *rt = options->rt;
-    bool refresh = false;
+    enum refresh refresh = REFRESH_IF_REPEATING;
     options_read_leading(options, L, &set, &refresh);
     if (options->first > options->last) lua_settop(L, options->last);
     double length = at_least_zero(check_seconds(L, options->first));
     options_check_function(options, L, options->first + 1);
     enum pack pack = push_call(L, options->first + 1, options->last);
-    if (UNLIKELY(refresh) && refresh_timer(L, options, repeats, length, pack)) return 1;
+    bool refreshes =
+        refresh == REFRESH_IF_REPEATING ? repeats && options->origin.key : refresh == REFRESH_ALWAYS;
+    if (UNLIKELY(refreshes) && refresh_timer(L, options, repeats, length, pack)) return 1;
     options_vacate_key(options, L);
     struct timer_handle *handle =
         vm_new(&rt->vm, L, TYPE_TIMER, sizeof *handle, origin_user_values(&options->origin));
@@ -283,7 +300,7 @@ const struct kind TIMER_KIND = {
     .name = "timer",
     .library = {TIMER_FUNCTIONS, TIMER_SCOPE_METHODS, timers_open},
     .run = timer_run_in_pass,
-    .end = keep_progress,
+    .end = end_timer,
     .time_left = time_to_call,
     .describe = describe_timer,
 };

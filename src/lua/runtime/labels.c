@@ -5,8 +5,7 @@
 int read_name_option(lua_State *L, int index) {
     static const char *const names[] = {"name", NULL};
     int name = 0;
-    if (lua_isnoneornil(L, index)) return 0;
-    if (!lua_istable(L, index)) vm_raise_type(L, index, "table of options, such as { name = \"alarm\" },");
+    if (!has_options(L, index)) return 0;
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
         option_index(L, names, ~0U);
         if (lua_type(L, -1) != LUA_TSTRING) option_refuse(L, "name", "a string");

@@ -29,6 +29,7 @@ struct object {
             anchor subject; /* what its wait is for */
             anchor name, watchers;
             struct site site;
+            uint32_t listening_since; /* the runtime's `input_events` when it began to wait for a signal */
             /* For a task, when something else resumes it; see foreign_resume.h. */
             uint32_t stack_height;
             lua_KFunction continuation;

@@ -57,6 +57,7 @@ struct corort {
     struct object *nobody;   /* stands in for an owner that was killed and is gone */
     struct outside *outside; /* NULL unless it records or replays */
     struct witness witness;
+    uint32_t input_events;                              /* so far; it comes round */
     uint64_t jobs_started, promises_made, channels_met; /* these number them */
     struct list host_promises;                          /* whose answers have not arrived */
     corort_config config;                               /* as the host gave it */

@@ -22,6 +22,11 @@ void wait_refuse(struct corort *rt, lua_State *L, const char *what) {
     vm_raise(L, "%s cannot wait outside a task; start one with rt.spawn", what);
 }
 
+NOINLINE void refuse_nil_wait(lua_State *L, const char *what) {
+    vm_raise(L, "%s was given nil to wait for: is a name misspelt? For the next frame, use rt.next_frame",
+             what);
+}
+
 int wait_in_call(struct corort *rt, lua_State *L, struct object *task, int results) {
     if (results != STILL_WAITING) return wait_raise_if_ended_badly(rt, L, task, results);
     task->traits |= TRAIT_RAISES;
@@ -60,12 +65,13 @@ static NOINLINE FLATTEN int wait_for_userdata(struct corort *rt, lua_State *L, s
     enum wait wait = rt->wait_for_type[type];
     struct list *waiters = wait_find_list(rt, wait, subject, type);
     if (!waiters || waiters == &task->node.waiters) return wait_for_anything(L);
-    wait_in_list(task, wait, waiters);
+    wait_in_list(rt, task, wait, waiters);
     return vm_yield_from_call(L, 1, wait == WAIT_OUTCOME ? return_outcome : return_after_wait);
 }
 
 static FLATTEN int rt_wait(lua_State *L) {
     struct corort *rt = (struct corort *)vm_of_yielder(L);
+    if (UNLIKELY(lua_type(L, 1) == LUA_TNIL)) refuse_nil_wait(L, "rt.wait");
     if (UNLIKELY(!rt || object_is_killed(rt->context.task))) return wait_for_anything(L);
     if (LIKELY(wait_begin_plain(rt, L, 1, rt->context.task) == STILL_WAITING))
         return vm_yield_from_call(L, lua_gettop(L), return_after_wait);

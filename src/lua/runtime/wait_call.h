@@ -15,6 +15,8 @@ static inline struct object *task_that_can_wait(const struct corort *rt, lua_Sta
  * the wait that was begun is over, or returns its `results` at once, and raises if it ends badly. */
 _Noreturn void wait_refuse(struct corort *rt, lua_State *L, const char *what);
 int wait_in_call(struct corort *rt, lua_State *L, struct object *task, int results);
+/* An explicit nil is nearly always a misspelt event. */
+_Noreturn void refuse_nil_wait(lua_State *L, const char *what);
 
 extern const struct library_part WAIT_LIBRARY;
 

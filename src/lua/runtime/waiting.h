@@ -88,7 +88,7 @@ static inline struct list *wait_find_list(const struct corort *rt, enum wait wai
 
 /* Begins a wait in such a list. The caller sees to the subject: in an anchor, or
  * for a coroutine that is about to yield, as all that is on its stack. The second is a wait in a call. */
-void wait_in_list(struct object *waiter, enum wait wait, struct list *waiters);
+void wait_in_list(const struct corort *rt, struct object *waiter, enum wait wait, struct list *waiters);
 
 static inline bool wait_is_in_call(const struct object *waiter) {
     return !waiter->subject && (waiter->wait == WAIT_SIGNAL || waiter->wait == WAIT_OUTCOME);

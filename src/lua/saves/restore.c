@@ -109,7 +109,7 @@ int saves_set_place(lua_State *L) {
     lua_rawgeti(L, PLACES, index);
     move_to_place(rt, L, waiter);
     /* The scale that the load has set was in force when the frame began. */
-    if (task->node.clock->owner == &task->node) task->node.clock->frame_speed = task->node.clock->speed;
+    if (task->node.clock->owner == &task->node) clock_backdate_speed(task->node.clock);
     return 0;
 }
 

@@ -98,6 +98,15 @@ double check_scale(lua_State *L, int index) {
     return scale;
 }
 
+flicks check_seek_position(lua_State *L, int index, const struct playback *playback) {
+    double seconds = check_seconds(L, index);
+    if (isnan(seconds)) vm_raise(L, "seek needs a number of seconds, not nan");
+    flicks total = playback ? playback_total(playback) : 0, position = flicks_from_seconds(seconds);
+    if (position > total) position = total;
+    if (position == FLICKS_NEVER) vm_raise(L, "cannot seek to the end of an endless tween; finish ends it");
+    return position;
+}
+
 int option_keep(lua_State *L) {
     lua_pushvalue(L, -1);
     lua_insert(L, -3);

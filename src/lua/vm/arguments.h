@@ -4,6 +4,7 @@
 #define CORORT_LUA_VM_ARGUMENTS_H
 
 #include "core/node.h"
+#include "core/playback.h"
 #include "lua/vm/errors.h"
 
 bool has_call_metamethod(lua_State *L, int index);
@@ -21,6 +22,8 @@ enum segment check_segment(lua_State *L, int index);
 /* Finite, and 0 or more. */
 double check_scale(lua_State *L, int index);
 
+/* The seconds given to a tween's seek, as a position within it. `playback` is NULL for one that has ended. */
+flicks check_seek_position(lua_State *L, int index, const struct playback *playback);
 /* The place among `names` of the string at `index`. `what` is what an error calls it. */
 int check_choice(lua_State *L, int index, const char *what, const char *const names[], unsigned allowed);
 

@@ -1,14 +1,12 @@
 #include "lua/vm/specimen.h"
 
-#include "base/compiler.h"
-
 #include <string.h>
 
 static void *allocate_in_specimen(void *user, void *block, size_t old_size, size_t new_size) {
     struct specimen *specimen = user;
-    size_t units = new_size / sizeof(max_align_t) + 1;
+    size_t units = new_size / sizeof(union max_align) + 1;
     if (!new_size ||
-        units > COUNT_OF(specimen->memory) - SPECIMEN_REACH / sizeof(max_align_t) - specimen->used)
+        units > COUNT_OF(specimen->memory) - SPECIMEN_REACH / sizeof(union max_align) - specimen->used)
         return NULL;
     void *fresh = &specimen->memory[specimen->used];
     specimen->used += units;

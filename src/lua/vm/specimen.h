@@ -3,6 +3,7 @@
 #ifndef CORORT_LUA_VM_SPECIMEN_H
 #define CORORT_LUA_VM_SPECIMEN_H
 
+#include "base/compiler.h"
 #include "lua/vm/version.h"
 
 #include <stddef.h>
@@ -15,7 +16,7 @@ enum {
 /* Starts out zeroed. */
 struct specimen {
     size_t used;
-    max_align_t memory[SPECIMEN_SIZE / sizeof(max_align_t)];
+    union max_align memory[SPECIMEN_SIZE / sizeof(union max_align)];
 };
 
 /* NULL on failure. */

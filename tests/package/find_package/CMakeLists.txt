@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(game C CXX)
 
-find_package(corort 0.1 REQUIRED)
+find_package(corort 0.2 REQUIRED)
 
 add_executable(game ../sources/game.c)
 target_link_libraries(game PRIVATE corort::corort)

@@ -103,7 +103,7 @@ end
 
 -- How long ago a deadline was, in the time of the node's timeline.
 local function lateness(node, alarm)
-  local speed = alarm.stream == "fixed" and world.rate(node) or node.speed[alarm.stream] or 1
+  local speed = node.speed[alarm.stream] or 1
   return (node.now[alarm.stream] - alarm.deadline) / (speed > 0 and speed or 1)
 end
 
@@ -210,7 +210,8 @@ end
 local function run_fixed_step(timeline)
   timeline.step, timeline.this_step = timeline.step + 1, {}
   advance(timeline, function(node, moving)
-    node.now.fixed = node.now.fixed + moving * world.rate(node) * world.fixed_step
+    node.speed.fixed = world.rate(node)
+    node.now.fixed = node.now.fixed + moving * node.speed.fixed * world.fixed_step
     node.now.steps = node.now.steps + moving
   end)
   make_due(timeline, "fixed")

@@ -178,7 +178,8 @@ local function can_be_refreshed(timer, segment, seconds, repeats)
 end
 
 local function start_timer(scope, options, seconds, fn, repeats)
-  local timer = options.refresh and scope.keys[options.key]
+  local refreshes = options.refresh or options.refresh == nil and repeats and options.key
+  local timer = refreshes and scope.keys[options.key]
   if timer and can_be_refreshed(timer, options.segment or scope.segment or world.home(), seconds, repeats) then
     timer.fn, timer.length = fn, seconds
     return timer

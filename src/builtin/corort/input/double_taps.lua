@@ -2,7 +2,7 @@
 local double_taps = {
   window = 0.35,
   distance = math.huge,
-  on = "down",
+  on = "up",
 }
 
 local TOLERANCE = 1e-6 -- the runtime's own, for a deadline

@@ -1,5 +1,6 @@
 #include "lua/driver/rewind/snapshot.h"
 
+#include "base/platform.h"
 #include "lua/driver/rewind/finalizers.h"
 #include "lua/driver/rewind/objections.h"
 #include "lua/kinds/native/tray.h"
@@ -52,7 +53,7 @@ void snapshots_open(struct corort *rt, lua_State *L) {
 }
 
 static size_t round_up(size_t size) {
-    return (size + sizeof(max_align_t) - 1) / sizeof(max_align_t) * sizeof(max_align_t);
+    return (size + sizeof(union max_align) - 1) / sizeof(union max_align) * sizeof(union max_align);
 }
 
 static struct saved_buffer *saved_buffers(const corort_snapshot *snapshot) {
@@ -136,14 +137,18 @@ static void save_image(struct corort *rt, corort_snapshot *snapshot) {
 
 /* Has the snapshot let go of its userdata. Some may exist nowhere else, and a finalizer needs its userdata at
  * its own address, in its own Lua state. So the snapshot is restored for a moment, and then the present is,
- * which finalizes them. Neither the host nor any script can tell. False, with no change, without memory. */
+ * which finalizes them. Neither the host nor any script can tell. False, with no change, without memory.
+ * If the host's allocator refuses, the copy of the present goes on pages from the system, as the arena does,
+ * since at the close there is no later chance. */
 static bool visit(struct corort *rt, corort_snapshot *snapshot) {
     lua_State *L = driver_of(rt)->thread;
     corort_snapshot present = {.hub = rt->vm.hub};
     finalizers_review(rt, L);
     lay_out(rt, &present, 0);
     size_t capacity = present.size;
-    if (!(present.bytes = allocate_bytes(&present, capacity))) return false;
+    char *allocated = allocate_bytes(&present, capacity);
+    size_t mapped = (capacity / HUGE_PAGE_SIZE + 1) * HUGE_PAGE_SIZE;
+    if (!(present.bytes = allocated ? allocated : platform_map(mapped, HUGE_PAGE_SIZE))) return false;
     save_image(rt, &present);
 
     finalizers_leave(rt, L, userdata_of(&present));
@@ -155,7 +160,10 @@ static bool visit(struct corort *rt, corort_snapshot *snapshot) {
     restore_image(rt, &present);
 
     empty(&present);
-    free_bytes(&present, present.bytes, capacity);
+    if (allocated)
+        free_bytes(&present, allocated, capacity);
+    else
+        platform_unmap(present.bytes, mapped);
     return true;
 }
 

@@ -55,7 +55,8 @@ void callbacks_end_with(struct corort *rt, lua_State *L, struct object *object,
     turn_begin(rt, &record, object, L);
     rt->context.is_chore = true;
     rt->vm.heap->grace++;
-    callbacks_end(rt, ending, (corort_state)object->node.status);
+    callbacks_end(rt, ending,
+                  object_is_active(object) ? CORORT_CANCELLED : (corort_state)object->node.status);
     rt->vm.heap->grace--;
     turn_end(rt, &record);
 }

@@ -25,7 +25,8 @@ struct callbacks *callbacks_make(struct corort *rt, lua_State *L, const corort_s
 void callbacks_end(struct corort *rt, struct callbacks *callbacks, corort_state state);
 /* Without on_end. */
 void callbacks_drop(struct corort *rt, struct callbacks *callbacks);
-/* For a kind's `end`: ends them in a turn of the object's, and forgets them. *callbacks may be NULL. */
+/* Ends them in a turn of the object's, with its status or as cancelled if it goes on without them, and
+ * forgets them. *callbacks may be NULL. */
 void callbacks_end_with(struct corort *rt, lua_State *L, struct object *object, struct callbacks **callbacks);
 /* Releases those that are left, when the runtime closes. */
 void callbacks_close(struct corort *rt);

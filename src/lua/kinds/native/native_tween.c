@@ -353,11 +353,10 @@ static int native_finish(lua_State *L) {
 static int native_seek(lua_State *L) {
     struct corort *rt = runtime_check(L);
     struct object *object = check_native_tween(rt, L, "seek");
-    flicks position = flicks_from_seconds(check_seconds(L, 2));
+    flicks position = check_seek_position(L, 2, object ? &native_tween_of(object)->playback : NULL);
     lua_pushboolean(L, object != NULL);
     if (!object) return 1;
     struct native_tween *tween = native_tween_of(object);
-    if (position > playback_total(&tween->playback)) position = playback_total(&tween->playback);
     tween->written_at = own_now(object);
     playback_seek(&tween->playback, tween->written_at, position);
     schedule_native(rt, object);

@@ -70,14 +70,10 @@ static int jump_to_position(lua_State *L) {
 static int tween_seek(lua_State *L) {
     struct corort *rt = runtime_check(L);
     struct object *object = check_movable(rt, L);
-    double seconds = check_seconds(L, 2);
-    if (isnan(seconds)) vm_raise(L, "seek needs a number of seconds, not nan");
+    flicks position = check_seek_position(L, 2, object ? &tween_of(object)->playback : NULL);
     lua_pushboolean(L, object != NULL);
     if (!object) return 1;
     struct tween *tween = tween_of(object);
-    flicks total = playback_total(&tween->playback), position = flicks_from_seconds(seconds);
-    if (position > total) position = total;
-    if (position == FLICKS_NEVER) vm_raise(L, "cannot seek to the end of an endless tween; finish ends it");
     turn_check_depth(rt, L, "seek");
     playback_seek(&tween->playback, time_of_tween(object), position);
     tween->delayed = tween->arriving = false;

@@ -37,7 +37,8 @@ static double ease_fraction(const struct player *player, const struct tween *twe
 }
 
 /* At the very end, values are exact whatever an ease function says. */
-static void show_fields(const struct player *player, struct tween *tween, double fraction, bool at_very_end) {
+static void write_fields(const struct player *player, struct tween *tween, double fraction,
+                         bool at_very_end) {
     struct pose pose = {.kind = fraction == 1 ? POSE_GOAL : POSE_FROM};
     if (!at_very_end && (tween->ease_function || (fraction > 0 && fraction < 1))) {
         pose.kind = POSE_BETWEEN;
@@ -45,7 +46,10 @@ static void show_fields(const struct player *player, struct tween *tween, double
         pose.seconds = fraction > 0 ? fraction * tween->playback.length / FLICKS_PER_SECOND : 0;
     }
     tween_strike_pose(player, tween, pose);
-    call_back(player, tween, tween->on_update);
+}
+
+static bool is_very_end(const struct playback *playback, struct moment moment) {
+    return moment.over && moment.play + 1 >= playback->loops;
 }
 
 static ALWAYS_INLINE void read_starts(const struct player *player, struct tween *tween) {
@@ -79,13 +83,23 @@ static void join_playing(struct steps *steps, struct step *step) {
 }
 
 /* NOLINTBEGIN(misc-no-recursion): a step has no steps */
+/* The later of two steps writes last. So one that has not moved writes again, unheard, if another has written
+ * since. */
 static void show_playing(const struct player *player, struct steps *steps, flicks time, enum manner manner) {
-    if (steps->shown == time) return;
+    bool overwritten = steps->overwritten;
+    if (steps->shown == time && !overwritten) return;
     steps->shown = time;
+    steps->overwritten = false;
     for (struct list *link = steps->playing.next; link != &steps->playing; link = link->next) {
-        struct step *step = step_of_link(link);
-        flicks position = playback_position(&step->tween->playback, time);
-        if (position != step->tween->shown) play_any(player, step->tween, position, manner);
+        struct tween *tween = step_of_link(link)->tween;
+        flicks position = playback_position(&tween->playback, time);
+        if (position != tween->shown) {
+            play_any(player, tween, position, manner);
+            overwritten = true;
+        } else if (overwritten) {
+            struct moment moment = playback_moment(&tween->playback, position);
+            write_fields(player, tween, moment.fraction, is_very_end(&tween->playback, moment));
+        }
         if (player_stopped(player)) return;
     }
 }
@@ -115,13 +129,14 @@ static void pass_cue(const struct player *player, struct steps *steps, enum mann
     if (cue->ends) {
         flicks total = playback_total(&tween->playback);
         if (tween->shown != total || !total) play_any(player, tween, total, manner);
-    } else if (tween ? tween->has_unread || tween->on_start : manner == MANNER_PLAY) {
+    } else if (tween ? tween->has_unread || tween->has_given || tween->on_start : manner == MANNER_PLAY) {
         show_playing(player, steps, cue->at, manner);
     }
     if (player_stopped(player)) return;
     steps->passed++;
     if (cue->ends) {
         leave_step(step);
+        steps->overwritten = !list_empty(&steps->playing);
     } else if (tween) {
         enter_step(player, steps, step, manner);
     } else if (manner == MANNER_PLAY) {
@@ -169,12 +184,14 @@ static void show_steps(const struct player *player, struct steps *steps, flicks 
 
 static void show_moment(const struct player *player, struct tween *tween, struct moment moment,
                         bool at_very_end, enum manner manner) {
-    if (!tween->steps)
-        show_fields(player, tween, moment.fraction, at_very_end);
-    else if (moment.over && moment.fraction == 0)
+    if (!tween->steps) {
+        write_fields(player, tween, moment.fraction, at_very_end);
+        call_back(player, tween, tween->on_update);
+    } else if (moment.over && moment.fraction == 0) {
         show_steps(player, tween->steps, BEFORE_START, manner);
-    else
+    } else {
         show_steps(player, tween->steps, flicks_round(moment.fraction * tween->playback.length), manner);
+    }
 }
 
 static void show_edge(const struct player *player, struct tween *tween, bool at_goal, enum manner manner) {
@@ -234,7 +251,7 @@ static NOINLINE bool change_play(const struct player *player, struct tween *twee
 static void play_any(const struct player *player, struct tween *tween, flicks position, enum manner manner) {
     const struct playback *playback = &tween->playback;
     struct moment moment = position == BEFORE_START ? AT_START : playback_moment(playback, position);
-    bool at_very_end = position == BEFORE_START || (moment.over && moment.play + 1 >= playback->loops);
+    bool at_very_end = position == BEFORE_START || is_very_end(playback, moment);
     tween->shown = position;
     if (UNLIKELY(playback->loops > 1) && (tween->steps || tween->on_loop)) {
         double ended = moment.play + (moment.over && !at_very_end);

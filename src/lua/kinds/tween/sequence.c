@@ -132,9 +132,11 @@ static uint32_t count_steps(lua_State *L, int list) {
     return (uint32_t)count;
 }
 
+/* At one instant, steps take their turns in the order in which they began, so the latest writes last. */
 static int compare_cues(const void *first, const void *second) {
     const struct cue *a = first, *b = second;
     if (a->at != b->at) return a->at < b->at ? -1 : 1;
+    if (a->step->begins != b->step->begins) return a->step->begins < b->step->begins ? -1 : 1;
     return a->step != b->step ? (a->step < b->step ? -1 : 1) : a->ends - b->ends;
 }
 

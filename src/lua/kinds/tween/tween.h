@@ -77,8 +77,9 @@ struct steps {
     uint32_t capacity, count;
     uint32_t cue_count, passed;
     bool has_calls, calls_back; /* the second counts on_start and on_loop too */
+    bool overwritten;           /* a step has written its last, perhaps over those that are still playing */
     bool restarts;              /* after a seek to 0, what is due at 0 is still to be called */
-    struct cue *cues;           /* by time, and then in the order of the list */
+    struct cue *cues; /* by time, then by when their steps begin, and then in the order of the list */
     struct step list[];
 };
 

@@ -1,1 +1,0 @@
-packaging/corort-dev-1.rockspec
