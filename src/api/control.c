@@ -5,6 +5,7 @@
 #include "lua/kinds/native/ids.h"
 #include "lua/kinds/scope.h"
 #include "lua/runtime/ending.h"
+#include "lua/runtime/kill_watcher.h"
 #include "lua/runtime/outcome.h"
 
 corort_task corort_current(const corort *rt) {
@@ -24,10 +25,21 @@ corort_task corort_to_id(struct lua_State *L, int index) {
     return type_at(L, index) == TYPE_SCOPE ? handle_id(lua_touserdata(L, index)) : corort_to_task(L, index);
 }
 
+static int kill_ended(lua_State *L) {
+    const corort_task *task = vm_take_context(L);
+    corort *rt = vm_find(L)->runtime;
+    if (id_push(rt, L, *task)) kill_watcher_tell_of_handle(rt, L);
+    return 0;
+}
+
 corort_status corort_kill(corort *rt, corort_task task) {
     struct object *object;
     TRY(api_enter_for(rt, task, SORT_NODE, &object));
-    if (object) object_kill(rt, api_thread(rt), object);
+    lua_State *L = api_thread(rt);
+    if (object && !object_is_killed(object))
+        object_kill(rt, L, object);
+    else if (!vm_pcall(L, kill_ended, &task, 0, 0))
+        lua_pop(L, 1);
     api_leave(rt);
     return CORORT_OK;
 }

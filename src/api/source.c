@@ -62,6 +62,10 @@ static const char *look_at_start(struct source_file *file) {
 
 static int compile(lua_State *L) {
     const struct loading *loading = vm_take_context(L);
+    if (loading->file) {
+        lua_pushstring(L, loading->name);
+        vm_note_file(vm_find(L), L, -1);
+    }
     const char *name = lua_pushfstring(L, "@%s", loading->name);
     int status = loading->text ? luaL_loadbufferx(L, loading->text, strlen(loading->text), name, "t")
                                : lua_load(L, read_source, loading->file, name, "t");

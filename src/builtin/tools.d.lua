@@ -10,6 +10,11 @@ local tools = {}
 ---@return any
 function tools.load(name) end
 
+---The same, but runs it only once in a runtime.
+---@param name string
+---@return any
+function tools.require(name) end
+
 ---Raises an error at the line of the script that called the part.
 ---@param message string
 function tools.raise(message) end

@@ -25,6 +25,7 @@ struct scheduler {
     uint8_t chain;      /* that of the node whose turn it is */
     bool alarms_lost;
     int skips;            /* that are playing */
+    uint32_t skips_begun; /* it comes round */
     struct list unqueued; /* for want of memory; the layer above fails them */
     /* For a node that was due but is paused, so that it can pass on what it was woken for. May be NULL. */
     void (*on_found_paused)(struct scheduler *scheduler, struct node *node);

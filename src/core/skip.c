@@ -72,6 +72,7 @@ void skip_begin(struct scheduler *scheduler, struct skip *skip, struct node *sco
     own->unstepped = home->unstepped;
     move_scope(scheduler, scope, own);
     scheduler->skips++;
+    scheduler->skips_begun++;
 }
 
 void skip_end(struct scheduler *scheduler, struct skip *skip) {

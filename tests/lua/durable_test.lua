@@ -48,8 +48,14 @@ t.case("a step that was midway starts again, and what it leaves running is kille
 end)
 
 t.case("misuse is refused with advice", function()
-  local function fails(part, fn) t.contains(select(2, start(fn):join()), part) end
-  local function check(part, fn) t.raises(part, rt.wait, start(fn)) end
+  local function fails(part, fn)
+    local task <close> = start(fn)
+    t.contains(select(2, task:join()), part)
+  end
+  local function check(part, fn)
+    local task <close> = start(fn)
+    t.raises(part, rt.wait, task)
+  end
   rt.on_error(t.nothing)
   fails("outside a step", function() coroutine.yield(1) end)
   check("outside a step", function() rt.wait(1) end)
@@ -62,10 +68,13 @@ t.case("misuse is refused with advice", function()
   check("return run:again", function(run) run:again() end)
   check("colon", function(run) run.step("a", print) end)
   check("must be a string", function(run) run:wait(1) end)
+  check("run:wait was given nil", function(run) run:wait("a", nil) end)
+  check("run:wait was given nil", function(run) run:wait("a", function() return nil end) end)
+  check("run:timeout was given nil", function(run) run:timeout("a", 1, nil) end)
   t.raises("'nothing'", durable.start, "nothing")
   t.raises("unknown option 'key'", durable.start, { key = "k" }, "test")
   t.raises("argument 2.f is a function", durable.start, "test", 1, { f = print })
-  t.equal(durable.tasks(), {})
+  t.equal({ durable.tasks(), durable.failed() }, { {}, {} })
 end)
 
 t.case("a wake-up that has not been seen is kept, though its source is gone", function()
@@ -84,7 +93,7 @@ t.case("a wake-up that has not been seen is kept, though its source is gone", fu
       t.equal({ rt.wait(task) }, { source[3] ~= false, "news" })
       event = source[1]()
       durable.load(text)
-      if source[3] ~= false then t.equal(durable.save(), text) end
+      if source[3] ~= false or not timed then t.equal(durable.save(), text) end
       t.equal({ rt.wait(durable.tasks()[1]) }, { source[3] ~= false, "news" })
     end
   end
@@ -158,4 +167,211 @@ t.case("an endless journal is reported once, and run:again keeps one short", fun
   local size = #durable.save()
   rt.wait(1)
   t.between(#durable.save(), size - 40, size + 40)
+end)
+
+t.case("what a wait was woken with never fails it: a part that is not plain raises when it is used", function()
+  local Enemy, died = { __index = { roar = print } }, rt.signal()
+  local got
+  start(function(run)
+    got = table.pack(run:wait("boss", died))
+    run:wait("nap", 9)
+  end)
+  local ogre = setmetatable({ name = "ogre", loot = { "club", error }, scope = rt.scope() }, Enemy)
+  ogre.pet = setmetatable({ name = "rat" }, Enemy)
+  died:fire(ogre, print, { [rt.signal()] = 1 }, ogre.scope)
+  for _ = 1, 3 do
+    reload()
+    rt.wait(rt.frames(2))
+    t.equal({ got.n, got[1].name, got[1].loot[1], rawequal(got[1].scope, got[4]) }, { 4, "ogre", "club", true })
+    t.raises("result 4 is a userdata", function() got[1].scope:kill() end)
+    t.raises("result 1.loot[2] is a function", function() got[1].loot[2]() end)
+    t.raises("result 1 has a metatable", function() got[1]:roar() end)
+    t.raises("result 1.pet has a metatable", function() return got[1].pet.name end)
+    t.raises("result 1 has a metatable", function() return ogre == got[1] end)
+    t.raises("result 2 is a function", function() return 1 + got[2] end)
+    t.contains(tostring(next(got[3])), "result 3.<key> is a userdata")
+    got = nil
+  end
+end)
+
+for _, combination in ipairs { "all", "all_settled" } do
+  t.case("an " .. combination .. " keeps its finished entries, and the time left of the others", function()
+    local boss, key, mail = rt.signal(), rt.signal(), rt.channel()
+    local function quest(run)
+      return run:wait("gate", function()
+        return rt[combination] {
+          0.25, 2, boss = boss, key = key, mail = mail, chore = function() t.log "chore"; rt.wait(); return 5 end,
+          either = rt.race { function() t.log "racer"; rt.wait(0.1) end, 9 }, inner = rt.all { boss, key },
+        }
+      end)
+    end
+    start(quest)
+    boss:fire "slain"
+    mail:try_send "first"
+    rt.wait(0.5)
+    mail:try_send "second"
+    reload()
+    durable.define("test", quest)
+    key:fire "found"
+    local task = reload()
+    t.equal(t.frames_for(task), 90)
+    local got = rt.wait(task)
+    for name, outcome in pairs(combination == "all_settled" and got or {}) do got[name] = outcome.value end
+    t.equal(got, { boss = "slain", key = "found", mail = "first", chore = 5, either = 1, inner = { "slain", "found" } })
+    t.equal(#mail, 1)
+    t.logged "racer chore"
+  end)
+end
+
+t.case("entries that have failed or were cancelled stay so, whether or not that has been seen", function()
+  for _, seen in ipairs { false, true } do
+    local refused, doomed, bell = rt.promise(), rt.spawn(t.forever), rt.signal()
+    local task = start(function(run)
+      return run:wait("w", function()
+        return rt.all { rt.all_settled { refused, doomed, bell }, rt.any { refused, bell } }
+      end)
+    end)
+    refused:reject "no"
+    doomed:kill()
+    if seen then rt.wait() end
+    local text = durable.save()
+    task:kill()
+    refused, doomed = rt.promise(), rt.spawn(t.forever)
+    durable.load(text)
+    rt.wait()
+    bell:fire "ding"
+    t.equal(rt.wait(durable.tasks()[1]),
+      { { { status = "failed", error = "no" }, { status = "cancelled" }, { status = "done", value = "ding" } }, 2 })
+  end
+end)
+
+t.case("entries are matched by key, whatever a patch adds or drops", function()
+  local a, b, c = rt.signal(), rt.signal(), rt.signal()
+  local function waiting_for(combination, entries)
+    return function(run) return run:wait("w", function() return rt[combination](entries) end) end
+  end
+  local task = start(waiting_for("race", { a = a, b = b }))
+  b:fire "news"
+  durable.define("test", waiting_for("race", { b = b, c = c, d = 9 }))
+  t.equal({ rt.wait(task) }, { "b", "news" })
+
+  task = start(waiting_for("race", { late = 2, m = a }))
+  rt.wait(1.5)
+  durable.define("test", waiting_for("race", { b = 5, c = c, late = 2 }))
+  t.equal({ t.frames_for(task), rt.wait(task) }, { 30, "late" })
+
+  task = start(waiting_for("all", { a = a, b = b, c = c }))
+  a:fire(1)
+  b:fire(2)
+  rt.wait()
+  durable.define("test", waiting_for("all", { b = b }))
+  t.equal(rt.wait(task), { b = 2 })
+end)
+
+t.case("a paused task runs no step at a load or a redefinition", function()
+  for _, how in ipairs { "task", "group" } do
+    local function quest(run)
+      run:step("talk", function() t.log "talk"; rt.wait(1) end)
+      run:step("pay", t.logger "pay")
+    end
+    durable.define("test", quest)
+    local task = durable.start({ group = "quests" }, "test")
+    local function paused() return how == "task" and task or rt.group "quests" end
+    paused():pause()
+    durable.define("test", function(run) run:step("new", t.logger "new"); quest(run) end)
+    for _ = 1, 2 do
+      task = reload()
+      rt.wait(2)
+    end
+    t.logged "talk"
+    paused():resume()
+    rt.wait(task)
+    t.logged "new talk pay"
+  end
+end)
+
+t.case("a wait only watches another durable task", function()
+  durable.define("errand", function(run) run:wait("nap", 9) end)
+  local errand = durable.start "errand"
+  local function story(run)
+    run:timeout("first", 1, function() return durable.tasks "errand"[1] end)
+    run:step("second", function() rt.wait(rt.race { errand, 1 }) end)
+  end
+  local task = start(story)
+  while task:is_active() do
+    durable.define("test", story)
+    rt.wait(1.25)
+  end
+  t.equal(errand:status(), "running")
+  rt.wait(rt.timeout(0.1, errand))
+  t.equal(errand:status(), "cancelled")
+end)
+
+t.case("what a wait's function started is found again, also once it has ended", function()
+  durable.define("errand", function(run, name, seconds)
+    run:step("begin", t.log, name)
+    run:wait("nap", seconds)
+    return name
+  end)
+  local names = { "a", "b", "c" }
+  local function story(run)
+    return run:wait("errands", function()
+      local errands = {}
+      for _, name in ipairs(names) do errands[name] = durable.start("errand", name, name == "a" and 0.5 or 2) end
+      errands.d = function() return rt.wait(durable.start("errand", "d", 1)) end
+      return rt.all_settled(errands)
+    end)
+  end
+  start(story)
+  names = { "c", "b", "a" }
+  durable.tasks "errand"[2]:kill()
+  for round = 1, 6 do
+    rt.wait(0.25)
+    if round % 2 == 0 then reload() else durable.define("test", story) end
+  end
+  local got = rt.wait(durable.tasks "test"[1])
+  t.equal({ got.a.value, got.b.status, got.c.value, got.d.value }, { "a", "cancelled", "c", "d" })
+  t.equal(rt.frame_count(), 120)
+  t.logged "a b c d"
+end)
+
+t.case("a cleanup may skip a group while a kind is defined again", function()
+  local function quest(run)
+    local _ <close> = t.closer(function() rt.group "quests":skip() end)
+    run:step("scene", rt.wait, 1)
+    run:step("pay", t.logger "pay")
+  end
+  durable.define("test", quest)
+  durable.define("other", function(run) run:wait("nap", 1); run:step("wake", t.logger "woke"); run:wait("nap", 2) end)
+  local one, two = durable.start({ group = "quests" }, "test"), durable.start({ group = "quests" }, "test")
+  local other = durable.start({ group = "quests" }, "other")
+  durable.define("test", function(run)
+    run:step("scene", rt.wait, 1)
+    run:step("pay", t.logger "pay")
+  end)
+  t.equal({ other:status(), t.frames_for(one), two:join() }, { "done", 60, "done" })
+  t.logged "woke pay pay"
+end)
+
+t.case("a module that uses durable tasks and input works in a job", function()
+  local path = os.tmpname()
+  local _ <close> = t.closer(function() os.remove(path) end)
+  local file = assert(io.open(path, "w"))
+  file:write [[
+    local durable, input = require "corort.durable", require "corort.input"
+    durable.define("quest", function() end)
+    input.press "jump":connect(print)
+    return { double = function(n) return 2 * n end, save = function() durable.save() end,
+             ask = function() return input.is_down "a" end }]]
+  file:close()
+  package.path = path
+  local module = require "questing"
+  t.equal(rt.wait(rt.work(module.double, 4)), 8)
+  t.raises("durable.save is for the main thread", rt.wait, rt.work(module.save))
+  t.raises("input.is_down is for the main thread", rt.wait, rt.work(module.ask))
+  for _, name in ipairs { "corort.durable", "corort.input" } do
+    for key in pairs(require(name)) do
+      t.equal({ key, rt.wait(rt.work(function() return type(require(name)[key]) end)) }, { key, "function" })
+    end
+  end
 end)

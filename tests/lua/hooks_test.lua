@@ -39,7 +39,7 @@ for _, options in ipairs { "", WATCHDOG } do
     t.equal({ seen[at], inherited, mask }, { true, hook, "l" })
   end)
 
-  t.case("a hook sees only the script's calls, and gethook gives what sethook was given " .. options, options, function()
+  t.case("a hook sees only the script's calls, and gethook gives what was set " .. options, options, function()
     local names = {}
     local function hook(event) names[#names + 1] = event .. " " .. debug.getinfo(2, "n").name end
     debug.sethook(hook, "cr")

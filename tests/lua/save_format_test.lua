@@ -100,16 +100,42 @@ t.case("the sample of version 1 opens, also with a BOM and CRLF", function()
   end
 end)
 
+local never = rt.signal()
+durable.define("chore", function(run, seconds) run:wait("nap", seconds); return seconds end)
+durable.define("gate", function(run)
+  local ogre = run:wait("boss", never)
+  return ogre, run:wait("all", function()
+    return rt.all_settled { 1, key = never, refused = never, boss = never, short = durable.start("chore", 0.25),
+                            long = durable.start("chore", 1.5) }
+  end)
+end)
+durable.define("broken", function(run) t.log(run:step("gift", error), run:step("pay", tostring, "paid")) end)
+
+t.case("the sample of version 2 opens, whatever blank space it has lost or gained at its end", function()
+  local text = read_sample(2)
+  for _, form in ipairs { text, text:sub(1, -2), text .. "\n \t\r\n", (text:gsub("\n", "\r\n")):sub(1, -2) } do
+    t.equal(durable.load(form), { gold = 7 })
+    t.logged "5:paid"
+    t.equal(#durable.tasks "chore", 1)
+    local gate = durable.tasks "gate"[1]
+    t.equal(t.frames_for(gate), 59)
+    local ogre, got = rt.wait(gate)
+    t.raises("result.roar is a function", ogre.roar)
+    t.equal({ ogre.name, got.key.value, got.boss.value, got.refused.error, got.short.value, got.long.value },
+      { "ogre", "brass", "again", "no", 0.25, 1.5 })
+  end
+end)
+
 t.case("a truncated, altered or newer save is refused with the cause, and changes nothing", function()
   local text = read_sample(1)
   durable.load(text)
   local before = durable.save()
-  for size = 1, #text - 1 do t.raises("truncated", durable.load, text:sub(1, size), error) end
+  for size = 1, #text - 2 do t.raises("truncated", durable.load, text:sub(1, size), error) end
   for at = 1, #text do
     local altered = text:sub(1, at - 1) .. string.char(text:byte(at) ~ 1 << at % 8) .. text:sub(at + 1)
     t.raises(at > 30 and "altered" or "cannot load", durable.load, altered, error)
   end
-  t.raises("newer", durable.load, (text:gsub("save 1", "save 2")))
+  t.raises("newer", durable.load, (text:gsub("save 1", "save 3")))
   t.raises("not a corort save", durable.load, "return {}")
   t.raises("empty", durable.load, "")
   local body = text:match "\n(.*)"
@@ -122,7 +148,8 @@ end)
 t.case("any text with a good checksum loads or is refused", function()
   rt.on_error(t.nothing)
   local words = {}
-  for word in read_sample(1):match "\n(.*)":gmatch "[ \n]?[^ \n]*" do words[#words + 1] = word end
+  local body = read_sample(2):match "\n(.*)" .. read_sample(1):match "\n(task.*)"
+  for word in body:gmatch "[ \n]?[^ \n]*" do words[#words + 1] = word end
   local odd = { " -1", " 0", " 1", " 2", " 3", " 4", " 5", " 255", " @9", " &2", " nil", " #7ff8000000000000", ' "',
                 " 99999999999999999999", " -2305843009213693952.0", " 2305843009213693952.0", "\0", "\\", "" }
   math.randomseed(1)

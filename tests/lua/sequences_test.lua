@@ -250,7 +250,8 @@ t.case("a sequence's values depend on its time alone, and not on the way there",
       local box, list = { x = 0 }, {}
       for _, step in ipairs(steps) do
         if step.calls then list[#list + 1] = { t.nothing, at = step.at } end
-        list[#list + 1] = { box, step.length, { x = step.goal }, { from = step.from and { x = step.from } }, at = step.at }
+        local options = { from = step.from and { x = step.from } }
+        list[#list + 1] = { box, step.length, { x = step.goal }, options, at = step.at }
       end
       list[#list + 1] = { { y = 0 }, 1, { y = 1 }, at = 0 }
       local sequence <close> = rt.sequence(list)

@@ -17,7 +17,7 @@ function Run:step(name, fn, ...) end
 ---As `rt.wait(x)`, with the results and the time left saved. For a handle, give a function that makes it.
 ---@async
 ---@param name string
----@param x? any
+---@param x? any With no argument, the next frame. A nil is an error.
 ---@return any ...
 function Run:wait(name, x) end
 
@@ -44,7 +44,7 @@ function Run:again(...) end
 ---@class corort.durable
 local durable = {}
 
----Says what tasks of a kind run. Those that are running move to the new code.
+---Says what tasks of a kind run. Those that are running move to the new code, and those that have failed try again.
 ---@param kind string
 ---@param fn async fun(run: corort.durable.Run, ...: any): any ...
 function durable.define(kind, fn) end
@@ -62,13 +62,20 @@ function durable.start(kind, ...) end
 ---@nodiscard
 function durable.tasks(kind) end
 
+---Those that have failed and stay in the saves, oldest first. Killing one drops it.
+---@param kind? string
+---@return corort.Handle[]
+---@nodiscard
+function durable.failed(kind) end
+
 ---A text with the world, which is plain data, and every durable task. It raises inside a step.
 ---@param world? any
 ---@return string
 ---@nodiscard
 function durable.save(world) end
 
----Checks all of the text. Then kills the durable tasks, calls `apply(world)` and starts the saved ones.
+---Checks all of the text. Then calls `apply(world)`, and puts the saved tasks in place of the durable tasks. If it
+---raises, those go on.
 ---@param text string
 ---@param apply? fun(world: any)
 ---@return any world

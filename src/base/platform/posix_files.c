@@ -1,5 +1,5 @@
 /* files.h on POSIX systems. */
-#define _DEFAULT_SOURCE  /* NOLINT: flock, realpath */
+#define _DEFAULT_SOURCE  /* NOLINT: flock, readlink */
 #define _DARWIN_C_SOURCE /* NOLINT */
 #include "base/files.h"
 
@@ -8,13 +8,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LONGEST_PATH = 4096, MOST_RIVALS = 1000 };
+enum { LONGEST_PATH = 4096, MOST_RIVALS = 1000, MOST_LINKS = 40 };
 
 /* The lock keeps two writers out of one draft. Whoever held it before may have renamed that. */
 static int open_draft(const char *draft) {
@@ -62,6 +61,12 @@ static void flush_folder_of(char *path) {
     close(folder);
 }
 
+/* Only root may give a file away, but anyone may give it to a group of their own. */
+static void copy_owner_and_mode(int file, const struct stat *old) {
+    if (fchown(file, old->st_uid, old->st_gid) != 0) (void)!fchown(file, (uid_t)-1, old->st_gid);
+    (void)fchmod(file, (old->st_mode & 0777) | S_IWUSR);
+}
+
 /* Returns what went wrong, or NULL. */
 static const char *replace_resolved(const char *path, const void *bytes, size_t size) {
     char draft[LONGEST_PATH];
@@ -70,9 +75,12 @@ static const char *replace_resolved(const char *path, const void *bytes, size_t 
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (exists && !S_ISREG(old.st_mode)) return "it is not a regular file";
+    /* A rename would ask only the folder. */
+    if (exists && (!(old.st_mode & 0222) || (access(path, W_OK) != 0 && errno == EACCES)))
+        return "it is read-only";
     int file = open_draft(draft);
     if (file < 0) return strerror(errno);
-    if (exists) (void)fchmod(file, (old.st_mode & 0777) | S_IWUSR);
+    if (exists) copy_owner_and_mode(file, &old);
     bool replaced = ftruncate(file, 0) == 0 && write_whole(file, bytes, size) && flush_to_disk(file) &&
                     rename(draft, path) == 0;
     int error = errno;
@@ -82,10 +90,27 @@ static const char *replace_resolved(const char *path, const void *bytes, size_t 
     return replaced ? NULL : strerror(error);
 }
 
+/* A symbolic link is to stay one. realpath would fail for one whose target is yet to be made. Returns an
+ * errno, or 0. */
+static int follow_links(const char *path, char target[LONGEST_PATH]) {
+    if ((size_t)snprintf(target, LONGEST_PATH, "%s", path) >= LONGEST_PATH) return ENAMETOOLONG;
+    for (int links = 0; links < MOST_LINKS; links++) {
+        char link[LONGEST_PATH];
+        ssize_t length = readlink(target, link, sizeof link);
+        if (length <= 0) return 0;
+        const char *slash = link[0] == '/' ? NULL : strrchr(target, '/');
+        size_t folder = slash ? (size_t)(slash + 1 - target) : 0;
+        if (folder + (size_t)length >= LONGEST_PATH) return ENAMETOOLONG;
+        memcpy(target + folder, link, (size_t)length);
+        target[folder + (size_t)length] = 0;
+    }
+    return ELOOP;
+}
+
 bool file_replace(const char *path, const void *bytes, size_t size, char problem[FILE_PROBLEM_SIZE]) {
-    char *target = realpath(path, NULL); /* a symbolic link stays one */
-    const char *cause = replace_resolved(target ? target : path, bytes, size);
-    free(target);
+    char target[LONGEST_PATH];
+    int error = follow_links(path, target);
+    const char *cause = error ? strerror(error) : replace_resolved(target, bytes, size);
     if (cause) (void)snprintf(problem, FILE_PROBLEM_SIZE, "%s", cause);
     return !cause;
 }

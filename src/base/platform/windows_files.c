@@ -36,6 +36,16 @@ static bool move_over(const char *draft, const char *path) {
     }
 }
 
+/* Each part is tried alone, since only an administrator may give a file away. */
+static void copy_owner_and_rights(const char *path, const char *draft) {
+    static const SECURITY_INFORMATION parts[] = {OWNER_SECURITY_INFORMATION, DACL_SECURITY_INFORMATION};
+    for (int i = 0; i < 2; i++) {
+        DWORD descriptor[1024], size;
+        if (GetFileSecurityA(path, parts[i], descriptor, sizeof descriptor, &size))
+            SetFileSecurityA(draft, parts[i], descriptor);
+    }
+}
+
 /* The draft is renamed while it is open, so no other writer can get into it. */
 static DWORD replace_through(const char *draft, const char *path, const void *bytes, size_t size) {
     HANDLE file;
@@ -45,6 +55,7 @@ static DWORD replace_through(const char *draft, const char *path, const void *by
         if (file != INVALID_HANDLE_VALUE) break;
         if (!should_try_again(attempts)) return GetLastError();
     }
+    copy_owner_and_rights(path, draft);
     bool replaced = write_whole(file, bytes, size) && FlushFileBuffers(file) && move_over(draft, path);
     DWORD error = replaced ? ERROR_SUCCESS : GetLastError();
     if (!replaced) DeleteFileA(draft);
@@ -52,8 +63,29 @@ static DWORD replace_through(const char *draft, const char *path, const void *by
     return error;
 }
 
+/* A symbolic link is to stay one. A target that is yet to be made exists for a moment, so that it has a name.
+ */
+static const char *follow_link(const char *path, char target[LONGEST_PATH]) {
+    DWORD attributes = GetFileAttributesA(path),
+          sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+    if (attributes == INVALID_FILE_ATTRIBUTES || !(attributes & FILE_ATTRIBUTE_REPARSE_POINT)) return path;
+    HANDLE file = CreateFileA(path, 0, sharing, NULL, OPEN_EXISTING, 0, NULL);
+    if (file == INVALID_HANDLE_VALUE && GetLastError() == ERROR_FILE_NOT_FOUND)
+        file = CreateFileA(path, GENERIC_WRITE, sharing, NULL, OPEN_ALWAYS, FILE_FLAG_DELETE_ON_CLOSE, NULL);
+    if (file == INVALID_HANDLE_VALUE) return path;
+    DWORD length = GetFinalPathNameByHandleA(file, target, LONGEST_PATH, 0);
+    CloseHandle(file);
+    return length && length < LONGEST_PATH ? target : path;
+}
+
 bool file_replace(const char *path, const void *bytes, size_t size, char problem[FILE_PROBLEM_SIZE]) {
-    char draft[LONGEST_PATH];
+    char target[LONGEST_PATH], draft[LONGEST_PATH];
+    path = follow_link(path, target);
+    DWORD attributes = GetFileAttributesA(path);
+    if (attributes != INVALID_FILE_ATTRIBUTES && attributes & FILE_ATTRIBUTE_READONLY) {
+        (void)snprintf(problem, FILE_PROBLEM_SIZE, "it is read-only");
+        return false;
+    }
     bool fits = (size_t)snprintf(draft, sizeof draft, "%s" FILE_DRAFT_SUFFIX, path) < sizeof draft;
     DWORD error = fits ? replace_through(draft, path, bytes, size) : ERROR_FILENAME_EXCED_RANGE;
     if (error == ERROR_SUCCESS) return true;

@@ -1,28 +1,18 @@
--- corort.durable: the list of durable tasks, and taking them out of a game and putting them back. A load and a new
--- definition do that in the same way, through the lines of a save.
+-- corort.durable: the calls of the module, and the course of a load.
 ---@type corort, corort.Tools
 local rt, tools = ...
 local saves = tools.for_saves()
-local runner = tools.load "durable.run" --[[@as corort.DurableRunner]]
-local format, kinds, encode, decode = runner.format, runner.kinds, saves.encode, saves.decode
+local code = tools.require "durable.code" --[[@as corort.DurableCode]]
+local format = tools.require "durable.format" --[[@as corort.SaveFormat]]
+local runner = tools.require "durable.run" --[[@as corort.DurableRunner]]
+local tasks = tools.require "durable.tasks" --[[@as corort.DurableTasks]]
+local waits = tools.require "durable.waits" --[[@as corort.DurableWaits]]
+local kinds, encode = runner.kinds, saves.encode
 
 local durable = {}
 
----Oldest first. Those that have ended are taken out now and then.
----@type corort.DurableTask[]
-local tasks = {}
-local ended = 0
----Whether tasks are being taken out or put back, when their state is not whole.
-local busy = false
-local NOT_BUSY = setmetatable({}, { __close = function() busy = false end })
-
-local function drop_ended()
-  local kept = {}
-  for _, task in ipairs(tasks) do
-    if task.handle:is_active() then kept[#kept + 1] = task end
-  end
-  tasks, ended = kept, 0
-end
+---While a load kills the tasks of the old world, whose callbacks must start none in the new one.
+local refusing_starts = false
 
 ---@param value any
 ---@param what string
@@ -30,196 +20,62 @@ local function check_string(value, what)
   if type(value) ~= "string" then tools.raise(("%s must be a string, not a %s"):format(what, type(value))) end
 end
 
----Makes a task that has not begun.
----@param saved table As a corort.SavedTask, but needs no waits, pause or scale.
----@return corort.DurableTask
-local function add_task(saved)
-  local task = { kind = saved.kind, heading = saved.heading, arguments = saved.arguments, journal = saved.journal,
-                 order = 0 }
-  local owner = saved.group and rt.group(saved.group) or rt.root
-  task.handle = owner:defer({ name = saved.name, segment = saved.segment }, runner.begin, task)
-  tasks[#tasks + 1] = task
-  task.handle:on_end(function()
-    task.journal, task.text, ended = format.new_journal(), nil, ended + 1
-    if ended > #tasks // 2 then drop_ended() end
-  end)
-  return task
-end
-
----The durable tasks whose function or step is among the callers.
----@return table<corort.DurableTask, true>
-local function running_now()
-  local callers, running = {}, {}
-  for _, handle in ipairs(saves.running_tasks()) do callers[handle] = true end
-  for _, task in ipairs(tasks) do
-    if callers[task.handle] or callers[task.step] then running[task] = true end
-  end
-  return running
-end
-
----The lines for the wake-ups that have not been seen. That of a task is the next line of its journal.
----@param list corort.DurableTask[]
----@param wake_ups corort.WakeUp[]
----@return table<integer, string> steps
----@return table<integer, string> entries
-local function write_wake_ups(list, wake_ups)
-  local steps, entries = {}, {}
-  for _, wake_up in ipairs(wake_ups) do
-    local place, task = wake_up.task, list[wake_up.task]
-    if task.name and not runner.finished_line(task) then
-      local plain, values = runner.try_encode("result", wake_up.index, table.unpack(wake_up, 2, wake_up.n))
-      if wake_up.index > 1 and wake_up[1] and plain then
-        entries[place] = (entries[place] or "") .. "given" .. values
-      else
-        steps[place] = steps[place] or runner.step_line(task.name, table.unpack(wake_up, 1, wake_up.n))
-      end
-    end
-  end
-  return steps, entries
-end
-
----Adds the lines of the tasks, none of which is running, to `parts`.
----@param list corort.DurableTask[]
----@param parts string[]
----@param for_save boolean False leaves out what the tasks go on keeping themselves.
----@return string
-local function write_tasks(list, parts, for_save)
-  local handles, orders = {}, {}
-  for i = 1, #list do handles[i], orders[i] = list[i].handle, list[i].order end
-  local wake_ups, places, frame = saves.describe_waits(handles, orders)
-  local steps, entries = write_wake_ups(list, wake_ups)
-  local count = #parts + 1
-  parts[count] = frame
-  for i = 1, #list do
-    local task = list[i]
-    local text, wait_line = task.text, task.wait_line
-    if not for_save then
-      text = task.heading .. "arguments\n"
-    elseif not text then
-      text = task.heading .. task.arguments .. table.concat(task.journal.lines)
-      task.text = text
-    end
-    if steps[i] then text = text .. steps[i] end
-    if for_save and task.unfinished then
-      for _, wait in ipairs(task.unfinished) do text = text .. wait.text end
-    end
-    if not task.name then
-      wait_line = "wait\n"
-    elseif not wait_line then
-      wait_line = "wait" .. encode("name", task.name, task.nth)
-      task.wait_line = wait_line
-    end
-    parts[count + 1], parts[count + 2], parts[count + 3] = text, wait_line, places[i]
-    count = count + 3
-    if entries[i] then parts[count] = parts[count] .. entries[i] end
-  end
-  return table.concat(parts)
-end
-
----@param task corort.DurableTask
----@param wait corort.SavedWait
----@param index integer
-local function set_place(task, wait, index)
-  if not task.name or task.name ~= wait.name or task.nth ~= wait.nth then return end
-  local given = wait.places[index].given
-  if given then
-    saves.set_place(task.handle, wait.places, index, true, select(2, decode(given)))
-  else
-    saves.set_place(task.handle, wait.places, index, index == 1 and runner.finished_line(task) ~= nil)
-  end
-end
-
----Starts the tasks that have not begun, in the order in which their waits were set. Then gives every node of those
----waits its place, in the order that they had.
----@param list corort.DurableTask[]
----@param saved corort.SavedTask[]
-local function put_back(list, saved)
-  local nodes = {}
-  for i, task in ipairs(list) do
-    local wait = saved[i].waits[#saved[i].waits]
-    if not task.reached then task.resuming = wait end
-    for index, place in ipairs(wait.places) do
-      nodes[#nodes + 1] = { rank = place[1], task = task, wait = wait, index = index }
-    end
-  end
-  table.sort(nodes, function(a, b) return a.rank < b.rank end)
-  for _, node in ipairs(nodes) do
-    if node.index == 1 then
-      saves.start_now(node.task.handle)
-      node.task.resuming = nil
-    end
-  end
-  for _, node in ipairs(nodes) do
-    if node.index == 1 and node.task.name then runner.note_wait(node.task) end
-    set_place(node.task, node.wait, node.index)
-  end
-end
-
----@param task corort.DurableTask
----@param waits corort.SavedWait[]
-local function add_unfinished(task, waits)
-  for _, wait in ipairs(waits) do
-    if wait.name then
-      task.unfinished = task.unfinished or {}
-      table.insert(task.unfinished, wait)
-    end
-  end
-end
-
----Gives a task a new coroutine, and ends the old one as a kill would.
----@param task corort.DurableTask
----@param saved corort.SavedTask
-local function rewind(task, saved)
-  local donor <close> = rt.service "corort.durable":defer(runner.begin, task)
-  if not donor:is_active() or not task.handle:is_active() then return end
-  local unseen = saved.journal.lines[1]
-  if unseen then format.add_step(task.journal, task.name --[[@as string]], unseen) end
-  add_unfinished(task, saved.waits)
-  task.reached, task.name, task.step, task.text, task.stale = nil, nil, nil, nil, nil
-  saves.swap_code(task.handle, donor)
-  saves.kill_owned(task.handle)
-end
-
----Moves the stale tasks that are not running to the code that their kinds have now. The others keep their ranks.
-local function move_stale()
-  if busy then return end
-  drop_ended()
-  local running, list, any = running_now(), {}, false
-  for _, task in ipairs(tasks) do
-    if not running[task] and task.reached then list[#list + 1], any = task, any or task.stale == true end
-  end
-  if not any then return end
-  busy = true
-  local _ <close> = NOT_BUSY
-  local save, problem = format.read_body(write_tasks(list, { "world\n" }, false))
-  if not save then error(problem, 0) end
-  for i, task in ipairs(list) do
-    if task.stale then rewind(task, save.tasks[i]) end
-  end
-  put_back(list, save.tasks)
-end
-runner.move = move_stale
-
 ---@param kind string
 ---@param fn function
 function durable.define(kind, fn)
   check_string(kind, "a kind")
   runner.check_callable(fn, "durable.define")
   local before, after_reload = kinds[kind], tools.common().after_reload
-  kinds[kind] = fn
+  local is_first = not next(kinds)
+  kinds[kind] = code.define(fn, before)
+  if is_first then code.files() end -- before they can be edited
   if not before then return end
   local function conclude(succeeded)
     if not succeeded then
       kinds[kind] = before
       return
     end
-    for _, task in ipairs(tasks) do
-      if task.kind == kind and task.reached then task.stale = true end
+    for _, task in ipairs(tasks.list) do
+      if task.kind == kind and (task.reached or task.failed) then task.stale = true end
     end
-    move_stale()
+    tasks.move_stale()
   end
   -- The rest of a file that is being reloaded may define what the function needs, or fail.
   if after_reload then table.insert(after_reload, conclude) else conclude(true) end
+end
+
+-- Starting
+
+---Takes from the list the start that this one repeats: one with the same arguments, or else the first of its kind.
+---@param earlier corort.Start[]
+---@param kind string
+---@param call string
+---@return corort.Start?
+local function take_start(earlier, kind, call)
+  local first
+  for position, start in ipairs(earlier) do
+    if start.kind == kind and start.call == call then return table.remove(earlier, position) end
+    first = first or start.kind == kind and position or nil
+  end
+  return first and table.remove(earlier, first)
+end
+
+---@param start corort.Start
+---@return corort.Handle
+local function handle_of_start(start)
+  local task = start.task
+  if task and task.failed and not task.handle then tasks.fail_to_launch(task, "not enough memory") end
+  if task then return task.handle end
+  if select(3, saves.decode(start.line)) ~= "done" then return waits.cancelled_handle() end
+  return rt.spawn(function() return select(4, saves.decode(start.line)) end)
+end
+
+---Adds a start to those of the wait that a task is setting.
+---@param task corort.DurableTask
+---@param start corort.Start
+local function add_start(task, start)
+  task.wait = task.wait or format.new_wait(task.name, task.nth, "wait" .. encode("name", task.name, task.nth))
+  table.insert(task.wait.starts, start)
 end
 
 local OPTIONS = { name = true, group = true, segment = true }
@@ -238,11 +94,22 @@ local function start(options, kind, ...)
   check_string(kind, "a kind")
   if not kinds[kind] then tools.raise(("no durable task of kind '%s' has been defined"):format(kind)) end
   local name = options.name or kind
-  local task = add_task {
+  local task = tasks.make {
     kind = kind, name = name, group = options.group, segment = options.segment, journal = format.new_journal(),
     heading = "task" .. encode("name", kind, name, options.group), arguments = "arguments" .. encode("argument", ...),
   }
-  local started, problem = pcall(saves.start_now, task.handle)
+  if refusing_starts then return waits.cancelled_handle() end
+  local making = runner.making
+  if making and making.task.handle == saves.durable_caller() then
+    local call = saves.checksum(task.heading .. task.arguments)
+    local earlier = take_start(making.earlier, kind, call)
+    add_start(making.task, earlier or { kind = kind, call = call, task = task })
+    if earlier then return handle_of_start(earlier) end
+  end
+  task.failed = false -- one that cannot start raises, and is not kept
+  table.insert(tasks.list, task)
+  tasks.launch(task)
+  local started, problem = pcall(saves.run_now, task.handle)
   if not started then
     task.handle:kill()
     error(problem, 0)
@@ -263,32 +130,168 @@ end
 function durable.tasks(kind)
   if kind ~= nil then check_string(kind, "a kind") end
   local handles = {}
-  for _, task in ipairs(tasks) do
-    if (not kind or task.kind == kind) and task.handle:is_active() then handles[#handles + 1] = task.handle end
+  for _, task in ipairs(tasks.list) do
+    local handle = (not kind or task.kind == kind) and task.handle
+    if handle and handle:is_active() then handles[#handles + 1] = handle end
   end
   return handles
 end
 
+---@param kind string?
+---@return corort.Handle[]
+function durable.failed(kind)
+  if kind ~= nil then check_string(kind, "a kind") end
+  local handles = {}
+  for _, task in ipairs(tasks.sweep()) do
+    if task.failed and not task.handle then tasks.fail_to_launch(task, "not enough memory") end
+    if task.failed and (not kind or task.kind == kind) then handles[#handles + 1] = task.handle end
+  end
+  return handles
+end
+
+-- Saving and loading
+
 ---@param world any
 ---@return string
 function durable.save(world)
-  if busy then tools.raise "cannot save while durable tasks are being loaded or moved to new code" end
-  drop_ended()
-  local running = next(running_now())
+  if tasks.busy then tools.raise "cannot save while durable tasks are being loaded or moved to new code" end
+  local running = next(tasks.running_now())
   if running then
     local where = running.name and ("the step '%s'"):format(running.name) or "a durable task, between steps"
     tools.raise(("cannot save inside %s, which is half done: use rt.root:defer to save just after it"):format(where))
   end
-  return format.seal(write_tasks(tasks, { "world" .. encode("world", world) }, true))
+  local lines = saves.before_kill()
+  if lines == false then tools.raise "cannot save: not enough memory or time to keep the tasks being killed" end
+  return format.seal("world" .. encode("world", world) .. (lines or tasks.write(true)))
 end
 
----Also those that their cleanups start.
-local function kill_tasks()
-  for _ = 1, 100 do
-    local handles = durable.tasks()
-    for i = #handles, 1, -1 do handles[i]:kill() end
-    if not handles[1] then return end
+---The tasks of a save, none of which is launched.
+---@param save corort.Save
+---@return corort.DurableTask[]
+local function make_saved_tasks(save)
+  local list = {}
+  for position, saved in ipairs(save.tasks) do
+    local task = tasks.make(saved)
+    list[position], task.source = task, save.sum .. position
+    for _, wait in ipairs(saved.waits) do runner.put_off(task, wait) end
   end
+  for _, saved in ipairs(save.tasks) do
+    for _, wait in ipairs(saved.waits) do
+      for _, one in ipairs(wait.starts) do one.task = list[one.position] end
+    end
+  end
+  return list
+end
+
+---Has each task whose code is as it was keep to its path, unless it has failed for leaving that in this very save.
+---@param list corort.DurableTask[]
+---@param save corort.Save
+---@param old corort.DurableTask[]
+local function expect_paths(list, save, old)
+  if not list[1] or not code.has_files(save.files) then return end
+  local excused = {}
+  for _, task in ipairs(old) do
+    if task.broke_rule then excused[task.source] = true end
+  end
+  for position, task in ipairs(list) do
+    local saved = save.tasks[position]
+    if saved.code == kinds[task.kind].sum and not excused[task.source] then
+      local names = table.move(saved.steps, 1, saved.passed, 1, {})
+      names[#names + 1] = saved.waits[#saved.waits].name
+      task.expected = names[1] and names
+    end
+  end
+end
+
+---The game's tasks, while a load has yet to succeed. Closing it has them go on, unless it is `over`.
+---@class corort.Aside
+---@field list corort.DurableTask[]
+---@field moves corort.Move[]
+---@field stand_ins corort.Scope? Its tasks keep room for those that the save has more.
+---@field applying table<corort.DurableTask, true>? Once `apply` is called: the tasks that were running then.
+---@field over boolean?
+local Aside = {}
+
+function Aside:release_stand_ins()
+  if self.stand_ins then self.stand_ins:kill() end
+end
+
+---@param list corort.DurableTask[]
+local function kill_all(list)
+  refusing_starts = true
+  for i = #list, 1, -1 do
+    if list[i].handle then list[i].handle:kill() end
+  end
+  refusing_starts = false
+end
+
+function Aside:__close()
+  refusing_starts = false
+  if self.over then return end
+  self:release_stand_ins()
+  local newer = tasks.list
+  if self.applying then
+    tasks.list = self.list
+    kill_all(newer)
+  else
+    tasks.list = table.move(newer, 1, #newer, #self.list + 1, self.list)
+  end
+  for _, move in ipairs(self.moves) do
+    for i, task in ipairs(move.list) do
+      -- Clearing the groups was part of the `apply` that failed.
+      if self.applying and self.applying[task] and not task.handle:is_active() then
+        task.failed, task.paused, task.scale = true, move.saved[i].paused, move.saved[i].scale
+        task.segment = move.saved[i].segment
+        tasks.launch_or_fail(task)
+      end
+    end
+    tasks.put_back(move)
+  end
+end
+Aside.__index = Aside
+
+---Closes the steps that are under way, and those of any task that their cleanups start.
+---@param aside corort.Aside
+local function set_aside(aside)
+  for _ = 1, 100 do
+    local move = tasks.describe()
+    if not tasks.list[1] then return end
+    table.insert(aside.moves, move)
+    aside.list, tasks.list = table.move(tasks.list, 1, #tasks.list, #aside.list + 1, aside.list), {}
+    tasks.rewind(move, function() return true end)
+  end
+end
+
+---Raises if there is no room for so many tasks, once those that were set aside are gone.
+---@param aside corort.Aside
+---@param count integer
+---@return table<corort.DurableTask, true> alive
+local function keep_room(aside, count)
+  local alive = {}
+  for _, task in ipairs(aside.list) do
+    if not task.failed and task.handle:is_active() then alive[task], count = true, count - 1 end
+  end
+  aside.stand_ins = rt.service "corort.durable":scope()
+  for _ = 1, count do aside.stand_ins:defer(rt.wait, math.huge) end
+  return alive
+end
+
+---Whatever goes wrong here, each task is in the list, and counts as failed if it is not launched.
+---@param list corort.DurableTask[]
+---@param save corort.Save
+---@param old corort.DurableTask[]
+local function start_saved_tasks(list, save, old)
+  saves.set_frame(table.unpack(save.frame, 1, 3))
+  for _, task in ipairs(list) do tasks.launch_or_fail(task) end
+  pcall(expect_paths, list, save, old)
+  local digested, digest = pcall(saves.digest, list[1] and save.world)
+  tasks.put_back({ list = list, saved = save.tasks, skips = saves.count_skips() }, function()
+    local path = digested and digest and saves.find_change(save.world, digest)
+    if not path then return end
+    local message = "a durable task has broken the rule: code between its steps changed %s during a load. "
+      .. "Change the world only inside run:step"
+    saves.failed_handle(message:format(path), "durable.load", true)
+  end)
 end
 
 ---@param text string
@@ -297,7 +300,7 @@ end
 ---@return any world
 local function load(text, apply, source)
   if apply ~= nil then runner.check_callable(apply, "applying a world") end
-  if busy then tools.raise "cannot load while durable tasks are being loaded or moved to new code" end
+  if tasks.busy then tools.raise "cannot load while durable tasks are being loaded or moved to new code" end
   local save, problem = format.read(text)
   if not save then return tools.raise(("cannot load %s: %s"):format(source, problem)) end
   for _, saved in ipairs(save.tasks) do
@@ -305,21 +308,20 @@ local function load(text, apply, source)
       tools.raise(("cannot load %s: it has a task of the unknown kind '%s'"):format(source, saved.kind))
     end
   end
+  local list = make_saved_tasks(save)
+  local copy = table.move(list, 1, #list, 1, {}) -- made now, since nothing may fail after `apply`
 
-  busy = true
-  local _ <close> = NOT_BUSY
-  kill_tasks()
+  local _ <close> = tasks.be_busy()
+  local aside <close> = setmetatable({ list = {}, moves = {} }, Aside)
+  set_aside(aside)
+  aside.applying = keep_room(aside, #list)
   if apply then apply(save.world) end
-  saves.set_frame(table.unpack(save.frame, 1, 3))
-  local list = {}
-  for i, saved in ipairs(save.tasks) do
-    local task = add_task(saved)
-    add_unfinished(task, saved.waits)
-    if saved.scale ~= 1 then task.handle:set_time_scale(saved.scale) end
-    if saved.paused then task.handle:pause() end
-    list[i] = task
-  end
-  put_back(list, save.tasks)
+  tasks.list = tasks.list[1] and table.move(list, 1, #list, #tasks.list + 1, tasks.list) or copy
+  aside.over = true
+  kill_all(aside.list)
+  aside:release_stand_ins()
+  local started, cause = pcall(start_saved_tasks, list, save, aside.list)
+  if not started then pcall(saves.failed_handle, cause, "durable.load", true) end
   return save.world
 end
 

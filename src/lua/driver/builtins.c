@@ -24,11 +24,20 @@ static const unsigned char HOT_GRAFT_SOURCE[] = {
 static const unsigned char DURABLE_SOURCE[] = {
 #include "embedded_durable.inc"
 };
+static const unsigned char DURABLE_CODE_SOURCE[] = {
+#include "embedded_durable_code.inc"
+};
 static const unsigned char DURABLE_FORMAT_SOURCE[] = {
 #include "embedded_durable_format.inc"
 };
 static const unsigned char DURABLE_RUN_SOURCE[] = {
 #include "embedded_durable_run.inc"
+};
+static const unsigned char DURABLE_TASKS_SOURCE[] = {
+#include "embedded_durable_tasks.inc"
+};
+static const unsigned char DURABLE_WAITS_SOURCE[] = {
+#include "embedded_durable_waits.inc"
 };
 static const unsigned char INPUT_SOURCE[] = {
 #include "embedded_input.inc"
@@ -38,6 +47,9 @@ static const unsigned char INPUT_DOUBLE_TAPS_SOURCE[] = {
 };
 static const unsigned char INPUT_EVENTS_SOURCE[] = {
 #include "embedded_input_events.inc"
+};
+static const unsigned char ON_WORKER_SOURCE[] = {
+#include "embedded_on_worker.inc"
 };
 static const unsigned char SEMAPHORE_SOURCE[] = {
 #include "embedded_semaphore.inc"
@@ -56,18 +68,26 @@ static const struct builtin_part {
     PART("hot", HOT_SOURCE),
     PART("hot.graft", HOT_GRAFT_SOURCE),
     PART("durable", DURABLE_SOURCE),
+    PART("durable.code", DURABLE_CODE_SOURCE),
     PART("durable.format", DURABLE_FORMAT_SOURCE),
     PART("durable.run", DURABLE_RUN_SOURCE),
+    PART("durable.tasks", DURABLE_TASKS_SOURCE),
+    PART("durable.waits", DURABLE_WAITS_SOURCE),
     PART("input", INPUT_SOURCE),
     PART("input.double_taps", INPUT_DOUBLE_TAPS_SOURCE),
     PART("input.events", INPUT_EVENTS_SOURCE),
+    PART("on_worker", ON_WORKER_SOURCE),
     PART("semaphore", SEMAPHORE_SOURCE),
 };
 
-static int push_part(lua_State *L, const char *name);
+static int push_part(lua_State *L, const char *name), push_part_once(lua_State *L, const char *name);
 
 static int tool_load(lua_State *L) {
     return push_part(L, luaL_checkstring(L, 1));
+}
+
+static int tool_require(lua_State *L) {
+    return push_part_once(L, luaL_checkstring(L, 1));
 }
 
 static int tool_raise(lua_State *L) {
@@ -131,6 +151,7 @@ static int tool_common(lua_State *L) {
 
 /* src/builtin/tools.d.lua describes them. */
 static const luaL_Reg TOOLS[] = {{"load", tool_load},
+                                 {"require", tool_require},
                                  {"raise", tool_raise},
                                  {"for_saves", tool_for_saves},
                                  {"read_entries", tool_read_entries},
@@ -186,13 +207,19 @@ static int call_part(lua_State *L, const char *name) {
     return lua_gettop(L);
 }
 
+static int push_stand_in(lua_State *L, const char *module) {
+    push_part_once(L, "on_worker");
+    lua_getfield(L, -1, module);
+    return 1;
+}
+
 /* There is one list of durable tasks, however often the module is required. */
 static int load_durable(lua_State *L) {
-    return push_part_once(L, "durable");
+    return vm_of(L)->runtime ? push_part_once(L, "durable") : push_stand_in(L, "durable");
 }
 
 static int load_input(lua_State *L) {
-    return push_part(L, "input");
+    return vm_of(L)->runtime ? push_part(L, "input") : push_stand_in(L, "input");
 }
 
 static int keep_on_worker(lua_State *L) {

@@ -20,7 +20,9 @@ bool object_is_race(const struct object *object) {
 static NOINLINE void kill_if_running_handle(struct corort *rt, lua_State *L) {
     struct object *target = type_is_handle(vm_type(&rt->vm, L, -1)) ? object_at(rt, L, -1) : NULL;
     lua_pop(L, 1);
-    if (target && object_is_active(target)) object_kill(rt, L, target);
+    if (!target || !object_is_active(target)) return;
+    if (!(target->node.flags & NODE_DURABLE && durable_task_above(rt->context.self)))
+        object_kill(rt, L, target);
 }
 
 /* Pops its value, for which an anchor is reserved. NULL without memory. */
@@ -64,10 +66,10 @@ static bool begin_at_once(struct corort *rt, struct object *entry) {
 static void begin_entries(struct corort *rt, lua_State *L, struct object *combinator, struct node *next) {
     uint64_t decisions = rt->scheduler.decisions;
     object_pin(combinator);
-    for (uint32_t left = tally_of(combinator)->size; left-- && object_is_active(combinator);) {
+    for (uint32_t left = tally_of(combinator)->pending; left-- && object_is_active(combinator);) {
         struct object *entry = object_of(next);
         next = next->newer;
-        if (!begin_at_once(rt, entry)) entry_begin(rt, L, entry, &decisions);
+        if (!entry->wait && !begin_at_once(rt, entry)) entry_begin(rt, L, entry, &decisions);
     }
     object_unpin(rt, combinator);
 }
@@ -109,7 +111,7 @@ static int start(struct corort *rt, lua_State *L, enum combination how, uint32_t
     if (collects) lua_createtable(L, (int)size, 0);
     struct handle *handle = vm_new(&rt->vm, L, HANDLE_TYPE(NODE_COMBINATOR), sizeof *handle, 1);
     struct object *combinator =
-        object_create_for(rt, L, &origin, NODE_COMBINATOR, handle, size * (1 + named) + 1);
+        object_create_for(rt, L, &origin, NODE_COMBINATOR, handle, size * (1 + named) + 2);
     if (!combinator) {
         for (uint32_t position = size; position > 0; position--) {
             push_entry(L, how, position);
@@ -117,18 +119,45 @@ static int start(struct corort *rt, lua_State *L, enum combination how, uint32_t
         }
         return 1;
     }
-    *tally_of(combinator) = (struct tally){size, size, (uint8_t)how, handle};
+    *tally_of(combinator) =
+        (struct tally){.size = size, .pending = size, .how = (uint8_t)how, .handle = handle};
     if (collects) {
         lua_pushvalue(L, -2);
         combinator->body = anchor_add(&rt->anchors, L);
     }
-    if (size) {
-        begin_entries(rt, L, combinator, add_entries(rt, L, combinator, named));
-    } else {
+    if (!size) {
         lua_pushvalue(L, -2);
         combinator_succeed(rt, L, combinator, 1);
+        return 1;
     }
+    struct node *first = add_entries(rt, L, combinator, named);
+    if (UNLIKELY(combinator->node.parent->flags & NODE_DURABLE)) {
+        if (named && collects) { /* a save needs the names of the entries that have ended */
+            lua_pushvalue(L, 2);
+            combinator->subject = anchor_add(&rt->anchors, L);
+        }
+        if ((tally_of(combinator)->postponed = rt->context.postponing)) return 1;
+    }
+    begin_entries(rt, L, combinator, first);
     return 1;
+}
+
+void combinator_begin_postponed(struct corort *rt, lua_State *L, struct object *combinator) {
+    if (!object_is_active(combinator) || !tally_of(combinator)->postponed) return;
+    tally_of(combinator)->postponed = false;
+    if (!tally_of(combinator)->pending) {
+        anchor_push(&rt->anchors, L, combinator->body);
+        combinator_succeed(rt, L, combinator, 1);
+        return;
+    }
+    struct node *first = combinator->node.newest_child;
+    while (first->older) first = first->older;
+    begin_entries(rt, L, combinator, first);
+}
+
+static void end_combinator(struct corort *rt, lua_State *L, struct object *combinator) {
+    (void)L;
+    anchor_drop(&rt->anchors, &combinator->subject);
 }
 
 static int start_list(lua_State *L, enum combination how, const char *name) {
@@ -206,6 +235,7 @@ const struct kind COMBINATOR_KIND = {
     .name = "combinator",
     .chore = "condition",
     .library = {.functions = COMBINATOR_FUNCTIONS},
+    .end = end_combinator,
     .time_left = time_to_deadline,
     .describe = describe_entries,
     .variant = name_combination,

@@ -25,16 +25,18 @@ static bool outlasts_bad_endings(const struct object *entry) {
     return how == COMBINE_ANY || how == COMBINE_SETTLED;
 }
 
-static void push_entry_key(const struct corort *rt, lua_State *L, const struct object *entry) {
+void push_entry_key(const struct corort *rt, lua_State *L, const struct object *entry) {
     if (entry->name)
         anchor_push(&rt->anchors, L, entry->name);
     else
         lua_pushinteger(L, entry_of(entry)->position);
 }
 
+/* What the entry's end kills. A wait inside one durable task only watches another. */
 static struct object *running_target(const struct corort *rt, const struct object *entry) {
     struct node *target = entry_of(entry)->target ? node_find(&rt->scheduler, entry_of(entry)->target) : NULL;
-    return target && node_is_active(target) ? object_of(target) : NULL;
+    if (!target || !node_is_active(target)) return NULL;
+    return UNLIKELY(target->flags & NODE_DURABLE) && durable_task_above(entry) ? NULL : object_of(target);
 }
 
 static void entry_close(struct corort *rt, lua_State *L, struct object *entry) {
@@ -142,6 +144,20 @@ static void record_error(struct corort *rt, lua_State *L, const struct object *e
     lua_rawseti(L, -2, entry_of(entry)->position);
     push_entry_key(rt, L, entry);
     lua_rawseti(L, -2, -(lua_Integer)entry_of(entry)->position);
+    lua_pop(L, 1);
+}
+
+void entry_end_as_before(struct corort *rt, lua_State *L, struct object *entry) {
+    const struct tally *tally = tally_of(combinator_of(entry));
+    if (tally->how < COMBINE_RACE) {
+        record(rt, L, entry);
+        end_entry(rt, L, entry);
+        return;
+    }
+    if (tally->how == COMBINE_ANY && tally->pending > 1) {
+        record_error(rt, L, entry);
+        end_entry(rt, L, entry);
+    }
     lua_pop(L, 1);
 }
 

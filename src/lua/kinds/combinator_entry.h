@@ -12,6 +12,7 @@ enum { TIMEOUT_SUBJECT = 1, TIMEOUT_TIME }; /* the positions of its entries */
 struct tally {
     uint32_t size, pending;
     uint8_t how;
+    bool postponed;        /* its entries have yet to begin; see combinator_begin_postponed */
     struct handle *handle; /* which lasts while it is active */
 };
 
@@ -30,8 +31,13 @@ struct entry {
 DEFINE_OWN(tally, tally_of)
 DEFINE_OWN(entry, entry_of)
 
+/* Its name, or else its position. */
+void push_entry_key(const struct corort *rt, lua_State *L, const struct object *entry);
 /* `decisions` is the scheduler's count when none of its combinator's entries was decided. */
 void entry_begin(struct corort *rt, lua_State *L, struct object *entry, uint64_t *decisions);
+/* For an entry that has not begun, and had finished before a load: pops what its combinator had recorded for
+ * it, and ends it. It does nothing if that would fail an `any`. May raise. */
+void entry_end_as_before(struct corort *rt, lua_State *L, struct object *entry);
 /* Pops its results. */
 void combinator_succeed(struct corort *rt, lua_State *L, struct object *combinator, int results);
 

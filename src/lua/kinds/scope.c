@@ -5,6 +5,7 @@
 #include "core/work_count.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle.h"
+#include "lua/runtime/kill_watcher.h"
 #include "lua/runtime/labels.h"
 #include "lua/runtime/options.h"
 #include "lua/runtime/release.h"
@@ -136,10 +137,12 @@ struct object *scope_find_group(struct corort *rt, lua_State *L, const char *nam
 }
 
 void scope_kill_work(struct corort *rt, lua_State *L, struct object *scope, enum segment segment) {
+    bool watched = kill_watcher_begin(rt, L, scope, segment, false);
     struct list doomed;
     list_init(&doomed);
     node_doom_work(&rt->scheduler, &scope->node, segment, &rt->context.self->node, &doomed);
     settle_doomed(rt, L, &doomed);
+    kill_watcher_end(rt, L, watched);
 }
 
 static int rt_kill_all(lua_State *L) {
@@ -151,11 +154,7 @@ static int rt_kill_all(lua_State *L) {
 static int scope_clear(lua_State *L) {
     struct corort *rt = runtime_check(L);
     struct object *scope = check_scope(rt, L);
-    if (!scope) return 0;
-    struct list doomed;
-    list_init(&doomed);
-    node_doom_children(&rt->scheduler, &scope->node, &doomed);
-    settle_doomed(rt, L, &doomed);
+    if (scope) object_kill_owned(rt, L, scope);
     return 0;
 }
 

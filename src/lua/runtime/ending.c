@@ -3,6 +3,7 @@
 #include "core/tree.h"
 #include "lua/runtime/epitaph.h"
 #include "lua/runtime/handle_table.h"
+#include "lua/runtime/kill_watcher.h"
 #include "lua/runtime/outcome.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/report.h"
@@ -144,7 +145,20 @@ NOINLINE void settle_doomed(struct corort *rt, lua_State *L, struct list *doomed
     finish_cleaning(rt, L);
 }
 
+NOINLINE void object_kill_owned(struct corort *rt, lua_State *L, struct object *owner) {
+    bool watched = kill_watcher_begin(rt, L, owner, SEGMENT_ANY, false);
+    struct list doomed;
+    list_init(&doomed);
+    node_doom_children(&rt->scheduler, &owner->node, &doomed);
+    settle_doomed(rt, L, &doomed);
+    kill_watcher_end(rt, L, watched);
+}
+
 NOINLINE void object_kill(struct corort *rt, lua_State *L, struct object *object) {
+    if (UNLIKELY(object->node.flags & NODE_PERMANENT)) {
+        object_kill_owned(rt, L, object);
+        return;
+    }
     struct list doomed;
     list_init(&doomed);
     node_doom(&rt->scheduler, &object->node, &doomed);

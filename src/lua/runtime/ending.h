@@ -25,7 +25,9 @@ void object_settle(struct corort *rt, lua_State *L, struct object *object);
 /* Pops a failure, and ends the object and all it owns. For one that has ended, only reports it. */
 void object_fail(struct corort *rt, lua_State *L, struct object *object);
 
+/* The root, a group or a service only loses what it owns. */
 void object_kill(struct corort *rt, lua_State *L, struct object *object);
+void object_kill_owned(struct corort *rt, lua_State *L, struct object *owner);
 /* The second half of a kill. */
 void settle_doomed(struct corort *rt, lua_State *L, struct list *doomed);
 

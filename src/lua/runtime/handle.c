@@ -3,6 +3,7 @@
 #include "core/motion.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle_table.h"
+#include "lua/runtime/kill_watcher.h"
 #include "lua/runtime/labels.h"
 #include "lua/runtime/outcome.h"
 #include "lua/runtime/turn.h"
@@ -26,7 +27,12 @@ static struct corort *check_self(lua_State *L, unsigned others) {
 int handle_kill(lua_State *L) {
     struct corort *rt = check_self(L, OR_SCOPE);
     struct object *object = object_at(rt, L, 1);
-    if (object) object_kill(rt, L, object);
+    if (object && !object_is_killed(object)) {
+        object_kill(rt, L, object);
+    } else {
+        lua_settop(L, 1);
+        kill_watcher_tell_of_handle(rt, L);
+    }
     return 0;
 }
 

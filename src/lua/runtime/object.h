@@ -99,6 +99,13 @@ static inline bool object_is_unnoticed(const struct object *object) {
            !object->node.newest_child && !object->pins && !(object->traits & TRAIT_REMEMBERED);
 }
 
+/* The durable task that it is, or that owns it at any depth. NULL if there is none. */
+static inline struct object *durable_task_above(const struct object *object) {
+    struct node *node = (struct node *)&object->node;
+    while (node && !(node->flags & NODE_DURABLE)) node = node->parent;
+    return object_of(node);
+}
+
 static inline void object_pin(struct object *object) {
     INVARIANT(object->pins < UINT16_MAX);
     object->pins++;

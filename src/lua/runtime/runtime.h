@@ -18,9 +18,11 @@ struct context {
     struct object *task;         /* `self`, if that is a task at work */
     const struct context *outer; /* that of the turn which led to this one; NULL outside any turn */
     uint64_t budget_start;
-    bool is_chore;  /* it is the library at work, which may call scripts */
-    bool restoring; /* the task is setting a wait from a save, whose conditions were asked before that */
-    bool raising;   /* the task being resumed is to raise the value that it is given */
+    bool is_chore;   /* it is the library at work, which may call scripts */
+    bool restoring;  /* the task is setting a wait from a save, whose conditions were asked before that */
+    bool postponing; /* and some of its entries are decided, so the combinators that it makes are not to begin
+                        yet */
+    bool raising;    /* the task being resumed is to raise the value that it is given */
 };
 
 /* How a run ends. */

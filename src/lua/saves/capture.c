@@ -1,6 +1,8 @@
 #include "lua/saves/capture.h"
 
+#include "lua/kinds/combinator_entry.h"
 #include "lua/runtime/epitaph.h"
+#include "lua/runtime/failure.h"
 #include "lua/runtime/handle_table.h"
 #include "lua/runtime/outcome.h"
 #include "lua/runtime/waiting.h"
@@ -8,10 +10,12 @@
 #include "lua/saves/scalars.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A node of a wait, while a save is made. */
 struct spot {
-    struct object *waiter;
+    struct object *waiter, *combinator;
+    uint32_t parent;  /* these three are as in a wait_node */
     lua_Integer task; /* its place in the list */
     uint64_t order;   /* among those of its stage */
     uint32_t index;   /* in its wait, from 1 */
@@ -79,8 +83,9 @@ static void receive_now(struct corort *rt, lua_State *L, struct object *waiter) 
     lua_settop(L, top);
 }
 
-/* For a waiter that is due: pushes what it will be given, as pcall would return that. Returns the count. */
-static int push_wake_up(struct corort *rt, lua_State *L, const struct spot *spot) {
+/* For a waiter that is due: pushes what it will be given, as pcall would return that, but with nil in place
+ * of false for a cancellation. Returns the count. */
+static int push_wake_up(struct corort *rt, lua_State *L, const struct spot *spot, bool receiving) {
     struct object *waiter = spot->waiter;
     int top = lua_gettop(L);
     if (waiter->wait >= WAIT_VALUES) {
@@ -97,22 +102,23 @@ static int push_wake_up(struct corort *rt, lua_State *L, const struct spot *spot
     } else if (waiter->wait == WAIT_OUTCOME && waiter->subject) {
         anchor_push(&rt->anchors, L, waiter->subject);
         int results = rt->waits[WAIT_OUTCOME]->try_end(rt, L, waiter, WAIT_OUTCOME);
+        if (results == ENDED_FAILED && receiving) failure_receive(rt, L);
         if (results == ENDED_FAILED) push_outcome(rt, L, top + 1);
         if (results == ENDED_CANCELLED) epitaph_push(rt, L, top + 1);
         int count = results < 0 ? 1 : results;
         lua_rotate(L, top + 2, count);
         lua_settop(L, top + 1 + count);
-        lua_pushboolean(L, results >= 0);
+        if (results == ENDED_CANCELLED)
+            lua_pushnil(L);
+        else
+            lua_pushboolean(L, results >= 0);
         lua_replace(L, top + 1);
     }
     return lua_gettop(L) - top;
 }
 
-/* Adds { task, index, n = count, ok, ... } to the list at `wake_ups`. */
-static void note_wake_up(struct corort *rt, lua_State *L, int wake_ups, struct spot *spot) {
-    int count = push_wake_up(rt, L, spot);
-    if (!count) return;
-    spot->given = true;
+/* Pops `count` values, and adds { task, index, n = count, ... } to the list at that stack index. */
+static void add_record(lua_State *L, int list, const struct spot *spot, int count) {
     vm_need_stack(L, LUA_MINSTACK);
     lua_createtable(L, count, 3);
     lua_insert(L, -count - 1);
@@ -123,7 +129,40 @@ static void note_wake_up(struct corort *rt, lua_State *L, int wake_ups, struct s
         lua_pushinteger(L, values[i]);
         lua_setfield(L, -2, names[i]);
     }
-    lua_rawseti(L, wake_ups, (lua_Integer)lua_rawlen(L, wake_ups) + 1);
+    lua_rawseti(L, list, (lua_Integer)lua_rawlen(L, list) + 1);
+}
+
+/* Adds a record of the combination, the key and the recorded value of each entry that has ended. Those that
+ * have not come from next_part, last first. */
+static void note_ended_entries(const struct corort *rt, lua_State *L, int list, const struct spot *spot) {
+    const struct object *combinator = spot->combinator;
+    const struct tally *tally = tally_of(combinator);
+    const struct kind *kind = kind_of(rt, combinator);
+    if (tally->pending == tally->size) return;
+    struct node *pending = kind->next_part(combinator, NULL);
+    for (uint32_t position = tally->size; position; position--) {
+        while (pending && !node_is_active(pending)) pending = kind->next_part(combinator, pending);
+        if (pending && entry_of(object_of(pending))->position == position) {
+            pending = kind->next_part(combinator, pending);
+            continue;
+        }
+        int key = lua_gettop(L) + 2;
+        lua_pushstring(L, kind->variant(combinator));
+        lua_pushinteger(L, position);
+        if (combinator->subject) {
+            anchor_push(&rt->anchors, L, combinator->subject);
+            if (lua_rawgeti(L, -1, position) != LUA_TNIL) lua_replace(L, key);
+            lua_settop(L, key);
+        }
+        anchor_push(&rt->anchors, L, combinator->body);
+        if (tally->how == COMBINE_ANY)
+            lua_pushinteger(L, position);
+        else
+            lua_pushvalue(L, key);
+        lua_rawget(L, -2);
+        lua_remove(L, -2);
+        add_record(L, list, spot, 3);
+    }
 }
 
 static enum unit unit_of(const struct spot *spot) {
@@ -173,13 +212,32 @@ static char *spell_motion(char *to, const struct node *task) {
     return to;
 }
 
+/* The line that says which entry the next place is for. Its key is kept alive by the entry. */
+static void write_entry_line(const struct corort *rt, luaL_Buffer *lines, const struct spot *spot) {
+    const struct object *entry = spot->waiter, *combinator = object_of(entry->node.parent);
+    const char *variant = kind_of(rt, combinator)->variant(combinator), *name = NULL;
+    size_t size = 0;
+    if (entry->name) {
+        lua_rawgeti(rt->vm.store, KEPT_ANCHORS, entry->name);
+        name = lua_tolstring(rt->vm.store, -1, &size);
+        lua_pop(rt->vm.store, 1);
+    }
+    char *start = luaL_prepbuffsize(lines, LONGEST_LINE + 3 * size);
+    char *to =
+        spell_string(spell_integer(spell_word(start, "entry"), spot->parent), variant, strlen(variant));
+    to = name ? spell_string(to, name, size) : spell_integer(to, entry_of(entry)->position);
+    *to++ = '\n';
+    luaL_addsize(lines, (size_t)(to - start));
+}
+
 /* Sets the lines of each task in the list on top. */
-static void write_spots(lua_State *L, const struct spot *spots, size_t count) {
+static void write_spots(const struct corort *rt, lua_State *L, const struct spot *spots, size_t count) {
     for (size_t i = 0; i < count;) {
         lua_Integer task = spots[i].task;
         luaL_Buffer lines;
         luaL_buffinit(L, &lines);
         for (; i < count && spots[i].task == task; i++) {
+            if (spots[i].parent) write_entry_line(rt, &lines, &spots[i]);
             char *start = luaL_prepbuffsize(&lines, (size_t)2 * LONGEST_LINE), *to = start;
             if (spots[i].index == 1) to = spell_motion(to, &spots[i].waiter->node);
             luaL_addsize(&lines, (size_t)(spell_place(to, &spots[i]) - start));
@@ -205,54 +263,70 @@ static void push_frame_line(const struct corort *rt, lua_State *L, const struct 
     lua_pushlstring(L, line, (size_t)(to - line));
 }
 
-enum { WAITS_HANDLES = 1, WAITS_ORDERS, WAITS_POSITIONS, WAITS_SPOTS, WAITS_WAKE_UPS };
+enum {
+    WAITS_HANDLES = 1,
+    WAITS_ORDERS,
+    WAITS_RECEIVING,
+    WAITS_POSITIONS,
+    WAITS_SPOTS,
+    WAITS_WAKE_UPS,
+    WAITS_ENDED
+};
 
-/* Counts the nodes, and with `spots` describes them. */
-static size_t find_spots(struct corort *rt, lua_State *L, struct spot *spots, struct object **waiters) {
-    struct roll roll = {.waiters = waiters};
+/* Counts the nodes, and with `spots` describes them. `nodes` has room for all. */
+static size_t find_spots(struct corort *rt, lua_State *L, struct spot *spots, struct wait_node *nodes) {
+    size_t total = 0;
     for (lua_Integer place = 1; lua_rawgeti(L, WAITS_HANDLES, place) != LUA_TNIL; place++) {
         struct object *task = object_of_handle(rt, lua_touserdata(L, -1));
         lua_rawgeti(L, WAITS_ORDERS, place);
         uint64_t order = (uint64_t)lua_tointeger(L, -1);
         lua_pop(L, 2);
         if (!task || !object_is_active(task)) vm_raise(L, "a durable task ended while it was being saved");
-        size_t first = roll.count;
-        call_roll(rt, &roll, task);
-        for (size_t i = first; spots && i < roll.count; i++) {
-            spots[i] = (struct spot){waiters[i], place, order, .index = (uint32_t)(i - first + 1)};
-            locate(L, WAITS_POSITIONS, &spots[i]);
+        size_t count = list_wait_nodes(rt, task, NULL, nodes);
+        for (size_t i = 0; spots && i < count; i++) {
+            spots[total + i] =
+                (struct spot){nodes[i].waiter, nodes[i].combinator,       nodes[i].parent, place,
+                              order,           .index = (uint32_t)(i + 1)};
+            locate(L, WAITS_POSITIONS, &spots[total + i]);
         }
+        total += count;
     }
     lua_pop(L, 1);
-    return roll.count;
+    return total;
 }
 
 int saves_describe_waits(lua_State *L) {
     struct corort *rt = runtime_check(L);
     luaL_checktype(L, WAITS_HANDLES, LUA_TTABLE);
     luaL_checktype(L, WAITS_ORDERS, LUA_TTABLE);
-    lua_settop(L, WAITS_ORDERS);
+    lua_settop(L, WAITS_RECEIVING);
+    bool receiving = lua_toboolean(L, WAITS_RECEIVING);
     lua_newtable(L);
     size_t count = find_spots(rt, L, NULL, NULL);
-    struct spot *spots = lua_newuserdatauv(L, count * (sizeof(struct spot) + 2 * sizeof(void *)), 0);
-    struct spot **ranked = (void *)(spots + count);
-    struct object **waiters = (void *)(ranked + count);
-    find_spots(rt, L, spots, waiters);
+    struct spot *spots =
+        lua_newuserdatauv(L, count * (sizeof(struct spot) + sizeof(struct wait_node) + sizeof(void *)), 0);
+    struct wait_node *nodes = (void *)(spots + count);
+    struct spot **ranked = (void *)(nodes + count);
+    find_spots(rt, L, spots, nodes);
     for (size_t i = 0; i < count; i++) ranked[i] = &spots[i];
     qsort((void *)ranked, count, sizeof(struct spot *), compare_spots);
 
+    lua_newtable(L);
     lua_newtable(L);
     for (size_t i = 0; i < count; i++) {
         struct spot *spot = ranked[i];
         spot->rank = (uint32_t)i + 1;
         if (spot->stage <= STAGE_ASLEEP) continue;
         if (spot->waiter->wait == WAIT_RECEIVE && spot->waiter->traits & TRAIT_CLAIM &&
-            !clock_is_paused(spot->waiter->node.clock))
+            !clock_is_paused(spot->waiter->node.clock) && receiving)
             receive_now(rt, L, spot->waiter);
-        note_wake_up(rt, L, WAITS_WAKE_UPS, spot);
+        int values = push_wake_up(rt, L, spot, receiving);
+        if ((spot->given = values)) add_record(L, WAITS_WAKE_UPS, spot, values);
     }
+    for (size_t i = 0; i < count; i++)
+        if (spots[i].combinator) note_ended_entries(rt, L, WAITS_ENDED, &spots[i]);
     lua_createtable(L, (int)lua_rawlen(L, WAITS_HANDLES), 0);
-    write_spots(L, spots, count);
+    write_spots(rt, L, spots, count);
     push_frame_line(rt, L, spots, count);
-    return 3;
+    return 4;
 }

@@ -1,24 +1,60 @@
 #include "lua/saves/places.h"
 
-#include "lua/kinds/combinator.h"
+#include "lua/runtime/handle_table.h"
 #include "lua/runtime/waiting.h"
 
-enum { DEEPEST_RACE = 16 };
+enum { DEEPEST_COMBINATOR = 16 };
 
-static void add_to_roll(const struct corort *rt, struct roll *roll, const struct object *task,
-                        struct object *waiter, int depth) {
-    if (roll->waiters) roll->waiters[roll->count] = waiter;
-    if (++roll->count == roll->sought) roll->found = waiter;
-    const struct object *race = waiter->wait == WAIT_OUTCOME ? wait_target(rt, waiter) : NULL;
-    if (!race || !object_is_race(race) || !object_is_active(race) || race->node.parent != &task->node ||
-        depth == DEEPEST_RACE)
-        return;
-    for (struct node *entry = NULL; (entry = kind_of(rt, race)->next_part(race, entry));)
-        if (object_of(entry)->wait) add_to_roll(rt, roll, task, object_of(entry), depth + 1);
+bool unwrap_handle(const struct corort *rt, lua_State *L, struct object **object) {
+    while (vm_type(&rt->vm, L, -1) == TYPE_INSTRUCTION &&
+           ((const struct instruction *)lua_touserdata(L, -1))->operation >= DO_SHIELD) {
+        lua_getiuservalue(L, -1, 1);
+        lua_replace(L, -2);
+    }
+    bool is_handle = type_is_handle(vm_type(&rt->vm, L, -1));
+    *object = is_handle ? object_at(rt, L, -1) : NULL;
+    lua_pop(L, 1);
+    return is_handle;
 }
 
-void call_roll(const struct corort *rt, struct roll *roll, struct object *task) {
-    add_to_roll(rt, roll, task, task, 0);
+/* What it waits for, or for an entry that has not begun, what it will. */
+static struct object *awaited_object(const struct corort *rt, const struct object *waiter) {
+    if (waiter->wait == WAIT_OUTCOME) return wait_target(rt, waiter);
+    struct object *object = NULL;
+    if (!waiter->wait && waiter->node.kind == NODE_ENTRY && waiter->body) {
+        lua_rawgeti(rt->vm.store, KEPT_ANCHORS, waiter->body);
+        unwrap_handle(rt, rt->vm.store, &object);
+    }
+    return object;
+}
+
+struct node_list {
+    const struct corort *rt;
+    const struct object *task;
+    struct wait_node *nodes;
+    size_t count;
+};
+
+static void add_nodes(struct node_list *list, struct wait_node node, int depth) {
+    const struct object *combinator = node.combinator;
+    if (combinator && (combinator->node.kind != NODE_COMBINATOR || !object_is_active(combinator) ||
+                       combinator->node.parent != &list->task->node || depth == DEEPEST_COMBINATOR))
+        combinator = node.combinator = NULL;
+    if (list->nodes) list->nodes[list->count] = node;
+    uint32_t position = (uint32_t)++list->count;
+    if (!combinator) return;
+    for (struct node *part = NULL; (part = kind_of(list->rt, combinator)->next_part(combinator, part));) {
+        struct object *entry = object_of(part);
+        if (object_is_active(entry))
+            add_nodes(list, (struct wait_node){entry, awaited_object(list->rt, entry), position}, depth + 1);
+    }
+}
+
+size_t list_wait_nodes(const struct corort *rt, struct object *task, struct object *combinator,
+                       struct wait_node *nodes) {
+    struct node_list list = {rt, task, nodes, 0};
+    add_nodes(&list, (struct wait_node){task, combinator ? combinator : awaited_object(rt, task), 0}, 0);
+    return list.count;
 }
 
 enum family family_of(const struct object *waiter) {

@@ -1,6 +1,6 @@
 /* A place says where a node is while it waits, in terms that hold in another process: what is left of its
  * time, the pass that it is due in, and its rank among the others. A durable task's wait has one for the
- * task, and one for each entry of a race that the task made. docs/save-format.md lists the fields. */
+ * task, and one for each entry of a combinator that the task made. docs/save-format.md lists the fields. */
 #ifndef CORORT_LUA_SAVES_PLACES_H
 #define CORORT_LUA_SAVES_PLACES_H
 
@@ -23,16 +23,22 @@ enum unit { UNIT_NONE, UNIT_SECONDS, UNIT_REAL_SECONDS, UNIT_FRAMES };
 _Static_assert(SEGMENT_FIXED == 0 && SEGMENT_LAZY == 2 && SEGMENT_END_OF_FRAME == 4,
                "saves have these numbers");
 
-/* The nodes of a wait, in their order. */
-struct roll {
-    size_t count;
-    struct object **waiters; /* to fill in, or NULL */
-    size_t sought;
-    struct object *found;
+/* One node of a wait. */
+struct wait_node {
+    struct object *waiter;     /* the task, or an entry */
+    struct object *combinator; /* what that waits for, if the task made it; else NULL */
+    uint32_t parent; /* for an entry, the position from 1 of the node that waits for its combinator */
 };
 
-/* Adds those of a task's wait. */
-void call_roll(const struct corort *rt, struct roll *roll, struct object *task);
+/* Counts the nodes of a task's wait, and writes them unless `nodes` is NULL. The task comes first, and each
+ * entry before those below it. `combinator` is what the task is about to wait for, or NULL for what it is
+ * waiting for. */
+size_t list_wait_nodes(const struct corort *rt, struct object *task, struct object *combinator,
+                       struct wait_node *nodes);
+
+/* Pops a value, and returns what it is a handle of, also through rt.shield and rt.skippable. False if it is
+ * no handle. *object is NULL if that is gone. */
+bool unwrap_handle(const struct corort *rt, lua_State *L, struct object **object);
 
 enum family family_of(const struct object *waiter);
 enum measure measure_of(const struct node *node, enum unit unit);

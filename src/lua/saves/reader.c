@@ -179,6 +179,63 @@ static void read_pairs(struct reader *reader, const char *end) {
     lua_pop(L, 1);
 }
 
+/* The upvalue of a placeholder's metamethods has the text of each one. It may be either operand. */
+static const char *push_placeholder_text(lua_State *L) {
+    for (int operand = 1; operand <= 2 && operand <= lua_gettop(L); operand++) {
+        lua_pushvalue(L, operand);
+        if (lua_rawget(L, lua_upvalueindex(1)) == LUA_TSTRING) return lua_tostring(L, -1);
+        lua_pop(L, 1);
+    }
+    return "a value could not be saved";
+}
+
+static int refuse_placeholder(lua_State *L) {
+    vm_raise(L, "a durable wait gave only a placeholder here: %s", push_placeholder_text(L));
+}
+
+static int describe_placeholder(lua_State *L) {
+    lua_pushfstring(L, "placeholder (%s)", push_placeholder_text(L));
+    return 1;
+}
+
+/* Its first element is the table of texts. */
+static void push_placeholder_metatable(struct vm *vm, lua_State *L) {
+    static const char *const uses[] = {"__index", "__newindex", "__call", "__len", "__pairs", "__concat",
+                                       "__eq",    "__lt",       "__le",   "__unm", "__add",   "__sub",
+                                       "__mul",   "__div",      "__idiv", "__mod", "__pow",   "__close"};
+    vm_push_kept(vm, L, KEPT_PLACEHOLDER);
+    if (lua_istable(L, -1)) return;
+    lua_pop(L, 1);
+    lua_newtable(L);
+    lua_newtable(L);
+    lua_createtable(L, 0, 1);
+    lua_pushliteral(L, "k");
+    lua_setfield(L, -2, "__mode");
+    lua_setmetatable(L, -2);
+    for (size_t i = 0; i <= COUNT_OF(uses); i++) {
+        lua_pushvalue(L, -1);
+        lua_pushcclosure(L, i < COUNT_OF(uses) ? refuse_placeholder : describe_placeholder, 1);
+        lua_setfield(L, -3, i < COUNT_OF(uses) ? uses[i] : "__tostring");
+    }
+    lua_rawseti(L, -2, 1);
+    lua_pushboolean(L, false);
+    lua_setfield(L, -2, "__metatable");
+    lua_pushvalue(L, -1);
+    vm_keep(vm, L, KEPT_PLACEHOLDER);
+}
+
+/* Makes one of the table on top. */
+static void read_placeholder(struct reader *reader) {
+    lua_State *L = reader->L;
+    push_placeholder_metatable(reader->vm, L);
+    lua_rawgeti(L, -1, 1);
+    lua_pushvalue(L, -3);
+    read_string(reader);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+    lua_setmetatable(L, -2);
+}
+
 static void read_table(struct reader *reader) {
     lua_State *L = reader->L;
     if (reader->filled == reader->tables) reject(reader, "there is a table that nothing refers to");
@@ -186,6 +243,8 @@ static void read_table(struct reader *reader) {
     if (take(reader, " meta \"")) {
         read_portable(reader);
         lua_setmetatable(L, -2);
+    } else if (take(reader, " lost \"")) {
+        read_placeholder(reader);
     }
     for (lua_Integer length = 1; !take(reader, " :") && strncmp(reader->at, " }", 2) != 0; length++) {
         read_value(reader);

@@ -1,10 +1,13 @@
 #include "lua/saves/restore.h"
 
+#include "lua/kinds/combinator.h"
+#include "lua/kinds/combinator_entry.h"
 #include "lua/runtime/handle_table.h"
 #include "lua/runtime/waiting.h"
 #include "lua/saves/places.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Of the place on top. The script has checked the ranges. */
 static double field(lua_State *L, enum field field) {
@@ -34,8 +37,7 @@ static void rejoin(struct corort *rt, lua_State *L, struct object *waiter) {
     wait_in(&waiter->node, waiters, false);
 }
 
-/* To the place on top, if it is for the same family of wait. */
-static void move_to_place(struct corort *rt, lua_State *L, struct object *waiter) {
+void move_to_place(struct corort *rt, lua_State *L, struct object *waiter) {
     struct scheduler *scheduler = &rt->scheduler;
     struct node *node = &waiter->node;
     enum family family = (enum family)(int)field(L, FIELD_FAMILY);
@@ -73,43 +75,101 @@ static void move_to_place(struct corort *rt, lua_State *L, struct object *waiter
     if (stage == STAGE_DECIDED) node->chain = (uint8_t)field(L, FIELD_CHAIN);
 }
 
-/* NULL if the wait does not have `count` nodes, as the one that was saved had. */
-static struct object *node_of_wait(const struct corort *rt, struct object *task, size_t index, size_t count) {
-    struct roll roll = {.sought = index};
-    call_roll(rt, &roll, task);
-    return roll.count == count ? roll.found : NULL;
+/* Entries have no handles, and an integer may have only 32 bits, so an id is given to Lua as a string. */
+static void push_node_id(lua_State *L, const struct object *object) {
+    uint64_t id = node_id(&object->node);
+    lua_pushlstring(L, (const char *)&id, sizeof id);
 }
 
-void places_restore(struct corort *rt, lua_State *L, struct object *task, int index) {
-    size_t count = (size_t)lua_rawlen(L, index);
-    for (size_t i = 1; i <= count; i++) {
-        struct object *waiter = node_of_wait(rt, task, i, count);
-        if (!waiter) return;
-        lua_rawgeti(L, index, (lua_Integer)i);
-        move_to_place(rt, L, waiter);
-        lua_pop(L, 1);
+/* The task or the entry that argument 1 names, or NULL if that has ended. */
+static struct object *check_waiter(const struct corort *rt, lua_State *L) {
+    uint64_t id = 0;
+    if (lua_type(L, 1) != LUA_TSTRING)
+        id = handle_id(vm_check_type(&rt->vm, L, 1, TYPE_HANDLE));
+    else if (lua_rawlen(L, 1) == sizeof id)
+        memcpy(&id, lua_tostring(L, 1), sizeof id);
+    struct object *waiter = object_of(node_find(&rt->scheduler, id));
+    return waiter && object_is_active(waiter) && waiter->wait != WAIT_START ? waiter : NULL;
+}
+
+int saves_list_entries(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct object *task = check_waiter(rt, L), *combinator = NULL;
+    lua_settop(L, 2);
+    unwrap_handle(rt, L, &combinator);
+    size_t count = task ? list_wait_nodes(rt, task, combinator, NULL) : 0;
+    if (count <= 1) return 0;
+    struct wait_node *nodes = lua_newuserdatauv(L, count * sizeof *nodes, 0);
+    list_wait_nodes(rt, task, combinator, nodes);
+    lua_createtable(L, (int)(4 * (count - 1)), 0);
+    for (size_t i = 1; i < count; i++) {
+        const struct object *owner = object_of(nodes[i].waiter->node.parent);
+        push_node_id(L, nodes[i].waiter);
+        lua_pushinteger(L, nodes[i].parent);
+        lua_pushstring(L, kind_of(rt, owner)->variant(owner));
+        push_entry_key(rt, L, nodes[i].waiter);
+        for (int field = 4; field; field--) lua_rawseti(L, -field - 1, (lua_Integer)(4 * (i - 1)) + field);
     }
+    return 1;
+}
+
+int saves_end_entry(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct object *entry = check_waiter(rt, L);
+    lua_settop(L, 2);
+    if (entry && entry->node.kind == NODE_ENTRY && tally_of(object_of(entry->node.parent))->postponed)
+        entry_end_as_before(rt, L, entry);
+    return 0;
+}
+
+/* Entries may run scripts, which may end any of the task's children, so their handles are gathered first. */
+int saves_begin_entries(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    rt->context.postponing = false;
+    lua_settop(L, 0);
+    for (struct node *child = rt->context.self->node.newest_child; child; child = child->older) {
+        vm_need_stack(L, LUA_MINSTACK);
+        if (child->kind == NODE_COMBINATOR) object_push_handle(rt, L, object_of(child));
+    }
+    for (; lua_gettop(L); lua_pop(L, 1)) {
+        struct object *combinator = object_at(rt, L, -1);
+        if (combinator) combinator_begin_postponed(rt, L, combinator);
+    }
+    return 0;
+}
+
+int saves_give(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct object *waiter = check_waiter(rt, L);
+    if (!waiter || waiter->node.flags & NODE_EXECUTING) return 0;
+    answer_with(rt, L, waiter, lua_gettop(L) - 1);
+    wake(&rt->scheduler, &waiter->node);
+    return 0;
+}
+
+int saves_give_outcome(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct object *entry = check_waiter(rt, L);
+    vm_check_type(&rt->vm, L, 2, TYPE_HANDLE);
+    if (!entry || entry->node.kind != NODE_ENTRY) return 0;
+    lua_settop(L, 2);
+    runtime_reserve(rt, L, 1);
+    wait_forget(rt, entry);
+    entry->subject = anchor_add(&rt->anchors, L);
+    entry->wait = WAIT_OUTCOME;
+    wake(&rt->scheduler, &entry->node);
+    return 0;
 }
 
 int saves_set_place(lua_State *L) {
-    enum { HANDLE = 1, PLACES, INDEX, GIVEN };
     struct corort *rt = runtime_check(L);
-    struct object *task = object_at(rt, L, HANDLE);
-    lua_Integer index = luaL_checkinteger(L, INDEX);
-    if (!task || !object_is_active(task) || !task->wait || task->wait == WAIT_START) return 0;
-    bool given = lua_toboolean(L, GIVEN);
-    /* A wake-up for the task itself stands for all of its wait. */
-    struct object *waiter =
-        given && index == 1 ? task : node_of_wait(rt, task, (size_t)index, (size_t)lua_rawlen(L, PLACES));
-    if (!waiter) return 0;
-    if (given) {
-        answer_with(rt, L, waiter, lua_gettop(L) - GIVEN);
-        wake(&rt->scheduler, &waiter->node);
-    }
-    lua_rawgeti(L, PLACES, index);
+    struct object *waiter = check_waiter(rt, L);
+    luaL_checktype(L, 2, LUA_TTABLE);
+    if (!waiter || !waiter->wait) return 0;
+    lua_settop(L, 2);
     move_to_place(rt, L, waiter);
     /* The scale that the load has set was in force when the frame began. */
-    if (task->node.clock->owner == &task->node) clock_backdate_speed(task->node.clock);
+    if (waiter->node.clock->owner == &waiter->node) clock_backdate_speed(waiter->node.clock);
     return 0;
 }
 

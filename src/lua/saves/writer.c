@@ -1,7 +1,7 @@
 #include "lua/saves/writer.h"
 
 #include "lua/saves/likeness.h"
-#include "lua/saves/refusal.h"
+#include "lua/saves/paths.h"
 #include "lua/saves/scalars.h"
 #include "lua/share/buffer.h"
 #include "lua/share/records.h"
@@ -37,14 +37,22 @@ struct writer {
     int keyed;   /* the numbers of the tables that have objects as keys */
     lua_Integer tables, buffers, shelved, keyed_count;
     lua_Integer holder; /* the table that is being written */
+    /* What is not plain becomes a placeholder, which needs the rest of these. */
+    bool lenient;
+    int paths;       /* of each table, by its number */
+    int inside;      /* has true for each table that was found through an object of a class */
+    bool in_object;  /* the holder is or was found through one */
+    struct atom key; /* of the value that is being written; an object when that is a key itself */
     char *text;
     size_t size, capacity;
     struct pair *pairs;
     size_t pair_count, pair_capacity;
+    bool refused; /* the heap had no room for one of those two */
 };
 
 static NOINLINE void *enlarge(struct writer *writer, void *block, size_t old_size, size_t new_size) {
     void *larger = heap_allocate(writer->vm->heap, block, old_size, new_size);
+    writer->refused = !larger;
     if (!larger) vm_raise_memory(writer->L);
     return larger;
 }
@@ -137,23 +145,64 @@ static int push_identity(const struct writer *writer) {
     return LUA_TSTRING;
 }
 
-/* Pops it. */
+static const char HAS_METATABLE[] =
+    "has a metatable that was not given to rt.portable, so it cannot be saved";
+
+/* For the value on top. */
+static const char *push_problem(lua_State *L) {
+    return lua_istable(L, -1) ? lua_pushstring(L, HAS_METATABLE)
+                              : lua_pushfstring(L, "is a %s, which cannot be saved", luaL_typename(L, -1));
+}
+
+/* For the value on top, which is in one of the first `holders` tables. */
+static _Noreturn void refuse_value(const struct writer *writer, lua_Integer holders) {
+    const char *problem = push_problem(writer->L);
+    lua_insert(writer->L, -2);
+    vm_raise(writer->L, "%s %s", push_path_to_value(writer->L, &writer->written, holders), problem);
+}
+
+static void push_step_to_value(const struct writer *writer) {
+    lua_State *L = writer->L;
+    const struct atom *key = &writer->key;
+    switch (key->sort) {
+    case SORT_OBJECT: lua_pushliteral(L, ".<key>"); return;
+    case SORT_STRING: lua_pushlstring(L, key->bytes, key->size); break;
+    case SORT_INTEGER: lua_pushinteger(L, (lua_Integer)key->integer); break;
+    case SORT_FLOAT: lua_pushnumber(L, (lua_Number)key->number); break;
+    default: lua_pushboolean(L, key->sort == SORT_TRUE);
+    }
+    push_key_step(L, lua_gettop(L));
+    lua_remove(L, -2);
+}
+
+/* For the newest table. A path stops growing at some length, or a long chain would cost its square. */
+static NOINLINE void note_path(struct writer *writer) {
+    enum { LONGEST_PATH_KEPT = 200 };
+    lua_State *L = writer->L;
+    if (!writer->holder) {
+        push_start_of_path(L, &writer->written, (int)writer->key.integer);
+    } else if (lua_rawgeti(L, writer->paths, writer->holder), lua_rawlen(L, -1) < LONGEST_PATH_KEPT) {
+        push_step_to_value(writer);
+        lua_concat(L, 2);
+    }
+    lua_rawseti(L, writer->paths, writer->tables);
+    lua_pushboolean(L, writer->in_object);
+    lua_rawseti(L, writer->inside, writer->tables);
+}
+
+/* Pops it. A placeholder is a table, and is numbered as one. */
 static void write_new_object(struct writer *writer) {
     lua_State *L = writer->L;
     lua_Integer number;
-    if (lua_istable(L, -1)) {
+    const struct corort_buffer *buffer = lua_istable(L, -1) ? NULL : buffer_at(writer->vm, L, -1);
+    if (!buffer) {
+        if (!lua_istable(L, -1) && !writer->lenient) refuse_value(writer, writer->holder);
         number = ++writer->tables;
         lua_pushvalue(L, -1);
         lua_rawseti(L, writer->written.tables, number);
         write_numbered(writer, " @", number);
+        if (writer->lenient) note_path(writer);
     } else {
-        const struct corort_buffer *buffer = buffer_at(writer->vm, L, -1);
-        if (!buffer) {
-            const char *type = luaL_typename(L, -1);
-            const char *problem = lua_pushfstring(L, "is a %s, which cannot be saved", type);
-            lua_insert(L, -2);
-            refuse_to_save(L, &writer->written, writer->holder, problem);
-        }
         number = -++writer->buffers;
         write_word(writer, atomic_load(&buffer->frozen) ? " frozen:" : " buffer:");
         stop_at(writer, spell_hex(room_for(writer, (uint64_t)buffer->size * 2), buffer->bytes, buffer->size));
@@ -255,6 +304,7 @@ static void write_pairs(struct writer *writer) {
     if (writer->pair_count > 1)
         qsort(writer->pairs, writer->pair_count, sizeof *writer->pairs, compare_pairs);
     for (size_t i = 0; i < writer->pair_count; i++) {
+        writer->key = writer->pairs[i].key;
         write_atom(writer, &writer->pairs[i].key);
         write_atom(writer, &writer->pairs[i].value);
     }
@@ -262,25 +312,58 @@ static void write_pairs(struct writer *writer) {
     writer->shelved = 0;
 }
 
-static void write_metatable(struct writer *writer) {
+/* For the value on top. Returns whether its fields are to follow: an object of a class keeps them, but not
+ * one that was found through another, or a single entity could bring the whole game into a journal. */
+static NOINLINE bool write_placeholder(struct writer *writer) {
     lua_State *L = writer->L;
-    if (!lua_getmetatable(L, -1)) return;
+    if (!writer->lenient) refuse_value(writer, writer->holder - 1);
+    bool keeps_fields = lua_istable(L, -1) && !writer->in_object;
+    const char *problem = push_problem(L);
+    lua_rawgeti(L, writer->paths, writer->holder);
+    lua_pushfstring(L, "%s %s", lua_tostring(L, -1), problem);
+    write_name(writer, " lost");
+    lua_pop(L, 2);
+    lua_pushboolean(L, writer->in_object = true);
+    lua_rawseti(L, writer->inside, writer->holder);
+    return keeps_fields;
+}
+
+/* The same for any table or placeholder. */
+static bool write_metatable(struct writer *writer) {
+    lua_State *L = writer->L;
+    if (!lua_istable(L, -1)) return write_placeholder(writer);
+    if (!lua_getmetatable(L, -1)) return true;
     if (push_identity(writer) != LUA_TSTRING) {
         lua_pop(L, 2);
-        refuse_to_save(L, &writer->written, writer->holder - 1,
-                       "has a metatable that was not given to rt.portable, so it cannot be saved");
+        return write_placeholder(writer);
     }
     write_name(writer, " meta");
     lua_pop(L, 1);
+    return true;
+}
+
+/* Pushes it. */
+static void begin_holder(struct writer *writer, lua_Integer number) {
+    if (writer->lenient) {
+        lua_rawgeti(writer->L, writer->inside, number);
+        writer->in_object = lua_toboolean(writer->L, -1);
+        lua_pop(writer->L, 1);
+    }
+    lua_rawgeti(writer->L, writer->written.tables, writer->holder = number);
 }
 
 static void write_table(struct writer *writer, lua_Integer number) {
     lua_State *L = writer->L;
-    lua_rawgeti(L, writer->written.tables, writer->holder = number);
+    begin_holder(writer, number);
     write_word(writer, " {");
-    write_metatable(writer);
+    if (!write_metatable(writer)) {
+        write_word(writer, " }");
+        lua_pop(L, 1);
+        return;
+    }
     lua_Integer length = 0;
-    for (; lua_rawgeti(L, -1, length + 1) != LUA_TNIL; length++) write_top(writer);
+    writer->key.sort = SORT_INTEGER;
+    for (; lua_rawgeti(L, -1, length + 1) != LUA_TNIL; write_top(writer)) writer->key.integer = ++length;
     bool is_keyed = false;
     for (; lua_next(L, -2); lua_pop(L, 1)) {
         struct atom key = atom_at(L, -2);
@@ -302,7 +385,7 @@ static void write_table(struct writer *writer, lua_Integer number) {
 static void write_keyed(struct writer *writer, const struct likeness *likeness, lua_Integer place) {
     lua_State *L = writer->L;
     lua_rawgeti(L, writer->keyed, place);
-    lua_rawgeti(L, writer->written.tables, writer->holder = lua_tointeger(L, -1));
+    begin_holder(writer, lua_tointeger(L, -1));
     for (lua_pushnil(L); lua_next(L, -2);) {
         struct atom key = atom_at(L, -2);
         if (key.sort != SORT_OBJECT) {
@@ -343,15 +426,18 @@ static int write_values(lua_State *L) {
     bool has_objects = false;
     for (int i = 1; i <= count; i++) has_objects |= !lua_isnil(L, i) && atom_at(L, i).sort == SORT_OBJECT;
     if (has_objects) {
-        writer->numbers = push_tables(L, 4);
+        writer->numbers = push_tables(L, writer->lenient ? 6 : 4);
         writer->written.tables = writer->numbers + 1;
         writer->shelf = writer->numbers + 2;
         writer->keyed = writer->numbers + 3;
+        writer->paths = writer->numbers + 4;
+        writer->inside = writer->numbers + 5;
     }
     for (int i = 1; i <= count; i++) {
         if (lua_isnil(L, i)) {
             write_word(writer, " nil");
         } else {
+            writer->key.integer = i;
             lua_pushvalue(L, i);
             write_top(writer);
         }
@@ -362,13 +448,35 @@ static int write_values(lua_State *L) {
     return 1;
 }
 
-int saves_encode(lua_State *L) {
+/* The label is at index 1, and the values follow. Leaves the text or the error on top of them. */
+static bool try_to_write(struct writer *writer, lua_State *L, bool lenient) {
     int count = lua_gettop(L) - 1;
-    struct writer writer = {.vm = vm_check(L), .L = L, .written = {luaL_checkstring(L, 1), 1, count, 0}};
-    bool written = vm_pcall(L, write_values, &writer, count, 1);
-    if (writer.text) heap_allocate(writer.vm->heap, writer.text, writer.capacity, 0);
-    if (writer.pairs)
-        heap_allocate(writer.vm->heap, writer.pairs, writer.pair_capacity * sizeof *writer.pairs, 0);
-    if (!written) vm_raise_top(L);
+    *writer = (struct writer){
+        .vm = vm_check(L), .L = L, .written = {luaL_checkstring(L, 1), 1, count, 0}, .lenient = lenient};
+    vm_need_stack(L, count + LUA_MINSTACK);
+    for (int index = 2; index <= count + 1; index++) lua_pushvalue(L, index);
+    bool written = vm_pcall(L, write_values, writer, count, 1);
+    if (writer->text) heap_allocate(writer->vm->heap, writer->text, writer->capacity, 0);
+    if (writer->pairs)
+        heap_allocate(writer->vm->heap, writer->pairs, writer->pair_capacity * sizeof *writer->pairs, 0);
+    return written;
+}
+
+/* Lua collects its garbage before it refuses an allocation of its own, but not for the writer's. */
+static int encode_arguments(lua_State *L, bool lenient) {
+    struct writer writer;
+    if (try_to_write(&writer, L, lenient)) return 1;
+    if (!writer.refused) vm_raise_top(L);
+    lua_pop(L, 1);
+    lua_gc(L, LUA_GCCOLLECT);
+    if (!try_to_write(&writer, L, lenient)) vm_raise_top(L);
     return 1;
+}
+
+int saves_encode(lua_State *L) {
+    return encode_arguments(L, false);
+}
+
+int saves_encode_leniently(lua_State *L) {
+    return encode_arguments(L, true);
 }

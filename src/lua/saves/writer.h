@@ -1,5 +1,5 @@
 /* Plain values as the text of a save; see docs/save-format.md. Equal values give equal text, however their
- * tables were built. It runs no script, not even a finalizer, and does not recurse with the data. */
+ * tables were built. It calls no metamethod, and does not recurse with the data. */
 #ifndef CORORT_LUA_SAVES_WRITER_H
 #define CORORT_LUA_SAVES_WRITER_H
 
@@ -7,7 +7,8 @@
 
 enum { LARGEST_SAVE = 1 << 30 };
 
-/* The tool `encode` of src/builtin/save_tools.d.lua. */
+/* Tools of src/builtin/save_tools.d.lua. */
 int saves_encode(lua_State *L);
+int saves_encode_leniently(lua_State *L);
 
 #endif

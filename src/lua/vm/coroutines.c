@@ -235,6 +235,11 @@ static int get_hook(lua_State *L) {
     return 3;
 }
 
+static int load_file(lua_State *L) {
+    if (lua_type(L, 1) == LUA_TSTRING && !vm_of(L)->closed) vm_note_file(vm_of(L), L, 1);
+    return vm_call_replaced(L);
+}
+
 static const struct replacement {
     const char *library, *name;
     lua_CFunction function;
@@ -242,6 +247,7 @@ static const struct replacement {
     {LUA_COLIBNAME, "running", running},  {LUA_COLIBNAME, "resume", resume},
     {LUA_COLIBNAME, "wrap", wrap},        {LUA_COLIBNAME, "close", close_coroutine},
     {LUA_DBLIBNAME, "sethook", set_hook}, {LUA_DBLIBNAME, "gethook", get_hook},
+    {LUA_GNAME, "dofile", load_file},     {LUA_GNAME, "loadfile", load_file},
 };
 
 static void replace_all(lua_State *L, struct vm *vm, bool undo) {
@@ -251,8 +257,14 @@ static void replace_all(lua_State *L, struct vm *vm, bool undo) {
     for (size_t i = 0; i < COUNT_OF(REPLACEMENTS); i++, lua_settop(L, replaced + 1)) {
         const struct replacement *replacement = &REPLACEMENTS[i];
         if (lua_getfield(L, replaced + 1, replacement->library) != LUA_TTABLE) continue;
-        if (lua_getfield(L, undo ? replaced : -1, replacement->name) == LUA_TNIL) continue;
-        if (!undo) {
+        lua_pushstring(L, replacement->name);
+        if (lua_rawget(L, -2) == LUA_TNIL) continue;
+        if (undo) {
+            lua_pop(L, 1);
+            if (lua_getfield(L, replaced, replacement->name) == LUA_TNIL) continue;
+        } else {
+            /* A dofile in Lua may yield, which it could not through ours. It loads with loadfile anyway. */
+            if (replacement->function == load_file && !lua_iscfunction(L, -1)) continue;
             lua_pushvalue(L, -1);
             lua_setfield(L, replaced, replacement->name);
             vm_push(L);

@@ -141,11 +141,32 @@ bool vm_shows_calls(lua_State *L) {
 
 /* A function without upvalues is called in this very call, so that its errors name it as they always do. */
 int vm_call_replaced(lua_State *L) {
-    if (!lua_getupvalue(L, lua_upvalueindex(2), 1)) return lua_tocfunction(L, lua_upvalueindex(2))(L);
-    lua_copy(L, lua_upvalueindex(2), -1);
+    bool has_upvalues = lua_getupvalue(L, lua_upvalueindex(2), 1);
+    lua_pop(L, has_upvalues);
+    lua_CFunction plain = has_upvalues ? NULL : lua_tocfunction(L, lua_upvalueindex(2));
+    if (plain) return plain(L);
+    lua_pushvalue(L, lua_upvalueindex(2));
     lua_insert(L, 1);
     lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
     return lua_gettop(L);
+}
+
+void vm_note_file(const struct vm *vm, lua_State *L, int path) {
+    enum { MOST_FILES = 4096 };
+    path = lua_absindex(L, path);
+    vm_push_kept(vm, L, KEPT_FILES);
+    lua_pushvalue(L, path);
+    lua_Integer count = (lua_Integer)lua_rawlen(L, -2);
+    if (lua_rawget(L, -2) == LUA_TNIL && count < MOST_FILES) {
+        lua_pushvalue(L, path);
+        lua_rawseti(L, -3, ++count);
+    }
+    if (count < MOST_FILES) {
+        lua_pushvalue(L, path);
+        lua_pushboolean(L, true);
+        lua_rawset(L, -4);
+    }
+    lua_pop(L, 2);
 }
 
 void vm_add_functions(lua_State *L, const luaL_Reg *functions) {

@@ -61,9 +61,11 @@ enum kept {
     KEPT_DECLARATIONS, /* by metatable, weakly; see share/declarations.h */
     KEPT_REWINDS,      /* what scripts have asked of the end of this frame */
     KEPT_STATES,       /* see vm_add_state */
-    KEPT_REPLACED,     /* Lua's own coroutine functions */
-    KEPT_ON_ERROR,     /* this and those after it start as nil */
-    KEPT_LIBRARY,      /* what `require "corort"` returns */
+    KEPT_REPLACED,     /* Lua's own functions that the library stands in for */
+    KEPT_FILES, /* the paths that vm_note_file was given: as a list, and as keys, which each load sets to true
+                 */
+    KEPT_ON_ERROR, /* this and those after it start as nil */
+    KEPT_LIBRARY,  /* what `require "corort"` returns */
     KEPT_DRIVER,
     KEPT_PACKAGE,
     KEPT_GC_KEY, /* these four strings are quicker to push than to find */
@@ -80,6 +82,9 @@ enum kept {
     KEPT_CAUGHT,       /* the first failure that nothing handled meanwhile */
     KEPT_TEXT,         /* the last text that was returned to C */
     KEPT_REAL_INPUT,   /* the function that gets and sets what is held down */
+    KEPT_PLACEHOLDER,  /* the metatable of what a durable wait could not keep */
+    KEPT_KILL_WATCHER, /* these two: see kill_watcher.h */
+    KEPT_BEFORE_KILL,
     KEPT_METATABLES,
 };
 
@@ -144,6 +149,10 @@ bool vm_shows_calls(lua_State *L);
 /* For a function that stands in for one of Lua's, which is its second upvalue: calls that, and returns as it.
  */
 int vm_call_replaced(lua_State *L);
+
+/* Notes that the file whose path is at that index is being loaded as a script, other than by `require`. May
+ * raise. */
+void vm_note_file(const struct vm *vm, lua_State *L, int path);
 
 /* Adds functions to the table on top of the stack. */
 void vm_add_functions(lua_State *L, const luaL_Reg *functions);

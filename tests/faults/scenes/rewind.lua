@@ -13,6 +13,7 @@ if not back then
   assert(rt.restore(id, { rt.buffer "copied", later }))
 end
 same(bytes:tostring() .. back[1]:tostring(), "beforecopied")
+same(#boxes, 1)
 same(rt.discard(back[2]), true)
 same(rt.discard(id), true)
 rt.wait()

@@ -14,3 +14,31 @@ bell:fire(2)
 local world = durable.load(durable.save { [{}] = rt.buffer "a", name = "b\n" })
 same(world.name, "b\n")
 same(rt.wait(durable.tasks()[1]), 3)
+
+local function fails_with(expected, ...)
+  local _, problem = pcall(...)
+  if problem ~= expected then error(problem, 0) end
+end
+
+local broken, gate = true, rt.signal()
+local function story(run)
+  local got = run:wait("both", function()
+    return rt.all { gate = gate, errand = durable.start("errand", { coins = 4 }) }
+  end)
+  run:step("pay", function() if broken then error("typo", 0) end end)
+  return got.gate.name, got.errand
+end
+durable.define("story", story)
+durable.start({ group = "level" }, "story")
+gate:fire { name = "ogre", scope = rt.scope() }
+rt.wait()
+local text
+rt.group "level":spawn(rt.wait, 9):on_end(function() text = durable.save {} end)
+rt.group "level":clear()
+fails_with("bad", durable.load, text, function() error("bad", 0) end)
+durable.load(text)
+bell:fire(1)
+fails_with("typo", rt.wait, durable.tasks "story"[1])
+broken = false
+durable.define("story", story)
+same(#durable.failed(), 0)

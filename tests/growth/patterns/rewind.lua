@@ -25,7 +25,7 @@ g.scene("userdata that die while a snapshot holds them", function(n)
   local boxes = {}
   for i = 1, n do boxes[i] = natives.box() end
   local id = assert(rt.snapshot())
-  for i = 1, n do boxes[i] = { i } end
+  for i = 1, #boxes do boxes[i] = { i } end
   collectgarbage()
   rt.discard(id)
 end)

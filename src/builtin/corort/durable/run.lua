@@ -3,35 +3,63 @@
 ---@type corort, corort.Tools
 local rt, tools = ...
 local saves = tools.for_saves()
-local format = tools.load "durable.format" --[[@as corort.SaveFormat]]
+local format = tools.require "durable.format" --[[@as corort.SaveFormat]]
+local waits = tools.require "durable.waits" --[[@as corort.DurableWaits]]
 local encode, decode, forbid_waits = saves.encode, saves.decode, saves.forbid_waits
 
 local MOST_STEPS, MOST_BYTES = 10000, 64 << 20
 
 ---@class corort.DurableTask
----@field handle corort.Handle
+---@field handle corort.Handle A failed task gets a new one when it tries again.
 ---@field kind string
+---@field title string The name of its handle.
+---@field group string?
 ---@field heading string Its task line.
 ---@field arguments string Its arguments line.
 ---@field journal corort.Journal
 ---@field text string? All of those lines, until one changes.
----@field reached table<string, integer>? How often each name has come; nil until it has begun.
+---@field segment string? These three are what it starts with, and what it had when it failed.
+---@field paused boolean?
+---@field scale number?
+---@field failed boolean? It has no running handle, and stays in the saves.
 ---@field unfinished corort.SavedWait[]? Waits from a save that it has not come back to.
----@field resuming corort.SavedWait? The one of those that it was in, for the length of the load.
+---The rest are about the present run of its function.
+---@field reached table<string, integer>? How often each name has come; nil until it has begun.
+---@field path string[] The lines of the steps that it has passed.
+---@field code string? The sum of the function, unless any file has been reloaded since it began.
+---@field raised table<string, corort.Raised>? For each name, the last error that a step or wait gave it.
 ---@field name string? Of the step or wait that it is in.
 ---@field nth integer
+---@field finished_line string? The outcome of that, once it has one.
+---@field wait corort.SavedWait? What a save knew of that wait, and what its function has started.
 ---@field wait_line string?
 ---@field order integer Rises with each wait that any task sets.
 ---@field step corort.Handle? The task of the step that it is in.
----@field stale boolean? Its kind was defined again while it was running.
+---@field stale boolean? Its kind was defined again.
 ---@field ending boolean? It has called run:again.
+---These hold only while it is being put back.
+---@field returning boolean?
+---@field resuming corort.SavedWait? The wait that it was in.
+---@field held boolean? It has stopped before a step or a wait's function.
+---@field expected string[]? The names on its path, if its code is as it was when it was saved.
+---@field source string? Which task of which save it is.
+---@field broke_rule boolean?
+
+---@class corort.Raised
+---@field error any
+---@field position integer On the task's path.
+---@field nth integer
+---@field wait corort.SavedWait?
 
 ---@class corort.DurableRunner
----@field move fun() Moves the stale tasks. For the module to fill in.
-local runner = { format = format, kinds = {} }
+---@field kinds table<string, corort.Definition>
+---@field move fun() Moves the stale tasks. For the list of tasks to fill in.
+---@field holding boolean? A load is running only the code between steps, so that it can tell what that changes.
+---@field making { task: corort.DurableTask, earlier: corort.Start[] }? The wait whose function is running.
+local runner = { kinds = {} }
 
 local Run = { __name = "corort.run", __index = {} }
-local TASK, AGAIN = {}, {}
+local TASK, AGAIN, NO_WAITS = {}, {}, {}
 local NEVER = rt.signal()
 local last_order = 0
 
@@ -44,24 +72,13 @@ function runner.check_callable(value, user)
   tools.raise(("%s needs a function, not a %s"):format(user, type(value)))
 end
 
----Returns false and the reason if a value is not plain. A want of memory is no fault of theirs, and is raised.
----@param label string
----@param ... any
----@return boolean
----@return string
-function runner.try_encode(label, ...)
-  local plain, text = pcall(encode, label, ...)
-  if not plain and not text:find("be saved", 1, true) then error(text, 0) end
-  return plain, text
-end
-
 ---The line for what pcall returned. Results that are not plain become the error that says so.
 ---@param name string
 ---@param ok boolean
 ---@param ... any
 ---@return string
-function runner.step_line(name, ok, ...)
-  local plain, values = runner.try_encode(ok and "result" or "error", ...)
+local function step_line(name, ok, ...)
+  local plain, values = waits.try_encode(ok and "result" or "error", ...)
   if not plain then ok, values = false, encode("error", ("%s (in the step '%s')"):format(values, name)) end
   return "step" .. encode("name", name, ok):sub(1, -2) .. values
 end
@@ -70,36 +87,36 @@ end
 ---@param line string
 local function record(task, line)
   local journal = task.journal
-  task.text = nil
   format.add_step(journal, task.name --[[@as string]], line)
-  if journal.reported or #journal.lines < MOST_STEPS and journal.bytes < MOST_BYTES then return end
+  task.text, task.finished_line = nil, line
+  if journal.reported or journal.count < MOST_STEPS and journal.bytes < MOST_BYTES then return end
   journal.reported = true
   local message = "the journal of a durable task of kind '%s' has %d steps in %d bytes, the last called '%s', and "
     .. "each save and load pays for them all: end each round of a long loop with 'return run:again(...)'"
-  rt.service "corort.durable":spawn({ name = task.kind }, error,
-    message:format(task.kind, #journal.lines, journal.bytes, task.name), 0)
+  saves.failed_handle(message:format(task.kind, journal.count, journal.bytes, task.name), task.kind, true)
 end
 
 ---@param task corort.DurableTask
----@return string?
-local function finished_line(task)
-  local namesakes = task.journal.by_name[task.name]
-  return namesakes and namesakes[task.nth]
-end
-runner.finished_line = finished_line
-
-local function deliver(_, ok, ...)
-  if not ok then error((...), 0) end
-  return ...
+---@param wait corort.SavedWait?
+---@param name string
+---@param ok boolean
+---@param ... any
+---@return any ...
+local function deliver(task, wait, name, ok, ...)
+  if ok then return ... end
+  task.raised = task.raised or {}
+  task.raised[name] = { error = ..., position = #task.path, nth = task.nth, wait = wait }
+  error((...), 0)
 end
 
 ---Every run gets copies from the journal, so the first is no different from one after a load.
 ---@param task corort.DurableTask
 ---@return any ...
 local function leave(task)
-  local line = finished_line(task) --[[@as string]]
-  task.name, task.step = nil, nil
-  return deliver(decode(line))
+  local line, wait, path = task.finished_line --[[@as string]], task.wait, task.path
+  path[#path + 1] = line
+  task.name, task.step, task.finished_line, task.wait, task.text = nil, nil, nil, nil, nil
+  return deliver(task, wait, decode(line))
 end
 
 ---@param task corort.DurableTask
@@ -142,42 +159,72 @@ local function task_of(run, method)
   return task
 end
 
----Begins a step or a wait. Returns whether it has finished, and else what a save knew of it.
+---Fails a task that has left the path of its journal, past any pcall.
+---@async
+---@param task corort.DurableTask
+---@param action string
+local function break_rule(task, action)
+  local message = "a durable task of kind '%s' has broken the rule: its code has not changed since the save, but it %s "
+    .. "where it had come to '%s'. Between steps, use only its arguments and what steps returned"
+  local _, problem = pcall(tools.raise, message:format(task.kind, action, task.expected[#task.path + 1]))
+  if tostring(problem):find "^a durable" then -- the line of a return or a tail call is gone
+    problem = ("%s: %s"):format(select(3, saves.describe_function(runner.kinds[task.kind].fn)) or "?", problem)
+  end
+  task.broke_rule = true
+  saves.yield { await = function() error(problem, 0) end }
+end
+
+---Stops a task that is being put back, until a load is ready for its effects or it is no longer paused.
+---@async
+---@param task corort.DurableTask
+---@param is_step boolean
+local function hold(task, is_step)
+  while task.returning and (runner.holding or is_step and task.handle:status() == "paused") do
+    task.held = true
+    note_wait(task)
+    saves.wait(rt.next_frame)
+    forbid_waits()
+    task.held = nil
+  end
+end
+
+---Begins a step or a wait. Returns whether it has finished.
 ---@async
 ---@param task corort.DurableTask
 ---@param name any
+---@param effect "step"|"function"|nil What of the game's it is to call.
 ---@return boolean
----@return corort.SavedWait?
-local function enter(task, name)
+local function enter(task, name, effect)
   if type(name) ~= "string" then tools.raise("a step's name must be a string, not a " .. type(name)) end
+  local reached, expected = task.reached --[[@as table<string, integer>]], task.expected
+  if expected and expected[#task.path + 1] ~= name then break_rule(task, ("comes to '%s'"):format(name)) end
+  if expected and #expected == #task.path + 1 then task.expected = nil end
+  local nth, namesakes = (reached[name] or 0) + 1, task.journal.by_name[name]
+  local line = namesakes and namesakes[nth]
+  if task.returning and effect and not line then hold(task, effect == "step") end
   if task.stale then wait_to_be_moved(task) end
-  local reached = task.reached --[[@as table<string, integer>]]
-  local nth = (reached[name] or 0) + 1
-  reached[name], task.name, task.nth = nth, name, nth
-  local saved
-  for place, wait in ipairs(task.unfinished or {}) do
+  reached[name], task.name, task.nth, task.finished_line = nth, name, nth, line
+  for position, wait in ipairs(task.unfinished or NO_WAITS) do
     if wait.name == name and wait.nth == nth then
-      saved = table.remove(task.unfinished, place)
+      task.wait = table.remove(task.unfinished, position)
       break
     end
   end
-  if not finished_line(task) then
+  if not line then
     note_wait(task)
-    return false, saved
-  end
-  if saved and saved == task.resuming then -- the load gives it the wake-up that it has not seen
+  elseif task.wait and task.wait == task.resuming then -- the load gives it the wake-up that it has not seen
     note_wait(task)
-    saves.wait(NEVER)
+    saves.wait(rt.next_frame)
     forbid_waits()
   end
-  return true
+  return line ~= nil
 end
 
 ---@param task corort.DurableTask
 ---@param step corort.Handle
 ---@param ... any
 local function finish_step(task, step, ...)
-  if step:is_active() then record(task, runner.step_line(task.name --[[@as string]], true, ...)) end
+  if step:is_active() then record(task, step_line(task.name --[[@as string]], true, ...)) end
 end
 
 ---@param task corort.DurableTask
@@ -189,7 +236,10 @@ local function do_step(task, fn, ...)
   rt.finally(function(status, problem)
     if task.step ~= step then return end
     if status == "cancelled" then return task.handle:kill() end
-    if status == "failed" then record(task, runner.step_line(task.name --[[@as string]], false, problem)) end
+    -- One that a signal to the process has stopped is still under way, for a save that a cleanup makes.
+    if status == "failed" and not saves.is_interrupted() then
+      record(task, step_line(task.name --[[@as string]], false, problem))
+    end
     step:kill()
   end)
   finish_step(task, step, fn(...))
@@ -204,43 +254,81 @@ end
 function Run.__index.step(self, name, fn, ...)
   local task = task_of(self, "step")
   runner.check_callable(fn, "run:step, after its name,")
-  if not enter(task, name) then
+  if not enter(task, name, "step") then
     local started, step = pcall(rt.spawn, { name = name }, do_step, task, fn, ...)
     local ok, problem = started, step
     if started then ok, problem = pcall(saves.wait, step) end
     forbid_waits()
-    if not finished_line(task) then record(task, runner.step_line(name, false, not ok and problem)) end
+    if not task.finished_line then record(task, step_line(name, false, not ok and problem)) end
   end
   return leave(task)
 end
 
----@async
----@param x any
----@param seconds number?
+---@param method string
+---@param ... any What the game gave or made to wait for.
+---@return any
+local function check_waitable(method, ...)
+  if select("#", ...) == 0 and method == "wait" then return rt.next_frame end
+  if ... ~= nil then return (...) end
+  tools.raise(("run:%s was given nil to wait for: is a name misspelt? For the next frame, use rt.next_frame")
+    :format(method))
+end
+
+---@param task corort.DurableTask
 ---@param saved corort.SavedWait?
+---@param seconds number?
+---@param ... any
+---@return any x
+local function make_wait(task, saved, seconds, ...)
+  local method = seconds and "timeout" or "wait"
+  local x = check_waitable(method, ...)
+  forbid_waits(saved and saved.places[1] ~= nil, saved and saved.decided)
+  if type(x) == "function" then x = check_waitable(method, x()) end
+  if seconds then x = rt.timeout(seconds, x) end
+  if saved then waits.restore_entries(task, saved, x) end
+  return x
+end
+
+---Leaves in `task.wait` what a next try would need, if this one should fail.
+---@async
+---@param task corort.DurableTask
+---@param seconds number?
+---@param ... any
 ---@return any ...
-local function make_and_wait(x, seconds, saved)
-  forbid_waits(saved ~= nil)
-  if type(x) == "function" then x = x() end
-  return saves.wait(seconds and rt.timeout(seconds, x == nil and rt.next_frame or x) or x, saved and saved.places)
+local function make_and_wait(task, seconds, ...)
+  local saved, outer = task.wait, runner.making
+  local making = type((...)) == "function" and { task = task, earlier = saved and saved.starts or NO_WAITS } or nil
+  if making and saved then saved.starts = {} end
+  runner.making = making
+  local made, x = pcall(make_wait, task, saved, seconds, ...)
+  runner.making = outer
+  if not made then
+    if making and saved then table.move(making.earlier, 1, #making.earlier, #saved.starts + 1, saved.starts) end
+    error(x, 0)
+  end
+  if saved then
+    task.wait = format.new_wait(saved.name, saved.nth, saved.lines[1])
+    task.wait.starts = saved.starts
+  end
+  return saves.wait(x, saved and saved.places[1])
 end
 
 ---@async
 ---@param task corort.DurableTask
 ---@param name string
----@param x any
 ---@param seconds number?
+---@param ... any
 ---@return any ...
-local function wait_for(task, name, x, seconds)
-  if saves.is_handle(x) then
+local function wait_for(task, name, seconds, ...)
+  if saves.is_handle((...)) then
     tools.raise "a durable wait cannot take a handle, which each load would start again: give a function that makes it"
   end
-  local finished, saved = enter(task, name)
-  if not finished then
-    local line = runner.step_line(name, pcall(make_and_wait, x, seconds, saved))
+  local is_made = type((...)) == "function"
+  if not enter(task, name, is_made and "function" or nil) then
+    local line = waits.step_line(name, pcall(make_and_wait, task, seconds, ...))
     forbid_waits()
     record(task, line)
-    if type(x) == "function" then saves.kill_owned(task.handle) end
+    if is_made then saves.kill_owned(task.handle) end
   end
   return leave(task)
 end
@@ -248,10 +336,10 @@ end
 ---@async
 ---@param self any
 ---@param name string
----@param x any
+---@param ... any
 ---@return any ...
-function Run.__index.wait(self, name, x)
-  return wait_for(task_of(self, "wait"), name, x)
+function Run.__index.wait(self, name, ...)
+  return wait_for(task_of(self, "wait"), name, nil, ...)
 end
 
 ---@async
@@ -263,16 +351,19 @@ end
 function Run.__index.timeout(self, name, seconds, x)
   local task = task_of(self, "timeout")
   if type(seconds) ~= "number" then tools.raise("run:timeout needs a number of seconds, not a " .. type(seconds)) end
-  return wait_for(task, name, x, seconds)
+  return wait_for(task, name, seconds, x)
 end
 
+---@async
 ---@param self any
 ---@param ... any
 ---@return table
 function Run.__index.again(self, ...)
   local task = task_of(self, "again")
+  if task.expected then break_rule(task, "calls run:again") end
   local arguments, journal = "arguments" .. encode("argument", ...), format.new_journal()
-  task.arguments, task.journal, task.text, task.unfinished, task.ending = arguments, journal, nil, nil, true
+  task.arguments, task.journal, task.unfinished, task.ending = arguments, journal, nil, true
+  task.path, task.raised, task.text = {}, nil, nil
   return AGAIN
 end
 
@@ -283,9 +374,48 @@ local begin
 ---@param ... any
 ---@return any ...
 local function conclude(task, ...)
+  if task.expected then break_rule(task, "returns") end
   if not task.ending then return ... end
   if ... ~= AGAIN then tools.raise "the result of run:again must be returned: write 'return run:again(...)'" end
   return begin(task)
+end
+
+---Forgets the present run of a task's function, but for the wait that it was in, if that is unfinished.
+---@param task corort.DurableTask
+function runner.forget_run(task)
+  if task.wait and not task.finished_line then runner.put_off(task, task.wait) end
+  task.path, task.reached, task.raised, task.code, task.text = {}, nil, nil, nil, nil
+  task.name, task.step, task.finished_line, task.wait = nil, nil, nil, nil
+  task.held, task.stale, task.ending = nil, nil, nil
+end
+
+---@param task corort.DurableTask
+---@param wait corort.SavedWait
+function runner.put_off(task, wait)
+  if not wait.name then return end
+  task.unfinished = task.unfinished or {}
+  table.insert(task.unfinished, wait)
+end
+
+---Takes the step whose error has failed a task out of its journal, so that the next try runs it again. The task may
+---have caught the error and raised it again, perhaps inside a longer text.
+---@param task corort.DurableTask
+---@param problem any
+function runner.forget_failed_step(task, problem)
+  local journal, latest, name = task.journal, nil, nil
+  for its_name, raised in pairs(task.raised or NO_WAITS) do
+    local is_cause = rawequal(raised.error, problem)
+      or type(problem) == "string" and type(raised.error) == "string" and problem:find(raised.error, 1, true)
+    local is_last = raised.nth == #journal.by_name[its_name]
+    if is_cause and is_last and raised.position > (latest and latest.position or 0) then
+      latest, name = raised, its_name
+    end
+  end
+  task.raised = nil
+  if not latest then return end
+  local line = table.remove(journal.by_name[name])
+  journal.count, journal.bytes = journal.count - 1, journal.bytes - #line
+  if latest.wait then runner.put_off(task, latest.wait) end
 end
 
 ---The function of a durable task.
@@ -293,9 +423,10 @@ end
 ---@param task corort.DurableTask
 ---@return any ...
 function begin(task)
-  task.reached, task.name, task.step, task.stale, task.ending = {}, nil, nil, nil, nil
+  local definition = runner.kinds[task.kind]
+  task.reached, task.code, task.text, task.stale, task.ending = {}, definition.sum, nil, nil, nil
   forbid_waits()
-  return conclude(task, runner.kinds[task.kind](setmetatable({ [TASK] = task }, Run), decode(task.arguments)))
+  return conclude(task, definition.fn(setmetatable({ [TASK] = task }, Run), decode(task.arguments)))
 end
 runner.begin = begin
 

@@ -1,10 +1,10 @@
-#include "lua/saves/refusal.h"
+#include "lua/saves/paths.h"
 
 #include <string.h>
 
 enum { MOST_STEPS_SHOWN = 24 };
 
-static void push_key_step(lua_State *L, int key) {
+void push_key_step(lua_State *L, int key) {
     static const char letters[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     int type = lua_type(L, key);
     if (type == LUA_TSTRING) {
@@ -34,18 +34,24 @@ static bool push_step_to(lua_State *L, int sought) {
     return false;
 }
 
+const char *push_start_of_path(lua_State *L, const struct written *written, int position) {
+    return lua_pushfstring(L, written->count > 1 ? "%s %d" : "%s", written->label, position);
+}
+
 /* A table is found through an earlier one, so one walk back leads to the start. */
-_Noreturn void refuse_to_save(lua_State *L, const struct written *written, lua_Integer holders,
-                              const char *problem) {
+const char *push_path_to_value(lua_State *L, const struct written *written, lua_Integer holders) {
     int sought = lua_gettop(L), path = sought + 1, steps = 0;
     lua_pushliteral(L, "");
     for (;; lua_settop(L, path)) {
         int position = 0;
         while (position < written->count && !lua_rawequal(L, written->first + position, sought)) position++;
         if (position < written->count || holders <= 0) {
-            lua_pushfstring(L, written->count > 1 ? "%s %d" : "%s", written->label, position + 1);
-            vm_raise(L, "%s%s%s %s", lua_tostring(L, -1), steps > MOST_STEPS_SHOWN ? " ... " : "",
-                     lua_tostring(L, path), problem);
+            const char *start = push_start_of_path(L, written, position + 1);
+            lua_pushfstring(L, "%s%s%s", start, steps > MOST_STEPS_SHOWN ? " ... " : "",
+                            lua_tostring(L, path));
+            lua_replace(L, sought);
+            lua_settop(L, sought);
+            return lua_tostring(L, sought);
         }
         lua_rawgeti(L, written->tables, holders--);
         if (!push_step_to(L, sought)) continue;
