@@ -136,4 +136,13 @@ if os.getenv("CORORT_TEST_EDITOR") == "1" then
       ">#'é'\t* 111\n", "<222", "<> ", CTRL_D,
     }):exits(0)
   end)
+
+  -- Ctrl-A goes to the start of the line, which is up a row only if the editor knows that the line has wrapped.
+  t.case("the editor follows a resized terminal", function()
+    local long = ">#'" .. ("x"):rep(50) .. "end'"
+    for width, goes_up in pairs { ["=200"] = false, ["=40"] = true } do
+      local steps = { "<> ", ">1", "<1", width, ">\127", long, "<end'", ">\1", ">1 + \n", "<54", "<> ", CTRL_D }
+      t.equal(at_terminal("xterm", steps):exits(0):find "\27%[%d*A" ~= nil, goes_up)
+    end
+  end)
 end

@@ -183,3 +183,38 @@ if not t.instrumented then
     end
   end)
 end
+
+-- The address of a new table sums up all that has been allocated and freed.
+t.case("no address of the system's choice changes what a replay allocates", function()
+  local script = "a_folder_whose_name_is_longer_than_the_strings_that_lua_interns/game.lua"
+  t.write("level.lua", "return { say = print, double = function(n) return 2 * n end }")
+  t.write(script, [[
+    local rt = require "corort"
+    local function mark() print(tostring {}:sub(-8), collectgarbage "count") end
+    for _ = 1, 300 do debug.getinfo(1); debug.getinfo(print); debug.traceback() end
+    mark()
+    for _ = 1, 300 do os.getenv "LONG"; io.type(io.stdout); os.getenv "LONG"; pcall(rt.wait, nil) end
+    mark()
+    for i = 1, 60 do
+      package.loaded.level = nil
+      rt.wait(rt.work(require "level".double, i))
+      if i % 10 == 0 then collectgarbage() end
+    end
+    mark()
+    for node, cost in pairs(rt.wait(rt.work(function()
+      local visited = {}
+      for i = 1, 20 do visited[{ x = i }], visited["key" .. i] = i, -i end
+      return visited
+    end))) do io.write(type(node), cost) end
+    mark()
+    debug.sethook(function() end, "l")
+    for _ = 1, 100 do rt.after(0, function() end); rt.wait() end
+    debug.sethook()
+    mark()]])
+  local function run(option, padding)
+    local command = "LONG=%s PADDING=%s exec %s %s --fast %s run %s"
+    return t.shell(command:format(("x"):rep(60), ("p"):rep(padding), shell.wrapper, shell.quote(t.subject), option, script))
+  end
+  local printed = run("--record", 0):exits(0)
+  for round = 1, t.instrumented and 3 or 30 do run("--replay", 37 * round):prints(printed) end
+end)

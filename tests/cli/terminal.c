@@ -1,7 +1,8 @@
 /* terminal STEP... -- COMMAND...: runs the command in a pseudo-terminal, and prints all that it shows.
  *
- * The step ">keys" types, "<text" waits until the text is shown, and "~" pauses. The exit status is the
- * command's, or FAILED if a text never came or the terminal was left in another mode. */
+ * The step ">keys" types, "<text" waits until the text is shown, "=N" makes it N columns wide, and "~"
+ * pauses. The exit status is the command's, or FAILED if a text never came or the terminal was left in
+ * another mode. */
 #define _XOPEN_SOURCE 700
 #define _DARWIN_C_SOURCE
 
@@ -53,6 +54,9 @@ static void take_step(const char *step) {
     const char *text = step + 1;
     if (*step == '~') poll(NULL, 0, PAUSE_MS);
     if (*step == '>' && write(screen, text, strlen(text)) < 0) give_up("cannot type ", text);
+    if (*step == '=')
+        ioctl(screen, TIOCSWINSZ,
+              &(struct winsize){.ws_row = 24, .ws_col = (unsigned short)strtol(text, NULL, 10)});
     if (*step != '<') return;
     while (!strstr(unseen, text))
         if (!read_more(PATIENCE_MS)) give_up("never saw ", text);

@@ -6,6 +6,7 @@
 -- CORORT_TEST_SCALE     multiplies the big counts and, if below 1, lengthens watchdogs: 0.02 suits valgrind
 -- CORORT_TEST_WATCHDOG  the seconds that a watchdog allows, whatever the scale
 -- CORORT_TEST_EVERY     runs only one case in so many
+-- CORORT_TEST_FIRST     the number of the first of those; in a shorter suite it comes round
 local folder = arg[0]:match("^(.*)/") or "."
 package.path = folder .. "/?.lua;" .. package.path
 local shell = require "shell"
@@ -27,12 +28,14 @@ local listing, listing_status = run_child("", "")
 assert(listing_status == 0, listing)
 
 local every = assert(math.tointeger(os.getenv("CORORT_TEST_EVERY") or 1), "CORORT_TEST_EVERY is not a whole number")
+local first = assert(math.tointeger(os.getenv("CORORT_TEST_FIRST") or 1), "CORORT_TEST_FIRST is not a whole number")
+first = (first - 1) % select(2, listing:gsub("\n", "")) + 1
 local cases = {}
 for number, options, name in listing:gmatch("(%d+)\t([^\t]*)\t([^\n]*)\n") do
   local function body()
     local output, status = run_child(options, number)
     if status ~= 0 or output ~= "passed\n" then error(("exit status %d\n%s"):format(status, output), 0) end
   end
-  if (number - 1) % every == 0 then cases[#cases + 1] = { name = name, body = body } end
+  if (number - first) % every == 0 then cases[#cases + 1] = { name = name, body = body } end
 end
 os.exit(suite.run(cases, filter, tostring))

@@ -1,4 +1,6 @@
 /* editor.h, by libedit if the build found it. */
+#define _XOPEN_SOURCE 700 /* NOLINT: wcwidth */
+#define _DARWIN_C_SOURCE  /* NOLINT */
 #include "../editor.h"
 
 #include <stddef.h>
@@ -12,13 +14,15 @@
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
+#include <wchar.h>
 #ifdef __APPLE__
 #include <xlocale.h>
 #endif
 
-enum { LINES_REMEMBERED = 1000, CTRL_D = 4 };
+enum { LINES_REMEMBERED = 1000, CTRL_D = 4, TAB_WIDTH = 8 };
 
 static EditLine *editor;
 static History *past;
@@ -26,6 +30,7 @@ static locale_t letters; /* the user's, for libedit alone: scripts keep the C lo
 static const char *present_prompt = "";
 static char *whole_line;
 static bool in_line;
+static int columns; /* as libedit knows them */
 
 static const char *give_prompt(EditLine *asking) {
     (void)asking;
@@ -41,6 +46,11 @@ static locale_t choose_letters(void) {
     return utf8 ? utf8 : own;
 }
 
+static int terminal_columns(void) {
+    struct winsize size;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+}
+
 bool editor_open(void) {
     const char *terminal = getenv("TERM");
     if (!isatty(STDOUT_FILENO) || !terminal || !*terminal || strcmp(terminal, "dumb") == 0) return false;
@@ -48,6 +58,7 @@ bool editor_open(void) {
     locale_t before = uselocale(letters);
     past = history_init();
     editor = past ? el_init("corort", stdin, stdout, stderr) : NULL;
+    columns = terminal_columns();
     if (editor) {
         history(past, &(HistEvent){0}, H_SETSIZE, LINES_REMEMBERED);
         history(past, &(HistEvent){0}, H_SETUNIQUE, 1);
@@ -76,9 +87,19 @@ void editor_close(void) {
     editor = NULL;
 }
 
+/* Returns whether the width has changed. SIGWINCH is not used, since it would interrupt the game's own calls.
+ */
+static bool follow_resize(void) {
+    if (terminal_columns() == columns) return false;
+    columns = terminal_columns();
+    el_resize(editor);
+    return true;
+}
+
 void editor_show(const char *prompt) {
     locale_t before = uselocale(letters);
     present_prompt = prompt;
+    follow_resize();
     if (in_line) {
         el_set(editor, EL_REFRESH);
     } else {
@@ -89,9 +110,19 @@ void editor_show(const char *prompt) {
     uselocale(before);
 }
 
+/* A long line has several rows. Terminals wrap those again when they are resized, so the present width
+ * counts. */
 void editor_hide(void) {
-    const LineInfo *typed = el_line(editor);
-    if (*present_prompt || typed->lastchar > typed->buffer) fputs("\r\033[K", stdout);
+    const LineInfoW *typed = el_wline(editor);
+    if (!*present_prompt && typed->lastchar == typed->buffer) return;
+    locale_t before = uselocale(letters);
+    int cursor = (int)strlen(present_prompt);
+    for (const wchar_t *letter = typed->buffer; letter < typed->cursor; letter++)
+        cursor += *letter == L'\t' ? TAB_WIDTH - cursor % TAB_WIDTH : abs(wcwidth(*letter));
+    uselocale(before);
+    int rows = cursor / terminal_columns();
+    if (rows) printf("\033[%dA", rows);
+    fputs("\r\033[J", stdout);
 }
 
 /* After Ctrl-Z and `fg`, the shell has left the terminal in its own mode. */
@@ -115,6 +146,10 @@ const char *editor_read(double seconds, bool *ended) {
     const char *line = NULL;
     take_terminal_back();
     for (bool first = true; !line && !*ended && streams_wait_for_input(first ? seconds : 0); first = false) {
+        if (follow_resize() && in_line) {
+            editor_hide();
+            el_set(editor, EL_REFRESH);
+        }
         int count = 0;
         const char *text = el_gets(editor, &count);
         size_t size = text && count > 0 ? (size_t)count : 0; /* it has no terminator */

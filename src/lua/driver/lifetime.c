@@ -17,6 +17,7 @@
 #include "lua/runtime/waiting.h"
 #include "lua/runtime/witness.h"
 #include "lua/share/copier.h"
+#include "lua/vm/string_cache.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -55,6 +56,7 @@ static void dismantle(struct corort *rt, lua_State *L) {
     anchors_close(&rt->anchors, heap);
     scheduler_close(&rt->scheduler);
     stop_counting(rt, L);
+    string_cache_unwatch(&rt->vm, L);
     RELAXED_STORE(rt->vm.guard.active, driver_of(rt)->state);
     copier_close(&rt->vm);
     vm_close(L, &rt->vm);
@@ -169,6 +171,7 @@ static int open_runtime(lua_State *L) {
     else if (driver_of(rt)->owns_state)
         collector_open(&driver_of(rt)->collector, L, &rt->trace, rt->config.gc_budget);
     rt->observed = rt->witness.on = rt->config.checksum || rt->outside;
+    if (rt->outside) string_cache_watch(&rt->vm, L);
     if (rt->outside) recording_watch_clocks(L);
     /* How far a step gets depends on the order of marking, and that on the addresses of C functions. */
     if (rt->outside) vm_make_collector_atomic(L);
@@ -224,8 +227,10 @@ static struct heap *make_heap(struct hub *hub, const corort_config *config) {
 static corort_status make_state(struct heap *heap, const corort_config *config, lua_State **L) {
     bool fixed_seed = false;
     if (!(*L = vm_new_state(heap, config->rewindable ? &fixed_seed : NULL))) return CORORT_ERROR_MEMORY;
-    if (fixed_seed || !(config->record || config->replay)) return CORORT_OK;
-    recording_refuse(config, "this build of Lua does not let its seed for strings be set");
+    if (!config->record && !config->replay) return CORORT_OK;
+    struct global_state global_state = global_state_find();
+    if (fixed_seed && global_state_is_known(&global_state)) return CORORT_OK;
+    recording_refuse(config, "this build of Lua does not let its seed and cache for strings be set");
     return CORORT_ERROR_STATE;
 }
 

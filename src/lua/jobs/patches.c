@@ -25,7 +25,7 @@ static bool is_unwatched_code(const struct vm *vm, lua_State *L) {
     for (lua_pushnil(L); !has_function && left-- && lua_next(L, table); lua_pop(L, 1))
         has_function = lua_isfunction(L, -1) && lua_type(L, -2) == LUA_TSTRING;
     lua_pushvalue(L, table);
-    bool unwatched = has_function && kept_get(vm, L, KEPT_NAMES) == LUA_TNIL;
+    bool unwatched = has_function && record_find(vm, L) == LUA_TNIL;
     lua_settop(L, table);
     return unwatched;
 }
@@ -107,7 +107,7 @@ static uint64_t shape_of(lua_State *L, size_t functions) {
 /* A module may extend itself, or another, with functions of its own. */
 static bool is_extension(const struct vm *vm, lua_State *L) {
     lua_pushvalue(L, -1);
-    bool named = kept_get(vm, L, KEPT_NAMES) != LUA_TNIL;
+    bool named = record_find(vm, L) != LUA_TNIL;
     lua_pop(L, 1);
     return !named && is_code_of_module(vm, L);
 }

@@ -33,7 +33,7 @@ struct workers {
     void *user;
     struct vm *home; /* for a job that runs on the runtime's thread */
     uint64_t run_seed;
-    bool fixed_seed;
+    bool fixed_seed, sorts_keys;
 };
 
 static void free_workers(struct hub *hub) {
@@ -48,6 +48,7 @@ void workers_open(lua_State *L, const corort_config *config, void (*open_library
     workers->open_library = open_library;
     workers->user = config->user;
     workers->fixed_seed = config->rewindable;
+    workers->sorts_keys = config->record || config->replay;
     workers->home = vm_find(L);
     hub->workers = workers;
     hub->free_workers = free_workers;
@@ -193,6 +194,7 @@ static int open_state(lua_State *L) {
     coroutines_open(L, vm);
     const struct workers *workers = worker->hub->workers;
     workers->open_library(L);
+    vm->copier->sorts_keys = workers->sorts_keys;
     loading_open(vm, L, workers->run_seed);
     return 0;
 }

@@ -13,20 +13,19 @@ NOINLINE void turn_note_hook(struct corort *rt, lua_State *L) {
 }
 
 /* A task's own coroutine has its hook already. */
-static bool lend_noted_hook(struct corort *rt, const struct turn_record *record, const struct object *self,
-                            lua_State *thread) {
+static bool lend_noted_hook(struct corort *rt, const struct object *self, lua_State *thread) {
     const struct kind *kind = kind_of(rt, self);
     if (kind_is(self->node.kind, IS_PART) || (kind->coroutine && kind->coroutine(self) == thread))
         return false;
     if (!lua_checkstack(thread, 1) || !object_push_handle(rt, thread, self)) return false;
-    bool lent = hook_lend(&rt->vm, thread, NULL, record);
+    bool lent = hook_lend(&rt->vm, thread, NULL);
     lua_pop(thread, 1);
     return lent;
 }
 
 static void begin_inspecting(struct corort *rt, struct turn_record *record, const struct object *self,
                              lua_State *thread) {
-    record->borrower = rt->vm.guard.knows_hooks && lend_noted_hook(rt, record, self, thread) ? thread : NULL;
+    record->borrower = rt->vm.guard.knows_hooks && lend_noted_hook(rt, self, thread) ? thread : NULL;
     record->mark = trace_start(&rt->trace);
     record->witnessed = rt->witness.on;
 }
@@ -58,7 +57,7 @@ static void trace_turn(struct corort *rt, struct trace_mark mark) {
 
 static void end_inspecting(struct corort *rt, struct turn_record *record) {
     if (rt->trace.hook && record->mark.start) trace_turn(rt, record->mark);
-    if (record->borrower) hook_take_back(&rt->vm, record->borrower, record);
+    if (record->borrower) hook_take_back(&rt->vm, record->borrower);
     if (record->witnessed && !rt->context.is_chore) witness_turn(rt);
     record->witnessed = false;
     record->mark.start = 0;
@@ -84,7 +83,7 @@ static struct turn_record *present_record(const struct corort *rt) {
 NOINLINE void turn_begin_member(struct corort *rt, lua_State *thread) {
     struct turn_record *record = present_record(rt);
     INVARIANT(record->observed);
-    if (record->borrower) hook_take_back(&rt->vm, record->borrower, record);
+    if (record->borrower) hook_take_back(&rt->vm, record->borrower);
     begin_inspecting(rt, record, rt->context.self, thread);
 }
 

@@ -1,9 +1,9 @@
 #include "lua/saves/writer.h"
 
-#include "lua/saves/likeness.h"
 #include "lua/saves/paths.h"
 #include "lua/saves/scalars.h"
 #include "lua/share/buffer.h"
+#include "lua/share/likeness.h"
 #include "lua/share/records.h"
 
 #include <stdlib.h>
@@ -110,7 +110,7 @@ static bool push_given_name(const struct writer *writer) {
     lua_State *L = writer->L;
     int table = lua_gettop(L);
     lua_pushvalue(L, table);
-    if (LIKELY(kept_get(writer->vm, L, KEPT_NAMES) == LUA_TNIL)) {
+    if (LIKELY(record_find(writer->vm, L) == LUA_TNIL)) {
         lua_pop(L, 1);
         return false;
     }

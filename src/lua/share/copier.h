@@ -72,6 +72,9 @@ struct copier {
     const void *globals;
     struct crossing channels;
     size_t queued_bytes; /* what shared channels held when the collector was last told */
+    /* For a worker of a run that is recorded or replayed. Its addresses differ from run to run, and must not
+     * decide the order in which the game is given the fields of a table. */
+    bool sorts_keys;
     struct modules modules;
     /* If set, it is cleared and called before a value is made that leads to the globals or to a module. */
     void (*on_reach)(struct vm *vm, lua_State *L);

@@ -1,6 +1,7 @@
 #include "lua/share/encode.h"
 
 #include "lua/share/buffer.h"
+#include "lua/share/likeness.h"
 #include "lua/share/modules.h"
 #include "lua/share/names.h"
 #include "lua/share/reclaim.h"
@@ -28,6 +29,8 @@ struct encoder {
     struct vm *vm;
     lua_State *L;
     int seen, keeper, movers; /* stack indexes; nil until they are needed */
+    int orders; /* 0 unless keys are sorted. Else it has the keys of each open table, and a likeness's memo
+                   follows it */
     lua_Integer numbered;
     const char *label;
     int label_number;
@@ -223,11 +226,31 @@ static void open_table(struct encoder *encoder, int index) {
     extend(encoder, bytes, (size_t)2 * WORD_SIZE);
 }
 
+/* As lua_next, in an order that no address decides. */
+static NOINLINE bool next_sorted_pair(const struct encoder *encoder, const struct open_value *table) {
+    lua_State *L = encoder->L;
+    lua_pop(L, 1);
+    if (!table->pairs) {
+        struct likeness likeness = {encoder->vm, encoder->seen, encoder->orders + 1};
+        likeness_push_keys(&likeness, L, table->index, (lua_Integer)table->number - 1);
+        lua_rawseti(L, encoder->orders, encoder->depth);
+    }
+    lua_rawgeti(L, encoder->orders, encoder->depth);
+    bool found = lua_rawgeti(L, -1, (lua_Integer)table->pairs + 1) != LUA_TNIL;
+    lua_copy(L, -1, -2);
+    if (found)
+        lua_rawget(L, table->index);
+    else
+        lua_pop(L, 2);
+    return found;
+}
+
 /* Pushes a copy of the next key, above its value; or after the last, the metatable. */
 static NOINLINE void push_next_key(struct encoder *encoder, struct open_value *table) {
     lua_State *L = encoder->L;
     int key = table->index + 1;
-    for (; lua_next(L, table->index); lua_pop(L, 1)) {
+    for (; UNLIKELY(encoder->orders) ? next_sorted_pair(encoder, table) : lua_next(L, table->index);
+         lua_pop(L, 1)) {
         if (lua_isinteger(L, key) && lua_tointeger(L, key) >= 1 && lua_tointeger(L, key) < table->number)
             continue;
         table->step = STEP_INSIDE_KEY;
@@ -375,6 +398,13 @@ static void put_value(struct encoder *encoder) {
     }
 }
 
+static NOINLINE void begin_sorting(struct encoder *encoder) {
+    vm_need_stack(encoder->L, LIKENESS_DEPTH + LUA_MINSTACK);
+    encoder->orders = lua_gettop(encoder->L) + 1;
+    for (int i = 0; i <= LIKENESS_DEPTH + 1; i++) lua_newtable(encoder->L);
+    lua_replace(encoder->L, encoder->seen);
+}
+
 static struct message *create_message(const struct vm *vm, struct lodging *lodging) {
     const struct scratch *bytes = &vm->copier->bytes, *shared = &vm->copier->shared;
     return message_create(vm->hub, lodging, bytes->bytes, bytes->size, (void *)shared->bytes,
@@ -400,6 +430,7 @@ NOINLINE FLATTEN struct message *copy_encode_part(struct vm *vm, lua_State *L, c
                               .capacity = FIRST_FRAMES};
     lua_pushnil(L);
     lua_pushnil(L);
+    if (UNLIKELY(copier->sorts_keys)) begin_sorting(&encoder);
     for (int i = 0; i < values->count; i++, encoder.label_number += encoder.label_number != 0) {
         lua_pushvalue(L, values->first + i);
         put_value(&encoder);

@@ -37,7 +37,7 @@ bool modules_push_loading(const struct vm *vm, lua_State *L) {
 static bool is_put_back(struct vm *vm, lua_State *L, int name, int value) {
     int top = lua_gettop(L);
     lua_pushvalue(L, value);
-    bool back = lua_istable(L, value) && kept_get(vm, L, KEPT_NAMES) != LUA_TNIL &&
+    bool back = lua_istable(L, value) && record_find(vm, L) != LUA_TNIL &&
                 lua_getiuservalue(L, -1, RECORD_NAME) && lua_rawequal(L, -1, name);
     lua_pushvalue(L, name);
     back = back && kept_get(vm, L, KEPT_MODULES) != LUA_TNIL;

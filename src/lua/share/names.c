@@ -80,7 +80,7 @@ static NOINLINE bool push_recorded_name(struct vm *vm, lua_State *L, int index, 
 
 bool names_find(struct vm *vm, lua_State *L, int index, struct name *name) {
     lua_pushvalue(L, index);
-    if (kept_get(vm, L, KEPT_NAMES) != LUA_TNIL) return push_recorded_name(vm, L, index, name);
+    if (record_find(vm, L) != LUA_TNIL) return push_recorded_name(vm, L, index, name);
     lua_pop(L, 1);
     return false;
 }

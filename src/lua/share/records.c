@@ -68,7 +68,7 @@ bool record_is_current(const struct vm *vm, lua_State *L, int record) {
 static bool may_take(const struct vm *vm, lua_State *L, int record) {
     int top = lua_gettop(L);
     lua_pushvalue(L, top);
-    bool free = kept_get(vm, L, KEPT_NAMES) == LUA_TNIL;
+    bool free = record_find(vm, L) == LUA_TNIL;
     if (!free && !record_is_current(vm, L, top + 1)) {
         lua_getiuservalue(L, top + 1, RECORD_NAME);
         lua_getiuservalue(L, record, RECORD_NAME);
@@ -86,7 +86,7 @@ void record_bind(struct vm *vm, lua_State *L, int record) {
     if (takes) {
         lua_pushvalue(L, value);
         lua_pushvalue(L, record);
-        kept_set(vm, L, KEPT_NAMES);
+        kept_set(vm, L, names_table_for(L, -2));
     }
     if (((const struct record *)lua_touserdata(L, record))->kind <= RECORD_OF_STANDARD) {
         /* If its value cannot keep it, its name does. */
@@ -95,7 +95,7 @@ void record_bind(struct vm *vm, lua_State *L, int record) {
             lua_pushnil(L);
         else
             lua_pushvalue(L, record);
-        kept_set(vm, L, KEPT_NAMES);
+        kept_set(vm, L, names_table_for(L, -2));
     }
     lua_settop(L, value - 1);
 }
@@ -206,7 +206,7 @@ static void name_function(const struct vm *vm, lua_State *L, int record, int key
     lua_rawset(L, keys);
     lua_pushvalue(L, -1);
     lua_pushvalue(L, record);
-    kept_set(vm, L, KEPT_NAMES);
+    kept_set(vm, L, names_table_for(L, -2));
 }
 
 /* If the function on top is the library's replacement for one of Lua's, which a script may have kept, pushes

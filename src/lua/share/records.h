@@ -64,6 +64,17 @@ static ALWAYS_INLINE int kept_get(const struct vm *vm, lua_State *L, enum kept t
     return type;
 }
 
+/* The address of a C function differs from run to run. Among keys that come and go, it would decide when the
+ * table is rehashed, and so change a replay. */
+static inline enum kept names_table_for(lua_State *L, int index) {
+    return lua_iscfunction(L, index) ? KEPT_C_NAMES : KEPT_NAMES;
+}
+
+/* Replaces the value on top with the record that gives it a name, or nil. Returns the type. */
+static ALWAYS_INLINE int record_find(const struct vm *vm, lua_State *L) {
+    return kept_get(vm, L, names_table_for(L, -1));
+}
+
 /* Pops a key and a value into a kept table. */
 static inline void kept_set(const struct vm *vm, lua_State *L, enum kept table) {
     vm_push_kept(vm, L, table);

@@ -36,6 +36,15 @@ bool vm_pcall(lua_State *L, lua_CFunction function, void *context, int arguments
 /* For that function: pops its context. */
 void *vm_take_context(lua_State *L);
 
+/* A key for the registry, made from the address of a constant. Lua hashes the low 32 bits, and the registry's
+ * order decides that in which the collector shrinks stacks, so for a replay's sake those are the same in
+ * every run. */
+static inline const void *registry_key(const void *constant, unsigned hash) {
+    uint64_t key = (uint64_t)(uintptr_t)constant << 32 | hash;
+    return sizeof constant > 4 ? (const void *)(uintptr_t)key
+                               : constant; /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* Pushes a string, or without memory the error that says so. Never raises. */
 void vm_push_message(lua_State *L, const char *text);
 

@@ -20,11 +20,11 @@ THREAD_LOCAL _Atomic(struct guard *) guard_of_thread;
 static const char REGISTRY_KEY = 0;
 
 void guard_push(lua_State *L) {
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &REGISTRY_KEY);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, registry_key(&REGISTRY_KEY, 1));
 }
 
 void guard_register(lua_State *L) {
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &REGISTRY_KEY);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, registry_key(&REGISTRY_KEY, 1));
 }
 
 struct guard *guard_find(lua_State *L) {
@@ -216,6 +216,7 @@ static void hook(lua_State *L, lua_Debug *event) {
         stand_by(NULL, L, own);
         return;
     }
+    if (guard->on_alert) guard->on_alert(guard);
     bool tripped = guard_is_tripped(guard);
     if (own && !tripped) {
         pass_on(guard, L, event, own);

@@ -54,6 +54,7 @@ struct guard {
     uint64_t tick_length;          /* nanoseconds */
     struct slice *slice;           /* a job's */
     lua_State *relay;              /* a script's own coroutine, whose resumers can all yield for a slice */
+    void (*on_alert)(struct guard *guard); /* if set, the hook calls it first */
     struct internals internals;
     struct guard *outer; /* the thread's guard before this one: a script may step another runtime */
     atomic_uint entered[GUARD_LEVELS]; /* the tick at which each level began */

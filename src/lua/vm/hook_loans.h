@@ -9,9 +9,8 @@
 void hook_note_for_handle(struct vm *vm, lua_State *L);
 
 /* Lends L the hook of `lender`, or with NULL the one that was noted for the handle on top. If there is none,
- * L keeps its own. `loan` is any address that no other loan has. Returns whether to take it back. Never
- * raises. */
-bool hook_lend(struct vm *vm, lua_State *L, lua_State *lender, const void *loan);
-void hook_take_back(struct vm *vm, lua_State *L, const void *loan);
+ * L keeps its own. Returns whether to take it back, which is done for the newest loan first. Never raises. */
+bool hook_lend(struct vm *vm, lua_State *L, lua_State *lender);
+void hook_take_back(struct vm *vm, lua_State *L);
 
 #endif

@@ -9,13 +9,13 @@ static const char REGISTRY_KEY = 0;
 static const char LUAS_HOOKS[] = "_HOOKKEY";
 
 void hooks_open(lua_State *L) {
-    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &REGISTRY_KEY) == LUA_TNIL) {
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, registry_key(&REGISTRY_KEY, 2)) == LUA_TNIL) {
         lua_createtable(L, 0, 1);
         lua_pushliteral(L, "k");
         lua_setfield(L, -2, "__mode");
         lua_pushvalue(L, -1);
         lua_setmetatable(L, -2);
-        lua_rawsetp(L, LUA_REGISTRYINDEX, &REGISTRY_KEY);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, registry_key(&REGISTRY_KEY, 2));
     }
     lua_pop(L, 1);
 }
@@ -27,7 +27,7 @@ static void push_thread(lua_State *L, lua_State *thread) {
 }
 
 const struct script_hook *hooks_find(lua_State *L) {
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &REGISTRY_KEY);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, registry_key(&REGISTRY_KEY, 2));
     lua_pushthread(L);
     lua_rawget(L, -2);
     const struct script_hook *hook = lua_touserdata(L, -1);
@@ -38,7 +38,7 @@ const struct script_hook *hooks_find(lua_State *L) {
 void hooks_push(lua_State *L, lua_State *thread, lua_Hook guards_hook) {
     struct script_hook now = {lua_gethook(thread), lua_gethookmask(thread), lua_gethookcount(thread)};
     vm_need_stack(L, LUA_MINSTACK);
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &REGISTRY_KEY);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, registry_key(&REGISTRY_KEY, 2));
     if (!now.call) {
         lua_pushnil(L);
     } else if (now.call == guards_hook) {
@@ -59,7 +59,7 @@ void hooks_push(lua_State *L, lua_State *thread, lua_Hook guards_hook) {
 void hooks_note(lua_State *L, lua_State *thread) {
     int hook = lua_gettop(L);
     vm_need_stack(L, LUA_MINSTACK);
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &REGISTRY_KEY);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, registry_key(&REGISTRY_KEY, 2));
     push_thread(L, thread);
     lua_pushvalue(L, hook);
     lua_rawset(L, -3);

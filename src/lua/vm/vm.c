@@ -22,6 +22,7 @@ static const char *weakness_of(int place) {
     case KEPT_GUARDIANS:
     case KEPT_DECLARATIONS:
     case KEPT_NAMES:
+    case KEPT_C_NAMES:
     case KEPT_CODE: return "k";
     default: return NULL;
     }

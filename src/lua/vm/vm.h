@@ -40,6 +40,7 @@ enum kept {
     KEPT_EXPOSED,      /* the coroutines of tasks that a script has seen, weakly */
     KEPT_PROXIES,      /* by shared object, weakly */
     KEPT_NAMES,        /* the record of each value that crosses by name, weakly; see share/records.h */
+    KEPT_C_NAMES,      /* the same for C functions */
     KEPT_MODULES,      /* records by name, weakly */
     KEPT_RECORDS,      /* in the order of their loads, weakly */
     KEPT_PORTABLES,    /* records by name */
@@ -104,6 +105,10 @@ struct vm {
     bool blocked;           /* the worker's last yield was for a channel */
     size_t unseen_bytes;    /* of the buffers and channels that it has been given */
     struct copier *copier;
+    int hook_loans; /* that are under way; see hook_loans.h */
+    /* See string_cache.h. The filler is set only while a run is recorded or replayed. */
+    void *string_cache_filler;
+    bool has_cached_long_string;
     struct global_state global_state; /* only in a rewindable runtime */
     /* What some places of the store have, if there are shortcuts, and else a table that is empty. */
     struct raw_table *tables[KEPT_METATABLES + TYPE_OTHER];

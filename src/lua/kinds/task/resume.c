@@ -46,9 +46,9 @@ static NOINLINE int ask(struct corort *rt, lua_State *L, struct object *task, in
     struct question question = {rt, task, 0};
     guard->yielder = NULL;
     guard_switch(guard, L);
-    bool lent = UNLIKELY(guard->knows_hooks) && hook_lend(&rt->vm, L, thread, &question);
+    bool lent = UNLIKELY(guard->knows_hooks) && hook_lend(&rt->vm, L, thread);
     bool answered = vm_pcall(L, answer, &question, arguments, LUA_MULTRET);
-    if (UNLIKELY(lent)) hook_take_back(&rt->vm, L, &question);
+    if (UNLIKELY(lent)) hook_take_back(&rt->vm, L);
     guard_switch(guard, thread);
     if (answered && question.results == STILL_WAITING) return TURN_WAITS;
 

@@ -1,6 +1,6 @@
 /* Tables and buffers have no order of their own, so as keys they are sorted by a hash of what they hold. */
-#ifndef CORORT_LUA_SAVES_LIKENESS_H
-#define CORORT_LUA_SAVES_LIKENESS_H
+#ifndef CORORT_LUA_SHARE_LIKENESS_H
+#define CORORT_LUA_SHARE_LIKENESS_H
 
 #include "lua/vm/vm.h"
 
@@ -16,5 +16,9 @@ struct likeness {
 
 /* Pops a value. The hash is the same on every machine. Runs no finalizer; may raise. */
 uint64_t likeness_of(const struct likeness *likeness, lua_State *L, int depth);
+
+/* Pushes a list of the keys of the table at that index, but for the integers from 1 to `length`, in the order
+ * of their hashes and those of their values. May raise. */
+void likeness_push_keys(const struct likeness *likeness, lua_State *L, int table, lua_Integer length);
 
 #endif

@@ -1,8 +1,9 @@
-#include "lua/saves/likeness.h"
+#include "lua/share/likeness.h"
 
 #include "lua/share/buffer.h"
 #include "lua/vm/errors.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static uint64_t stir(uint64_t hash, uint64_t more) {
@@ -63,4 +64,42 @@ uint64_t likeness_of(const struct likeness *likeness, lua_State *L, int depth) {
     }
     lua_settop(L, top - 1);
     return stir(hash, (uint64_t)type);
+}
+
+struct ranked_key {
+    uint64_t hash;
+    lua_Integer position;
+};
+
+static int compare_ranked_keys(const void *first, const void *second) {
+    uint64_t a = ((const struct ranked_key *)first)->hash, b = ((const struct ranked_key *)second)->hash;
+    return (a > b) - (a < b);
+}
+
+void likeness_push_keys(const struct likeness *likeness, lua_State *L, int table, lua_Integer length) {
+    vm_need_stack(L, LUA_MINSTACK);
+    int sorted = lua_gettop(L) + 1, found = sorted + 1;
+    lua_newtable(L);
+    lua_newtable(L);
+    lua_Integer count = 0;
+    for (lua_pushnil(L); lua_next(L, table);) {
+        lua_pop(L, 1);
+        if (lua_isinteger(L, -1) && lua_tointeger(L, -1) >= 1 && lua_tointeger(L, -1) <= length) continue;
+        lua_pushvalue(L, -1);
+        lua_rawseti(L, found, ++count);
+    }
+    struct ranked_key *keys = lua_newuserdatauv(L, (size_t)count * sizeof *keys, 0);
+    for (lua_Integer i = 0; i < count; i++) {
+        bool is_object = lua_rawgeti(L, found, i + 1) > LUA_TSTRING;
+        lua_pushvalue(L, -1);
+        lua_rawget(L, table);
+        uint64_t value = likeness_of(likeness, L, is_object ? LIKENESS_DEPTH : 0);
+        keys[i] = (struct ranked_key){stir(likeness_of(likeness, L, LIKENESS_DEPTH), ~value), i + 1};
+    }
+    qsort(keys, (size_t)count, sizeof *keys, compare_ranked_keys);
+    for (lua_Integer i = 0; i < count; i++) {
+        lua_rawgeti(L, found, keys[i].position);
+        lua_rawseti(L, sorted, i + 1);
+    }
+    lua_settop(L, sorted);
 }
