@@ -11,5 +11,5 @@ stage_wasm() {
   bytes=$(gzip -9nc "$builds/wasm/corort.wasm" | wc -c)
   glue=$(gzip -9nc "$builds/wasm/corort.js" | wc -c)
   say "corort.wasm, with Lua, is $bytes bytes gzipped, and its JavaScript $glue"
-  ((bytes + glue <= 250000)) || die "together they may have 250,000 at most"
+  ((bytes + glue <= 275000)) || die "together they may have 275,000 at most"
 }

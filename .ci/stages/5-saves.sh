@@ -14,7 +14,9 @@ stage_saves() {
   for writer in 0 1 2; do
     mkdir -p "$folder/$writer"
     (cd "$folder" && "${programs[writer]}" --fast "$game" write "$writer" 1 100)
-    diff -r "$folder/0" "$folder/$writer" >/dev/null || die "${programs[writer]} writes other bytes"
+    # The checksums of the code, and so of the save, depend on the Lua that compiled it.
+    diff -r -I '^\(corort save\|files\|code\) ' "$folder/0" "$folder/$writer" >/dev/null ||
+      die "${programs[writer]} writes other bytes"
     for reader in "${programs[@]}"; do (cd "$folder" && "$reader" --fast "$game" check "$writer" 1 100); done
   done
   say "Lua 5.4, Lua 5.5 and Windows write the same saves, and play each other's to the same end"

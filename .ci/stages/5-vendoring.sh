@@ -23,6 +23,7 @@ stage_fetch() {
     [[ $("$game" tests/package/sources/game.lua) == "answer 42" ]] || die "$game gave the wrong answer"
     [[ $(ldd "$game") != *lib@(lua|uv)* ]] || die "$game uses a library of the system's"
   done
+  [[ $("$prefix/bin/corort" - <<<"print(math.pow(2, 3))") == 8.0 ]] || die "its Lua lacks what a system's 5.4 has"
   say "the program and three hosts run on the Lua and libuv that were built with them"
 }
 

@@ -212,8 +212,9 @@ t.case("no address of the system's choice changes what a replay allocates", func
     debug.sethook()
     mark()]])
   local function run(option, padding)
-    local command = "LONG=%s PADDING=%s exec %s %s --fast %s run %s"
-    return t.shell(command:format(("x"):rep(60), ("p"):rep(padding), shell.wrapper, shell.quote(t.subject), option, script))
+    local command = "LONG=%s PADDING=%s exec %s --fast %s run %s"
+    local program = shell.wrapper .. " " .. shell.quote(t.subject)
+    return t.shell(command:format(("x"):rep(60), ("p"):rep(padding), program, option, script))
   end
   local printed = run("--record", 0):exits(0)
   for round = 1, t.instrumented and 3 or 30 do run("--replay", 37 * round):prints(printed) end

@@ -4,7 +4,8 @@ local folder = ...
 
 local HEADS = {
   c = "#include <corort/corort.h>\n#include <lauxlib.h>\n#include <stdlib.h>\n"
-    .. "corort *rt; lua_State *L; corort_config config; corort_spawn_options options; corort_task task, timer, tween;\n",
+    .. "corort *rt; lua_State *L; corort_config config; corort_spawn_options options;\n"
+    .. "corort_task task, timer, tween;\n",
   cpp = "#include <corort/corort.hpp>\n#include <lua.hpp>\nnamespace rt = corortxx;\nextern rt::runtime game;\n",
 }
 

@@ -118,6 +118,11 @@ end
 
 local function path(seed, extension) return ("%s/%d.%s"):format(folder, seed, extension) end
 
+-- Those of the code depend on the Lua that compiled it.
+local function without_checksums(text)
+  return (text:gsub("^[^\n]*", ""):gsub("\nfiles [^\n]*", ""):gsub('\ncode "%x+"', "\ncode"))
+end
+
 local function compare(seed, ending)
   local file <close> = assert(io.open(path(seed, "ending"), "rb"))
   local expected = file:read "a"
@@ -145,7 +150,8 @@ for seed = tonumber(first), tonumber(last) do
     if seed % 2 == 0 then rt.wait() end
     durable.load_file(path(seed, "save"), set_up)
     local file <close> = assert(io.open(path(seed, "save"), "rb"))
-    assert(durable.save(world) == file:read "a", ("seed %d: saving what was loaded gives other bytes"):format(seed))
+    assert(without_checksums(durable.save(world)) == without_checksums(file:read "a"),
+      ("seed %d: saving what was loaded gives other bytes"):format(seed))
     compare(seed, play_out())
   end
 end

@@ -41,8 +41,8 @@ void *vm_take_context(lua_State *L);
  * every run. */
 static inline const void *registry_key(const void *constant, unsigned hash) {
     uint64_t key = (uint64_t)(uintptr_t)constant << 32 | hash;
-    return sizeof constant > 4 ? (const void *)(uintptr_t)key
-                               : constant; /* NOLINT(performance-no-int-to-ptr) */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return sizeof constant > 4 ? (const void *)(uintptr_t)key : constant;
 }
 
 /* Pushes a string, or without memory the error that says so. Never raises. */
