@@ -1,5 +1,6 @@
 /* Compiling scripts. */
 #include "api/call.h"
+#include "lua/vm/scripts.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -62,14 +63,12 @@ static const char *look_at_start(struct source_file *file) {
 
 static int compile(lua_State *L) {
     const struct loading *loading = vm_take_context(L);
-    if (loading->file) {
-        lua_pushstring(L, loading->name);
-        vm_note_file(vm_find(L), L, -1);
-    }
     const char *name = lua_pushfstring(L, "@%s", loading->name);
     int status = loading->text ? luaL_loadbufferx(L, loading->text, strlen(loading->text), name, "t")
                                : lua_load(L, read_source, loading->file, name, "t");
-    return status == LUA_OK ? 1 : lua_error(L);
+    if (status != LUA_OK) vm_raise_top(L);
+    script_note(vm_find(L), L, NULL);
+    return 1;
 }
 
 static corort_status load(corort *rt, lua_State *L, struct loading loading) {

@@ -47,21 +47,24 @@ function tools.digest(world) end
 ---@return string?
 function tools.find_change(world, digest) end
 
----Nothing for what is not a Lua function.
+---These two give nothing for what is not a Lua function.
 ---@param fn any
----@return string? dump Stripped.
+---@return string?
+function tools.sum_of_code(fn) end
+
+---@param fn any
 ---@return { [integer]: any, n: integer }? upvalues
 ---@return string? where Its file and line.
 function tools.describe_function(fn) end
 
----The compiled top level of each module that was loaded from a file.
----@return table<string, function>
-function tools.module_chunks() end
+---The table of src/lua/vm/scripts.h.
+---@param with_callers boolean? Whether to add the scripts among the callers first.
+---@return table<string, string>
+function tools.script_files(with_callers) end
 
----The list of the other scripts' paths, to which it first adds those of the callers. Each is a key too, which a load of
----that file sets to true.
----@return table
-function tools.script_files() end
+---How often a script has been loaded again with other code.
+---@return integer
+function tools.count_reloads() end
 
 ---@class corort.WakeUp What pcall will return for a node's wait, but with nil in place of false for a cancellation.
 ---@field task integer A place in `handles`.
@@ -72,13 +75,13 @@ function tools.script_files() end
 ---@param orders integer[] In which their waits were set.
 ---@param receiving boolean Whether woken waiters take their values from channels, and their errors, now.
 ---@return corort.WakeUp[]
----@return corort.WakeUp[] ended For each entry that has ended: its combination, key and record, at the node above it.
+---@return corort.WakeUp[] ledgers The combination and the ledger of each combinator, at the node that waits for it.
 ---@return string[] lines The motion line, and the entry and place lines, of each task.
 ---@return string frame_line
 function tools.describe_waits(handles, orders, receiving) end
 
----Four values for each entry under a task's wait: its node, the position of the node above it (the task is 1), its
----combination and its key. Nothing if there is none.
+---Five values for each entry under a task's wait: its node, the position of the node above it (the task is 1), its
+---combination, its key, and its combinator's ledger or false. Nothing if there is none.
 ---@param handle corort.Handle
 ---@param x any What the task is about to wait for, if it is not waiting yet.
 ---@return any[]?
@@ -88,6 +91,12 @@ function tools.list_entries(handle, x) end
 ---@param node string
 ---@param record any
 function tools.end_entry(node, record) end
+
+---Adds a result to the `all` that an entry belongs to.
+---@param node string
+---@param key string
+---@param record any
+function tools.keep_result(node, key, record) end
 
 ---Begins the entries that were postponed, and have neither ended nor been woken.
 function tools.begin_entries() end
@@ -169,6 +178,9 @@ function tools.watch_kills(watcher) end
 ---What the watcher returned for the outermost kill under way, or false if it failed.
 ---@return string|false|nil
 function tools.before_kill() end
+
+---Forgets that, for a game that goes on after it has quit.
+function tools.forget_kill() end
 
 ---Whether a signal to the process is stopping the game.
 ---@return boolean

@@ -254,3 +254,15 @@ BOX_TEST(any_order_with_the_incremental_collector, CORORT_REWIND_DEFAULT) {
 BOX_TEST(any_order_with_the_generational_collector, CORORT_REWIND_KEEP) {
     play_at_random("collectgarbage 'generational'");
 }
+
+BOX_TEST(one_that_a_snapshot_holds_is_whole_for_other_finalizers, CORORT_REWIND_DEFAULT) {
+    spawn("gc, weak = Box.__gc, setmetatable({}, { __mode = 'k' })\n"
+          "wrapper = setmetatable({ new() }, { __gc = function(self) found = use(self[1]) end })\n"
+          "weak[wrapper[1]] = true");
+    take(0);
+    spawn("wrapper = nil collectgarbage() collectgarbage() note(found, use((next(weak))), Box.__gc == gc)");
+    NOTED("0 0 true");
+    cr_assert_eq(boxes.finalized, 0);
+    drop(0);
+    cr_assert_eq(boxes.finalized, 1);
+}

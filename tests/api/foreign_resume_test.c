@@ -142,3 +142,27 @@ BARE_TEST(foreign_resume, a_library_has_kept_luas_own_functions) {
     close_runtime();
     lua_close(config.lua);
 }
+
+RUNTIME_TEST(foreign_resume, a_resumer_may_empty_the_stack_afterwards) {
+    static const char *const waits[][2] = {
+        {"rt.wait(bell)", "1 2"},
+        {"mail:send(7) or mail:recv()", "7"},
+        {"rt.wait(rt.after(0.5, math.abs, -3))", "3"},
+        {"empty:recv_within(0.5)", "nil timeout"},
+    };
+    open_bindings();
+    for (size_t i = 0; i < sizeof waits / sizeof *waits; i++) {
+        spawn("bell, mail, empty = rt.signal(), rt.channel(1), rt.channel() mail:send(0)");
+        spawn_named("waiter", lua_pushfstring(L, "keep() note(%s)", waits[i][0]));
+        for (int round = 0; round < 2; round++) {
+            cr_assert_eq(resume_kept(), LUA_YIELD);
+            lua_settop(kept, 0);
+            step(1);
+            check_refused("task \"waiter\"");
+        }
+        spawn("bell:fire(1, 2) mail:recv()");
+        step(40);
+        NOTED(waits[i][1]);
+        lua_pop(L, 1);
+    }
+}

@@ -79,12 +79,15 @@ local QUESTS = PRELUDE .. [[
     run:wait("start", 0.05)
     run:step("grind", function() print "ready"; while not loading do end; print "ground" end)
   end)
+  durable.define("story", function(run)
+    print(pcall(run.wait, run, "grind", function() return durable.start "grind" end))
+  end)
   if arg[1] then
     loading = true
     durable.load_file "slot"
     local nap = durable.tasks "nap"[1]
     print(#durable.tasks "nap", #durable.failed(), nap:remaining() > 50 and nap:remaining() < 100)
-    return rt.quit()
+    return rt.wait(), rt.quit()
   end
   durable.start "nap"
   durable.start({ group = "side" }, "nap")
@@ -97,6 +100,8 @@ t.case("an autosave in a cleanup has the tasks, however the game quits", functio
     "rt.root:spawn(function() rt.finally(autosave); rt.wait(9) end); rt.wait(0.05); rt.quit()",
     'rt.service "saver":spawn(function() rt.finally(autosave); rt.wait(9) end); rt.wait(0.05); rt.quit()',
     "durable.tasks()[1]:on_end(autosave); rt.wait(0.05); error 'crash'",
+    'rt.finally(autosave); local _ <close> = rt.group "side"; rt.wait(0.05); error "crash"',
+    "rt.finally(autosave); local _ <close> = durable.tasks()[1]; rt.wait(0.05); rt.quit()",
   }
   for _, ending in ipairs(endings) do
     t.fast(QUESTS .. ending):ends()
@@ -107,11 +112,11 @@ end)
 
 t.case("so it has on SIGTERM, and a step that was stopped is done again", function()
   for _, signal in ipairs { "TERM", "INT" } do
-    local process <close> = t.game(QUESTS .. 'durable.start "grind"; rt.finally(autosave); rt.wait(99)')
+    local process <close> = t.game(QUESTS .. 'durable.start "story"; rt.finally(autosave); rt.wait(99)')
     process:await "ready"
     process:signal(signal)
     process:ends()
-    t.corort("game.lua", "load"):prints("ready\nground\n2\t0\ttrue\n")
+    t.corort("game.lua", "load"):prints("ready\nground\n2\t0\ttrue\ntrue\n")
     os.remove(t.path "slot")
   end
 end)
@@ -121,9 +126,13 @@ t.case("the rule is checked in a new process, unless any of the game's files has
     ["prices.lua"] = "return { toll = 50 }",
     ["lazy.lua"] = "return 1",
     ["data.lua"] = "return 1",
+    ["packed.txt"] = "return 1",
+    ["helper.txt"] = "return 1",
     ["game.lua"] = [[
+      local function read(name) return io.open(name .. ".txt"):read "a" end
+      table.insert(package.searchers, function(name) return load(read(name)) end)
       local rt, durable, prices = require "corort", require "corort.durable", require "prices"
-      local world = { gold = 60, data = dofile "data.lua" }
+      local world = { gold = 60, dofile "data.lua", require "packed" and load(read "helper", "@helper")() }
       durable.define("toll", function(run)
         if world.gold < prices.toll then return run:step("jail", print, "jailed") end
         run:step("pay", function() world.gold = world.gold - 50 * require "lazy" end)
@@ -138,7 +147,7 @@ t.case("the rule is checked in a new process, unless any of the game's files has
   t.corort("game.lua"):prints("")
   local out, err = t.corort("game.lua", "load"):exits(1)
   t.equal(out, "")
-  t.contains(err, "game.lua:3:", "broken the rule", "'jail'", "'pay'")
+  t.contains(err, "game.lua:5:", "broken the rule", "'jail'", "'pay'")
   for name, text in pairs(files) do
     t.write(name, "local patched = true; " .. text)
     t.corort("game.lua", "load"):prints("jailed\n")

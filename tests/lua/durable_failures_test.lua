@@ -92,6 +92,33 @@ t.case("a fix to a sub-quest brings back the quest that failed with it", functio
   t.logged "begin"
 end)
 
+t.case("a quest that fails while it watches another keeps its finished entries, and comes back with it", function()
+  catch_reports()
+  local boss = rt.signal()
+  durable.define("errand", function(run) nap(run); error "typo" end)
+  durable.define("story", function(run)
+    return run:wait("both", function() return rt.all { boss = boss, errand = durable.tasks "errand"[1] } end)
+  end)
+  durable.start "errand"
+  durable.start "story"
+  boss:fire "slain"
+  rt.wait(3)
+  durable.define("errand", function(run) run:wait("more", 1); return "done" end)
+  t.equal(rt.wait(durable.tasks "story"[1]), { boss = "slain", errand = "done" })
+end)
+
+t.case("a step whose error was caught is not taken for the cause of a later one", function()
+  catch_reports()
+  local function quest(run)
+    pcall(run.step, run, "bet", function() t.log "bet"; error("lost", 0) end)
+    error "there is no on_lost here"
+  end
+  durable.define("quest", quest)
+  durable.start "quest"
+  durable.define("quest", quest)
+  t.logged "bet"
+end)
+
 t.case("a save by a cleanup has the tasks that a clear is killing, but not one that was killed itself", function()
   durable.define("nap", nap)
   local text

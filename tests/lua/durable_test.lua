@@ -375,3 +375,80 @@ t.case("a module that uses durable tasks and input works in a job", function()
     end
   end
 end)
+
+t.case("a function that lists only what is unfinished neither ends its all early nor loses a named result", function()
+  for _, named in ipairs { false, true } do
+    local alive = { { "rat", rt.signal() }, { "wolf", rt.signal() }, { "dragon", rt.signal() } }
+    start(function(run)
+      return run:wait("clear", function()
+        local deaths = {}
+        for i, enemy in ipairs(alive) do deaths[named and enemy[1] or i] = enemy[2] end
+        return rt.all(deaths)
+      end)
+    end)
+    for round = 1, 3 do
+      local task = reload()
+      rt.wait(0.1)
+      t.equal(task:status(), "running")
+      local enemy = table.remove(alive, 1)
+      enemy[2]:fire(enemy[1])
+      rt.wait()
+      local expected = named and { rat = "rat", wolf = "wolf", dragon = "dragon" } or { "dragon" }
+      if round == 3 then t.equal(rt.wait(task), expected) end
+    end
+  end
+end)
+
+t.case("a patch may add a sub-quest of the same kind, or change the arguments of one", function()
+  durable.define("hunt", function(run, prey) run:step("begin", t.log, prey); run:wait("nap", 1); return prey end)
+  local function story(prey)
+    return function(run)
+      return run:wait("hunts", function()
+        local hunts = {}
+        for _, name in ipairs(prey) do hunts[name] = durable.start("hunt", name) end
+        return rt.all(hunts)
+      end)
+    end
+  end
+  start(story { "wolves", "rats" })
+  rt.wait(0.5)
+  durable.define("test", story { "bears", "wolves", "rats" })
+  durable.define("test", story { "bears", "wolves", "big rats" })
+  t.equal(rt.wait(reload()), { bears = "bears", wolves = "wolves", ["big rats"] = "rats" })
+  t.logged "wolves rats bears"
+end)
+
+t.case("a step that starts a sub-quest and waits for it finds it again", function()
+  durable.define("errand", function(run) run:wait("nap", 1); run:step("pay", t.logger "pay") end)
+  start(function(run) run:step("errand", function() rt.wait(durable.start "errand") end) end)
+  rt.wait(0.5)
+  t.equal({ t.frames_for(reload()), durable.tasks() }, { 30, {} })
+  t.logged "pay"
+end)
+
+t.case("a placeholder can be passed on and saved", function()
+  local died, world = rt.signal(), {}
+  start(function(run, boss)
+    if not boss then return run:again(run:wait("boss", died)) end
+    run:step("keep", function() world.boss = boss; return boss end)
+  end)
+  died:fire { name = "ogre", scope = rt.scope() }
+  rt.wait()
+  world = durable.load(durable.save(world))
+  t.raises("result.scope is a userdata", function() world.boss.scope:kill() end)
+end)
+
+t.case("a load keeps the order of receivers, and of entries that wait for one event", function()
+  local mail, bell = rt.channel(), rt.signal()
+  durable.define("first", function(run) return run:wait("w", function() return rt.all { mail } end)[1] end)
+  durable.define("second", function(run) return run:wait("w", mail) end)
+  durable.start "first"
+  durable.start "second"
+  start(function(run) return run:wait("w", function() return rt.race { a = bell, b = bell } end) end)
+  reload()
+  local first, second, third = table.unpack(durable.tasks())
+  mail:send(1)
+  mail:send(2)
+  bell:fire()
+  t.equal({ rt.wait(first), rt.wait(second), rt.wait(third) }, { 1, 2, "a" })
+end)

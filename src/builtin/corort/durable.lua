@@ -26,9 +26,7 @@ function durable.define(kind, fn)
   check_string(kind, "a kind")
   runner.check_callable(fn, "durable.define")
   local before, after_reload = kinds[kind], tools.common().after_reload
-  local is_first = not next(kinds)
   kinds[kind] = code.define(fn, before)
-  if is_first then code.files() end -- before they can be edited
   if not before then return end
   local function conclude(succeeded)
     if not succeeded then
@@ -46,18 +44,15 @@ end
 
 -- Starting
 
----Takes from the list the start that this one repeats: one with the same arguments, or else the first of its kind.
+---Takes from the list the first start of that kind, and with `call` of those arguments.
 ---@param earlier corort.Start[]
 ---@param kind string
----@param call string
+---@param call string?
 ---@return corort.Start?
 local function take_start(earlier, kind, call)
-  local first
   for position, start in ipairs(earlier) do
-    if start.kind == kind and start.call == call then return table.remove(earlier, position) end
-    first = first or start.kind == kind and position or nil
+    if start.kind == kind and (not call or waits.call_of(start) == call) then return table.remove(earlier, position) end
   end
-  return first and table.remove(earlier, first)
 end
 
 ---@param start corort.Start
@@ -70,12 +65,62 @@ local function handle_of_start(start)
   return rt.spawn(function() return select(4, saves.decode(start.line)) end)
 end
 
----Adds a start to those of the wait that a task is setting.
 ---@param task corort.DurableTask
----@param start corort.Start
-local function add_start(task, start)
-  task.wait = task.wait or format.new_wait(task.name, task.nth, "wait" .. encode("name", task.name, task.nth))
-  table.insert(task.wait.starts, start)
+---@return corort.Handle
+local function start_now(task)
+  task.failed = false -- one that cannot start raises, and is not kept
+  table.insert(tasks.list, task)
+  tasks.launch(task)
+  local started, problem = pcall(saves.run_now, task.handle)
+  if not started then
+    task.handle:kill()
+    error(problem, 0)
+  end
+  return task.handle
+end
+
+---@async
+---@param chosen corort.Promise
+---@return any ...
+local function follow(chosen)
+  local handle = rt.wait(chosen)
+  if handle:join() == "cancelled" then rt.current():kill() end
+  return rt.wait(handle)
+end
+
+---A start by the function of a wait or at the beginning of a step, which may repeat one of an earlier run.
+---@param starter corort.DurableTask
+---@param task corort.DurableTask
+---@return corort.Handle
+local function start_or_find(starter, task)
+  local text = task.heading .. task.arguments
+  local call = starter.earlier and saves.checksum(text)
+  local function settle(found)
+    starter.wait = starter.wait or runner.new_wait(starter)
+    table.insert(starter.wait.starts, found or { kind = task.kind, text = text, task = task })
+    if found then found.call = call end
+    return found and handle_of_start(found) or start_now(task)
+  end
+  local same = starter.earlier and take_start(starter.earlier, task.kind, call)
+  local has_namesake = false
+  for _, start in ipairs(starter.earlier or {}) do has_namesake = has_namesake or start.kind == task.kind end
+  if same or not has_namesake then return settle(same) end
+  -- It may be a new one, or an old one with other arguments. That shows only when all have been asked for, so until
+  -- then the caller gets a task that stands for it.
+  local chosen = rt.promise()
+  starter.undecided = starter.undecided or {}
+  table.insert(starter.undecided, function(earlier) chosen:resolve(settle(take_start(earlier, task.kind))) end)
+  return rt.spawn({ name = task.title }, follow, chosen)
+end
+
+function runner.settle_starts(task, earlier, succeeded)
+  local undecided = task.undecided or {}
+  task.undecided = nil
+  if not succeeded then
+    table.move(earlier, 1, #earlier, #task.wait.starts + 1, task.wait.starts)
+    return
+  end
+  for _, decide in ipairs(undecided) do decide(earlier) end
 end
 
 local OPTIONS = { name = true, group = true, segment = true }
@@ -99,22 +144,10 @@ local function start(options, kind, ...)
     heading = "task" .. encode("name", kind, name, options.group), arguments = "arguments" .. encode("argument", ...),
   }
   if refusing_starts then return waits.cancelled_handle() end
-  local making = runner.making
-  if making and making.task.handle == saves.durable_caller() then
-    local call = saves.checksum(task.heading .. task.arguments)
-    local earlier = take_start(making.earlier, kind, call)
-    add_start(making.task, earlier or { kind = kind, call = call, task = task })
-    if earlier then return handle_of_start(earlier) end
-  end
-  task.failed = false -- one that cannot start raises, and is not kept
-  table.insert(tasks.list, task)
-  tasks.launch(task)
-  local started, problem = pcall(saves.run_now, task.handle)
-  if not started then
-    task.handle:kill()
-    error(problem, 0)
-  end
-  return task.handle
+  saves.forget_kill()
+  local starter = runner.starter
+  if starter and starter.handle == saves.durable_caller() then return start_or_find(starter, task) end
+  return start_now(task)
 end
 
 ---@param first any
@@ -174,6 +207,7 @@ local function make_saved_tasks(save)
     local task = tasks.make(saved)
     list[position], task.source = task, save.sum .. position
     for _, wait in ipairs(saved.waits) do runner.put_off(task, wait) end
+    saved.waits[#saved.waits].unpatched = saved.code == kinds[saved.kind].sum
   end
   for _, saved in ipairs(save.tasks) do
     for _, wait in ipairs(saved.waits) do
@@ -311,6 +345,7 @@ local function load(text, apply, source)
   local list = make_saved_tasks(save)
   local copy = table.move(list, 1, #list, 1, {}) -- made now, since nothing may fail after `apply`
 
+  saves.forget_kill()
   local _ <close> = tasks.be_busy()
   local aside <close> = setmetatable({ list = {}, moves = {} }, Aside)
   set_aside(aside)

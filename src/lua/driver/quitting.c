@@ -2,7 +2,6 @@
 
 #include "lua/jobs/mail.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/kill_watcher.h"
 #include "lua/runtime/outside.h"
 #include "lua/runtime/report.h"
 
@@ -28,7 +27,6 @@ static bool has_leftovers(const struct corort *rt) {
 void runtime_wind_down(struct corort *rt, lua_State *L) {
     outside_stop(rt, true);
     rt->quit.due = true;
-    bool watched = kill_watcher_begin(rt, L, runtime_root(rt), SEGMENT_ANY, true);
     for (int round = 0; round < MOST_ROUNDS && (round == 0 || has_leftovers(rt)); round++) {
         rt->quit.refusing_births = round >= ROUNDS_WITH_BIRTHS;
         object_kill(rt, L, runtime_root(rt));
@@ -36,7 +34,6 @@ void runtime_wind_down(struct corort *rt, lua_State *L) {
         object_kill(rt, L, object_of(rt->scheduler.top));
         failures_flush(rt, L);
     }
-    kill_watcher_end(rt, L, watched);
     rt->quit.due = rt->quit.refusing_births = false;
 }
 

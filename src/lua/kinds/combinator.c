@@ -108,6 +108,7 @@ static int start(struct corort *rt, lua_State *L, enum combination how, uint32_t
     struct origin origin = {.owner = runtime_owner(rt), .segment = runtime_home(rt)};
     turn_check_depth(rt, L, "a combinator");
     bool collects = how < COMBINE_RACE || how == COMBINE_ANY;
+    if (UNLIKELY(origin.owner->node.flags & NODE_DURABLE)) lua_newtable(L); /* its ledger */
     if (collects) lua_createtable(L, (int)size, 0);
     struct handle *handle = vm_new(&rt->vm, L, HANDLE_TYPE(NODE_COMBINATOR), sizeof *handle, 1);
     struct object *combinator =
@@ -132,8 +133,8 @@ static int start(struct corort *rt, lua_State *L, enum combination how, uint32_t
     }
     struct node *first = add_entries(rt, L, combinator, named);
     if (UNLIKELY(combinator->node.parent->flags & NODE_DURABLE)) {
-        if (named && collects) { /* a save needs the names of the entries that have ended */
-            lua_pushvalue(L, 2);
+        if (collects) {
+            lua_pushvalue(L, -3);
             combinator->subject = anchor_add(&rt->anchors, L);
         }
         if ((tally_of(combinator)->postponed = rt->context.postponing)) return 1;

@@ -82,18 +82,30 @@ void combinator_succeed(struct corort *rt, lua_State *L, struct object *combinat
     succeed_with(rt, L, combinator, HEAD_NONE, vm_pack(L, results));
 }
 
+/* For the key and the value on top. */
+static NOINLINE void add_to_ledger(const struct corort *rt, lua_State *L, const struct object *combinator) {
+    anchor_push(&rt->anchors, L, combinator->subject);
+    lua_pushvalue(L, -3);
+    lua_createtable(L, 1, 0);
+    lua_pushvalue(L, -4);
+    lua_rawseti(L, -2, 1);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+}
+
+void combinator_record(struct corort *rt, lua_State *L, const struct object *combinator) {
+    if (UNLIKELY(combinator->subject)) add_to_ledger(rt, L, combinator);
+    anchor_push(&rt->anchors, L, combinator->body);
+    lua_insert(L, -3);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+}
+
 /* Pops a value into the combinator's table, under the entry's key. */
 static void record(struct corort *rt, lua_State *L, const struct object *entry) {
-    anchor_push(&rt->anchors, L, combinator_of(entry)->body);
+    push_entry_key(rt, L, entry);
     lua_insert(L, -2);
-    if (entry->name) {
-        anchor_push(&rt->anchors, L, entry->name);
-        lua_insert(L, -2);
-        lua_rawset(L, -3);
-    } else {
-        lua_rawseti(L, -2, entry_of(entry)->position);
-    }
-    lua_pop(L, 1);
+    combinator_record(rt, L, combinator_of(entry));
 }
 
 /* Records an outcome for all_settled. Pops the value of `field`, unless that is NULL. */
@@ -121,10 +133,10 @@ static void entry_succeeded(struct corort *rt, lua_State *L, struct object *entr
     struct object *combinator = combinator_of(entry);
     enum combination how = tally_of(combinator)->how;
     if (how < COMBINE_RACE) {
-        if (results) lua_pop(L, results - 1);
+        lua_settop(L, lua_gettop(L) - results + 1);
         if (how == COMBINE_SETTLED)
-            record_outcome(rt, L, entry, STATUS_DONE, results ? "value" : NULL);
-        else if (results)
+            record_outcome(rt, L, entry, STATUS_DONE, "value");
+        else if (results || UNLIKELY(combinator->subject))
             record(rt, L, entry);
         end_one_of_all(rt, L, entry);
         return;
@@ -139,6 +151,12 @@ static void entry_succeeded(struct corort *rt, lua_State *L, struct object *entr
 
 /* The table of an `any` has each error under its entry's position, and the key under the negative of that. */
 static void record_error(struct corort *rt, lua_State *L, const struct object *entry) {
+    if (UNLIKELY(combinator_of(entry)->subject)) {
+        push_entry_key(rt, L, entry);
+        lua_pushvalue(L, -2);
+        add_to_ledger(rt, L, combinator_of(entry));
+        lua_pop(L, 2);
+    }
     anchor_push(&rt->anchors, L, combinator_of(entry)->body);
     lua_pushvalue(L, -2);
     lua_rawseti(L, -2, entry_of(entry)->position);

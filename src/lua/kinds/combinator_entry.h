@@ -9,6 +9,8 @@ enum combination { COMBINE_ALL, COMBINE_SETTLED, COMBINE_RACE, COMBINE_ANY, COMB
 
 enum { TIMEOUT_SUBJECT = 1, TIMEOUT_TIME }; /* the positions of its entries */
 
+/* The `body` of one that collects has its results. If a durable task made it, its `subject` is a ledger too:
+ * for each entry that has ended, that has a table of one value under the entry's key. */
 struct tally {
     uint32_t size, pending;
     uint8_t how;
@@ -38,6 +40,8 @@ void entry_begin(struct corort *rt, lua_State *L, struct object *entry, uint64_t
 /* For an entry that has not begun, and had finished before a load: pops what its combinator had recorded for
  * it, and ends it. It does nothing if that would fail an `any`. May raise. */
 void entry_end_as_before(struct corort *rt, lua_State *L, struct object *entry);
+/* Adds the key and the value on top, which it pops, to the results and the ledger of an `all`. May raise. */
+void combinator_record(struct corort *rt, lua_State *L, const struct object *combinator);
 /* Pops its results. */
 void combinator_succeed(struct corort *rt, lua_State *L, struct object *combinator, int results);
 

@@ -137,7 +137,7 @@ struct object *scope_find_group(struct corort *rt, lua_State *L, const char *nam
 }
 
 void scope_kill_work(struct corort *rt, lua_State *L, struct object *scope, enum segment segment) {
-    bool watched = kill_watcher_begin(rt, L, scope, segment, false);
+    bool watched = kill_watcher_begin(rt, L, scope, segment);
     struct list doomed;
     list_init(&doomed);
     node_doom_work(&rt->scheduler, &scope->node, segment, &rt->context.self->node, &doomed);

@@ -146,7 +146,7 @@ NOINLINE void settle_doomed(struct corort *rt, lua_State *L, struct list *doomed
 }
 
 NOINLINE void object_kill_owned(struct corort *rt, lua_State *L, struct object *owner) {
-    bool watched = kill_watcher_begin(rt, L, owner, SEGMENT_ANY, false);
+    bool watched = owner->node.kind == NODE_SCOPE && kill_watcher_begin(rt, L, owner, SEGMENT_ANY);
     struct list doomed;
     list_init(&doomed);
     node_doom_children(&rt->scheduler, &owner->node, &doomed);
@@ -159,6 +159,7 @@ NOINLINE void object_kill(struct corort *rt, lua_State *L, struct object *object
         object_kill_owned(rt, L, object);
         return;
     }
+    if (UNLIKELY(object->node.flags & NODE_DURABLE)) kill_watcher_begin(rt, L, object, SEGMENT_ANY);
     struct list doomed;
     list_init(&doomed);
     node_doom(&rt->scheduler, &object->node, &doomed);

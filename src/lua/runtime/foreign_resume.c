@@ -39,11 +39,75 @@ static struct object *report_resume(lua_State *L) {
     return task;
 }
 
+/* Pushes the copy of L's stack, if it has one. */
+static bool push_stack_copy(const struct vm *vm, lua_State *L) {
+    vm_push_kept(vm, L, KEPT_STACKS);
+    lua_pushthread(L);
+    bool found = lua_rawget(L, -2) != LUA_TNIL;
+    lua_remove(L, -2);
+    lua_pop(L, !found);
+    return found;
+}
+
+static int copy_stack(lua_State *L) {
+    const struct vm *vm = vm_take_context(L);
+    int count = lua_gettop(L);
+    vm_push_kept(vm, L, KEPT_STACKS);
+    lua_pushthread(L);
+    lua_createtable(L, count, 1);
+    for (int index = 1; index <= count; index++) {
+        lua_pushvalue(L, index);
+        lua_rawseti(L, -2, index);
+    }
+    lua_pushinteger(L, count);
+    lua_rawseti(L, -2, 0);
+    lua_rawset(L, -3);
+    return 0;
+}
+
+/* A resumer often empties the stack afterwards, to drop what it takes for yielded values. So what the wait
+ * has there is put back, under anything that has been pushed since. */
+static int continue_after_refusal(lua_State *L, int status, lua_KContext height) {
+    const struct vm *vm = lua_checkstack(L, LUA_MINSTACK) ? vm_find(L) : NULL;
+    const struct corort *rt = resumed_by_scheduler(L);
+    const struct object *task = rt                  ? rt->context.task
+                                : vm && !vm->closed ? task_of_thread(vm->runtime, L)
+                                                    : NULL;
+    if (!task) return lua_yieldk(L, 0, height, continue_after_refusal);
+    if (vm && push_stack_copy(vm, L)) {
+        lua_rawgeti(L, -1, 0);
+        int count = (int)lua_tointeger(L, -1);
+        lua_pop(L, 1);
+        vm_need_stack(L, count);
+        for (int index = 1; index <= count; index++) {
+            lua_rawgeti(L, -1, index);
+            if (index < lua_gettop(L) - 1 && lua_rawequal(L, index, -1))
+                lua_pop(L, 1);
+            else
+                lua_insert(L, index);
+        }
+        lua_pop(L, 1);
+        vm_push_kept(vm, L, KEPT_STACKS);
+        lua_pushthread(L);
+        lua_pushnil(L);
+        lua_rawset(L, -3);
+        lua_pop(L, 1);
+    }
+    return task->continuation(L, status, height);
+}
+
 NOINLINE int refuse_resume(lua_State *L, int height, lua_KFunction continuation) {
-    const struct object *task = report_resume(L);
+    struct object *task = report_resume(L);
     bool has_answer = task && task->wait == WAIT_READY && continuation == return_after_wait;
-    lua_settop(L, has_answer ? (int)task->stack_height : height);
-    return lua_yieldk(L, 0, height, continuation);
+    int count = has_answer ? (int)task->stack_height : height;
+    lua_settop(L, count);
+    if (!task || !count || !lua_checkstack(L, count + LUA_MINSTACK))
+        return lua_yieldk(L, 0, height, continuation);
+    for (int index = 1; index <= count; index++) lua_pushvalue(L, index);
+    bool copied = vm_pcall(L, copy_stack, vm_find(L), count, 0);
+    lua_settop(L, count);
+    task->continuation = continuation;
+    return lua_yieldk(L, 0, height, copied ? continue_after_refusal : continuation);
 }
 
 int return_after_wait(lua_State *L, int status, lua_KContext height) {

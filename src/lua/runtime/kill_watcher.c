@@ -39,21 +39,29 @@ static bool call_watcher(struct corort *rt, lua_State *L, lua_CFunction tell, vo
     return told;
 }
 
-bool kill_watcher_begin(struct corort *rt, lua_State *L, struct object *scope, enum segment segment,
-                        bool quitting) {
-    if (!(scope->node.flags & NODE_PERMANENT) || &scope->node == rt->scheduler.top || !is_watched(rt))
+static bool is_quitting(struct corort *rt) {
+    return rt->quit.due || atomic_load(&rt->quit.interrupted);
+}
+
+bool kill_watcher_begin(struct corort *rt, lua_State *L, struct object *target, enum segment segment) {
+    bool is_group = target->node.flags & NODE_PERMANENT && &target->node != rt->scheduler.top;
+    bool quitting = is_quitting(rt), outermost = !has_outer_kill(rt);
+    if (!is_watched(rt) || !(is_group || (target->node.flags & NODE_DURABLE && quitting && outermost)))
         return false;
-    bool outermost = !has_outer_kill(rt);
-    if (!call_watcher(rt, L, tell_of_scope, &(struct mass_kill){rt, scope, segment, quitting}, 0) &&
+    if (!call_watcher(rt, L, tell_of_scope, &(struct mass_kill){rt, target, segment, quitting}, 0) &&
         outermost) {
         lua_pushboolean(L, false);
         vm_keep(&rt->vm, L, KEPT_BEFORE_KILL);
     }
-    return outermost;
+    return outermost && !quitting;
 }
 
 void kill_watcher_end(struct corort *rt, lua_State *L, bool began) {
-    if (!began || rt->vm.closed) return;
+    if (began) kill_watcher_forget(rt, L);
+}
+
+void kill_watcher_forget(struct corort *rt, lua_State *L) {
+    if (rt->vm.closed || is_quitting(rt)) return;
     lua_pushnil(L);
     vm_keep(&rt->vm, L, KEPT_BEFORE_KILL);
 }

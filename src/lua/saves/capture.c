@@ -20,8 +20,10 @@ struct spot {
     uint64_t order;   /* among those of its stage */
     uint32_t index;   /* in its wait, from 1 */
     uint32_t rank;
+    struct list *list; /* of the event that it waits for, if any */
     uint8_t stage, segment;
-    bool given;
+    bool given, chained;
+    struct spot *next; /* in its list, once it is chained */
 };
 
 /* Its position in a list, or 0. The table at `positions` remembers each list that has been walked. */
@@ -75,6 +77,43 @@ static int compare_spots(const void *first, const void *second) {
     return a->order != b->order ? (a->order < b->order ? -1 : 1) : a < b ? -1 : a > b;
 }
 
+/* Chains the spots that are in a list, and returns the first. The table on top has the spots by their links.
+ */
+static struct spot *chain_spots(lua_State *L, struct list *list) {
+    struct spot *first = NULL;
+    for (struct list *link = list->prev; link != list; link = link->prev, lua_pop(L, 1)) {
+        struct spot *spot = lua_rawgetp(L, -1, link) == LUA_TNIL ? NULL : lua_touserdata(L, -1);
+        if (!spot) continue;
+        spot->chained = true;
+        spot->next = first;
+        first = spot;
+    }
+    return first;
+}
+
+/* Those that wait for one event may not be in the order in which their tasks set their waits. So they trade
+ * places in `ranked`, to be in the order of the event's list. */
+static void follow_lists(lua_State *L, struct spot **ranked, size_t count) {
+    lua_newtable(L);
+    for (size_t i = 0; i < count; i++) {
+        if (ranked[i]->stage != STAGE_WAITING || !ranked[i]->list) continue;
+        lua_pushlightuserdata(L, ranked[i]);
+        lua_rawsetp(L, -2, &ranked[i]->waiter->node.link);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct list *list = ranked[i]->stage == STAGE_WAITING ? ranked[i]->list : NULL;
+        if (!list) continue;
+        bool is_known = lua_rawgetp(L, -1, list) != LUA_TNIL; /* then it has the spot that is next */
+        struct spot *next = lua_touserdata(L, -1);
+        lua_pop(L, 1);
+        if (!is_known) next = chain_spots(L, list);
+        if (ranked[i]->chained && next) next = (ranked[i] = next)->next;
+        lua_pushlightuserdata(L, next);
+        lua_rawsetp(L, -2, list);
+    }
+    lua_pop(L, 1);
+}
+
 /* A channel is not saved, so a receiver that has been woken takes its value now. It keeps its place. */
 static void receive_now(struct corort *rt, lua_State *L, struct object *waiter) {
     runtime_reserve(rt, L, 1);
@@ -102,6 +141,11 @@ static int push_wake_up(struct corort *rt, lua_State *L, const struct spot *spot
     } else if (waiter->wait == WAIT_OUTCOME && waiter->subject) {
         anchor_push(&rt->anchors, L, waiter->subject);
         int results = rt->waits[WAIT_OUTCOME]->try_end(rt, L, waiter, WAIT_OUTCOME);
+        /* What a signal to the process has stopped is to be done again. */
+        if (results == ENDED_FAILED && failure_at(rt, L, -1) && failure_at(rt, L, -1)->interruption) {
+            lua_settop(L, top);
+            return 0;
+        }
         if (results == ENDED_FAILED && receiving) failure_receive(rt, L);
         if (results == ENDED_FAILED) push_outcome(rt, L, top + 1);
         if (results == ENDED_CANCELLED) epitaph_push(rt, L, top + 1);
@@ -132,37 +176,13 @@ static void add_record(lua_State *L, int list, const struct spot *spot, int coun
     lua_rawseti(L, list, (lua_Integer)lua_rawlen(L, list) + 1);
 }
 
-/* Adds a record of the combination, the key and the recorded value of each entry that has ended. Those that
- * have not come from next_part, last first. */
-static void note_ended_entries(const struct corort *rt, lua_State *L, int list, const struct spot *spot) {
+/* Adds a record of the combination and the ledger of a combinator, if it has one. */
+static void note_ledger(const struct corort *rt, lua_State *L, int list, const struct spot *spot) {
     const struct object *combinator = spot->combinator;
-    const struct tally *tally = tally_of(combinator);
-    const struct kind *kind = kind_of(rt, combinator);
-    if (tally->pending == tally->size) return;
-    struct node *pending = kind->next_part(combinator, NULL);
-    for (uint32_t position = tally->size; position; position--) {
-        while (pending && !node_is_active(pending)) pending = kind->next_part(combinator, pending);
-        if (pending && entry_of(object_of(pending))->position == position) {
-            pending = kind->next_part(combinator, pending);
-            continue;
-        }
-        int key = lua_gettop(L) + 2;
-        lua_pushstring(L, kind->variant(combinator));
-        lua_pushinteger(L, position);
-        if (combinator->subject) {
-            anchor_push(&rt->anchors, L, combinator->subject);
-            if (lua_rawgeti(L, -1, position) != LUA_TNIL) lua_replace(L, key);
-            lua_settop(L, key);
-        }
-        anchor_push(&rt->anchors, L, combinator->body);
-        if (tally->how == COMBINE_ANY)
-            lua_pushinteger(L, position);
-        else
-            lua_pushvalue(L, key);
-        lua_rawget(L, -2);
-        lua_remove(L, -2);
-        add_record(L, list, spot, 3);
-    }
+    if (!combinator->subject) return;
+    lua_pushstring(L, kind_of(rt, combinator)->variant(combinator));
+    anchor_push(&rt->anchors, L, combinator->subject);
+    add_record(L, list, spot, 2);
 }
 
 static enum unit unit_of(const struct spot *spot) {
@@ -284,9 +304,13 @@ static size_t find_spots(struct corort *rt, lua_State *L, struct spot *spots, st
         if (!task || !object_is_active(task)) vm_raise(L, "a durable task ended while it was being saved");
         size_t count = list_wait_nodes(rt, task, NULL, nodes);
         for (size_t i = 0; spots && i < count; i++) {
-            spots[total + i] =
-                (struct spot){nodes[i].waiter, nodes[i].combinator,       nodes[i].parent, place,
-                              order,           .index = (uint32_t)(i + 1)};
+            spots[total + i] = (struct spot){nodes[i].waiter,
+                                             nodes[i].combinator,
+                                             nodes[i].parent,
+                                             place,
+                                             order,
+                                             .index = (uint32_t)(i + 1),
+                                             .list = waiter_list_of(rt, nodes[i].waiter)};
             locate(L, WAITS_POSITIONS, &spots[total + i]);
         }
         total += count;
@@ -310,6 +334,7 @@ int saves_describe_waits(lua_State *L) {
     find_spots(rt, L, spots, nodes);
     for (size_t i = 0; i < count; i++) ranked[i] = &spots[i];
     qsort((void *)ranked, count, sizeof(struct spot *), compare_spots);
+    follow_lists(L, ranked, count);
 
     lua_newtable(L);
     lua_newtable(L);
@@ -324,7 +349,7 @@ int saves_describe_waits(lua_State *L) {
         if ((spot->given = values)) add_record(L, WAITS_WAKE_UPS, spot, values);
     }
     for (size_t i = 0; i < count; i++)
-        if (spots[i].combinator) note_ended_entries(rt, L, WAITS_ENDED, &spots[i]);
+        if (spots[i].combinator) note_ledger(rt, L, WAITS_ENDED, &spots[i]);
     lua_createtable(L, (int)lua_rawlen(L, WAITS_HANDLES), 0);
     write_spots(rt, L, spots, count);
     push_frame_line(rt, L, spots, count);

@@ -3,27 +3,18 @@
 #include "lua/saves/paths.h"
 #include "lua/share/buffer.h"
 #include "lua/share/records.h"
+#include "lua/vm/scripts.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* ---- Code ---- */
 
-/* lua_dump needs the function on top, so the buffer is begun only at its first piece. */
-struct dumping {
-    luaL_Buffer code;
-    bool begun;
-};
-
-static int add_code(lua_State *L, const void *bytes, size_t size, void *context) {
-    struct dumping *dumping = context;
-    if (!dumping->begun) luaL_buffinit(L, &dumping->code);
-    dumping->begun = true;
-    if (bytes)
-        luaL_addlstring(&dumping->code, bytes, size);
-    else /* Lua 5.5 marks the end, and then puts the stack back */
-        luaL_pushresult(&dumping->code), lua_replace(L, 1);
-    return 0;
+int saves_sum_of_code(lua_State *L) {
+    lua_settop(L, 1);
+    if (!lua_isfunction(L, 1) || lua_iscfunction(L, 1)) return 0;
+    script_push_sum(L);
+    return 1;
 }
 
 int saves_describe_function(lua_State *L) {
@@ -34,42 +25,30 @@ int saves_describe_function(lua_State *L) {
     for (; lua_getupvalue(L, 1, count + 1); count++) lua_rawseti(L, 2, count + 1);
     lua_pushinteger(L, count);
     lua_setfield(L, 2, "n");
-    struct dumping dumping = {.begun = false};
-    lua_pushvalue(L, 1);
-    lua_dump(L, add_code, &dumping, true);
-    if (lua_isfunction(L, 1)) luaL_pushresult(&dumping.code), lua_replace(L, 1);
-    lua_settop(L, 3);
     lua_Debug about;
+    lua_pushvalue(L, 1);
     lua_getinfo(L, ">S", &about);
     lua_pushfstring(L, "%s:%d", vm_source_name(&about), about.linedefined);
-    return 3;
+    return 2;
 }
 
-int saves_module_chunks(lua_State *L) {
-    const struct vm *vm = vm_check(L);
-    lua_settop(L, 0);
-    lua_newtable(L);
-    vm_push_kept(vm, L, KEPT_MODULES);
-    for (lua_pushnil(L); lua_next(L, 2); lua_settop(L, 3)) {
-        lua_pushvalue(L, 3);
-        if (record_is_current(vm, L, 4) && lua_getiuservalue(L, 4, RECORD_CHUNK) == LUA_TFUNCTION)
-            lua_rawset(L, 1);
+/* The host, or stock Lua, may have loaded a script that is among the callers. */
+int saves_script_files(lua_State *L) {
+    struct vm *vm = vm_check(L);
+    bool with_callers = lua_toboolean(L, 1);
+    vm_push_kept(vm, L, KEPT_SCRIPTS);
+    lua_Debug frame;
+    for (int level = 0; with_callers && lua_getstack(L, level, &frame); level++, lua_pop(L, 2)) {
+        lua_getinfo(L, "Sf", &frame);
+        bool is_known = lua_getfield(L, -2, frame.source) != LUA_TNIL;
+        lua_copy(L, -2, -1);
+        if (frame.what[0] == 'm' && !is_known && !is_code_of_module(vm, L)) script_note(vm, L, NULL);
     }
-    lua_pop(L, 1);
     return 1;
 }
 
-int saves_script_files(lua_State *L) {
-    const struct vm *vm = vm_check(L);
-    lua_Debug frame;
-    vm_push_kept(vm, L, KEPT_FILES);
-    for (int level = 0; lua_getstack(L, level, &frame) && lua_getinfo(L, "S", &frame); level++) {
-        if (frame.source[0] != '@') continue;
-        lua_pushlstring(L, frame.source + 1, frame.srclen - 1);
-        lua_pushvalue(L, -1);
-        if (lua_rawget(L, -3) == LUA_TNIL) vm_note_file(vm, L, -2);
-        lua_pop(L, 2);
-    }
+int saves_count_reloads(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)vm_check(L)->script_changes);
     return 1;
 }
 

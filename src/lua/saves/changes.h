@@ -7,7 +7,8 @@
 
 /* Tools of src/builtin/save_tools.d.lua. */
 int saves_describe_function(lua_State *L);
-int saves_module_chunks(lua_State *L);
+int saves_sum_of_code(lua_State *L);
+int saves_count_reloads(lua_State *L);
 int saves_script_files(lua_State *L);
 int saves_digest(lua_State *L);
 int saves_find_change(lua_State *L);

@@ -1,6 +1,8 @@
 #include "lua/saves/places.h"
 
+#include "lua/kinds/channel_end.h"
 #include "lua/runtime/handle_table.h"
+#include "lua/runtime/outcome.h"
 #include "lua/runtime/waiting.h"
 
 enum { DEEPEST_COMBINATOR = 16 };
@@ -85,4 +87,18 @@ void answer_with(struct corort *rt, lua_State *L, struct object *waiter, int cou
     wait_forget(rt, waiter);
     waiter->subject = anchor_add(&rt->anchors, L);
     waiter->wait = (uint8_t)(WAIT_VALUES + pack);
+}
+
+struct list *waiter_list_of(const struct corort *rt, const struct object *waiter) {
+    if (waiter->node.place != PLACE_LIST || !waiter->subject || waiter->wait >= WAIT_VALUES) return NULL;
+    lua_State *store = rt->vm.store;
+    lua_rawgeti(store, KEPT_ANCHORS, waiter->subject);
+    void *subject = lua_touserdata(store, -1);
+    enum type type = vm_type(&rt->vm, store, -1);
+    lua_pop(store, 1);
+    if (waiter->wait == WAIT_RECEIVE)
+        return waiter->traits & TRAIT_CLAIM ? NULL : &((struct channel_end *)subject)->receivers;
+    if (type != TYPE_PROMISE) return wait_find_list(rt, waiter->wait, subject, type);
+    struct promise *promise = subject;
+    return promise->handle.status == STATUS_RUNNING ? &promise->waiters : NULL;
 }

@@ -40,6 +40,9 @@ size_t list_wait_nodes(const struct corort *rt, struct object *task, struct obje
  * no handle. *object is NULL if that is gone. */
 bool unwrap_handle(const struct corort *rt, lua_State *L, struct object **object);
 
+/* The waiters of the event that it waits for, or NULL if it is not among any. */
+struct list *waiter_list_of(const struct corort *rt, const struct object *waiter);
+
 enum family family_of(const struct object *waiter);
 enum measure measure_of(const struct node *node, enum unit unit);
 

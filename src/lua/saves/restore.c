@@ -27,11 +27,8 @@ static void queue_for_this_frame(struct scheduler *scheduler, struct node *node,
 }
 
 /* Goes to the back of the waiters for its event. */
-static void rejoin(struct corort *rt, lua_State *L, struct object *waiter) {
-    if (waiter->node.place != PLACE_LIST || !waiter->subject) return;
-    anchor_push(&rt->anchors, L, waiter->subject);
-    struct list *waiters = wait_find_list(rt, waiter->wait, lua_touserdata(L, -1), vm_type(&rt->vm, L, -1));
-    lua_pop(L, 1);
+static void rejoin(const struct corort *rt, struct object *waiter) {
+    struct list *waiters = waiter_list_of(rt, waiter);
     if (!waiters) return;
     wait_cancel(&waiter->node);
     wait_in(&waiter->node, waiters, false);
@@ -45,7 +42,7 @@ void move_to_place(struct corort *rt, lua_State *L, struct object *waiter) {
     enum unit unit = (enum unit)(int)field(L, FIELD_UNIT);
     if (family != family_of(waiter) && waiter->wait < WAIT_VALUES) return;
     if (stage == STAGE_WAITING) {
-        rejoin(rt, L, waiter);
+        rejoin(rt, waiter);
         return;
     }
     if (family_of(waiter) == FAMILY_EVENT && (stage == STAGE_ASLEEP || waiter->wait < WAIT_VALUES)) return;
@@ -101,14 +98,18 @@ int saves_list_entries(lua_State *L) {
     if (count <= 1) return 0;
     struct wait_node *nodes = lua_newuserdatauv(L, count * sizeof *nodes, 0);
     list_wait_nodes(rt, task, combinator, nodes);
-    lua_createtable(L, (int)(4 * (count - 1)), 0);
+    lua_createtable(L, (int)(5 * (count - 1)), 0);
     for (size_t i = 1; i < count; i++) {
         const struct object *owner = object_of(nodes[i].waiter->node.parent);
         push_node_id(L, nodes[i].waiter);
         lua_pushinteger(L, nodes[i].parent);
         lua_pushstring(L, kind_of(rt, owner)->variant(owner));
         push_entry_key(rt, L, nodes[i].waiter);
-        for (int field = 4; field; field--) lua_rawseti(L, -field - 1, (lua_Integer)(4 * (i - 1)) + field);
+        if (owner->subject)
+            anchor_push(&rt->anchors, L, owner->subject);
+        else
+            lua_pushboolean(L, false);
+        for (int field = 5; field; field--) lua_rawseti(L, -field - 1, (lua_Integer)(5 * (i - 1)) + field);
     }
     return 1;
 }
@@ -119,6 +120,17 @@ int saves_end_entry(lua_State *L) {
     lua_settop(L, 2);
     if (entry && entry->node.kind == NODE_ENTRY && tally_of(object_of(entry->node.parent))->postponed)
         entry_end_as_before(rt, L, entry);
+    return 0;
+}
+
+int saves_keep_result(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    const struct object *entry = check_waiter(rt, L);
+    luaL_checktype(L, 2, LUA_TSTRING);
+    lua_settop(L, 3);
+    if (entry && entry->node.kind == NODE_ENTRY &&
+        tally_of(object_of(entry->node.parent))->how < COMBINE_RACE)
+        combinator_record(rt, L, object_of(entry->node.parent));
     return 0;
 }
 

@@ -7,6 +7,7 @@
 /* Tools of src/builtin/save_tools.d.lua. */
 int saves_list_entries(lua_State *L);
 int saves_end_entry(lua_State *L);
+int saves_keep_result(lua_State *L);
 int saves_begin_entries(lua_State *L);
 int saves_give(lua_State *L);
 int saves_give_outcome(lua_State *L);

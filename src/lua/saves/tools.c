@@ -5,6 +5,7 @@
 #include "lua/kinds/task/resume.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle_table.h"
+#include "lua/runtime/kill_watcher.h"
 #include "lua/runtime/labels.h"
 #include "lua/runtime/report.h"
 #include "lua/runtime/turn.h"
@@ -192,6 +193,12 @@ static int tool_before_kill(lua_State *L) {
     return 1;
 }
 
+static int tool_forget_kill(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    if (endings_are_over(rt)) kill_watcher_forget(rt, L);
+    return 0;
+}
+
 static int tool_is_interrupted(lua_State *L) {
     lua_pushboolean(L, atomic_load(&runtime_check(L)->quit.interrupted));
     return 1;
@@ -273,7 +280,7 @@ const luaL_Reg SAVE_TOOLS[] = {
     {"digest", saves_digest},
     {"find_change", saves_find_change},
     {"describe_function", saves_describe_function},
-    {"module_chunks", saves_module_chunks},
+    {"sum_of_code", saves_sum_of_code},
     {"script_files", saves_script_files},
     {"describe_waits", saves_describe_waits},
     {"list_entries", saves_list_entries},
@@ -295,6 +302,9 @@ const luaL_Reg SAVE_TOOLS[] = {
     {"failed_handle", tool_failed_handle},
     {"watch_kills", tool_watch_kills},
     {"before_kill", tool_before_kill},
+    {"forget_kill", tool_forget_kill},
+    {"keep_result", saves_keep_result},
+    {"count_reloads", saves_count_reloads},
     {"is_interrupted", tool_is_interrupted},
     {"count_skips", tool_count_skips},
     {"running_tasks", tool_running_tasks},

@@ -328,11 +328,27 @@ static NOINLINE bool write_placeholder(struct writer *writer) {
     return keeps_fields;
 }
 
+/* For a table that is a placeholder already, and its metatable on top of that. Pops the second, if it is one.
+ */
+static bool write_known_placeholder(struct writer *writer) {
+    lua_State *L = writer->L;
+    vm_push_kept(writer->vm, L, KEPT_PLACEHOLDER);
+    bool is_placeholder = lua_rawequal(L, -1, -2);
+    lua_pop(L, 1);
+    if (!is_placeholder) return false;
+    lua_rawgeti(L, -1, 1);
+    lua_pushvalue(L, -3);
+    lua_rawget(L, -2);
+    write_name(writer, " lost");
+    lua_pop(L, 2);
+    return true;
+}
+
 /* The same for any table or placeholder. */
 static bool write_metatable(struct writer *writer) {
     lua_State *L = writer->L;
     if (!lua_istable(L, -1)) return write_placeholder(writer);
-    if (!lua_getmetatable(L, -1)) return true;
+    if (!lua_getmetatable(L, -1) || write_known_placeholder(writer)) return true;
     if (push_identity(writer) != LUA_TSTRING) {
         lua_pop(L, 2);
         return write_placeholder(writer);

@@ -1,6 +1,7 @@
 #include "lua/vm/coroutines.h"
 
 #include "lua/vm/hooks.h"
+#include "lua/vm/scripts.h"
 
 bool coroutine_is_exposed(const struct vm *vm, lua_State *thread) {
     if (!vm->has_exposed) return false;
@@ -235,11 +236,6 @@ static int get_hook(lua_State *L) {
     return 3;
 }
 
-static int load_file(lua_State *L) {
-    if (lua_type(L, 1) == LUA_TSTRING && !vm_of(L)->closed) vm_note_file(vm_of(L), L, 1);
-    return vm_call_replaced(L);
-}
-
 static const struct replacement {
     const char *library, *name;
     lua_CFunction function;
@@ -247,7 +243,8 @@ static const struct replacement {
     {LUA_COLIBNAME, "running", running},  {LUA_COLIBNAME, "resume", resume},
     {LUA_COLIBNAME, "wrap", wrap},        {LUA_COLIBNAME, "close", close_coroutine},
     {LUA_DBLIBNAME, "sethook", set_hook}, {LUA_DBLIBNAME, "gethook", get_hook},
-    {LUA_GNAME, "dofile", load_file},     {LUA_GNAME, "loadfile", load_file},
+    {LUA_GNAME, "dofile", script_dofile}, {LUA_GNAME, "loadfile", script_load},
+    {LUA_GNAME, "load", script_load},
 };
 
 static void replace_all(lua_State *L, struct vm *vm, bool undo) {
@@ -263,8 +260,10 @@ static void replace_all(lua_State *L, struct vm *vm, bool undo) {
             lua_pop(L, 1);
             if (lua_getfield(L, replaced, replacement->name) == LUA_TNIL) continue;
         } else {
-            /* A dofile in Lua may yield, which it could not through ours. It loads with loadfile anyway. */
-            if (replacement->function == load_file && !lua_iscfunction(L, -1)) continue;
+            /* Ours does not call the one that it replaces, so a host's own stays. */
+            if (replacement->function == script_dofile &&
+                lua_tocfunction(L, -1) != vm->guard.internals.dofile)
+                continue;
             lua_pushvalue(L, -1);
             lua_setfield(L, replaced, replacement->name);
             vm_push(L);

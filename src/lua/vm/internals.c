@@ -112,6 +112,9 @@ static uint8_t find_in_call(const char *call, const void *word) {
 
 static int find_continuation(lua_State *L) {
     struct probe *probe = probe_of(L);
+    luaopen_base(L);
+    lua_getfield(L, -1, "dofile");
+    probe->found.dofile = lua_tocfunction(L, -1);
     luaopen_coroutine(L);
     lua_getfield(L, -1, "yield");
     probe->found.yield = lua_tocfunction(L, -1);

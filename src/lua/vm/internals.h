@@ -22,7 +22,7 @@ struct internals {
     uint16_t hooks_allowed, handler, c_depth; /* offsets in a lua_State; all 0 if any was not found */
     uint8_t instruction;                      /* an offset in a call's record, or 0 */
     uint8_t continuation, context;            /* likewise */
-    lua_CFunction yield;                      /* Lua's own coroutine.yield */
+    lua_CFunction yield, dofile;              /* Lua's own */
 };
 
 /* The lower half is the depth of C calls, and the upper counts those that cannot yield. */

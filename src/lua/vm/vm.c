@@ -17,6 +17,7 @@ static const char *weakness_of(int place) {
     case KEPT_SOURCES:
     case KEPT_LOADED_CODE: return "v";
     case KEPT_EXPOSED:
+    case KEPT_STACKS:
     case KEPT_HOOKS:
     case KEPT_TIES:
     case KEPT_GUARDIANS:
@@ -150,24 +151,6 @@ int vm_call_replaced(lua_State *L) {
     lua_insert(L, 1);
     lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
     return lua_gettop(L);
-}
-
-void vm_note_file(const struct vm *vm, lua_State *L, int path) {
-    enum { MOST_FILES = 4096 };
-    path = lua_absindex(L, path);
-    vm_push_kept(vm, L, KEPT_FILES);
-    lua_pushvalue(L, path);
-    lua_Integer count = (lua_Integer)lua_rawlen(L, -2);
-    if (lua_rawget(L, -2) == LUA_TNIL && count < MOST_FILES) {
-        lua_pushvalue(L, path);
-        lua_rawseti(L, -3, ++count);
-    }
-    if (count < MOST_FILES) {
-        lua_pushvalue(L, path);
-        lua_pushboolean(L, true);
-        lua_rawset(L, -4);
-    }
-    lua_pop(L, 2);
 }
 
 void vm_add_functions(lua_State *L, const luaL_Reg *functions) {

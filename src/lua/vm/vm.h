@@ -38,6 +38,7 @@ enum kept {
     KEPT_HANDLES,      /* by node */
     KEPT_LOOSE,        /* by node, weakly */
     KEPT_EXPOSED,      /* the coroutines of tasks that a script has seen, weakly */
+    KEPT_STACKS,       /* by coroutine, weakly; see foreign_resume.c */
     KEPT_PROXIES,      /* by shared object, weakly */
     KEPT_NAMES,        /* the record of each value that crosses by name, weakly; see share/records.h */
     KEPT_C_NAMES,      /* the same for C functions */
@@ -63,10 +64,9 @@ enum kept {
     KEPT_REWINDS,      /* what scripts have asked of the end of this frame */
     KEPT_STATES,       /* see vm_add_state */
     KEPT_REPLACED,     /* Lua's own functions that the library stands in for */
-    KEPT_FILES, /* the paths that vm_note_file was given: as a list, and as keys, which each load sets to true
-                 */
-    KEPT_ON_ERROR, /* this and those after it start as nil */
-    KEPT_LIBRARY,  /* what `require "corort"` returns */
+    KEPT_SCRIPTS,      /* see scripts.h */
+    KEPT_ON_ERROR,     /* this and those after it start as nil */
+    KEPT_LIBRARY,      /* what `require "corort"` returns */
     KEPT_DRIVER,
     KEPT_PACKAGE,
     KEPT_GC_KEY, /* these four strings are quicker to push than to find */
@@ -105,7 +105,8 @@ struct vm {
     bool blocked;           /* the worker's last yield was for a channel */
     size_t unseen_bytes;    /* of the buffers and channels that it has been given */
     struct copier *copier;
-    int hook_loans; /* that are under way; see hook_loans.h */
+    uint32_t scripts, script_changes; /* see scripts.h */
+    int hook_loans;                   /* that are under way; see hook_loans.h */
     /* See string_cache.h. The filler is set only while a run is recorded or replayed. */
     void *string_cache_filler;
     bool has_cached_long_string;
@@ -154,10 +155,6 @@ bool vm_shows_calls(lua_State *L);
 /* For a function that stands in for one of Lua's, which is its second upvalue: calls that, and returns as it.
  */
 int vm_call_replaced(lua_State *L);
-
-/* Notes that the file whose path is at that index is being loaded as a script, other than by `require`. May
- * raise. */
-void vm_note_file(const struct vm *vm, lua_State *L, int path);
 
 /* Adds functions to the table on top of the stack. */
 void vm_add_functions(lua_State *L, const luaL_Reg *functions);

@@ -6,43 +6,28 @@ local saves = tools.for_saves()
 ---@class corort.DurableCode
 local code = {}
 
----@type table<function, string>
-local sums = setmetatable({}, { __mode = "k" })
----The sum of each module and file when it was last looked at. A path is marked, since it may look like a name.
----@type table<string, string>
-local latest = {}
-
----@param chunk function
----@return string
-local function sum_of_chunk(chunk)
-  sums[chunk] = sums[chunk] or saves.checksum(saves.describe_function(chunk) or "")
-  return sums[chunk]
-end
-
 ---Covers the functions that it has as upvalues too, however indirectly.
 ---@param fn any
 ---@return string
 local function sum_of_function(fn)
   local class = getmetatable(fn)
-  local functions, seen, dumps = { type(class) == "table" and class.__call or fn }, {}, {}
+  local functions, seen, sums = { type(class) == "table" and class.__call or fn }, {}, {}
   for _, one in ipairs(functions) do
-    local dump, upvalues = saves.describe_function(one)
-    dumps[#dumps + 1] = dump
-    upvalues = upvalues or { n = 0 }
+    sums[#sums + 1] = saves.sum_of_code(one)
+    local upvalues = saves.describe_function(one) or { n = 0 }
     for i = 1, upvalues.n do
       local value = upvalues[i]
       if type(value) == "function" and not seen[value] then functions[#functions + 1], seen[value] = value, true end
     end
   end
-  return saves.checksum(table.concat(dumps))
+  return saves.checksum(table.concat(sums))
 end
 
 ---@param a any
 ---@param b any
 ---@return boolean
 local function have_same_upvalues(a, b)
-  local _, first = saves.describe_function(a)
-  local _, second = saves.describe_function(b)
+  local first, second = saves.describe_function(a), saves.describe_function(b)
   if not first or not second then return false end
   for i = 1, first.n do
     if not rawequal(first[i], second[i]) then return false end
@@ -61,7 +46,7 @@ end
 ---@return corort.Definition
 function code.define(fn, before)
   if before and rawequal(before.fn, fn) then return before end
-  saves.script_files()
+  saves.script_files(true)
   local base = sum_of_function(fn)
   local sum = base
   if before and before.base == base then
@@ -70,35 +55,33 @@ function code.define(fn, before)
   return { fn = fn, base = base, sum = sum }
 end
 
----The sums of the game's modules by name, and a sorted list of those of its other scripts, whose paths need not hold
----elsewhere. Also whether any has been loaded again, with other code, since the last call.
----@return table<string|integer, string> files
----@return boolean reloaded
-function code.files()
-  local files, reloaded = {}, false
-  local function note(key, sum)
-    reloaded = reloaded or (latest[key] or sum) ~= sum
-    latest[key] = sum
-    return sum
-  end
-  for name, chunk in pairs(saves.module_chunks()) do files[name] = note(name, sum_of_chunk(chunk)) end
-  local paths = saves.script_files()
-  for _, path in ipairs(paths) do
-    if paths[path] == true then paths[path] = note("@" .. path, saves.checksum(saves.read_file(path) or "")) end
-    files[#files + 1] = paths[path]
-  end
-  table.sort(files)
-  return files, reloaded
-end
-
----The sum of a module that this process has yet to load.
+---The sum of a module as the searchers find it now.
 ---@param name string
 ---@return string?
-local function sum_of_unloaded(name)
+local function search_for_sum(name)
   for _, searcher in ipairs(package and package.searchers or {}) do
     local found, loader = pcall(searcher, name)
-    if found and type(loader) == "function" then return sum_of_chunk(loader) end
+    if found and type(loader) == "function" then return saves.sum_of_code(loader) end
   end
+end
+
+---The sums of the loaded modules that the library did not see come, such as a pak's. False for those of C.
+---@type table<string, string|false>
+local searched = {}
+
+---The sums of the game's modules by name, and a sorted list of those of its other scripts, whose paths need not hold
+---elsewhere.
+---@return table<string|integer, string>
+function code.files()
+  local files, known = {}, saves.script_files()
+  for name, value in pairs(package and package.loaded or {}) do
+    local is_own = type(name) ~= "string" or name:find "^corort" or rawequal(rawget(_G, name), value)
+    if not is_own and not known[name] and searched[name] == nil then searched[name] = search_for_sum(name) or false end
+    if not is_own then files[name] = searched[name] or nil end
+  end
+  for name, sum in pairs(known) do files[name:find "^@" and #files + 1 or name] = sum end
+  table.sort(files)
+  return files
 end
 
 ---Whether each file that a save's game had is as it was.
@@ -106,14 +89,15 @@ end
 ---@return boolean
 function code.has_files(saved)
   if not saved then return false end
-  local files, others = code.files(), {}
-  for _, sum in ipairs(files) do others[sum] = true end
+  local files = code.files()
   for key, sum in pairs(saved) do
-    if type(key) == "string" then
-      if (files[key] or sum_of_unloaded(key)) ~= sum then return false end
-    elseif not others[sum] then
-      return false
-    end
+    if type(key) == "string" and (files[key] or search_for_sum(key)) ~= sum then return false end
+  end
+  local counts = {}
+  for _, sum in ipairs(code.files()) do counts[sum] = (counts[sum] or 0) + 1 end -- a search may have added some
+  for _, sum in ipairs(saved) do
+    if (counts[sum] or 0) == 0 then return false end
+    counts[sum] = counts[sum] - 1
   end
   return true
 end

@@ -9,15 +9,17 @@ local MAGIC, BOM = "corort save ", "\239\187\191"
 local ASLEEP, LONGEST_TIME = 1, 2.0 ^ 61
 
 ---@class corort.Place : { [integer]: number } The values of a place line.
----@field entries table<string, corort.Place>? Those of the combinator that it waits for, by label.
----@field ended table<string, string>? The lines of the entries of that which have ended, by label.
+---@field combination string? The kind of the combinator that it waits for.
+---@field entries table<string|integer, corort.Place>? The places of that one's entries, by key.
+---@field ended table<string|integer, string>? The lines of those which have ended, by key.
 ---@field wake_up string? For an entry: its `given` or `failed` line.
 ---@field node string? For an entry: the node that it was last found to stand for.
 
 ---A durable task that the function of a wait has started.
 ---@class corort.Start
 ---@field kind string
----@field call string A checksum of its options and arguments.
+---@field text string? Its task line and its first arguments line.
+---@field call string? The checksum of those.
 ---@field task corort.DurableTask?
 ---@field position integer? In the save, until `task` is set.
 ---@field line string? With its outcome, if it had ended before the save.
@@ -28,6 +30,8 @@ local ASLEEP, LONGEST_TIME = 1, 2.0 ^ 61
 ---@field places corort.Place[]
 ---@field starts corort.Start[]
 ---@field decided boolean? Whether any entry has ended or has been woken.
+---@field unpatched boolean? Whether the task's function is the one that set it.
+---@field tree any[]? For one that is under way: its entries as they were listed when it was set.
 ---@field lines string[] All but those of its starts.
 
 ---@class corort.SavedTask
@@ -64,14 +68,6 @@ function format.motion_line(segment, paused, scale)
   local number = 1
   while SEGMENTS[number] ~= (segment or "update") do number = number + 1 end
   return "motion" .. saves.encode("motion", number - 1, paused or false, (scale or 1) + 0.0)
-end
-
----What an entry is known by, among those that one node waits for.
----@param combination string
----@param key string|integer
----@return string
-function format.label(combination, key)
-  return combination .. (type(key) == "string" and "." or " ") .. key
 end
 
 ---@param name string?
@@ -222,18 +218,19 @@ end
 ---@param line string
 ---@param wait table
 ---@return table parent
----@return string label
-local function read_label(line, wait)
-  local parent, combination, key = decode(line)
-  expect(is_within(parent, 1, #wait.places, "integer") and type(combination) == "string")
+---@return string|integer key
+local function read_key(line, wait)
+  local position, combination, key = decode(line)
+  expect(is_within(position, 1, #wait.places, "integer") and type(combination) == "string")
   expect(type(key) == "string" or math.type(key) == "integer")
-  return wait.places[parent], format.label(combination, key)
+  local parent = wait.places[position]
+  parent.combination, parent.entries, parent.ended = combination, parent.entries or {}, parent.ended or {}
+  return parent, key
 end
 
 function readers.entry(line, save, task)
-  local parent, label = read_label(line, add_to_wait(line, task))
-  parent.entries = parent.entries or {}
-  save.entries, save.label = parent.entries, label
+  local parent, key = read_key(line, add_to_wait(line, task))
+  save.entries, save.key = parent.entries, key
 end
 
 local HIGHEST_FIELDS = { math.maxinteger, 3, 5, 4, 255, 3 }
@@ -247,7 +244,7 @@ function readers.place(line, save, task)
     place[7] = math.max(place[7], -LONGEST_TIME / 4) -- so that it stays in range as time passes
   end
   wait.places[#wait.places + 1] = place
-  if save.entries then save.entries[save.label], save.entries = place, nil end
+  if save.entries then save.entries[save.key], save.entries = place, nil end
 end
 
 function readers.given(line, _, task)
@@ -259,9 +256,8 @@ readers.failed = readers.given
 
 function readers.ended(line, _, task)
   local wait = add_to_wait(line, task)
-  local parent, label = read_label(line, wait)
-  parent.ended = parent.ended or {}
-  parent.ended[label], wait.decided = line, true
+  local parent, key = read_key(line, wait)
+  parent.ended[key], wait.decided = line, true
 end
 
 function readers.started(line, _, task)
@@ -303,6 +299,14 @@ function format.read_body(body)
     if not whole then return nil, ("its task number %d is incomplete"):format(position) end
   end
   return save
+end
+
+---@param lines string[] Those of one wait, which the library has written.
+---@return corort.SavedWait
+function format.read_wait(lines)
+  local save, task = {}, { waits = {} }
+  for _, line in ipairs(lines) do readers[line:match "^%l*"](line, save, task) end
+  return task.waits[1]
 end
 
 ---@param text string

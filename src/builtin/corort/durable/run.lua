@@ -22,16 +22,20 @@ local MOST_STEPS, MOST_BYTES = 10000, 64 << 20
 ---@field paused boolean?
 ---@field scale number?
 ---@field failed boolean? It has no running handle, and stays in the saves.
+---@field problem any The error that it failed with.
 ---@field unfinished corort.SavedWait[]? Waits from a save that it has not come back to.
 ---The rest are about the present run of its function.
 ---@field reached table<string, integer>? How often each name has come; nil until it has begun.
 ---@field path string[] The lines of the steps that it has passed.
 ---@field code string? The sum of the function, unless any file has been reloaded since it began.
+---@field reloads integer? How many had been when it began.
 ---@field raised table<string, corort.Raised>? For each name, the last error that a step or wait gave it.
 ---@field name string? Of the step or wait that it is in.
 ---@field nth integer
 ---@field finished_line string? The outcome of that, once it has one.
 ---@field wait corort.SavedWait? What a save knew of that wait, and what its function has started.
+---@field earlier corort.Start[]? While it is the starter: the starts of an earlier run that it has not made again.
+---@field undecided fun(earlier: corort.Start[])[]? And the starts that may repeat one of those with other arguments.
 ---@field wait_line string?
 ---@field order integer Rises with each wait that any task sets.
 ---@field step corort.Handle? The task of the step that it is in.
@@ -40,7 +44,7 @@ local MOST_STEPS, MOST_BYTES = 10000, 64 << 20
 ---These hold only while it is being put back.
 ---@field returning boolean?
 ---@field resuming corort.SavedWait? The wait that it was in.
----@field held boolean? It has stopped before a step or a wait's function.
+---@field held boolean? It has stopped before an unfinished step or wait.
 ---@field expected string[]? The names on its path, if its code is as it was when it was saved.
 ---@field source string? Which task of which save it is.
 ---@field broke_rule boolean?
@@ -55,7 +59,8 @@ local MOST_STEPS, MOST_BYTES = 10000, 64 << 20
 ---@field kinds table<string, corort.Definition>
 ---@field move fun() Moves the stale tasks. For the list of tasks to fill in.
 ---@field holding boolean? A load is running only the code between steps, so that it can tell what that changes.
----@field making { task: corort.DurableTask, earlier: corort.Start[] }? The wait whose function is running.
+---@field starter corort.DurableTask? The task that is beginning a step, or calling the function of a wait.
+---@field settle_starts fun(task: corort.DurableTask, earlier: corort.Start[], succeeded: boolean) Likewise.
 local runner = { kinds = {} }
 
 local Run = { __name = "corort.run", __index = {} }
@@ -168,7 +173,7 @@ local function break_rule(task, action)
     .. "where it had come to '%s'. Between steps, use only its arguments and what steps returned"
   local _, problem = pcall(tools.raise, message:format(task.kind, action, task.expected[#task.path + 1]))
   if tostring(problem):find "^a durable" then -- the line of a return or a tail call is gone
-    problem = ("%s: %s"):format(select(3, saves.describe_function(runner.kinds[task.kind].fn)) or "?", problem)
+    problem = ("%s: %s"):format(select(2, saves.describe_function(runner.kinds[task.kind].fn)) or "?", problem)
   end
   task.broke_rule = true
   saves.yield { await = function() error(problem, 0) end }
@@ -177,14 +182,24 @@ end
 ---Stops a task that is being put back, until a load is ready for its effects or it is no longer paused.
 ---@async
 ---@param task corort.DurableTask
----@param is_step boolean
-local function hold(task, is_step)
-  while task.returning and (runner.holding or is_step and task.handle:status() == "paused") do
+---@param is_new boolean Whether what follows has effects that it had not had before it was paused.
+local function hold(task, is_new)
+  while task.returning and (runner.holding or is_new and task.handle:status() == "paused") do
     task.held = true
     note_wait(task)
     saves.wait(rt.next_frame)
     forbid_waits()
     task.held = nil
+  end
+end
+
+---@param list corort.SavedWait[]
+---@param name string
+---@param nth integer
+---@return integer?
+local function find_wait(list, name, nth)
+  for position, wait in ipairs(list) do
+    if wait.name == name and wait.nth == nth then return position end
   end
 end
 
@@ -201,15 +216,11 @@ local function enter(task, name, effect)
   if expected and #expected == #task.path + 1 then task.expected = nil end
   local nth, namesakes = (reached[name] or 0) + 1, task.journal.by_name[name]
   local line = namesakes and namesakes[nth]
-  if task.returning and effect and not line then hold(task, effect == "step") end
+  local position = task.unfinished and find_wait(task.unfinished, name, nth)
+  if task.returning and not line then hold(task, effect == "step" or effect == "function" and not position) end
   if task.stale then wait_to_be_moved(task) end
   reached[name], task.name, task.nth, task.finished_line = nth, name, nth, line
-  for position, wait in ipairs(task.unfinished or NO_WAITS) do
-    if wait.name == name and wait.nth == nth then
-      task.wait = table.remove(task.unfinished, position)
-      break
-    end
-  end
+  task.wait = position and table.remove(task.unfinished, position)
   if not line then
     note_wait(task)
   elseif task.wait and task.wait == task.resuming then -- the load gives it the wake-up that it has not seen
@@ -218,6 +229,41 @@ local function enter(task, name, effect)
     forbid_waits()
   end
   return line ~= nil
+end
+
+---@param task corort.DurableTask
+---@return corort.SavedWait
+function runner.new_wait(task)
+  return format.new_wait(task.name, task.nth, "wait" .. encode("name", task.name, task.nth))
+end
+
+---As pcall, for the function of a wait or the start of a step. Meanwhile durable.start gives the tasks that an earlier
+---run of this had started, in place of new ones.
+---@param task corort.DurableTask
+---@param fn function
+---@param ... any
+---@return boolean
+---@return any
+---@return any
+local function call_finding_starts(task, fn, ...)
+  local saved, outer = task.wait, runner.starter
+  local earlier = saved and saved.starts[1] and saved.starts or nil
+  if saved and earlier then saved.starts = {} end
+  runner.starter, task.earlier = task, earlier
+  local ok, first, second = pcall(fn, ...)
+  runner.starter, task.earlier = outer, nil
+  if earlier then runner.settle_starts(task, earlier, ok) end
+  return ok, first, second
+end
+
+---Keeps a task whose step or wait a signal to the process has stopped, as if that were still to come, for a save that a
+---cleanup makes.
+---@async
+---@param task corort.DurableTask
+local function stand_still(task)
+  if task.wait then runner.put_off(task, waits.salvage(task.wait)) end
+  task.reached[task.name], task.name, task.step, task.wait = task.nth - 1, nil, nil, nil
+  saves.wait(NEVER)
 end
 
 ---@param task corort.DurableTask
@@ -255,10 +301,11 @@ function Run.__index.step(self, name, fn, ...)
   local task = task_of(self, "step")
   runner.check_callable(fn, "run:step, after its name,")
   if not enter(task, name, "step") then
-    local started, step = pcall(rt.spawn, { name = name }, do_step, task, fn, ...)
+    local started, step = call_finding_starts(task, rt.spawn, { name = name }, do_step, task, fn, ...)
     local ok, problem = started, step
     if started then ok, problem = pcall(saves.wait, step) end
     forbid_waits()
+    if not task.finished_line and saves.is_interrupted() then stand_still(task) end
     if not task.finished_line then record(task, step_line(name, false, not ok and problem)) end
   end
   return leave(task)
@@ -279,14 +326,17 @@ end
 ---@param seconds number?
 ---@param ... any
 ---@return any x
+---@return any[]? entries
 local function make_wait(task, saved, seconds, ...)
   local method = seconds and "timeout" or "wait"
   local x = check_waitable(method, ...)
   forbid_waits(saved and saved.places[1] ~= nil, saved and saved.decided)
-  if type(x) == "function" then x = check_waitable(method, x()) end
+  local is_made = type(x) == "function"
+  if is_made then x = check_waitable(method, x()) end
   if seconds then x = rt.timeout(seconds, x) end
-  if saved then waits.restore_entries(task, saved, x) end
-  return x
+  local entries = (is_made or saved and saved.places[2]) and saves.list_entries(task.handle, x) or nil
+  if saved then waits.restore_entries(saved, entries) end
+  return x, entries
 end
 
 ---Leaves in `task.wait` what a next try would need, if this one should fail.
@@ -296,21 +346,25 @@ end
 ---@param ... any
 ---@return any ...
 local function make_and_wait(task, seconds, ...)
-  local saved, outer = task.wait, runner.making
-  local making = type((...)) == "function" and { task = task, earlier = saved and saved.starts or NO_WAITS } or nil
-  if making and saved then saved.starts = {} end
-  runner.making = making
-  local made, x = pcall(make_wait, task, saved, seconds, ...)
-  runner.making = outer
-  if not made then
-    if making and saved then table.move(making.earlier, 1, #making.earlier, #saved.starts + 1, saved.starts) end
-    error(x, 0)
-  end
-  if saved then
-    task.wait = format.new_wait(saved.name, saved.nth, saved.lines[1])
-    task.wait.starts = saved.starts
+  local saved = task.wait
+  local made, x, entries = call_finding_starts(task, make_wait, task, saved, seconds, ...)
+  if not made then error(x, 0) end
+  if saved or entries then
+    local starts = task.wait and task.wait.starts
+    task.wait = runner.new_wait(task)
+    task.wait.starts, task.wait.tree = starts or task.wait.starts, entries
   end
   return saves.wait(x, saved and saved.places[1])
+end
+
+---@async
+---@param task corort.DurableTask
+---@param ok boolean
+---@param ... any
+local function finish_wait(task, ok, ...)
+  forbid_waits()
+  if not ok and saves.is_interrupted() then stand_still(task) end
+  record(task, waits.step_line(task.name --[[@as string]], ok, ...))
 end
 
 ---@async
@@ -325,9 +379,7 @@ local function wait_for(task, name, seconds, ...)
   end
   local is_made = type((...)) == "function"
   if not enter(task, name, is_made and "function" or nil) then
-    local line = waits.step_line(name, pcall(make_and_wait, task, seconds, ...))
-    forbid_waits()
-    record(task, line)
+    finish_wait(task, pcall(make_and_wait, task, seconds, ...))
     if is_made then saves.kill_owned(task.handle) end
   end
   return leave(task)
@@ -383,7 +435,7 @@ end
 ---Forgets the present run of a task's function, but for the wait that it was in, if that is unfinished.
 ---@param task corort.DurableTask
 function runner.forget_run(task)
-  if task.wait and not task.finished_line then runner.put_off(task, task.wait) end
+  if task.wait and not task.finished_line then runner.put_off(task, waits.salvage(task.wait)) end
   task.path, task.reached, task.raised, task.code, task.text = {}, nil, nil, nil, nil
   task.name, task.step, task.finished_line, task.wait = nil, nil, nil, nil
   task.held, task.stale, task.ending = nil, nil, nil
@@ -397,15 +449,24 @@ function runner.put_off(task, wait)
   table.insert(task.unfinished, wait)
 end
 
----Takes the step whose error has failed a task out of its journal, so that the next try runs it again. The task may
----have caught the error and raised it again, perhaps inside a longer text.
+---Whether a task's error is that of a step. It may have caught that and raised it again, perhaps inside a longer text.
+---A short one without a file and line could be there by chance, unless it is all of the text after the last colon.
+---@param cause any
+---@param problem any
+---@return boolean
+local function is_passed_on(cause, problem)
+  if rawequal(cause, problem) then return true end
+  if type(cause) ~= "string" or type(problem) ~= "string" then return false end
+  return problem:sub(-#cause - 2) == ": " .. cause or cause:find ":%d+: " ~= nil and problem:find(cause, 1, true) ~= nil
+end
+
+---Takes the step whose error has failed a task out of its journal, so that the next try runs it again.
 ---@param task corort.DurableTask
 ---@param problem any
 function runner.forget_failed_step(task, problem)
   local journal, latest, name = task.journal, nil, nil
   for its_name, raised in pairs(task.raised or NO_WAITS) do
-    local is_cause = rawequal(raised.error, problem)
-      or type(problem) == "string" and type(raised.error) == "string" and problem:find(raised.error, 1, true)
+    local is_cause = is_passed_on(raised.error, problem)
     local is_last = raised.nth == #journal.by_name[its_name]
     if is_cause and is_last and raised.position > (latest and latest.position or 0) then
       latest, name = raised, its_name
@@ -415,7 +476,7 @@ function runner.forget_failed_step(task, problem)
   if not latest then return end
   local line = table.remove(journal.by_name[name])
   journal.count, journal.bytes = journal.count - 1, journal.bytes - #line
-  if latest.wait then runner.put_off(task, latest.wait) end
+  if latest.wait then runner.put_off(task, waits.salvage(latest.wait)) end
 end
 
 ---The function of a durable task.
@@ -424,7 +485,8 @@ end
 ---@return any ...
 function begin(task)
   local definition = runner.kinds[task.kind]
-  task.reached, task.code, task.text, task.stale, task.ending = {}, definition.sum, nil, nil, nil
+  task.reached, task.text, task.stale, task.ending = {}, nil, nil, nil
+  task.code, task.reloads = definition.sum, saves.count_reloads()
   forbid_waits()
   return conclude(task, definition.fn(setmetatable({ [TASK] = task }, Run), decode(task.arguments)))
 end

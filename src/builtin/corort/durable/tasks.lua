@@ -34,7 +34,8 @@ local function keep_failed(task)
   local handle = task.handle
   local segment, paused, scale = saves.motion(handle)
   if segment then task.segment, task.paused, task.scale = segment, paused, scale end
-  runner.forget_failed_step(task, (select(2, handle:join())))
+  task.problem = select(2, handle:join())
+  runner.forget_failed_step(task, task.problem)
   runner.forget_run(task)
   failed_by_handle[handle] = task
   task.failed, task.expected = true, nil
@@ -155,12 +156,10 @@ function tasks.write(receiving)
   end
   local progress, count = waits.describe(active, receiving), 0
   local parts = { progress.frame }
-  if list[1] then
-    local files, reloaded = code.files()
-    parts[2] = "files" .. encode("files", files)
-    for _, task in ipairs(reloaded and list or {}) do task.code, task.text = nil, nil end
-  end
+  parts[2] = list[1] and "files" .. encode("files", code.files())
+  local reloads = saves.count_reloads()
   for _, task in ipairs(list) do
+    if task.code and task.reloads ~= reloads then task.code, task.text = nil, nil end
     count = count + (task.failed and 0 or 1)
     local unseen = not task.failed and progress.unseen[count]
     task.text = task.text or write_journal(task)
@@ -222,6 +221,7 @@ function tasks.rewind(move, is_chosen)
       saves.hand_over(task.handle, donors[count])
       local wait, unseen = saved.waits[1], saved.journal.by_name[task.name]
       if task.wait then wait.starts = task.wait.starts end
+      wait.unpatched = task.code == runner.kinds[task.kind].sum
       if unseen then format.add_step(task.journal, task.name --[[@as string]], unseen[1]) end
       runner.put_off(task, wait)
       handles[count], task.wait = task.handle, nil
@@ -245,7 +245,7 @@ local LAST = { math.huge }
 ---Runs the tasks that have not begun, in the order in which their waits were set, and then gives every node of those
 ---waits its place. If this fails, the tasks that are left begin in their next pass.
 ---@param move corort.Move
----@param after_replay fun()? Called when they have run up to, and not into, any step or wait's function.
+---@param after_replay fun()? Called when they have run up to, and not into, any unfinished step or wait.
 function tasks.put_back(move, after_replay)
   local list, nodes = move.list, {}
   for _, task in ipairs(list) do
@@ -296,13 +296,16 @@ end
 ---The others keep their ranks.
 function tasks.move_stale()
   if tasks.busy then return end
-  local list, any = tasks.sweep(), false
-  for i = #list, 1, -1 do
-    local task = list[i]
-    if task.failed and waits_for_retry(task) then task.stale = true end
+  local list, any, mended = tasks.sweep(), false, {}
+  for _, task in ipairs(list) do
     any = any or task.stale == true
+    if task.stale and task.failed and type(task.problem) == "string" then mended[task.problem] = true end
   end
   if not any then return end
+  for i = #list, 1, -1 do -- those that were waiting for one of them have failed with its error
+    local task = list[i]
+    if task.failed and (mended[task.problem] or waits_for_retry(task)) then task.stale = true end
+  end
   local _ <close> = tasks.be_busy()
   local move = tasks.describe()
   local _ <close> = setmetatable({}, { __close = function() tasks.put_back(move) end })
@@ -331,11 +334,12 @@ end
 ---@return string?
 saves.watch_kills(function(event, subject, segment)
   if event == "handle" then return failed_by_handle[subject] and drop_failed(failed_by_handle[subject]) end
+  local is_task = saves.is_handle(subject)
   local group, doomed, text = subject ~= rt.root and subject:name(), {}, nil
-  for _, task in ipairs(tasks.list) do
+  for _, task in ipairs(is_task and {} or tasks.list) do
     if not group or task.group == group and rt.group(group) == subject then doomed[#doomed + 1] = task end
   end
-  if doomed[1] and not tasks.busy and saves.before_kill() == nil and not next(tasks.running_now()) then
+  if (doomed[1] or is_task) and not tasks.busy and saves.before_kill() == nil and not next(tasks.running_now()) then
     text = tasks.write(event == "quit")
   end
   for _, task in ipairs(doomed) do

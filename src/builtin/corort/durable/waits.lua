@@ -57,6 +57,20 @@ local function wake_up_line(wake_up)
   return join(word, position, encode_any(label, table.unpack(wake_up, 2, wake_up.n)))
 end
 
+---Adds a line for each entry in a combinator's ledger, in an order that depends on nothing else.
+---@param lines string[]
+---@param position integer Of the node that waits for it.
+---@param combination string
+---@param ledger table<string|integer, any[]>
+local function write_ledger(lines, position, combination, ledger)
+  local ended = {}
+  for key, record in pairs(ledger) do
+    ended[#ended + 1] = join("ended", encode("entry", position, combination, key), encode_any("result", record[1]))
+  end
+  table.sort(ended)
+  table.move(ended, 1, #ended, #lines + 1, lines)
+end
+
 ---Where the waits of some tasks have got to, by their positions in the list.
 ---@class corort.Progress
 ---@field frame string The frame line.
@@ -69,28 +83,34 @@ end
 function waits.describe(list, receiving)
   local handles, orders = {}, {}
   for i = 1, #list do handles[i], orders[i] = list[i].handle, list[i].order end
-  local wake_ups, ended, places, frame = saves.describe_waits(handles, orders, receiving)
-  local unseen, more, interrupted = {}, {}, saves.is_interrupted()
-  local function add(position, line)
+  local wake_ups, ledgers, places, frame = saves.describe_waits(handles, orders, receiving)
+  local unseen, more = {}, {}
+  local function lines_of(position)
     more[position] = more[position] or { places[position] }
-    table.insert(more[position], line)
+    return more[position]
   end
   for _, wake_up in ipairs(wake_ups) do
     local task = list[wake_up.task]
-    -- A step keeps its own outcome, and what a signal to the process has stopped is to be done again.
-    if task.name and not task.step and not task.finished_line and (wake_up[1] or not interrupted) then
+    if task.name and not task.step and not task.finished_line then -- a step keeps its own outcome
       if wake_up.index == 1 then
         unseen[wake_up.task] = waits.step_line(task.name, table.unpack(wake_up, 1, wake_up.n))
       else
-        add(wake_up.task, wake_up_line(wake_up))
+        table.insert(lines_of(wake_up.task), wake_up_line(wake_up))
       end
     end
   end
-  for _, entry in ipairs(ended) do
-    add(entry.task, join("ended", encode("entry", entry.index, entry[1], entry[2]), encode_any("result", entry[3])))
+  for _, one in ipairs(ledgers) do
+    if next(one[2]) then write_ledger(lines_of(one.task), one.index, one[1], one[2]) end
   end
   for position, lines in pairs(more) do places[position] = table.concat(lines) end
   return { frame = frame, places = places, unseen = unseen }
+end
+
+---@param start corort.Start
+---@return string
+function waits.call_of(start)
+  start.call = start.call or saves.checksum(start.text --[[@as string]])
+  return start.call
 end
 
 ---@param start corort.Start
@@ -98,8 +118,8 @@ end
 ---@param ... any
 ---@return string
 local function outcome_line(start, status, ...)
-  if status ~= "done" then return "started" .. encode("start", start.kind, start.call, "cancelled") end
-  return join("started", encode("start", start.kind, start.call, status), encode_any("result", ...))
+  if status ~= "done" then return "started" .. encode("start", start.kind, waits.call_of(start), "cancelled") end
+  return join("started", encode("start", start.kind, waits.call_of(start), status), encode_any("result", ...))
 end
 
 ---@param starts corort.Start[]
@@ -110,7 +130,7 @@ function waits.write_starts(starts, positions)
   for i, start in ipairs(starts) do
     local task = start.task
     if task and positions[task] then
-      lines[i] = "started" .. encode("start", start.kind, start.call, positions[task])
+      lines[i] = "started" .. encode("start", start.kind, waits.call_of(start), positions[task])
     elseif task and task.handle then
       lines[i] = outcome_line(start, task.handle:join())
     else
@@ -118,6 +138,30 @@ function waits.write_starts(starts, positions)
     end
   end
   return table.concat(lines)
+end
+
+local FIELDS, ANYWHERE = 5, "place 0 0 0 0 0 0\n"
+
+---For a wait that has ended in an error: what a next try is to keep of it, which is its starts, and the entries of its
+---`all`s that had finished.
+---@param wait corort.SavedWait
+---@return corort.SavedWait
+function waits.salvage(wait)
+  local tree = wait.tree
+  if not tree then return wait end
+  local lines, ledgers = { wait.lines[1], ANYWHERE }, {}
+  for at = 1, #tree, FIELDS do
+    local _, parent, combination, key, ledger = table.unpack(tree, at, at + FIELDS - 1)
+    lines[#lines + 1] = "entry" .. encode("entry", parent, combination, key)
+    lines[#lines + 1] = ANYWHERE
+    if ledger and combination ~= "any" and not ledgers[ledger] then
+      ledgers[ledger] = true
+      write_ledger(lines, parent, combination, ledger)
+    end
+  end
+  local salvaged = format.read_wait(lines)
+  salvaged.starts = wait.starts
+  return salvaged
 end
 
 -- Putting back
@@ -134,7 +178,7 @@ end
 ---@param entries any[]
 local function match_by_position(wait, entries)
   local nodes, in_race = {}, { true }
-  for at = 1, #entries, 4 do
+  for at = 1, #entries, FIELDS do
     local counts = in_race[entries[at + 1]] and not entries[at + 2]:find "^all"
     in_race[#in_race + 1] = counts or false
     if counts then nodes[#nodes + 1] = entries[at] end
@@ -143,31 +187,54 @@ local function match_by_position(wait, entries)
   for i, node in ipairs(nodes) do wait.places[i + 1].node = node end
 end
 
----Finds the node that each place of an entry now stands for.
----@param task corort.DurableTask
----@param wait corort.SavedWait
----@param x any What the task is about to wait for, if it is not waiting yet.
----@return table<integer, string> ended The node and then the line of each entry that had ended.
-local function match(task, wait, x)
-  local top, ended = wait.places[1], {}
-  local entries = top and (wait.places[2] or top.ended) and saves.list_entries(task.handle, x)
-  if not entries then return ended end
-  if not top.entries and not top.ended then
-    match_by_position(wait, entries)
-    return ended
+---The saved key of each numbered entry of a combinator. A function that lists only what is unfinished, such as the
+---enemies that are alive, gives a list whose numbers mean something else now.
+---@param parent corort.Place
+---@param count integer How many there are now.
+---@param unpatched boolean?
+---@return table<integer, integer>? keys Nil if they are the same.
+local function renumber(parent, count, unpatched)
+  local size, unfinished = 0, {}
+  while parent.entries[size + 1] or parent.ended[size + 1] do
+    size = size + 1
+    if not parent.ended[size] then unfinished[#unfinished + 1] = size end
   end
-  local places = { top }
-  for at = 1, #entries, 4 do
-    local parent, label = places[entries[at + 1]], format.label(entries[at + 2], entries[at + 3])
-    local place = parent and parent.entries and parent.entries[label]
-    places[(at + 3) // 4 + 1] = place
-    if place then place.node = entries[at] end
-    if parent and parent.ended and parent.ended[label] then
-      ended[#ended + 1] = entries[at]
-      ended[#ended + 1] = parent.ended[label]
+  if count == size or #unfinished == size or count > size and not unpatched then return nil end
+  return count == #unfinished and unfinished or {}
+end
+
+---Finds the node that each place of an entry now stands for. With `ended`, adds to that a list of the node and the line
+---of each entry that had ended, and of a key if its function lists it no longer.
+---@param wait corort.SavedWait
+---@param entries any[]?
+---@param ended any[][]?
+local function match(wait, entries, ended)
+  local top = wait.places[1]
+  if not top or not entries then return end
+  if not top.combination then return match_by_position(wait, entries) end
+  local places, listed, numbers = { top }, {}, {}
+  for at = 1, #entries, FIELDS do
+    local node, position, combination, key = table.unpack(entries, at, at + 3)
+    local parent = places[position]
+    if parent and parent.combination == combination then
+      listed[parent] = listed[parent] or { node = node, keys = {} }
+      if type(key) ~= "string" then -- the last comes first
+        if numbers[parent] == nil then numbers[parent] = renumber(parent, key, wait.unpatched) or false end
+        key = not numbers[parent] and key or numbers[parent][key] or 0
+      end
+      local place = parent.entries[key]
+      places[(at - 1) // FIELDS + 2], listed[parent].keys[key] = place, true
+      if place then place.node = node end
+      if ended and parent.ended[key] then ended[#ended + 1] = { node, parent.ended[key] } end
     end
   end
-  return ended
+  for _, parent in ipairs(ended and wait.unpatched and wait.places or {}) do
+    for key, line in pairs(listed[parent] and parent.ended or {}) do
+      if type(key) == "string" and not listed[parent].keys[key] then
+        table.insert(ended --[[@as table]], 1, { listed[parent].node, line, key })
+      end
+    end
+  end
 end
 
 ---@param place corort.Place
@@ -180,13 +247,16 @@ local function wake_entry(place)
 end
 
 ---Gives the entries of a wait that is about to be set what they had: their ends, wake-ups and time left.
----@param task corort.DurableTask
 ---@param wait corort.SavedWait
----@param x any
-function waits.restore_entries(task, wait, x)
-  local ended, places = match(task, wait, x), wait.places
+---@param entries any[]?
+function waits.restore_entries(wait, entries)
+  local ended, places = {}, wait.places
+  match(wait, entries, ended)
   if wait.decided then
-    for at = 1, #ended, 2 do saves.end_entry(ended[at], (select(4, decode(ended[at + 1])))) end
+    for _, one in ipairs(ended) do
+      local record = select(4, decode(one[2]))
+      if one[3] then saves.keep_result(one[1], one[3], record) else saves.end_entry(one[1], record) end
+    end
     for i = 2, #places do wake_entry(places[i]) end
     saves.begin_entries()
   end
@@ -207,7 +277,7 @@ function waits.restore_order(nodes, in_time)
       current[task] = true
       -- The entries of a task that has kept its code, or of what an `await` method makes, have yet to be found.
       if wait.places[2] and not wait.places[2].node then
-        match(task, wait)
+        match(wait, saves.list_entries(task.handle))
         for i = 2, task.returning and #wait.places or 0 do wake_entry(wait.places[i]) end
       end
     end

@@ -26,11 +26,16 @@ struct tracked {
     unsigned char latest[]; /* its bytes when the present last left it */
 };
 
-/* Its user values are the userdata and, while that is postponed, the metatable that it had. */
+/* Its user value is the userdata. */
 struct guardian {
     struct tracked *tracked; /* NULL once there is nothing more to do */
+    bool intercepting;       /* Lua has yet to call the userdata's __gc, and that call is to do nothing */
 };
-enum { GUARDED = 1, GUARDED_METATABLE };
+enum { GUARDED = 1 };
+
+/* An interceptor stands in for the __gc of a metatable, for as long as it has calls to swallow. These are its
+ * upvalues, after the vm. KEPT_GUARDIANS has it under the metatable. */
+enum { INTERCEPTED_GC = 2, INTERCEPTED_CALLS };
 
 /* After the entries come the bytes of those that are compared at a restore. */
 struct userdata_list {
@@ -71,9 +76,74 @@ static void retire(struct corort *rt, struct tracked *tracked) {
 
 /* ---- Guardians ---- */
 
+static int intercept_gc(lua_State *L);
+
+/* Replaces the metatable on top with its interceptor. It allocates only the first time. */
+static void push_interceptor(const struct vm *vm, lua_State *L) {
+    lua_pushvalue(L, -1);
+    if (kept_get(vm, L, KEPT_GUARDIANS) == LUA_TNIL) {
+        lua_pop(L, 1);
+        vm_push(L);
+        lua_pushnil(L);
+        lua_pushinteger(L, 0);
+        lua_pushcclosure(L, intercept_gc, INTERCEPTED_CALLS);
+        lua_pushvalue(L, -2);
+        lua_pushvalue(L, -2);
+        kept_set(vm, L, KEPT_GUARDIANS);
+    }
+    lua_remove(L, -2);
+}
+
+/* Begins or ends the interception for the guardian at that index. The metatable itself stays with the
+ * userdata, since the finalizers of other objects may still use that. */
+static void set_intercepting(const struct vm *vm, lua_State *L, int index, bool intercepting) {
+    struct guardian *guardian = lua_touserdata(L, index);
+    int top = lua_gettop(L), metatable = top + 2, interceptor = top + 3, finalizer = top + 4;
+    lua_getiuservalue(L, index, GUARDED);
+    if (guardian->intercepting != intercepting && lua_getmetatable(L, -1)) {
+        lua_pushvalue(L, metatable);
+        push_interceptor(vm, L);
+        vm_push_kept(vm, L, KEPT_GC_KEY);
+        bool has_finalizer = lua_rawget(L, metatable) != LUA_TNIL,
+             is_in_place = lua_rawequal(L, finalizer, interceptor);
+        lua_getupvalue(L, interceptor, INTERCEPTED_CALLS);
+        lua_Integer calls = lua_tointeger(L, -1) + (intercepting ? 1 : -1);
+        lua_pushinteger(L, calls);
+        lua_setupvalue(L, interceptor, INTERCEPTED_CALLS);
+        vm_push_kept(vm, L, KEPT_GC_KEY);
+        if (intercepting && has_finalizer && !is_in_place) {
+            lua_pushvalue(L, finalizer);
+            lua_setupvalue(L, interceptor, INTERCEPTED_GC);
+            lua_pushvalue(L, interceptor);
+            lua_rawset(L, metatable);
+        } else if (!calls && is_in_place) {
+            lua_getupvalue(L, interceptor, INTERCEPTED_GC);
+            lua_rawset(L, metatable);
+        }
+    }
+    guardian->intercepting = intercepting;
+    lua_settop(L, top);
+}
+
+static int intercept_gc(lua_State *L) {
+    const struct vm *vm = vm_of(L);
+    lua_settop(L, 1);
+    lua_pushvalue(L, 1);
+    if (!vm->closed && kept_get(vm, L, KEPT_GUARDIANS) == LUA_TUSERDATA &&
+        ((const struct guardian *)lua_touserdata(L, 2))->intercepting) {
+        set_intercepting(vm, L, 2, false);
+        return 0;
+    }
+    lua_pushvalue(L, lua_upvalueindex(INTERCEPTED_GC));
+    lua_pushvalue(L, 1);
+    lua_call(L, 1, 0);
+    return 0;
+}
+
 /* Undoes adopt, for the guardian at that index. Its own finalizer then does nothing. */
 static void dismiss_guardian(struct corort *rt, lua_State *L, int index) {
     struct guardian *guardian = lua_touserdata(L, index);
+    set_intercepting(&rt->vm, L, index, false);
     lua_getiuservalue(L, index, GUARDED);
     lua_pushnil(L);
     kept_set(&rt->vm, L, KEPT_GUARDIANS);
@@ -81,7 +151,7 @@ static void dismiss_guardian(struct corort *rt, lua_State *L, int index) {
     guardian->tracked = NULL;
 }
 
-/* The guardian's __gc. It allocates nothing, and so cannot fail half way. */
+/* The guardian's __gc. */
 static int guardian_dies(lua_State *L) {
     struct corort *rt = vm_of(L)->runtime;
     const struct tracked *tracked = ((const struct guardian *)lua_touserdata(L, 1))->tracked;
@@ -90,11 +160,8 @@ static int guardian_dies(lua_State *L) {
         dismiss_guardian(rt, L, 1);
         return 0;
     }
-    lua_getiuservalue(L, 1, GUARDED);
-    if (lua_getmetatable(L, 2)) lua_setiuservalue(L, 1, GUARDED_METATABLE);
-    lua_pushnil(L);
-    lua_setmetatable(L, 2);
-    lua_pushvalue(L, 1);
+    set_intercepting(&rt->vm, L, 1, true);
+    lua_settop(L, 1);
     anchor_set(&rt->anchors, L, tracked->anchor);
     return 0;
 }
@@ -147,7 +214,12 @@ static bool needs_record(const struct corort *rt, lua_State *L) {
 
 /* Pops the userdata. The record is made last, since an error must not leave one without a guardian. */
 static void adopt(struct corort *rt, lua_State *L) {
-    struct guardian *guardian = vm_new(&rt->vm, L, TYPE_GUARDIAN, sizeof *guardian, GUARDED_METATABLE);
+    if (lua_getmetatable(L, -1)) { /* made now, so that the guardian's __gc cannot fail for want of it */
+        push_interceptor(&rt->vm, L);
+        lua_pop(L, 1);
+    }
+    struct guardian *guardian = vm_new(&rt->vm, L, TYPE_GUARDIAN, sizeof *guardian, GUARDED);
+    *guardian = (struct guardian){0};
     void *address = address_of_userdata(L);
     lua_pushvalue(L, -2);
     lua_setiuservalue(L, -2, GUARDED);
@@ -233,7 +305,7 @@ static void follow_declaration(const struct corort *rt, lua_State *L, struct tra
     int top = lua_gettop(L);
     push_userdata(L, tracked->guardian);
     lua_getiuservalue(L, -1, GUARDED);
-    if (!lua_getmetatable(L, -1)) lua_getiuservalue(L, -2, GUARDED_METATABLE);
+    if (!lua_getmetatable(L, -1)) lua_pushnil(L);
     const struct declaration *declaration = declaration_find(&rt->vm, L);
     if (declaration) tracked->rewind = declaration->rewind;
     lua_settop(L, top);
@@ -268,29 +340,11 @@ bool finalizers_adopt(struct corort *rt, lua_State *L) {
 
 /* ---- Calling finalizers ---- */
 
-/* Pops a metatable. Lua would take the userdata for one that is to be finalized again, so the __gc is hidden
- * meanwhile. */
-static void give_metatable_back(lua_State *L, int userdata) {
-    int metatable = lua_gettop(L), key = metatable + 1, finalizer = metatable + 2;
-    lua_pushliteral(L, "__gc");
-    lua_pushvalue(L, key);
-    lua_rawget(L, metatable);
-    lua_pushvalue(L, key);
-    lua_pushnil(L);
-    lua_rawset(L, metatable);
-    lua_pushvalue(L, metatable);
-    lua_setmetatable(L, userdata);
-    lua_settop(L, finalizer);
-    lua_rawset(L, metatable);
-    lua_pop(L, 1);
-}
-
 /* Calls it as Lua would: an error is a warning, and the library cannot be used meanwhile. */
 static void finalize(struct corort *rt, lua_State *L, struct tracked *tracked) {
     int guardian = lua_gettop(L) + 1, userdata = guardian + 1;
     push_userdata(L, tracked->guardian);
     lua_getiuservalue(L, guardian, GUARDED);
-    if (lua_getiuservalue(L, guardian, GUARDED_METATABLE) == LUA_TTABLE) give_metatable_back(L, userdata);
     dismiss_guardian(rt, L, guardian);
     if (luaL_getmetafield(L, userdata, "__gc") != LUA_TNIL) {
         lua_pushvalue(L, userdata);
@@ -436,10 +490,10 @@ void finalizers_enter(struct corort *rt, const struct userdata_list *list) {
         }
         int guardian = lua_gettop(L) + 1;
         push_userdata(L, tracked->guardian);
+        dismiss_guardian(rt, L, guardian);
         lua_getiuservalue(L, guardian, GUARDED);
         lua_pushnil(L);
         lua_setmetatable(L, -2);
-        dismiss_guardian(rt, L, guardian);
         lua_settop(L, guardian - 1);
     }
 }

@@ -3,8 +3,7 @@
  *
  * The first snapshot or restore that meets such a userdata gives it a record, outside the arena, and a
  * guardian: a second userdata that dies with it, and whose finalizer Lua calls first. If a snapshot still
- * holds the userdata, the guardian takes its metatable away, so Lua passes over it, and keeps it until it is
- * released.
+ * holds the userdata, the guardian has Lua's call of its __gc intercepted, and keeps it until it is released.
  *
  *     alive ---- collected, and held ----> postponed ---- released ----> finalized
  *       |  \_____________________ collected, and not held __________________^
