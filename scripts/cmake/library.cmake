@@ -6,27 +6,40 @@
 
 file(GLOB_RECURSE corort_core_sources CONFIGURE_DEPENDS src/base/*.c src/core/*.c)
 file(GLOB_RECURSE corort_outer_sources CONFIGURE_DEPENDS src/work/*.c src/lua/*.c src/api/*.c)
+list(APPEND corort_outer_sources src/parts/parts.c)
+file(GLOB_RECURSE lua_files CONFIGURE_DEPENDS src/builtin/*.lua)
+foreach(part input reload saves rewind)
+  string(TOUPPER "CORORT_WITH_${part}" option)
+  if(NOT ${option})
+    add_compile_definitions(${option}=0)
+    continue()
+  endif()
+  file(GLOB_RECURSE part_sources CONFIGURE_DEPENDS src/parts/${part}/*.c)
+  file(GLOB_RECURSE part_lua_files CONFIGURE_DEPENDS src/parts/${part}/*.lua)
+  list(APPEND corort_outer_sources ${part_sources})
+  list(APPEND lua_files ${part_lua_files})
+endforeach()
+list(FILTER lua_files EXCLUDE REGEX "\\.d\\.lua$")
 
 set(corort_generated "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${corort_generated}")
 include("${CMAKE_CURRENT_LIST_DIR}/windows.cmake")
 
-# src/builtin/corort/NAME.lua becomes embedded_NAME.inc, and FOLDER/NAME.lua becomes embedded_FOLDER_NAME.inc.
-set(builtin "${PROJECT_SOURCE_DIR}/src/builtin/corort")
-file(GLOB_RECURSE lua_parts CONFIGURE_DEPENDS "${builtin}/*.lua")
-set(embedded_parts "")
-foreach(part IN LISTS lua_parts)
-  file(RELATIVE_PATH name "${builtin}" "${part}")
-  string(REGEX REPLACE "\\.lua$" "" name "${name}")
+# In src/builtin and in a part's folder, NAME.lua becomes embedded_NAME.inc, and FOLDER/NAME.lua becomes
+# embedded_FOLDER_NAME.inc.
+set(embedded_files "")
+foreach(lua_file IN LISTS lua_files)
+  file(RELATIVE_PATH name "${PROJECT_SOURCE_DIR}/src" "${lua_file}")
+  string(REGEX REPLACE "^(builtin|parts/[a-z]+)/(.*)\\.lua$" "\\2" name "${name}")
   string(REPLACE "/" "_" name "${name}")
   set(embedded "${corort_generated}/embedded_${name}.inc")
   add_custom_command(OUTPUT "${embedded}"
-    COMMAND "${CMAKE_COMMAND}" "-DINPUT=${part}" "-DOUTPUT=${embedded}" -P "${CMAKE_CURRENT_LIST_DIR}/embed.cmake"
-    DEPENDS "${part}" "${CMAKE_CURRENT_LIST_DIR}/embed.cmake"
+    COMMAND "${CMAKE_COMMAND}" "-DINPUT=${lua_file}" "-DOUTPUT=${embedded}" -P "${CMAKE_CURRENT_LIST_DIR}/embed.cmake"
+    DEPENDS "${lua_file}" "${CMAKE_CURRENT_LIST_DIR}/embed.cmake"
     VERBATIM)
-  list(APPEND embedded_parts "${embedded}")
+  list(APPEND embedded_files "${embedded}")
 endforeach()
-add_custom_target(corort_embedded DEPENDS ${embedded_parts})
+add_custom_target(corort_embedded DEPENDS ${embedded_files})
 
 set(corort_sources ${corort_core_sources} ${corort_outer_sources})
 if(CORORT_AMALGAMATION) # CI runs the tests on a generated corort.c

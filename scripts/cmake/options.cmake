@@ -22,6 +22,11 @@ option(CORORT_BUILD_MODULE "Build corort.so, the module for stock Lua" ${PROJECT
 option(CORORT_BUILD_EXAMPLES "Build the examples written in C" ${PROJECT_IS_TOP_LEVEL})
 option(CORORT_INSTALL "Make install rules and packages" ${PROJECT_IS_TOP_LEVEL})
 
+option(CORORT_WITH_INPUT "Include corort.input" ON)
+option(CORORT_WITH_RELOAD "Include corort.hot" ON)
+option(CORORT_WITH_SAVES "Include corort.durable" ON)
+option(CORORT_WITH_REWIND "Include snapshots, recordings and checksums" ON)
+
 option(CORORT_THREADS "Run jobs on threads, with libuv; otherwise in slices between frames" ${native})
 option(CORORT_FETCH "Fetch and build Lua and libuv, instead of looking for them" OFF)
 option(CORORT_LTO "Optimise across files, except in Debug and instrumented builds" ${native})

@@ -1,5 +1,6 @@
 -- lua5.4 layers.lua ROOT: checks that the C under ROOT/src and ROOT/include keeps to docs/architecture.md.
--- A module is the .c and the .h of one name in one folder. No chain of includes may lead from one back to itself.
+-- A module is the .c and the .h of one name in one folder; a header that is named after its folder serves the whole
+-- folder, and is a module by itself. No chain of includes may lead from a module, or from a folder, back to itself.
 package.path = (arg[0]:match("^(.*)/") or ".") .. "/?.lua;" .. package.path
 local c_source = require "c_source"
 
@@ -20,9 +21,9 @@ local rooms = {
   { "src/lua/kinds" },
   { "src/lua/jobs" },
   { "src/lua/inspect" },
-  { "src/lua/saves" },
   { "src/lua/driver" },
   { "src/api" },
+  { "src/parts" },
   { "src/module" },
   { "src/cli", only = { "include" } },
 }
@@ -30,8 +31,10 @@ local rooms = {
 -- What may be named in a few places only. A place is the start of a path.
 local places = {
   libuv = { "src/work/uv/" },
-  system_headers = { "src/base/platform/", "src/cli/platform/", "src/module/platform/" },
+  system_headers = { "src/base/platform/", "src/cli/platform/", "src/module/platform/", "src/parts/rewind/platform/",
+    "src/parts/saves/platform/" },
   extensions = { "src/base/compiler.h", "include/" },
+  part_options = { "src/parts/" },
   lua_version = { "src/lua/vm/version.h" },
 }
 
@@ -87,10 +90,28 @@ local files, by_path = c_source.load(root)
 
 ---@param path string
 ---@return string
-local function module_of(path) return (path:gsub("%.%a+$", "")) end
+local function module_of(path)
+  local folder, stem = path:match("([^/]+)/([^/]+)%.h$")
+  return folder and folder == stem and path or (path:gsub("%.%a+$", ""))
+end
 
----@type table<string, { module: string, where: string }[]>
-local uses = {}
+-- A folder's platform/ is a piece of that folder.
+---@param path string
+---@return string
+local function folder_of(path) return (path:match("^(.*)/"):gsub("/platform$", "")) end
+
+---@alias layers.Graph table<string, { target: string, where: string }[]>
+local modules, folders = {}, {} ---@type layers.Graph, layers.Graph
+
+---@param graph layers.Graph
+---@param from string
+---@param target string
+---@param where string
+local function add_edge(graph, from, target, where)
+  if from == target then return end
+  graph[from] = graph[from] or {}
+  table.insert(graph[from], { target = target, where = where })
+end
 
 ---@param path string
 ---@param where string
@@ -101,9 +122,8 @@ local function check_include(path, where, name)
   if included then
     local target = included.path
     if not may_include(path, target) then complain(where, "the include of %s points up", target) end
-    if module_of(target) ~= module_of(path) then
-      table.insert(uses[module_of(path)], { module = module_of(target), where = where })
-    end
+    add_edge(modules, module_of(path), module_of(target), where)
+    add_edge(folders, folder_of(path), folder_of(target), where)
   elseif lua_headers[stem] then
     if room and room.no_lua then complain(where, "%s may not include Lua's %s", room[1], name) end
   elseif name == "uv.h" or name:find("^uv/") then
@@ -124,6 +144,8 @@ local function check_name(path, where, name)
     end
   elseif (name:find("^__builtin_") or extensions[name]) and not within(path, places.extensions) then
     complain(where, "%s is not standard C, so it belongs in %s", name, places.extensions[1])
+  elseif name:find("^CORORT_WITH_") and not within(path, places.part_options) then
+    complain(where, "%s names an optional part, so it belongs in %s", name, places.part_options[1])
   elseif name:find("^LUA_VERSION") and not within(path, places.lua_version) then
     complain(where, "%s belongs in %s", name, places.lua_version[1])
   end
@@ -132,30 +154,34 @@ end
 for _, file in ipairs(files) do
   local path = file.path
   if not room_of(path) then complain(path, "is in none of the rooms that %s lists", arg[0]) end
-  uses[module_of(path)] = uses[module_of(path)] or {}
   for _, token in ipairs(file.tokens) do
     if token.header then check_include(path, path .. ":" .. token.line, token.header) end
     if token.kind == "name" then check_name(path, path .. ":" .. token.line, token.text) end
   end
 end
 
-local trail, depth_of, cleared = {}, {}, {} ---@type string[], table<string, integer>, table<string, true>
-
----@param module string
-local function find_cycles(module)
-  if cleared[module] then return end
-  table.insert(trail, module)
-  depth_of[module] = #trail
-  for _, use in ipairs(uses[module]) do
-    if depth_of[use.module] then
-      complain(use.where, "a cycle: %s -> %s", table.concat(trail, " -> ", depth_of[use.module]), use.module)
-    else
-      find_cycles(use.module)
+---@param graph layers.Graph
+---@param name_of fun(path: string): string
+local function find_cycles(graph, name_of)
+  local trail, depth_of, cleared = {}, {}, {} ---@type string[], table<string, integer>, table<string, true>
+  ---@param name string
+  local function visit(name)
+    if cleared[name] then return end
+    table.insert(trail, name)
+    depth_of[name] = #trail
+    for _, edge in ipairs(graph[name] or {}) do
+      if depth_of[edge.target] then
+        complain(edge.where, "a cycle: %s -> %s", table.concat(trail, " -> ", depth_of[edge.target]), edge.target)
+      else
+        visit(edge.target)
+      end
     end
+    table.remove(trail)
+    depth_of[name], cleared[name] = nil, true
   end
-  table.remove(trail)
-  depth_of[module], cleared[module] = nil, true
+  for _, file in ipairs(files) do visit(name_of(file.path)) end
 end
 
-for _, file in ipairs(files) do find_cycles(module_of(file.path)) end
+find_cycles(modules, module_of)
+find_cycles(folders, folder_of)
 os.exit(problems == 0)

@@ -2,7 +2,7 @@
 
 #include "lua/driver/frame.h"
 #include "lua/kinds/scope.h"
-#include "lua/runtime/outside.h"
+#include "lua/runtime/external.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -52,7 +52,7 @@ corort_status api_enter(corort *rt) {
         return api_fail(rt, CORORT_ERROR_STATE, "corort cannot be used from a __gc finalizer");
     if (!lua_checkstack(api_thread(rt), WORKING_ROOM)) return api_fail(rt, CORORT_ERROR_MEMORY, MEMORY_ERROR);
     if (runtime_is_in_script(rt)) return CORORT_OK;
-    if (is_replaying(rt)) rt->outside->feed_input(rt);
+    if (has_external(rt)) rt->external->catch_up(rt);
     return follow_host(rt);
 }
 

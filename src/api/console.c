@@ -1,4 +1,4 @@
-/* The console. builtin/corort/console.lua makes a task's function of the text; this starts and stops it. */
+/* The console. builtin/console.lua makes a task's function of the text; this starts and stops it. */
 #include "api/call.h"
 #include "lua/driver/builtins.h"
 

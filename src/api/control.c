@@ -5,8 +5,8 @@
 #include "lua/kinds/native/ids.h"
 #include "lua/kinds/scope.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/kill_watcher.h"
 #include "lua/runtime/outcome.h"
+#include "lua/runtime/part.h"
 
 corort_task corort_current(const corort *rt) {
     return rt && rt->context.task ? node_id(&rt->context.task->node) : 0;
@@ -28,7 +28,7 @@ corort_task corort_to_id(struct lua_State *L, int index) {
 static int kill_ended(lua_State *L) {
     const corort_task *task = vm_take_context(L);
     corort *rt = vm_find(L)->runtime;
-    if (id_push(rt, L, *task)) kill_watcher_tell_of_handle(rt, L);
+    if (id_push(rt, L, *task)) CALL_PARTS(kill_ended, rt, L);
     return 0;
 }
 

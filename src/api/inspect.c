@@ -83,6 +83,6 @@ corort_status corort_set_trace(corort *rt, void (*hook)(void *user, const corort
     TRY(api_enter(rt));
     rt->trace.hook = hook;
     rt->trace.user = user;
-    rt->observed = hook || rt->witness.on || rt->watchdog.limit > 0 || rt->vm.guard.knows_hooks;
+    rt->observed = hook || rt->parts_watch_turns || rt->watchdog.limit > 0 || rt->vm.guard.knows_hooks;
     return CORORT_OK;
 }

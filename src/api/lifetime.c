@@ -1,11 +1,9 @@
 /* Creating and destroying a runtime. */
 #include "lua/driver/lifetime.h"
 #include "api/call.h"
-#include "api/input.h"
 #include "base/defaults.h"
 #include "base/process.h"
 #include "lua/driver/quitting.h"
-#include "lua/runtime/outside.h"
 
 #include <math.h>
 
@@ -40,9 +38,7 @@ const char *corort_status_text(corort_status status) {
 static bool is_valid(const corort_config *config) {
     return isfinite(config->fixed_step) && config->fixed_step >= 0 && config->lazy_budget >= 0 &&
            config->watchdog >= 0 && !isnan(config->gc_budget) && config->max_depth <= DEFAULT_MAX_DEPTH &&
-           !(config->lua &&
-             (config->memory_limit || config->rewindable || config->record || config->replay)) &&
-           !(config->replay && (config->record || config->loop)) && config->job_budget >= 0 &&
+           !(config->lua && config->memory_limit) && config->job_budget >= 0 &&
            (HAS_THREADS || !config->loop) && (config->enqueue_work || !config->finish_work);
 }
 
@@ -52,9 +48,7 @@ corort_status corort_create(const corort_config *config, corort **out) {
     corort_config whole;
     if (!READ_STRUCT(&whole, config) || !is_valid(&whole)) return CORORT_ERROR_ARGUMENT;
     if (whole.gc_budget == 0) whole.gc_budget = DEFAULT_GC_BUDGET;
-    TRY(runtime_create(&whole, false, out));
-    if ((*out)->outside) (*out)->outside->feed_input = api_feed_recorded_input;
-    return CORORT_OK;
+    return runtime_create(&whole, false, out);
 }
 
 static corort_status status_of_shutdown(bool clean) {

@@ -1,6 +1,6 @@
 /* Compiling scripts. */
 #include "api/call.h"
-#include "lua/vm/scripts.h"
+#include "lua/runtime/part.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -67,7 +67,7 @@ static int compile(lua_State *L) {
     int status = loading->text ? luaL_loadbufferx(L, loading->text, strlen(loading->text), name, "t")
                                : lua_load(L, read_source, loading->file, name, "t");
     if (status != LUA_OK) vm_raise_top(L);
-    script_note(vm_find(L), L, NULL);
+    CALL_PARTS(load_chunk, vm_find(L)->runtime, L, NULL);
     return 1;
 }
 

@@ -13,11 +13,4 @@
 #define DEFAULT_FPS 60.0
 #define DEFAULT_SKIP_SECONDS 600.0
 
-/* Bytes of address space for a rewindable runtime. WebAssembly cannot reserve memory without using it. */
-#ifdef __wasm__
-#define DEFAULT_REWIND_CAPACITY ((size_t)128 << 20)
-#else
-#define DEFAULT_REWIND_CAPACITY ((size_t)(sizeof(void *) > 4 ? 4094 : 512) << 20)
-#endif
-
 #endif

@@ -1,6 +1,5 @@
 #include "base/memory.h"
 
-#include "base/invariant.h"
 #include "base/platform.h"
 
 #include <stdlib.h>
@@ -59,11 +58,12 @@ void memory_free_charged(struct memory *memory, void *block, size_t size) {
     memory_free(memory, block, size);
 }
 
-void heap_init(struct heap *heap, struct memory *memory) {
-    *heap = (struct heap){.memory = memory, .pooled = USE_POOL && !memory->allocate};
+void heap_init(struct heap *heap, struct memory *memory, struct memory_source *source) {
+    *heap = (struct heap){.memory = memory, .pooled = source || (USE_POOL && !memory->allocate)};
     heap->allowance = memory->limit ? 0 : SIZE_MAX;
     heap->quick_size = heap->pooled && !memory->limit ? POOL_LARGEST : 0;
     pool_init(&heap->pool);
+    heap->pool.source = source;
 }
 
 void heap_close(struct heap *heap) {
@@ -71,20 +71,9 @@ void heap_close(struct heap *heap) {
     pool_close(&heap->pool);
 }
 
-struct heap *heap_create_in_arena(struct memory *memory, size_t capacity) {
-    struct arena *arena = arena_create(capacity);
-    if (!arena) return NULL;
-    struct heap *heap = arena_resize(arena, NULL, sizeof *heap);
-    INVARIANT(heap);
-    heap_init(heap, memory);
-    heap->pool.arena = arena;
-    heap->pooled = true;
-    heap->quick_size = memory->limit ? 0 : POOL_LARGEST;
-    return heap;
-}
-
 static void *resize_large(const struct heap *heap, void *block, size_t old_size, size_t new_size) {
-    if (heap_arena(heap)) return arena_resize(heap_arena(heap), block, new_size);
+    struct memory_source *source = heap->pool.source;
+    if (source) return source->resize(source, block, new_size);
     return memory_resize(heap->memory, block, old_size, new_size);
 }
 
@@ -194,7 +183,7 @@ void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size) {
 }
 
 static bool is_mapped(const struct heap *heap, size_t size) {
-    return heap->pooled && !heap_arena(heap) && size >= HUGE_PAGE_SIZE;
+    return heap->pooled && !heap->pool.source && size >= HUGE_PAGE_SIZE;
 }
 
 static size_t whole_pages(size_t size) {
@@ -203,7 +192,7 @@ static size_t whole_pages(size_t size) {
 
 void *heap_take_wide(struct heap *heap, size_t size) {
     if (!is_mapped(heap, size)) return heap_zeroed(heap, size);
-    void *block = platform_map(whole_pages(size), HUGE_PAGE_SIZE);
+    void *block = platform_map(whole_pages(size));
     if (block) {
         heap->bytes += size;
         heap->allocations++;

@@ -44,16 +44,9 @@ struct heap {
     struct pool pool;
 };
 
-void heap_init(struct heap *heap, struct memory *memory);
+/* `source` is usually NULL. */
+void heap_init(struct heap *heap, struct memory *memory, struct memory_source *source);
 void heap_close(struct heap *heap);
-
-/* A heap that lies, with all its blocks, in an arena of its own, and is freed with that. NULL without memory.
- */
-struct heap *heap_create_in_arena(struct memory *memory, size_t capacity);
-
-static inline struct arena *heap_arena(const struct heap *heap) {
-    return heap->pool.arena;
-}
 
 /* A lua_Alloc whose user data is the heap. It obeys the limit. */
 void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size);

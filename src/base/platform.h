@@ -13,16 +13,11 @@
 #define HAS_THREADS 1
 #endif
 
-enum { HUGE_PAGE_SIZE = 2 << 20 };
+enum { MAP_ALIGNMENT = 32 << 10, HUGE_PAGE_SIZE = 2 << 20 };
 
-/* Zeroed memory whose address is a multiple of `alignment`, or NULL. */
-void *platform_map(size_t size, size_t alignment);
-/* Addresses alone, of which each part is committed before it is used. `huge`: on huge pages, if it can be. */
-void *platform_reserve(size_t size, size_t alignment);
-/* The same at one address. NULL if that cannot be had. */
-void *platform_reserve_at(void *address, size_t size);
-bool platform_commit(void *part, size_t size, bool huge);
-/* For either kind. */
+/* Returns zeroed memory whose address is a multiple of MAP_ALIGNMENT, or NULL. `size` is such a multiple too.
+ * A multiple of HUGE_PAGE_SIZE is put on huge pages, where the system has them. */
+void *platform_map(size_t size);
 void platform_unmap(void *memory, size_t size);
 /* Lets the system have the whole pages in a part of a mapping. They stay usable, as zeros or as they were. */
 void platform_discard(void *memory, size_t size, size_t offset, size_t length);

@@ -60,7 +60,7 @@ static bool add_region(struct pool *pool) {
     bool small = pool->mapped < SMALL_HEAP;
     size_t size = small ? SMALL_REGION : LARGE_REGION;
     struct region *region = malloc(sizeof *region);
-    if (!region || !(region->start = platform_map(size, small ? POOL_PAGE_SIZE : HUGE_PAGE_SIZE))) {
+    if (!region || !(region->start = platform_map(size))) {
         free(region);
         return false;
     }
@@ -76,7 +76,7 @@ static struct pool_page *blank_page(struct pool *pool) {
         pool->empty_pages--;
         return CONTAINER_OF(list_pop(&pool->empty), struct pool_page, link);
     }
-    if (pool->arena) return arena_take_page(pool->arena);
+    if (pool->source) return pool->source->take_page(pool->source);
     if (list_empty(&pool->roomy_regions) && !add_region(pool)) return NULL;
     struct region *region = region_of(pool->roomy_regions.next);
     bool *absent = memchr(region->absent, true, region->pages);
@@ -178,7 +178,7 @@ void pool_reshelve(struct pool *pool, struct pool_page *page) {
     }
     page->size_class = 0;
     list_prepend(&pool->empty, &page->link);
-    if (++pool->empty_pages > EMPTY_FOR_EACH_BUSY * --pool->busy_pages + MOST_EMPTY_BESIDES && !pool->arena)
+    if (++pool->empty_pages > EMPTY_FOR_EACH_BUSY * --pool->busy_pages + MOST_EMPTY_BESIDES && !pool->source)
         give_back_empty_pages(pool);
 }
 

@@ -7,9 +7,9 @@
 #ifndef CORORT_BASE_POOL_H
 #define CORORT_BASE_POOL_H
 
-#include "base/arena.h"
 #include "base/compiler.h"
 #include "base/list.h"
+#include "base/platform.h"
 
 #include <stdint.h>
 
@@ -17,8 +17,16 @@ enum {
     POOL_GRAIN = 16,
     POOL_LARGEST = 1024,
     POOL_CLASSES = POOL_LARGEST / POOL_GRAIN + 1,
-    POOL_PAGE_SIZE = ARENA_PAGE_SIZE,
+    POOL_PAGE_SIZE = MAP_ALIGNMENT,
     POOL_PAGE_WORDS = POOL_PAGE_SIZE / POOL_GRAIN / 64,
+};
+
+/* Supplies all the memory of a heap, in place of the system. */
+struct memory_source {
+    /* Returns an aligned page, or NULL. The pool never gives it back. */
+    void *(*take_page)(struct memory_source *source);
+    /* Works as realloc does, and frees the block if `size` is 0. */
+    void *(*resize)(struct memory_source *source, void *block, size_t size);
 };
 
 struct pool_page {
@@ -40,7 +48,7 @@ struct pool {
     struct pool_page exhausted; /* stands in for `current`, so the fast path needs no NULL check */
     struct list roomy_regions, full_regions;
     size_t busy_pages, empty_pages, mapped;
-    struct arena *arena; /* if not NULL, all pages come from it, and none goes back */
+    struct memory_source *source; /* NULL: the system */
 };
 
 void pool_init(struct pool *pool);

@@ -29,7 +29,7 @@ enum node_flag {
     NODE_MARKED = 1 << 4,     /* for the length of one walk, which runs no script */
     NODE_ENDLESS = 1 << 5,    /* time alone never ends it, so a skip does not wait for it */
     NODE_KNOWN_TO_C = 1 << 6, /* a host's function has yielded in its coroutine, and may have kept that */
-    NODE_DURABLE = 1 << 7,    /* it is a durable task */
+    NODE_MANAGED = 1 << 7,    /* it is a task whose waits an optional part looks after */
 };
 
 /* Where a node is while it waits. */

@@ -38,11 +38,9 @@ struct scheduler {
     struct timeline main;
     struct deadline_queue merge; /* scratch space, for putting the sleepers of several clocks in order */
     struct slab nodes, sleepers;
-    /* In an arena: the last generation that each slot gave out, which no restore takes back. */
-    struct {
-        uint32_t *generations;
-        size_t count;
-    } issued;
+    /* If this is set, it sees each free slot before that becomes a node, and may raise its generation. It
+     * returns false without memory. */
+    bool (*check_generation)(struct scheduler *scheduler, struct node *slot);
 };
 
 static inline uint64_t scheduler_ticket(struct scheduler *scheduler) {

@@ -28,34 +28,14 @@ static struct node *take_new_slot(struct scheduler *scheduler) {
     return slab_take_new(&scheduler->nodes, scheduler->heap);
 }
 
-static NOINLINE bool grow_issued(struct scheduler *scheduler) {
-    size_t before = scheduler->issued.count, count = (size_t)2 * scheduler->nodes.count + SLAB_ROW;
-    uint32_t *generations = memory_resize(scheduler->heap->memory, scheduler->issued.generations,
-                                          before * sizeof *generations, count * sizeof *generations);
-    if (!generations) return false;
-    memset(generations + before, 0, (count - before) * sizeof *generations);
-    scheduler->issued.generations = generations;
-    scheduler->issued.count = count;
-    return true;
-}
-
-/* So that an id from a discarded future is never given out again. False if the slot is used up. */
-static bool issue_generation(struct scheduler *scheduler, struct node *node) {
-    uint32_t *last = &scheduler->issued.generations[node->index];
-    if (node->generation <= *last) node->generation = *last + 1;
-    if (node->generation >> NODE_GENERATION_BITS) return false;
-    *last = node->generation;
-    return true;
-}
-
+/* A slot whose generations are used up is dropped for good, so that no id is given out twice. */
 static NOINLINE struct node *take_slot_slowly(struct scheduler *scheduler, struct node *node) {
     for (; node || (node = take_new_slot(scheduler)); node = slab_take_used(&scheduler->nodes)) {
-        if (!heap_arena(scheduler->heap)) break;
-        if (node->index >= scheduler->issued.count && !grow_issued(scheduler)) {
+        if (scheduler->check_generation && !scheduler->check_generation(scheduler, node)) {
             slab_give(&scheduler->nodes, node);
             return NULL;
         }
-        if (issue_generation(scheduler, node)) break;
+        if (!(node->generation >> NODE_GENERATION_BITS)) break;
     }
     return node;
 }
@@ -63,7 +43,7 @@ static NOINLINE struct node *take_slot_slowly(struct scheduler *scheduler, struc
 struct node *node_create(struct scheduler *scheduler, struct node *parent, enum node_kind kind,
                          enum segment segment) {
     struct node *node = slab_take_used(&scheduler->nodes);
-    if (UNLIKELY(!node || scheduler->issued.count) && !(node = take_slot_slowly(scheduler, node)))
+    if (UNLIKELY(!node || scheduler->check_generation) && !(node = take_slot_slowly(scheduler, node)))
         return NULL;
     prefetch_node(slab_peek(&scheduler->nodes, NODES_MADE_AT_ONCE - 1));
     list_init(&node->link);
@@ -275,7 +255,5 @@ void scheduler_close(struct scheduler *scheduler) {
     sleepers_close(scheduler);
     timeline_close(&scheduler->main, heap);
     deadline_queue_close(&scheduler->merge, heap);
-    memory_free(scheduler->heap->memory, scheduler->issued.generations,
-                scheduler->issued.count * sizeof(uint32_t));
     slab_close(&scheduler->nodes, heap);
 }

@@ -1,9 +1,11 @@
-# src/base and src/core alone: these link neither Lua nor libuv.
+# src/base, src/core and the arena alone: these link neither Lua nor libuv.
 if(CORORT_SANITIZE MATCHES "thread")
   return() # Criterion does not run under ThreadSanitizer
 endif()
 
-add_executable(core_test fixture.c arena_test.c
+set(rewind "${PROJECT_SOURCE_DIR}/src/parts/rewind")
+set(arena_sources "${rewind}/arena.c" "${rewind}/platform/address_space.c")
+add_executable(core_test fixture.c arena_test.c ${arena_sources}
                          clock_test.c easing_test.c memory_test.c timeline_test.c deadline_queue_test.c
                          playback_test.c tree_test.c)
 target_link_libraries(core_test PRIVATE corort_core corort_criterion)

@@ -1,5 +1,5 @@
 /* The arena against a plain record of what its blocks should hold. */
-#include "base/arena.h"
+#include "parts/rewind/arena.h"
 
 #include <criterion/criterion.h>
 #include <stdint.h>
@@ -58,7 +58,7 @@ Test(arena, a_restore_puts_back_every_block_but_what_is_left_out) {
         struct contents future = contents;
         change(arena, &future);
         memset(page, 255, PAGE_USED);
-        memset(arena_take_page(arena), 255, ARENA_PAGE_SIZE);
+        memset(arena_take_page(arena), 255, POOL_PAGE_SIZE);
         *present = round;
         arena_restore(arena, image, size);
         free(image);

@@ -17,7 +17,7 @@ static char letters[MOST_LETTERS + 1];
 static size_t letter_count;
 
 void open_scheduler(void) {
-    heap_init(&heap, &memory);
+    heap_init(&heap, &memory, NULL);
     cr_assert(scheduler_init(&scheduler, &heap, sizeof(struct lettered)));
 }
 

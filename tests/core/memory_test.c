@@ -19,7 +19,7 @@ static bool holds_only(const unsigned char *bytes, size_t size, unsigned char ma
 
 Test(heap, blocks_keep_their_bytes_through_random_resizes) {
     struct memory memory = {0};
-    heap_init(&heap, &memory);
+    heap_init(&heap, &memory, NULL);
     heap.pooled = true; /* even where a memory checker would have it off */
     uint64_t seed = 1;
     int faults = 0;
@@ -86,8 +86,8 @@ Test(heap, heaps_share_one_limit_which_gives_way_to_reports) {
     const size_t half = 600000;
     struct memory memory = {.limit = 1000000};
     static struct heap other;
-    heap_init(&heap, &memory);
-    heap_init(&other, &memory);
+    heap_init(&heap, &memory, NULL);
+    heap_init(&other, &memory, NULL);
     void *first = heap_allocate(&heap, NULL, 0, half);
     cr_assert_not_null(first);
     cr_assert_null(heap_allocate(&other, NULL, 0, half));

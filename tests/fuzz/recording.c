@@ -1,6 +1,6 @@
 /* The reader of recordings. The input is tried as a file, and then as the records of one whose checksums are
  * right, which is replayed. */
-#include "base/tape.h"
+#include "parts/rewind/tape.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,11 +4,11 @@
 set -euo pipefail
 lua=$1 cc=$2 root=$3
 rm -rf "$4"
-mkdir -p "$4"/{include/corort,src/base/platform,src/builtin/corort}
+mkdir -p "$4"/{include/corort,src/base/platform,src/builtin}
 cd "$4"
 
 echo 'int corort_first(void), corort_second(void), corort_third(void);' >include/corort/corort.h
-printf 'ab' >src/builtin/corort/text.lua
+printf 'ab' >src/builtin/text.lua
 cat >src/base/shared.h <<'END'
 #ifndef SHARED_H
 #define SHARED_H

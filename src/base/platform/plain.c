@@ -1,4 +1,4 @@
-/* For a build without threads, on any system: process.h, and all in platform.h but memory and time. There is
+/* platform.h and process.h for a build without threads. It uses ISO C and a clock, and nothing else. There is
  * no other thread of ours to poke, to wait for or to lose in a fork. */
 #include "base/platform.h"
 #include "base/process.h"
@@ -8,6 +8,82 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#if defined(CORORT_NOW) && defined(CORORT_SLEEP)
+
+uint64_t CORORT_NOW(void);
+void CORORT_SLEEP(uint64_t nanoseconds);
+
+uint64_t platform_now(void) {
+    return CORORT_NOW();
+}
+
+void platform_sleep(uint64_t nanoseconds) {
+    CORORT_SLEEP(nanoseconds);
+}
+
+#elif defined(_WIN32)
+
+#define WIN32_LEAN_AND_MEAN 1
+#include <windows.h>
+
+uint64_t platform_now(void) {
+    LARGE_INTEGER ticks, frequency;
+    QueryPerformanceCounter(&ticks);
+    QueryPerformanceFrequency(&frequency);
+    return (uint64_t)((double)ticks.QuadPart * 1e9 / (double)frequency.QuadPart);
+}
+
+void platform_sleep(uint64_t nanoseconds) {
+    Sleep((DWORD)((nanoseconds + 999999) / 1000000));
+}
+
+#else
+
+#include <time.h>
+#ifdef __EMSCRIPTEN__
+#include <emscripten.h>
+#endif
+
+enum { NS_IN_A_SECOND = 1000000000 };
+
+uint64_t platform_now(void) {
+#ifdef __EMSCRIPTEN__
+    return (uint64_t)(emscripten_get_now() * 1e6); /* clock_gettime calls this, at twice the cost */
+#else
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * NS_IN_A_SECOND + (uint64_t)now.tv_nsec;
+#endif
+}
+
+void platform_sleep(uint64_t nanoseconds) {
+    struct timespec length = {.tv_sec = (time_t)(nanoseconds / NS_IN_A_SECOND),
+                              .tv_nsec = (long)(nanoseconds % NS_IN_A_SECOND)};
+    nanosleep(&length, NULL);
+}
+
+#endif
+
+/* The address of the whole block is kept just before the aligned memory, for platform_unmap. */
+void *platform_map(size_t size) {
+    char *block = calloc(1, size + MAP_ALIGNMENT);
+    if (!block) return NULL;
+    void **memory = (void *)(block + (MAP_ALIGNMENT - (uintptr_t)block % MAP_ALIGNMENT));
+    memory[-1] = block;
+    return (void *)memory;
+}
+
+void platform_unmap(void *memory, size_t size) {
+    (void)size;
+    free(((void **)memory)[-1]);
+}
+
+void platform_discard(void *memory, size_t size, size_t offset, size_t length) {
+    (void)memory, (void)size, (void)offset, (void)length;
+}
+
+void platform_trim_malloc(void) {}
 
 platform_thread platform_this_thread(void) {
     return 1;

@@ -5,8 +5,12 @@
 
 #include "base/compiler.h"
 
-#ifndef _WIN32
+#if HAS_THREADS && !defined(_WIN32)
 
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -14,89 +18,29 @@
 #include <malloc.h>
 #endif
 
-#ifdef __EMSCRIPTEN__
-
-#include <emscripten.h>
-#include <stdlib.h>
-#include <string.h>
-
-/* Its mmap is malloc underneath, and cannot give back a part. */
-void *platform_reserve(size_t size, size_t alignment) {
-    void *memory;
-    return posix_memalign(&memory, alignment, size) ? NULL : memory;
-}
-
-void *platform_reserve_at(void *address, size_t size) {
-    (void)address, (void)size;
-    return NULL;
-}
-
-bool platform_commit(void *part, size_t size, bool huge) {
-    (void)part, (void)size, (void)huge;
-    return true;
-}
-
-void *platform_map(size_t size, size_t alignment) {
-    void *memory = platform_reserve(size, alignment);
-    return memory ? memset(memory, 0, size) : NULL;
-}
-
-void platform_unmap(void *memory, size_t size) {
-    (void)size;
-    free(memory);
-}
-
-#else
-
-static void prefer_huge_pages(void *memory, size_t size) {
-    (void)memory, (void)size;
-#ifdef MADV_HUGEPAGE
-    madvise(memory, size, MADV_HUGEPAGE);
-#endif
-}
-
-static void *map_aligned(size_t size, size_t alignment, int protection) {
-    char *start = mmap(NULL, size + alignment, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+void *platform_map(size_t size) {
+    size_t alignment = size % HUGE_PAGE_SIZE ? MAP_ALIGNMENT : HUGE_PAGE_SIZE;
+    char *start = mmap(NULL, size + alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) return NULL;
     size_t lead = (alignment - (uintptr_t)start % alignment) % alignment;
     if (lead) munmap(start, lead);
     munmap(start + lead + size, alignment - lead);
+#ifdef MADV_HUGEPAGE
+    if (alignment == HUGE_PAGE_SIZE) madvise(start + lead, size, MADV_HUGEPAGE);
+#endif
     return start + lead;
-}
-
-void *platform_map(size_t size, size_t alignment) {
-    void *memory = map_aligned(size, alignment, PROT_READ | PROT_WRITE);
-    if (memory && alignment >= HUGE_PAGE_SIZE) prefer_huge_pages(memory, size);
-    return memory;
-}
-
-void *platform_reserve(size_t size, size_t alignment) {
-    return map_aligned(size, alignment, PROT_NONE);
-}
-
-void *platform_reserve_at(void *address, size_t size) {
-    void *memory = mmap(address, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory != address && memory != MAP_FAILED) munmap(memory, size);
-    return memory == address ? memory : NULL;
-}
-
-bool platform_commit(void *part, size_t size, bool huge) {
-    if (huge) prefer_huge_pages(part, size);
-    return mprotect(part, size, PROT_READ | PROT_WRITE) == 0;
 }
 
 void platform_unmap(void *memory, size_t size) {
     munmap(memory, size);
 }
 
-#endif
-
 void platform_discard(void *memory, size_t size, size_t offset, size_t length) {
     (void)memory, (void)size, (void)offset, (void)length;
 #ifdef MADV_NOHUGEPAGE
     madvise(memory, size, MADV_NOHUGEPAGE); /* or the system would fill the holes again */
 #endif
-#if defined(MADV_DONTNEED) && !defined(__EMSCRIPTEN__)
+#ifdef MADV_DONTNEED
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t start = (offset + page - 1) / page * page, end = (offset + length) / page * page;
     if (start >= end) return;
@@ -115,35 +59,6 @@ void platform_trim_malloc(void) {
     malloc_trim(0);
 #endif
 }
-
-#if !HAS_THREADS
-
-#include <time.h>
-
-enum { NS_IN_A_SECOND = 1000000000 };
-
-uint64_t platform_now(void) {
-#ifdef __EMSCRIPTEN__
-    return (uint64_t)(emscripten_get_now() * 1e6); /* which clock_gettime calls, at twice the cost */
-#else
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_IN_A_SECOND + (uint64_t)now.tv_nsec;
-#endif
-}
-
-void platform_sleep(uint64_t nanoseconds) {
-    struct timespec length = {.tv_sec = (time_t)(nanoseconds / NS_IN_A_SECOND),
-                              .tv_nsec = (long)(nanoseconds % NS_IN_A_SECOND)};
-    nanosleep(&length, NULL);
-}
-
-#else
-
-#include <errno.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 
 platform_thread platform_this_thread(void) {
     return (platform_thread)pthread_self();
@@ -221,7 +136,5 @@ void platform_yield(void) {
 void platform_detach_this_thread(void) {
     pthread_detach(pthread_self());
 }
-
-#endif
 
 #endif

@@ -4,32 +4,15 @@
 #include "base/compiler.h"
 #include "base/platform/windows_threads.h"
 
-#ifdef _WIN32
+#if HAS_THREADS && defined(_WIN32)
 #define WIN32_LEAN_AND_MEAN 1
 
 #include <stdatomic.h>
 #include <windows.h>
 
-/* Part of a reservation cannot be given back, so the slack stays reserved. It costs only addresses. */
-void *platform_reserve(size_t size, size_t alignment) {
-    char *start = VirtualAlloc(NULL, size + alignment, MEM_RESERVE, PAGE_NOACCESS);
-    return start ? start + (alignment - (uintptr_t)start % alignment) % alignment : NULL;
-}
-
-void *platform_reserve_at(void *address, size_t size) {
-    return VirtualAlloc(address, size, MEM_RESERVE, PAGE_NOACCESS);
-}
-
-bool platform_commit(void *part, size_t size, bool huge) {
-    (void)huge;
-    return VirtualAlloc(part, size, MEM_COMMIT, PAGE_READWRITE) != NULL;
-}
-
-void *platform_map(size_t size, size_t alignment) {
-    void *memory = platform_reserve(size, alignment);
-    if (!memory || platform_commit(memory, size, false)) return memory;
-    platform_unmap(memory, size);
-    return NULL;
+/* Windows aligns it to 64 kB. */
+void *platform_map(size_t size) {
+    return VirtualAlloc(NULL, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
 }
 
 /* The pages stay committed, since committing them again could fail. MEM_RESET says that their contents are of
@@ -47,11 +30,8 @@ void platform_trim_malloc(void) {}
 
 void platform_unmap(void *memory, size_t size) {
     (void)size;
-    MEMORY_BASIC_INFORMATION region;
-    if (VirtualQuery(memory, &region, sizeof region)) VirtualFree(region.AllocationBase, 0, MEM_RELEASE);
+    VirtualFree(memory, 0, MEM_RELEASE);
 }
-
-#if HAS_THREADS
 
 static _Atomic(const struct poke_handler *) poke_handler;
 
@@ -95,5 +75,4 @@ void platform_yield(void) {
 /* Windows frees a thread's stack whether or not it is joined. */
 void platform_detach_this_thread(void) {}
 
-#endif
 #endif

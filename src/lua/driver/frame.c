@@ -2,13 +2,11 @@
 
 #include "core/pass.h"
 #include "lua/driver/quitting.h"
-#include "lua/driver/rewind/recording.h"
-#include "lua/driver/rewind/requests.h"
-#include "lua/driver/rewind/snapshot.h"
 #include "lua/inspect/summary.h"
 #include "lua/jobs/mail.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/outside.h"
+#include "lua/runtime/external.h"
+#include "lua/runtime/part.h"
 #include "lua/runtime/passes.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/report.h"
@@ -27,21 +25,12 @@ static NOINLINE void fail_unqueued(struct corort *rt, lua_State *L) {
     }
 }
 
-/* A replay that is over plays no further frame. */
-static NOINLINE double pass_frame_through_door(struct corort *rt, lua_State *L, double dt) {
-    bool was_replaying = is_replaying(rt);
-    dt = recording_begin_frame(rt, dt);
-    if (was_replaying && !is_replaying(rt)) frame_settle(rt, L);
-    return dt;
-}
-
 void frame_begin(struct corort *rt, lua_State *L, double dt) {
-    if (UNLIKELY(rt->outside)) dt = pass_frame_through_door(rt, L, dt);
+    CALL_PARTS(begin_frame, rt, L, &dt);
     driver_of(rt)->in_frame = true;
     driver_of(rt)->frame_start = trace_start(&rt->trace);
     timeline_begin_frame(&rt->scheduler, &rt->scheduler.main, dt);
     mail_deliver(rt, L);
-    if (UNLIKELY(rt->outside)) outside_flush(rt); /* so that a frame which crashes is played too */
 }
 
 static int sweep(lua_State *L) {
@@ -74,13 +63,11 @@ static void finish(struct corort *rt, lua_State *L) {
     if (LIKELY(!rt->quit.abandoned)) runtime_shrink_if_due(rt, L);
     driver_of(rt)->in_frame = false;
     trace_span(&rt->trace, CORORT_SPAN_FRAME, "frame", driver_of(rt)->frame_start);
-    if (UNLIKELY(!list_empty(&driver_of(rt)->freed_snapshots))) snapshots_settle(rt);
-    if (UNLIKELY(driver_of(rt)->rewinds_asked) && !rt->quit.abandoned) rewinds_serve(rt, L);
-    if (UNLIKELY(rt->outside)) outside_flush(rt);
+    CALL_PARTS(end_frame, rt, L);
 }
 
 void frame_end(struct corort *rt, lua_State *L) {
-    if (is_replaying(rt)) rt->outside->feed_input(rt);
+    if (has_external(rt)) rt->external->catch_up(rt);
     run_passes(rt, L, &rt->scheduler.main, SEGMENT_COUNT);
     finish(rt, L);
 }

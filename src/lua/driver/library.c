@@ -4,7 +4,6 @@
 #include "lua/driver/kinds.h"
 #include "lua/driver/main_loop.h"
 #include "lua/driver/quitting.h"
-#include "lua/driver/rewind/requests.h"
 #include "lua/driver/stats.h"
 #include "lua/driver/testing.h"
 #include "lua/driver/time_functions.h"
@@ -18,6 +17,7 @@
 #include "lua/kinds/promise.h"
 #include "lua/kinds/skip.h"
 #include "lua/runtime/handle.h"
+#include "lua/runtime/part.h"
 #include "lua/runtime/report.h"
 #include "lua/runtime/wait_call.h"
 #include "lua/share/modules.h"
@@ -33,12 +33,13 @@ static const struct library_part *const FOR_ANY_THREAD[] = {
 static const struct library_part *const FOR_MAIN_THREAD[] = {
     &HANDLE_LIBRARY,  &WAIT_LIBRARY,      &REPORT_LIBRARY,  &INSTRUCTION_LIBRARY, &CONDITION_LIBRARY,
     &PROMISE_LIBRARY, &SKIP_LIBRARY,      &LISTING_LIBRARY, &TIME_LIBRARY,        &QUIT_LIBRARY,
-    &STATS_LIBRARY,   &MAIN_LOOP_LIBRARY, &BUILTIN_LIBRARY, &TESTING_LIBRARY,     &REWIND_LIBRARY,
+    &STATS_LIBRARY,   &MAIN_LOOP_LIBRARY, &BUILTIN_LIBRARY, &TESTING_LIBRARY,
 };
 
 static void for_each_main_part(lua_State *L, void (*visit)(lua_State *L, const struct library_part *part)) {
     for (size_t i = 0; i < COUNT_OF(FOR_MAIN_THREAD); i++) visit(L, FOR_MAIN_THREAD[i]);
     for (int kind = 0; kind < NODE_KIND_COUNT; kind++) visit(L, &KINDS[kind]->library);
+    for (int part = 0; part < PART_COUNT; part++) visit(L, &PARTS[part]->library);
 }
 
 static void add_part(lua_State *L, const struct library_part *part) {
@@ -65,7 +66,7 @@ static void publish(lua_State *L) {
     static const luaL_Reg loaders[] = {{LIBRARY, load_library}, {NULL, NULL}};
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     vm_add_functions(L, loaders);
-    vm_add_functions(L, BUILTIN_MODULES);
+    for (int part = 0; part < PART_COUNT; part++) vm_add_functions(L, PARTS[part]->modules);
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     lua_pushvalue(L, -3);
     lua_setfield(L, -2, LIBRARY);
@@ -73,18 +74,22 @@ static void publish(lua_State *L) {
     vm_keep(vm_find(L), L, KEPT_LIBRARY);
 }
 
+static void forget_modules(lua_State *L, const luaL_Reg *modules) {
+    for (; modules && modules->name; modules++) {
+        lua_pushnil(L);
+        lua_setfield(L, -2, modules->name);
+    }
+}
+
 void library_close(lua_State *L, struct corort *rt) {
     static const char *const tables[] = {LUA_LOADED_TABLE, LUA_PRELOAD_TABLE};
-    coroutines_restore(L, &rt->vm);
+    vm_undo_replacements(&rt->vm, L);
     modules_restore(&rt->vm, L);
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         luaL_getsubtable(L, LUA_REGISTRYINDEX, tables[i]);
         lua_pushnil(L);
         lua_setfield(L, -2, LIBRARY);
-        for (const luaL_Reg *module = BUILTIN_MODULES; module->name; module++) {
-            lua_pushnil(L);
-            lua_setfield(L, -2, module->name);
-        }
+        for (int part = 0; part < PART_COUNT; part++) forget_modules(L, PARTS[part]->modules);
         lua_pop(L, 1);
     }
 }
@@ -134,7 +139,7 @@ void library_open(lua_State *L, struct corort *rt) {
     lua_getfield(L, -1, "__index");
     for_each_main_part(L, add_scope_methods);
     lua_pop(L, 2);
-    workers_open(L, &rt->config, open_for_worker);
+    workers_open(rt, L, open_for_worker);
     coroutines_open(L, &rt->vm);
     if (driver_of(rt)->owns_state) commands_open(L, NULL, &driver_of(rt)->interrupts);
     tray_open(rt, L);

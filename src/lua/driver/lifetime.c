@@ -4,20 +4,16 @@
 #include "lua/driver/kinds.h"
 #include "lua/driver/library.h"
 #include "lua/driver/quitting.h"
-#include "lua/driver/rewind/recording.h"
-#include "lua/driver/rewind/requests.h"
-#include "lua/driver/rewind/snapshot.h"
 #include "lua/driver/stats.h"
 #include "lua/runtime/birth.h"
 #include "lua/runtime/causes.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle_table.h"
+#include "lua/runtime/part.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/report.h"
 #include "lua/runtime/waiting.h"
-#include "lua/runtime/witness.h"
 #include "lua/share/copier.h"
-#include "lua/vm/string_cache.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -47,39 +43,32 @@ static void dismantle(struct corort *rt, lua_State *L) {
     watchdog_stop(&rt->watchdog);
     if (!driver_of(rt)->owns_state && driver_of(rt)->thread && !vm_pcall(L, close_library, rt, 0, 0))
         lua_pop(L, 1);
-    rewinds_close(rt);
-    snapshots_close(rt);
+    for (int part = 0; part < driver_of(rt)->opened_parts; part++)
+        if (PARTS[part]->close) PARTS[part]->close(rt, L);
     kinds_close(rt);
     causes_close(rt);
-    witness_close(rt);
     sites_close(&rt->sites, heap);
     anchors_close(&rt->anchors, heap);
     scheduler_close(&rt->scheduler);
     stop_counting(rt, L);
-    string_cache_unwatch(&rt->vm, L);
     RELAXED_STORE(rt->vm.guard.active, driver_of(rt)->state);
     copier_close(&rt->vm);
     vm_close(L, &rt->vm);
 }
 
-static void free_foundation(struct hub *hub, struct heap *heap, struct outside *outside) {
-    recording_free(hub, outside);
-    if (heap) heap_close(heap);
-    if (heap && heap_arena(heap))
-        arena_destroy(heap_arena(heap));
-    else
-        memory_free(&hub->memory, heap, sizeof *heap);
-    hub_release(hub);
+static void free_foundation(struct foundation *foundation) {
+    if (foundation->heap) heap_close(foundation->heap);
+    CALL_PARTS(release, foundation);
+    memory_free(&foundation->hub->memory, foundation->heap, sizeof *foundation->heap);
+    hub_release(foundation->hub);
 }
 
 static bool destroy(struct corort *rt, lua_State *L) {
-    struct hub *hub = rt->vm.hub;
-    struct heap *heap = rt->vm.heap;
-    struct outside *outside = rt->outside;
+    struct foundation foundation = {.hub = rt->vm.hub, .heap = rt->vm.heap, .external = rt->external};
     dismantle(rt, L);
     bool clean = !driver_of(rt)->left_worker;
     if (driver_of(rt)->owns_state) lua_close(driver_of(rt)->state);
-    free_foundation(hub, heap, outside);
+    free_foundation(&foundation);
     return clean;
 }
 
@@ -138,6 +127,16 @@ static void open_scheduler(struct corort *rt, lua_State *L) {
     rt->context.self = runtime_root(rt);
 }
 
+static void open_parts(struct corort *rt, lua_State *L) {
+    for (int part = 0; part < PART_COUNT; part++) {
+        if (PARTS[part]->state_size)
+            rt->part_states[part] = vm_add_state(&rt->vm, L, PARTS[part]->state_size);
+        driver_of(rt)->opened_parts++;
+        if (PARTS[part]->open) PARTS[part]->open(rt, L);
+    }
+    rt->observed = rt->parts_watch_turns;
+}
+
 static int open_runtime(lua_State *L) {
     const bool *as_module = vm_take_context(L);
     struct corort *rt = lua_touserdata(L, 1);
@@ -166,15 +165,9 @@ static int open_runtime(lua_State *L) {
     if (*as_module) start_counting(rt, L);
     /* Collecting by the wall clock would give two runs different addresses, and so different orders of keys.
      */
-    if (rt->config.rewindable)
-        snapshots_open(rt, L);
-    else if (driver_of(rt)->owns_state)
+    if (driver_of(rt)->owns_state && !rt->repeatable)
         collector_open(&driver_of(rt)->collector, L, &rt->trace, rt->config.gc_budget);
-    rt->observed = rt->witness.on = rt->config.checksum || rt->outside;
-    if (rt->outside) string_cache_watch(&rt->vm, L);
-    if (rt->outside) recording_watch_clocks(L);
-    /* How far a step gets depends on the order of marking, and that on the addresses of C functions. */
-    if (rt->outside) vm_make_collector_atomic(L);
+    open_parts(rt, L);
     return 0;
 }
 
@@ -189,19 +182,18 @@ static bool open_watchdog(struct corort *rt) {
     return watchdog_start(&rt->watchdog, guard, rt->config.watchdog);
 }
 
-/* Takes the blank runtime on top of L's stack, and the hub, heap and outside, whatever happens. */
-static corort_status build(lua_State *L, const corort_config *config, bool as_module, struct hub *hub,
-                           struct heap *heap, struct outside *outside) {
+/* Takes over the foundation, and the blank runtime on top of its stack, whatever happens. */
+static corort_status build(const struct foundation *foundation, bool as_module) {
+    lua_State *L = foundation->L;
+    const corort_config *config = &foundation->config;
     struct corort *rt = lua_touserdata(L, -1);
-    rt->outside = outside;
-    rt->vm.hub = hub;
-    rt->vm.heap = heap;
+    rt->external = foundation->external;
+    rt->repeatable = foundation->repeatable;
+    rt->vm.hub = foundation->hub;
+    rt->vm.heap = foundation->heap;
     rt->vm.runtime = rt;
     rt->config = *config;
     driver_of(rt)->owns_state = !config->lua;
-    list_init(&driver_of(rt)->snapshots);
-    list_init(&driver_of(rt)->freed_snapshots);
-    list_init(&driver_of(rt)->tracked);
     lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
     driver_of(rt)->state = lua_tothread(L, -1);
 
@@ -217,48 +209,42 @@ static corort_status build(lua_State *L, const corort_config *config, bool as_mo
     return status;
 }
 
-static struct heap *make_heap(struct hub *hub, const corort_config *config) {
-    if (config->rewindable) return heap_create_in_arena(&hub->memory, config->rewind_capacity);
-    struct heap *heap = memory_zeroed(&hub->memory, sizeof *heap);
-    if (heap) heap_init(heap, &hub->memory);
-    return heap;
-}
-
-static corort_status make_state(struct heap *heap, const corort_config *config, lua_State **L) {
-    bool fixed_seed = false;
-    if (!(*L = vm_new_state(heap, config->rewindable ? &fixed_seed : NULL))) return CORORT_ERROR_MEMORY;
-    if (!config->record && !config->replay) return CORORT_OK;
-    struct global_state global_state = global_state_find();
-    if (fixed_seed && global_state_is_known(&global_state)) return CORORT_OK;
-    recording_refuse(config, "this build of Lua does not let its seed and cache for strings be set");
-    return CORORT_ERROR_STATE;
-}
-
-corort_status runtime_create(const corort_config *given, bool as_module, struct corort **out) {
-    layout_check();
-    corort_config settled = *given, *config = &settled;
-    lua_State *L = config->lua;
-    if (L && !lua_checkstack(L, LUA_MINSTACK)) return CORORT_ERROR_MEMORY;
-    if (L && vm_find(L)) return CORORT_ERROR_STATE;
-    struct hub *hub = hub_create(config->allocate, config->user, config->memory_limit, config->loop);
-    if (!hub) return CORORT_ERROR_MEMORY;
+static corort_status lay_foundation(struct foundation *foundation) {
+    const corort_config *config = &foundation->config;
+    struct hub *hub = foundation->hub;
     if (config->job_budget > 0) hub->job_budget = (uint64_t)fmin(ceil(config->job_budget * 1e9), 1e18);
     if (config->enqueue_work)
         hub_use_job_system(hub, (struct job_system){config->user, config->enqueue_work, config->finish_work});
-    struct outside *outside = NULL;
-    corort_status problem =
-        config->record || config->replay ? recording_open(hub, config, &outside) : CORORT_OK;
-    struct heap *heap = problem ? NULL : make_heap(hub, config);
-    if (heap && !L) problem = make_state(heap, config, &L);
-    if (heap && !problem && vm_pcall(L, push_blank_runtime, config, 0, 1)) {
-        struct corort *rt = lua_touserdata(L, -1);
-        corort_status status = build(L, config, as_module, hub, heap, outside);
-        if (status == CORORT_OK) *out = rt;
+    for (int part = 0; part < PART_COUNT; part++) {
+        corort_status status = PARTS[part]->prepare ? PARTS[part]->prepare(foundation) : CORORT_OK;
+        if (status != CORORT_OK) return status;
+    }
+    if (!foundation->heap) {
+        if (!(foundation->heap = memory_zeroed(&hub->memory, sizeof(struct heap))))
+            return CORORT_ERROR_MEMORY;
+        heap_init(foundation->heap, &hub->memory, NULL);
+    }
+    if (!foundation->L && !(foundation->L = vm_new_state(foundation->heap, NULL))) return CORORT_ERROR_MEMORY;
+    if (vm_pcall(foundation->L, push_blank_runtime, &foundation->config, 0, 1)) return CORORT_OK;
+    lua_pop(foundation->L, 1);
+    return CORORT_ERROR_MEMORY;
+}
+
+corort_status runtime_create(const corort_config *config, bool as_module, struct corort **out) {
+    layout_check();
+    struct foundation foundation = {.config = *config, .L = config->lua};
+    if (config->lua && !lua_checkstack(config->lua, LUA_MINSTACK)) return CORORT_ERROR_MEMORY;
+    if (config->lua && vm_find(config->lua)) return CORORT_ERROR_STATE;
+    foundation.hub = hub_create(config->allocate, config->user, config->memory_limit, config->loop);
+    if (!foundation.hub) return CORORT_ERROR_MEMORY;
+    corort_status status = lay_foundation(&foundation);
+    if (status == CORORT_OK) {
+        struct corort *rt = lua_touserdata(foundation.L, -1);
+        if ((status = build(&foundation, as_module)) == CORORT_OK) *out = rt;
         return status;
     }
-    if (heap && config->lua) lua_pop(L, 1);
-    if (L && !config->lua) lua_close(L);
-    close_unused_hub(hub);
-    free_foundation(hub, heap, outside);
-    return problem ? problem : CORORT_ERROR_MEMORY;
+    if (foundation.L && !config->lua) lua_close(foundation.L);
+    close_unused_hub(foundation.hub);
+    free_foundation(&foundation);
+    return status;
 }

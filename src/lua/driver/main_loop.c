@@ -4,9 +4,9 @@
 #include "core/pass.h"
 #include "lua/driver/driver.h"
 #include "lua/driver/frame.h"
-#include "lua/driver/rewind/recording.h"
 #include "lua/inspect/summary.h"
-#include "lua/runtime/outside.h"
+#include "lua/runtime/external.h"
+#include "lua/runtime/part.h"
 #include "lua/runtime/report.h"
 #include "lua/vm/arguments.h"
 
@@ -59,27 +59,31 @@ static double wait_in_virtual_time(struct corort *rt, lua_State *L, struct pace 
 }
 
 double main_loop_next_wake(struct corort *rt) {
-    if (atomic_load(&rt->quit.interrupted) || rt->quit.due || driver_of(rt)->rewinds_asked) return 0;
+    if (atomic_load(&rt->quit.interrupted) || rt->quit.due) return 0;
+    for (int part = 0; part < PART_COUNT; part++)
+        if (PARTS[part]->needs_frame && PARTS[part]->needs_frame(rt)) return 0;
     return fmin(hub_next_wake(rt->vm.hub), timeline_next_wake(&rt->scheduler, &rt->scheduler.main));
 }
 
-/* The recording says what the workers do, and when. */
-static void wait_in_replay(struct corort *rt, struct pace *pace) {
+static void wait_at_external_pace(struct corort *rt, struct pace *pace) {
     uint64_t now = system_now(),
-             deadline = deadline_after(pace->last_start, fmin(fmax(0, replay_next_dt(rt)), LONGEST_DT));
+             deadline =
+                 deadline_after(pace->last_start, fmin(fmax(0, rt->external->next_dt(rt)), LONGEST_DT));
     pace->last_start = deadline > now ? deadline : now;
     while (system_now() < deadline && !atomic_load(&rt->quit.interrupted))
         hub_sleep(rt->vm.hub, deadline, false);
 }
 
 static double wait_for_next_frame(struct corort *rt, lua_State *L, struct pace *pace, bool fast) {
-    if (!is_replaying(rt)) return fast ? wait_in_virtual_time(rt, L, pace) : wait_in_real_time(rt, L, pace);
-    if (!fast) wait_in_replay(rt, pace);
+    if (!external_sets_pace(rt))
+        return fast ? wait_in_virtual_time(rt, L, pace) : wait_in_real_time(rt, L, pace);
+    if (!fast) wait_at_external_pace(rt, pace);
     return pace->period;
 }
 
 bool main_loop_is_stuck(struct corort *rt) {
-    if (is_replaying(rt) && (replay_next_dt(rt) >= 0 || !list_empty(&rt->vm.hub->collected))) return false;
+    if (external_sets_pace(rt) && (rt->external->next_dt(rt) >= 0 || !list_empty(&rt->vm.hub->collected)))
+        return false;
     return !hub_expects_mail(rt->vm.hub) && main_loop_next_wake(rt) == INFINITY;
 }
 

@@ -2,7 +2,7 @@
 
 #include "lua/jobs/mail.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/outside.h"
+#include "lua/runtime/external.h"
 #include "lua/runtime/report.h"
 
 #include <math.h>
@@ -25,7 +25,7 @@ static bool has_leftovers(const struct corort *rt) {
 
 /* The services go last, since cleanups may use them. */
 void runtime_wind_down(struct corort *rt, lua_State *L) {
-    outside_stop(rt, true);
+    if (has_external(rt)) rt->external->stop(rt);
     rt->quit.due = true;
     for (int round = 0; round < MOST_ROUNDS && (round == 0 || has_leftovers(rt)); round++) {
         rt->quit.refusing_births = round >= ROUNDS_WITH_BIRTHS;
@@ -39,7 +39,7 @@ void runtime_wind_down(struct corort *rt, lua_State *L) {
 
 bool runtime_abandon(struct corort *rt, lua_State *L) {
     if (rt->quit.abandoned) return !driver_of(rt)->left_worker;
-    outside_stop(rt, true);
+    if (has_external(rt)) rt->external->stop(rt);
     rt->quit.abandoned = true;
     failures_flush(rt, L);
     rt->quit.refusing_births = rt->vm.closed = true;
@@ -55,7 +55,7 @@ static int rt_quit(lua_State *L) {
     lua_Integer code = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : luaL_optinteger(L, 1, 0);
     if (code != (int)code) vm_raise(L, "rt.quit's code %I is out of range", code);
     runtime_request_quit(rt, (int)code);
-    outside_read(rt, READING_QUIT, 0);
+    external_read(rt, READING_QUIT, 0);
     return 0;
 }
 

@@ -11,8 +11,8 @@
 #include "lua/kinds/task/task.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/epitaph.h"
-#include "lua/runtime/kill_watcher.h"
 #include "lua/runtime/outcome.h"
+#include "lua/runtime/part.h"
 #include "lua/runtime/report.h"
 #include "lua/vm/arguments.h"
 
@@ -89,7 +89,7 @@ static bool kill_leftovers(struct corort *rt, lua_State *L, lua_State *thread) {
     if (!vm_pcall(L, list_leftovers, rt, 1, 1)) {
         lua_pop(L, 1);
         runtime_wind_down(rt, thread);
-        kill_watcher_forget(rt, thread);
+        CALL_PARTS(restart, rt, thread);
         return false;
     }
     lua_Integer count = (lua_Integer)lua_rawlen(L, -1);
@@ -215,7 +215,7 @@ static int rt_reset(lua_State *L) {
     struct corort *rt = check_driver(L, "rt.reset");
     driver_of(rt)->driving = true;
     runtime_wind_down(rt, driver_of(rt)->thread);
-    kill_watcher_forget(rt, driver_of(rt)->thread);
+    CALL_PARTS(restart, rt, driver_of(rt)->thread);
     driver_of(rt)->driving = false;
     vm_check_usable(L, &rt->vm);
     clocks_restart(&rt->scheduler);

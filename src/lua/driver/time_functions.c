@@ -1,6 +1,6 @@
 #include "lua/driver/time_functions.h"
 
-#include "lua/runtime/outside.h"
+#include "lua/runtime/external.h"
 #include "lua/runtime/report.h"
 #include "lua/vm/arguments.h"
 
@@ -86,8 +86,8 @@ static int rt_configure(lua_State *L) {
 static int rt_clock(lua_State *L) {
     /* A narrow float could not tell frames apart on a machine that has been up for a week. */
     uint64_t origin = sizeof(lua_Number) < sizeof(double) ? vm_of(L)->hub->created_at : 0;
-    return push_number(L, (double)outside_read(vm_of(L)->closed ? NULL : vm_of(L)->runtime, READING_CLOCK,
-                                               system_now() - origin) /
+    return push_number(L, (double)external_read(vm_of(L)->closed ? NULL : vm_of(L)->runtime, READING_CLOCK,
+                                                system_now() - origin) /
                               1e9);
 }
 

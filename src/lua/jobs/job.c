@@ -3,10 +3,10 @@
 #include "lua/jobs/worker.h"
 #include "lua/runtime/causes.h"
 #include "lua/runtime/ending.h"
+#include "lua/runtime/external.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/options.h"
 #include "lua/runtime/outcome.h"
-#include "lua/runtime/outside.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/report.h"
 #include "lua/runtime/turn.h"
@@ -291,15 +291,15 @@ static FLATTEN void job_run(struct corort *rt, lua_State *L, struct object *obje
 
 static void read_progress(struct corort *rt, struct script_job *job, struct job_handle *handle) {
     job_get_progress(&job->base, &handle->done, &handle->total);
-    handle->done = outside_read_double(rt, READING_PROGRESS, handle->done);
-    handle->total = outside_read_double(rt, READING_PROGRESS, handle->total);
+    handle->done = external_read_double(rt, READING_PROGRESS, handle->done);
+    handle->total = external_read_double(rt, READING_PROGRESS, handle->total);
 }
 
 static FLATTEN void job_close(struct corort *rt, lua_State *L, struct object *object) {
     struct script_job *job = job_of(object);
     if (!job) return;
     struct job_handle *handle = (struct job_handle *)object_push_handle(rt, L, object);
-    if (outside_read(rt, READING_PROGRESS, atomic_load(&job->base.has_progress)))
+    if (external_read(rt, READING_PROGRESS, atomic_load(&job->base.has_progress)))
         read_progress(rt, job, handle);
     lua_pop(L, 1);
     job_link_of(object)->record = NULL;

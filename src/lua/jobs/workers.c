@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "lua/jobs/loading.h"
 #include "lua/jobs/patches.h"
+#include "lua/runtime/runtime.h"
 #include "lua/share/libraries.h"
 #include "lua/share/names.h"
 #include "lua/share/reclaim.h"
@@ -40,15 +41,16 @@ static void free_workers(struct hub *hub) {
     memory_free(&hub->memory, hub->workers, sizeof(struct workers));
 }
 
-void workers_open(lua_State *L, const corort_config *config, void (*open_library)(lua_State *L)) {
+void workers_open(struct corort *rt, lua_State *L, void (*open_library)(lua_State *L)) {
+    const corort_config *config = &rt->config;
     struct hub *hub = vm_find(L)->hub;
     struct workers *workers = memory_zeroed(&hub->memory, sizeof *workers);
     if (!workers) vm_raise_memory(L);
     workers->open_worker = config->open_worker;
     workers->open_library = open_library;
     workers->user = config->user;
-    workers->fixed_seed = config->rewindable;
-    workers->sorts_keys = config->record || config->replay;
+    workers->fixed_seed = rt->repeatable;
+    workers->sorts_keys = rt->external != NULL;
     workers->home = vm_find(L);
     hub->workers = workers;
     hub->free_workers = free_workers;
@@ -205,7 +207,7 @@ static struct worker *create_worker(struct corort_job *job) {
     if (!worker) return NULL;
     worker->hub = hub;
     worker->job = job;
-    heap_init(&worker->heap, &hub->memory);
+    heap_init(&worker->heap, &hub->memory, NULL);
     if (hub->memory.limit) worker->heap.make_room = make_room;
     worker->L = vm_new_state(&worker->heap,
                              ((const struct workers *)hub->workers)->fixed_seed ? &(bool){false} : NULL);

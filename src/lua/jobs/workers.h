@@ -23,7 +23,7 @@ struct worker {
 };
 
 /* For the runtime's thread. `open_library` prepares each new state, and may raise. So may this. */
-void workers_open(lua_State *L, const corort_config *config, void (*open_library)(lua_State *L));
+void workers_open(struct corort *rt, lua_State *L, void (*open_library)(lua_State *L));
 /* The seed of the job that so many were started before. */
 uint64_t workers_seed(struct hub *hub, uint64_t number);
 /* Closes the states that are idle, and from now on each that becomes so. */

@@ -1,8 +1,8 @@
 #include "lua/kinds/channel.h"
 
-#include "lua/kinds/channel_door.h"
 #include "lua/runtime/causes.h"
 #include "lua/runtime/ending.h"
+#include "lua/runtime/external.h"
 #include "lua/runtime/handle_table.h"
 #include "lua/runtime/labels.h"
 #include "lua/runtime/wait_call.h"
@@ -12,8 +12,18 @@
 
 #include <math.h>
 
+static struct channel_view look_at_shared(struct corort *rt, struct channel *channel) {
+    struct channel_view view = channel_look(channel, rt);
+    if (!has_external(rt)) return view;
+    uint64_t state = external_read(rt, READING_CHANNEL,
+                                   (uint64_t)view.count << 2 | (uint64_t)view.closed << 1 | view.drained);
+    /* Adding 1 turns "no limit" into 0, which is the same number on every size of word. */
+    size_t room = (size_t)external_read(rt, READING_CHANNEL, (size_t)(view.room + 1)) - 1;
+    return (struct channel_view){(size_t)(state >> 2), room, state >> 1 & 1, state & 1};
+}
+
 struct channel_view channel_end_look(const struct channel_end *end, struct corort *rt) {
-    if (channel_of_end(end)) return door_look(rt, channel_of_end(end));
+    if (channel_of_end(end)) return look_at_shared(rt, channel_of_end(end));
     size_t count = (size_t)end->queue.count;
     bool closed = end->closed || end->share;
     return (struct channel_view){count, end->capacity ? end->capacity - count : SIZE_MAX, closed,
@@ -51,7 +61,7 @@ static int decode_value(lua_State *L) {
 }
 
 static bool take_shared(struct vm *vm, lua_State *L, struct channel *channel) {
-    struct message *message = door_take(vm->runtime, channel);
+    struct message *message = external_take(vm->runtime, channel);
     if (!message) return false;
     bool decoded = vm_pcall(L, decode_value, message, 0, 1);
     message_free(vm->hub, message);
@@ -82,7 +92,7 @@ bool channel_offer(struct vm *vm, lua_State *L, int index, int value, bool entit
     struct channel_view view = channel_end_look(end, vm->runtime);
     bool fits = !view.closed && view.room > (entitled ? 0 : end->woken_senders);
     if (message) {
-        fits = fits && door_put(vm->runtime, channel_of_end(end), message);
+        fits = fits && external_put(vm->runtime, channel_of_end(end), message);
         if (!fits) message_free(vm->hub, message);
     } else if (fits) {
         lua_pushvalue(L, value);
@@ -156,21 +166,9 @@ const struct wait_kind SEND_WAIT = {
     .gives_up_in_pause = true,
 };
 
-static void record_arrival(struct corort *rt, struct channel *channel) {
-    struct channel_history history = channel_history(channel);
-    struct tape_writer *tape = outside_record(rt, TAPE_CHANNEL);
-    tape_put(tape, channel->number);
-    tape_put(tape, history.sent);
-    tape_put(tape, history.closed);
-}
-
-void channel_end_arrive(struct corort *rt, struct channel *channel) {
-    channel_arrive(channel);
+void channel_deliver(struct corort *rt, struct channel *channel) {
     struct channel_end *end = channel_find_end(rt, channel->number);
-    if (end && channel_of_end(end) == channel) {
-        if (is_recording(rt)) record_arrival(rt, channel);
-        channel_wake(rt, end);
-    }
+    if (end && channel_of_end(end) == channel) channel_wake(rt, end);
     shared_release(&channel->shared);
 }
 

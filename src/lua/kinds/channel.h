@@ -30,7 +30,7 @@ _Noreturn void channel_refuse_wait(struct corort *rt, lua_State *L, const char *
 int channel_block(lua_State *L, bool sending, uint64_t deadline, lua_KFunction retry);
 
 /* For one that came in the mail. */
-void channel_end_arrive(struct corort *rt, struct channel *channel);
+void channel_deliver(struct corort *rt, struct channel *channel);
 
 extern const struct library_part CHANNEL_LIBRARY;
 

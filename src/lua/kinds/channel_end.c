@@ -1,10 +1,10 @@
 #include "lua/kinds/channel_end.h"
 
+#include "lua/runtime/external.h"
 #include "lua/runtime/labels.h"
-#include "lua/runtime/outside.h"
+#include "lua/runtime/part.h"
 #include "lua/share/encode.h"
 #include "lua/share/reclaim.h"
-#include "lua/vm/ties.h"
 
 /* What a worker must assume of a channel that it holds, when it decides whether to collect after a job. */
 enum { CHANNEL_MAY_GROW_TO = 1 << 20 };
@@ -23,13 +23,13 @@ struct channel_end *channel_push(struct vm *vm, lua_State *L, size_t capacity, i
 /* The collector cannot see what shared channels hold. To drop many of them a script must get many, so that is
  * when it is told how they have grown. */
 static struct share *push_share(struct vm *vm, lua_State *L) {
-    size_t queued = (size_t)outside_read(vm->runtime, READING_CHANNEL, channel_queued_bytes(vm->hub));
+    size_t queued = (size_t)external_read(vm->runtime, READING_CHANNEL, channel_queued_bytes(vm->hub));
     size_t before = vm->copier->queued_bytes;
     if (queued < before || queued - before >= 1024) vm->copier->queued_bytes = queued;
     if (queued > before) vm_add_pressure(vm, L, queued - before);
     vm->unseen_bytes += CHANNEL_MAY_GROW_TO;
     struct share *share = vm_new(vm, L, TYPE_SHARE, sizeof *share, 0);
-    tie_share(vm, L);
+    if (vm->runtime) CALL_PARTS(make_share, vm->runtime, L);
     return share;
 }
 
@@ -211,8 +211,8 @@ bool feed_has_reader(const struct vm *vm, lua_State *L, int feed) {
     bool here = feed_push_known_end(vm, L, feed);
     lua_pop(L, 1);
     return here || (feed_channel(L, feed) &&
-                    outside_read(vm->runtime, READING_CHANNEL,
-                                 atomic_load(&feed_channel(L, feed)->shared.references) > 1));
+                    external_read(vm->runtime, READING_CHANNEL,
+                                  atomic_load(&feed_channel(L, feed)->shared.references) > 1));
 }
 
 bool feed_follow(struct vm *vm, lua_State *L, int feed) {

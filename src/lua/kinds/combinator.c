@@ -21,7 +21,7 @@ static NOINLINE void kill_if_running_handle(struct corort *rt, lua_State *L) {
     struct object *target = type_is_handle(vm_type(&rt->vm, L, -1)) ? object_at(rt, L, -1) : NULL;
     lua_pop(L, 1);
     if (!target || !object_is_active(target)) return;
-    if (!(target->node.flags & NODE_DURABLE && durable_task_above(rt->context.self)))
+    if (!(target->node.flags & NODE_MANAGED && managed_task_above(rt->context.self)))
         object_kill(rt, L, target);
 }
 
@@ -108,7 +108,7 @@ static int start(struct corort *rt, lua_State *L, enum combination how, uint32_t
     struct origin origin = {.owner = runtime_owner(rt), .segment = runtime_home(rt)};
     turn_check_depth(rt, L, "a combinator");
     bool collects = how < COMBINE_RACE || how == COMBINE_ANY;
-    if (UNLIKELY(origin.owner->node.flags & NODE_DURABLE)) lua_newtable(L); /* its ledger */
+    if (UNLIKELY(origin.owner->node.flags & NODE_MANAGED)) lua_newtable(L); /* its ledger */
     if (collects) lua_createtable(L, (int)size, 0);
     struct handle *handle = vm_new(&rt->vm, L, HANDLE_TYPE(NODE_COMBINATOR), sizeof *handle, 1);
     struct object *combinator =
@@ -132,12 +132,12 @@ static int start(struct corort *rt, lua_State *L, enum combination how, uint32_t
         return 1;
     }
     struct node *first = add_entries(rt, L, combinator, named);
-    if (UNLIKELY(combinator->node.parent->flags & NODE_DURABLE)) {
+    if (UNLIKELY(combinator->node.parent->flags & NODE_MANAGED)) {
         if (collects) {
             lua_pushvalue(L, -3);
             combinator->subject = anchor_add(&rt->anchors, L);
         }
-        if ((tally_of(combinator)->postponed = rt->context.postponing)) return 1;
+        if ((tally_of(combinator)->postponed = rt->context.defers_entries)) return 1;
     }
     begin_entries(rt, L, combinator, first);
     return 1;

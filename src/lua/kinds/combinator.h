@@ -8,7 +8,7 @@
 /* Whether it is a combinator that one entry can decide: a race, an any or a timeout. */
 bool object_is_race(const struct object *object);
 
-/* While a durable task sets a wait from a save, the entries of its combinators wait for this, so that those
+/* While a managed task sets up a wait again, the entries of its combinators wait for this, so that those
  * which had finished do not begin again. */
 void combinator_begin_postponed(struct corort *rt, lua_State *L, struct object *combinator);
 

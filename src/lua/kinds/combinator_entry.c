@@ -32,11 +32,11 @@ void push_entry_key(const struct corort *rt, lua_State *L, const struct object *
         lua_pushinteger(L, entry_of(entry)->position);
 }
 
-/* What the entry's end kills. A wait inside one durable task only watches another. */
+/* What the entry's end kills. A wait inside one managed task only watches another. */
 static struct object *running_target(const struct corort *rt, const struct object *entry) {
     struct node *target = entry_of(entry)->target ? node_find(&rt->scheduler, entry_of(entry)->target) : NULL;
     if (!target || !node_is_active(target)) return NULL;
-    return UNLIKELY(target->flags & NODE_DURABLE) && durable_task_above(entry) ? NULL : object_of(target);
+    return UNLIKELY(target->flags & NODE_MANAGED) && managed_task_above(entry) ? NULL : object_of(target);
 }
 
 static void entry_close(struct corort *rt, lua_State *L, struct object *entry) {

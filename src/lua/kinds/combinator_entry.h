@@ -9,7 +9,7 @@ enum combination { COMBINE_ALL, COMBINE_SETTLED, COMBINE_RACE, COMBINE_ANY, COMB
 
 enum { TIMEOUT_SUBJECT = 1, TIMEOUT_TIME }; /* the positions of its entries */
 
-/* The `body` of one that collects has its results. If a durable task made it, its `subject` is a ledger too:
+/* The `body` of one that collects has its results. If a managed task made it, its `subject` is a ledger too:
  * for each entry that has ended, that has a table of one value under the entry's key. */
 struct tally {
     uint32_t size, pending;
@@ -37,8 +37,8 @@ DEFINE_OWN(entry, entry_of)
 void push_entry_key(const struct corort *rt, lua_State *L, const struct object *entry);
 /* `decisions` is the scheduler's count when none of its combinator's entries was decided. */
 void entry_begin(struct corort *rt, lua_State *L, struct object *entry, uint64_t *decisions);
-/* For an entry that has not begun, and had finished before a load: pops what its combinator had recorded for
- * it, and ends it. It does nothing if that would fail an `any`. May raise. */
+/* For an entry that has not begun, and had finished when its wait was first set up: pops what its combinator
+ * had recorded for it, and ends it. It does nothing if that would fail an `any`. May raise. */
 void entry_end_as_before(struct corort *rt, lua_State *L, struct object *entry);
 /* Adds the key and the value on top, which it pops, to the results and the ledger of an `all`. May raise. */
 void combinator_record(struct corort *rt, lua_State *L, const struct object *combinator);

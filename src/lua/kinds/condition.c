@@ -44,14 +44,13 @@ static const char *instruction_native_name(lua_State *L, int index) {
 }
 
 /* An entry begins in a turn of its own, inside the task's. */
-static bool is_being_restored(const struct corort *rt, const struct object *waiter) {
+static bool is_deferred(const struct corort *rt, const struct object *waiter) {
     const struct context *context = waiter->node.kind == NODE_ENTRY ? rt->context.outer : &rt->context;
-    return context && context->restoring;
+    return context && context->defers_conditions;
 }
 
 static int try_condition(struct corort *rt, lua_State *L, struct object *waiter, enum wait wait) {
-    if (UNLIKELY(!waiter->subject && is_being_restored(rt, waiter)))
-        return wait_on(rt, L, waiter, wait, NULL);
+    if (UNLIKELY(!waiter->subject && is_deferred(rt, waiter))) return wait_on(rt, L, waiter, wait, NULL);
     if (wait == WAIT_KEEP_WAITING) lua_getfield(L, -1, "keep_waiting");
     lua_pushvalue(L, wait == WAIT_KEEP_WAITING ? -2 : -1);
     lua_call(L, wait == WAIT_KEEP_WAITING, 1);
@@ -75,7 +74,7 @@ const struct wait_kind CONDITION_WAIT = {.try_end = try_condition, .describe = d
 static int try_poll(struct corort *rt, lua_State *L, struct object *waiter, enum wait wait) {
     const struct instruction *poll = lua_touserdata(L, -1);
     bool wanted = poll->operation == DO_WHEN_EVERY, again = waiter->subject;
-    if (again || !is_being_restored(rt, waiter)) {
+    if (again || !is_deferred(rt, waiter)) {
         lua_getiuservalue(L, -1, 1);
         lua_call(L, 0, 1);
         if (lua_toboolean(L, -1) == wanted) return wanted;

@@ -4,11 +4,8 @@
 #include "lua/runtime/handle.h"
 #include "lua/runtime/labels.h"
 #include "lua/runtime/outcome.h"
-#include "lua/runtime/outside.h"
 #include "lua/runtime/report.h"
 #include "lua/share/decode.h"
-#include "lua/share/encode.h"
-#include "lua/vm/plain.h"
 
 struct hosted_promise {
     struct promise promise;
@@ -135,35 +132,20 @@ bool promise_post(struct corort_promise *promise, enum status status, struct mes
     return open;
 }
 
-struct answer {
-    uint64_t number;
-    enum status status;
-    struct message *values;
-};
-
-static void record_answer(struct corort *rt, lua_State *L, const struct answer *answer) {
-    struct tape_writer *tape = outside_record(rt, TAPE_PROMISE);
-    tape_put(tape, answer->number);
-    tape_put(tape, answer->status - STATUS_DONE);
-    tape_put(tape, (uint64_t)lua_gettop(L) - 1);
-    for (int index = 2; index <= lua_gettop(L); index++) tape_put_value(tape, vm_plain_value(L, index));
-}
-
 static int settle_for_host(lua_State *L) {
     const struct answer *answer = vm_take_context(L);
     struct corort *rt = vm_find(L)->runtime;
     if (answer->values) copy_decode(&rt->vm, L, answer->values, false);
-    if (is_recording(rt)) record_answer(rt, L, answer);
+    if (answer->observe) answer->observe(rt, L, answer);
     settle(rt, L, answer->status);
     return 0;
 }
 
 /* If there is no memory for its values, it is rejected with that error, so that no waiter is stranded. */
-static void give_answer(struct corort *rt, lua_State *L, struct corort_promise *promise,
-                        struct answer answer) {
+void promise_answer(struct corort *rt, lua_State *L, struct corort_promise *promise, struct answer answer) {
     anchor_push(&rt->anchors, L, promise->anchor);
     if (!vm_pcall(L, settle_for_host, &answer, 1, 0)) {
-        struct answer rejection = {answer.number, STATUS_FAILED, NULL};
+        struct answer rejection = {answer.number, STATUS_FAILED, NULL, answer.observe};
         anchor_push(&rt->anchors, L, promise->anchor);
         lua_insert(L, -2);
         if (!vm_pcall(L, settle_for_host, &rejection, 2, 0)) failure_report(rt, L, false);
@@ -175,38 +157,10 @@ static void give_answer(struct corort *rt, lua_State *L, struct corort_promise *
     list_remove(&promise->link);
 }
 
-void promise_arrive(struct corort *rt, lua_State *L, struct corort_promise *promise) {
-    if (promise->anchor)
-        give_answer(rt, L, promise, (struct answer){promise->number, promise->status, promise->values});
+void promise_arrive(struct corort *rt, lua_State *L, struct corort_promise *promise, answer_fn observe) {
+    struct answer answer = {promise->number, promise->status, promise->values, observe};
+    if (promise->anchor) promise_answer(rt, L, promise, answer);
     promise_free(promise);
-}
-
-/* The values go by way of a message, as the host's did, so that the same is allocated. */
-static bool read_values(struct hub *hub, struct tape_reader *tape, struct message **message) {
-    size_t count = (size_t)tape_get(tape);
-    corort_value *values = count && count < SIZE_MAX / sizeof *values
-                               ? memory_resize(&hub->memory, NULL, 0, count * sizeof *values)
-                               : NULL;
-    for (size_t i = 0; values && i < count; i++) values[i] = tape_get_value(tape);
-    if (values) *message = copy_encode_plain(hub, values, count);
-    memory_free(&hub->memory, values, count * sizeof *values);
-    return !count || *message;
-}
-
-void promise_replay(struct corort *rt, lua_State *L, struct tape_reader *tape) {
-    struct answer answer = {.number = tape_get(tape)};
-    answer.status = (enum status)(STATUS_DONE + tape_get(tape) % 3);
-    struct list *link = rt->host_promises.next;
-    while (link != &rt->host_promises &&
-           CONTAINER_OF(link, struct corort_promise, link)->number != answer.number)
-        link = link->next;
-    if (link == &rt->host_promises)
-        outside_differ(rt, "the host has not made that promise", "a promise was settled");
-    else if (!read_values(rt->vm.hub, tape, &answer.values))
-        outside_differ(rt, MEMORY_ERROR, "a promise was settled");
-    else
-        give_answer(rt, L, CONTAINER_OF(link, struct corort_promise, link), answer);
-    message_free(rt->vm.hub, answer.values);
 }
 
 static void promises_open(lua_State *L) {

@@ -5,9 +5,9 @@
 #include "core/work_count.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle.h"
-#include "lua/runtime/kill_watcher.h"
 #include "lua/runtime/labels.h"
 #include "lua/runtime/options.h"
+#include "lua/runtime/part.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"
@@ -137,12 +137,13 @@ struct object *scope_find_group(struct corort *rt, lua_State *L, const char *nam
 }
 
 void scope_kill_work(struct corort *rt, lua_State *L, struct object *scope, enum segment segment) {
-    bool watched = kill_watcher_begin(rt, L, scope, segment);
+    bool tells_parts = scope->node.flags & NODE_PERMANENT;
+    if (tells_parts) CALL_PARTS(begin_kill, rt, L, scope, segment);
     struct list doomed;
     list_init(&doomed);
     node_doom_work(&rt->scheduler, &scope->node, segment, &rt->context.self->node, &doomed);
     settle_doomed(rt, L, &doomed);
-    kill_watcher_end(rt, L, watched);
+    if (tells_parts) CALL_PARTS(end_kill, rt, L);
 }
 
 static int rt_kill_all(lua_State *L) {

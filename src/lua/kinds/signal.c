@@ -129,13 +129,13 @@ static void call_connection(struct corort *rt, lua_State *L, struct object *conn
 /* Whom a fire reaches. */
 struct audience {
     const struct object *scope; /* NULL: any */
-    bool is_input;
-    uint32_t input_event; /* the number of the event that is being fed; who has come since does not hear it */
+    bool has_epoch;
+    uint32_t epoch; /* those who began to listen in this epoch or a later one do not hear it */
 };
 
 static bool hears(const struct corort *rt, const struct audience *audience, const struct object *listener) {
-    if (audience->is_input &&
-        listener->listening_since - audience->input_event <= rt->input_events - audience->input_event)
+    if (audience->has_epoch &&
+        listener->listening_since - audience->epoch <= rt->signal_epoch - audience->epoch)
         return false;
     return !audience->scope || object_is_within(listener, audience->scope);
 }
@@ -215,13 +215,13 @@ static int scope_fire(lua_State *L) {
     return 0;
 }
 
-int signal_begin_input(lua_State *L) {
-    lua_pushinteger(L, (lua_Integer)++runtime_check(L)->input_events);
+int signal_begin_epoch(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)++runtime_check(L)->signal_epoch);
     return 1;
 }
 
-int signal_fire_input(lua_State *L) {
-    struct audience audience = {.is_input = true, .input_event = (uint32_t)lua_tointeger(L, 1)};
+int signal_fire_for_epoch(lua_State *L) {
+    struct audience audience = {.has_epoch = true, .epoch = (uint32_t)lua_tointeger(L, 1)};
     lua_remove(L, 1);
     fire_for(runtime_check(L), L, audience);
     return 0;
@@ -245,7 +245,7 @@ static struct object *push_connection(lua_State *L, struct options *options, int
     struct object *connection =
         object_create(rt, L, &options->origin, NODE_CONNECTION, HANDLE_TYPE(NODE_CONNECTION), 0);
     if (!connection) return NULL;
-    connection->listening_since = rt->input_events;
+    connection->listening_since = rt->signal_epoch;
     lua_pushvalue(L, receiver);
     lua_setiuservalue(L, -2, 1);
     lua_pushvalue(L, -1);
@@ -346,7 +346,7 @@ static struct list *waiters_of_signal(const struct corort *rt, void *signal, enu
 }
 
 static int try_signal(struct corort *rt, lua_State *L, struct object *waiter, enum wait wait) {
-    waiter->listening_since = rt->input_events;
+    waiter->listening_since = rt->signal_epoch;
     return wait_on(rt, L, waiter, wait, &((struct signal *)lua_touserdata(L, -1))->waiters);
 }
 

@@ -11,8 +11,11 @@ void signal_push(struct corort *rt, lua_State *L, const char *name);
 /* Fires the signal at index 1 with all that follows it. May raise. */
 void signal_fire(struct corort *rt, lua_State *L);
 
-/* The tools `begin_input` and `fire_input` of src/builtin/tools.d.lua. */
-int signal_begin_input(lua_State *L);
-int signal_fire_input(lua_State *L);
+/* A Lua function that begins an epoch, and returns its number. Each listener notes the epoch in which it
+ * came. */
+int signal_begin_epoch(lua_State *L);
+/* A Lua function of an epoch, a scope or nil, a signal and values. Only those that were listening before the
+ * epoch began hear the fire. */
+int signal_fire_for_epoch(lua_State *L);
 
 #endif

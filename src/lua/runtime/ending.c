@@ -3,8 +3,8 @@
 #include "core/tree.h"
 #include "lua/runtime/epitaph.h"
 #include "lua/runtime/handle_table.h"
-#include "lua/runtime/kill_watcher.h"
 #include "lua/runtime/outcome.h"
+#include "lua/runtime/part.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/report.h"
 #include "lua/runtime/waiting.h"
@@ -146,12 +146,13 @@ NOINLINE void settle_doomed(struct corort *rt, lua_State *L, struct list *doomed
 }
 
 NOINLINE void object_kill_owned(struct corort *rt, lua_State *L, struct object *owner) {
-    bool watched = owner->node.kind == NODE_SCOPE && kill_watcher_begin(rt, L, owner, SEGMENT_ANY);
+    bool tells_parts = owner->node.flags & NODE_PERMANENT;
+    if (tells_parts) CALL_PARTS(begin_kill, rt, L, owner, SEGMENT_ANY);
     struct list doomed;
     list_init(&doomed);
     node_doom_children(&rt->scheduler, &owner->node, &doomed);
     settle_doomed(rt, L, &doomed);
-    kill_watcher_end(rt, L, watched);
+    if (tells_parts) CALL_PARTS(end_kill, rt, L);
 }
 
 NOINLINE void object_kill(struct corort *rt, lua_State *L, struct object *object) {
@@ -159,11 +160,13 @@ NOINLINE void object_kill(struct corort *rt, lua_State *L, struct object *object
         object_kill_owned(rt, L, object);
         return;
     }
-    if (UNLIKELY(object->node.flags & NODE_DURABLE)) kill_watcher_begin(rt, L, object, SEGMENT_ANY);
+    bool tells_parts = UNLIKELY(object->node.flags & NODE_MANAGED);
+    if (tells_parts) CALL_PARTS(begin_kill, rt, L, object, SEGMENT_ANY);
     struct list doomed;
     list_init(&doomed);
     node_doom(&rt->scheduler, &object->node, &doomed);
     settle_doomed(rt, L, &doomed);
+    if (tells_parts) CALL_PARTS(end_kill, rt, L);
 }
 
 static void store_outcome(struct corort *rt, lua_State *L, struct object *object, enum pack pack) {

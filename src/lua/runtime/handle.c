@@ -3,9 +3,9 @@
 #include "core/motion.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle_table.h"
-#include "lua/runtime/kill_watcher.h"
 #include "lua/runtime/labels.h"
 #include "lua/runtime/outcome.h"
+#include "lua/runtime/part.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/wait_call.h"
 #include "lua/runtime/watchers.h"
@@ -31,7 +31,7 @@ int handle_kill(lua_State *L) {
         object_kill(rt, L, object);
     } else {
         lua_settop(L, 1);
-        kill_watcher_tell_of_handle(rt, L);
+        CALL_PARTS(kill_ended, rt, L);
     }
     return 0;
 }

@@ -29,7 +29,7 @@ struct object {
             anchor subject; /* what its wait is for */
             anchor name, watchers;
             struct site site;
-            uint32_t listening_since; /* the runtime's `input_events` when it began to wait for a signal */
+            uint32_t listening_since; /* the runtime's `signal_epoch` when it began to wait for a signal */
             /* For a task, when something else resumes it; see foreign_resume.h. */
             uint32_t stack_height;
             lua_KFunction continuation;
@@ -99,10 +99,10 @@ static inline bool object_is_unnoticed(const struct object *object) {
            !object->node.newest_child && !object->pins && !(object->traits & TRAIT_REMEMBERED);
 }
 
-/* The durable task that it is, or that owns it at any depth. NULL if there is none. */
-static inline struct object *durable_task_above(const struct object *object) {
+/* The managed task that it is, or that owns it at any depth. NULL if there is none. */
+static inline struct object *managed_task_above(const struct object *object) {
     struct node *node = (struct node *)&object->node;
-    while (node && !(node->flags & NODE_DURABLE)) node = node->parent;
+    while (node && !(node->flags & NODE_MANAGED)) node = node->parent;
     return object_of(node);
 }
 

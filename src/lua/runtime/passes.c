@@ -1,7 +1,7 @@
 #include "lua/runtime/passes.h"
 
 #include "core/pass.h"
-#include "lua/runtime/outside.h"
+#include "lua/runtime/external.h"
 #include "lua/runtime/prefetch.h"
 #include "work/job.h"
 
@@ -32,7 +32,7 @@ static void run_turns(struct corort *rt, lua_State *L, struct timeline *timeline
             rt->kinds[node->kind]->run(rt, L, object_of(node));
         }
         if (UNLIKELY(rt->collect_due)) collect_after_failure(rt, L);
-        if (UNLIKELY(budgeted) && outside_read(rt, READING_BUDGET, (double)(system_now() - start) >= budget))
+        if (UNLIKELY(budgeted) && external_read(rt, READING_BUDGET, (double)(system_now() - start) >= budget))
             timeline->lazy_left = 0;
     }
 }

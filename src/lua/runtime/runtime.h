@@ -18,11 +18,11 @@ struct context {
     struct object *task;         /* `self`, if that is a task at work */
     const struct context *outer; /* that of the turn which led to this one; NULL outside any turn */
     uint64_t budget_start;
-    bool is_chore;   /* it is the library at work, which may call scripts */
-    bool restoring;  /* the task is setting a wait from a save, whose conditions were asked before that */
-    bool postponing; /* and some of its entries are decided, so the combinators that it makes are not to begin
-                        yet */
-    bool raising;    /* the task being resumed is to raise the value that it is given */
+    bool is_chore; /* it is the library at work, which may call scripts */
+    /* A part sets these two while a managed task sets up a wait that it has begun before. */
+    bool defers_conditions; /* a condition is not asked until the next pass */
+    bool defers_entries;    /* a new combinator waits for combinator_begin_postponed */
+    bool raising;           /* the task being resumed is to raise the value that it is given */
 };
 
 /* How a run ends. */
@@ -34,14 +34,7 @@ struct quit {
     int code;
 };
 
-/* See witness.h. */
-struct witness {
-    bool on;
-    uint32_t actors;
-    uint64_t sum;
-    struct witnessed *by_node;
-    size_t capacity;
-};
+enum { PART_COUNT = 4 }; /* see part.h */
 
 struct corort {
     /* What every room works with. */
@@ -56,10 +49,12 @@ struct corort {
     struct quit quit;
     struct trace trace;
     struct watchdog watchdog;
-    struct object *nobody;   /* stands in for an owner that was killed and is gone */
-    struct outside *outside; /* NULL unless it records or replays */
-    struct witness witness;
-    uint32_t input_events;                              /* so far; it comes round */
+    struct object *nobody;     /* stands in for an owner that was killed and is gone */
+    struct external *external; /* usually NULL; see external.h */
+    bool repeatable; /* nothing may depend on addresses or the wall clock: not seeds, and not the collector */
+    bool parts_watch_turns;
+    const char *wait_refusal; /* the reason why a managed task without a yielder cannot wait */
+    uint32_t signal_epoch;    /* see signal_begin_epoch */
     uint64_t jobs_started, promises_made, channels_met; /* these number them */
     struct list host_promises;                          /* whose answers have not arrived */
     corort_config config;                               /* as the host gave it */
@@ -70,7 +65,7 @@ struct corort {
     uint8_t wait_for_type[TYPE_OTHER + 1];
 
     /* Each of these is one module's own. */
-    void *kind_states[NODE_KIND_COUNT];
+    void *kind_states[NODE_KIND_COUNT], *part_states[PART_COUNT];
     struct handle_table *handles;
     struct sweeper *sweeper;
     struct endings *endings;
@@ -99,7 +94,7 @@ static inline bool runtime_is_in_script(struct corort *rt) {
 
 /* Whether each member of a row needs to be told from the next. */
 static inline bool runtime_is_inspected(const struct corort *rt) {
-    return rt->observed && (rt->trace.hook || rt->vm.guard.knows_hooks || rt->witness.on);
+    return rt->observed && (rt->trace.hook || rt->vm.guard.knows_hooks || rt->parts_watch_turns);
 }
 
 static inline struct object *runtime_root(const struct corort *rt) {

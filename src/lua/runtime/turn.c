@@ -3,7 +3,7 @@
 #include "lua/runtime/causes.h"
 #include "lua/runtime/failure.h"
 #include "lua/runtime/handle_table.h"
-#include "lua/runtime/witness.h"
+#include "lua/runtime/part.h"
 #include "lua/runtime/words.h"
 #include "lua/vm/hook_loans.h"
 
@@ -27,7 +27,7 @@ static void begin_inspecting(struct corort *rt, struct turn_record *record, cons
                              lua_State *thread) {
     record->borrower = rt->vm.guard.knows_hooks && lend_noted_hook(rt, self, thread) ? thread : NULL;
     record->mark = trace_start(&rt->trace);
-    record->witnessed = rt->witness.on;
+    record->tells_parts = rt->parts_watch_turns;
 }
 
 /* A chore is named apart from the turns of its object, but for a tween, which has no others. */
@@ -58,8 +58,8 @@ static void trace_turn(struct corort *rt, struct trace_mark mark) {
 static void end_inspecting(struct corort *rt, struct turn_record *record) {
     if (rt->trace.hook && record->mark.start) trace_turn(rt, record->mark);
     if (record->borrower) hook_take_back(&rt->vm, record->borrower);
-    if (record->witnessed && !rt->context.is_chore) witness_turn(rt);
-    record->witnessed = false;
+    if (record->tells_parts && !rt->context.is_chore) CALL_PARTS(end_turn, rt);
+    record->tells_parts = false;
     record->mark.start = 0;
     record->borrower = NULL;
 }

@@ -11,7 +11,7 @@ struct turn_record {
     struct context context;
     lua_State *active, *yielder;
     bool observed; /* the rest is set only then */
-    bool watching, witnessed;
+    bool watching, tells_parts;
     struct trace_mark mark;
     lua_State *borrower; /* of a debug hook, or NULL */
 };

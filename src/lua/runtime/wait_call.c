@@ -13,7 +13,7 @@ void wait_refuse(struct corort *rt, lua_State *L, const char *what) {
         vm_raise(L, "%s cannot wait inside a script's own coroutine; start it with rt.spawn", what);
     const struct object *task = rt->context.task;
     if (task && task->node.kind == NODE_TASK && kind_of(rt, task)->coroutine(task) == L)
-        vm_raise(L, "%s " OUTSIDE_A_STEP, what);
+        vm_raise(L, "%s %s", what, rt->wait_refusal);
     if (guard_depth(&rt->vm.guard))
         vm_raise(L,
                  "%s cannot wait outside a task: a callback, condition or cleanup cannot wait, but can "

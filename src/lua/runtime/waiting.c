@@ -2,10 +2,10 @@
 
 #include "core/skip.h"
 #include "lua/runtime/epitaph.h"
+#include "lua/runtime/external.h"
 #include "lua/runtime/failure.h"
 #include "lua/runtime/handle_table.h"
 #include "lua/runtime/labels.h"
-#include "lua/runtime/outside.h"
 #include "lua/runtime/words.h"
 #include "lua/vm/arguments.h"
 
@@ -45,7 +45,7 @@ int wait_begin_next_frame(struct corort *rt, struct object *waiter) {
 static bool is_within_budget(struct corort *rt, double seconds) {
     uint64_t now = system_now();
     if (!rt->context.budget_start) rt->context.budget_start = now;
-    return outside_read(rt, READING_BUDGET, (double)(now - rt->context.budget_start) < seconds * 1e9);
+    return external_read(rt, READING_BUDGET, (double)(now - rt->context.budget_start) < seconds * 1e9);
 }
 
 NOINLINE int wait_follow(struct corort *rt, const struct instruction *instruction, struct object *waiter) {
@@ -102,7 +102,7 @@ void wait_begin_seconds(struct corort *rt, struct object *waiter, double seconds
 
 void wait_in_list(const struct corort *rt, struct object *waiter, enum wait wait, struct list *waiters) {
     armed(waiter, wait);
-    waiter->listening_since = rt->input_events;
+    waiter->listening_since = rt->signal_epoch;
     wait_in(&waiter->node, waiters, false);
 }
 

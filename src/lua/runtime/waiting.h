@@ -14,9 +14,6 @@ enum {
     NOT_SIMPLE = -4,
 };
 
-/* For a task that runs with no yielder, which only a durable one does. */
-#define OUTSIDE_A_STEP "cannot wait outside a step of a durable task; use run:wait, or wait inside run:step"
-
 /* Begins a wait for the value at `index` if that needs neither memory nor scripts: nothing, a number, or a
  * plain instruction. Returns STILL_WAITING, 0 or NOT_SIMPLE. Never raises. */
 int wait_begin_simple(struct corort *rt, lua_State *L, int index, struct object *waiter);

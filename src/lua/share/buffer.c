@@ -1,7 +1,7 @@
 #include "lua/share/buffer.h"
 
+#include "lua/runtime/part.h"
 #include "lua/share/reclaim.h"
-#include "lua/vm/ties.h"
 
 #include <string.h>
 
@@ -19,7 +19,7 @@ struct corort_buffer *buffer_push_new(struct vm *vm, lua_State *L, const void *b
     lua_Unsigned length = size;
     if (length > (lua_Unsigned)LUA_MAXINTEGER) vm_raise_memory(L); /* scripts could not tell its size */
     struct share *share = vm_new(vm, L, TYPE_BUFFER, sizeof *share, 0);
-    tie_share(vm, L);
+    if (vm->runtime) CALL_PARTS(make_share, vm->runtime, L);
     struct corort_buffer *buffer = buffer_create(vm->hub, bytes, size);
     if (!buffer) {
         reclaim_memory(vm, L);
@@ -33,7 +33,7 @@ struct corort_buffer *buffer_push_new(struct vm *vm, lua_State *L, const void *b
 
 void buffer_push(struct vm *vm, lua_State *L, struct corort_buffer *buffer) {
     struct share *share = vm_new(vm, L, TYPE_BUFFER, sizeof *share, 0);
-    tie_share(vm, L);
+    if (vm->runtime) CALL_PARTS(make_share, vm->runtime, L);
     shared_retain(share->object = &buffer->shared);
     vm_add_pressure(vm, L, buffer->size);
 }

@@ -1,7 +1,7 @@
 #include "lua/share/modules.h"
 
+#include "lua/runtime/part.h"
 #include "lua/share/libraries.h"
-#include "lua/vm/scripts.h"
 
 #include <string.h>
 
@@ -111,7 +111,7 @@ void modules_search_files(lua_State *L) {
 void modules_expect(struct vm *vm, lua_State *L) {
     lua_pushvalue(L, 1);
     lua_pushvalue(L, 2);
-    script_note(vm, L, lua_tostring(L, 1));
+    if (vm->runtime) CALL_PARTS(load_chunk, vm->runtime, L, lua_tostring(L, 1));
     kept_set(vm, L, KEPT_CHUNKS);
     lua_pushvalue(L, 2);
     bool has_file = *push_source(L);

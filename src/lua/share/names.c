@@ -259,32 +259,6 @@ static int rt_portable(lua_State *L) {
     return 1;
 }
 
-int names_list_portables(lua_State *L) {
-    enum { MODULE = 1, LIST, PORTABLES, NAME, RECORD };
-    lua_settop(L, MODULE);
-    lua_newtable(L);
-    vm_push_kept(vm_check(L), L, KEPT_PORTABLES);
-    for (lua_pushnil(L); lua_next(L, PORTABLES); lua_settop(L, NAME)) {
-        if (lua_getiuservalue(L, RECORD, RECORD_HOME) == LUA_TNIL || !lua_rawequal(L, -1, MODULE)) continue;
-        lua_pushvalue(L, NAME);
-        lua_getiuservalue(L, RECORD, RECORD_VALUE);
-        lua_rawset(L, LIST);
-    }
-    lua_settop(L, LIST);
-    return 1;
-}
-
-int names_move_portable(lua_State *L) {
-    enum { NAME = 1, TABLE, RECORD };
-    struct vm *vm = vm_check(L);
-    lua_settop(L, TABLE);
-    lua_pushvalue(L, NAME);
-    if (kept_get(vm, L, KEPT_PORTABLES) == LUA_TNIL) return 0;
-    lua_pushvalue(L, TABLE);
-    record_bind(vm, L, RECORD);
-    return 0;
-}
-
 static const luaL_Reg FUNCTIONS[] = {{"portable", rt_portable}, {NULL, NULL}};
 
 const struct library_part PORTABLE_LIBRARY = {.functions = FUNCTIONS};

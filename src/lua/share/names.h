@@ -35,10 +35,6 @@ void names_forget_lent(struct vm *vm, lua_State *L);
 /* As rt.portable, for a stack that has just the name and the table. It leaves them there. */
 void names_add_portable(struct vm *vm, lua_State *L);
 
-/* For a reload, as tools.portables_of and tools.move_portable of src/builtin/tools.d.lua. */
-int names_list_portables(lua_State *L);
-int names_move_portable(lua_State *L);
-
 extern const struct library_part PORTABLE_LIBRARY;
 
 #endif

@@ -57,7 +57,7 @@ bool is_standard_global(lua_State *L);
 bool is_standard_module(const char *name);
 
 /* Replaces the key on top with its value in a kept table, and returns the type. */
-static ALWAYS_INLINE int kept_get(const struct vm *vm, lua_State *L, enum kept table) {
+static ALWAYS_INLINE int kept_get(const struct vm *vm, lua_State *L, int table) {
     lua_xmove(L, vm->store, 1);
     int type = lua_rawget(vm->store, table);
     lua_xmove(vm->store, L, 1);
@@ -76,7 +76,7 @@ static ALWAYS_INLINE int record_find(const struct vm *vm, lua_State *L) {
 }
 
 /* Pops a key and a value into a kept table. */
-static inline void kept_set(const struct vm *vm, lua_State *L, enum kept table) {
+static inline void kept_set(const struct vm *vm, lua_State *L, int table) {
     vm_push_kept(vm, L, table);
     lua_insert(L, -3);
     lua_rawset(L, -3);

@@ -1,7 +1,6 @@
 #include "lua/vm/coroutines.h"
 
 #include "lua/vm/hooks.h"
-#include "lua/vm/scripts.h"
 
 bool coroutine_is_exposed(const struct vm *vm, lua_State *thread) {
     if (!vm->has_exposed) return false;
@@ -236,49 +235,11 @@ static int get_hook(lua_State *L) {
     return 3;
 }
 
-static const struct replacement {
-    const char *library, *name;
-    lua_CFunction function;
-} REPLACEMENTS[] = {
-    {LUA_COLIBNAME, "running", running},  {LUA_COLIBNAME, "resume", resume},
-    {LUA_COLIBNAME, "wrap", wrap},        {LUA_COLIBNAME, "close", close_coroutine},
-    {LUA_DBLIBNAME, "sethook", set_hook}, {LUA_DBLIBNAME, "gethook", get_hook},
-    {LUA_GNAME, "dofile", script_dofile}, {LUA_GNAME, "loadfile", script_load},
-    {LUA_GNAME, "load", script_load},
-};
-
-static void replace_all(lua_State *L, struct vm *vm, bool undo) {
-    int replaced = lua_gettop(L) + 1;
-    vm_push_kept(vm, L, KEPT_REPLACED);
-    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    for (size_t i = 0; i < COUNT_OF(REPLACEMENTS); i++, lua_settop(L, replaced + 1)) {
-        const struct replacement *replacement = &REPLACEMENTS[i];
-        if (lua_getfield(L, replaced + 1, replacement->library) != LUA_TTABLE) continue;
-        lua_pushstring(L, replacement->name);
-        if (lua_rawget(L, -2) == LUA_TNIL) continue;
-        if (undo) {
-            lua_pop(L, 1);
-            if (lua_getfield(L, replaced, replacement->name) == LUA_TNIL) continue;
-        } else {
-            /* Ours does not call the one that it replaces, so a host's own stays. */
-            if (replacement->function == script_dofile &&
-                lua_tocfunction(L, -1) != vm->guard.internals.dofile)
-                continue;
-            lua_pushvalue(L, -1);
-            lua_setfield(L, replaced, replacement->name);
-            vm_push(L);
-            lua_insert(L, -2);
-            lua_pushcclosure(L, replacement->function, 2);
-        }
-        lua_setfield(L, -2, replacement->name);
-    }
-    lua_pop(L, 2);
-}
-
 void coroutines_open(lua_State *L, struct vm *vm) {
-    replace_all(L, vm, false);
-}
-
-void coroutines_restore(lua_State *L, struct vm *vm) {
-    replace_all(L, vm, true);
+    vm_replace(vm, L, LUA_COLIBNAME, "running", running, NULL);
+    vm_replace(vm, L, LUA_COLIBNAME, "resume", resume, NULL);
+    vm_replace(vm, L, LUA_COLIBNAME, "wrap", wrap, NULL);
+    vm_replace(vm, L, LUA_COLIBNAME, "close", close_coroutine, NULL);
+    vm_replace(vm, L, LUA_DBLIBNAME, "sethook", set_hook, NULL);
+    vm_replace(vm, L, LUA_DBLIBNAME, "gethook", get_hook, NULL);
 }

@@ -10,7 +10,6 @@
 /* Replaces the coroutine library's running, resume, wrap and close, and debug's sethook and gethook, with
  * ones that keep the guard informed and leave the coroutines of tasks alone. */
 void coroutines_open(lua_State *L, struct vm *vm);
-void coroutines_restore(lua_State *L, struct vm *vm);
 /* Whether this is a coroutine of the library's that a script has been given. */
 bool coroutine_is_exposed(const struct vm *vm, lua_State *thread);
 

@@ -19,8 +19,6 @@ static const char *weakness_of(int place) {
     case KEPT_EXPOSED:
     case KEPT_STACKS:
     case KEPT_HOOKS:
-    case KEPT_TIES:
-    case KEPT_GUARDIANS:
     case KEPT_DECLARATIONS:
     case KEPT_NAMES:
     case KEPT_C_NAMES:
@@ -60,9 +58,23 @@ lua_State *vm_new_state(struct heap *heap, bool *fixed_seed) {
 void vm_keep(struct vm *vm, lua_State *L, int place) {
     static const struct raw_table empty = {0};
     struct raw_table *table = raw_object(L, -1, RAW_TABLE);
-    vm->tables[place] = table ? table : (struct raw_table *)&empty;
+    if (place < (int)COUNT_OF(vm->tables)) vm->tables[place] = table ? table : (struct raw_table *)&empty;
     lua_xmove(L, vm->store, 1);
     lua_replace(vm->store, place);
+}
+
+int vm_add_place(struct vm *vm, lua_State *L) {
+    if (!lua_checkstack(vm->store, 1 + LUA_MINSTACK)) vm_raise_memory(L);
+    lua_xmove(L, vm->store, 1);
+    return lua_gettop(vm->store);
+}
+
+void vm_push_weak_table(lua_State *L, const char *mode) {
+    lua_newtable(L);
+    lua_createtable(L, 0, 1);
+    lua_pushstring(L, mode);
+    lua_setfield(L, -2, "__mode");
+    lua_setmetatable(L, -2);
 }
 
 void vm_open(lua_State *L, struct vm *vm) {
@@ -78,13 +90,10 @@ void vm_open(lua_State *L, struct vm *vm) {
     lua_pop(L, 1);
     memset(vm->types, TYPE_OTHER, sizeof vm->types);
     for (int place = KEPT_ANCHORS; place < KEPT_ON_ERROR; place++) {
-        lua_newtable(L);
-        if (weakness_of(place)) {
-            lua_createtable(L, 0, 1);
-            lua_pushstring(L, weakness_of(place));
-            lua_setfield(L, -2, "__mode");
-            lua_setmetatable(L, -2);
-        }
+        if (weakness_of(place))
+            vm_push_weak_table(L, weakness_of(place));
+        else
+            lua_newtable(L);
         vm_keep(vm, L, place);
     }
     lua_pushvalue(L, -1);
@@ -142,6 +151,43 @@ bool vm_shows_calls(lua_State *L) {
 }
 
 /* A function without upvalues is called in this very call, so that its errors name it as they always do. */
+/* KEPT_REPLACED has a table of Lua's own functions under the name of each library. */
+void vm_replace(struct vm *vm, lua_State *L, const char *library, const char *name, lua_CFunction function,
+                lua_CFunction only_for) {
+    int top = lua_gettop(L), functions = top + 2, original = top + 3;
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    bool has_library = lua_getfield(L, -1, library) == LUA_TTABLE;
+    lua_pushstring(L, name);
+    if (has_library && lua_rawget(L, functions) != LUA_TNIL &&
+        (!only_for || lua_tocfunction(L, original) == only_for)) {
+        vm_push_kept(vm, L, KEPT_REPLACED);
+        luaL_getsubtable(L, -1, library);
+        lua_pushvalue(L, original);
+        lua_setfield(L, -2, name);
+        vm_push(L);
+        lua_pushvalue(L, original);
+        lua_pushcclosure(L, function, 2);
+        lua_setfield(L, functions, name);
+    }
+    lua_settop(L, top);
+}
+
+void vm_undo_replacements(struct vm *vm, lua_State *L) {
+    int loaded = lua_gettop(L) + 1, replaced = loaded + 1, originals = loaded + 3, functions = loaded + 4;
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    vm_push_kept(vm, L, KEPT_REPLACED);
+    for (lua_pushnil(L); lua_next(L, replaced); lua_settop(L, replaced + 1)) {
+        if (lua_getfield(L, loaded, lua_tostring(L, -2)) != LUA_TTABLE) continue;
+        for (lua_pushnil(L); lua_next(L, originals); lua_settop(L, functions + 1)) {
+            lua_pushvalue(L, -2);
+            bool is_still_there = lua_rawget(L, functions) != LUA_TNIL;
+            lua_pop(L, 1);
+            if (is_still_there) lua_setfield(L, functions, lua_tostring(L, -2));
+        }
+    }
+    lua_settop(L, loaded - 1);
+}
+
 int vm_call_replaced(lua_State *L) {
     bool has_upvalues = lua_getupvalue(L, lua_upvalueindex(2), 1);
     lua_pop(L, has_upvalues);

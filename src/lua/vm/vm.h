@@ -4,7 +4,6 @@
 #define CORORT_LUA_VM_VM_H
 
 #include "core/kinds.h"
-#include "lua/vm/global_state.h"
 #include "lua/vm/guard.h"
 #include "work/hub.h"
 
@@ -22,7 +21,7 @@ enum type {
     TYPE_SHARE,
     TYPE_FEED,
     TYPE_FAILURE,
-    TYPE_GUARDIAN,
+    TYPE_OF_PART, /* one that an optional part defines */
     TYPE_OTHER
 };
 _Static_assert(NODE_SCOPE == NODE_KIND_COUNT - 1, "scopes are the last kind");
@@ -58,20 +57,14 @@ enum kept {
     KEPT_RESETS,       /* what built-in parts have asked rt.reset to call */
     KEPT_CALLERS,      /* functions that have started things lately, weakly; see sites.h */
     KEPT_CHOICES,      /* see choices.h */
-    KEPT_TIES,         /* see ties.h */
-    KEPT_GUARDIANS,    /* by userdata, weakly; see rewind/finalizers.h */
     KEPT_DECLARATIONS, /* by metatable, weakly; see share/declarations.h */
-    KEPT_REWINDS,      /* what scripts have asked of the end of this frame */
     KEPT_STATES,       /* see vm_add_state */
     KEPT_REPLACED,     /* Lua's own functions that the library stands in for */
-    KEPT_SCRIPTS,      /* see scripts.h */
     KEPT_ON_ERROR,     /* this and those after it start as nil */
     KEPT_LIBRARY,      /* what `require "corort"` returns */
     KEPT_DRIVER,
     KEPT_PACKAGE,
-    KEPT_GC_KEY, /* these four strings are quicker to push than to find */
-    KEPT_NAME_KEY,
-    KEPT_PATH_KEY,
+    KEPT_PATH_KEY, /* these two strings are quicker to push than to find */
     KEPT_CPATH_KEY,
     KEPT_PATH, /* what was under them when the last job started */
     KEPT_CPATH,
@@ -82,10 +75,6 @@ enum kept {
     KEPT_CATCHER,      /* the task of rt.run */
     KEPT_CAUGHT,       /* the first failure that nothing handled meanwhile */
     KEPT_TEXT,         /* the last text that was returned to C */
-    KEPT_REAL_INPUT,   /* the function that gets and sets what is held down */
-    KEPT_PLACEHOLDER,  /* the metatable of what a durable wait could not keep */
-    KEPT_KILL_WATCHER, /* these two: see kill_watcher.h */
-    KEPT_BEFORE_KILL,
     KEPT_METATABLES,
 };
 
@@ -95,7 +84,6 @@ struct vm {
     bool finalizing;   /* it is closing from a finalizer, so being in one is no objection */
     bool in_finalizer; /* one that the library has called itself, of which Lua does not know */
     bool has_exposed;
-    unsigned unfinished_opens; /* one that raised may have left a file that is garbage, and no tie */
     lua_State *main, *store;
     lua_State *scripts_thread; /* the innermost coroutine that a script resumed itself */
     struct heap *heap;
@@ -105,12 +93,7 @@ struct vm {
     bool blocked;           /* the worker's last yield was for a channel */
     size_t unseen_bytes;    /* of the buffers and channels that it has been given */
     struct copier *copier;
-    uint32_t scripts, script_changes; /* see scripts.h */
-    int hook_loans;                   /* that are under way; see hook_loans.h */
-    /* See string_cache.h. The filler is set only while a run is recorded or replayed. */
-    void *string_cache_filler;
-    bool has_cached_long_string;
-    struct global_state global_state; /* only in a rewindable runtime */
+    int hook_loans; /* that are under way; see hook_loans.h */
     /* What some places of the store have, if there are shortcuts, and else a table that is empty. */
     struct raw_table *tables[KEPT_METATABLES + TYPE_OTHER];
     /* A hash table by address. */
@@ -138,6 +121,11 @@ void vm_close(lua_State *L, struct vm *vm);
 /* Pops a value into a place of the store. */
 void vm_keep(struct vm *vm, lua_State *L, int place);
 
+/* Pops a value into a new place of the store, and returns that place. May raise. */
+int vm_add_place(struct vm *vm, lua_State *L);
+/* Pushes a new table whose __mode is `mode`. May raise. */
+void vm_push_weak_table(lua_State *L, const char *mode);
+
 static inline bool vm_is_in_finalizer(const struct vm *vm, lua_State *L) {
     return vm->in_finalizer || lua_gc(L, LUA_GCISRUNNING) < 0;
 }
@@ -151,6 +139,13 @@ void *vm_add_state(struct vm *vm, lua_State *L, size_t size);
 
 /* Whether vm_call_address tells calls apart. For inside a C function; may raise. */
 bool vm_shows_calls(lua_State *L);
+
+/* Puts `function` in the place of a function of one of Lua's libraries, if the state has that. With
+ * `only_for`, any other function that it finds there stays. May raise. */
+void vm_replace(struct vm *vm, lua_State *L, const char *library, const char *name, lua_CFunction function,
+                lua_CFunction only_for);
+/* Puts back all that vm_replace has replaced, for a state that outlives the runtime. May raise. */
+void vm_undo_replacements(struct vm *vm, lua_State *L);
 
 /* For a function that stands in for one of Lua's, which is its second upvalue: calls that, and returns as it.
  */

@@ -57,7 +57,7 @@ end
 local function load_builtin(name)
   local folder = assert(package.searchpath("model.init", package.path)):gsub("init%.lua$", "../../../src/builtin/")
   local tools = { raise = function(message) error(message, 0) end, read_entries = combinators.read_entries }
-  return assert(loadfile(folder .. "corort/" .. name .. ".lua"))(rt, tools)
+  return assert(loadfile(folder .. name .. ".lua"))(rt, tools)
 end
 
 rt.as_completed, rt.semaphore = load_builtin "as_completed", load_builtin "semaphore"

@@ -11,8 +11,7 @@ enum tray_place {
     TRAY_LIBRARY,      /* as it was before any script could change it */
     TRAY_ENDED,        /* the last handle that ended inside its own start */
     TRAY_ANSWER,       /* what the last call of the API gave the host a pointer into */
-    TRAY_EVENT,        /* the table in which input is fed */
-    TRAY_PLACES = TRAY_EVENT,
+    TRAY_PLACES = TRAY_ANSWER,
 };
 
 /* One call of a native task, or of a host's callback. */

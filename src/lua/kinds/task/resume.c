@@ -10,6 +10,7 @@
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
+#include "lua/runtime/words.h"
 #include "lua/vm/hook_loans.h"
 
 #include <math.h>
@@ -86,8 +87,10 @@ static NOINLINE int fail_for_trip(struct corort *rt, lua_State *L, struct object
     return TURN_FAILED;
 }
 
-static NOINLINE int fail_outside_step(struct corort *rt, lua_State *L, struct object *task) {
-    vm_push_message(L, "coroutine.yield " OUTSIDE_A_STEP);
+static NOINLINE int fail_for_refused_yield(struct corort *rt, lua_State *L, struct object *task) {
+    char message[WHERE_SIZE] = "";
+    words_add(message, "coroutine.yield %s", rt->wait_refusal);
+    vm_push_message(L, message);
     failure_wrap(rt, L, task, coroutine_of(task)->thread);
     return TURN_FAILED;
 }
@@ -97,7 +100,7 @@ static NOINLINE int after_plain_yield(struct corort *rt, lua_State *L, struct ob
     lua_State *thread = coroutine_of(task)->thread;
     if (UNLIKELY(guard_is_tripped(&rt->vm.guard))) return fail_for_trip(rt, L, task);
     if (UNLIKELY(object_is_killed(task))) return TURN_WAITS;
-    if (UNLIKELY(!rt->vm.guard.yielder)) return fail_outside_step(rt, L, task);
+    if (UNLIKELY(!rt->vm.guard.yielder)) return fail_for_refused_yield(rt, L, task);
     guard_yield(rt, task, thread, values);
     if (!values) return wait_begin_next_frame(rt, task);
     if (UNLIKELY(values > 1)) lua_pop(thread, values - 1);

@@ -1,0 +1,84 @@
+/* The interface between the core and its optional parts. The core calls a part only through these hooks, and
+ * knows the parts only as the list PARTS, which src/parts/parts.c defines. A part may call all of the core.
+ *
+ * Any field of a part may be NULL or 0. A hook must not raise, unless its comment says that it may. */
+#ifndef CORORT_LUA_RUNTIME_PART_H
+#define CORORT_LUA_RUNTIME_PART_H
+
+#include "lua/runtime/runtime.h"
+
+/* What a runtime is built on. It is made before the runtime, and freed after the Lua state is closed. */
+struct foundation {
+    corort_config config;
+    struct hub *hub;
+    /* The driver makes whichever of these two the parts and the host have left NULL. */
+    struct heap *heap;
+    lua_State *L;
+    /* These two are copied to the fields of the runtime that have the same names. */
+    struct external *external;
+    bool repeatable;
+};
+
+/* A file of Lua that is built into the library; see driver/builtins.h. */
+struct builtin {
+    const char *name, *chunk_name;
+    const unsigned char *source;
+    size_t size;
+};
+#define BUILTIN(name, source)                                                                                \
+    { name, BUILTIN_CHUNK name, source, sizeof(source) }
+
+struct part {
+    struct library_part library;
+    /* The loaders of the modules that scripts can require. Workers get them too. */
+    const luaL_Reg *modules;
+    /* The part's Lua files, and the private functions that those files get. Each list ends with a NULL name.
+     */
+    const struct builtin *builtins;
+    const luaL_Reg *tools;
+    /* The size of the zeroed state that each runtime keeps for the part, in `part_states`. */
+    size_t state_size;
+
+    /* Runs before there is a runtime. It may change the config, refuse it, or fill in the foundation. */
+    corort_status (*prepare)(struct foundation *foundation);
+    /* Runs last when a runtime is made. It may raise. */
+    void (*open)(struct corort *rt, lua_State *L);
+    /* Runs when all scripts have ended, if `open` was called, even if that raised. */
+    void (*close)(struct corort *rt, lua_State *L);
+    /* Frees what `prepare` put in the foundation, and sets those fields to NULL. It always runs. */
+    void (*release)(struct foundation *foundation);
+
+    /* Runs before time advances, and may change the frame's `dt`. */
+    void (*begin_frame)(struct corort *rt, lua_State *L, double *dt);
+    /* Runs when the frame is over and no script is running. */
+    void (*end_frame)(struct corort *rt, lua_State *L);
+    /* Returns true if `end_frame` has work to do, so that the host must not sleep. */
+    bool (*needs_frame)(const struct corort *rt);
+    /* Runs at the end of each script's turn, but only while the runtime's `parts_watch_turns` is set. */
+    void (*end_turn)(struct corort *rt);
+
+    /* These two surround a kill of a managed task, or of the contents of the root or a group. `segment` is
+     * SEGMENT_ANY, unless the kill is for one segment only. */
+    void (*begin_kill)(struct corort *rt, lua_State *L, struct object *target, enum segment segment);
+    void (*end_kill)(struct corort *rt, lua_State *L);
+    /* Runs when somebody kills the handle on top of the stack after its object has ended. */
+    void (*kill_ended)(struct corort *rt, lua_State *L);
+    /* Runs when a game that has quit is about to go on, as it does after rt.reset. */
+    void (*restart)(struct corort *rt, lua_State *L);
+
+    /* The next three may raise. This one runs when the chunk on top has been loaded. `module` may be NULL. */
+    void (*load_chunk)(struct corort *rt, lua_State *L, const char *module);
+    /* Runs when the userdata on top has been made to refer to a buffer or a shared channel. */
+    void (*make_share)(struct corort *rt, lua_State *L);
+    /* Runs when rt.portable declares the type whose metatable is at that index. */
+    void (*declare_type)(struct corort *rt, lua_State *L, int metatable);
+};
+
+extern const struct part *const PARTS[PART_COUNT];
+
+/* Calls one hook of each part that has it. */
+#define CALL_PARTS(hook, ...)                                                                                \
+    for (int part = 0; part < PART_COUNT; part++)                                                            \
+        if (PARTS[part]->hook) PARTS[part]->hook(__VA_ARGS__)
+
+#endif

@@ -1,0 +1,21 @@
+/* The input part: the module corort.input, which is written in Lua, and the C API that feeds it. This header
+ * has what the rewind part needs, to record events and to keep a restore from changing what is held down. */
+#ifndef CORORT_PARTS_INPUT_INPUT_H
+#define CORORT_PARTS_INPUT_INPUT_H
+
+#include "parts/parts.h"
+
+/* A filter sees each event that the host feeds from outside any script, and returns false to drop it. An
+ * event whose type is 0 stands for a reset. */
+typedef bool (*input_filter)(struct corort *rt, const corort_input_event *event);
+void input_set_filter(struct corort *rt, input_filter filter);
+
+/* Feeds an event without asking the filter. */
+corort_status input_feed(struct corort *rt, corort_input_event *event);
+
+/* Pushes what the player really holds down, as plain data, or nil if no script has loaded the module. The
+ * second function pops such a value and puts it back. Both may raise. */
+void input_push_real(struct corort *rt, lua_State *L);
+void input_set_real(struct corort *rt, lua_State *L);
+
+#endif

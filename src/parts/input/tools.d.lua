@@ -1,0 +1,26 @@
+---@meta _
+-- The private functions that corort.input gets from input.c.
+-- luacheck: no unused
+
+---@class corort.InputTools
+local tools = {}
+
+---Whether the running task or callback is under the scope.
+---@param scope corort.Scope
+---@return boolean
+function tools.is_inside(scope) end
+
+---Numbers an input event that is about to be delivered.
+---@return integer event
+function tools.begin_event() end
+
+---As scope:fire, or with no scope signal:fire, but only for those who were listening when the event got its number.
+---@param event integer
+---@param scope corort.Scope?
+---@param signal corort.Signal
+---@param ... any
+function tools.fire(event, scope, signal, ...) end
+
+---Has rt.restore call `exchange()` before it puts the game back, and `exchange(result)` afterwards.
+---@param exchange fun(real: table?): table?
+function tools.keep_real(exchange) end

@@ -1,0 +1,313 @@
+#include "parts/rewind/arena.h"
+
+#include "base/invariant.h"
+#include "base/list.h"
+#include "parts/rewind/platform/address_space.h"
+
+#include <string.h>
+
+enum {
+    BINS = 64, /* two for each power of two */
+    MOST_TRIES_IN_A_BIN = 8,
+    PAGES_IN_A_GROUP = 32,
+    MOST_LEFT_OUT = 16,
+    SHORTEST_GAP = 256,    /* copying over a shorter one is cheaper than a new run */
+    SMALL_ARENA = 4 << 20, /* below this, huge pages would waste more than they save */
+    LEAST_CAPACITY = 4 << 20,
+    PLACES_TRIED = 64,
+};
+
+/* The bytes of address space that an arena takes by default. WebAssembly cannot reserve memory without using
+ * it. */
+#ifdef __wasm__
+#define DEFAULT_REWIND_CAPACITY ((size_t)128 << 20)
+#else
+#define DEFAULT_REWIND_CAPACITY ((size_t)(sizeof(void *) > 4 ? 4094 : 512) << 20)
+#endif
+
+enum use { FREE, TAKEN, PAGES };
+
+/* A free one is followed by its link in a bin. */
+struct block {
+    _Alignas(16) uint32_t units; /* of its own size, itself included */
+    uint32_t units_before;
+    enum use use;
+};
+
+struct range {
+    const char *start, *end;
+};
+
+struct arena {
+    /* No image has these, so a restore leaves them as they are. */
+    struct memory_source source;
+    size_t capacity, committed;
+    struct range left_out[MOST_LEFT_OUT]; /* in order */
+    size_t left_out_count;
+
+    /* In every image. */
+    struct block *top; /* after the last block, which is never a free one; only its units_before counts */
+    char *next_page, *end_of_pages;
+    uint64_t filled_bins; /* some may have emptied since */
+    struct list bins[BINS];
+    struct block first;
+};
+
+static struct list *link_of(struct block *block) {
+    return (struct list *)(void *)(block + 1);
+}
+
+static unsigned bin_for(uint32_t units) {
+    unsigned power = (unsigned)highest_bit(units);
+    return 2 * power + (units >> (power - 1) & 1);
+}
+
+/* Lua hashes the low 32 bits of an address, so those are to be the same in every run. Aligning an address of
+ * the system's choice would take 4 GB more, which a limit may forbid, so a row of places that are usually
+ * free is tried first. A process's first arena then has the same address in every run. */
+static void *reserve_arena(size_t capacity) {
+    const bool wide = sizeof(void *) > 4;
+    const size_t alignment = wide ? (size_t)(UINT64_C(1) << 32) : HUGE_PAGE_SIZE;
+    uintptr_t place = (uintptr_t)(wide ? UINT64_C(128) << 30 : UINT64_C(512) << 20);
+    for (int tries = wide ? PLACES_TRIED : 1; tries--; place += alignment) {
+        void *memory =
+            address_space_reserve_at((void *)place, capacity); /* NOLINT(performance-no-int-to-ptr) */
+        if (memory) return memory;
+    }
+    return address_space_reserve(capacity, alignment);
+}
+
+static size_t half_of(size_t capacity) {
+    return capacity / 2 < LEAST_CAPACITY ? LEAST_CAPACITY : capacity / 2 - capacity / 2 % HUGE_PAGE_SIZE;
+}
+
+/* Where addresses are scarce, it takes half of what it could, which leaves room for snapshots and threads. */
+static void *reserve_up_to(size_t *capacity) {
+    void *memory = reserve_arena(*capacity);
+    if (memory) return memory;
+    while (!memory && *capacity > LEAST_CAPACITY) memory = reserve_arena(*capacity = half_of(*capacity));
+    if (!memory) return NULL;
+    address_space_release(memory, *capacity);
+    return reserve_arena(*capacity = half_of(*capacity));
+}
+
+static bool commit_up_to(struct arena *arena, size_t size) {
+    if (size <= arena->committed) return true;
+    size = (size + HUGE_PAGE_SIZE - 1) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
+    if (!address_space_commit((char *)arena + arena->committed, size - arena->committed, size > SMALL_ARENA))
+        return false;
+    arena->committed = size;
+    return true;
+}
+
+static void *take_page_for_pool(struct memory_source *source) {
+    return arena_take_page((struct arena *)source);
+}
+
+static void *resize_for_heap(struct memory_source *source, void *block, size_t size) {
+    return arena_resize((struct arena *)source, block, size);
+}
+
+struct arena *arena_create(size_t capacity) {
+    if (!capacity) capacity = DEFAULT_REWIND_CAPACITY;
+    if (capacity < LEAST_CAPACITY) capacity = LEAST_CAPACITY;
+    if (capacity / sizeof(struct block) > UINT32_MAX) return NULL;
+    capacity -= capacity % HUGE_PAGE_SIZE;
+    struct arena *arena = reserve_up_to(&capacity);
+    if (!arena) return NULL;
+    if (!address_space_commit(arena, HUGE_PAGE_SIZE, false)) {
+        address_space_release(arena, capacity);
+        return NULL;
+    }
+    *arena = (struct arena){.source = {take_page_for_pool, resize_for_heap},
+                            .capacity = capacity,
+                            .committed = HUGE_PAGE_SIZE,
+                            .top = &arena->first};
+    for (int bin = 0; bin < BINS; bin++) list_init(&arena->bins[bin]);
+    return arena;
+}
+
+void arena_destroy(struct arena *arena) {
+    address_space_release(arena, arena->capacity);
+}
+
+static void set_units(struct block *block, uint32_t units) {
+    block[units].units_before = block->units = units;
+}
+
+static void release(struct arena *arena, struct block *block) {
+    struct block *after = block + block->units, *before = block - block->units_before;
+    uint32_t units = block->units;
+    if (before != block && before->use == FREE) {
+        list_remove(link_of(before));
+        units += before->units;
+        block = before;
+    }
+    if (after == arena->top) {
+        arena->top = block;
+        return;
+    }
+    if (after->use == FREE) {
+        list_remove(link_of(after));
+        units += after->units;
+    }
+    set_units(block, units);
+    block->use = FREE;
+    list_prepend(&arena->bins[bin_for(units)], link_of(block));
+    arena->filled_bins |= UINT64_C(1) << bin_for(units);
+}
+
+static void trim(struct arena *arena, struct block *block, uint32_t units) {
+    uint32_t rest = block->units - units;
+    if (rest < 2) return;
+    set_units(block, units);
+    set_units(block + units, rest);
+    release(arena, block + units);
+}
+
+static struct block *take_from_bins(struct arena *arena, uint32_t units) {
+    for (uint64_t bins = arena->filled_bins >> bin_for(units) << bin_for(units); bins; bins &= bins - 1) {
+        struct list *bin = &arena->bins[lowest_bit(bins)], *link = bin->next;
+        if (link == bin) arena->filled_bins &= ~(UINT64_C(1) << lowest_bit(bins));
+        for (int tries = 0; link != bin && tries < MOST_TRIES_IN_A_BIN; link = link->next, tries++) {
+            struct block *block = (struct block *)(void *)link - 1;
+            if (block->units < units) continue;
+            list_remove(link);
+            return block;
+        }
+    }
+    return NULL;
+}
+
+/* For the last block, or for `top` itself. */
+static bool extend(struct arena *arena, struct block *block, uint32_t units) {
+    size_t offset = (size_t)((char *)block - (char *)arena);
+    if (units >= (arena->capacity - offset) / sizeof *block) return false;
+    if (!commit_up_to(arena, offset + ((size_t)units + 1) * sizeof *block)) return false;
+    set_units(block, units);
+    arena->top = block + units;
+    return true;
+}
+
+static struct block *take(struct arena *arena, uint32_t units, enum use use) {
+    struct block *block = take_from_bins(arena, units);
+    if (!block && !extend(arena, block = arena->top, units)) return NULL;
+    block->use = use;
+    trim(arena, block, units);
+    return block;
+}
+
+static uint32_t units_for(size_t size) {
+    return (uint32_t)((size + sizeof(struct block) - 1) / sizeof(struct block) + 1);
+}
+
+void *arena_resize(struct arena *arena, void *bytes, size_t size) {
+    struct block *block = bytes ? (struct block *)bytes - 1 : NULL;
+    INVARIANT(!block || block->use == TAKEN);
+    if (!size) {
+        if (block) release(arena, block);
+        return NULL;
+    }
+    if (size > arena->capacity - HUGE_PAGE_SIZE / 2) return NULL;
+    uint32_t units = units_for(size);
+    if (block && units <= block->units) {
+        trim(arena, block, units);
+        return bytes;
+    }
+    if (block && block + block->units == arena->top && extend(arena, block, units)) return bytes;
+    struct block *moved = take(arena, units, TAKEN);
+    if (!moved) return NULL;
+    if (!block) return moved + 1;
+    memcpy(moved + 1, bytes, (block->units - 1) * sizeof *block);
+    release(arena, block);
+    return moved + 1;
+}
+
+static char *first_page_in(const struct block *group) {
+    return (char *)(group + 1) + (POOL_PAGE_SIZE - (uintptr_t)(group + 1) % POOL_PAGE_SIZE) % POOL_PAGE_SIZE;
+}
+
+void *arena_take_page(struct arena *arena) {
+    if (arena->next_page == arena->end_of_pages) {
+        struct block *group = take(arena, units_for((size_t)(PAGES_IN_A_GROUP + 1) * POOL_PAGE_SIZE), PAGES);
+        if (!group) return NULL;
+        arena->next_page = first_page_in(group);
+        arena->end_of_pages = arena->next_page + (size_t)PAGES_IN_A_GROUP * POOL_PAGE_SIZE;
+    }
+    arena->next_page += POOL_PAGE_SIZE;
+    return arena->next_page - POOL_PAGE_SIZE;
+}
+
+void arena_leave_out(struct arena *arena, const void *bytes, size_t size) {
+    INVARIANT(arena->left_out_count < MOST_LEFT_OUT);
+    size_t place = arena->left_out_count++;
+    for (; place && arena->left_out[place - 1].start > (const char *)bytes; place--)
+        arena->left_out[place] = arena->left_out[place - 1];
+    arena->left_out[place] = (struct range){bytes, (const char *)bytes + size};
+}
+
+/* An image is a row of runs, each of which is a struct range and then those bytes. */
+struct saving {
+    const struct arena *arena;
+    char *image;
+    size_t size, passed; /* of the ranges that are left out */
+    struct range run;    /* not yet written */
+};
+
+static void write_range(struct saving *saving, struct range range) {
+    if (range.start >= range.end) return;
+    size_t length = (size_t)(range.end - range.start);
+    if (saving->image) {
+        memcpy(saving->image + saving->size, &range, sizeof range);
+        memcpy(saving->image + saving->size + sizeof range, range.start, length);
+    }
+    saving->size += sizeof range + length;
+}
+
+static void write_run(struct saving *saving) {
+    const struct arena *arena = saving->arena;
+    struct range run = saving->run;
+    for (; saving->passed < arena->left_out_count && arena->left_out[saving->passed].start < run.end;
+         saving->passed++) {
+        write_range(saving, (struct range){run.start, arena->left_out[saving->passed].start});
+        run.start = arena->left_out[saving->passed].end;
+    }
+    write_range(saving, run);
+}
+
+static void add_to_run(struct saving *saving, const void *bytes, size_t size) {
+    if ((const char *)bytes - saving->run.end >= SHORTEST_GAP) {
+        write_run(saving);
+        saving->run.start = bytes;
+    }
+    saving->run.end = (const char *)bytes + size;
+}
+
+size_t arena_save(const struct arena *arena, used_bytes_fn used_bytes, void *image) {
+    struct saving saving = {arena, image, 0, 0, {(const char *)&arena->top, (const char *)&arena->first}};
+    const struct block *block = &arena->first;
+    for (; block != arena->top; block += block->units) {
+        add_to_run(&saving, block,
+                   (block->use == TAKEN  ? block->units
+                    : block->use == FREE ? 2
+                                         : 1) *
+                       sizeof *block);
+        if (block->use != PAGES) continue;
+        const char *page = first_page_in(block);
+        for (int i = 0; i < PAGES_IN_A_GROUP && page != arena->next_page; i++, page += POOL_PAGE_SIZE)
+            add_to_run(&saving, page, used_bytes(page));
+    }
+    add_to_run(&saving, block, sizeof *block);
+    write_run(&saving);
+    return saving.size;
+}
+
+void arena_restore(struct arena *arena, const void *image, size_t size) {
+    for (const char *at = image, *end = at + size; at < end;) {
+        struct range run;
+        memcpy(&run, at, sizeof run);
+        INVARIANT(run.start > (char *)arena && run.end <= (char *)arena + arena->committed);
+        memcpy((char *)arena + (run.start - (char *)arena), at + sizeof run, (size_t)(run.end - run.start));
+        at += sizeof run + (size_t)(run.end - run.start);
+    }
+}

@@ -1,0 +1,386 @@
+#include "parts/rewind/recording.h"
+
+#include "base/hash.h"
+#include "core/pass.h"
+#include "lua/driver/frame.h"
+#include "lua/runtime/delivery.h"
+#include "lua/runtime/words.h"
+#include "parts/input/input.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+enum { FIRST_READ = 64 << 10, EXIT_DIFFERED = 4, LONGEST_INTERNED = 40 };
+#define NO_SUCH_TAG ((enum tape_tag)1)
+
+/* ---- Records ---- */
+
+struct tape_writer *record_begin(struct corort *rt, enum tape_tag tag) {
+    tape_put(&recording_of(rt)->writer, tag);
+    return &recording_of(rt)->writer;
+}
+
+struct tape_reader *replay_take(struct corort *rt, enum tape_tag tag) {
+    struct tape_reader *tape = &recording_of(rt)->reader;
+    if (!is_replaying(rt) || tape_peek(tape) != tag) return NULL;
+    tape->at++;
+    return tape;
+}
+
+void replay_name_actor(const struct corort *rt, char text[WHERE_SIZE], uint64_t actor) {
+    corort_value name = corort_nil();
+    struct tape_reader tape = recording_of(rt)->start;
+    for (; tape.at < recording_of(rt)->reader.at; tape_skip(&tape)) {
+        struct tape_reader record = tape;
+        if (tape_get(&record) == TAPE_NAME && tape_get(&record) == actor) name = tape_get_value(&record);
+    }
+    if (name.type == CORORT_STRING && name.as.string.length < WHERE_SIZE)
+        words_add(text, "%.*s", (int)name.as.string.length, name.as.string.bytes);
+    else
+        words_add(text, "a task");
+}
+
+static void describe_next_record(struct corort *rt, char *text) {
+    struct tape_reader *tape = &recording_of(rt)->reader;
+    while (tape_peek(tape) == TAPE_NAME) tape_skip(tape);
+    enum tape_tag tag = tape_peek(tape);
+    if (replay_take(rt, TAPE_TURN)) {
+        replay_name_actor(rt, text, actor_after(recording_of(rt)->last_actor, tape_get(tape)));
+        words_add(text, " ran");
+        return;
+    }
+    words_add(text, tag == TAPE_READING ? "a script read a clock, a job or a channel, or quit"
+                    : tag == TAPE_INPUT ? "the host fed input"
+                    : tag == TAPE_FRAME || tag == TAPE_END ? "nothing more ran in this frame"
+                                                           : "a job or the host sent something");
+}
+
+void replay_differ(struct corort *rt, const char *now, const char *then) {
+    char text[3 * WHERE_SIZE];
+    recording_of(rt)->state = CORORT_REPLAY_DIFFERED;
+    (void)snprintf(text, sizeof text,
+                   "corort: the replay differs in frame %llu\n  now: %s\n  in the recording: %s\n",
+                   (unsigned long long)rt->scheduler.main.frame, now, then);
+    report_deliver_text(&rt->config, text);
+    runtime_request_quit(rt, EXIT_DIFFERED);
+}
+
+struct tape_reader *replay_expect(struct corort *rt, enum tape_tag tag, const char *happening) {
+    struct tape_reader *tape = replay_take(rt, tag);
+    if (tape) return tape;
+    if (tape_peek(&recording_of(rt)->reader) == TAPE_EXHAUSTED) {
+        recording_stop(rt, false);
+        return NULL;
+    }
+    char now[WHERE_SIZE] = "", then[WHERE_SIZE] = "";
+    if (runtime_is_in_script(rt)) words_add_actor(rt, now, rt->context.self);
+    words_add(now, "%s%s", now[0] ? " " : "", happening);
+    describe_next_record(rt, then);
+    replay_differ(rt, now, then);
+    return NULL;
+}
+
+static uint64_t read_number(struct corort *rt, enum reading reading, uint64_t value) {
+    if (is_recording(rt)) {
+        tape_put(record_begin(rt, TAPE_READING), reading);
+        tape_put(&recording_of(rt)->writer, value);
+    }
+    if (!is_replaying(rt)) return value;
+    struct tape_reader ahead = recording_of(rt)->reader;
+    bool agrees = tape_get(&ahead) == TAPE_READING && tape_get(&ahead) == reading;
+    const char *happening = reading == READING_QUIT      ? "quit"
+                            : reading < READING_PROGRESS ? "read a clock"
+                                                         : "looked at a job or a channel";
+    struct tape_reader *tape = replay_expect(rt, agrees ? TAPE_READING : NO_SUCH_TAG, happening);
+    if (!tape) return value;
+    tape_get(tape);
+    return tape_get(tape);
+}
+
+static void report_write_error(struct corort *rt) {
+    char text[WHERE_SIZE] = "";
+    words_add(text, "corort: cannot write the recording: %s\n", strerror(recording_of(rt)->writer.error));
+    report_deliver_text(&rt->config, text);
+}
+
+void recording_flush(struct corort *rt) {
+    if (!is_recording(rt)) return;
+    tape_flush(&recording_of(rt)->writer);
+    if (recording_of(rt)->writer.error) recording_stop(rt, false);
+}
+
+void recording_stop(struct corort *rt, bool whole) {
+    struct recording *recording = recording_of(rt);
+    if (is_replaying(rt)) {
+        bool cut = tape_peek(&recording->reader) == TAPE_EXHAUSTED;
+        recording->state = cut ? CORORT_REPLAY_CUT_OFF : CORORT_TAPE_ENDED;
+        if (cut && !whole) runtime_request_quit(rt, 0);
+    }
+    if (!is_recording(rt)) return;
+    if (whole) record_begin(rt, TAPE_END);
+    tape_close(&recording->writer);
+    recording->state = CORORT_TAPE_ENDED;
+    if (recording->writer.error) report_write_error(rt);
+}
+
+/* ---- Input ---- */
+
+#if CORORT_WITH_INPUT
+
+/* Between frames, or else how much of the frame is left. */
+static uint64_t point_in_frame(corort *rt) {
+    const struct timeline *timeline = &rt->scheduler.main;
+    return driver_of(rt)->in_frame ? 1 + timeline_upcoming(timeline) + 8 * (uint64_t)timeline->steps_left : 0;
+}
+
+static bool record_event(corort *rt, const corort_input_event *event) {
+    if (!is_recording(rt)) return !is_replaying(rt);
+    struct tape_writer *tape = record_begin(rt, TAPE_INPUT);
+    tape_put(tape, point_in_frame(rt));
+    tape_put(tape, event->type);
+    tape_put_value(tape, event->which);
+    tape_put_double(tape, event->x);
+    tape_put_double(tape, event->y);
+    tape_put_double(tape, event->value);
+    tape_put(tape, event->has_time);
+    tape_put_double(tape, event->time);
+    recording_flush(rt);
+    return true;
+}
+
+static void feed_recorded_input(corort *rt) {
+    struct recording *recording = recording_of(rt);
+    while (is_replaying(rt) && !recording->feeding) {
+        struct tape_reader tape = recording->reader;
+        if (tape_get(&tape) != TAPE_INPUT || tape_get(&tape) != point_in_frame(rt)) return;
+        corort_input_event event = {.type = (corort_input_type)(tape_get(&tape) & 0xff)};
+        event.which = tape_get_value(&tape);
+        event.x = tape_get_double(&tape);
+        event.y = tape_get_double(&tape);
+        event.value = tape_get_double(&tape);
+        event.has_time = tape_get(&tape);
+        event.time = tape_get_double(&tape);
+        recording->reader = tape;
+        recording->feeding = true;
+        input_feed(rt, &event);
+        recording->feeding = false;
+    }
+}
+
+#else
+
+static void feed_recorded_input(corort *rt) {
+    if (is_replaying(rt) && tape_peek(&recording_of(rt)->reader) == TAPE_INPUT)
+        replay_differ(rt, "input needs a build of corort with CORORT_WITH_INPUT", "the host fed input");
+}
+
+#endif
+
+/* ---- Frames ---- */
+
+static double replay_next_dt(struct corort *rt) {
+    feed_recorded_input(rt);
+    struct tape_reader ahead = recording_of(rt)->reader;
+    if (!is_replaying(rt) || tape_get(&ahead) != TAPE_FRAME) return -1;
+    double dt = tape_get_double(&ahead);
+    return isfinite(dt) && dt >= 0 ? dt : 0;
+}
+
+double recording_begin_frame(struct corort *rt, lua_State *L, double dt) {
+    if (is_recording(rt)) tape_put_double(record_begin(rt, TAPE_FRAME), dt);
+    if (!is_replaying(rt)) return dt;
+    recording_of(rt)->widenings = 0;
+    double recorded = replay_next_dt(rt);
+    if (replay_take(rt, TAPE_END)) {
+        recording_of(rt)->state = CORORT_TAPE_ENDED;
+        runtime_request_quit(rt, 0);
+    }
+    struct tape_reader *tape =
+        is_replaying(rt) ? replay_expect(rt, TAPE_FRAME, "nothing more ran in this frame") : NULL;
+    if (tape) tape_get_double(tape);
+    if (!is_replaying(rt)) frame_settle(rt, L); /* a replay that is over plays no further frame */
+    return tape ? recorded : 0;
+}
+
+/* ---- The standard library's clocks ---- */
+
+static struct corort *runtime_if_open(lua_State *L) {
+    return vm_of(L)->closed ? NULL : vm_of(L)->runtime;
+}
+
+static lua_Integer read_date(lua_State *L) {
+    return (lua_Integer)external_read(runtime_if_open(L), READING_DATE, (uint64_t)time(NULL));
+}
+
+static int os_clock(lua_State *L) {
+    vm_call_replaced(L);
+    lua_pushnumber(
+        L, (lua_Number)external_read_double(runtime_if_open(L), READING_CPU_TIME, lua_tonumber(L, -1)));
+    return 1;
+}
+
+static int os_time(lua_State *L) {
+    if (!lua_isnoneornil(L, 1)) return vm_call_replaced(L);
+    lua_pushinteger(L, read_date(L));
+    return 1;
+}
+
+static int os_date(lua_State *L) {
+    if (lua_isnoneornil(L, 2)) {
+        lua_settop(L, 1);
+        lua_pushinteger(L, read_date(L));
+    }
+    return vm_call_replaced(L);
+}
+
+static int math_randomseed(lua_State *L) {
+    if (lua_isnone(L, 1))
+        lua_pushinteger(L, (lua_Integer)external_read(runtime_if_open(L), READING_SEED, system_now()));
+    return vm_call_replaced(L);
+}
+
+/* ---- Lua's cache of strings ----
+ *
+ * lua_pushstring keeps a cache by the address of the C string. For a string that is too long to be interned,
+ * a hit saves an allocation. So where the system put the program would decide the addresses of all later
+ * objects, and with them the order of `pairs`. To prevent that, each long string is taken out of the cache
+ * before the next allocation or instruction. */
+
+static void uncache_if_needed(struct guard *guard) {
+    struct vm *vm = CONTAINER_OF(guard, struct vm, guard);
+    struct rewind *rewind = rewind_of(vm->runtime);
+    if (rewind->has_cached_long_string)
+        uncache_long_strings(&rewind->global_state, vm->main, rewind->string_cache_filler);
+    rewind->has_cached_long_string = false;
+}
+
+/* Lua caches a string only after this has returned. A hook of the script's own is left alone, since an alert
+ * would restart its count. */
+static void *allocate_and_uncache(void *user, void *block, size_t old_size, size_t new_size) {
+    struct vm *vm = user;
+    uncache_if_needed(&vm->guard);
+    if (!block && old_size == LUA_TSTRING && new_size > LONGEST_INTERNED) {
+        rewind_of(vm->runtime)->has_cached_long_string = true;
+        lua_State *running = RELAXED_LOAD(vm->guard.active);
+        if (guard_depth(&vm->guard) && !lua_gethook(running)) guard_alert(running);
+    }
+    return heap_allocate(vm->heap, block, old_size, new_size);
+}
+
+/* ---- Opening and closing ---- */
+
+void recording_refuse(const corort_config *config, const char *problem) {
+    char text[2 * WHERE_SIZE];
+    (void)snprintf(text, sizeof text, "corort: cannot %s %.400s: %s\n",
+                   config->replay ? "replay" : "record to", config->replay ? config->replay : config->record,
+                   problem);
+    report_deliver_text(config, text);
+}
+
+/* Returns an errno. `file_size` is the room that it took. */
+static int read_file(struct hub *hub, struct recording *recording, const char *path, size_t *size) {
+    FILE *file = fopen(path, "rb");
+    if (!file) return errno;
+    int error = 0;
+    while (!error && *size == recording->file_size) {
+        size_t capacity = *size ? 2 * *size : FIRST_READ;
+        unsigned char *bytes =
+            capacity > *size ? memory_resize(&hub->memory, recording->file, *size, capacity) : NULL;
+        error = bytes ? 0 : ENOMEM;
+        if (!bytes) break;
+        recording->file = bytes;
+        recording->file_size = capacity;
+        *size += fread(bytes + *size, 1, capacity - *size, file);
+        if (ferror(file)) error = errno ? errno : EIO;
+        if (*size == FIRST_READ && bytes[1] != 'c') break; /* an endless device, perhaps */
+    }
+    (void)fclose(file);
+    return error;
+}
+
+static const char *begin_replay(struct hub *hub, corort_config *config, struct recording *recording,
+                                char *problem) {
+    size_t size = 0;
+    int error = read_file(hub, recording, config->replay, &size);
+    if (error) return strerror(error);
+    if (!tape_unpack(&recording->reader, recording->file, size, problem)) return problem;
+    config->seed = (int64_t)tape_get(&recording->reader);
+    recording->start = recording->reader;
+    recording->state = CORORT_REPLAYING;
+    return NULL;
+}
+
+static const char *begin_recording(corort_config *config, struct recording *recording) {
+    if (!config->seeded) config->seed = (int32_t)(hash_word((uint64_t)time(NULL), system_now()) >> 33);
+    if (tape_create(&recording->writer, config->record)) {
+        tape_put(&recording->writer, (uint64_t)config->seed);
+        tape_flush(&recording->writer);
+    }
+    recording->state = CORORT_RECORDING;
+    return recording->writer.error ? strerror(recording->writer.error) : NULL;
+}
+
+static void stop_whole(struct corort *rt) {
+    recording_stop(rt, true);
+}
+
+corort_status recording_prepare(struct foundation *foundation) {
+    corort_config *config = &foundation->config;
+    struct recording *recording = memory_zeroed(&foundation->hub->memory, sizeof *recording);
+    if (!recording) return CORORT_ERROR_MEMORY;
+    recording->external = (struct external){
+        .read = read_number,
+        .put = recorded_put,
+        .take = recorded_take,
+        .deliver_mail = recorded_mail,
+        .catch_up = feed_recorded_input,
+        .sets_pace = is_replaying,
+        .next_dt = replay_next_dt,
+        .stop = stop_whole,
+    };
+    foundation->external = &recording->external;
+    char text[TAPE_PROBLEM_SIZE];
+    const char *problem = config->replay ? begin_replay(foundation->hub, config, recording, text)
+                                         : begin_recording(config, recording);
+    config->seeded = true;
+    if (problem) recording_refuse(config, problem);
+    return problem ? CORORT_ERROR_FILE : CORORT_OK;
+}
+
+void recording_release(struct foundation *foundation) {
+    struct recording *recording = (struct recording *)foundation->external;
+    if (!recording) return;
+    tape_close(&recording->writer);
+    memory_free(&foundation->hub->memory, recording->file, recording->file_size);
+    memory_free(&foundation->hub->memory, recording, sizeof *recording);
+    foundation->external = NULL;
+}
+
+void recording_open(struct corort *rt, lua_State *L) {
+    struct vm *vm = &rt->vm;
+    rewind_of(rt)->string_cache_filler = string_cache_filler(L);
+    rewind_of(rt)->has_cached_long_string = true;
+    vm->guard.on_alert = uncache_if_needed;
+    uncache_if_needed(&vm->guard);
+    lua_setallocf(L, allocate_and_uncache, vm);
+
+    vm_replace(vm, L, LUA_OSLIBNAME, "clock", os_clock, NULL);
+    vm_replace(vm, L, LUA_OSLIBNAME, "time", os_time, NULL);
+    vm_replace(vm, L, LUA_OSLIBNAME, "date", os_date, NULL);
+    vm_replace(vm, L, LUA_MATHLIBNAME, "randomseed", math_randomseed, NULL);
+    /* How far a step of the collector gets depends on the order of marking, and that on the addresses of C
+     * functions. */
+    vm_make_collector_atomic(L);
+#if CORORT_WITH_INPUT
+    input_set_filter(rt, record_event);
+#endif
+}
+
+void recording_close(struct corort *rt, lua_State *L) {
+    if (!rewind_of(rt)->string_cache_filler) return;
+    rt->vm.guard.on_alert = NULL;
+    lua_setallocf(L, heap_allocate, rt->vm.heap);
+}

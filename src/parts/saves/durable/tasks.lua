@@ -1,0 +1,350 @@
+-- The list of durable tasks: starting them, writing them, and taking them out of a game and putting them back. A load
+-- and a new definition do that in the same way, through the lines of a save.
+---@type corort, corort.Tools, corort.SaveTools
+local rt, tools, saves = ...
+local code = tools.require "durable.code" --[[@as corort.DurableCode]]
+local format = tools.require "durable.format" --[[@as corort.SaveFormat]]
+local runner = tools.require "durable.run" --[[@as corort.DurableRunner]]
+local waits = tools.require "durable.waits" --[[@as corort.DurableWaits]]
+local encode = saves.encode
+
+---@class corort.DurableTasks
+---@field list corort.DurableTask[] Oldest first. Those that have left the saves are taken out now and then.
+---@field busy boolean Whether tasks are being taken out or put back, when their state is not whole.
+local tasks = { list = {}, busy = false }
+
+local NO_WAITS = {}
+local ended = 0
+---@type table<corort.Handle, corort.DurableTask>
+local failed_by_handle = setmetatable({}, { __mode = "k" })
+local NOT_BUSY = setmetatable({}, { __close = function() tasks.busy = false end })
+
+---@return table closer
+function tasks.be_busy()
+  tasks.busy = true
+  return NOT_BUSY
+end
+
+-- Starts and ends
+
+---For a task whose handle has failed.
+---@param task corort.DurableTask
+local function keep_failed(task)
+  local handle = task.handle
+  local segment, paused, scale = saves.motion(handle)
+  if segment then task.segment, task.paused, task.scale = segment, paused, scale end
+  task.problem = select(2, handle:join())
+  runner.forget_failed_step(task, task.problem)
+  runner.forget_run(task)
+  failed_by_handle[handle] = task
+  task.failed, task.expected = true, nil
+end
+
+---Takes out those that have returned or have been killed, and returns the list.
+---@return corort.DurableTask[]
+function tasks.sweep()
+  local kept = {}
+  for _, task in ipairs(tasks.list) do
+    local status = not task.failed and task.handle and task.handle:status()
+    -- Its on_end does this, unless that had no memory.
+    if status == "failed" and task.failed == nil then keep_failed(task) end
+    if task.failed or status == "running" or status == "paused" then kept[#kept + 1] = task end
+  end
+  tasks.list, ended = kept, 0
+  return kept
+end
+
+---A task that counts as failed until it is launched, so that nothing which goes wrong before then can lose it.
+---@param saved table As a corort.SavedTask, but needs no waits, pause or scale.
+---@return corort.DurableTask
+function tasks.make(saved)
+  return { kind = saved.kind, title = saved.name, group = saved.group, heading = saved.heading, journal = saved.journal,
+           arguments = saved.arguments, segment = saved.segment, paused = saved.paused, scale = saved.scale,
+           path = {}, order = 0, failed = true }
+end
+
+---Gives a task a handle, which has yet to begin. If this raises, the task is as it was.
+---@param task corort.DurableTask
+function tasks.launch(task)
+  local owner = task.group and rt.group(task.group) or rt.root
+  local handle = owner:defer({ name = task.title, segment = task.segment }, runner.begin, task)
+  local ready, problem = pcall(function()
+    if (task.scale or 1) ~= 1 then handle:set_time_scale(task.scale) end
+    if task.paused then handle:pause() end
+    handle:on_end(function(status)
+      if task.handle ~= handle then return end
+      if status == "failed" and task.failed == nil then return keep_failed(task) end
+      ended = ended + 1
+      if ended > #tasks.list // 2 then tasks.sweep() end
+    end)
+  end)
+  if not ready then
+    handle:kill()
+    error(problem, 0)
+  end
+  saves.mark_durable(handle)
+  if task.handle then failed_by_handle[task.handle] = nil end
+  task.handle, task.failed, task.broke_rule = handle, nil, nil
+end
+
+---For a failed task that has no handle to show for it, since it met a limit before it had one.
+---@param task corort.DurableTask
+---@param problem any
+function tasks.fail_to_launch(task, problem)
+  local handle = saves.failed_handle(problem, task.title, true)
+  failed_by_handle[handle] = task
+  task.handle, task.expected = handle, nil
+end
+
+---@param task corort.DurableTask
+local function launch_or_fail(task)
+  local launched, problem = pcall(tasks.launch, task)
+  if not launched then pcall(tasks.fail_to_launch, task, problem) end
+end
+tasks.launch_or_fail = launch_or_fail
+
+---The durable tasks whose function or step is among the callers.
+---@return table<corort.DurableTask, true>
+function tasks.running_now()
+  local callers, running = {}, {}
+  for _, handle in ipairs(saves.running_tasks()) do callers[handle] = true end
+  for _, task in ipairs(tasks.list) do
+    if not task.failed and (callers[task.handle] or callers[task.step]) then running[task] = true end
+  end
+  return running
+end
+
+-- Writing
+
+---The lines that change only when a step ends. The steps that are not on its path come after the others.
+---@param task corort.DurableTask
+---@param unseen string? The line of a wake-up that is not in the journal yet.
+---@return string
+local function write_journal(task, unseen)
+  local path, by_name = task.path, task.journal.by_name
+  local parts = { task.heading, task.arguments, table.concat(path) }
+  if task.journal.count > #path or unseen then
+    local names = { unseen and not by_name[task.name] and task.name or nil }
+    for name in pairs(by_name) do names[#names + 1] = name end
+    table.sort(names)
+    for _, name in ipairs(names) do
+      local passed = (task.reached and task.reached[name] or 0) - (name == task.name and 1 or 0)
+      parts[#parts + 1] = table.concat(by_name[name] or {}, "", passed + 1) .. (name == task.name and unseen or "")
+    end
+  end
+  if task.code then parts[#parts + 1] = "code" .. encode("code", task.code, #path) end
+  return table.concat(parts)
+end
+
+---@param task corort.DurableTask
+---@return string
+local function wait_line(task)
+  if not task.name then return "wait\n" end
+  task.wait_line = task.wait_line or ("wait" .. encode("name", task.name, task.nth))
+  return task.wait_line
+end
+
+---The lines of a save that follow its world. No task may be running.
+---@param receiving boolean
+---@return string
+function tasks.write(receiving)
+  local list, active, positions = tasks.sweep(), {}, {}
+  for position, task in ipairs(list) do
+    positions[task] = position
+    if not task.failed then active[#active + 1] = task end
+  end
+  local progress, count = waits.describe(active, receiving), 0
+  local parts = { progress.frame }
+  parts[2] = list[1] and "files" .. encode("files", code.files())
+  local reloads = saves.count_reloads()
+  for _, task in ipairs(list) do
+    if task.code and task.reloads ~= reloads then task.code, task.text = nil, nil end
+    count = count + (task.failed and 0 or 1)
+    local unseen = not task.failed and progress.unseen[count]
+    task.text = task.text or write_journal(task)
+    parts[#parts + 1] = unseen and write_journal(task, unseen) or task.text
+    for _, wait in ipairs(task.unfinished or NO_WAITS) do
+      parts[#parts + 1] = table.concat(wait.lines) .. waits.write_starts(wait.starts, positions)
+    end
+    parts[#parts + 1] = wait_line(task)
+    parts[#parts + 1] = task.failed and format.motion_line(task.segment, task.paused, task.scale)
+      or progress.places[count]
+    parts[#parts + 1] = task.wait and waits.write_starts(task.wait.starts, positions)
+  end
+  return table.concat(parts)
+end
+
+-- Taking out and putting back
+
+---Tasks, with what a save has of each.
+---@class corort.Move
+---@field list corort.DurableTask[]
+---@field saved corort.SavedTask[]
+---@field skips integer How many had begun when that was true.
+
+---The tasks that are not running, and where their waits have got to. Their journals stay with them.
+---@return corort.Move
+function tasks.describe()
+  local list, parts = {}, { "world\n" }
+  tasks.sweep()
+  local running = tasks.running_now()
+  for _, task in ipairs(tasks.list) do
+    if not running[task] and not task.failed then list[#list + 1] = task end
+  end
+  local progress = waits.describe(list, true)
+  for i, task in ipairs(list) do
+    parts[i + 1] = task.heading .. "arguments\n" .. (progress.unseen[i] or "") .. wait_line(task) .. progress.places[i]
+  end
+  local save, problem = format.read_body(table.concat(parts))
+  if not save then error(problem, 0) end
+  return { list = list, saved = save.tasks, skips = saves.count_skips() }
+end
+
+---Gives each chosen task a new coroutine that has yet to begin, and ends the old one as a kill would. Whatever happens,
+---`put_back` must follow.
+---@param move corort.Move
+---@param is_chosen fun(task: corort.DurableTask): boolean?
+function tasks.rewind(move, is_chosen)
+  local service, handles, donors = rt.service "corort.durable", {}, {}
+  -- If memory runs out half way, those that are ready still move, and the donor that is not is dropped.
+  local _ <close> = setmetatable({}, { __close = function()
+    saves.swap_code(handles, donors)
+    if donors[#handles + 1] then donors[#handles + 1]:kill() end
+  end })
+  for i, task in ipairs(move.list) do
+    local count, saved = #handles + 1, move.saved[i]
+    if is_chosen(task) and task.reached then
+      donors[count] = false
+      donors[count] = saves.call_beyond_limits(service.defer, service, runner.begin, task)
+      if not donors[count]:is_active() then return end
+      saves.hand_over(task.handle, donors[count])
+      local wait, unseen = saved.waits[1], saved.journal.by_name[task.name]
+      if task.wait then wait.starts = task.wait.starts end
+      wait.unpatched = task.code == runner.kinds[task.kind].sum
+      if unseen then format.add_step(task.journal, task.name --[[@as string]], unseen[1]) end
+      runner.put_off(task, wait)
+      handles[count], task.wait = task.handle, nil
+      runner.forget_run(task)
+    end
+  end
+end
+
+---@param nodes table[]
+---@param only_held boolean
+local function run_in_order(nodes, only_held)
+  for _, node in ipairs(nodes) do
+    local task = node.task
+    -- One that is nested too deep to run here begins in its next pass.
+    if node.is_own and task.returning and (task.held or not only_held) then pcall(saves.run_now, task.handle) end
+  end
+end
+
+local LAST = { math.huge }
+
+---Runs the tasks that have not begun, in the order in which their waits were set, and then gives every node of those
+---waits its place. If this fails, the tasks that are left begin in their next pass.
+---@param move corort.Move
+---@param after_replay fun()? Called when they have run up to, and not into, any unfinished step or wait.
+function tasks.put_back(move, after_replay)
+  local list, nodes = move.list, {}
+  for _, task in ipairs(list) do
+    if not task.failed then saves.run_later(task.handle) end
+  end
+  local _ <close> = setmetatable({}, { __close = function()
+    runner.holding = nil
+    for _, task in ipairs(list) do task.returning, task.resuming, task.expected = nil, nil, nil end
+  end })
+  for i, task in ipairs(list) do
+    local saved = move.saved[i]
+    local wait = saved and saved.waits[#saved.waits] or { places = {} }
+    if not task.failed then
+      if not task.reached then task.returning, task.resuming = true, wait end
+      for at = 1, math.max(1, #wait.places) do
+        local place = wait.places[at] or LAST
+        nodes[#nodes + 1] = { task = task, wait = wait, place = place, is_own = at == 1, age = #nodes }
+      end
+    end
+  end
+  table.sort(nodes, function(a, b) return a.place[1] < b.place[1] or a.place[1] == b.place[1] and a.age < b.age end)
+  runner.holding = after_replay and true
+  run_in_order(nodes, false)
+  runner.holding = nil
+  if after_replay then
+    after_replay()
+    run_in_order(nodes, true)
+  end
+  for _, node in ipairs(nodes) do
+    if node.is_own and node.task.name then runner.note_wait(node.task) end
+  end
+  waits.restore_order(nodes, move.skips == saves.count_skips())
+end
+
+---Whether a wait of the task has started one that is about to try again.
+---@param task corort.DurableTask
+---@return boolean
+local function waits_for_retry(task)
+  for _, wait in ipairs(task.unfinished or NO_WAITS) do
+    for _, start in ipairs(wait.starts) do
+      if start.task and start.task.failed and start.task.stale then return true end
+    end
+  end
+  return false
+end
+
+---Moves the stale tasks that are not running to the code that their kinds have now, and has the failed ones try again.
+---The others keep their ranks.
+function tasks.move_stale()
+  if tasks.busy then return end
+  local list, any, mended = tasks.sweep(), false, {}
+  for _, task in ipairs(list) do
+    any = any or task.stale == true
+    if task.stale and task.failed and type(task.problem) == "string" then mended[task.problem] = true end
+  end
+  if not any then return end
+  for i = #list, 1, -1 do -- those that were waiting for one of them have failed with its error
+    local task = list[i]
+    if task.failed and (mended[task.problem] or waits_for_retry(task)) then task.stale = true end
+  end
+  local _ <close> = tasks.be_busy()
+  local move = tasks.describe()
+  local _ <close> = setmetatable({}, { __close = function() tasks.put_back(move) end })
+  tasks.rewind(move, function(task) return task.stale end)
+  for _, task in ipairs(list) do
+    if task.failed and task.stale then
+      move.list[#move.list + 1], task.stale = task, nil
+      launch_or_fail(task)
+    end
+  end
+end
+runner.move = tasks.move_stale
+
+-- Kills that no on_end tells of
+
+---@param task corort.DurableTask
+local function drop_failed(task)
+  if task.handle then failed_by_handle[task.handle] = nil end
+  task.failed = false
+end
+
+---Returns the lines that a save made by any cleanup of this kill is to have, if the kill takes any task.
+---@param event "handle"|"scope"|"quit"
+---@param subject any
+---@param segment string?
+---@return string?
+saves.watch_kills(function(event, subject, segment)
+  if event == "handle" then return failed_by_handle[subject] and drop_failed(failed_by_handle[subject]) end
+  local is_task = saves.is_handle(subject)
+  local group, doomed, text = subject ~= rt.root and subject:name(), {}, nil
+  for _, task in ipairs(is_task and {} or tasks.list) do
+    if not group or task.group == group and rt.group(group) == subject then doomed[#doomed + 1] = task end
+  end
+  if (doomed[1] or is_task) and not tasks.busy and saves.before_kill() == nil and not next(tasks.running_now()) then
+    text = tasks.write(event == "quit")
+  end
+  for _, task in ipairs(doomed) do
+    if task.failed and (not segment or task.segment == segment) then drop_failed(task) end
+  end
+  return text
+end)
+
+return tasks

@@ -1,0 +1,278 @@
+#include "parts/saves/reader.h"
+
+#include "lua/share/buffer.h"
+#include "lua/share/records.h"
+#include "lua/vm/errors.h"
+#include "parts/saves/saves.h"
+
+#include <string.h>
+
+/* On the stack. Each table is made when first needed. */
+enum { READ_TEXT = 1, READ_TABLES, READ_BUFFERS };
+
+/* The text ends in a zero byte, as every Lua string does, and nothing reads past one. */
+struct reader {
+    struct vm *vm;
+    lua_State *L;
+    const char *at;
+    lua_Integer tables, filled, buffers;
+};
+
+/* The caller knows the line, so the error has no place in it. */
+static _Noreturn void reject(const struct reader *reader, const char *problem) {
+    lua_pushstring(reader->L, problem);
+    vm_raise_top(reader->L);
+}
+
+static bool take(struct reader *reader, const char *word) {
+    const char *at = reader->at;
+    for (; *word; word++, at++)
+        if (*at != *word) return false;
+    reader->at = at;
+    return true;
+}
+
+static int hex_value(char digit) {
+    return digit >= '0' && digit <= '9' ? digit - '0' : digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : -1;
+}
+
+static unsigned char read_hex_byte(struct reader *reader) {
+    int high = hex_value(reader->at[0]), low = high < 0 ? -1 : hex_value(reader->at[1]);
+    if (low < 0) reject(reader, "a hexadecimal digit is missing");
+    reader->at += 2;
+    return (unsigned char)(high * 16 + low);
+}
+
+static uint64_t read_digits(struct reader *reader, uint64_t most) {
+    const char *start = reader->at;
+    uint64_t number = 0;
+    for (; *reader->at >= '0' && *reader->at <= '9'; reader->at++) {
+        uint64_t digit = (uint64_t)(*reader->at - '0');
+        if (digit > most || number > (most - digit) / 10) reject(reader, "a number is out of range");
+        number = number * 10 + digit;
+    }
+    if (reader->at == start) reject(reader, "a value is malformed");
+    return number;
+}
+
+static void read_number(struct reader *reader) {
+    bool negative = take(reader, "-");
+    uint64_t size = read_digits(reader, (uint64_t)INT64_MAX + negative);
+    if (take(reader, ".0"))
+        lua_pushnumber(reader->L, negative ? -(lua_Number)size : (lua_Number)size);
+    else if (size > (uint64_t)LUA_MAXINTEGER + negative)
+        reject(reader, "an integer is too large for this build of Lua");
+    else
+        lua_pushinteger(reader->L, (lua_Integer)(lua_Unsigned)(negative ? 0 - size : size));
+}
+
+static void read_float_bits(struct reader *reader) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < sizeof bits; i++) bits = bits << 8 | read_hex_byte(reader);
+    double number;
+    memcpy(&number, &bits, sizeof number);
+    lua_pushnumber(reader->L, (lua_Number)number);
+}
+
+/* After its opening quote. */
+static void read_string(struct reader *reader) {
+    luaL_Buffer bytes;
+    for (bool has_escapes = false;; has_escapes = true) {
+        const char *start = reader->at;
+        size_t size = strcspn(start, "\"\\\n");
+        reader->at += size;
+        if (!has_escapes && take(reader, "\"")) {
+            lua_pushlstring(reader->L, start, size);
+            return;
+        }
+        if (!has_escapes) luaL_buffinit(reader->L, &bytes);
+        luaL_addlstring(&bytes, start, size);
+        if (take(reader, "\"")) break;
+        if (!take(reader, "\\")) reject(reader, "a string has no end");
+        luaL_addchar(&bytes, (char)read_hex_byte(reader));
+    }
+    luaL_pushresult(&bytes);
+}
+
+static void read_portable(struct reader *reader) {
+    lua_State *L = reader->L;
+    read_string(reader);
+    lua_pushvalue(L, -1);
+    if (kept_get(reader->vm, L, KEPT_PORTABLES) == LUA_TNIL)
+        reject(reader,
+               lua_pushfstring(L, "no table has been given to rt.portable as '%s'", lua_tostring(L, -2)));
+    lua_getiuservalue(L, -1, RECORD_VALUE);
+    lua_replace(L, -3);
+    lua_pop(L, 1);
+}
+
+/* Leaves the value on top. */
+static void enlist(lua_State *L, int list, lua_Integer number) {
+    if (number == 1) {
+        lua_newtable(L);
+        lua_replace(L, list);
+    }
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, list, number);
+}
+
+static void read_buffer(struct reader *reader, bool frozen) {
+    size_t size = strspn(reader->at, "0123456789abcdef") / 2;
+    struct corort_buffer *buffer = buffer_push_new(reader->vm, reader->L, NULL, size);
+    for (size_t i = 0; i < size; i++) buffer->bytes[i] = read_hex_byte(reader);
+    atomic_store(&buffer->frozen, frozen);
+    enlist(reader->L, READ_BUFFERS, ++reader->buffers);
+}
+
+static lua_Integer read_reference(struct reader *reader, lua_Integer highest) {
+    lua_Integer number = (lua_Integer)read_digits(reader, (uint64_t)highest);
+    if (!number) reject(reader, "a number is out of range");
+    return number;
+}
+
+static void read_table_reference(struct reader *reader) {
+    lua_Integer number = read_reference(reader, reader->tables + 1);
+    if (number <= reader->tables) {
+        lua_rawgeti(reader->L, READ_TABLES, number);
+        return;
+    }
+    lua_newtable(reader->L);
+    enlist(reader->L, READ_TABLES, ++reader->tables);
+}
+
+static void read_value(struct reader *reader) {
+    lua_State *L = reader->L;
+    if (!take(reader, " ")) reject(reader, "a value is missing");
+    if (take(reader, "\""))
+        read_string(reader);
+    else if (take(reader, "@"))
+        read_table_reference(reader);
+    else if (take(reader, "#"))
+        read_float_bits(reader);
+    else if (take(reader, "true"))
+        lua_pushboolean(L, true);
+    else if (take(reader, "false"))
+        lua_pushboolean(L, false);
+    else if (take(reader, "nil"))
+        lua_pushnil(L);
+    else if (take(reader, "portable \""))
+        read_portable(reader);
+    else if (take(reader, "buffer:"))
+        read_buffer(reader, false);
+    else if (take(reader, "frozen:"))
+        read_buffer(reader, true);
+    else if (take(reader, "&"))
+        lua_rawgeti(L, READ_BUFFERS, read_reference(reader, reader->buffers));
+    else
+        read_number(reader);
+}
+
+/* Into the table on top, which it pops. */
+static void read_pairs(struct reader *reader, const char *end) {
+    lua_State *L = reader->L;
+    while (!take(reader, end)) {
+        read_value(reader);
+        bool is_nan = lua_type(L, -1) == LUA_TNUMBER && !lua_rawequal(L, -1, -1);
+        if (lua_isnil(L, -1) || is_nan) reject(reader, "a key is nil or NaN");
+        read_value(reader);
+        lua_rawset(L, -3);
+    }
+    lua_pop(L, 1);
+}
+
+/* The upvalue of a placeholder's metamethods has the text of each one. It may be either operand. */
+static const char *push_placeholder_text(lua_State *L) {
+    for (int operand = 1; operand <= 2 && operand <= lua_gettop(L); operand++) {
+        lua_pushvalue(L, operand);
+        if (lua_rawget(L, lua_upvalueindex(1)) == LUA_TSTRING) return lua_tostring(L, -1);
+        lua_pop(L, 1);
+    }
+    return "a value could not be saved";
+}
+
+static int refuse_placeholder(lua_State *L) {
+    vm_raise(L, "a durable wait gave only a placeholder here: %s", push_placeholder_text(L));
+}
+
+static int describe_placeholder(lua_State *L) {
+    lua_pushfstring(L, "placeholder (%s)", push_placeholder_text(L));
+    return 1;
+}
+
+/* Its first element is the table of texts. */
+static void push_placeholder_metatable(struct vm *vm, lua_State *L) {
+    static const char *const uses[] = {"__index", "__newindex", "__call", "__len", "__pairs", "__concat",
+                                       "__eq",    "__lt",       "__le",   "__unm", "__add",   "__sub",
+                                       "__mul",   "__div",      "__idiv", "__mod", "__pow",   "__close"};
+    vm_push_kept(vm, L, saves_of(vm->runtime)->places.placeholder);
+    if (lua_istable(L, -1)) return;
+    lua_pop(L, 1);
+    lua_newtable(L);
+    lua_newtable(L);
+    lua_createtable(L, 0, 1);
+    lua_pushliteral(L, "k");
+    lua_setfield(L, -2, "__mode");
+    lua_setmetatable(L, -2);
+    for (size_t i = 0; i <= COUNT_OF(uses); i++) {
+        lua_pushvalue(L, -1);
+        lua_pushcclosure(L, i < COUNT_OF(uses) ? refuse_placeholder : describe_placeholder, 1);
+        lua_setfield(L, -3, i < COUNT_OF(uses) ? uses[i] : "__tostring");
+    }
+    lua_rawseti(L, -2, 1);
+    lua_pushboolean(L, false);
+    lua_setfield(L, -2, "__metatable");
+    lua_pushvalue(L, -1);
+    vm_keep(vm, L, saves_of(vm->runtime)->places.placeholder);
+}
+
+/* Makes one of the table on top. */
+static void read_placeholder(struct reader *reader) {
+    lua_State *L = reader->L;
+    push_placeholder_metatable(reader->vm, L);
+    lua_rawgeti(L, -1, 1);
+    lua_pushvalue(L, -3);
+    read_string(reader);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+    lua_setmetatable(L, -2);
+}
+
+static void read_table(struct reader *reader) {
+    lua_State *L = reader->L;
+    if (reader->filled == reader->tables) reject(reader, "there is a table that nothing refers to");
+    lua_rawgeti(L, READ_TABLES, ++reader->filled);
+    if (take(reader, " meta \"")) {
+        read_portable(reader);
+        lua_setmetatable(L, -2);
+    } else if (take(reader, " lost \"")) {
+        read_placeholder(reader);
+    }
+    for (lua_Integer length = 1; !take(reader, " :") && strncmp(reader->at, " }", 2) != 0; length++) {
+        read_value(reader);
+        lua_rawseti(L, -2, length);
+    }
+    read_pairs(reader, " }");
+}
+
+int saves_decode(lua_State *L) {
+    struct reader reader = {.vm = vm_check(L), .L = L, .at = luaL_checkstring(L, READ_TEXT)};
+    const char *end = reader.at + lua_rawlen(L, READ_TEXT);
+    reader.at += strcspn(reader.at, " \n");
+    lua_settop(L, READ_BUFFERS);
+    while (reader.at[0] == ' ' && reader.at[1] != '{') {
+        vm_need_stack(L, LUA_MINSTACK);
+        read_value(&reader);
+    }
+    while (!take(&reader, "\n")) {
+        if (take(&reader, " {")) {
+            read_table(&reader);
+        } else if (take(&reader, " [ @")) {
+            lua_rawgeti(L, READ_TABLES, read_reference(&reader, reader.filled));
+            read_pairs(&reader, " ]");
+        } else {
+            reject(&reader, "a value is malformed");
+        }
+    }
+    if (reader.filled < reader.tables || reader.at != end) reject(&reader, "a table is missing");
+    return lua_gettop(L) - READ_BUFFERS;
+}

@@ -1,0 +1,499 @@
+#include "parts/saves/writer.h"
+
+#include "lua/share/buffer.h"
+#include "lua/share/likeness.h"
+#include "lua/share/records.h"
+#include "parts/saves/paths.h"
+#include "parts/saves/saves.h"
+#include "parts/saves/scalars.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* In the order of keys. */
+enum sort { SORT_FALSE, SORT_TRUE, SORT_INTEGER, SORT_FLOAT, SORT_STRING, SORT_OBJECT };
+
+/* A value, off the stack. A string is kept alive by its table, and an object by the shelf. */
+struct atom {
+    enum sort sort;
+    union {
+        int64_t integer; /* for an object, its place on the shelf */
+        double number;
+        const char *bytes;
+    };
+    size_t size;
+};
+
+struct pair {
+    struct atom key, value;
+    uint64_t likeness; /* if the key is an object */
+};
+
+struct writer {
+    struct vm *vm;
+    lua_State *L;
+    struct written written;
+    int numbers; /* of each table, and negated of each buffer; or the name of a portable table */
+    int shelf;   /* the objects in `pairs` */
+    int keyed;   /* the numbers of the tables that have objects as keys */
+    lua_Integer tables, buffers, shelved, keyed_count;
+    lua_Integer holder; /* the table that is being written */
+    /* What is not plain becomes a placeholder, which needs the rest of these. */
+    bool lenient;
+    int paths;       /* of each table, by its number */
+    int inside;      /* has true for each table that was found through an object of a class */
+    bool in_object;  /* the holder is or was found through one */
+    struct atom key; /* of the value that is being written; an object when that is a key itself */
+    char *text;
+    size_t size, capacity;
+    struct pair *pairs;
+    size_t pair_count, pair_capacity;
+    bool refused; /* the heap had no room for one of those two */
+};
+
+static NOINLINE void *enlarge(struct writer *writer, void *block, size_t old_size, size_t new_size) {
+    void *larger = heap_allocate(writer->vm->heap, block, old_size, new_size);
+    writer->refused = !larger;
+    if (!larger) vm_raise_memory(writer->L);
+    return larger;
+}
+
+/* Where to write at most so many bytes; `stop_at` follows. */
+static char *room_for(struct writer *writer, uint64_t size) {
+    if (UNLIKELY(size > writer->capacity - writer->size)) {
+        if (writer->size > LARGEST_SAVE || size > LARGEST_SAVE)
+            vm_raise(writer->L, "%s is too large to be saved: the limit is 1 GiB", writer->written.label);
+        size_t capacity = writer->size + writer->size / 2 + (size_t)size + 200;
+        writer->text = enlarge(writer, writer->text, writer->capacity, capacity);
+        writer->capacity = capacity;
+    }
+    return writer->text + writer->size;
+}
+
+static void stop_at(struct writer *writer, const char *end) {
+    writer->size = (size_t)(end - writer->text);
+}
+
+static void write_word(struct writer *writer, const char *word) {
+    size_t size = strlen(word);
+    memcpy(room_for(writer, size), word, size);
+    writer->size += size;
+}
+
+static void write_numbered(struct writer *writer, const char *mark, lua_Integer number) {
+    write_word(writer, mark);
+    stop_at(writer, spell_digits(room_for(writer, LONGEST_NUMBER), (uint64_t)number));
+}
+
+/* In pieces, since room must be made for the worst case. Each but the first continues the one before. */
+static void write_string(struct writer *writer, const char *bytes, size_t size) {
+    enum { PIECE = 1 << 12 };
+    size_t piece = size < PIECE ? size : PIECE;
+    stop_at(writer, spell_string(room_for(writer, 3 * piece + 3), bytes, piece));
+    while ((size -= piece)) {
+        bytes += piece;
+        piece = size < PIECE ? size : PIECE;
+        char *start = room_for(writer, 3 * piece + 3) - 3, kept[2] = {start[0], start[1]};
+        stop_at(writer, spell_string(start, bytes, piece));
+        memcpy(start, kept, sizeof kept);
+    }
+}
+
+/* Pops the name. */
+static void write_name(struct writer *writer, const char *mark) {
+    write_word(writer, mark);
+    write_string(writer, lua_tostring(writer->L, -1), (size_t)lua_rawlen(writer->L, -1));
+    lua_pop(writer->L, 1);
+}
+
+/* Pushes the name under which the table on top was given to rt.portable, if it was. */
+static bool push_given_name(const struct writer *writer) {
+    lua_State *L = writer->L;
+    int table = lua_gettop(L);
+    lua_pushvalue(L, table);
+    if (LIKELY(record_find(writer->vm, L) == LUA_TNIL)) {
+        lua_pop(L, 1);
+        return false;
+    }
+    bool found = ((const struct record *)lua_touserdata(L, -1))->kind == RECORD_OF_PORTABLE;
+    if (!found) { /* it is a module too */
+        vm_push_kept(writer->vm, L, KEPT_PORTABLES);
+        for (lua_pushnil(L); !found && lua_next(L, table + 2); lua_pop(L, found ? 1 : 2))
+            found = lua_getiuservalue(L, -1, RECORD_VALUE) == LUA_TTABLE && lua_rawequal(L, -1, table);
+    }
+    if (found) {
+        lua_getiuservalue(L, -1, RECORD_NAME);
+        lua_replace(L, table + 1);
+    }
+    lua_settop(L, table + found);
+    return found;
+}
+
+/* Pushes the number or the name that the object on top has, or else nil. */
+static int push_identity(const struct writer *writer) {
+    lua_State *L = writer->L;
+    lua_pushvalue(L, -1);
+    int type = lua_rawget(L, writer->numbers);
+    if (type != LUA_TNIL) return type;
+    lua_pop(L, 1);
+    if (!lua_istable(L, -1) || !push_given_name(writer)) {
+        lua_pushnil(L);
+        return LUA_TNIL;
+    }
+    lua_pushvalue(L, -2);
+    lua_pushvalue(L, -2);
+    lua_rawset(L, writer->numbers);
+    return LUA_TSTRING;
+}
+
+static const char HAS_METATABLE[] =
+    "has a metatable that was not given to rt.portable, so it cannot be saved";
+
+/* For the value on top. */
+static const char *push_problem(lua_State *L) {
+    return lua_istable(L, -1) ? lua_pushstring(L, HAS_METATABLE)
+                              : lua_pushfstring(L, "is a %s, which cannot be saved", luaL_typename(L, -1));
+}
+
+/* For the value on top, which is in one of the first `holders` tables. */
+static _Noreturn void refuse_value(const struct writer *writer, lua_Integer holders) {
+    const char *problem = push_problem(writer->L);
+    lua_insert(writer->L, -2);
+    vm_raise(writer->L, "%s %s", push_path_to_value(writer->L, &writer->written, holders), problem);
+}
+
+static void push_step_to_value(const struct writer *writer) {
+    lua_State *L = writer->L;
+    const struct atom *key = &writer->key;
+    switch (key->sort) {
+    case SORT_OBJECT: lua_pushliteral(L, ".<key>"); return;
+    case SORT_STRING: lua_pushlstring(L, key->bytes, key->size); break;
+    case SORT_INTEGER: lua_pushinteger(L, (lua_Integer)key->integer); break;
+    case SORT_FLOAT: lua_pushnumber(L, (lua_Number)key->number); break;
+    default: lua_pushboolean(L, key->sort == SORT_TRUE);
+    }
+    push_key_step(L, lua_gettop(L));
+    lua_remove(L, -2);
+}
+
+/* For the newest table. A path stops growing at some length, or a long chain would cost its square. */
+static NOINLINE void note_path(struct writer *writer) {
+    enum { LONGEST_PATH_KEPT = 200 };
+    lua_State *L = writer->L;
+    if (!writer->holder) {
+        push_start_of_path(L, &writer->written, (int)writer->key.integer);
+    } else if (lua_rawgeti(L, writer->paths, writer->holder), lua_rawlen(L, -1) < LONGEST_PATH_KEPT) {
+        push_step_to_value(writer);
+        lua_concat(L, 2);
+    }
+    lua_rawseti(L, writer->paths, writer->tables);
+    lua_pushboolean(L, writer->in_object);
+    lua_rawseti(L, writer->inside, writer->tables);
+}
+
+/* Pops it. A placeholder is a table, and is numbered as one. */
+static void write_new_object(struct writer *writer) {
+    lua_State *L = writer->L;
+    lua_Integer number;
+    const struct corort_buffer *buffer = lua_istable(L, -1) ? NULL : buffer_at(writer->vm, L, -1);
+    if (!buffer) {
+        if (!lua_istable(L, -1) && !writer->lenient) refuse_value(writer, writer->holder);
+        number = ++writer->tables;
+        lua_pushvalue(L, -1);
+        lua_rawseti(L, writer->written.tables, number);
+        write_numbered(writer, " @", number);
+        if (writer->lenient) note_path(writer);
+    } else {
+        number = -++writer->buffers;
+        write_word(writer, atomic_load(&buffer->frozen) ? " frozen:" : " buffer:");
+        stop_at(writer, spell_hex(room_for(writer, (uint64_t)buffer->size * 2), buffer->bytes, buffer->size));
+    }
+    lua_pushinteger(L, number);
+    lua_rawset(L, writer->numbers);
+}
+
+/* Pops it. */
+static void write_object(struct writer *writer) {
+    lua_State *L = writer->L;
+    int type = push_identity(writer);
+    if (type == LUA_TNIL) {
+        lua_pop(L, 1);
+        write_new_object(writer);
+    } else if (type == LUA_TSTRING) {
+        write_name(writer, " portable");
+        lua_pop(L, 1);
+    } else {
+        lua_Integer number = lua_tointeger(L, -1);
+        write_numbered(writer, number > 0 ? " @" : " &", number > 0 ? number : -number);
+        lua_pop(L, 2);
+    }
+}
+
+static ALWAYS_INLINE struct atom atom_at(lua_State *L, int index) {
+    struct atom atom = {.sort = SORT_OBJECT};
+    int type = lua_type(L, index);
+    if (type == LUA_TSTRING) {
+        atom.sort = SORT_STRING;
+        atom.bytes = lua_tolstring(L, index, &atom.size);
+    } else if (type == LUA_TNUMBER) {
+        atom = lua_isinteger(L, index) ? (struct atom){SORT_INTEGER, .integer = lua_tointeger(L, index)}
+                                       : (struct atom){SORT_FLOAT, .number = lua_tonumber(L, index)};
+    } else if (type == LUA_TBOOLEAN) {
+        atom.sort = lua_toboolean(L, index) ? SORT_TRUE : SORT_FALSE;
+    }
+    return atom;
+}
+
+static void write_atom(struct writer *writer, const struct atom *atom) {
+    switch (atom->sort) {
+    case SORT_FALSE: write_word(writer, " false"); break;
+    case SORT_TRUE: write_word(writer, " true"); break;
+    case SORT_INTEGER: stop_at(writer, spell_integer(room_for(writer, LONGEST_NUMBER), atom->integer)); break;
+    case SORT_FLOAT: stop_at(writer, spell_float(room_for(writer, LONGEST_NUMBER), atom->number)); break;
+    case SORT_STRING: write_string(writer, atom->bytes, atom->size); break;
+    case SORT_OBJECT: lua_rawgeti(writer->L, writer->shelf, (lua_Integer)atom->integer); write_object(writer);
+    }
+}
+
+/* Pops it. It is not nil. */
+static void write_top(struct writer *writer) {
+    struct atom atom = atom_at(writer->L, -1);
+    if (atom.sort == SORT_OBJECT) {
+        write_object(writer);
+        return;
+    }
+    write_atom(writer, &atom);
+    lua_pop(writer->L, 1);
+}
+
+static void shelve(struct writer *writer, struct atom *atom, int index) {
+    lua_pushvalue(writer->L, index);
+    lua_rawseti(writer->L, writer->shelf, ++writer->shelved);
+    atom->integer = writer->shelved;
+}
+
+/* For the key and value on top. */
+static struct pair *add_pair(struct writer *writer, struct atom key) {
+    if (UNLIKELY(writer->pair_count == writer->pair_capacity)) {
+        size_t capacity = writer->pair_capacity * 2 + 4, size = sizeof *writer->pairs;
+        if (capacity > SIZE_MAX / size) vm_raise_memory(writer->L);
+        writer->pairs = enlarge(writer, writer->pairs, writer->pair_capacity * size, capacity * size);
+        writer->pair_capacity = capacity;
+    }
+    struct pair *pair = &writer->pairs[writer->pair_count++];
+    *pair = (struct pair){.key = key, .value = atom_at(writer->L, -1)};
+    if (pair->key.sort == SORT_OBJECT) shelve(writer, &pair->key, -2);
+    if (pair->value.sort == SORT_OBJECT) shelve(writer, &pair->value, -1);
+    return pair;
+}
+
+#define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_pairs(const void *first, const void *second) {
+    const struct pair *one = first, *other = second;
+    const struct atom *a = &one->key, *b = &other->key;
+    if (a->sort != b->sort) return ORDER_OF(a->sort, b->sort);
+    if (a->sort == SORT_INTEGER) return ORDER_OF(a->integer, b->integer);
+    if (a->sort == SORT_FLOAT) return ORDER_OF(a->number, b->number);
+    if (a->sort != SORT_STRING) return ORDER_OF(one->likeness, other->likeness);
+    if (*a->bytes != *b->bytes) return (unsigned char)*a->bytes - (unsigned char)*b->bytes;
+    int order = memcmp(a->bytes, b->bytes, a->size < b->size ? a->size : b->size);
+    return order ? order : ORDER_OF(a->size, b->size);
+}
+
+static void write_pairs(struct writer *writer) {
+    if (writer->pair_count > 1)
+        qsort(writer->pairs, writer->pair_count, sizeof *writer->pairs, compare_pairs);
+    for (size_t i = 0; i < writer->pair_count; i++) {
+        writer->key = writer->pairs[i].key;
+        write_atom(writer, &writer->pairs[i].key);
+        write_atom(writer, &writer->pairs[i].value);
+    }
+    writer->pair_count = 0;
+    writer->shelved = 0;
+}
+
+/* For the value on top. Returns whether its fields are to follow: an object of a class keeps them, but not
+ * one that was found through another, or a single entity could bring the whole game into a journal. */
+static NOINLINE bool write_placeholder(struct writer *writer) {
+    lua_State *L = writer->L;
+    if (!writer->lenient) refuse_value(writer, writer->holder - 1);
+    bool keeps_fields = lua_istable(L, -1) && !writer->in_object;
+    const char *problem = push_problem(L);
+    lua_rawgeti(L, writer->paths, writer->holder);
+    lua_pushfstring(L, "%s %s", lua_tostring(L, -1), problem);
+    write_name(writer, " lost");
+    lua_pop(L, 2);
+    lua_pushboolean(L, writer->in_object = true);
+    lua_rawseti(L, writer->inside, writer->holder);
+    return keeps_fields;
+}
+
+/* For a table that is a placeholder already, and its metatable on top of that. Pops the second, if it is one.
+ */
+static bool write_known_placeholder(struct writer *writer) {
+    lua_State *L = writer->L;
+    vm_push_kept(writer->vm, L, saves_of(writer->vm->runtime)->places.placeholder);
+    bool is_placeholder = lua_rawequal(L, -1, -2);
+    lua_pop(L, 1);
+    if (!is_placeholder) return false;
+    lua_rawgeti(L, -1, 1);
+    lua_pushvalue(L, -3);
+    lua_rawget(L, -2);
+    write_name(writer, " lost");
+    lua_pop(L, 2);
+    return true;
+}
+
+/* The same for any table or placeholder. */
+static bool write_metatable(struct writer *writer) {
+    lua_State *L = writer->L;
+    if (!lua_istable(L, -1)) return write_placeholder(writer);
+    if (!lua_getmetatable(L, -1) || write_known_placeholder(writer)) return true;
+    if (push_identity(writer) != LUA_TSTRING) {
+        lua_pop(L, 2);
+        return write_placeholder(writer);
+    }
+    write_name(writer, " meta");
+    lua_pop(L, 1);
+    return true;
+}
+
+/* Pushes it. */
+static void begin_holder(struct writer *writer, lua_Integer number) {
+    if (writer->lenient) {
+        lua_rawgeti(writer->L, writer->inside, number);
+        writer->in_object = lua_toboolean(writer->L, -1);
+        lua_pop(writer->L, 1);
+    }
+    lua_rawgeti(writer->L, writer->written.tables, writer->holder = number);
+}
+
+static void write_table(struct writer *writer, lua_Integer number) {
+    lua_State *L = writer->L;
+    begin_holder(writer, number);
+    write_word(writer, " {");
+    if (!write_metatable(writer)) {
+        write_word(writer, " }");
+        lua_pop(L, 1);
+        return;
+    }
+    lua_Integer length = 0;
+    writer->key.sort = SORT_INTEGER;
+    for (; lua_rawgeti(L, -1, length + 1) != LUA_TNIL; write_top(writer)) writer->key.integer = ++length;
+    bool is_keyed = false;
+    for (; lua_next(L, -2); lua_pop(L, 1)) {
+        struct atom key = atom_at(L, -2);
+        if (key.sort == SORT_OBJECT)
+            is_keyed = true;
+        else if (key.sort != SORT_INTEGER || key.integer < 1 || key.integer > length)
+            add_pair(writer, key);
+    }
+    if (writer->pair_count) write_word(writer, " :");
+    write_pairs(writer);
+    write_word(writer, " }");
+    lua_pop(L, 1);
+    if (!is_keyed) return;
+    lua_pushinteger(L, number);
+    lua_rawseti(L, writer->keyed, ++writer->keyed_count);
+}
+
+/* The pairs whose keys are objects come last, when most such keys have a number to be known by. */
+static void write_keyed(struct writer *writer, const struct likeness *likeness, lua_Integer place) {
+    lua_State *L = writer->L;
+    lua_rawgeti(L, writer->keyed, place);
+    begin_holder(writer, lua_tointeger(L, -1));
+    for (lua_pushnil(L); lua_next(L, -2);) {
+        struct atom key = atom_at(L, -2);
+        if (key.sort != SORT_OBJECT) {
+            lua_pop(L, 1);
+            continue;
+        }
+        struct pair *pair = add_pair(writer, key);
+        uint64_t value = likeness_of(likeness, L, LIKENESS_DEPTH);
+        push_identity(writer);
+        lua_copy(L, -2, -1);
+        pair->likeness = likeness_of(likeness, L, LIKENESS_DEPTH) * 3 + value;
+    }
+    write_numbered(writer, " [ @", writer->holder);
+    write_pairs(writer);
+    write_word(writer, " ]");
+    lua_pop(L, 2);
+}
+
+static int push_tables(lua_State *L, int count) {
+    vm_need_stack(L, count + LUA_MINSTACK);
+    for (int i = 0; i < count; i++) lua_newtable(L);
+    return lua_gettop(L) - count + 1;
+}
+
+static void write_tables(struct writer *writer) {
+    struct likeness likeness = {writer->vm, writer->numbers, 0};
+    for (lua_Integer done = 0, keyed_done = 0;;) {
+        while (done < writer->tables) write_table(writer, ++done);
+        if (keyed_done == writer->keyed_count) return;
+        if (!likeness.memo) likeness.memo = push_tables(writer->L, LIKENESS_DEPTH);
+        write_keyed(writer, &likeness, ++keyed_done);
+    }
+}
+
+static int write_values(lua_State *L) {
+    struct writer *writer = vm_take_context(L);
+    int count = writer->written.count;
+    bool has_objects = false;
+    for (int i = 1; i <= count; i++) has_objects |= !lua_isnil(L, i) && atom_at(L, i).sort == SORT_OBJECT;
+    if (has_objects) {
+        writer->numbers = push_tables(L, writer->lenient ? 6 : 4);
+        writer->written.tables = writer->numbers + 1;
+        writer->shelf = writer->numbers + 2;
+        writer->keyed = writer->numbers + 3;
+        writer->paths = writer->numbers + 4;
+        writer->inside = writer->numbers + 5;
+    }
+    for (int i = 1; i <= count; i++) {
+        if (lua_isnil(L, i)) {
+            write_word(writer, " nil");
+        } else {
+            writer->key.integer = i;
+            lua_pushvalue(L, i);
+            write_top(writer);
+        }
+    }
+    write_tables(writer);
+    write_word(writer, "\n");
+    lua_pushlstring(L, writer->text, writer->size);
+    return 1;
+}
+
+/* The label is at index 1, and the values follow. Leaves the text or the error on top of them. */
+static bool try_to_write(struct writer *writer, lua_State *L, bool lenient) {
+    int count = lua_gettop(L) - 1;
+    *writer = (struct writer){
+        .vm = vm_check(L), .L = L, .written = {luaL_checkstring(L, 1), 1, count, 0}, .lenient = lenient};
+    vm_need_stack(L, count + LUA_MINSTACK);
+    for (int index = 2; index <= count + 1; index++) lua_pushvalue(L, index);
+    bool written = vm_pcall(L, write_values, writer, count, 1);
+    if (writer->text) heap_allocate(writer->vm->heap, writer->text, writer->capacity, 0);
+    if (writer->pairs)
+        heap_allocate(writer->vm->heap, writer->pairs, writer->pair_capacity * sizeof *writer->pairs, 0);
+    return written;
+}
+
+/* Lua collects its garbage before it refuses an allocation of its own, but not for the writer's. */
+static int encode_arguments(lua_State *L, bool lenient) {
+    struct writer writer;
+    if (try_to_write(&writer, L, lenient)) return 1;
+    if (!writer.refused) vm_raise_top(L);
+    lua_pop(L, 1);
+    lua_gc(L, LUA_GCCOLLECT);
+    if (!try_to_write(&writer, L, lenient)) vm_raise_top(L);
+    return 1;
+}
+
+int saves_encode(lua_State *L) {
+    return encode_arguments(L, false);
+}
+
+int saves_encode_leniently(lua_State *L) {
+    return encode_arguments(L, true);
+}
