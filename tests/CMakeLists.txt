@@ -17,7 +17,7 @@ corort_command(corort_program corort_cli)
 # Criterion, and the tools that the other folders drive, exist only for this machine.
 if(CMAKE_CROSSCOMPILING)
   if(CMAKE_CROSSCOMPILING_EMULATOR AND LUA54_EXECUTABLE)
-    foreach(folder lua examples input hosts vm windows)
+    foreach(folder lua examples input hosts parts vm windows)
       add_subdirectory(${folder})
     endforeach()
   endif()

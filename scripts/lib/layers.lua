@@ -35,6 +35,7 @@ local places = {
     "src/parts/saves/platform/" },
   extensions = { "src/base/compiler.h", "include/" },
   part_options = { "src/parts/" },
+  lua_layout = { "src/lua/vm/" },
   lua_version = { "src/lua/vm/version.h" },
 }
 
@@ -133,6 +134,16 @@ local function check_include(path, where, name)
   end
 end
 
+-- The rest of the library uses Lua's API, or a function of vm/ that works whether or not the layout is known.
+---@param name string
+---@return boolean
+local function is_private_layout(name)
+  for _, pattern in ipairs { "^raw_", "^RAW_", "^any_value$", "^internals", "SHORTCUTS", "^layout_holds$" } do
+    if name:find(pattern) then return true end
+  end
+  return false
+end
+
 ---@param path string
 ---@param where string
 ---@param name string
@@ -146,6 +157,8 @@ local function check_name(path, where, name)
     complain(where, "%s is not standard C, so it belongs in %s", name, places.extensions[1])
   elseif name:find("^CORORT_WITH_") and not within(path, places.part_options) then
     complain(where, "%s names an optional part, so it belongs in %s", name, places.part_options[1])
+  elseif is_private_layout(name) and not within(path, places.lua_layout) then
+    complain(where, "%s is Lua's private layout, which belongs in %s", name, places.lua_layout[1])
   elseif name:find("^LUA_VERSION") and not within(path, places.lua_version) then
     complain(where, "%s belongs in %s", name, places.lua_version[1])
   end

@@ -12,7 +12,7 @@ const struct part *const PARTS[PART_COUNT] = {
     [PART_REWIND] = &REWIND_PART,
 };
 
-#define NEEDS(what, option) what " needs a build of corort with " #option
+#define NEEDS(what, option) what " needs a build of corort with " option
 
 #define REFUSE_IN_C(rt, what, option)                                                                        \
     ((rt) ? api_fail(rt, CORORT_ERROR_STATE, NEEDS(what, option)) : CORORT_ERROR_ARGUMENT)
@@ -23,47 +23,47 @@ const struct part *const PARTS[PART_COUNT] = {
     }
 
 #if !CORORT_WITH_INPUT
-DEFINE_REFUSAL(refuse_input, "corort.input", CORORT_WITH_INPUT)
+DEFINE_REFUSAL(refuse_input, "corort.input", "CORORT_WITH_INPUT")
 const struct part INPUT_PART = {.modules = (const luaL_Reg[]){{"corort.input", refuse_input}, {NULL, NULL}}};
 
 corort_status corort_feed_input(corort *rt, const corort_input_event *event) {
     (void)event;
-    return REFUSE_IN_C(rt, "corort_feed_input", CORORT_WITH_INPUT);
+    return REFUSE_IN_C(rt, "corort_feed_input", "CORORT_WITH_INPUT");
 }
 
 corort_status corort_reset_input(corort *rt) {
-    return REFUSE_IN_C(rt, "corort_reset_input", CORORT_WITH_INPUT);
+    return REFUSE_IN_C(rt, "corort_reset_input", "CORORT_WITH_INPUT");
 }
 
 corort_status corort_get_input_signal(corort *rt, const char *name, corort_value which, corort_task *signal) {
     (void)name, (void)which;
     if (signal) *signal = 0;
-    return REFUSE_IN_C(rt, "corort_get_input_signal", CORORT_WITH_INPUT);
+    return REFUSE_IN_C(rt, "corort_get_input_signal", "CORORT_WITH_INPUT");
 }
 #endif
 
 #if !CORORT_WITH_RELOAD
-DEFINE_REFUSAL(refuse_hot, "corort.hot", CORORT_WITH_RELOAD)
+DEFINE_REFUSAL(refuse_hot, "corort.hot", "CORORT_WITH_RELOAD")
 const struct part RELOAD_PART = {.modules = (const luaL_Reg[]){{"corort.hot", refuse_hot}, {NULL, NULL}}};
 #endif
 
 #if !CORORT_WITH_SAVES
-DEFINE_REFUSAL(refuse_durable, "corort.durable", CORORT_WITH_SAVES)
+DEFINE_REFUSAL(refuse_durable, "corort.durable", "CORORT_WITH_SAVES")
 const struct part SAVES_PART = {.modules =
                                     (const luaL_Reg[]){{"corort.durable", refuse_durable}, {NULL, NULL}}};
 #endif
 
 #if !CORORT_WITH_REWIND
-DEFINE_REFUSAL(refuse_snapshot, "rt.snapshot", CORORT_WITH_REWIND)
-DEFINE_REFUSAL(refuse_restore, "rt.restore", CORORT_WITH_REWIND)
-DEFINE_REFUSAL(refuse_discard, "rt.discard", CORORT_WITH_REWIND)
-DEFINE_REFUSAL(refuse_snapshots, "rt.snapshots", CORORT_WITH_REWIND)
+DEFINE_REFUSAL(refuse_snapshot, "rt.snapshot", "CORORT_WITH_REWIND")
+DEFINE_REFUSAL(refuse_restore, "rt.restore", "CORORT_WITH_REWIND")
+DEFINE_REFUSAL(refuse_discard, "rt.discard", "CORORT_WITH_REWIND")
+DEFINE_REFUSAL(refuse_snapshots, "rt.snapshots", "CORORT_WITH_REWIND")
 
 static corort_status refuse_config(struct foundation *foundation) {
     const corort_config *config = &foundation->config;
     if (!config->rewindable && !config->record && !config->replay && !config->checksum) return CORORT_OK;
     report_deliver_text(config, NEEDS("corort: a runtime that rewinds, records, replays or keeps a checksum",
-                                      CORORT_WITH_REWIND) "\n");
+                                      "CORORT_WITH_REWIND") "\n");
     return CORORT_ERROR_STATE;
 }
 
@@ -78,17 +78,17 @@ const struct part REWIND_PART = {
 
 corort_status corort_snapshot_take(corort *rt, corort_snapshot **snapshot) {
     (void)snapshot;
-    return REFUSE_IN_C(rt, "corort_snapshot_take", CORORT_WITH_REWIND);
+    return REFUSE_IN_C(rt, "corort_snapshot_take", "CORORT_WITH_REWIND");
 }
 
 corort_status corort_snapshot_restore(corort *rt, const corort_snapshot *snapshot) {
     (void)snapshot;
-    return REFUSE_IN_C(rt, "corort_snapshot_restore", CORORT_WITH_REWIND);
+    return REFUSE_IN_C(rt, "corort_snapshot_restore", "CORORT_WITH_REWIND");
 }
 
 corort_status corort_get_checksum(corort *rt, uint64_t *checksum) {
     if (checksum) *checksum = 0;
-    return REFUSE_IN_C(rt, "corort_get_checksum", CORORT_WITH_REWIND);
+    return REFUSE_IN_C(rt, "corort_get_checksum", "CORORT_WITH_REWIND");
 }
 
 /* The rest behave as they do for any runtime that is not rewindable, so a host needs no #if around them. */

@@ -15,6 +15,10 @@ local tidy = {
   ["src/work/uv/pool.c"] = "#include <uv.h>\nuv_loop_t loop;",
   ["src/lua/vm/version.h"] = "#include <lua.h>\n#if LUA_VERSION_NUM > 504\n#endif",
   ["src/lua/kinds/tween/tween.h"] = '#include "lua/vm/version.h"\n#include "core/wait.h"',
+  ["src/lua/kinds/tween/tween.c"] = '#include "lua/kinds/scope.h"',
+  ["src/lua/kinds/scope.h"] = "",
+  ["src/lua/vm/layout.h"] = "struct raw_table;",
+  ["src/parts/rewind/rewind.h"] = "#if CORORT_WITH_INPUT\n#endif",
   ["src/cli/main.c"] = "#include <corort/corort.h>",
 }
 
@@ -47,6 +51,10 @@ for _, fault in ipairs {
   { "src/base/list.h", "#include <pthread.h>", "src/base/list.h:4: pthread.h is not standard C" },
   { "src/api/call.c", "#if LUA_VERSION_NUM == 504", "LUA_VERSION_NUM belongs in" },
   { "src/core/node.c", "int n = __builtin_ctz(4);", "belongs in src/base/compiler.h" },
+  { "src/api/call.c", '#include "parts/rewind/rewind.h"', "the include of src/parts/rewind/rewind.h points up" },
+  { "src/api/call.c", "#if CORORT_WITH_REWIND", "CORORT_WITH_REWIND names an optional part" },
+  { "src/lua/kinds/timer.c", '#include "lua/kinds/tween/tween.h"', "src/lua/kinds/tween -> src/lua/kinds" },
+  { "src/lua/kinds/scope.h", "struct raw_table *table;", "raw_table is Lua's private layout" },
   { "src/lua/stray.c", "", "none of the rooms" },
 } do
   local path, text, complaint = table.unpack(fault)
