@@ -37,32 +37,12 @@ if(CORORT_LIBEDIT AND NOT WIN32 AND NOT CMAKE_CROSSCOMPILING AND NOT CORORT_FETC
   endif()
 endif()
 
-# See src/cli/platform/jumps_x86_64.s. A Lua that was built for plain setjmp is left alone.
-function(corort_wrap_jumps static_lua)
-  if(CORORT_INSTRUMENTED OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"
-     OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
-    return()
-  endif()
-  execute_process(COMMAND "${CMAKE_NM}" -u "${static_lua}" OUTPUT_VARIABLE needed ERROR_QUIET)
-  if(NOT needed MATCHES " _setjmp\n" OR NOT needed MATCHES " (_longjmp|__longjmp_chk)\n")
-    return()
-  endif()
-  set(jumps "${PROJECT_SOURCE_DIR}/src/cli/platform/jumps_x86_64.s")
-  set(object "${corort_generated}/jumps.o")
-  separate_arguments(compiler_words NATIVE_COMMAND "${CMAKE_C_COMPILER_ARG1}")
-  add_custom_command(OUTPUT "${object}" COMMAND "${CMAKE_C_COMPILER}" ${compiler_words} -c "${jumps}" -o "${object}"
-                     DEPENDS "${jumps}" VERBATIM)
-  target_sources(corort_cli PRIVATE "${object}")
-  target_link_options(corort_cli PRIVATE LINKER:--wrap=_setjmp,--wrap=_longjmp,--wrap=__longjmp_chk)
-endfunction()
-
 set(static_lua "")
 if(CORORT_STATIC_LUA AND NOT CORORT_LUA_TARGET AND NOT WIN32)
   cmake_path(REPLACE_EXTENSION CORORT_LUA_LIBRARY LAST_ONLY .a OUTPUT_VARIABLE static_lua)
 endif()
 if(EXISTS "${static_lua}")
   target_link_libraries(corort_cli PRIVATE "${static_lua}" m ${CMAKE_DL_LIBS})
-  corort_wrap_jumps("${static_lua}")
 else()
   target_link_libraries(corort_cli PRIVATE corort_lua)
 endif()

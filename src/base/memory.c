@@ -182,6 +182,19 @@ void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size) {
     return allocate_slowly(heap, block, old_size, new_size);
 }
 
+NOINLINE bool byte_array_grow(struct byte_array *array, struct heap *heap, size_t more) {
+    if (more > SIZE_MAX / 4 || array->size > SIZE_MAX / 4) return false;
+    size_t capacity = array->size + array->size / 2 + more + 256;
+    char *bytes = heap_allocate(heap, array->bytes, array->capacity, capacity);
+    if (bytes) *array = (struct byte_array){bytes, array->size, capacity};
+    return bytes;
+}
+
+void byte_array_free(struct byte_array *array, struct heap *heap) {
+    if (array->bytes) heap_allocate(heap, array->bytes, array->capacity, 0);
+    *array = (struct byte_array){0};
+}
+
 static bool is_mapped(const struct heap *heap, size_t size) {
     return heap->pooled && !heap->pool.source && size >= HUGE_PAGE_SIZE;
 }

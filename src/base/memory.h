@@ -56,6 +56,20 @@ void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_si
 void *heap_zeroed(struct heap *heap, size_t size);
 void heap_free(struct heap *heap, void *block, size_t size);
 
+/* An array of bytes that grows at its end. A zeroed one is empty. It counts against the limit. */
+struct byte_array {
+    char *bytes;
+    size_t size, capacity;
+};
+
+bool byte_array_grow(struct byte_array *array, struct heap *heap, size_t more);
+void byte_array_free(struct byte_array *array, struct heap *heap);
+
+/* Makes room for `more` bytes after `size`. Returns false, and changes nothing, if there is no memory. */
+static inline bool byte_array_reserve(struct byte_array *array, struct heap *heap, size_t more) {
+    return LIKELY(more <= array->capacity - array->size) || byte_array_grow(array, heap, more);
+}
+
 /* A large zeroed block that is read in no particular order, so it is put on huge pages where it can be. */
 void *heap_take_wide(struct heap *heap, size_t size);
 void heap_free_wide(struct heap *heap, void *block, size_t size);

@@ -3,7 +3,9 @@
 #ifndef CORORT_LUA_RUNTIME_PASSES_H
 #define CORORT_LUA_RUNTIME_PASSES_H
 
-#include "lua/runtime/runtime.h"
+#include "core/pass.h"
+#include "lua/runtime/turn.h"
+#include "lua/runtime/waiting.h"
 
 /* Runs the upcoming pass. */
 void run_pass(struct corort *rt, lua_State *L, struct timeline *timeline);
@@ -14,5 +16,71 @@ void run_begun_pass(struct corort *rt, lua_State *L, struct timeline *timeline, 
 
 /* For when `collect_due` is set. */
 void collect_after_failure(struct corort *rt, lua_State *L);
+
+/* ---- Batches ----
+ *
+ * Most tasks in a queue have only slept, and will sleep again. A batch runs such tasks, of one kind, one
+ * after another inside a single turn, so that nothing is saved and put back between them. This is the hot
+ * path. */
+
+/* How a task's turn has ended. Where the turn goes on, a number that is 0 or more stands in place of these.
+ */
+enum {
+    TURN_WAITS = STILL_WAITING,
+    TURN_RETURNED = -2,
+    TURN_FAILED = -3, /* The failure is on top of L. */
+};
+
+/* What a kind of task supplies. It must be a constant, so that the compiler can inline the functions. */
+struct batch {
+    /* Returns whether the object is a task of this kind whose wait needs no more than a resume. */
+    bool (*accepts)(const struct object *object);
+    /* Fetches into the cache what the next few tasks in the queue will touch. */
+    void (*prefetch)(const struct run_queue *queue);
+    /* Returns the Lua thread that the task will run on. */
+    lua_State *(*thread)(const struct object *task, lua_State *L);
+    /* Runs the task up to its next wait, and returns how its turn has ended. */
+    int (*resume)(struct corort *rt, lua_State *L, struct object *task, void *state);
+    /* Ends a task that has returned, if that runs no script. Returns whether it did. It may be NULL. */
+    bool (*end_fast)(struct corort *rt, struct object *task);
+};
+
+static ALWAYS_INLINE struct object *batch_next(const struct batch *batch, struct run_queue *ready) {
+    struct object *task = object_of(pass_peek(ready));
+    return task && batch->accepts(task) ? task : NULL;
+}
+
+/* Runs `task`, which batch_next has given, and those that follow it. It stops when something else must happen
+ * first. If that is the end of a task, it returns that task and sets *how, and the caller ends it. Otherwise
+ * it returns NULL. */
+static ALWAYS_INLINE struct object *batch_run(struct corort *rt, lua_State *L, struct timeline *timeline,
+                                              const struct batch *batch, struct object *task, void *state,
+                                              int *how) {
+    struct run_queue *ready = &timeline->queues[timeline->segment].ready;
+    struct guard *guard = &rt->vm.guard;
+    bool inspected = runtime_is_inspected(rt), ended;
+    struct turn_record record;
+    turn_begin(rt, &record, task, L);
+    int level = guard_depth(guard);
+    do {
+        pass_take(&rt->scheduler, ready, &task->node);
+        batch->prefetch(ready);
+        rt->context.self = rt->context.task = task;
+        rt->context.budget_start = 0;
+        guard_restart(guard, level);
+        guard_switch(guard, batch->thread(task, L));
+        task->node.flags |= NODE_EXECUTING;
+        if (UNLIKELY(inspected)) turn_begin_member(rt, batch->thread(task, L));
+        *how = batch->resume(rt, L, task, state);
+        if (UNLIKELY(inspected)) turn_end_member(rt);
+        task->node.flags &= (uint8_t)~NODE_EXECUTING;
+        ended = UNLIKELY(*how != TURN_WAITS || object_is_killed(task)) &&
+                !(*how == TURN_RETURNED && batch->end_fast && batch->end_fast(rt, task));
+    } while (LIKELY(!ended && !RELAXED_LOAD(guard->attention) && !rt->collect_due &&
+                    list_empty(&timeline->decided)) &&
+             (task = batch_next(batch, ready)));
+    turn_end(rt, &record);
+    return ended ? task : NULL;
+}
 
 #endif

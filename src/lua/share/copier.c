@@ -20,22 +20,16 @@ void *copier_grow_frames(lua_State *L, int keeper, const void *frames, size_t fr
     return grown;
 }
 
-/* It was charged to the limit, so it goes back the way that it came. */
-static void free_scratch(struct vm *vm, struct scratch *scratch) {
-    if (scratch->bytes) heap_allocate(vm->heap, scratch->bytes, scratch->capacity, 0);
-    *scratch = (struct scratch){0};
-}
-
-void copier_trim(struct vm *vm, struct scratch *scratch) {
+void copier_trim(struct vm *vm, struct byte_array *scratch) {
     scratch->size = 0;
-    if (scratch->capacity > LARGEST_KEPT_SCRATCH) free_scratch(vm, scratch);
+    if (scratch->capacity > LARGEST_KEPT_SCRATCH) byte_array_free(scratch, vm->heap);
 }
 
 void copier_close(struct vm *vm) {
     struct copier *copier = vm->copier;
     if (!copier) return;
-    free_scratch(vm, &copier->bytes);
-    free_scratch(vm, &copier->shared);
+    byte_array_free(&copier->bytes, vm->heap);
+    byte_array_free(&copier->shared, vm->heap);
     if (copier->modules.edition) shared_release(&copier->modules.edition->shared);
     vm->copier = NULL;
 }

@@ -30,11 +30,6 @@ enum tag {
     TAG_BUFFER, /* size, bytes */
 };
 
-struct scratch {
-    char *bytes;
-    size_t size, capacity;
-};
-
 /* How channels cross. Any of these may raise. */
 struct crossing {
     /* The shared form of the one at `index`. If that has to be made, it is still empty, and the channel is
@@ -68,7 +63,7 @@ struct modules {
 };
 
 struct copier {
-    struct scratch bytes, shared;
+    struct byte_array bytes, shared;
     const void *globals;
     struct crossing channels;
     size_t queued_bytes; /* what shared channels held when the collector was last told */
@@ -85,7 +80,7 @@ struct copier {
 void *copier_grow_frames(lua_State *L, int keeper, const void *frames, size_t frame_size, int *capacity);
 
 /* Frees a scratch that has grown large, and empties any other. */
-void copier_trim(struct vm *vm, struct scratch *scratch);
+void copier_trim(struct vm *vm, struct byte_array *scratch);
 
 /* May raise. */
 void copier_open(struct vm *vm, lua_State *L, struct crossing channels);

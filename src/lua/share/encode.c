@@ -4,12 +4,10 @@
 #include "lua/share/likeness.h"
 #include "lua/share/modules.h"
 #include "lua/share/names.h"
+#include "lua/share/paths.h"
 #include "lua/share/reclaim.h"
 
-#include <ctype.h>
 #include <string.h>
-
-enum { PATH_STEPS_SHOWN = 24 };
 
 _Static_assert(sizeof(double) == WORD_SIZE && sizeof(int64_t) == WORD_SIZE, "a number is copied as one word");
 
@@ -41,23 +39,15 @@ struct encoder {
     lua_Integer first_upvalue_place;
 };
 
-static NOINLINE void grow_scratch(struct encoder *encoder, struct scratch *scratch, size_t size) {
-    struct heap *heap = encoder->vm->heap;
-    size_t capacity = scratch->size + scratch->size / 2 + size + 256;
-    char *bytes = heap_allocate(heap, scratch->bytes, scratch->capacity, capacity);
-    if (!bytes) {
-        reclaim_memory(encoder->vm, encoder->L);
-        bytes = heap_allocate(heap, scratch->bytes, scratch->capacity, capacity);
-    }
-    if (!bytes) {
-        copier_trim(encoder->vm, scratch);
-        vm_raise_memory(encoder->L);
-    }
-    scratch->bytes = bytes;
-    scratch->capacity = capacity;
+static NOINLINE void grow_scratch(struct encoder *encoder, struct byte_array *scratch, size_t size) {
+    if (byte_array_grow(scratch, encoder->vm->heap, size)) return;
+    reclaim_memory(encoder->vm, encoder->L);
+    if (byte_array_grow(scratch, encoder->vm->heap, size)) return;
+    copier_trim(encoder->vm, scratch);
+    vm_raise_memory(encoder->L);
 }
 
-static void *extend(struct encoder *encoder, struct scratch *scratch, size_t size) {
+static void *extend(struct encoder *encoder, struct byte_array *scratch, size_t size) {
     if (UNLIKELY(size > scratch->capacity - scratch->size)) grow_scratch(encoder, scratch, size);
     scratch->size += size;
     return scratch->bytes + scratch->size - size;
@@ -88,47 +78,26 @@ static void put_string(struct encoder *encoder, enum tag tag, int index) {
     put_bytes(encoder, tag, text, size);
 }
 
-static bool is_identifier(const char *text) {
-    const char *at = text;
-    while (isalnum((unsigned char)*at) || *at == '_') at++;
-    return at > text && !*at && !isdigit((unsigned char)*text);
-}
-
-static void push_key(lua_State *L, int key) {
-    int type = lua_type(L, key);
-    if (type == LUA_TSTRING) {
-        lua_pushfstring(L, is_identifier(lua_tostring(L, key)) ? ".%s" : "[\"%s\"]", lua_tostring(L, key));
-    } else {
-        bool plain = type == LUA_TNUMBER || type == LUA_TBOOLEAN;
-        lua_pushfstring(L, "[%s]",
-                        plain ? luaL_tolstring(L, key, NULL) : lua_pushstring(L, lua_typename(L, type)));
-        lua_remove(L, -2);
-    }
-}
-
 static void push_step(lua_State *L, const struct open_value *open) {
     switch (open->step) {
-    case STEP_KEY: push_key(L, open->index + 1); break;
+    case STEP_KEY: path_push_step(L, open->index + 1); break;
     case STEP_INDEX: lua_pushfstring(L, "[%I]", (lua_Integer)open->number); break;
-    case STEP_INSIDE_KEY: lua_pushliteral(L, ".<key>"); break;
+    case STEP_INSIDE_KEY: lua_pushliteral(L, STEP_TO_KEY); break;
     case STEP_METATABLE: lua_pushliteral(L, ".<metatable>"); break;
     case STEP_UPVALUE: lua_pushfstring(L, ".<upvalue %s>", open->upvalue); break;
     }
 }
 
-/* A long path keeps its two ends. */
 static NOINLINE _Noreturn void refuse_copy(const struct encoder *encoder, const char *problem) {
     lua_State *L = encoder->L;
     copier_trim(encoder->vm, &encoder->vm->copier->bytes);
-    lua_pushfstring(L, encoder->label_number ? "%s %d" : "%s", encoder->label, encoder->label_number);
+    path_push_start(L, encoder->label, encoder->label_number);
+    lua_newtable(L);
     for (int depth = 1; depth <= encoder->depth; depth++) {
-        if (depth < PATH_STEPS_SHOWN / 2 || encoder->depth - depth < PATH_STEPS_SHOWN / 2)
-            push_step(L, &encoder->open[depth - 1]);
-        else
-            lua_pushstring(L, depth == PATH_STEPS_SHOWN / 2 ? " ... " : "");
-        lua_concat(L, 2);
+        push_step(L, &encoder->open[depth - 1]);
+        lua_rawseti(L, -2, depth);
     }
-    vm_raise(L, "%s %s", lua_tostring(L, -1), problem);
+    vm_raise(L, "%s %s", path_join(L, 1, encoder->depth), problem);
 }
 
 /* Returns the number that the key on top, which it pops, had before; or gives it this one and returns 0. */
@@ -177,7 +146,7 @@ static lua_Integer remember_upvalue(struct encoder *encoder, void *identity, lua
 }
 
 static void put_shared(struct encoder *encoder, struct shared *shared) {
-    struct scratch *list = &encoder->vm->copier->shared;
+    struct byte_array *list = &encoder->vm->copier->shared;
     put_number(encoder, TAG_SHARED, (int64_t)(list->size / sizeof(void *)));
     memcpy(extend(encoder, list, sizeof(void *)), &shared, sizeof(void *));
 }
@@ -220,7 +189,7 @@ static struct open_value *open_part(struct encoder *encoder, enum step step, int
 }
 
 static void open_table(struct encoder *encoder, int index) {
-    struct scratch *bytes = &encoder->vm->copier->bytes;
+    struct byte_array *bytes = &encoder->vm->copier->bytes;
     put_tag(encoder, TAG_TABLE);
     open_part(encoder, STEP_INDEX, index)->header = bytes->size;
     extend(encoder, bytes, (size_t)2 * WORD_SIZE);
@@ -273,7 +242,7 @@ static int write_dump(lua_State *L, const void *bytes, size_t size, void *contex
 
 static void put_code(struct encoder *encoder, int function) {
     lua_State *L = encoder->L;
-    struct scratch *bytes = &encoder->vm->copier->bytes;
+    struct byte_array *bytes = &encoder->vm->copier->bytes;
     vm_push_kept(encoder->vm, L, KEPT_CODE);
     lua_pushvalue(L, function);
     if (lua_rawget(L, -2) == LUA_TNIL) {
@@ -406,7 +375,7 @@ static NOINLINE void begin_sorting(struct encoder *encoder) {
 }
 
 static struct message *create_message(const struct vm *vm, struct lodging *lodging) {
-    const struct scratch *bytes = &vm->copier->bytes, *shared = &vm->copier->shared;
+    const struct byte_array *bytes = &vm->copier->bytes, *shared = &vm->copier->shared;
     return message_create(vm->hub, lodging, bytes->bytes, bytes->size, (void *)shared->bytes,
                           shared->size / sizeof(void *));
 }

@@ -2,7 +2,7 @@
 
 #include "lua/share/buffer.h"
 #include "lua/share/records.h"
-#include "parts/saves/paths.h"
+#include "parts/saves/path_search.h"
 #include "parts/saves/saves.h"
 
 #include <stdlib.h>
@@ -154,7 +154,7 @@ static bool push_changed_field(const struct vm *vm, lua_State *L, uint32_t *hash
     uint32_t found = 0;
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1), found++) {
         if (bsearch(&(uint32_t){hash_field(vm, L)}, hashes, count, sizeof *hashes, compare_hashes)) continue;
-        push_key_step(L, lua_gettop(L) - 1);
+        path_push_step(L, lua_gettop(L) - 1);
         lua_replace(L, -3);
         lua_pop(L, 1);
         return true;

@@ -3,7 +3,7 @@
 #include "lua/share/buffer.h"
 #include "lua/share/likeness.h"
 #include "lua/share/records.h"
-#include "parts/saves/paths.h"
+#include "parts/saves/path_search.h"
 #include "parts/saves/saves.h"
 #include "parts/saves/scalars.h"
 
@@ -44,40 +44,34 @@ struct writer {
     int inside;      /* has true for each table that was found through an object of a class */
     bool in_object;  /* the holder is or was found through one */
     struct atom key; /* of the value that is being written; an object when that is a key itself */
-    char *text;
-    size_t size, capacity;
-    struct pair *pairs;
-    size_t pair_count, pair_capacity;
-    bool refused; /* the heap had no room for one of those two */
+    struct byte_array text, pairs; /* the second holds the pairs of the table that is being written */
+    bool refused;                  /* the heap had no room for one of those two */
 };
 
-static NOINLINE void *enlarge(struct writer *writer, void *block, size_t old_size, size_t new_size) {
-    void *larger = heap_allocate(writer->vm->heap, block, old_size, new_size);
-    writer->refused = !larger;
-    if (!larger) vm_raise_memory(writer->L);
-    return larger;
+static char *reserve(struct writer *writer, struct byte_array *array, size_t size) {
+    if (UNLIKELY(!byte_array_reserve(array, writer->vm->heap, size))) {
+        writer->refused = true;
+        vm_raise_memory(writer->L);
+    }
+    return array->bytes + array->size;
 }
 
 /* Where to write at most so many bytes; `stop_at` follows. */
 static char *room_for(struct writer *writer, uint64_t size) {
-    if (UNLIKELY(size > writer->capacity - writer->size)) {
-        if (writer->size > LARGEST_SAVE || size > LARGEST_SAVE)
-            vm_raise(writer->L, "%s is too large to be saved: the limit is 1 GiB", writer->written.label);
-        size_t capacity = writer->size + writer->size / 2 + (size_t)size + 200;
-        writer->text = enlarge(writer, writer->text, writer->capacity, capacity);
-        writer->capacity = capacity;
-    }
-    return writer->text + writer->size;
+    if (UNLIKELY(size > writer->text.capacity - writer->text.size) &&
+        (writer->text.size > LARGEST_SAVE || size > LARGEST_SAVE))
+        vm_raise(writer->L, "%s is too large to be saved: the limit is 1 GiB", writer->written.label);
+    return reserve(writer, &writer->text, (size_t)size);
 }
 
 static void stop_at(struct writer *writer, const char *end) {
-    writer->size = (size_t)(end - writer->text);
+    writer->text.size = (size_t)(end - writer->text.bytes);
 }
 
 static void write_word(struct writer *writer, const char *word) {
     size_t size = strlen(word);
     memcpy(room_for(writer, size), word, size);
-    writer->size += size;
+    writer->text.size += size;
 }
 
 static void write_numbered(struct writer *writer, const char *mark, lua_Integer number) {
@@ -166,13 +160,13 @@ static void push_step_to_value(const struct writer *writer) {
     lua_State *L = writer->L;
     const struct atom *key = &writer->key;
     switch (key->sort) {
-    case SORT_OBJECT: lua_pushliteral(L, ".<key>"); return;
+    case SORT_OBJECT: lua_pushliteral(L, STEP_TO_KEY); return;
     case SORT_STRING: lua_pushlstring(L, key->bytes, key->size); break;
     case SORT_INTEGER: lua_pushinteger(L, (lua_Integer)key->integer); break;
     case SORT_FLOAT: lua_pushnumber(L, (lua_Number)key->number); break;
     default: lua_pushboolean(L, key->sort == SORT_TRUE);
     }
-    push_key_step(L, lua_gettop(L));
+    path_push_step(L, lua_gettop(L));
     lua_remove(L, -2);
 }
 
@@ -274,13 +268,8 @@ static void shelve(struct writer *writer, struct atom *atom, int index) {
 
 /* For the key and value on top. */
 static struct pair *add_pair(struct writer *writer, struct atom key) {
-    if (UNLIKELY(writer->pair_count == writer->pair_capacity)) {
-        size_t capacity = writer->pair_capacity * 2 + 4, size = sizeof *writer->pairs;
-        if (capacity > SIZE_MAX / size) vm_raise_memory(writer->L);
-        writer->pairs = enlarge(writer, writer->pairs, writer->pair_capacity * size, capacity * size);
-        writer->pair_capacity = capacity;
-    }
-    struct pair *pair = &writer->pairs[writer->pair_count++];
+    struct pair *pair = (void *)reserve(writer, &writer->pairs, sizeof *pair);
+    writer->pairs.size += sizeof *pair;
     *pair = (struct pair){.key = key, .value = atom_at(writer->L, -1)};
     if (pair->key.sort == SORT_OBJECT) shelve(writer, &pair->key, -2);
     if (pair->value.sort == SORT_OBJECT) shelve(writer, &pair->value, -1);
@@ -302,14 +291,15 @@ static int compare_pairs(const void *first, const void *second) {
 }
 
 static void write_pairs(struct writer *writer) {
-    if (writer->pair_count > 1)
-        qsort(writer->pairs, writer->pair_count, sizeof *writer->pairs, compare_pairs);
-    for (size_t i = 0; i < writer->pair_count; i++) {
-        writer->key = writer->pairs[i].key;
-        write_atom(writer, &writer->pairs[i].key);
-        write_atom(writer, &writer->pairs[i].value);
+    struct pair *pairs = (void *)writer->pairs.bytes;
+    size_t count = writer->pairs.size / sizeof *pairs;
+    if (count > 1) qsort(pairs, count, sizeof *pairs, compare_pairs);
+    for (size_t i = 0; i < count; i++) {
+        writer->key = pairs[i].key;
+        write_atom(writer, &pairs[i].key);
+        write_atom(writer, &pairs[i].value);
     }
-    writer->pair_count = 0;
+    writer->pairs.size = 0;
     writer->shelved = 0;
 }
 
@@ -389,7 +379,7 @@ static void write_table(struct writer *writer, lua_Integer number) {
         else if (key.sort != SORT_INTEGER || key.integer < 1 || key.integer > length)
             add_pair(writer, key);
     }
-    if (writer->pair_count) write_word(writer, " :");
+    if (writer->pairs.size) write_word(writer, " :");
     write_pairs(writer);
     write_word(writer, " }");
     lua_pop(L, 1);
@@ -461,7 +451,7 @@ static int write_values(lua_State *L) {
     }
     write_tables(writer);
     write_word(writer, "\n");
-    lua_pushlstring(L, writer->text, writer->size);
+    lua_pushlstring(L, writer->text.bytes, writer->text.size);
     return 1;
 }
 
@@ -473,9 +463,8 @@ static bool try_to_write(struct writer *writer, lua_State *L, bool lenient) {
     vm_need_stack(L, count + LUA_MINSTACK);
     for (int index = 2; index <= count + 1; index++) lua_pushvalue(L, index);
     bool written = vm_pcall(L, write_values, writer, count, 1);
-    if (writer->text) heap_allocate(writer->vm->heap, writer->text, writer->capacity, 0);
-    if (writer->pairs)
-        heap_allocate(writer->vm->heap, writer->pairs, writer->pair_capacity * sizeof *writer->pairs, 0);
+    byte_array_free(&writer->text, writer->vm->heap);
+    byte_array_free(&writer->pairs, writer->vm->heap);
     return written;
 }
 

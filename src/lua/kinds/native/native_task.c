@@ -6,19 +6,15 @@
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"
 #include "lua/runtime/handle_table.h"
+#include "lua/runtime/passes.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
 
 #include <stdio.h>
 
-/* What follows a step of a turn. */
-enum sequel {
-    SEQUEL_CALL,
-    SEQUEL_WAIT,
-    SEQUEL_DONE,
-    SEQUEL_FAILED, /* with the failure on L */
-};
+/* Beside the ways in which a turn ends: the turn goes on with another call of the task's function. */
+enum { CALL_AGAIN = 0 };
 
 struct object *native_task_make(struct corort *rt, lua_State *L, const struct origin *origin,
                                 struct native_task task) {
@@ -49,23 +45,23 @@ static int answer_native(lua_State *L) {
     return results;
 }
 
-static enum sequel fail_with_top(struct corort *rt, lua_State *L, struct object *task) {
+static int fail_with_top(struct corort *rt, lua_State *L, struct object *task) {
     failure_wrap(rt, L, task, NULL);
-    return SEQUEL_FAILED;
+    return TURN_FAILED;
 }
 
-static NOINLINE enum sequel ask_for_native(struct corort *rt, lua_State *L, struct native_call *call,
-                                           const corort_wait *wait) {
+static NOINLINE int ask_for_native(struct corort *rt, lua_State *L, struct native_call *call,
+                                   const corort_wait *wait) {
     struct object *task = call->self;
     struct native_question question = {rt, task, wait, 0};
     bool answered = vm_pcall(L, answer_native, &question, 0, LUA_MULTRET);
-    if (answered && question.results == STILL_WAITING) return SEQUEL_WAIT;
+    if (answered && question.results == STILL_WAITING) return TURN_WAITS;
 
     bool catches = task->traits & TRAIT_RAISES;
     task->traits &= (uint8_t)~TRAIT_RAISES;
     if (answered) {
         native_call_give(rt, L, call, question.results);
-        return object_is_killed(task) ? SEQUEL_WAIT : SEQUEL_CALL;
+        return object_is_killed(task) ? TURN_WAITS : CALL_AGAIN;
     }
     wait_cancel(&task->node);
     wait_forget(rt, task);
@@ -73,24 +69,23 @@ static NOINLINE enum sequel ask_for_native(struct corort *rt, lua_State *L, stru
         return fail_with_top(rt, L, task);
     native_call_give(rt, L, call, 1);
     call->caught = true;
-    return SEQUEL_CALL;
+    return CALL_AGAIN;
 }
 
 /* Acts on what the task has returned. A wait that is over at once asks the guard, since it may be a loop. */
-static NOINLINE enum sequel obey(struct corort *rt, lua_State *L, struct native_call *call,
-                                 corort_wait wait) {
+static NOINLINE int obey(struct corort *rt, lua_State *L, struct native_call *call, corort_wait wait) {
     struct object *task = call->self;
     if (native_call_take_error(rt, L, call)) return fail_with_top(rt, L, task);
     if (guard_is_tripped(&rt->vm.guard)) { /* in a call of the API */
         lua_pushboolean(L, false);
         return fail_with_top(rt, L, task);
     }
-    if (object_is_killed(task)) return SEQUEL_WAIT;
-    if (wait.kind == CORORT_WAIT_DONE) return SEQUEL_DONE;
+    if (object_is_killed(task)) return TURN_WAITS;
+    if (wait.kind == CORORT_WAIT_DONE) return TURN_RETURNED;
     native_call_clear(rt, call);
     int results = native_wait_begin_simple(rt, task, wait);
-    if (results == STILL_WAITING) return SEQUEL_WAIT;
-    if (results == 0 && !guard_must_stop(&rt->vm.guard)) return SEQUEL_CALL;
+    if (results == STILL_WAITING) return TURN_WAITS;
+    if (results == 0 && !guard_must_stop(&rt->vm.guard)) return CALL_AGAIN;
     if (wait.flags & CORORT_WAIT_IS_CAUGHT) task->traits |= TRAIT_RAISES;
     return ask_for_native(rt, L, call, &wait);
 }
@@ -101,10 +96,9 @@ static ALWAYS_INLINE corort_wait call_native(struct corort *rt, struct natives *
     return native_task_of(task)->run(native_task_of(task)->user, rt);
 }
 
-static NOINLINE enum sequel go_on(struct corort *rt, lua_State *L, struct native_call *call,
-                                  enum sequel sequel) {
-    while (sequel == SEQUEL_CALL) sequel = obey(rt, L, call, call_native(rt, natives_of(rt), call->self));
-    return sequel;
+static NOINLINE int go_on(struct corort *rt, lua_State *L, struct native_call *call, int next) {
+    while (next == CALL_AGAIN) next = obey(rt, L, call, call_native(rt, natives_of(rt), call->self));
+    return next;
 }
 
 static ALWAYS_INLINE bool waits_plainly(const struct object *task) {
@@ -133,9 +127,9 @@ static void end_with_results(struct corort *rt, lua_State *L, struct object *tas
     object_set_results(rt, L, task, pack);
 }
 
-static NOINLINE void conclude(struct corort *rt, lua_State *L, struct object *task, enum sequel sequel) {
+static NOINLINE void conclude(struct corort *rt, lua_State *L, struct object *task, int next) {
     object_pin(task);
-    if (sequel == SEQUEL_FAILED)
+    if (next == TURN_FAILED)
         object_fail(rt, L, task);
     else if (object_is_active(task))
         end_with_results(rt, L, task);
@@ -152,25 +146,24 @@ static void run_native_task(struct corort *rt, lua_State *L, struct object *task
     task->node.flags |= NODE_EXECUTING;
     native_call_begin(rt, &call);
     call.after_frame = task->wait == WAIT_FRAME;
-    enum sequel sequel = SEQUEL_CALL;
+    int next = CALL_AGAIN;
     if (task->wait == WAIT_START || waits_plainly(task))
         task->wait = WAIT_NONE;
     else
-        sequel = ask_for_native(rt, L, &call, NULL);
-    sequel = go_on(rt, L, &call, sequel);
+        next = ask_for_native(rt, L, &call, NULL);
+    next = go_on(rt, L, &call, next);
     native_call_end(rt, &call);
     task->node.flags &= (uint8_t)~NODE_EXECUTING;
     turn_end(rt, &record);
-    if (sequel != SEQUEL_WAIT || object_is_killed(task)) conclude(rt, L, task, sequel);
+    if (next != TURN_WAITS || object_is_killed(task)) conclude(rt, L, task, next);
 }
 
-static ALWAYS_INLINE struct object *next_plain_native(struct run_queue *ready) {
-    struct object *task = object_of(pass_peek(ready));
-    return task && task->node.kind == NODE_NATIVE_TASK && waits_plainly(task) ? task : NULL;
+static bool native_fits_batch(const struct object *task) {
+    return task->node.kind == NODE_NATIVE_TASK && waits_plainly(task);
 }
 
 /* A task's node says where its data is, so the node is fetched first. Another kind's word does no harm. */
-static ALWAYS_INLINE void prefetch_natives(const struct run_queue *queue) {
+static void prefetch_natives(const struct run_queue *queue) {
     enum { NODES_AHEAD = 24, USERS_AHEAD = 12 };
     if (queue->tail - queue->head <= NODES_AHEAD) return;
     const struct queued *slots = &queue->slots[queue->head];
@@ -200,56 +193,32 @@ static ALWAYS_INLINE bool wait_quickly(struct corort *rt, struct object *task, c
     return true;
 }
 
-/* All share one turn, so nothing is saved and put back between them. */
-static ALWAYS_INLINE void run_natives(struct corort *rt, lua_State *L, struct timeline *timeline,
-                                      struct object *task, bool inspected) {
-    struct run_queue *ready = &timeline->queues[timeline->segment].ready;
-    struct guard *guard = &rt->vm.guard;
-    struct natives *natives = natives_of(rt);
-    struct turn_record record;
-    struct native_call call;
-    turn_begin(rt, &record, task, L);
-    native_call_begin(rt, &call);
-    int level = guard_depth(guard);
-    enum sequel sequel = SEQUEL_WAIT;
-    bool ended = false, interrupted = false;
-    do {
-        pass_take(&rt->scheduler, ready, &task->node);
-        prefetch_natives(ready);
-        rt->context.self = rt->context.task = call.self = task;
-        guard_restart(guard, level);
-        task->wait = WAIT_NONE;
-        task->node.flags |= NODE_EXECUTING;
-        if (inspected) turn_begin_member(rt, L);
-        corort_wait wait = call_native(rt, natives, task);
-        bool alerted = RELAXED_LOAD(guard->attention);
-        if (UNLIKELY(call.failed || alerted || object_is_killed(task) || !wait_quickly(rt, task, wait))) {
-            sequel = go_on(rt, L, &call, obey(rt, L, &call, wait));
-            rt->context.budget_start = 0;
-            ended = sequel != SEQUEL_WAIT || object_is_killed(task);
-            interrupted = ended || RELAXED_LOAD(guard->attention);
-        }
-        if (inspected) turn_end_member(rt);
-        task->node.flags &= (uint8_t)~NODE_EXECUTING;
-    } while (LIKELY(!interrupted && !rt->collect_due && list_empty(&timeline->decided)) &&
-             (task = next_plain_native(ready)));
-    native_call_end(rt, &call);
-    turn_end(rt, &record);
-    if (ended) conclude(rt, L, task, sequel);
+static lua_State *thread_in_batch(const struct object *task, lua_State *L) {
+    (void)task;
+    return L;
 }
 
-static NOINLINE FLATTEN void run_inspected_natives(struct corort *rt, lua_State *L, struct timeline *timeline,
-                                                   struct object *task) {
-    run_natives(rt, L, timeline, task, true);
+static int resume_in_batch(struct corort *rt, lua_State *L, struct object *task, void *state) {
+    struct native_call *call = state;
+    call->self = task;
+    task->wait = WAIT_NONE;
+    corort_wait wait = call_native(rt, natives_of(rt), task);
+    bool is_usual = !call->failed && !RELAXED_LOAD(rt->vm.guard.attention) && !object_is_killed(task);
+    return LIKELY(is_usual && wait_quickly(rt, task, wait)) ? TURN_WAITS
+                                                            : go_on(rt, L, call, obey(rt, L, call, wait));
 }
 
 static FLATTEN bool run_native_row(struct corort *rt, lua_State *L, struct timeline *timeline) {
-    struct object *task = next_plain_native(&timeline->queues[timeline->segment].ready);
+    static const struct batch batch = {native_fits_batch, prefetch_natives, thread_in_batch, resume_in_batch,
+                                       NULL};
+    struct object *task = batch_next(&batch, &timeline->queues[timeline->segment].ready);
     if (!task) return false;
-    if (UNLIKELY(runtime_is_inspected(rt)))
-        run_inspected_natives(rt, L, timeline, task);
-    else
-        run_natives(rt, L, timeline, task, false);
+    struct native_call call;
+    int how;
+    native_call_begin(rt, &call);
+    task = batch_run(rt, L, timeline, &batch, task, &call, &how);
+    native_call_end(rt, &call);
+    if (task) conclude(rt, L, task, how);
     return true;
 }
 

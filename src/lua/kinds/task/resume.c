@@ -15,13 +15,6 @@
 
 #include <math.h>
 
-/* A step of a turn returns how many values to resume with, or one of these. */
-enum {
-    TURN_WAITS = STILL_WAITING,
-    TURN_RETURNED = -2, /* with the results on the coroutine */
-    TURN_FAILED = -3,   /* with the failure on L */
-};
-
 struct question {
     struct corort *rt;
     struct object *task;
@@ -218,7 +211,7 @@ static ALWAYS_INLINE int resume(struct corort *rt, lua_State *L, struct object *
 }
 
 /* The usual end, which runs no script: nothing is returned, and nobody asks. */
-static ALWAYS_INLINE bool end_quietly(struct corort *rt, struct object *task) {
+static bool end_quietly(struct corort *rt, struct object *task) {
     if (lua_gettop(coroutine_of(task)->thread) || !object_is_unnoticed(task)) return false;
     put_coroutine_away(rt, task);
     object_end_unnoticed(rt, task);
@@ -273,55 +266,30 @@ void task_run_in_pass(struct corort *rt, lua_State *L, struct object *task) {
     task_run(rt, L, task);
 }
 
-static ALWAYS_INLINE struct object *next_plain_task(struct run_queue *ready) {
-    struct object *task = object_of(pass_peek(ready));
-    bool plain = task && task->node.kind == NODE_TASK && wait_is_plain(task);
-    return plain ? task : NULL;
+static bool task_fits_batch(const struct object *task) {
+    return task->node.kind == NODE_TASK && wait_is_plain(task);
 }
 
-static ALWAYS_INLINE bool needs_care(struct corort *rt, const struct timeline *timeline) {
-    return RELAXED_LOAD(rt->vm.guard.attention) || rt->collect_due || !list_empty(&timeline->decided);
+static void prefetch_tasks(const struct run_queue *queue) {
+    if (prefetch_nodes(queue)) prefetch_coroutines(queue);
 }
 
-/* All share one turn, so nothing is saved and put back between them. */
-static ALWAYS_INLINE void run_task_row(struct corort *rt, lua_State *L, struct timeline *timeline,
-                                       struct object *task, bool inspected) {
-    struct run_queue *ready = &timeline->queues[timeline->segment].ready;
-    struct guard *guard = &rt->vm.guard;
-    struct turn_record record;
-    turn_begin(rt, &record, task, L);
-    int level = guard_depth(guard), how;
-    bool ended;
-    do {
-        pass_take(&rt->scheduler, ready, &task->node);
-        if (prefetch_nodes(ready)) prefetch_coroutines(ready);
-        rt->context.self = rt->context.task = task;
-        rt->context.budget_start = 0;
-        guard_restart(guard, level);
-        guard_switch(guard, coroutine_of(task)->thread);
-        task->node.flags |= NODE_EXECUTING;
-        if (inspected) turn_begin_member(rt, coroutine_of(task)->thread);
-        how = resume(rt, L, task, end_plain_wait(task));
-        if (inspected) turn_end_member(rt);
-        task->node.flags &= (uint8_t)~NODE_EXECUTING;
-        ended = UNLIKELY(how != TURN_WAITS || object_is_killed(task)) &&
-                (how != TURN_RETURNED || !end_quietly(rt, task));
-    } while (LIKELY(!ended && !needs_care(rt, timeline)) && (task = next_plain_task(ready)));
-    turn_end(rt, &record);
-    if (ended) end_task(rt, L, task, how);
+static lua_State *thread_in_batch(const struct object *task, lua_State *L) {
+    (void)L;
+    return coroutine_of(task)->thread;
 }
 
-static NOINLINE FLATTEN void run_inspected_task_row(struct corort *rt, lua_State *L,
-                                                    struct timeline *timeline, struct object *task) {
-    run_task_row(rt, L, timeline, task, true);
+static int resume_in_batch(struct corort *rt, lua_State *L, struct object *task, void *state) {
+    (void)state;
+    return resume(rt, L, task, end_plain_wait(task));
 }
 
 FLATTEN bool tasks_run_plain(struct corort *rt, lua_State *L, struct timeline *timeline) {
-    struct object *task = next_plain_task(&timeline->queues[timeline->segment].ready);
+    static const struct batch batch = {task_fits_batch, prefetch_tasks, thread_in_batch, resume_in_batch,
+                                       end_quietly};
+    struct object *task = batch_next(&batch, &timeline->queues[timeline->segment].ready);
     if (!task) return false;
-    if (UNLIKELY(runtime_is_inspected(rt)))
-        run_inspected_task_row(rt, L, timeline, task);
-    else
-        run_task_row(rt, L, timeline, task, false);
+    int how;
+    if ((task = batch_run(rt, L, timeline, &batch, task, NULL, &how))) end_task(rt, L, task, how);
     return true;
 }

@@ -1,9 +1,9 @@
 /* The path to a value, such as one that cannot be saved. It is found only when needed, so writing pays
  * nothing for it. */
-#ifndef CORORT_PARTS_SAVES_PATHS_H
-#define CORORT_PARTS_SAVES_PATHS_H
+#ifndef CORORT_PARTS_SAVES_PATH_SEARCH_H
+#define CORORT_PARTS_SAVES_PATH_SEARCH_H
 
-#include "lua/vm/errors.h"
+#include "lua/share/paths.h"
 
 /* What was being written, by stack index. */
 struct written {
@@ -16,8 +16,7 @@ struct written {
  * path. */
 const char *push_path_to_value(lua_State *L, const struct written *written, lua_Integer holders);
 
-/* The parts of a path: the name of one of the values, from 1; and a step such as `.door` or `[2]`. */
+/* Pushes the name of one of the values, which are counted from 1. */
 const char *push_start_of_path(lua_State *L, const struct written *written, int position);
-void push_key_step(lua_State *L, int key);
 
 #endif

@@ -1,0 +1,40 @@
+#include "parts/saves/path_search.h"
+
+/* If the table on top holds the value at `sought`, pushes the step from one to the other. */
+static bool push_step_to(lua_State *L, int sought) {
+    int table = lua_gettop(L);
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+        if (lua_rawequal(L, -1, sought))
+            path_push_step(L, table + 1);
+        else if (lua_rawequal(L, -2, sought))
+            lua_pushliteral(L, STEP_TO_KEY);
+        else
+            continue;
+        return true;
+    }
+    return false;
+}
+
+const char *push_start_of_path(lua_State *L, const struct written *written, int position) {
+    return path_push_start(L, written->label, written->count > 1 ? position : 0);
+}
+
+/* A table is found through an earlier one, so one walk back leads to the start. */
+const char *push_path_to_value(lua_State *L, const struct written *written, lua_Integer holders) {
+    int sought = lua_gettop(L), steps = sought + 1;
+    lua_Integer count = 0;
+    lua_newtable(L);
+    for (;; lua_settop(L, steps)) {
+        int position = 0;
+        while (position < written->count && !lua_rawequal(L, written->first + position, sought)) position++;
+        if (position < written->count || holders <= 0) {
+            push_start_of_path(L, written, position + 1);
+            lua_replace(L, sought);
+            return path_join(L, -count, -1);
+        }
+        lua_rawgeti(L, written->tables, holders--);
+        if (!push_step_to(L, sought)) continue;
+        lua_rawseti(L, steps, -++count);
+        lua_copy(L, steps + 1, sought);
+    }
+}
