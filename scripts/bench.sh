@@ -37,5 +37,5 @@ if [[ ${1:-} == guard || ${1:-} == renew ]]; then
 fi
 need luajit luv
 if [[ " $* " == *" instructions "* ]]; then need valgrind; fi
-prepare corort_cli bench_{floor,host,static_host,native,coroutines,rewind}
+prepare corort_cli bench_{floor,host,native,coroutines,rewind}
 exec lua5.4 "$root/tests/bench/report.lua" "$builds/bench" "$@"

@@ -12,15 +12,6 @@ endif()
 
 add_executable(bench_host host.c)
 target_link_libraries(bench_host PRIVATE corort)
-# With the program's Lua, so that only the program's setjmp and longjmp set the two apart.
-add_executable(bench_static_host EXCLUDE_FROM_ALL host.c)
-if(EXISTS "${static_lua}")
-  target_link_libraries(bench_static_host PRIVATE corort_lua_headers "${static_lua}" ${CMAKE_DL_LIBS})
-  target_include_directories(bench_static_host PRIVATE "${PROJECT_SOURCE_DIR}/include")
-  corort_add_code(bench_static_host "${corort_sealed_code}")
-else()
-  target_link_libraries(bench_static_host PRIVATE corort)
-endif()
 
 add_executable(bench_rewind rewind.c)
 target_link_libraries(bench_rewind PRIVATE corort)

@@ -29,7 +29,6 @@ local CONTENDERS = {
   paced = { shell.quote(commands.build .. "/corort"), "corort" },
   rewindable = { fast .. " --rewindable", "corort" },
   host = { shell.quote(programs .. "bench_host"), "corort" },
-  static_host = { shell.quote(programs .. "bench_static_host"), "corort" },
   floor = { fast, "floor" },
   lua = { "lua5.4", "baseline" },
   luajit = { "luajit", "baseline" },

@@ -112,16 +112,13 @@ function sections.speed()
 end
 
 function sections.instructions()
-  local counts = new_table("instructions", "Workload", "Bare loop", "corort", "Host, static Lua", "Host, shared Lua",
-    "Saved by the assembly")
+  local counts = new_table("instructions", "Workload", "Bare loop", "corort", "In a host")
   for _, workload in ipairs(WORKLOADS) do
     local row = {}
-    for i, contender in ipairs { "floor", "corort", "static_host", "host" } do
+    for i, contender in ipairs { "floor", "corort", "host" } do
       row[i] = count_instructions(contender, workload)
     end
-    local floor, ours, static, host = row[1](), row[2](), row[3](), row[4]()
-    counts:row(workload.name, "%s | %s | %s | %s | %d%%", grouped(floor), grouped(ours), grouped(static), grouped(host),
-      math.floor(100 * (1 - ours / static) + 0.5))
+    counts:row(workload.name, "%s | %s | %s", grouped(row[1]()), grouped(row[2]()), grouped(row[3]()))
   end
   counts:show()
 end
