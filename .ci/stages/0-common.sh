@@ -29,3 +29,11 @@ run_cases() {
   done
   "$shared/cases/run" "$1" "${files[@]}"
 }
+
+# check_size FILE MOST: fails if the code and constants of a library take more bytes than that.
+check_size() {
+  local bytes
+  bytes=$(size "$1" | awk 'NR == 2 { print $1 }')
+  say "$1 has $bytes bytes of code, and may have $2"
+  ((bytes <= $2)) || die "the library is too large"
+}

@@ -7,6 +7,7 @@
 -- CORORT_TEST_WATCHDOG  the seconds that a watchdog allows, whatever the scale
 -- CORORT_TEST_EVERY     runs only one case in so many
 -- CORORT_TEST_FIRST     the number of the first of those; in a shorter suite it comes round
+-- CORORT_TEST_EXCEPT    a file that lists cases to leave out; see suite.lua
 local folder = arg[0]:match("^(.*)/") or "."
 package.path = folder .. "/?.lua;" .. package.path
 local shell = require "shell"

@@ -4,6 +4,7 @@
 #include "../api/ledger.h"
 #include "../api/natives.h"
 #include "invariants.h"
+#include "lua/vm/global_state.h"
 
 #include <lualib.h>
 #include <stdio.h>
@@ -101,7 +102,8 @@ static int play_for_real(lua_State *judge) {
     config.user = &accounts;
     config.allocate = ledger_allocate;
     config.on_error = refuse_report;
-    config.rewindable = *current_seed % 5 == 0;
+    struct global_state global_state = global_state_find(); /* without it, snapshots are refused */
+    config.rewindable = *current_seed % 5 == 0 && global_state_is_known(&global_state);
     corort *rt;
     REQUIRE(corort_create(&config, &rt) == CORORT_OK);
     /* A game needs a thousand clocks for a base, and these programs have a handful. */
