@@ -127,8 +127,8 @@ static uint32_t check_grips(struct tween *tween, bool gripping) {
         bool its_own = field->form != FORM_BRANCH && !field->lost;
         left += its_own;
         REQUIRE(field->taken == (gripping && its_own));
-        REQUIRE(field->taken && tween->style != STYLE_VALUE ? *grip->back == grip : !grip->back);
-        REQUIRE(field->taken || !tween->detailed || !tween_details(tween)[i].grip.back);
+        REQUIRE(grip->linked == (field->taken && tween->style != STYLE_VALUE));
+        REQUIRE(field->taken || !tween->detailed || !tween_details(tween)[i].grip.linked);
     }
     return left;
 }

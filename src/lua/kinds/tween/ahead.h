@@ -23,8 +23,6 @@ static NOINLINE void prefetch_arrival(const struct corort *rt, const struct obje
     prefetch_surroundings(rt, object);
     struct tween *tween = tween_of(object);
     vm_prefetch_item(&rt->vm, KEPT_ANCHORS, tween->target);
-    PREFETCH(tween->target_grip.back);
-    for (uint32_t i = 0; i < tween->field_count && i < FEW_FIELDS; i++) PREFETCH(tween_grips(tween)[i].back);
 }
 
 static ALWAYS_INLINE void prefetch_tweens(const struct corort *rt, const struct run_queue *queue,

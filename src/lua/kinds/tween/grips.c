@@ -3,56 +3,57 @@
 #include "core/tree.h"
 #include "lua/runtime/ending.h"
 
-static void grip_link(struct grip **place, struct grip *grip) {
-    grip->next = *place;
-    grip->back = place;
-    if (grip->next) grip->next->back = &grip->next;
-    *place = grip;
-}
-
-void grip_release(struct grip *grip) {
-    if (!grip->back) return;
-    *grip->back = grip->next;
-    if (grip->next) grip->next->back = grip->back;
-    grip->back = NULL;
-}
-
-NOINLINE void grip_table_grow(struct corort *rt, lua_State *L, struct grip_table *table, size_t wanted) {
-    struct grip_table grown = {.bucket_count = 16, .room = table->room};
-    while (grown.bucket_count / 2 < table->room + wanted) grown.bucket_count *= 2;
-    grown.buckets = heap_zeroed(rt->vm.heap, grown.bucket_count * sizeof(void *));
-    if (!grown.buckets) vm_raise_memory(L);
-    /* Each chain is turned round twice, so the newest stays first. */
-    for (size_t i = 0; i < table->bucket_count; i++) {
-        struct grip *oldest = NULL, *next;
-        for (struct grip *grip = table->buckets[i]; grip; oldest = grip, grip = next) {
-            next = grip->next;
-            grip->next = oldest;
-        }
-        for (struct grip *grip = oldest; grip; grip = next) {
-            next = grip->next;
-            grip_link(grip_bucket(&grown, grip->hash), grip);
-        }
-    }
-    heap_free(rt->vm.heap, table->buckets, table->bucket_count * sizeof(void *));
-    *table = grown;
-}
-
-void grip_tables_close(struct corort *rt) {
-    struct tweens *tweens = tweens_of(rt);
-    heap_free(rt->vm.heap, tweens->fields.buckets, tweens->fields.bucket_count * sizeof(void *));
-    heap_free(rt->vm.heap, tweens->targets.buckets, tweens->targets.bucket_count * sizeof(void *));
-}
-
-void tween_grip_target(struct corort *rt, struct tween *tween) {
-    tween->target_grip.tween = tween;
-    tween->target_grip.hash = grip_hash((uintptr_t)tween->target_address, 0);
-    grip_link(bucket_of_target(rt, tween->target_address), &tween->target_grip);
-}
-
 /* The branch above a field, from 1. */
 static uint32_t parent_of_field(struct tween *tween, uint32_t field) {
     return tween->detailed ? tween_details(tween)[field].parent : 0;
+}
+
+/* Where the path of a grip starts: the target, or for one by container, the last container. */
+static const void *start_of_path(const struct grip *grip) {
+    if (!grip->by_container) return grip->tween->target_address;
+    return tween_details(grip->tween)[parent_of_field(grip->tween, grip->field) - 1].branch.address;
+}
+
+static uintptr_t key_of(const struct grip *grip) {
+    return (uintptr_t)start_of_path(grip) + grip->hash;
+}
+
+static void grip_link(struct address_entry *slot, struct grip *grip) {
+    grip->older = slot->value;
+    grip->newer = NULL;
+    grip->linked = true;
+    if (grip->older) grip->older->newer = grip;
+    *slot = (struct address_entry){key_of(grip), grip};
+}
+
+static void grip_release(struct grip_table *table, struct grip *grip) {
+    if (!grip->linked) return;
+    grip->linked = false;
+    if (grip->older) grip->older->newer = grip->newer;
+    if (grip->newer) {
+        grip->newer->older = grip->older;
+        return;
+    }
+    struct address_entry *slot = address_table_find(&table->newest, key_of(grip));
+    if (grip->older)
+        slot->value = grip->older;
+    else
+        address_table_remove(&table->newest, slot);
+}
+
+void grip_tables_close(struct corort *rt) {
+    address_table_close(&tweens_of(rt)->fields.newest, rt->vm.heap);
+    address_table_close(&tweens_of(rt)->targets.newest, rt->vm.heap);
+}
+
+void tween_grip_target(struct corort *rt, struct tween *tween) {
+    struct grip *grip = &tween->target_grip;
+    grip->tween = tween;
+    grip_link(address_table_find(&tweens_of(rt)->targets.newest, key_of(grip)), grip);
+}
+
+void tween_release_target(struct corort *rt, struct tween *tween) {
+    grip_release(&tweens_of(rt)->targets, &tween->target_grip);
 }
 
 static bool is_same_key(const struct corort *rt, const struct tween_field *a, const struct tween_field *b) {
@@ -63,12 +64,6 @@ static bool is_same_key(const struct corort *rt, const struct tween_field *a, co
     bool same = lua_rawequal(store, -1, -2);
     lua_pop(store, 2);
     return same;
-}
-
-/* Where the path of a grip starts: the target, or for one by container, the last container. */
-static const void *start_of_path(const struct grip *grip) {
-    if (!grip->by_container) return grip->tween->target_address;
-    return tween_details(grip->tween)[parent_of_field(grip->tween, grip->field) - 1].branch.address;
 }
 
 static bool is_same_field(const struct corort *rt, const struct grip *a, const struct grip *b) {
@@ -97,9 +92,9 @@ static bool peek_along_path(lua_State *store, struct tween *tween, uint32_t bran
     return known;
 }
 
-static void forget_container(struct tween *tween, struct field_detail *branch) {
+static void forget_container(const struct corort *rt, struct tween *tween, struct field_detail *branch) {
     for (uint32_t i = 0; i < branch->branch.count; i++)
-        grip_release(&tween_details(tween)[branch->branch.first + i].grip);
+        grip_release(&tweens_of(rt)->fields, &tween_details(tween)[branch->branch.first + i].grip);
     branch->branch.address = NULL;
 }
 
@@ -111,18 +106,18 @@ static bool drop_if_replaced(const struct corort *rt, const struct grip *grip) {
     bool replaced = peek_along_path(rt->vm.store, grip->tween, branch) &&
                     lua_topointer(rt->vm.store, -1) != start_of_path(grip);
     lua_pop(rt->vm.store, 1);
-    if (replaced) forget_container(grip->tween, &tween_details(grip->tween)[branch - 1]);
+    if (replaced) forget_container(rt, grip->tween, &tween_details(grip->tween)[branch - 1]);
     return replaced;
 }
 
-static void release_field(struct tween *tween, uint32_t field) {
+static void release_field(struct corort *rt, struct tween *tween, uint32_t field) {
     tween->fields[field].taken = false;
-    grip_release(&tween_grips(tween)[field]);
-    if (tween->detailed) grip_release(&tween_details(tween)[field].grip);
+    grip_release(&tweens_of(rt)->fields, &tween_grips(tween)[field]);
+    if (tween->detailed) grip_release(&tweens_of(rt)->fields, &tween_details(tween)[field].grip);
 }
 
 static void lose_field(struct corort *rt, struct tween *tween, uint32_t field, struct list *doomed) {
-    release_field(tween, field);
+    release_field(rt, tween, field);
     tween->fields[field].lost = true;
     tween->plain = tween->quick = false;
     struct tween *whole = tween_of(tween->object);
@@ -141,11 +136,11 @@ static void inherit_rest_position(const struct grip *winner, const struct grip *
 }
 
 /* Returns whether the grip's own tween still has the field. */
-static NOINLINE bool contest_field(struct corort *rt, struct grip **bucket, const struct grip *grip,
-                                   struct list *doomed) {
-    for (struct grip *rival = *bucket; rival;) {
+static NOINLINE bool contest_field(struct corort *rt, const struct grip *grip, struct list *doomed) {
+    const struct address_table *table = &tweens_of(rt)->fields.newest;
+    for (struct grip *rival = address_table_get(table, key_of(grip)); rival;) {
         if (rival->tween->object == grip->tween->object || !is_same_field(rt, rival, grip)) {
-            rival = rival->next;
+            rival = rival->older;
             continue;
         }
         if (!drop_if_replaced(rt, rival)) {
@@ -155,22 +150,25 @@ static NOINLINE bool contest_field(struct corort *rt, struct grip **bucket, cons
             lose_field(rt, loser->tween, loser->field, doomed);
             if (!wins) return false;
         }
-        rival = *bucket;
+        rival = address_table_get(table, key_of(grip));
     }
     return true;
 }
 
 static ALWAYS_INLINE void take_grip(struct corort *rt, struct grip *grip, struct list *doomed) {
-    struct grip **bucket = grip_bucket(&tweens_of(rt)->fields, grip->hash), *rival = *bucket;
-    while (rival && rival->hash != grip->hash) rival = rival->next;
-    if (!rival || contest_field(rt, bucket, grip, doomed)) grip_link(bucket, grip);
+    const struct address_table *table = &tweens_of(rt)->fields.newest;
+    struct address_entry *slot = address_table_find(table, key_of(grip));
+    if (UNLIKELY(slot->value)) {
+        if (!contest_field(rt, grip, doomed)) return;
+        slot = address_table_find(table, key_of(grip));
+    }
+    grip_link(slot, grip);
 }
 
 static NOINLINE void take_by_container(struct corort *rt, struct tween *tween, uint32_t field,
                                        struct list *doomed) {
     struct field_detail *detail = &tween_details(tween)[field];
     if (!detail->parent || !tween->fields[field].taken || !start_of_path(&detail->grip)) return;
-    detail->grip.hash = grip_hash((uintptr_t)start_of_path(&detail->grip), detail->key_hash);
     take_grip(rt, &detail->grip, doomed);
 }
 
@@ -190,17 +188,17 @@ void tween_take_fields(struct corort *rt, lua_State *L, struct tween *tween) {
     if (!list_empty(&doomed)) settle_doomed(rt, L, &doomed);
 }
 
-void tween_let_go(struct tween *tween) {
+void tween_let_go(struct corort *rt, struct tween *tween) {
     if (!tween->gripping) return;
     tween->gripping = tween->quick = false;
-    for (uint32_t i = 0; i < tween->field_count; i++) release_field(tween, i);
+    for (uint32_t i = 0; i < tween->field_count; i++) release_field(rt, tween, i);
 }
 
 void tween_change_container(struct corort *rt, lua_State *L, struct tween *tween, uint32_t branch) {
     struct field_detail *detail = &tween_details(tween)[branch];
     struct list doomed;
     list_init(&doomed);
-    forget_container(tween, detail);
+    forget_container(rt, tween, detail);
     detail->branch.address = lua_topointer(L, -1);
     lua_pushvalue(L, -1);
     anchor_set(&rt->anchors, L, detail->branch.container);
@@ -219,9 +217,8 @@ static bool has_field(const struct corort *rt, struct tween *tween, const struct
 NOINLINE void tween_overwrite(struct corort *rt, lua_State *L, struct tween *tween) {
     struct list doomed;
     list_init(&doomed);
-    for (struct grip *grip = tween->target_grip.next; grip; grip = grip->next) {
+    for (struct grip *grip = tween->target_grip.older; grip; grip = grip->older) {
         struct tween *older = grip->tween;
-        if (older->target_address != tween->target_address) continue;
         for (uint32_t i = 0; i < older->field_count; i++) {
             const struct tween_field *field = &older->fields[i];
             if (!field->lost && field->form != FORM_BRANCH && has_field(rt, tween, &tween_grips(older)[i]))
@@ -232,12 +229,13 @@ NOINLINE void tween_overwrite(struct corort *rt, lua_State *L, struct tween *twe
 }
 
 lua_Integer tweens_kill_of_target(struct corort *rt, lua_State *L, const void *target) {
-    if (!tweens_of(rt)->targets.buckets) return 0;
+    if (!tweens_of(rt)->targets.newest.capacity) return 0;
     struct list doomed;
     list_init(&doomed);
     lua_Integer count = 0;
-    for (struct grip *grip = *bucket_of_target(rt, target); grip; grip = grip->next) {
-        if (grip->tween->target_address != target || !object_is_active(grip->tween->object)) continue;
+    struct grip *grip = address_table_get(&tweens_of(rt)->targets.newest, (uintptr_t)target);
+    for (; grip; grip = grip->older) {
+        if (!object_is_active(grip->tween->object)) continue;
         node_doom(&rt->scheduler, &grip->tween->object->node, &doomed);
         count++;
     }

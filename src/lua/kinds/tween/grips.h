@@ -6,40 +6,36 @@
 
 #include "lua/kinds/tween/tween.h"
 
-/* Names such as x, y and z get buckets side by side, and so mostly in one cache line. */
 static inline uint32_t grip_hash(uint64_t place, uint32_t key_hash) {
     return (uint32_t)(place * UINT64_C(0x9E3779B97F4A7C15) >> 32) + key_hash;
 }
 
-static inline struct grip **grip_bucket(const struct grip_table *table, uint32_t hash) {
-    return &table->buckets[hash & (table->bucket_count - 1)];
-}
-
-static inline struct grip **bucket_of_target(const struct corort *rt, const void *target) {
-    return grip_bucket(&tweens_of(rt)->targets, grip_hash((uintptr_t)target, 0));
+/* The hash of a path is that of the path before its last key, or 0, extended by that key. */
+static inline uint32_t path_hash(uint32_t before, uint32_t key_hash) {
+    return (before + key_hash) * 0x9e3779b1U;
 }
 
 static inline size_t grips_needed(uint32_t fields, bool detailed) {
     return detailed ? 2 * (size_t)fields : fields;
 }
 
-void grip_table_grow(struct corort *rt, lua_State *L, struct grip_table *table, size_t wanted);
 void grip_tables_close(struct corort *rt);
 
-/* Makes sure that the tables stay half empty with one more tween: each grip in a chain is a cache miss. */
+/* Makes room for one more tween. */
 static inline void tween_reserve_grips(struct corort *rt, lua_State *L, size_t count) {
     struct grip_table *fields = &tweens_of(rt)->fields, *targets = &tweens_of(rt)->targets;
-    if (UNLIKELY(fields->room + count > fields->bucket_count / 2)) grip_table_grow(rt, L, fields, count);
-    if (UNLIKELY(targets->room >= targets->bucket_count / 2)) grip_table_grow(rt, L, targets, 1);
+    if (!address_table_reserve(&fields->newest, rt->vm.heap, fields->room + count) ||
+        !address_table_reserve(&targets->newest, rt->vm.heap, targets->room + 1))
+        vm_raise_memory(L);
 }
 
 /* From now until it is freed, its target leads to it. */
 void tween_grip_target(struct corort *rt, struct tween *tween);
-void grip_release(struct grip *grip);
+void tween_release_target(struct corort *rt, struct tween *tween);
 
 /* Takes all that it has not lost. */
 void tween_take_fields(struct corort *rt, lua_State *L, struct tween *tween);
-void tween_let_go(struct tween *tween);
+void tween_let_go(struct corort *rt, struct tween *tween);
 /* For when the path to a branch has led to another container, which is on top. */
 void tween_change_container(struct corort *rt, lua_State *L, struct tween *tween, uint32_t branch);
 /* The other tweens of its target lose the fields that it has, even those that have yet to begin. */

@@ -104,9 +104,9 @@ static void show_playing(const struct player *player, struct steps *steps, flick
     }
 }
 
-static void leave_step(struct step *step) {
+static void leave_step(const struct player *player, struct step *step) {
     list_remove(&step->playing);
-    tween_let_go(step->tween);
+    tween_let_go(player->rt, step->tween);
 }
 
 static void enter_step(const struct player *player, struct steps *steps, struct step *step,
@@ -135,7 +135,7 @@ static void pass_cue(const struct player *player, struct steps *steps, enum mann
     if (player_stopped(player)) return;
     steps->passed++;
     if (cue->ends) {
-        leave_step(step);
+        leave_step(player, step);
         steps->overwritten = !list_empty(&steps->playing);
     } else if (tween) {
         enter_step(player, steps, step, manner);
@@ -154,7 +154,7 @@ static void unpass_cue(const struct player *player, struct steps *steps) {
         tween_strike_pose(player, tween, (struct pose){.kind = POSE_PRIOR});
         call_back(player, tween, tween->on_update);
         if (player_stopped(player)) return;
-        leave_step(cue->step);
+        leave_step(player, cue->step);
     }
     steps->passed--;
     if (!cue->ends) return;

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { LONGEST_SHARED_KEY = 40 };
+enum { LONGEST_SHARED_KEY = 40, MAX_FIELD = (1 << 30) - 1 };
 
 static size_t tween_size(size_t fields, bool detailed) {
     size_t each =
@@ -85,11 +85,11 @@ static NOINLINE void fill_detail(struct corort *rt, lua_State *L, struct tween *
     struct tween_field *field = &tween->fields[index];
     struct field_detail *detail = &tween_details(tween)[index];
     memset(detail, 0, sizeof *detail);
-    detail->grip = (struct grip){.tween = tween, .field = index & INT32_MAX, .by_container = true};
+    detail->grip = (struct grip){
+        .tween = tween, .hash = path_hash(0, key_hash), .field = index & MAX_FIELD, .by_container = true};
     detail->parent = draft->parent;
-    detail->key_hash = key_hash;
     if (draft->parent)
-        tween_grips(tween)[index].hash = grip_hash(tween_grips(tween)[draft->parent - 1].hash, key_hash);
+        tween_grips(tween)[index].hash = path_hash(tween_grips(tween)[draft->parent - 1].hash, key_hash);
     field->given = draft->has_given;
     tween->has_given |= draft->has_given && tween->style != STYLE_VALUE;
     if (draft->form == FORM_BRANCH) {
@@ -125,11 +125,9 @@ static ALWAYS_INLINE void fill_field(struct corort *rt, lua_State *L, struct twe
     uint32_t key_hash = anchor_key(rt, L, field, draft);
     tween_grips(tween)[index] = (struct grip){
         .tween = tween,
-        .hash = grip_hash((uintptr_t)tween->target_address, key_hash),
-        .field = index & INT32_MAX,
+        .hash = path_hash(0, key_hash),
+        .field = index & MAX_FIELD,
     };
-    if (tweens_of(rt)->fields.buckets)
-        PREFETCH(grip_bucket(&tweens_of(rt)->fields, tween_grips(tween)[index].hash));
     if (UNLIKELY(tween->detailed)) fill_detail(rt, L, tween, index, draft, key_hash);
     if (draft->form == FORM_NUMBER && !reads_later)
         field_set_start(tween, index, draft->present.number, draft->present.is_integer);
@@ -183,8 +181,8 @@ static NOINLINE void empty_detail(struct corort *rt, struct field_detail *detail
 void tween_destroy(struct corort *rt, struct tween *tween) {
     struct tweens *tweens = tweens_of(rt);
     if (UNLIKELY(tween->steps)) steps_destroy(rt, tween->steps);
-    tween_let_go(tween);
-    grip_release(&tween->target_grip);
+    tween_let_go(rt, tween);
+    tween_release_target(rt, tween);
     for (uint32_t i = 0; i < tween->field_count; i++) {
         struct tween_field *field = &tween->fields[i];
         if (LIKELY(field->shared_key))

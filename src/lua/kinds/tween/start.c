@@ -123,8 +123,6 @@ static int start_on_target(lua_State *L, struct options *options, enum tween_sty
     int target = options->first;
     if (!can_have_fields(lua_type(L, target))) vm_raise_type(L, target, "table or userdata");
     PREFETCH(lua_topointer(L, target));
-    if (tweens_of(options->rt)->targets.buckets)
-        PREFETCH(bucket_of_target(options->rt, lua_topointer(L, target)));
     struct tween_request request = tween_request_for(style, check_seconds(L, target + 1));
     request.target = target;
     request.goals = target + 2;
@@ -241,14 +239,14 @@ static const luaL_Reg TWEEN_SCOPE_METHODS[] = {
 };
 
 static FLATTEN void end_tween(struct corort *rt, lua_State *L, struct object *object) {
-    (void)rt, (void)L;
+    (void)L;
     struct tween *tween = tween_of(object);
     struct tween_handle *handle = tween_link_of(object)->handle;
     const struct node *node = &object->node;
     if (!tween) return;
-    tween_let_go(tween);
+    tween_let_go(rt, tween);
     for (uint32_t i = 0; UNLIKELY(tween->steps) && i < tween->steps->count; i++)
-        if (tween->steps->list[i].tween) tween_let_go(tween->steps->list[i].tween);
+        if (tween->steps->list[i].tween) tween_let_go(rt, tween->steps->list[i].tween);
     handle->position = node->status == STATUS_DONE
                            ? handle->total
                            : playback_position(&tween->playback, clock_now(node->clock, node->measure));
@@ -261,7 +259,8 @@ static FLATTEN void free_tween(struct corort *rt, struct object *object) {
 
 static void close_tweens(struct corort *rt) {
     struct node *top = rt->scheduler.top;
-    for (struct node *node = top; tweens_of(rt)->targets.buckets && node; node = node_walk(top, node, true))
+    for (struct node *node = top; tweens_of(rt)->targets.newest.capacity && node;
+         node = node_walk(top, node, true))
         if (node->kind == NODE_TWEEN) free_tween(rt, object_of(node));
     grip_tables_close(rt);
 }

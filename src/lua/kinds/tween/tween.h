@@ -3,6 +3,7 @@
 #ifndef CORORT_LUA_KINDS_TWEEN_TWEEN_H
 #define CORORT_LUA_KINDS_TWEEN_TWEEN_H
 
+#include "base/address_table.h"
 #include "core/easing.h"
 #include "core/playback.h"
 #include "lua/runtime/runtime.h"
@@ -26,20 +27,19 @@ struct tween_field {
     unsigned shared_key : 8; /* a place among the shared keys, from 1; else the anchor is its own */
 };
 
-/* An entry in one of the hash tables that lead to tweens. */
+/* An entry in one of the hash tables that lead to tweens. Those with one key form a list, newest first. */
 struct grip {
-    _Alignas(double) struct grip *next; /* details follow an array of these */
-    struct grip **back;                 /* NULL while it is in no table */
+    _Alignas(double) struct grip *older; /* details follow an array of these */
+    struct grip *newer;
     struct tween *tween;
-    uint32_t hash;
-    uint32_t field : 31, by_container : 1;
+    uint32_t hash; /* of the path alone */
+    uint32_t field : 30, by_container : 1, linked : 1;
 };
 
 /* What a field needs besides, in a tween that has a branch, a vector or the option `from`. */
 struct field_detail {
     struct grip grip; /* by the container that its path led to last */
     uint32_t parent;  /* the branch that it is under, from 1 */
-    uint32_t key_hash;
     union {
         struct {
             const void *address; /* NULL if the container is not known, or is known to have been replaced */
@@ -137,8 +137,7 @@ struct tween_link {
 DEFINE_OWN(tween_link, tween_link_of)
 
 struct grip_table {
-    struct grip **buckets;
-    size_t bucket_count;
+    struct address_table newest;
     size_t room; /* the grips that all tweens have, in use or not */
 };
 
