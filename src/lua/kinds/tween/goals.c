@@ -297,49 +297,39 @@ static void begin_draft(struct draft *draft, bool detailed) {
     draft->count = 0;
     draft->anchors = ANCHORS_OF_TWEEN;
     draft->detailed = detailed;
-    draft->in_place = false;
-}
-
-static ALWAYS_INLINE bool read_in_place(const struct raw_field *field, struct draft_value *value) {
-    if (!field || (field->tag & RAW_TYPE) != LUA_TNUMBER) return false;
-    bool is_integer = field->tag == RAW_INTEGER;
-    *value =
-        (struct draft_value){is_integer ? (double)field->value.integer : field->value.number, 0, is_integer};
-    return true;
 }
 
 /* What draft_level comes to for the usual goals: a few numbers, under names that the target has itself. No
  * getter runs then, so on anything else this can give up, and return false. */
 static bool draft_in_place(lua_State *L, const struct tween_request *request, struct draft *draft) {
-    const struct raw_table *target = raw_object(L, request->target, RAW_TABLE);
-    const struct raw_table *goals = raw_object(L, request->goals, RAW_TABLE);
-    if (!target || !goals || goals->array || goals->field_bits > FEW_FIELD_BITS || request->from)
+    struct field_cursor goals;
+    if (request->from || !lua_istable(L, request->target) ||
+        !field_cursor_open(&goals, L, request->goals, FEW_FIELDS))
         return false;
     vm_need_stack(L, LUA_MINSTACK);
+    const void *target = lua_topointer(L, request->target);
     int top = lua_gettop(L);
     struct draft_field *field = draft->few;
-    for (const struct raw_field *goal = goals->fields;
-         goal < goals->fields + ((size_t)1 << goals->field_bits); goal++) {
-        if (!(goal->tag & RAW_TYPE)) continue;
-        if (goal->key_tag != RAW_SHORT_STRING || !read_in_place(goal, &field->goal) ||
-            !isfinite(field->goal.number) ||
-            !read_in_place(raw_find(target, goal->key.pointer), &field->present)) {
+    for (int key = top + 1; field_cursor_has_next(&goals); key++, field++) {
+        struct field_number goal, present;
+        if (!field_cursor_take(&goals, L, &goal, target, &present) || !isfinite(goal.value)) {
             lua_settop(L, top);
             return false;
         }
-        const struct raw_string *name = goal->key.pointer;
-        raw_push(L, goal->key, RAW_SHORT_STRING);
-        field->key = top + 1 + (int)(field - draft->few);
+        size_t length;
+        field->as.name = lua_tolstring(L, -1, &length);
+        field->count = (uint32_t)length;
+        field->goal = (struct draft_value){goal.value, 0, goal.is_integer};
+        field->present = (struct draft_value){present.value, 0, present.is_integer};
+        field->key = key;
         field->key_type = LUA_TSTRING;
-        field->as.name = name->text;
-        field->count = name->length;
         field->parent = 0;
         field->form = FORM_NUMBER;
-        field++->has_given = false;
+        field->has_given = false;
     }
     draft->count = draft->top_count = (uint32_t)(field - draft->few);
     sort_fields(draft->few, draft->count);
-    return draft->in_place = true;
+    return true;
 }
 
 void draft_goals(lua_State *L, const struct tween_request *request, struct draft *draft) {

@@ -25,13 +25,13 @@ struct draft_field {
     bool has_given;
 };
 
-enum { FEW_FIELD_BITS = 2, FEW_FIELDS = 1 << FEW_FIELD_BITS };
+enum { FEW_FIELDS = 4 };
 
 struct draft {
     struct draft_field *fields;
     uint32_t count, capacity, top_count;
     uint32_t anchors; /* the most that its record can need */
-    bool detailed, in_place;
+    bool detailed;
     struct draft_field few[FEW_FIELDS];
 };
 

@@ -119,7 +119,7 @@ static void release_field(struct corort *rt, struct tween *tween, uint32_t field
 static void lose_field(struct corort *rt, struct tween *tween, uint32_t field, struct list *doomed) {
     release_field(rt, tween, field);
     tween->fields[field].lost = true;
-    tween->plain = tween->quick = false;
+    tween->can_write_fast = tween->can_move_fast = false;
     struct tween *whole = tween_of(tween->object);
     if (--whole->fields_left || (whole->steps && whole->steps->has_calls)) return;
     if (object_is_active(tween->object)) node_doom(&rt->scheduler, &tween->object->node, doomed);
@@ -190,7 +190,7 @@ void tween_take_fields(struct corort *rt, lua_State *L, struct tween *tween) {
 
 void tween_let_go(struct corort *rt, struct tween *tween) {
     if (!tween->gripping) return;
-    tween->gripping = tween->quick = false;
+    tween->gripping = tween->can_move_fast = false;
     for (uint32_t i = 0; i < tween->field_count; i++) release_field(rt, tween, i);
 }
 

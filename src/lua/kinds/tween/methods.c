@@ -62,7 +62,6 @@ static int jump_to_position(lua_State *L) {
     struct player player = player_for(rt, L, object);
     flicks position = playback_position(&tween->playback, time_of_tween(object));
     if (!tween->begun) tween_begin(&player);
-    tween->quick = false;
     if (!player_stopped(&player)) tween_seek_to(&player, position);
     return 0;
 }
@@ -90,7 +89,7 @@ static int tween_reverse(lua_State *L) {
     if (!object) return 1;
     struct tween *tween = tween_of(object);
     playback_reverse(&tween->playback, time_of_tween(object), tween->begun);
-    tween->quick = tween->arriving = false;
+    tween->can_move_fast = tween->arriving = false;
     tween_schedule(rt, object);
     return 1;
 }

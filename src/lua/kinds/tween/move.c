@@ -1,137 +1,142 @@
+/* The tweens' part of a pass: moving every tween in the queue to the present time.
+ *
+ * A tween is moved in one of two ways. The general way plays it to its position (play.c), and can do
+ * anything. The fast path is for a tween that is on its way forwards and only has numbers to store. It runs
+ * no script and cannot fail, so it needs no protected call, and it leaves all else to the general way. */
 #include "lua/kinds/tween/move.h"
 
 #include "core/beat.h"
 #include "core/pass.h"
-#include "lua/kinds/tween/ahead.h"
 #include "lua/kinds/tween/play.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 
-/* Stack places while tweens are moved. */
-enum {
-    ANCHORS = 1,
-    FIRST_KEY,
-    KEYS_AT_HAND = 4,
-    TARGET = FIRST_KEY + KEYS_AT_HAND,
-    DEEPEST_UNCHECKED = LUA_MINSTACK - 4
-};
-
-/* Most tweens move the same few fields as the one before, so their keys stay on the stack. */
-struct keys_at_hand {
-    const char *names[KEYS_AT_HAND];
-};
-
-static ALWAYS_INLINE void push_key(lua_State *L, const struct tween_field *field, int place,
-                                   struct keys_at_hand *keys) {
-    if (LIKELY(keys->names[place] == field->name && field->name)) {
-        lua_pushvalue(L, FIRST_KEY + place);
-        return;
-    }
-    lua_rawgeti(L, ANCHORS, field->key);
-    lua_copy(L, -1, FIRST_KEY + place);
-    keys->names[place] = field->name;
+static inline bool is_due(const struct node *node, flicks now) {
+    return now + FLICKS_TOLERANCE >= node->deadline;
 }
 
-/* What tween_strike_pose comes to for a quick tween. Whatever a script may do to the tween makes it no longer
- * quick; then these stop, and return false. */
-struct quick_pose {
-    double amount;
-    bool at_goal;
-};
+/* ---- The fast path ---- */
 
-static ALWAYS_INLINE double number_between(const struct tween_field *field, struct quick_pose pose) {
-    return field->from + (field->goal - field->from) * pose.amount;
-}
+static NOINLINE bool write_branch_fast(const struct vm *vm, struct tween *tween, uint32_t branch,
+                                       double amount, bool at_goal);
 
-static ALWAYS_INLINE bool write_number(lua_State *L, const struct tween *tween,
-                                       const struct tween_field *field, int container,
-                                       struct quick_pose pose) {
-    if (pose.at_goal)
-        push_exact_number(L, field->goal, field->goal_is_integer);
-    else
-        lua_pushnumber(L, (lua_Number)number_between(field, pose));
-    lua_settable(L, container);
-    return tween->quick;
-}
-
-/* Also false if a path no longer leads where it did. */
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as goals nest */
-static NOINLINE bool write_nested(lua_State *L, struct tween *tween, uint32_t first, uint32_t end,
-                                  int container, struct quick_pose pose, struct keys_at_hand *keys) {
-    if (UNLIKELY(container > DEEPEST_UNCHECKED)) vm_need_stack(L, LUA_MINSTACK);
-    for (uint32_t i = first; i < end; i++) {
-        const struct tween_field *field = &tween->fields[i];
-        push_key(L, field, (int)(i % KEYS_AT_HAND), keys);
-        if (field->form == FORM_NUMBER) {
-            if (field->unread || !write_number(L, tween, field, container, pose)) return false;
-            continue;
+/* Writes the fields from `first` to before `end`, which are those of the table in `ref`. */
+/* NOLINTNEXTLINE(misc-no-recursion): the depth of the goals is limited */
+static ALWAYS_INLINE bool write_table_fast(const struct vm *vm, struct tween *tween, struct field_ref ref,
+                                           uint32_t first, uint32_t end, double amount, bool at_goal) {
+    for (const struct tween_field *field = tween->fields + first; field < tween->fields + end; field++) {
+        ref.key = field->cached_key;
+        ref.key_anchor = field->key;
+        lua_Integer whole;
+        bool written;
+        if (UNLIKELY(field->unread)) {
+            /* A branch never has a start value, so this one test keeps both rare cases off the usual path. */
+            uint32_t index = (uint32_t)(field - tween->fields);
+            written = field->form == FORM_BRANCH &&
+                      field_holds_table(vm, ref, tween_details(tween)[index].branch.address) &&
+                      write_branch_fast(vm, tween, index, amount, at_goal);
+        } else if (at_goal && field->goal_is_integer && vm_to_integer((lua_Number)field->goal, &whole)) {
+            written = field_set_integer(vm, ref, whole);
+        } else {
+            written = field_set_float(vm, ref,
+                                      (lua_Number)(at_goal ? field->goal : tween_interpolate(field, amount)));
         }
-        const struct field_detail *detail = &tween_details(tween)[i];
-        uint32_t inner = detail->branch.first;
-        if (!can_have_fields(lua_gettable(L, container)) || lua_topointer(L, -1) != detail->branch.address ||
-            !tween->quick ||
-            !write_nested(L, tween, inner, inner + detail->branch.count, container + 1, pose, keys))
-            return false;
-        if (i + 1 < end) lua_settop(L, container);
+        if (UNLIKELY(!written)) return false;
     }
     return true;
 }
 
-static ALWAYS_INLINE bool write_fields(lua_State *L, struct tween *tween, struct quick_pose pose,
-                                       struct keys_at_hand *keys) {
-    if (UNLIKELY(tween->detailed)) return write_nested(L, tween, 0, tween->top_count, TARGET, pose, keys);
-    const struct tween_field *field = tween->fields;
-    for (uint32_t i = 0; i < tween->field_count; i++, field++) {
-        push_key(L, field, (int)(i % KEYS_AT_HAND), keys);
-        if (UNLIKELY(!write_number(L, tween, field, TARGET, pose))) return false;
+/* NOLINTNEXTLINE(misc-no-recursion): the depth of the goals is limited */
+static NOINLINE bool write_branch_fast(const struct vm *vm, struct tween *tween, uint32_t branch,
+                                       double amount, bool at_goal) {
+    const struct field_detail *detail = &tween_details(tween)[branch];
+    struct field_ref ref = {.table = detail->branch.address, .table_anchor = detail->branch.container};
+    uint32_t first = detail->branch.first;
+    return write_table_fast(vm, tween, ref, first, first + detail->branch.count, amount, at_goal);
+}
+
+/* A write that gives up has run no script, so the general way can simply write all the fields again. The
+ * cause is likely to last, so the tween does not try again. */
+static ALWAYS_INLINE bool write_fast(const struct vm *vm, struct tween *tween, double amount, bool at_goal) {
+    struct field_ref ref = {.table = tween->target_address, .table_anchor = tween->target};
+    if (LIKELY(write_table_fast(vm, tween, ref, 0, tween->top_count, amount, at_goal))) return true;
+    tween->can_write_fast = tween->can_move_fast = false;
+    return false;
+}
+
+bool tween_write_fast(const struct corort *rt, struct tween *tween, double amount, bool at_goal) {
+    return write_fast(&rt->vm, tween, amount, at_goal);
+}
+
+/* Returns false if the general way must move the tween. That includes each end of a play, where the values
+ * must be exact. */
+static ALWAYS_INLINE bool move_one_fast(const struct vm *vm, struct tween *tween, flicks now,
+                                        bool inspected) {
+    if (UNLIKELY(inspected)) return false;
+    flicks position = now - tween->playback.origin;
+    if (UNLIKELY(position == tween->shown)) return true;
+    if (UNLIKELY(position <= 0)) return false;
+    double fraction = (double)position / tween->playback.length;
+    if (UNLIKELY(tween->playback.loops != 1)) {
+        fraction = playback_moment(&tween->playback, position).fraction;
+        if (fraction == 0 || fraction == 1) return false;
     }
+    if (UNLIKELY(!write_fast(vm, tween, easing_apply(tween->easing, fraction), false))) return false;
+    tween->shown = position;
     return true;
 }
 
-/* For a table that has the fields itself, no script runs. So if this gives up half way, the same can be
- * written again. */
-static ALWAYS_INLINE bool write_in_place(struct tween *tween, struct quick_pose pose) {
-    const struct raw_table *target = tween->target_address;
-    for (const struct tween_field *field = tween->fields, *end = field + tween->field_count; field < end;
-         field++) {
-        struct raw_field *place = raw_find(target, raw_string_of(field->name));
-        if (UNLIKELY(!place)) return tween->in_place = false;
-        bool is_whole = pose.at_goal && field->goal_is_integer &&
-                        vm_to_integer((lua_Number)field->goal, &place->value.integer);
-        if (!is_whole)
-            place->value.number = (lua_Number)(pose.at_goal ? field->goal : number_between(field, pose));
-        place->tag = is_whole ? RAW_INTEGER : RAW_FLOAT;
+/* With many tweens, the time goes in cache misses. Each stage reads only what the stage before has loaded. */
+static ALWAYS_INLINE void prefetch_tweens(const struct queued *slot, const struct queued *end) {
+    enum { NODES_AHEAD = 24, RECORDS_AHEAD = 16, TARGETS_AHEAD = 8, FIELDS_AHEAD = 4 };
+    if (end - slot <= NODES_AHEAD) return;
+    PREFETCH(object_of(slot[NODES_AHEAD].node)->own);
+    const struct tween *tween = tween_of(object_of(slot[RECORDS_AHEAD].node));
+    prefetch_near(tween, offsetof(struct tween, playback.loops));
+    prefetch_near(tween, offsetof(struct tween, fields));
+    if (is_still_queued(slot[TARGETS_AHEAD]) && slot[TARGETS_AHEAD].node->kind == NODE_TWEEN)
+        PREFETCH(tween_of(object_of(slot[TARGETS_AHEAD].node))->target_address);
+    if (!is_still_queued(slot[FIELDS_AHEAD]) || slot[FIELDS_AHEAD].node->kind != NODE_TWEEN) return;
+    tween = tween_of(object_of(slot[FIELDS_AHEAD].node));
+    if (tween->can_write_fast) fields_prefetch(tween->target_address);
+}
+
+/* Moves tweens from the front of the queue to the queue of the next pass, until one needs the general way or
+ * that queue must grow. Nothing else runs meanwhile, so the loop can keep the queues and the time in locals.
+ */
+static NOINLINE void move_many_fast(struct corort *rt, struct segment_queues *queues, bool inspected) {
+    struct run_queue *moving = &queues->moving, *next = &queues->next_moving;
+    uint32_t count = moving->tail - moving->head, room = next->capacity - next->tail;
+    if (!room) return;
+    const struct queued *slot = &moving->slots[moving->head], *end = slot + (count < room ? count : room);
+    struct queued *requeued = &next->slots[next->tail];
+    const struct clock *clock = NULL;
+    for (flicks now = 0; slot < end; slot++) {
+        prefetch_tweens(slot, end);
+        if (UNLIKELY(!is_still_queued(*slot))) continue;
+        struct node *node = slot->node;
+        if (node->kind != NODE_TWEEN) break;
+        if (UNLIKELY(node->clock != clock)) {
+            clock = node->clock;
+            if (clock_is_paused(clock)) break;
+            now = clock_now(clock, node->measure);
+        }
+        struct tween *tween = tween_of(object_of(node));
+        if (UNLIKELY(!tween->can_move_fast || is_due(node, now) ||
+                     !move_one_fast(&rt->vm, tween, now, inspected)))
+            break;
+        node->ticket = scheduler_ticket(&rt->scheduler);
+        *requeued++ = (struct queued){node, node->ticket};
     }
-    return true;
+    moving->head = (uint32_t)(slot - moving->slots);
+    next->tail = (uint32_t)(requeued - next->slots);
 }
 
-static NOINLINE bool write_through_lua(lua_State *L, struct tween *tween, struct quick_pose pose,
-                                       struct keys_at_hand *keys) {
-    lua_rawgeti(L, ANCHORS, tween->target);
-    bool written = write_fields(L, tween, pose, keys);
-    lua_settop(L, TARGET - 1);
-    return written;
-}
+/* ---- The general way ---- */
 
-static ALWAYS_INLINE bool write_quickly(lua_State *L, struct tween *tween, struct quick_pose pose,
-                                        struct keys_at_hand *keys) {
-    bool written = SHORTCUTS_ARE_BUILT && LIKELY(tween->in_place) ? write_in_place(tween, pose)
-                                                                  : write_through_lua(L, tween, pose, keys);
-    if (UNLIKELY(tween->on_update) && written && object_is_active(tween->object)) {
-        lua_rawgeti(L, ANCHORS, tween->on_update);
-        lua_rawgeti(L, ANCHORS, tween->target);
-        lua_call(L, 1, 0);
-    }
-    return written;
-}
-
-static bool is_due(const struct node *node) {
-    return clock_now(node->clock, node->measure) + FLICKS_TOLERANCE >= node->deadline;
-}
-
-/* Unless its last callback has sent it somewhere else. */
-static NOINLINE FLATTEN void arrive_by_time(struct corort *rt, lua_State *L, struct object *object) {
+/* Ends a tween whose time is up, unless its last callback has killed it or sent it elsewhere. */
+static void arrive_by_time(struct corort *rt, lua_State *L, struct object *object) {
     struct node *node = &object->node;
     tween_of(object)->arriving = false;
     if (!node_is_active(node) || node->place != PLACE_NOWHERE) return;
@@ -143,108 +148,64 @@ static NOINLINE FLATTEN void arrive_by_time(struct corort *rt, lua_State *L, str
     tweens->arrived = outer;
 }
 
-/* A script that seeks or turns the tween round meanwhile puts it back in the queue. */
-static NOINLINE void move_any_tween(struct corort *rt, lua_State *L, struct object *object) {
+/* The tween is pinned, and has been taken from the queue. If it is in a queue again after a script has run,
+ * that script has called seek or reverse, and has the last word. */
+static void move_one(struct corort *rt, lua_State *L, struct object *object) {
     struct node *node = &object->node;
     struct tween *tween = tween_of(object);
-    if (!node_is_active(node) || node->place != PLACE_NOWHERE) return;
     struct player player = player_for(rt, L, object);
     if (!tween->begun && !tween->playback.backward) tween_begin(&player);
     if (player_stopped(&player) || node->place != PLACE_NOWHERE) return;
-    if (is_due(node)) {
+    flicks now = clock_now(node->clock, node->measure);
+    if (is_due(node, now)) {
         tween->arriving = true;
         if (tween->begun) tween_play_to(&player, tween_last_position(tween));
         arrive_by_time(rt, L, object);
         return;
     }
-    flicks position = playback_position(&tween->playback, clock_now(node->clock, node->measure));
+    flicks position = playback_position(&tween->playback, now);
     if (position != tween->shown) tween_play_to(&player, position);
-    tween_update_quick(tween);
+    tween_choose_path(tween);
     if (node_is_active(node) && node->place == PLACE_NOWHERE) wait_to_move(&rt->scheduler, node);
 }
 
-static NOINLINE double fraction_of_loops(const struct tween *tween, flicks position) {
-    return playback_moment(&tween->playback, position).fraction;
-}
-
-static ALWAYS_INLINE double ease_quickly(struct corort *rt, lua_State *L, const struct tween *tween,
-                                         double fraction) {
-    if (LIKELY(!tween->ease_function)) return easing_apply(tween->easing, fraction);
-    lua_rawgeti(L, ANCHORS, tween->ease_function);
-    return tween_ask_easing(rt, L, tween, fraction);
-}
-
-/* Returns whether that is all there is to do. */
-static ALWAYS_INLINE bool move_quickly(struct corort *rt, lua_State *L, struct object *object, flicks now,
-                                       struct keys_at_hand *keys) {
-    struct node *node = &object->node;
-    struct tween *tween = tween_of(object);
-    flicks position = now - tween->playback.origin;
-    if (UNLIKELY(now + FLICKS_TOLERANCE >= node->deadline)) {
-        if (tween->playback.yoyo) return false;
-        tween->arriving = true;
-        bool written = write_quickly(L, tween, (struct quick_pose){.at_goal = true}, keys);
-        tween->arriving = false;
-        if (written) arrive_by_time(rt, L, object);
-        return written;
-    }
-    if (LIKELY(position != tween->shown)) {
-        double fraction = (double)position / tween->playback.length;
-        if (UNLIKELY(position <= 0 || tween->playback.loops != 1)) {
-            fraction = position > 0 ? fraction_of_loops(tween, position) : 0;
-            if (fraction == 0 || fraction == 1) return false;
-        }
-        tween->shown = position;
-        struct quick_pose pose = {ease_quickly(rt, L, tween, fraction), false};
-        if (UNLIKELY(!tween->quick || !write_quickly(L, tween, pose, keys))) {
-            tween->shown = NOT_SHOWN;
-            return false;
-        }
-    }
-    if (LIKELY(node_is_active(node) && node->place == PLACE_NOWHERE)) wait_to_move(&rt->scheduler, node);
-    return true;
-}
-
-/* Without threads, restarting the guard reads the wall clock, which takes longer than a plain step. */
-static ALWAYS_INLINE void move_tween(struct corort *rt, lua_State *L, struct object *object, flicks now,
-                                     struct keys_at_hand *keys) {
-    const struct tween *tween = tween_of(object);
-    struct guard *guard = &rt->vm.guard;
-    bool may_run_scripts = !tween->quick || !tween->in_place || tween->on_update || tween->ease_function;
-    if (HAS_THREADS || may_run_scripts) guard_restart(guard, guard_depth(guard));
-    if (LIKELY(tween->quick && move_quickly(rt, L, object, now, keys))) return;
-    if (!HAS_THREADS && !may_run_scripts) guard_restart(guard, guard_depth(guard));
-    move_any_tween(rt, L, object);
-}
+/* ---- The pass ---- */
 
 struct batch {
     struct corort *rt;
-    struct run_queue *queue;
-    struct object *moving; /* pinned */
+    struct segment_queues *queues;
+    bool inspected;        /* Traces and debug hooks need a turn for each of Lua's tweens. */
+    struct object *moving; /* This is the tween to blame for an error, or NULL. It is pinned. */
 };
 
-/* Other kinds move too, and end the row. */
-static ALWAYS_INLINE struct node *peek_tween(struct run_queue *queue) {
-    struct node *node = pass_peek_moving(queue);
-    return node && LIKELY(node->kind == NODE_TWEEN) ? node : NULL;
+/* Moves what the fast path can. Returns the tween that is then at the front of the queue, or NULL. */
+static struct object *next_for_general_way(const struct batch *batch) {
+    struct run_queue *moving = &batch->queues->moving;
+    struct node *node = pass_peek_moving(moving);
+    if (node && node->kind == NODE_TWEEN && tween_of(object_of(node))->can_move_fast) {
+        move_many_fast(batch->rt, batch->queues, batch->inspected);
+        node = pass_peek_moving(moving);
+    }
+    return node && node->kind == NODE_TWEEN ? object_of(node) : NULL;
 }
 
-static ALWAYS_INLINE int move_row(lua_State *L, bool inspected) {
+static void take_and_pin(struct batch *batch, struct object *object) {
+    pass_take_moving(&batch->queues->moving, &object->node);
+    object_pin(object);
+}
+
+/* All these tweens share one protected call, which costs more than moving one of them. */
+static int move_protected(lua_State *L) {
     struct batch *batch = vm_take_context(L);
     struct corort *rt = batch->rt;
-    struct run_queue *queue = batch->queue;
-    struct keys_at_hand keys = {0};
-    vm_push_kept(&rt->vm, L, KEPT_ANCHORS);
-    lua_settop(L, TARGET - 1);
-    for (struct node *node; (node = peek_tween(queue));) {
-        pass_take_moving(queue, node);
-        flicks now = clock_now(node->clock, node->measure);
-        prefetch_tweens(rt, queue, now);
-        struct object *object = rt->context.self = batch->moving = object_of(node);
-        object_pin(object);
-        if (inspected) turn_begin_member(rt, L);
-        move_tween(rt, L, object, now, &keys);
-        if (inspected) turn_end_member(rt);
+    struct guard *guard = &rt->vm.guard;
+    for (struct object *object; (object = next_for_general_way(batch));) {
+        take_and_pin(batch, object);
+        rt->context.self = batch->moving = object;
+        if (UNLIKELY(batch->inspected)) turn_begin_member(rt, L);
+        guard_restart(guard, guard_depth(guard));
+        move_one(rt, L, object);
+        if (UNLIKELY(batch->inspected)) turn_end_member(rt);
         rt->context.self = rt->nobody;
         batch->moving = NULL;
         object_unpin(rt, object);
@@ -252,31 +213,27 @@ static ALWAYS_INLINE int move_row(lua_State *L, bool inspected) {
     return 0;
 }
 
-static FLATTEN int move_all(lua_State *L) {
-    return move_row(L, false);
-}
-
-static FLATTEN int move_all_inspected(lua_State *L) {
-    return move_row(L, true);
+/* Pops the error of move_protected. If that call could not even begin, the tween at the front of the queue
+ * takes the blame, so that the pass makes progress. */
+static void fail_culprit(struct batch *batch, lua_State *L) {
+    struct object *culprit = batch->moving;
+    batch->moving = NULL;
+    if (!culprit) {
+        if (!(culprit = next_for_general_way(batch))) {
+            lua_pop(L, 1);
+            return;
+        }
+        take_and_pin(batch, culprit);
+    }
+    object_fail(batch->rt, L, culprit);
+    object_unpin(batch->rt, culprit);
 }
 
 bool tweens_run(struct corort *rt, lua_State *L, struct timeline *timeline) {
-    struct batch batch = {rt, &timeline->queues[timeline->segment].moving, NULL};
-    while (!turn_protect(rt, L, rt->nobody, runtime_is_inspected(rt) ? move_all_inspected : move_all, &batch,
-                         0)) {
-        /* If the call could not even begin, the next in line takes the blame, so that the pass gets on. */
-        struct object *culprit = batch.moving;
-        if (!culprit && (culprit = object_of(peek_tween(batch.queue)))) {
-            pass_take_moving(batch.queue, &culprit->node);
-            object_pin(culprit);
-        }
-        if (!culprit) {
-            lua_pop(L, 1);
-            break;
-        }
-        batch.moving = NULL;
-        object_fail(rt, L, culprit);
-        object_unpin(rt, culprit);
+    struct batch batch = {rt, &timeline->queues[timeline->segment], runtime_is_inspected(rt), NULL};
+    while (next_for_general_way(&batch)) {
+        batch.inspected = runtime_is_inspected(rt);
+        if (!turn_protect(rt, L, rt->nobody, move_protected, &batch, 0)) fail_culprit(&batch, L);
     }
     return true;
 }

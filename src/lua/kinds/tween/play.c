@@ -45,6 +45,9 @@ static void write_fields(const struct player *player, struct tween *tween, doubl
         pose.amount = ease_fraction(player, tween, fraction);
         pose.seconds = fraction > 0 ? fraction * tween->playback.length / FLICKS_PER_SECOND : 0;
     }
+    if (tween->can_write_fast && tween->gripping && pose.kind != POSE_FROM && !player_stopped(player) &&
+        tween_write_fast(player->rt, tween, pose.amount, pose.kind == POSE_GOAL))
+        return;
     tween_strike_pose(player, tween, pose);
 }
 
@@ -300,8 +303,7 @@ void tween_begin(const struct player *player) {
         node->woke_at = 0;
     }
     tween_take_fields(player->rt, player->L, tween);
-    /* Only a first write tells whether a getter on a path copies. */
-    if (!tween->detailed) tween_update_quick(tween);
+    tween_choose_path(tween);
     set_out(player, tween, true);
 }
 

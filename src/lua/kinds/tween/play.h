@@ -21,8 +21,9 @@ static inline flicks tween_last_position(const struct tween *tween) {
     return tween->playback.backward ? BEFORE_START : playback_total(&tween->playback);
 }
 
-static inline void tween_update_quick(struct tween *tween) {
-    tween->quick = tween->plain && tween->gripping && !tween->playback.backward;
+static inline void tween_choose_path(struct tween *tween) {
+    tween->can_move_fast = tween->can_write_fast && tween->gripping && !tween->playback.backward &&
+                           !tween->ease_function && !tween->on_update && !tween->on_loop;
 }
 
 /* Puts its node where its playback says: asleep in its delay, or among those that move. Runs no script. */

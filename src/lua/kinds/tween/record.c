@@ -50,14 +50,14 @@ static ALWAYS_INLINE uint32_t anchor_key(struct corort *rt, lua_State *L, struct
         return hash_unnamed_key(draft);
     }
     uint32_t hash = 0;
-    const char *end = field->name = draft->as.name;
-    for (; *end; end++) hash = hash * 31 + (unsigned char)*end;
+    field->cached_key = field_cache_key(L, draft->key);
+    for (const char *end = draft->as.name; *end; end++) hash = hash * 31 + (unsigned char)*end;
     struct shared_key *shared = &tweens_of(rt)->keys[hash % SHARED_KEYS];
-    if (UNLIKELY(shared->name != field->name)) {
+    if (UNLIKELY(shared->name != draft->as.name)) {
         field->key = anchor_of_index(rt, L, draft->key);
         if (shared->users || lua_rawlen(L, draft->key) > LONGEST_SHARED_KEY) return hash;
         anchor_drop(&rt->anchors, &shared->key);
-        *shared = (struct shared_key){field->name, field->key, 0};
+        *shared = (struct shared_key){draft->as.name, field->key, 0};
     }
     shared->users++;
     field->key = shared->key;
@@ -106,7 +106,7 @@ static NOINLINE void fill_detail(struct corort *rt, lua_State *L, struct tween *
         detail->vector.distance = anchor_of_index(rt, L, goal);
         detail->vector.prior = anchor_of_index(rt, L, goal);
         tween->has_unread = true;
-        tween->plain = false;
+        tween->can_write_fast = false;
     } else if (draft->has_given) {
         field->from = draft->given.number;
         field->from_is_integer = draft->given.is_integer;
@@ -146,11 +146,10 @@ struct tween *tween_make(struct corort *rt, lua_State *L, const struct tween_req
         .fields_left = draft->count,
         .style = (uint8_t)request->style,
         .detailed = draft->detailed,
-        .in_place = draft->in_place,
         .relative = request->relative,
         .has_unread = reads_later,
         .delayed = request->delay > 0,
-        .plain = request->style == STYLE_FIELDS && !request->snap && !request->on_loop,
+        .can_write_fast = request->style == STYLE_FIELDS && !request->snap && lua_istable(L, request->target),
         .playback = request->playback,
         .shown = NOT_SHOWN,
         .field_count = draft->count,

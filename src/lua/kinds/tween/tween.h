@@ -7,6 +7,7 @@
 #include "core/easing.h"
 #include "core/playback.h"
 #include "lua/runtime/runtime.h"
+#include "lua/vm/fields.h"
 
 enum tween_style { STYLE_FIELDS, STYLE_SHAKE, STYLE_VALUE, STYLE_SEQUENCE };
 
@@ -16,7 +17,7 @@ enum field_form { FORM_NUMBER, FORM_VECTOR, FORM_BRANCH };
 /* The fields of one container lie side by side, in order of name. Those of the target come first. */
 struct tween_field {
     double from, goal;
-    const char *name; /* its key, if that is a string */
+    const struct cached_key *cached_key;
     anchor key;
     unsigned form : 2;
     unsigned unread : 1; /* it has no start value yet */
@@ -96,24 +97,23 @@ struct tween {
     double snap;
     float frequency;
     uint32_t seed;
-    uint32_t top_count;   /* the fields of the target itself */
+    anchor ease_function;
     uint32_t fields_left; /* not lost; a sequence counts those of all its steps */
     uint32_t epoch;       /* see struct player */
     anchor on_start, on_loop;
-    anchor target; /* that of a value tween is its function */
+    anchor on_update;
 
     /* What a plain step touches is one cache line, from playback.loops on, and the fields. */
     struct playback playback;
     flicks shown; /* the position that it last wrote */
     const void *target_address;
-    anchor on_update, ease_function;
+    anchor target;      /* that of a value tween is its function */
+    uint32_t top_count; /* the fields of the target itself */
     uint32_t field_count;
     struct easing easing;
     uint8_t style;
     bool detailed;
-    bool in_place; /* its target is a table, and its keys are short strings: see shortcuts.h */
-    bool quick;    /* it is plain, has begun, goes forwards and has all its fields */
-    bool plain;    /* it only writes unrounded numbers, none through a copy, and perhaps calls on_update */
+    bool can_write_fast, can_move_fast;
     bool begun, gripping, arriving;
     bool relative : 1, has_given : 1, has_unread : 1, delayed : 1, finishing : 1;
     struct tween_field fields[];
@@ -171,6 +171,12 @@ static inline struct grip *tween_grips(struct tween *tween) {
 
 static inline struct field_detail *tween_details(struct tween *tween) {
     return (void *)(tween_grips(tween) + tween->field_count);
+}
+
+bool tween_write_fast(const struct corort *rt, struct tween *tween, double amount, bool at_goal);
+
+static inline double tween_interpolate(const struct tween_field *field, double amount) {
+    return field->from + (field->goal - field->from) * amount;
 }
 
 static inline bool can_have_fields(int type) {

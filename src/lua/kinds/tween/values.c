@@ -307,7 +307,6 @@ static void pose_branch(const struct posing *posing, int owner, uint32_t index, 
         bool is_new = lua_topointer(L, -1) != detail->branch.address;
         if (is_new) tween_change_container(posing->player->rt, L, posing->tween, index);
         bool suspect = is_new && posing->pose.kind != POSE_NONE && !has_own_field(posing, owner, index);
-        if (suspect) posing->tween->plain = false;
         pose_level(posing, lua_gettop(L), detail->branch.first, detail->branch.count, may_be_copy || suspect);
         if (suspect && !player_stopped(posing->player)) write_back_if_copy(posing, owner, index);
     }

@@ -1,0 +1,120 @@
+/* Access to the fields that a table has itself, without running a script, allocating or raising. Tweens use
+ * it for their fast path, which runs outside any protected call.
+ *
+ * Each function gives up, and returns false, where a metamethod or a new key would be needed. The caller then
+ * uses Lua's ordinary functions:
+ *
+ *     struct field_ref x = {lua_topointer(L, table), field_cache_key(L, key), table_anchor, key_anchor};
+ *     ...
+ *     if (!field_set_float(vm, x, 0.5)) set_it_with_lua_settable();
+ *
+ * A reference holds no pointer into the table, so it stays valid when the table grows or is rehashed. With
+ * shortcuts, a field with a short name costs one inline lookup. Any other field goes through Lua's API. */
+#ifndef CORORT_LUA_VM_FIELDS_H
+#define CORORT_LUA_VM_FIELDS_H
+
+#include "lua/vm/anchors.h"
+
+/* An opaque form of a key that can be looked up inline. It is valid while the key is anchored. */
+struct cached_key;
+
+/* One field of one table. */
+struct field_ref {
+    const void *table;            /* This is what lua_topointer gives. It must not be a userdata. */
+    const struct cached_key *key; /* It may be NULL. */
+    anchor table_anchor, key_anchor;
+};
+
+/* Returns NULL if the key at `index` has no cached form, as no key has without shortcuts. */
+static inline const struct cached_key *field_cache_key(lua_State *L, int index) {
+    return raw_object(L, index, RAW_SHORT_STRING);
+}
+
+/* These are the halves of the next three functions that use Lua's API. */
+bool field_set_float_by_api(const struct vm *vm, anchor table, anchor key, lua_Number value);
+bool field_set_integer_by_api(const struct vm *vm, anchor table, anchor key, lua_Integer value);
+bool field_holds_table_by_api(const struct vm *vm, anchor table, anchor key, const void *inner);
+
+static inline bool field_set_float(const struct vm *vm, struct field_ref field, lua_Number value) {
+    if (!SHORTCUTS_ARE_BUILT || UNLIKELY(!field.key))
+        return field_set_float_by_api(vm, field.table_anchor, field.key_anchor, value);
+    struct raw_field *slot = raw_find(field.table, (const void *)field.key);
+    if (UNLIKELY(!slot)) return false;
+    slot->value.number = value;
+    slot->tag = RAW_FLOAT;
+    return true;
+}
+
+static inline bool field_set_integer(const struct vm *vm, struct field_ref field, lua_Integer value) {
+    if (!SHORTCUTS_ARE_BUILT || UNLIKELY(!field.key))
+        return field_set_integer_by_api(vm, field.table_anchor, field.key_anchor, value);
+    struct raw_field *slot = raw_find(field.table, (const void *)field.key);
+    if (UNLIKELY(!slot)) return false;
+    slot->value.integer = value;
+    slot->tag = RAW_INTEGER;
+    return true;
+}
+
+/* Returns whether the value of the field is a table with the address `inner`. */
+static inline bool field_holds_table(const struct vm *vm, struct field_ref field, const void *inner) {
+    if (!SHORTCUTS_ARE_BUILT || UNLIKELY(!field.key))
+        return field_holds_table_by_api(vm, field.table_anchor, field.key_anchor, inner);
+    const struct raw_field *slot = raw_find(field.table, (const void *)field.key);
+    return slot && slot->tag == RAW_TABLE && slot->value.pointer == inner;
+}
+
+/* Starts to load the fields of a table into the processor's cache. The table itself is read. */
+static inline void fields_prefetch(const void *table) {
+    if (!HAS_SHORTCUTS) return;
+    const struct raw_table *raw = table;
+    PREFETCH(raw->fields);
+    prefetch_near(raw->fields, (1 + raw->field_bits) * (ptrdiff_t)sizeof *raw->fields);
+}
+
+/* ---- Reading a small table of numbers ---- */
+
+/* An opaque position in a table. It is valid only until a script runs or the table changes. */
+struct field_cursor {
+    const struct raw_field *at, *end;
+};
+
+struct field_number {
+    double value;
+    bool is_integer;
+};
+
+/* Puts a cursor before the first field of the value at `index`. Gives up unless there are shortcuts and the
+ * value is a table that has no array part, and room for at most `most` fields. */
+static inline bool field_cursor_open(struct field_cursor *cursor, lua_State *L, int index, size_t most) {
+    const struct raw_table *table = raw_object(L, index, RAW_TABLE);
+    if (!table || table->array || (size_t)1 << table->field_bits > most) return false;
+    *cursor = (struct field_cursor){table->fields, table->fields + ((size_t)1 << table->field_bits)};
+    return true;
+}
+
+/* Returns whether there is a field left. If so, field_cursor_take must follow. */
+static inline bool field_cursor_has_next(struct field_cursor *cursor) {
+    while (cursor->at < cursor->end && !(cursor->at->tag & RAW_TYPE)) cursor->at++;
+    return cursor->at < cursor->end;
+}
+
+static inline bool raw_read_number(const struct raw_field *slot, struct field_number *number) {
+    if (!slot || (slot->tag & RAW_TYPE) != LUA_TNUMBER) return false;
+    number->is_integer = slot->tag == RAW_INTEGER;
+    number->value = number->is_integer ? (double)slot->value.integer : slot->value.number;
+    return true;
+}
+
+/* Pushes the key of the next field, and reads the number that it has in the cursor's table and in `other`,
+ * which is a table's address. Gives up unless the key is a short string and both values are numbers. */
+static inline bool field_cursor_take(struct field_cursor *cursor, lua_State *L, struct field_number *number,
+                                     const void *other, struct field_number *in_other) {
+    const struct raw_field *slot = cursor->at++;
+    if (slot->key_tag != RAW_SHORT_STRING || !raw_read_number(slot, number) ||
+        !raw_read_number(raw_find(other, slot->key.pointer), in_other))
+        return false;
+    raw_push(L, slot->key, RAW_SHORT_STRING);
+    return true;
+}
+
+#endif
