@@ -1,10 +1,10 @@
 /* Timers and tweens with C callbacks, and their methods by id. */
 #include "api/start.h"
 #include "lua/kinds/native/ids.h"
-#include "lua/kinds/native/native_tween.h"
 #include "lua/kinds/native/tray.h"
 #include "lua/kinds/native/waits.h"
 #include "lua/kinds/timer.h"
+#include "lua/kinds/tween/native.h"
 
 #include <math.h>
 
@@ -80,74 +80,54 @@ corort_status corort_every(corort *rt, double seconds, bool (*call)(void *user, 
     return start_host_timer(rt, (struct timer_request){NULL, call, seconds}, options, timer);
 }
 
-struct tween_request {
-    struct native_tween settings;
-    double delay;
-    bool beat;
-};
-
 static void make_tween(struct start *start, lua_State *L) {
-    corort *rt = start->rt;
-    struct tween_request *tween = start->details;
+    struct native_tween_args *args = start->details;
     struct options options;
     start_prepare(start, L, &options);
-    bool calls = tween->settings.on_update || tween->settings.ease_function;
-    tween->settings.callbacks = calls ? start_callbacks(start, L) : start_callbacks_if_any(start, L);
-    struct object *object = native_tween_make(rt, L, &options.origin, &tween->settings);
+    bool has_functions = args->how.on_update || args->how.ease_function;
+    args->callbacks = has_functions ? start_callbacks(start, L) : start_callbacks_if_any(start, L);
+    struct object *object = native_tween_create(&options, L, args);
     if (!object) return;
     start_adopt(start, L, false);
-    native_tween_start(rt, L, &options.origin, object, tween->delay,
-                       tween->beat ? &rt->context.self->node : NULL);
+    native_tween_launch(&options, L, object, args);
 }
 
-static corort_status read_tween(corort *rt, double seconds, const corort_tween_options *given,
-                                struct tween_request *tween) {
-    corort_tween_options how;
-    struct native_tween *settings = &tween->settings;
-    TRY(api_require(rt, rt && READ_STRUCT(&how, given), "the tween's options have a wrong size"));
-    TRY(api_require(rt, settings->value, "the value to tween is NULL"));
-    TRY(api_require(rt, isfinite(settings->goal) && isfinite(how.from), "a tween's values must be finite"));
-    TRY(api_require(rt, !isnan(seconds) && !isnan(how.delay) && !isnan(how.loop_delay), "a time is NaN"));
-    TRY(api_require(rt, how.loops >= 0 && how.loops == floor(how.loops), "loops must be a whole number"));
-    TRY(api_require(rt, how.snap >= 0 && isfinite(how.snap), "snap must be finite, and 0 or more"));
-    if (how.ease && !easing_find(how.ease, &settings->easing))
-        return api_fail(rt, CORORT_ERROR_ARGUMENT, "unknown ease \"%.100s\"; give " EASING_NAMES, how.ease);
-    settings->playback = (struct playback){.length = playback_span(seconds),
-                                           .rest = playback_span(how.loop_delay),
-                                           .loops = how.loops ? how.loops : 1,
-                                           .yoyo = how.yoyo};
-    settings->from = how.from;
-    settings->has_from = how.has_from;
-    settings->relative = how.relative;
-    settings->snap = how.snap;
-    settings->ease_function = how.ease_function;
-    settings->on_update = how.on_update;
-    tween->delay = how.delay;
-    tween->beat = how.beat;
+/* Copies the host's options into `args`, and checks all the arguments. */
+static corort_status check_tween(corort *rt, struct native_tween_args *args,
+                                 const corort_tween_options *given) {
+    corort_tween_options *how = &args->how;
+    TRY(api_require(rt, rt && READ_STRUCT(how, given), "the tween's options have a wrong size"));
+    TRY(api_require(rt, args->value, "the value to tween is NULL"));
+    TRY(api_require(rt, isfinite(args->goal) && isfinite(how->from), "a tween's values must be finite"));
+    TRY(api_require(rt, !isnan(args->seconds) && !isnan(how->delay) && !isnan(how->loop_delay),
+                    "a time is NaN"));
+    TRY(api_require(rt, how->loops >= 0 && how->loops == floor(how->loops), "loops must be a whole number"));
+    TRY(api_require(rt, how->snap >= 0 && isfinite(how->snap), "snap must be finite, and 0 or more"));
+    if (how->ease && !easing_find(how->ease, &args->easing))
+        return api_fail(rt, CORORT_ERROR_ARGUMENT, "unknown ease \"%.100s\"; give " EASING_NAMES, how->ease);
     return CORORT_OK;
 }
 
-static corort_status start_host_tween(corort *rt, struct native_tween settings, double seconds,
+static corort_status start_host_tween(corort *rt, struct native_tween_args *args,
                                       const corort_tween_options *how, const corort_spawn_options *options,
                                       corort_task *id) {
-    struct tween_request tween = {.settings = settings};
-    struct start start = {.make = make_tween, .details = &tween};
-    start.refusal = read_tween(rt, seconds, how, &tween);
+    struct start start = {.make = make_tween, .details = args};
+    start.refusal = check_tween(rt, args, how);
     return api_start(rt, &start, options, id);
 }
 
 corort_status corort_tween_float(corort *rt, float *value, float goal, double seconds,
                                  const corort_tween_options *how, const corort_spawn_options *options,
                                  corort_task *tween) {
-    return start_host_tween(rt, (struct native_tween){.value = value, .goal = goal, .is_float = true},
-                            seconds, how, options, tween);
+    struct native_tween_args args = {.value = value, .is_float = true, .goal = goal, .seconds = seconds};
+    return start_host_tween(rt, &args, how, options, tween);
 }
 
 corort_status corort_tween_double(corort *rt, double *value, double goal, double seconds,
                                   const corort_tween_options *how, const corort_spawn_options *options,
                                   corort_task *tween) {
-    return start_host_tween(rt, (struct native_tween){.value = value, .goal = goal}, seconds, how, options,
-                            tween);
+    struct native_tween_args args = {.value = value, .goal = goal, .seconds = seconds};
+    return start_host_tween(rt, &args, how, options, tween);
 }
 
 static double number_of(corort_value value) {

@@ -24,7 +24,6 @@ enum property {
     X(NODE_TIMER, TIMER_KIND, IS_WORK | IS_SKIPPED)                                                          \
     X(NODE_TWEEN, TWEEN_KIND, IS_WORK | IS_MOVING | IS_SKIPPED)                                              \
     X(NODE_NATIVE_TASK, NATIVE_TASK_KIND, IS_WORK | IS_TASK | IS_OWNER | IS_SKIPPED)                         \
-    X(NODE_NATIVE_TWEEN, NATIVE_TWEEN_KIND, IS_WORK | IS_MOVING | IS_SKIPPED)                                \
     X(NODE_OWNED_PROMISE, OWNED_PROMISE_KIND, IS_WORK | IS_TASK | IS_URGENT)                                 \
     X(NODE_JOB, JOB_KIND, IS_WORK | IS_URGENT)                                                               \
     X(NODE_ENTRY, ENTRY_KIND, IS_PART | IS_URGENT | IS_SKIPPED)                                              \

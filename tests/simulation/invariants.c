@@ -155,8 +155,8 @@ static void check_at_rest(const struct object *object) {
         REQUIRE(node->newest_child || object->traits & TRAIT_REMEMBERED);
     } else if (node->kind == NODE_TWEEN) {
         check_tween(object);
-    } else if (node->kind == NODE_TASK || node->kind == NODE_NATIVE_TASK || node->kind == NODE_NATIVE_TWEEN ||
-               node->kind == NODE_TIMER || node->kind == NODE_ENTRY) {
+    } else if (node->kind == NODE_TASK || node->kind == NODE_NATIVE_TASK || node->kind == NODE_TIMER ||
+               node->kind == NODE_ENTRY) {
         REQUIRE(node->place != PLACE_NOWHERE || node->deadline == FLICKS_NEVER);
     }
 }

@@ -47,7 +47,7 @@ void runtime_get_stats(struct corort *rt, corort_stats *stats) {
         .size = sizeof *stats,
         .tasks = scheduler_count(scheduler, IS_TASK),
         .timers = scheduler->alive[NODE_TIMER],
-        .tweens = scheduler->alive[NODE_TWEEN] + scheduler->alive[NODE_NATIVE_TWEEN],
+        .tweens = scheduler->alive[NODE_TWEEN],
         .jobs = scheduler->alive[NODE_JOB],
         .bytes = rt->vm.heap->bytes + borrowed,
         .resumes = coroutine_pool(rt)->resumes + natives_of(rt)->resumes,

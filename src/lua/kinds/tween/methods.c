@@ -21,29 +21,19 @@ static flicks time_of_tween(const struct object *object) {
     return clock_now(object->node.clock, object->node.measure);
 }
 
-/* An error in its scripts is the tween's own, as in a frame. */
-static void jump(struct corort *rt, lua_State *L, struct object *object, lua_CFunction function) {
-    object_pin(object);
-    if (!turn_protect(rt, L, object, function, rt, 0)) object_fail(rt, L, object);
-    object_unpin(rt, object);
-}
-
-static int jump_to_end(lua_State *L) {
-    struct corort *rt = vm_take_context(L);
-    struct object *object = rt->context.self;
+static void jump_to_end(const struct player *player) {
+    struct object *object = player->object;
     struct tween *tween = tween_of(object);
     struct playback *playback = &tween->playback;
-    struct player player = player_for(rt, L, object);
     tween->finishing = true;
     wait_cancel(&object->node);
     if (!playback->backward) {
         playback_make_finite(playback, tween->shown > 0 ? tween->shown : 0);
         tween_link_of(object)->handle->total = playback_total(playback);
-        if (!tween->begun) tween_begin(&player);
+        if (!tween->begun) tween_begin(player);
     }
-    if (tween->begun && !player_stopped(&player)) tween_play_to(&player, tween_last_position(tween));
-    if (object_is_active(object)) tween_arrive(rt, L, object);
-    return 0;
+    if (tween->begun && !player_stopped(player)) tween_play_to(player, tween_last_position(tween));
+    if (object_is_active(object)) tween_arrive(player->rt, player->L, object);
 }
 
 static int tween_finish(lua_State *L) {
@@ -51,19 +41,15 @@ static int tween_finish(lua_State *L) {
     struct object *object = check_movable(rt, L);
     if (!object || tween_of(object)->arriving) return 0;
     turn_check_depth(rt, L, "finish");
-    jump(rt, L, object, jump_to_end);
+    tween_run(rt, L, object, jump_to_end);
     return 0;
 }
 
-static int jump_to_position(lua_State *L) {
-    struct corort *rt = vm_take_context(L);
-    struct object *object = rt->context.self;
-    struct tween *tween = tween_of(object);
-    struct player player = player_for(rt, L, object);
-    flicks position = playback_position(&tween->playback, time_of_tween(object));
-    if (!tween->begun) tween_begin(&player);
-    if (!player_stopped(&player)) tween_seek_to(&player, position);
-    return 0;
+static void jump_to_position(const struct player *player) {
+    struct tween *tween = tween_of(player->object);
+    flicks position = playback_position(&tween->playback, time_of_tween(player->object));
+    if (!tween->begun) tween_begin(player);
+    if (!player_stopped(player)) tween_seek_to(player, position);
 }
 
 static int tween_seek(lua_State *L) {
@@ -78,7 +64,7 @@ static int tween_seek(lua_State *L) {
     tween->delayed = tween->arriving = false;
     object->node.woke_at = 0;
     tween_schedule(rt, object);
-    jump(rt, L, object, jump_to_position);
+    tween_run(rt, L, object, jump_to_position);
     return 1;
 }
 

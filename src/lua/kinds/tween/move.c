@@ -59,6 +59,10 @@ static NOINLINE bool write_branch_fast(const struct vm *vm, struct tween *tween,
 /* A write that gives up has run no script, so the general way can simply write all the fields again. The
  * cause is likely to last, so the tween does not try again. */
 static ALWAYS_INLINE bool write_fast(const struct vm *vm, struct tween *tween, double amount, bool at_goal) {
+    if (tween->style == STYLE_NATIVE) {
+        native_tween_store(tween, at_goal ? tween->fields->goal : tween_interpolate(tween->fields, amount));
+        return true;
+    }
     struct field_ref ref = {.table = tween->target_address, .table_anchor = tween->target};
     if (LIKELY(write_table_fast(vm, tween, ref, 0, tween->top_count, amount, at_goal))) return true;
     tween->can_write_fast = tween->can_move_fast = false;
@@ -73,7 +77,7 @@ bool tween_write_fast(const struct corort *rt, struct tween *tween, double amoun
  * must be exact. */
 static ALWAYS_INLINE bool move_one_fast(const struct vm *vm, struct tween *tween, flicks now,
                                         bool inspected) {
-    if (UNLIKELY(inspected)) return false;
+    if (tween->style != STYLE_NATIVE && UNLIKELY(inspected)) return false;
     flicks position = now - tween->playback.origin;
     if (UNLIKELY(position == tween->shown)) return true;
     if (UNLIKELY(position <= 0)) return false;
@@ -95,11 +99,11 @@ static ALWAYS_INLINE void prefetch_tweens(const struct queued *slot, const struc
     const struct tween *tween = tween_of(object_of(slot[RECORDS_AHEAD].node));
     prefetch_near(tween, offsetof(struct tween, playback.loops));
     prefetch_near(tween, offsetof(struct tween, fields));
-    if (is_still_queued(slot[TARGETS_AHEAD]) && slot[TARGETS_AHEAD].node->kind == NODE_TWEEN)
+    if (is_still_queued(slot[TARGETS_AHEAD]))
         PREFETCH(tween_of(object_of(slot[TARGETS_AHEAD].node))->target_address);
-    if (!is_still_queued(slot[FIELDS_AHEAD]) || slot[FIELDS_AHEAD].node->kind != NODE_TWEEN) return;
+    if (!is_still_queued(slot[FIELDS_AHEAD])) return;
     tween = tween_of(object_of(slot[FIELDS_AHEAD].node));
-    if (tween->can_write_fast) fields_prefetch(tween->target_address);
+    if (tween->can_write_fast && tween->style != STYLE_NATIVE) fields_prefetch(tween->target_address);
 }
 
 /* Moves tweens from the front of the queue to the queue of the next pass, until one needs the general way or
@@ -116,7 +120,6 @@ static NOINLINE void move_many_fast(struct corort *rt, struct segment_queues *qu
         prefetch_tweens(slot, end);
         if (UNLIKELY(!is_still_queued(*slot))) continue;
         struct node *node = slot->node;
-        if (node->kind != NODE_TWEEN) break;
         if (UNLIKELY(node->clock != clock)) {
             clock = node->clock;
             if (clock_is_paused(clock)) break;
@@ -182,11 +185,17 @@ struct batch {
 static struct object *next_for_general_way(const struct batch *batch) {
     struct run_queue *moving = &batch->queues->moving;
     struct node *node = pass_peek_moving(moving);
-    if (node && node->kind == NODE_TWEEN && tween_of(object_of(node))->can_move_fast) {
+    if (node && tween_of(object_of(node))->can_move_fast) {
         move_many_fast(batch->rt, batch->queues, batch->inspected);
         node = pass_peek_moving(moving);
     }
-    return node && node->kind == NODE_TWEEN ? object_of(node) : NULL;
+    return object_of(node);
+}
+
+/* As next_for_general_way, but also returns NULL for a native tween. */
+static struct object *next_of_lua(const struct batch *batch) {
+    struct object *object = next_for_general_way(batch);
+    return object && tween_of(object)->style != STYLE_NATIVE ? object : NULL;
 }
 
 static void take_and_pin(struct batch *batch, struct object *object) {
@@ -199,7 +208,7 @@ static int move_protected(lua_State *L) {
     struct batch *batch = vm_take_context(L);
     struct corort *rt = batch->rt;
     struct guard *guard = &rt->vm.guard;
-    for (struct object *object; (object = next_for_general_way(batch));) {
+    for (struct object *object; (object = next_of_lua(batch));) {
         take_and_pin(batch, object);
         rt->context.self = batch->moving = object;
         if (UNLIKELY(batch->inspected)) turn_begin_member(rt, L);
@@ -219,7 +228,7 @@ static void fail_culprit(struct batch *batch, lua_State *L) {
     struct object *culprit = batch->moving;
     batch->moving = NULL;
     if (!culprit) {
-        if (!(culprit = next_for_general_way(batch))) {
+        if (!(culprit = next_of_lua(batch))) {
             lua_pop(L, 1);
             return;
         }
@@ -231,9 +240,15 @@ static void fail_culprit(struct batch *batch, lua_State *L) {
 
 bool tweens_run(struct corort *rt, lua_State *L, struct timeline *timeline) {
     struct batch batch = {rt, &timeline->queues[timeline->segment], runtime_is_inspected(rt), NULL};
-    while (next_for_general_way(&batch)) {
-        batch.inspected = runtime_is_inspected(rt);
-        if (!turn_protect(rt, L, rt->nobody, move_protected, &batch, 0)) fail_culprit(&batch, L);
+    for (struct object *object; (object = next_for_general_way(&batch));) {
+        if (tween_of(object)->style == STYLE_NATIVE) {
+            take_and_pin(&batch, object);
+            move_one(rt, L, object);
+            object_unpin(rt, object);
+        } else if (!turn_protect(rt, L, rt->nobody, move_protected, &batch, 0)) {
+            fail_culprit(&batch, L);
+        }
+        batch.inspected = runtime_is_inspected(rt); /* A callback may have set a hook. */
     }
     return true;
 }

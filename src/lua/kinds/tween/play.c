@@ -4,6 +4,8 @@
 #include "lua/kinds/tween/grips.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle_table.h"
+#include "lua/runtime/release.h"
+#include "lua/runtime/turn.h"
 
 enum manner {
     MANNER_PLAY,
@@ -31,6 +33,8 @@ static NOINLINE void call_back(const struct player *player, const struct tween *
 }
 
 static double ease_fraction(const struct player *player, const struct tween *tween, double fraction) {
+    if (tween->style == STYLE_NATIVE && tween->native.ease_function)
+        return tween->native.ease_function(tween->native.callbacks->user, fraction);
     if (!tween->ease_function) return easing_apply(tween->easing, fraction);
     anchor_push(&player->rt->anchors, player->L, tween->ease_function);
     return tween_ask_easing(player->rt, player->L, tween, fraction);
@@ -40,7 +44,8 @@ static double ease_fraction(const struct player *player, const struct tween *twe
 static void write_fields(const struct player *player, struct tween *tween, double fraction,
                          bool at_very_end) {
     struct pose pose = {.kind = fraction == 1 ? POSE_GOAL : POSE_FROM};
-    if (!at_very_end && (tween->ease_function || (fraction > 0 && fraction < 1))) {
+    if (!at_very_end &&
+        (tween->ease_function || tween->style == STYLE_NATIVE || (fraction > 0 && fraction < 1))) {
         pose.kind = POSE_BETWEEN;
         pose.amount = ease_fraction(player, tween, fraction);
         pose.seconds = fraction > 0 ? fraction * tween->playback.length / FLICKS_PER_SECOND : 0;
@@ -187,7 +192,11 @@ static void show_steps(const struct player *player, struct steps *steps, flicks 
 
 static void show_moment(const struct player *player, struct tween *tween, struct moment moment,
                         bool at_very_end, enum manner manner) {
-    if (!tween->steps) {
+    if (tween->style == STYLE_NATIVE) {
+        write_fields(player, tween, moment.fraction, moment.over);
+        if (tween->native.on_update && !player_stopped(player))
+            native_tween_call_on_update(player->rt, player->L, player->object);
+    } else if (!tween->steps) {
         write_fields(player, tween, moment.fraction, at_very_end);
         call_back(player, tween, tween->on_update);
     } else if (moment.over && moment.fraction == 0) {
@@ -305,6 +314,30 @@ void tween_begin(const struct player *player) {
     tween_take_fields(player->rt, player->L, tween);
     tween_choose_path(tween);
     set_out(player, tween, true);
+}
+
+struct protected_action {
+    struct corort *rt;
+    void (*action)(const struct player *player);
+};
+
+static int call_action(lua_State *L) {
+    const struct protected_action *call = vm_take_context(L);
+    struct player player = player_for(call->rt, L, call->rt->context.self);
+    call->action(&player);
+    return 0;
+}
+
+void tween_run(struct corort *rt, lua_State *L, struct object *object,
+               void (*action)(const struct player *player)) {
+    object_pin(object);
+    if (tween_of(object)->style == STYLE_NATIVE) {
+        struct player player = player_for(rt, L, object);
+        action(&player);
+    } else if (!turn_protect(rt, L, object, call_action, &(struct protected_action){rt, action}, 0)) {
+        object_fail(rt, L, object);
+    }
+    object_unpin(rt, object);
 }
 
 void tween_schedule(struct corort *rt, struct object *object) {

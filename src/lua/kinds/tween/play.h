@@ -26,6 +26,10 @@ static inline void tween_choose_path(struct tween *tween) {
                            !tween->ease_function && !tween->on_update && !tween->on_loop;
 }
 
+/* An error in its scripts is the tween's own, as in a frame. */
+void tween_run(struct corort *rt, lua_State *L, struct object *object,
+               void (*action)(const struct player *player));
+
 /* Puts its node where its playback says: asleep in its delay, or among those that move. Runs no script. */
 void tween_schedule(struct corort *rt, struct object *object);
 /* Makes it done. Runs scripts, but does not raise. */

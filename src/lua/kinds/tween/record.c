@@ -137,7 +137,8 @@ struct tween *tween_make(struct corort *rt, lua_State *L, const struct tween_req
                          const struct draft *draft) {
     struct tween *tween = take_record(rt, tween_size(draft->count, draft->detailed));
     if (!tween) return NULL;
-    bool reads_later = (request->delay > 0 || request->is_step) && request->style != STYLE_VALUE;
+    bool reads_later = request->style == STYLE_NATIVE ||
+                       ((request->delay > 0 || request->is_step) && request->style != STYLE_VALUE);
     *tween = (struct tween){
         .snap = request->snap,
         .frequency = request->frequency,
@@ -181,7 +182,7 @@ void tween_destroy(struct corort *rt, struct tween *tween) {
     struct tweens *tweens = tweens_of(rt);
     if (UNLIKELY(tween->steps)) steps_destroy(rt, tween->steps);
     tween_let_go(rt, tween);
-    tween_release_target(rt, tween);
+    if (tween->style != STYLE_NATIVE) tween_release_target(rt, tween);
     for (uint32_t i = 0; i < tween->field_count; i++) {
         struct tween_field *field = &tween->fields[i];
         if (LIKELY(field->shared_key))

@@ -14,8 +14,8 @@
 #include <math.h>
 
 /* Pushes the handle. NULL if it is born cancelled. */
-static struct object *create_tween(struct options *options, lua_State *L, const struct tween_request *request,
-                                   const struct draft *draft) {
+struct object *create_tween(struct options *options, lua_State *L, const struct tween_request *request,
+                            const struct draft *draft) {
     struct corort *rt = options->rt;
     tween_reserve_grips(rt, L, grips_needed(draft->count, draft->detailed));
     struct tween_handle *handle =
@@ -32,13 +32,13 @@ static struct object *create_tween(struct options *options, lua_State *L, const 
         vm_raise_memory(L);
     }
     tween->object = object;
+    object->node.measure = time_measure(object->node.segment);
     return object;
 }
 
 static void set_origin(struct corort *rt, struct object *object, const struct tween_request *request) {
     struct node *node = &object->node;
     struct tween *tween = tween_of(object);
-    node->measure = time_measure(node->segment);
     node->carry = 0;
     if (UNLIKELY(request->beat)) {
         /* An on_end callback runs for its owner, but it is the tween's end that woke it. */
@@ -50,12 +50,9 @@ static void set_origin(struct corort *rt, struct object *object, const struct tw
     if (!tween->delayed && !tween->steps) tween->shown = 0;
 }
 
-static int begin_in_turn(lua_State *L) {
-    struct corort *rt = vm_take_context(L);
-    struct player player = player_for(rt, L, rt->context.self);
-    tween_begin(&player);
-    if (tween_of(player.object)->steps) tween_open_steps(&player);
-    return 0;
+static void begin_in_turn(const struct player *player) {
+    tween_begin(player);
+    if (tween_of(player->object)->steps) tween_open_steps(player);
 }
 
 /* Whether it has scripts of its own to run at the call, which need a turn. */
@@ -66,8 +63,8 @@ static bool begins_with_scripts(const struct tween_request *request, bool has_ve
 }
 
 /* Its handle is on top. */
-static void launch_tween(struct options *options, lua_State *L, struct object *object,
-                         const struct tween_request *request, bool in_turn) {
+void launch_tween(struct options *options, lua_State *L, struct object *object,
+                  const struct tween_request *request, bool in_turn) {
     struct corort *rt = options->rt;
     struct tween *tween = tween_of(object);
     set_origin(rt, object, request);
@@ -77,8 +74,8 @@ static void launch_tween(struct options *options, lua_State *L, struct object *o
         if (LIKELY(!in_turn)) {
             struct player player = player_for(rt, L, object);
             tween_begin(&player);
-        } else if (!turn_protect(rt, L, object, begin_in_turn, rt, 0)) {
-            object_fail(rt, L, object);
+        } else {
+            tween_run(rt, L, object, begin_in_turn);
         }
     }
     if (UNLIKELY(request->overwrite) && object_is_active(object)) tween_overwrite(rt, L, tween);
@@ -239,7 +236,6 @@ static const luaL_Reg TWEEN_SCOPE_METHODS[] = {
 };
 
 static FLATTEN void end_tween(struct corort *rt, lua_State *L, struct object *object) {
-    (void)L;
     struct tween *tween = tween_of(object);
     struct tween_handle *handle = tween_link_of(object)->handle;
     const struct node *node = &object->node;
@@ -250,6 +246,7 @@ static FLATTEN void end_tween(struct corort *rt, lua_State *L, struct object *ob
     handle->position = node->status == STATUS_DONE
                            ? handle->total
                            : playback_position(&tween->playback, clock_now(node->clock, node->measure));
+    if (tween->style == STYLE_NATIVE) callbacks_end_with(rt, L, object, &tween->native.callbacks);
 }
 
 static FLATTEN void free_tween(struct corort *rt, struct object *object) {

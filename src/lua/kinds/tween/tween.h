@@ -6,10 +6,11 @@
 #include "base/address_table.h"
 #include "core/easing.h"
 #include "core/playback.h"
+#include "lua/kinds/native/callbacks.h"
 #include "lua/runtime/runtime.h"
 #include "lua/vm/fields.h"
 
-enum tween_style { STYLE_FIELDS, STYLE_SHAKE, STYLE_VALUE, STYLE_SEQUENCE };
+enum tween_style { STYLE_FIELDS, STYLE_SHAKE, STYLE_VALUE, STYLE_SEQUENCE, STYLE_NATIVE };
 
 /* A vector is any value that is moved by its own arithmetic. A branch leads to further fields. */
 enum field_form { FORM_NUMBER, FORM_VECTOR, FORM_BRANCH };
@@ -84,6 +85,13 @@ struct steps {
     struct step list[];
 };
 
+struct native_tween {
+    double (*ease_function)(void *user, double time);
+    void (*on_update)(void *user, corort *rt);
+    struct callbacks *callbacks;
+    bool has_from;
+};
+
 /* A position before the first, where nothing has happened yet; and one that no other equals. */
 enum { BEFORE_START = -1, NOT_SHOWN = -2 };
 
@@ -91,7 +99,10 @@ enum { BEFORE_START = -1, NOT_SHOWN = -2 };
 struct tween {
     struct object *object; /* for a step, that of its sequence */
     struct steps *steps;
-    struct grip target_grip;
+    union {
+        struct grip target_grip;
+        struct native_tween native;
+    };
     uint64_t took_at;        /* a ticket: of two that meet on a field, the later keeps it */
     double play, plays_done; /* kept up only where on_loop or steps can tell */
     double snap;
@@ -112,7 +123,7 @@ struct tween {
     uint32_t field_count;
     struct easing easing;
     uint8_t style;
-    bool detailed;
+    bool detailed, is_float;
     bool can_write_fast, can_move_fast;
     bool begun, gripping, arriving;
     bool relative : 1, has_given : 1, has_unread : 1, delayed : 1, finishing : 1;
@@ -177,6 +188,13 @@ bool tween_write_fast(const struct corort *rt, struct tween *tween, double amoun
 
 static inline double tween_interpolate(const struct tween_field *field, double amount) {
     return field->from + (field->goal - field->from) * amount;
+}
+
+static inline void native_tween_store(const struct tween *tween, double value) {
+    if (tween->is_float)
+        *(float *)tween->target_address = (float)value;
+    else
+        *(double *)tween->target_address = value;
 }
 
 static inline bool can_have_fields(int type) {

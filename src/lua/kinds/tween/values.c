@@ -325,6 +325,10 @@ static void pose_level(const struct posing *posing, int container, uint32_t firs
 }
 
 NOINLINE void tween_strike_pose(const struct player *player, struct tween *tween, struct pose pose) {
+    if (tween->style == STYLE_NATIVE) {
+        native_tween_write(tween, pose);
+        return;
+    }
     struct posing posing = {player, tween, pose};
     push_anchored(&posing, tween->target);
     pose_level(&posing, lua_gettop(player->L), 0, tween->top_count, false);

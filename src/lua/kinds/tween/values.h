@@ -39,6 +39,9 @@ struct pose {
 
 void tween_strike_pose(const struct player *player, struct tween *tween, struct pose pose);
 
+void native_tween_write(struct tween *tween, struct pose pose);
+void native_tween_call_on_update(struct corort *rt, lua_State *L, struct object *object);
+
 static inline void push_exact_number(lua_State *L, double value, bool as_integer) {
     lua_Integer whole;
     if (as_integer && vm_to_integer((lua_Number)value, &whole))
