@@ -63,14 +63,6 @@ static inline bool field_holds_table(const struct vm *vm, struct field_ref field
     return slot && slot->tag == RAW_TABLE && slot->value.pointer == inner;
 }
 
-/* Starts to load the fields of a table into the processor's cache. The table itself is read. */
-static inline void fields_prefetch(const void *table) {
-    if (!HAS_SHORTCUTS) return;
-    const struct raw_table *raw = table;
-    PREFETCH(raw->fields);
-    prefetch_near(raw->fields, (1 + raw->field_bits) * (ptrdiff_t)sizeof *raw->fields);
-}
-
 /* ---- Reading a small table of numbers ---- */
 
 /* An opaque position in a table. It is valid only until a script runs or the table changes. */

@@ -93,7 +93,7 @@ static ALWAYS_INLINE bool move_one_fast(const struct vm *vm, struct tween *tween
 
 /* With many tweens, the time goes in cache misses. Each stage reads only what the stage before has loaded. */
 static ALWAYS_INLINE void prefetch_tweens(const struct queued *slot, const struct queued *end) {
-    enum { NODES_AHEAD = 24, RECORDS_AHEAD = 16, TARGETS_AHEAD = 8, FIELDS_AHEAD = 4 };
+    enum { NODES_AHEAD = 24, RECORDS_AHEAD = 16, TARGETS_AHEAD = 8 };
     if (end - slot <= NODES_AHEAD) return;
     PREFETCH(object_of(slot[NODES_AHEAD].node)->own);
     const struct tween *tween = tween_of(object_of(slot[RECORDS_AHEAD].node));
@@ -101,9 +101,6 @@ static ALWAYS_INLINE void prefetch_tweens(const struct queued *slot, const struc
     prefetch_near(tween, offsetof(struct tween, fields));
     if (is_still_queued(slot[TARGETS_AHEAD]))
         PREFETCH(tween_of(object_of(slot[TARGETS_AHEAD].node))->target_address);
-    if (!is_still_queued(slot[FIELDS_AHEAD])) return;
-    tween = tween_of(object_of(slot[FIELDS_AHEAD].node));
-    if (tween->can_write_fast && tween->style != STYLE_NATIVE) fields_prefetch(tween->target_address);
 }
 
 /* Moves tweens from the front of the queue to the queue of the next pass, until one needs the general way or
@@ -139,7 +136,7 @@ static NOINLINE void move_many_fast(struct corort *rt, struct segment_queues *qu
 /* ---- The general way ---- */
 
 /* Ends a tween whose time is up, unless its last callback has killed it or sent it elsewhere. */
-static void arrive_by_time(struct corort *rt, lua_State *L, struct object *object) {
+static FLATTEN void arrive_by_time(struct corort *rt, lua_State *L, struct object *object) {
     struct node *node = &object->node;
     tween_of(object)->arriving = false;
     if (!node_is_active(node) || node->place != PLACE_NOWHERE) return;
@@ -162,7 +159,8 @@ static void move_one(struct corort *rt, lua_State *L, struct object *object) {
     flicks now = clock_now(node->clock, node->measure);
     if (is_due(node, now)) {
         tween->arriving = true;
-        if (tween->begun) tween_play_to(&player, tween_last_position(tween));
+        bool written = tween->can_move_fast && !tween->playback.yoyo && tween_write_fast(rt, tween, 1, true);
+        if (!written && tween->begun) tween_play_to(&player, tween_last_position(tween));
         arrive_by_time(rt, L, object);
         return;
     }
@@ -185,7 +183,8 @@ struct batch {
 static struct object *next_for_general_way(const struct batch *batch) {
     struct run_queue *moving = &batch->queues->moving;
     struct node *node = pass_peek_moving(moving);
-    if (node && tween_of(object_of(node))->can_move_fast) {
+    if (node && tween_of(object_of(node))->can_move_fast &&
+        !is_due(node, clock_now(node->clock, node->measure))) {
         move_many_fast(batch->rt, batch->queues, batch->inspected);
         node = pass_peek_moving(moving);
     }
@@ -199,7 +198,9 @@ static struct object *next_of_lua(const struct batch *batch) {
 }
 
 static void take_and_pin(struct batch *batch, struct object *object) {
-    pass_take_moving(&batch->queues->moving, &object->node);
+    struct run_queue *moving = &batch->queues->moving;
+    prefetch_tweens(&moving->slots[moving->head], &moving->slots[moving->tail]);
+    pass_take_moving(moving, &object->node);
     object_pin(object);
 }
 
