@@ -75,6 +75,14 @@ struct field_number {
     bool is_integer;
 };
 
+/* A key, and the numbers that it has in the cursor's table and in another one. */
+struct field_pair {
+    const struct cached_key *key;
+    const char *name;
+    uint32_t name_length;
+    struct field_number own, other;
+};
+
 /* Puts a cursor before the first field of the value at `index`. Gives up unless there are shortcuts and the
  * value is a table that has no array part, and room for at most `most` fields. */
 static inline bool field_cursor_open(struct field_cursor *cursor, lua_State *L, int index, size_t most) {
@@ -97,15 +105,19 @@ static inline bool raw_read_number(const struct raw_field *slot, struct field_nu
     return true;
 }
 
-/* Pushes the key of the next field, and reads the number that it has in the cursor's table and in `other`,
- * which is a table's address. Gives up unless the key is a short string and both values are numbers. */
-static inline bool field_cursor_take(struct field_cursor *cursor, lua_State *L, struct field_number *number,
-                                     const void *other, struct field_number *in_other) {
+/* Pushes the key of the next field, and describes the field. `other` is the address of a second table. Gives
+ * up unless the key is a short string, and has a number in both tables. */
+static inline bool field_cursor_take(struct field_cursor *cursor, lua_State *L, const void *other,
+                                     struct field_pair *pair) {
     const struct raw_field *slot = cursor->at++;
-    if (slot->key_tag != RAW_SHORT_STRING || !raw_read_number(slot, number) ||
-        !raw_read_number(raw_find(other, slot->key.pointer), in_other))
+    if (slot->key_tag != RAW_SHORT_STRING) return false;
+    const struct raw_string *key = slot->key.pointer;
+    if (!raw_read_number(slot, &pair->own) || !raw_read_number(raw_find(other, key), &pair->other))
         return false;
     raw_push(L, slot->key, RAW_SHORT_STRING);
+    pair->key = (const void *)key;
+    pair->name = key->text;
+    pair->name_length = key->length;
     return true;
 }
 

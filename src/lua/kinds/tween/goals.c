@@ -85,7 +85,7 @@ static void check_arithmetic(lua_State *L, const struct draft *draft, uint32_t a
                  lua_pushfstring(L, "start + (goal - start) * 0 fails: %s", luaL_tolstring(L, -1, NULL)));
 }
 
-static ALWAYS_INLINE struct draft_value number_on_top(lua_State *L) {
+static struct draft_value number_on_top(lua_State *L) {
     if (lua_isinteger(L, -1)) return (struct draft_value){(double)lua_tointeger(L, -1), 0, true};
     return (struct draft_value){lua_tonumber(L, -1), 0, false};
 }
@@ -139,8 +139,9 @@ static NOINLINE void grow_draft(lua_State *L, struct draft *draft) {
     lua_insert(L, -3);
 }
 
-static ALWAYS_INLINE void describe_key(lua_State *L, struct draft_field *field) {
+static void describe_key(lua_State *L, struct draft_field *field) {
     field->key_type = (uint8_t)lua_type(L, field->key);
+    field->cached_key = field_cache_key(L, field->key);
     if (LIKELY(field->key_type == LUA_TSTRING)) {
         size_t length;
         field->as.name = lua_tolstring(L, field->key, &length);
@@ -175,8 +176,7 @@ static void list_goals(lua_State *L, struct draft *draft, const struct goal_leve
 }
 
 /* Pushes the start value that the option `from` has for the field, if it has one, and returns its type. */
-static ALWAYS_INLINE int push_given(lua_State *L, const struct draft_field *field,
-                                    const struct goal_level *level) {
+static int push_given(lua_State *L, const struct draft_field *field, const struct goal_level *level) {
     if (!level->from) return LUA_TNIL;
     lua_pushvalue(L, field->key);
     int type = lua_rawget(L, level->from);
@@ -195,7 +195,7 @@ static void take_given_number(lua_State *L, struct draft *draft, uint32_t at, in
 }
 
 /* The present value is on top, and is popped. */
-static ALWAYS_INLINE void draft_number(lua_State *L, struct draft *draft, uint32_t at, int type) {
+static void draft_number(lua_State *L, struct draft *draft, uint32_t at, int type) {
     struct draft_field *field = &draft->fields[at];
     if (type != LUA_TNUMBER) refuse_type(L, draft, at, type, "in the target it", "a number");
     if (!isfinite(field->goal.number)) refuse_field(L, draft, at, "its goal must be finite");
@@ -303,24 +303,23 @@ static void begin_draft(struct draft *draft, bool detailed) {
  * getter runs then, so on anything else this can give up, and return false. */
 static bool draft_in_place(lua_State *L, const struct tween_request *request, struct draft *draft) {
     struct field_cursor goals;
-    if (request->from || !lua_istable(L, request->target) ||
+    if (request->from || !request->target_is_table ||
         !field_cursor_open(&goals, L, request->goals, FEW_FIELDS))
         return false;
     vm_need_stack(L, LUA_MINSTACK);
-    const void *target = lua_topointer(L, request->target);
     int top = lua_gettop(L);
     struct draft_field *field = draft->few;
     for (int key = top + 1; field_cursor_has_next(&goals); key++, field++) {
-        struct field_number goal, present;
-        if (!field_cursor_take(&goals, L, &goal, target, &present) || !isfinite(goal.value)) {
+        struct field_pair pair;
+        if (!field_cursor_take(&goals, L, request->target_address, &pair) || !isfinite(pair.own.value)) {
             lua_settop(L, top);
             return false;
         }
-        size_t length;
-        field->as.name = lua_tolstring(L, -1, &length);
-        field->count = (uint32_t)length;
-        field->goal = (struct draft_value){goal.value, 0, goal.is_integer};
-        field->present = (struct draft_value){present.value, 0, present.is_integer};
+        field->cached_key = pair.key;
+        field->as.name = pair.name;
+        field->count = pair.name_length;
+        field->goal = (struct draft_value){pair.own.value, 0, pair.own.is_integer};
+        field->present = (struct draft_value){pair.other.value, 0, pair.other.is_integer};
         field->key = key;
         field->key_type = LUA_TSTRING;
         field->parent = 0;

@@ -19,6 +19,7 @@ struct draft_field {
         double number;
         const void *address;
     } as;
+    const struct cached_key *cached_key;
     int key;
     uint32_t parent, first, count;
     uint8_t key_type, form;

@@ -14,19 +14,19 @@ static const void *start_of_path(const struct grip *grip) {
     return tween_details(grip->tween)[parent_of_field(grip->tween, grip->field) - 1].branch.address;
 }
 
-static uintptr_t key_of(const struct grip *grip) {
-    return (uintptr_t)start_of_path(grip) + grip->hash;
+static uintptr_t key_of(const void *start, const struct grip *grip) {
+    return (uintptr_t)start + grip->hash;
 }
 
-static void grip_link(struct address_entry *slot, struct grip *grip) {
+static void grip_link(struct address_entry *slot, uintptr_t key, struct grip *grip) {
     grip->older = slot->value;
     grip->newer = NULL;
     grip->linked = true;
     if (grip->older) grip->older->newer = grip;
-    *slot = (struct address_entry){key_of(grip), grip};
+    *slot = (struct address_entry){key, grip};
 }
 
-static void grip_release(struct grip_table *table, struct grip *grip) {
+static void grip_release(struct grip_table *table, const void *start, struct grip *grip) {
     if (!grip->linked) return;
     grip->linked = false;
     if (grip->older) grip->older->newer = grip->newer;
@@ -34,7 +34,7 @@ static void grip_release(struct grip_table *table, struct grip *grip) {
         grip->newer->older = grip->older;
         return;
     }
-    struct address_entry *slot = address_table_find(&table->newest, key_of(grip));
+    struct address_entry *slot = address_table_find(&table->newest, key_of(start, grip));
     if (grip->older)
         slot->value = grip->older;
     else
@@ -49,11 +49,12 @@ void grip_tables_close(struct corort *rt) {
 void tween_grip_target(struct corort *rt, struct tween *tween) {
     struct grip *grip = &tween->target_grip;
     grip->tween = tween;
-    grip_link(address_table_find(&tweens_of(rt)->targets.newest, key_of(grip)), grip);
+    uintptr_t key = key_of(tween->target_address, grip);
+    grip_link(address_table_find(&tweens_of(rt)->targets.newest, key), key, grip);
 }
 
 void tween_release_target(struct corort *rt, struct tween *tween) {
-    grip_release(&tweens_of(rt)->targets, &tween->target_grip);
+    grip_release(&tweens_of(rt)->targets, tween->target_address, &tween->target_grip);
 }
 
 static bool is_same_key(const struct corort *rt, const struct tween_field *a, const struct tween_field *b) {
@@ -92,9 +93,13 @@ static bool peek_along_path(lua_State *store, struct tween *tween, uint32_t bran
     return known;
 }
 
+static NOINLINE void release_by_container(const struct corort *rt, struct grip *grip) {
+    if (grip->linked) grip_release(&tweens_of(rt)->fields, start_of_path(grip), grip);
+}
+
 static void forget_container(const struct corort *rt, struct tween *tween, struct field_detail *branch) {
     for (uint32_t i = 0; i < branch->branch.count; i++)
-        grip_release(&tweens_of(rt)->fields, &tween_details(tween)[branch->branch.first + i].grip);
+        release_by_container(rt, &tween_details(tween)[branch->branch.first + i].grip);
     branch->branch.address = NULL;
 }
 
@@ -112,8 +117,8 @@ static bool drop_if_replaced(const struct corort *rt, const struct grip *grip) {
 
 static void release_field(struct corort *rt, struct tween *tween, uint32_t field) {
     tween->fields[field].taken = false;
-    grip_release(&tweens_of(rt)->fields, &tween_grips(tween)[field]);
-    if (tween->detailed) grip_release(&tweens_of(rt)->fields, &tween_details(tween)[field].grip);
+    grip_release(&tweens_of(rt)->fields, tween->target_address, &tween_grips(tween)[field]);
+    if (UNLIKELY(tween->detailed)) release_by_container(rt, &tween_details(tween)[field].grip);
 }
 
 static void lose_field(struct corort *rt, struct tween *tween, uint32_t field, struct list *doomed) {
@@ -136,9 +141,10 @@ static void inherit_rest_position(const struct grip *winner, const struct grip *
 }
 
 /* Returns whether the grip's own tween still has the field. */
-static NOINLINE bool contest_field(struct corort *rt, const struct grip *grip, struct list *doomed) {
+static NOINLINE bool contest_field(struct corort *rt, uintptr_t key, const struct grip *grip,
+                                   struct list *doomed) {
     const struct address_table *table = &tweens_of(rt)->fields.newest;
-    for (struct grip *rival = address_table_get(table, key_of(grip)); rival;) {
+    for (struct grip *rival = address_table_get(table, key); rival;) {
         if (rival->tween->object == grip->tween->object || !is_same_field(rt, rival, grip)) {
             rival = rival->older;
             continue;
@@ -150,26 +156,27 @@ static NOINLINE bool contest_field(struct corort *rt, const struct grip *grip, s
             lose_field(rt, loser->tween, loser->field, doomed);
             if (!wins) return false;
         }
-        rival = address_table_get(table, key_of(grip));
+        rival = address_table_get(table, key);
     }
     return true;
 }
 
-static ALWAYS_INLINE void take_grip(struct corort *rt, struct grip *grip, struct list *doomed) {
+static void take_grip(struct corort *rt, const void *start, struct grip *grip, struct list *doomed) {
+    uintptr_t key = key_of(start, grip);
     const struct address_table *table = &tweens_of(rt)->fields.newest;
-    struct address_entry *slot = address_table_find(table, key_of(grip));
+    struct address_entry *slot = address_table_find(table, key);
     if (UNLIKELY(slot->value)) {
-        if (!contest_field(rt, grip, doomed)) return;
-        slot = address_table_find(table, key_of(grip));
+        if (!contest_field(rt, key, grip, doomed)) return;
+        slot = address_table_find(table, key);
     }
-    grip_link(slot, grip);
+    grip_link(slot, key, grip);
 }
 
 static NOINLINE void take_by_container(struct corort *rt, struct tween *tween, uint32_t field,
                                        struct list *doomed) {
     struct field_detail *detail = &tween_details(tween)[field];
     if (!detail->parent || !tween->fields[field].taken || !start_of_path(&detail->grip)) return;
-    take_grip(rt, &detail->grip, doomed);
+    take_grip(rt, start_of_path(&detail->grip), &detail->grip, doomed);
 }
 
 void tween_take_fields(struct corort *rt, lua_State *L, struct tween *tween) {
@@ -182,13 +189,14 @@ void tween_take_fields(struct corort *rt, lua_State *L, struct tween *tween) {
         struct tween_field *field = &tween->fields[i];
         if (field->lost || field->form == FORM_BRANCH) continue;
         field->taken = true;
-        if (tween->style != STYLE_VALUE) take_grip(rt, &tween_grips(tween)[i], &doomed);
+        if (tween->style != STYLE_VALUE)
+            take_grip(rt, tween->target_address, &tween_grips(tween)[i], &doomed);
         if (UNLIKELY(tween->detailed)) take_by_container(rt, tween, i, &doomed);
     }
     if (!list_empty(&doomed)) settle_doomed(rt, L, &doomed);
 }
 
-void tween_let_go(struct corort *rt, struct tween *tween) {
+NOINLINE FLATTEN void tween_let_go(struct corort *rt, struct tween *tween) {
     if (!tween->gripping) return;
     tween->gripping = tween->can_move_fast = false;
     for (uint32_t i = 0; i < tween->field_count; i++) release_field(rt, tween, i);

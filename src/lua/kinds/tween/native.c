@@ -12,7 +12,9 @@
 #include <math.h>
 
 static struct tween_request translate_args(const struct native_tween_args *args) {
-    struct tween_request request = tween_request_for(STYLE_NATIVE, args->seconds);
+    struct tween_request request = tween_request_for(STYLE_NATIVE);
+    request.target_address = args->value;
+    request.playback.length = playback_span(args->seconds);
     if (args->how.loops) request.playback.loops = args->how.loops;
     request.playback.rest = playback_span(args->how.loop_delay);
     request.playback.yoyo = args->how.yoyo;
@@ -32,7 +34,6 @@ struct object *native_tween_create(struct options *options, lua_State *L,
     struct object *object = create_tween(options, L, &request, &draft);
     if (!object) return NULL;
     struct tween *tween = tween_of(object);
-    tween->target_address = args->value;
     tween->is_float = args->is_float;
     tween->fields->from = args->how.from;
     tween->native = (struct native_tween){args->how.ease_function, args->how.on_update, args->callbacks,
@@ -57,7 +58,7 @@ static void read_start_value(struct tween *tween) {
     field_set_start(tween, 0, start, false);
 }
 
-void native_tween_write(struct tween *tween, struct pose pose) {
+NOINLINE void native_tween_write(struct tween *tween, struct pose pose) {
     const struct tween_field *field = tween->fields;
     if (field->unread) read_start_value(tween);
     if (pose.kind == POSE_NONE || !field->taken) return;

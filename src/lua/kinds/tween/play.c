@@ -60,13 +60,13 @@ static bool is_very_end(const struct playback *playback, struct moment moment) {
     return moment.over && moment.play + 1 >= playback->loops;
 }
 
-static ALWAYS_INLINE void read_starts(const struct player *player, struct tween *tween) {
+static void read_starts(const struct player *player, struct tween *tween) {
     if (!tween->has_unread) return;
     tween_strike_pose(player, tween, (struct pose){.kind = POSE_NONE});
     tween->has_unread = false; /* a field whose path is missing is read when that is back */
 }
 
-static ALWAYS_INLINE void set_out(const struct player *player, struct tween *tween, bool aloud) {
+static void set_out(const struct player *player, struct tween *tween, bool aloud) {
     if (tween->has_given) tween_strike_pose(player, tween, (struct pose){.kind = POSE_GIVEN});
     if (aloud && tween->on_start) call_back(player, tween, tween->on_start);
 }
@@ -328,8 +328,8 @@ static int call_action(lua_State *L) {
     return 0;
 }
 
-void tween_run(struct corort *rt, lua_State *L, struct object *object,
-               void (*action)(const struct player *player)) {
+NOINLINE void tween_run(struct corort *rt, lua_State *L, struct object *object,
+                        void (*action)(const struct player *player)) {
     object_pin(object);
     if (tween_of(object)->style == STYLE_NATIVE) {
         struct player player = player_for(rt, L, object);

@@ -27,7 +27,7 @@ static void give_record(struct corort *rt, void *record, size_t size) {
     heap_free(rt->vm.heap, record, size);
 }
 
-static ALWAYS_INLINE anchor anchor_of_index(struct corort *rt, lua_State *L, int index) {
+static anchor anchor_of_index(struct corort *rt, lua_State *L, int index) {
     if (!index) return 0;
     lua_pushvalue(L, index);
     return anchor_add(&rt->anchors, L);
@@ -43,14 +43,13 @@ static NOINLINE uint32_t hash_unnamed_key(const struct draft_field *draft) {
 }
 
 /* Returns the key's hash. */
-static ALWAYS_INLINE uint32_t anchor_key(struct corort *rt, lua_State *L, struct tween_field *field,
-                                         const struct draft_field *draft) {
+static uint32_t anchor_key(struct corort *rt, lua_State *L, struct tween_field *field,
+                           const struct draft_field *draft) {
     if (UNLIKELY(draft->key_type != LUA_TSTRING)) {
         field->key = anchor_of_index(rt, L, draft->key);
         return hash_unnamed_key(draft);
     }
     uint32_t hash = 0;
-    field->cached_key = field_cache_key(L, draft->key);
     for (const char *end = draft->as.name; *end; end++) hash = hash * 31 + (unsigned char)*end;
     struct shared_key *shared = &tweens_of(rt)->keys[hash % SHARED_KEYS];
     if (UNLIKELY(shared->name != draft->as.name)) {
@@ -113,11 +112,12 @@ static NOINLINE void fill_detail(struct corort *rt, lua_State *L, struct tween *
     }
 }
 
-static ALWAYS_INLINE void fill_field(struct corort *rt, lua_State *L, struct tween *tween, uint32_t index,
-                                     const struct draft_field *draft, bool reads_later) {
+static void fill_field(struct corort *rt, lua_State *L, struct tween *tween, uint32_t index,
+                       const struct draft_field *draft, bool reads_later) {
     struct tween_field *field = &tween->fields[index];
     *field = (struct tween_field){
         .goal = draft->goal.number,
+        .cached_key = draft->cached_key,
         .form = draft->form & 3U,
         .unread = true,
         .goal_is_integer = draft->goal.is_integer,
@@ -131,6 +131,14 @@ static ALWAYS_INLINE void fill_field(struct corort *rt, lua_State *L, struct twe
     if (UNLIKELY(tween->detailed)) fill_detail(rt, L, tween, index, draft, key_hash);
     if (draft->form == FORM_NUMBER && !reads_later)
         field_set_start(tween, index, draft->present.number, draft->present.is_integer);
+}
+
+static NOINLINE void anchor_functions(struct corort *rt, lua_State *L, struct tween *tween,
+                                      const struct tween_request *request) {
+    tween->ease_function = anchor_of_index(rt, L, request->ease_function);
+    tween->on_update = anchor_of_index(rt, L, request->on_update);
+    tween->on_start = anchor_of_index(rt, L, request->on_start);
+    tween->on_loop = anchor_of_index(rt, L, request->on_loop);
 }
 
 struct tween *tween_make(struct corort *rt, lua_State *L, const struct tween_request *request,
@@ -150,18 +158,16 @@ struct tween *tween_make(struct corort *rt, lua_State *L, const struct tween_req
         .relative = request->relative,
         .has_unread = reads_later,
         .delayed = request->delay > 0,
-        .can_write_fast = request->style == STYLE_FIELDS && !request->snap && lua_istable(L, request->target),
+        .can_write_fast = request->style == STYLE_FIELDS && !request->snap && request->target_is_table,
         .playback = request->playback,
         .shown = NOT_SHOWN,
+        .target_address = request->target_address,
         .field_count = draft->count,
         .easing = request->easing,
     };
-    tween->target_address = request->target ? lua_topointer(L, request->target) : NULL;
     tween->target = anchor_of_index(rt, L, request->target);
-    tween->ease_function = anchor_of_index(rt, L, request->ease_function);
-    tween->on_update = anchor_of_index(rt, L, request->on_update);
-    tween->on_start = anchor_of_index(rt, L, request->on_start);
-    tween->on_loop = anchor_of_index(rt, L, request->on_loop);
+    if (UNLIKELY(request->ease_function | request->on_update | request->on_start | request->on_loop))
+        anchor_functions(rt, L, tween, request);
     for (uint32_t i = 0; i < draft->count; i++) fill_field(rt, L, tween, i, &draft->fields[i], reads_later);
     tweens_of(rt)->fields.room += grips_needed(draft->count, draft->detailed);
     tweens_of(rt)->targets.room++;
@@ -181,7 +187,7 @@ static NOINLINE void empty_detail(struct corort *rt, struct field_detail *detail
 void tween_destroy(struct corort *rt, struct tween *tween) {
     struct tweens *tweens = tweens_of(rt);
     if (UNLIKELY(tween->steps)) steps_destroy(rt, tween->steps);
-    tween_let_go(rt, tween);
+    if (UNLIKELY(tween->gripping)) tween_let_go(rt, tween);
     if (tween->style != STYLE_NATIVE) tween_release_target(rt, tween);
     for (uint32_t i = 0; i < tween->field_count; i++) {
         struct tween_field *field = &tween->fields[i];

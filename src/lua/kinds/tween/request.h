@@ -8,17 +8,26 @@
 struct tween_request {
     enum tween_style style;
     int target, goals, from, ease_function, on_update, on_start, on_loop; /* stack indexes, or 0 */
+    const void *target_address;
     struct playback playback;
     double delay; /* in flicks */
     double snap;
     float frequency;
     uint32_t seed;
     struct easing easing;
-    bool relative, beat, overwrite, is_step;
+    bool relative, beat, overwrite, is_step, target_is_table;
 };
 
-static inline struct tween_request tween_request_for(enum tween_style style, double seconds) {
-    return (struct tween_request){.style = style, .playback = {.length = playback_span(seconds), .loops = 1}};
+static inline struct tween_request tween_request_for(enum tween_style style) {
+    return (struct tween_request){.style = style, .playback.loops = 1};
+}
+
+static inline bool tween_request_set_target(struct tween_request *request, lua_State *L, int index) {
+    int type = lua_type(L, index);
+    request->target = index;
+    request->target_is_table = type == LUA_TTABLE;
+    request->target_address = lua_topointer(L, index);
+    return can_have_fields(type);
 }
 
 /* Reads the table of options at `index`, which may be nil or absent, and leaves on the stack what it needs.

@@ -71,14 +71,15 @@ static void add_call(struct corort *rt, lua_State *L, int function, struct layou
 static void add_tween(struct options *options, lua_State *L, int base, struct layout *layout, double begins) {
     struct corort *rt = options->rt;
     int target = base + TARGET_OF_STEP, goals = base + GOALS_OF_STEP, table = base + OPTIONS_OF_STEP;
-    if (!can_have_fields(lua_type(L, target))) refuse_part(L, target, "its target", "a table or userdata");
+    struct tween_request request = tween_request_for(STYLE_FIELDS);
+    if (!tween_request_set_target(&request, L, target))
+        refuse_part(L, target, "its target", "a table or userdata");
     if (lua_type(L, base + SECONDS_OF_STEP) != LUA_TNUMBER)
         refuse_part(L, base + SECONDS_OF_STEP, "its length", "a number of seconds");
     if (!lua_istable(L, goals)) refuse_part(L, goals, "its table of goals", "a table");
     if (!lua_istable(L, table) && !lua_isnil(L, table))
         refuse_part(L, table, "its table of options", "a table");
-    struct tween_request request = tween_request_for(STYLE_FIELDS, lua_tonumber(L, base + SECONDS_OF_STEP));
-    request.target = target;
+    request.playback.length = playback_span(lua_tonumber(L, base + SECONDS_OF_STEP));
     request.goals = goals;
     request.is_step = true;
     tween_read_options(options, L, table, &request);

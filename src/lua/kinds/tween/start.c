@@ -118,10 +118,10 @@ static int start_request(lua_State *L, struct options *options, const struct twe
 
 static int start_on_target(lua_State *L, struct options *options, enum tween_style style) {
     int target = options->first;
-    if (!can_have_fields(lua_type(L, target))) vm_raise_type(L, target, "table or userdata");
-    PREFETCH(lua_topointer(L, target));
-    struct tween_request request = tween_request_for(style, check_seconds(L, target + 1));
-    request.target = target;
+    struct tween_request request = tween_request_for(style);
+    if (!tween_request_set_target(&request, L, target)) vm_raise_type(L, target, "table or userdata");
+    PREFETCH(request.target_address);
+    request.playback.length = playback_span(check_seconds(L, target + 1));
     request.goals = target + 2;
     if (!lua_istable(L, request.goals)) vm_raise_type(L, request.goals, "table");
     if (style == STYLE_SHAKE && flicks_round(request.playback.length) == FLICKS_NEVER)
@@ -134,13 +134,14 @@ static NOINLINE FLATTEN int start_tween(lua_State *L, struct options *options) {
     return start_on_target(L, options, STYLE_FIELDS);
 }
 
-static int start_shake(lua_State *L, struct options *options) {
+static NOINLINE int start_shake(lua_State *L, struct options *options) {
     return start_on_target(L, options, STYLE_SHAKE);
 }
 
 static int start_tween_value(lua_State *L, struct options *options) {
     int from = options->first;
-    struct tween_request request = tween_request_for(STYLE_VALUE, check_seconds(L, from + 2));
+    struct tween_request request = tween_request_for(STYLE_VALUE);
+    request.playback.length = playback_span(check_seconds(L, from + 2));
     request.from = from;
     request.goals = from + 1;
     request.target = from + 3;
@@ -185,7 +186,7 @@ static int create_sequence(lua_State *L) {
 
 static int start_sequence(lua_State *L, struct options *options) {
     struct corort *rt = options->rt;
-    struct sequence_start start = {options, tween_request_for(STYLE_SEQUENCE, 0), {0}, NULL};
+    struct sequence_start start = {options, tween_request_for(STYLE_SEQUENCE), {0}, NULL};
     if (!lua_istable(L, options->first)) vm_raise_type(L, options->first, "table of steps");
     tween_read_options(options, L, options->first + 1, &start.request);
     bool in_turn = begins_with_scripts(&start.request, false);
@@ -235,7 +236,7 @@ static const luaL_Reg TWEEN_SCOPE_METHODS[] = {
     {NULL, NULL},
 };
 
-static FLATTEN void end_tween(struct corort *rt, lua_State *L, struct object *object) {
+static void end_tween(struct corort *rt, lua_State *L, struct object *object) {
     struct tween *tween = tween_of(object);
     struct tween_handle *handle = tween_link_of(object)->handle;
     const struct node *node = &object->node;

@@ -20,7 +20,7 @@ _Noreturn void tween_raise(const struct corort *rt, lua_State *L, const struct t
     vm_raise_top(L);
 }
 
-static ALWAYS_INLINE void push_anchored(const struct posing *posing, anchor number) {
+static void push_anchored(const struct posing *posing, anchor number) {
     anchor_push(&posing->player->rt->anchors, posing->player->L, number);
 }
 
