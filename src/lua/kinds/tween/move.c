@@ -1,13 +1,7 @@
-/* The tweens' part of a pass: moving every tween in the queue to the present time.
- *
- * A tween is moved in one of two ways. The general way plays it to its position (play.c), and can do
- * anything. The fast path is for a tween that is on its way forwards and only has numbers to store. It runs
- * no script and cannot fail, so it needs no protected call, and it leaves all else to the general way. */
-#include "lua/kinds/tween/move.h"
+#include "lua/kinds/tween/tween.h"
 
 #include "core/beat.h"
 #include "core/pass.h"
-#include "lua/kinds/tween/play.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"

@@ -1,10 +1,7 @@
-/* The native style: starting a tween of a host's number, reading and writing that number, and calling the
- * host's callbacks. Nothing here raises once the tween exists, so it needs no protected call. */
 #include "lua/kinds/tween/native.h"
 
 #include "lua/kinds/native/tray.h"
-#include "lua/kinds/tween/record.h"
-#include "lua/kinds/tween/values.h"
+#include "lua/kinds/tween/tween.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"
 #include "lua/runtime/turn.h"

@@ -1,7 +1,6 @@
-#include "lua/kinds/tween/play.h"
+#include "lua/kinds/tween/tween.h"
 
 #include "core/tree.h"
-#include "lua/kinds/tween/grips.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle_table.h"
 #include "lua/runtime/release.h"

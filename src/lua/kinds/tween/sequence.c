@@ -1,11 +1,16 @@
-#include "lua/kinds/tween/sequence.h"
+#include "lua/kinds/tween/tween.h"
 
-#include "lua/kinds/tween/grips.h"
-#include "lua/kinds/tween/record.h"
+#include "lua/runtime/turn.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+struct layout {
+    struct steps *steps; /* the caller's to destroy, even after an error */
+    lua_Integer step;    /* the one being read, from 1, or 0 */
+    double begins, ends; /* of the step before, and of all so far, in flicks */
+};
 
 enum { TARGET_OF_STEP = 1, SECONDS_OF_STEP, GOALS_OF_STEP, OPTIONS_OF_STEP, MOST_STEPS = 1 << 24 };
 
@@ -141,7 +146,7 @@ static int compare_cues(const void *first, const void *second) {
     return a->step != b->step ? (a->step < b->step ? -1 : 1) : a->ends - b->ends;
 }
 
-void sequence_lay_out(struct options *options, lua_State *L, int list, struct layout *layout) {
+static void sequence_lay_out(struct options *options, lua_State *L, int list, struct layout *layout) {
     uint32_t count = count_steps(L, list);
     for (layout->step = 1; layout->step <= (lua_Integer)count; layout->step++, lua_pop(L, 1))
         if (lua_rawgeti(L, list, layout->step) == LUA_TNIL) vm_raise(L, "it is missing");
@@ -155,11 +160,64 @@ void sequence_lay_out(struct options *options, lua_State *L, int list, struct la
     qsort(layout->steps->cues, layout->steps->cue_count, sizeof(struct cue), compare_cues);
 }
 
-_Noreturn void sequence_raise(lua_State *L, const struct layout *layout) {
+static _Noreturn void sequence_raise(lua_State *L, const struct layout *layout) {
     const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
     if (!layout->step || !message || strcmp(message, MEMORY_ERROR) == 0) vm_raise_top(L);
     char where[WHERE_SIZE];
     vm_where(L, 1, where);
     if (strncmp(message, where, strlen(where)) == 0) message += strlen(where);
     vm_raise(L, "step %I of the sequence: %s", layout->step, message);
+}
+
+struct sequence_start {
+    struct options *options;
+    struct tween_request request;
+    struct layout layout;
+    struct object *object;
+};
+
+static void adopt_steps(struct corort *rt, struct object *object, struct steps *steps) {
+    struct tween *whole = tween_of(object);
+    whole->steps = steps;
+    bool led_by_call = false;
+    for (struct step *step = steps->list; step < steps->list + steps->count; step++) {
+        led_by_call |= step->call && step->begins == 0;
+        if (!step->tween) continue;
+        step->tween->object = object;
+        whole->fields_left += step->tween->fields_left;
+        tween_grip_target(rt, step->tween);
+    }
+    /* Or a function that leads the next play would come a frame late. */
+    whole->playback.eager = led_by_call;
+}
+
+/* It has the caller's stack, and is protected so that the steps are not lost to an error. */
+static int create_sequence(lua_State *L) {
+    struct sequence_start *start = vm_take_context(L);
+    struct options *options = start->options;
+    sequence_lay_out(options, L, options->first, &start->layout);
+    start->request.playback.length = start->layout.ends;
+    options_find_owner_again(options, L);
+    options_vacate_key(options, L);
+    start->object = create_tween(options, L, &start->request, &(struct draft){.anchors = 1});
+    return 1;
+}
+
+int start_sequence(lua_State *L, struct options *options) {
+    struct corort *rt = options->rt;
+    struct sequence_start start = {options, tween_request_for(STYLE_SEQUENCE), {0}, NULL};
+    if (!lua_istable(L, options->first)) vm_raise_type(L, options->first, "table of steps");
+    tween_read_options(options, L, options->first + 1, &start.request);
+    bool in_turn = !(start.request.delay > 0);
+    if (in_turn) turn_check_depth(rt, L, "a sequence's start");
+    int top = lua_gettop(L);
+    vm_need_stack(L, top + LUA_MINSTACK);
+    for (int index = 1; index <= top; index++) lua_pushvalue(L, index);
+    bool succeeded = vm_pcall(L, create_sequence, &start, top, 1);
+    if (!start.object && start.layout.steps) steps_destroy(rt, start.layout.steps);
+    if (!succeeded) sequence_raise(L, &start.layout);
+    if (!start.object) return 1;
+    adopt_steps(rt, start.object, start.layout.steps);
+    launch_tween(options, L, start.object, &start.request, in_turn);
+    return 1;
 }

@@ -1,17 +1,232 @@
-/* rt.tween, rt.tween_value, rt.shake and rt.sequence, and the table of the kind. */
+#include "lua/kinds/tween/tween.h"
+
 #include "core/beat.h"
-#include "lua/kinds/tween/grips.h"
-#include "lua/kinds/tween/methods.h"
-#include "lua/kinds/tween/move.h"
-#include "lua/kinds/tween/play.h"
-#include "lua/kinds/tween/record.h"
-#include "lua/kinds/tween/sequence.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
-#include "lua/runtime/words.h"
 
-#include <math.h>
+#include <string.h>
+
+enum { LONGEST_SHARED_KEY = 40, MAX_FIELD = (1 << 30) - 1 };
+
+static size_t tween_size(size_t fields, bool detailed) {
+    size_t each =
+        sizeof(struct tween_field) + sizeof(struct grip) + (detailed ? sizeof(struct field_detail) : 0);
+    return sizeof(struct tween) + fields * each;
+}
+
+static size_t steps_size(size_t capacity) {
+    return sizeof(struct steps) + capacity * (sizeof(struct step) + 2 * sizeof(struct cue));
+}
+
+static void *take_record(struct corort *rt, size_t size) {
+    void *record = heap_resize(rt->vm.heap, NULL, 0, size);
+    if (record) rt->vm.heap->limited_bytes += size;
+    return record;
+}
+
+static void give_record(struct corort *rt, void *record, size_t size) {
+    rt->vm.heap->limited_bytes -= size;
+    heap_free(rt->vm.heap, record, size);
+}
+
+static anchor anchor_of_index(struct corort *rt, lua_State *L, int index) {
+    if (!index) return 0;
+    lua_pushvalue(L, index);
+    return anchor_add(&rt->anchors, L);
+}
+
+static NOINLINE uint32_t hash_unnamed_key(const struct draft_field *draft) {
+    uint64_t bits = 0;
+    if (draft->key_type == LUA_TNUMBER || draft->key_type == LUA_TBOOLEAN)
+        memcpy(&bits, &draft->as.number, sizeof bits);
+    else
+        bits = (uintptr_t)draft->as.address;
+    return grip_hash(bits ^ bits >> 32, 0);
+}
+
+/* Returns the key's hash. */
+static uint32_t anchor_key(struct corort *rt, lua_State *L, struct tween_field *field,
+                           const struct draft_field *draft) {
+    if (UNLIKELY(draft->key_type != LUA_TSTRING)) {
+        field->key = anchor_of_index(rt, L, draft->key);
+        return hash_unnamed_key(draft);
+    }
+    uint32_t hash = 0;
+    for (const char *end = draft->as.name; *end; end++) hash = hash * 31 + (unsigned char)*end;
+    struct shared_key *shared = &tweens_of(rt)->keys[hash % SHARED_KEYS];
+    if (UNLIKELY(shared->name != draft->as.name)) {
+        field->key = anchor_of_index(rt, L, draft->key);
+        if (shared->users || lua_rawlen(L, draft->key) > LONGEST_SHARED_KEY) return hash;
+        anchor_drop(&rt->anchors, &shared->key);
+        *shared = (struct shared_key){draft->as.name, field->key, 0};
+    }
+    shared->users++;
+    field->key = shared->key;
+    field->shared_key = (uint8_t)(hash % SHARED_KEYS + 1);
+    return hash;
+}
+
+void field_set_start(struct tween *tween, uint32_t index, double present, bool is_integer) {
+    struct tween_field *field = &tween->fields[index];
+    field->unread = false;
+    if (UNLIKELY(field->given)) {
+        tween_details(tween)[index].number.prior = present;
+        tween_details(tween)[index].number.prior_is_integer = is_integer;
+    } else {
+        field->from = present;
+        field->from_is_integer = is_integer;
+    }
+    if (LIKELY(!tween->relative)) return;
+    field->goal += field->from;
+    field->goal_is_integer &= field->from_is_integer;
+}
+
+static NOINLINE void fill_detail(struct corort *rt, lua_State *L, struct tween *tween, uint32_t index,
+                                 const struct draft_field *draft, uint32_t key_hash) {
+    struct tween_field *field = &tween->fields[index];
+    struct field_detail *detail = &tween_details(tween)[index];
+    memset(detail, 0, sizeof *detail);
+    detail->grip = (struct grip){
+        .tween = tween, .hash = path_hash(0, key_hash), .field = index & MAX_FIELD, .by_container = true};
+    detail->parent = draft->parent;
+    if (draft->parent)
+        tween_grips(tween)[index].hash = path_hash(tween_grips(tween)[draft->parent - 1].hash, key_hash);
+    field->given = draft->has_given;
+    tween->has_given |= draft->has_given && tween->style != STYLE_VALUE;
+    if (draft->form == FORM_BRANCH) {
+        detail->branch.address = lua_topointer(L, draft->present.index);
+        detail->branch.container = anchor_of_index(rt, L, draft->present.index);
+        detail->branch.first = draft->first;
+        detail->branch.count = draft->count;
+        tween->fields_left--;
+    } else if (draft->form == FORM_VECTOR) {
+        /* The goal stands in for those that are worked out when it begins. */
+        int goal = draft->goal.index;
+        detail->vector.from = anchor_of_index(rt, L, draft->has_given ? draft->given.index : goal);
+        detail->vector.goal = anchor_of_index(rt, L, goal);
+        detail->vector.distance = anchor_of_index(rt, L, goal);
+        detail->vector.prior = anchor_of_index(rt, L, goal);
+        tween->has_unread = true;
+        tween->can_write_fast = false;
+    } else if (draft->has_given) {
+        field->from = draft->given.number;
+        field->from_is_integer = draft->given.is_integer;
+    }
+}
+
+static void fill_field(struct corort *rt, lua_State *L, struct tween *tween, uint32_t index,
+                       const struct draft_field *draft, bool reads_later) {
+    struct tween_field *field = &tween->fields[index];
+    *field = (struct tween_field){
+        .goal = draft->goal.number,
+        .cached_key = draft->cached_key,
+        .form = draft->form & 3U,
+        .unread = true,
+        .goal_is_integer = draft->goal.is_integer,
+    };
+    uint32_t key_hash = anchor_key(rt, L, field, draft);
+    tween_grips(tween)[index] = (struct grip){
+        .tween = tween,
+        .hash = path_hash(0, key_hash),
+        .field = index & MAX_FIELD,
+    };
+    if (UNLIKELY(tween->detailed)) fill_detail(rt, L, tween, index, draft, key_hash);
+    if (draft->form == FORM_NUMBER && !reads_later)
+        field_set_start(tween, index, draft->present.number, draft->present.is_integer);
+}
+
+static NOINLINE void anchor_functions(struct corort *rt, lua_State *L, struct tween *tween,
+                                      const struct tween_request *request) {
+    tween->ease_function = anchor_of_index(rt, L, request->ease_function);
+    tween->on_update = anchor_of_index(rt, L, request->on_update);
+    tween->on_start = anchor_of_index(rt, L, request->on_start);
+    tween->on_loop = anchor_of_index(rt, L, request->on_loop);
+}
+
+struct tween *tween_make(struct corort *rt, lua_State *L, const struct tween_request *request,
+                         const struct draft *draft) {
+    struct tween *tween = take_record(rt, tween_size(draft->count, draft->detailed));
+    if (!tween) return NULL;
+    bool reads_later = request->style == STYLE_NATIVE ||
+                       ((request->delay > 0 || request->is_step) && request->style != STYLE_VALUE);
+    *tween = (struct tween){
+        .snap = request->snap,
+        .frequency = request->frequency,
+        .seed = request->seed,
+        .top_count = draft->top_count,
+        .fields_left = draft->count,
+        .style = (uint8_t)request->style,
+        .detailed = draft->detailed,
+        .relative = request->relative,
+        .has_unread = reads_later,
+        .delayed = request->delay > 0,
+        .can_write_fast = request->style == STYLE_FIELDS && !request->snap && request->target_is_table,
+        .playback = request->playback,
+        .shown = NOT_SHOWN,
+        .target_address = request->target_address,
+        .field_count = draft->count,
+        .easing = request->easing,
+    };
+    tween->target = anchor_of_index(rt, L, request->target);
+    if (UNLIKELY(request->ease_function | request->on_update | request->on_start | request->on_loop))
+        anchor_functions(rt, L, tween, request);
+    for (uint32_t i = 0; i < draft->count; i++) fill_field(rt, L, tween, i, &draft->fields[i], reads_later);
+    tweens_of(rt)->fields.room += grips_needed(draft->count, draft->detailed);
+    tweens_of(rt)->targets.room++;
+    return tween;
+}
+
+static NOINLINE void empty_detail(struct corort *rt, struct field_detail *detail, enum field_form form) {
+    if (form == FORM_BRANCH) anchor_drop(&rt->anchors, &detail->branch.container);
+    if (form != FORM_VECTOR) return;
+    anchor_drop(&rt->anchors, &detail->vector.from);
+    anchor_drop(&rt->anchors, &detail->vector.goal);
+    anchor_drop(&rt->anchors, &detail->vector.distance);
+    anchor_drop(&rt->anchors, &detail->vector.prior);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a step has no steps */
+void tween_destroy(struct corort *rt, struct tween *tween) {
+    struct tweens *tweens = tweens_of(rt);
+    if (UNLIKELY(tween->steps)) steps_destroy(rt, tween->steps);
+    if (UNLIKELY(tween->gripping)) tween_let_go(rt, tween);
+    if (tween->style != STYLE_NATIVE) tween_release_target(rt, tween);
+    for (uint32_t i = 0; i < tween->field_count; i++) {
+        struct tween_field *field = &tween->fields[i];
+        if (LIKELY(field->shared_key))
+            tweens->keys[field->shared_key - 1].users--;
+        else
+            anchor_drop(&rt->anchors, &field->key);
+        if (UNLIKELY(tween->detailed)) empty_detail(rt, &tween_details(tween)[i], field->form);
+    }
+    anchor_drop(&rt->anchors, &tween->target);
+    anchor_drop(&rt->anchors, &tween->ease_function);
+    anchor_drop(&rt->anchors, &tween->on_update);
+    anchor_drop(&rt->anchors, &tween->on_start);
+    anchor_drop(&rt->anchors, &tween->on_loop);
+    tweens->fields.room -= grips_needed(tween->field_count, tween->detailed);
+    tweens->targets.room--;
+    give_record(rt, tween, tween_size(tween->field_count, tween->detailed));
+}
+
+struct steps *steps_make(struct corort *rt, uint32_t capacity) {
+    struct steps *steps = take_record(rt, steps_size(capacity));
+    if (!steps) return NULL;
+    *steps = (struct steps){.shown = NOT_SHOWN, .capacity = capacity};
+    steps->cues = (void *)(steps->list + capacity);
+    list_init(&steps->playing);
+    return steps;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a step has no steps */
+NOINLINE void steps_destroy(struct corort *rt, struct steps *steps) {
+    for (struct step *step = steps->list; step < steps->list + steps->count; step++) {
+        if (step->tween) tween_destroy(rt, step->tween);
+        anchor_drop(&rt->anchors, &step->call);
+    }
+    give_record(rt, steps, steps_size(steps->capacity));
+}
 
 /* Pushes the handle. NULL if it is born cancelled. */
 struct object *create_tween(struct options *options, lua_State *L, const struct tween_request *request,
@@ -58,8 +273,7 @@ static void begin_in_turn(const struct player *player) {
 /* Whether it has scripts of its own to run at the call, which need a turn. */
 static bool begins_with_scripts(const struct tween_request *request, bool has_vector) {
     bool writes = request->from && request->style != STYLE_VALUE;
-    return !(request->delay > 0) &&
-           (writes || request->on_start || has_vector || request->style == STYLE_SEQUENCE);
+    return !(request->delay > 0) && (writes || request->on_start || has_vector);
 }
 
 /* Its handle is on top. */
@@ -130,15 +344,15 @@ static int start_on_target(lua_State *L, struct options *options, enum tween_sty
     return start_request(L, options, &request);
 }
 
-static NOINLINE FLATTEN int start_tween(lua_State *L, struct options *options) {
+NOINLINE FLATTEN int start_tween(lua_State *L, struct options *options) {
     return start_on_target(L, options, STYLE_FIELDS);
 }
 
-static NOINLINE int start_shake(lua_State *L, struct options *options) {
+NOINLINE int start_shake(lua_State *L, struct options *options) {
     return start_on_target(L, options, STYLE_SHAKE);
 }
 
-static int start_tween_value(lua_State *L, struct options *options) {
+int start_tween_value(lua_State *L, struct options *options) {
     int from = options->first;
     struct tween_request request = tween_request_for(STYLE_VALUE);
     request.playback.length = playback_span(check_seconds(L, from + 2));
@@ -149,144 +363,3 @@ static int start_tween_value(lua_State *L, struct options *options) {
     tween_read_options(options, L, from + 4, &request);
     return start_request(L, options, &request);
 }
-
-struct sequence_start {
-    struct options *options;
-    struct tween_request request;
-    struct layout layout;
-    struct object *object;
-};
-
-static void adopt_steps(struct corort *rt, struct object *object, struct steps *steps) {
-    struct tween *whole = tween_of(object);
-    whole->steps = steps;
-    bool led_by_call = false;
-    for (struct step *step = steps->list; step < steps->list + steps->count; step++) {
-        led_by_call |= step->call && step->begins == 0;
-        if (!step->tween) continue;
-        step->tween->object = object;
-        whole->fields_left += step->tween->fields_left;
-        tween_grip_target(rt, step->tween);
-    }
-    /* Or a function that leads the next play would come a frame late. */
-    whole->playback.eager = led_by_call;
-}
-
-/* It has the caller's stack, and is protected so that the steps are not lost to an error. */
-static int create_sequence(lua_State *L) {
-    struct sequence_start *start = vm_take_context(L);
-    struct options *options = start->options;
-    sequence_lay_out(options, L, options->first, &start->layout);
-    start->request.playback.length = start->layout.ends;
-    options_find_owner_again(options, L);
-    options_vacate_key(options, L);
-    start->object = create_tween(options, L, &start->request, &(struct draft){.anchors = 1});
-    return 1;
-}
-
-static int start_sequence(lua_State *L, struct options *options) {
-    struct corort *rt = options->rt;
-    struct sequence_start start = {options, tween_request_for(STYLE_SEQUENCE), {0}, NULL};
-    if (!lua_istable(L, options->first)) vm_raise_type(L, options->first, "table of steps");
-    tween_read_options(options, L, options->first + 1, &start.request);
-    bool in_turn = begins_with_scripts(&start.request, false);
-    if (in_turn) turn_check_depth(rt, L, "a sequence's start");
-    int top = lua_gettop(L);
-    vm_need_stack(L, top + LUA_MINSTACK);
-    for (int index = 1; index <= top; index++) lua_pushvalue(L, index);
-    bool succeeded = vm_pcall(L, create_sequence, &start, top, 1);
-    if (!start.object && start.layout.steps) steps_destroy(rt, start.layout.steps);
-    if (!succeeded) sequence_raise(L, &start.layout);
-    if (!start.object) return 1;
-    adopt_steps(rt, start.object, start.layout.steps);
-    launch_tween(options, L, start.object, &start.request, in_turn);
-    return 1;
-}
-
-DEFINE_STARTERS(tween)
-DEFINE_STARTERS(shake)
-DEFINE_STARTERS(tween_value)
-DEFINE_STARTERS(sequence)
-
-static int apply_named_easing(lua_State *L) {
-    const struct easing *easing = lua_touserdata(L, lua_upvalueindex(1));
-    if (lua_type(L, 1) != LUA_TNUMBER) vm_raise_type(L, 1, "number");
-    double t = lua_tonumber(L, 1);
-    lua_pushnumber(L, (lua_Number)(t <= 0 ? 0 : t >= 1 ? 1 : easing_apply(*easing, t)));
-    return 1;
-}
-
-static int rt_ease(lua_State *L) {
-    runtime_check(L);
-    lua_settop(L, 1);
-    if (is_callable(L, 1)) return 1;
-    struct easing easing = tween_check_easing(L, 1);
-    *(struct easing *)lua_newuserdatauv(L, sizeof easing, 0) = easing;
-    lua_pushcclosure(L, apply_named_easing, 1);
-    return 1;
-}
-
-static const luaL_Reg TWEEN_FUNCTIONS[] = {
-    {"tween", rt_tween}, {"tween_value", rt_tween_value}, {"shake", rt_shake}, {"sequence", rt_sequence},
-    {"ease", rt_ease},   {"kill_tweens", tweens_kill},    {NULL, NULL},
-};
-static const luaL_Reg TWEEN_SCOPE_METHODS[] = {
-    {"tween", scope_tween}, {"tween_value", scope_tween_value},
-    {"shake", scope_shake}, {"sequence", scope_sequence},
-    {NULL, NULL},
-};
-
-static void end_tween(struct corort *rt, lua_State *L, struct object *object) {
-    struct tween *tween = tween_of(object);
-    struct tween_handle *handle = tween_link_of(object)->handle;
-    const struct node *node = &object->node;
-    if (!tween) return;
-    tween_let_go(rt, tween);
-    for (uint32_t i = 0; UNLIKELY(tween->steps) && i < tween->steps->count; i++)
-        if (tween->steps->list[i].tween) tween_let_go(rt, tween->steps->list[i].tween);
-    handle->position = node->status == STATUS_DONE
-                           ? handle->total
-                           : playback_position(&tween->playback, clock_now(node->clock, node->measure));
-    if (tween->style == STYLE_NATIVE) callbacks_end_with(rt, L, object, &tween->native.callbacks);
-}
-
-static FLATTEN void free_tween(struct corort *rt, struct object *object) {
-    if (tween_of(object)) tween_destroy(rt, tween_of(object));
-    tween_link_of(object)->tween = NULL;
-}
-
-static void close_tweens(struct corort *rt) {
-    struct node *top = rt->scheduler.top;
-    for (struct node *node = top; tweens_of(rt)->targets.newest.capacity && node;
-         node = node_walk(top, node, true))
-        if (node->kind == NODE_TWEEN) free_tween(rt, object_of(node));
-    grip_tables_close(rt);
-}
-
-static double tween_time_left(const struct corort *rt, const struct object *object) {
-    (void)rt;
-    flicks end = playback_end(&tween_of(object)->playback);
-    if (end == FLICKS_NEVER) return INFINITY;
-    return fmax(0, flicks_to_seconds(end - clock_now(object->node.clock, object->node.measure)));
-}
-
-static void describe_tween(const struct corort *rt, const struct object *object, char *text) {
-    (void)rt;
-    const struct tween *tween = tween_of(object);
-    words_add_time_left(text, &object->node);
-    if (tween && tween->delayed && !tween->playback.backward) words_add(text, " of delay");
-}
-
-const struct kind TWEEN_KIND = {
-    .name = "tween",
-    .chore = "tween",
-    .library = {TWEEN_FUNCTIONS, TWEEN_SCOPE_METHODS, tweens_open},
-    .state_size = sizeof(struct tweens),
-    .close = close_tweens,
-    .run_row = tweens_run,
-    .end = end_tween,
-    .free = free_tween,
-    .time_left = tween_time_left,
-    .describe = describe_tween,
-    .cancels_to_false = true,
-};

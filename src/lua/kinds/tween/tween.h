@@ -7,7 +7,7 @@
 #include "core/easing.h"
 #include "core/playback.h"
 #include "lua/kinds/native/callbacks.h"
-#include "lua/runtime/runtime.h"
+#include "lua/runtime/options.h"
 #include "lua/vm/fields.h"
 
 enum tween_style { STYLE_FIELDS, STYLE_SHAKE, STYLE_VALUE, STYLE_SEQUENCE, STYLE_NATIVE };
@@ -202,5 +202,230 @@ static inline bool can_have_fields(int type) {
 }
 
 #define TYPE_TWEEN HANDLE_TYPE(NODE_TWEEN)
+
+struct tween_request {
+    enum tween_style style;
+    int target, goals, from, ease_function, on_update, on_start, on_loop; /* stack indexes, or 0 */
+    const void *target_address;
+    struct playback playback;
+    double delay; /* in flicks */
+    double snap;
+    float frequency;
+    uint32_t seed;
+    struct easing easing;
+    bool relative, beat, overwrite, is_step, target_is_table;
+};
+
+static inline struct tween_request tween_request_for(enum tween_style style) {
+    return (struct tween_request){.style = style, .playback.loops = 1};
+}
+
+static inline bool tween_request_set_target(struct tween_request *request, lua_State *L, int index) {
+    int type = lua_type(L, index);
+    request->target = index;
+    request->target_is_table = type == LUA_TTABLE;
+    request->target_address = lua_topointer(L, index);
+    return can_have_fields(type);
+}
+
+/* Reads the table of options at `index`, which may be nil or absent, and leaves on the stack what it needs.
+ */
+void tween_read_options(struct options *options, lua_State *L, int index, struct tween_request *request);
+
+/* For a name that is not a function. Raises unless it is a known one. */
+struct easing tween_check_easing(lua_State *L, int index);
+
+/* A number, or else a place on the stack. */
+struct draft_value {
+    double number;
+    int index;
+    bool is_integer;
+};
+
+struct draft_field {
+    struct draft_value goal, present, given;
+    union {
+        const char *name;
+        double number;
+        const void *address;
+    } as;
+    const struct cached_key *cached_key;
+    int key;
+    uint32_t parent, first, count;
+    uint8_t key_type, form;
+    bool has_given;
+};
+
+enum { FEW_FIELDS = 4 };
+
+struct draft {
+    struct draft_field *fields;
+    uint32_t count, capacity, top_count;
+    uint32_t anchors; /* the most that its record can need */
+    bool detailed;
+    struct draft_field few[FEW_FIELDS];
+};
+
+/* These run getters and arithmetic, and may raise. */
+void draft_goals(lua_State *L, const struct tween_request *request, struct draft *draft);
+/* For a value tween, whose `from` and `goals` are single values. */
+void draft_lone_value(lua_State *L, const struct tween_request *request, struct draft *draft);
+
+/* Replaces the key and the path on top, which is "" for a field of the target, with the longer path. */
+void path_extend(lua_State *L);
+
+/* The draft's anchors and grips have been reserved. NULL without memory. It has no object yet. */
+struct tween *tween_make(struct corort *rt, lua_State *L, const struct tween_request *request,
+                         const struct draft *draft);
+/* With its steps. */
+void tween_destroy(struct corort *rt, struct tween *tween);
+
+/* Room for so many steps, and none yet. NULL without memory. */
+struct steps *steps_make(struct corort *rt, uint32_t capacity);
+void steps_destroy(struct corort *rt, struct steps *steps);
+
+struct object *create_tween(struct options *options, lua_State *L, const struct tween_request *request,
+                            const struct draft *draft);
+void launch_tween(struct options *options, lua_State *L, struct object *object,
+                  const struct tween_request *request, bool in_turn);
+
+/* Gives a number field its start value, or if it was given one, what that replaces. */
+void field_set_start(struct tween *tween, uint32_t index, double present, bool is_integer);
+
+static inline uint32_t grip_hash(uint64_t place, uint32_t key_hash) {
+    return (uint32_t)(place * UINT64_C(0x9E3779B97F4A7C15) >> 32) + key_hash;
+}
+
+/* The hash of a path is that of the path before its last key, or 0, extended by that key. */
+static inline uint32_t path_hash(uint32_t before, uint32_t key_hash) {
+    return (before + key_hash) * 0x9e3779b1U;
+}
+
+static inline size_t grips_needed(uint32_t fields, bool detailed) {
+    return detailed ? 2 * (size_t)fields : fields;
+}
+
+void grip_tables_close(struct corort *rt);
+
+/* Makes room for one more tween. */
+static inline void tween_reserve_grips(struct corort *rt, lua_State *L, size_t count) {
+    struct grip_table *fields = &tweens_of(rt)->fields, *targets = &tweens_of(rt)->targets;
+    if (!address_table_reserve(&fields->newest, rt->vm.heap, fields->room + count) ||
+        !address_table_reserve(&targets->newest, rt->vm.heap, targets->room + 1))
+        vm_raise_memory(L);
+}
+
+/* From now until it is freed, its target leads to it. */
+void tween_grip_target(struct corort *rt, struct tween *tween);
+void tween_release_target(struct corort *rt, struct tween *tween);
+
+/* Takes all that it has not lost. */
+void tween_take_fields(struct corort *rt, lua_State *L, struct tween *tween);
+void tween_let_go(struct corort *rt, struct tween *tween);
+/* For when the path to a branch has led to another container, which is on top. */
+void tween_change_container(struct corort *rt, lua_State *L, struct tween *tween, uint32_t branch);
+/* The other tweens of its target lose the fields that it has, even those that have yet to begin. */
+void tween_overwrite(struct corort *rt, lua_State *L, struct tween *tween);
+/* Returns how many. */
+lua_Integer tweens_kill_of_target(struct corort *rt, lua_State *L, const void *target);
+
+/* One go at moving a pinned tween, in a protected call. If a script moves it again from inside, as by a seek,
+ * the inner go has the last word and the outer one stops. */
+struct player {
+    struct corort *rt;
+    lua_State *L;
+    struct object *object;
+    uint32_t epoch;
+};
+
+static inline struct player player_for(struct corort *rt, lua_State *L, struct object *object) {
+    return (struct player){rt, L, object, ++tween_of(object)->epoch};
+}
+
+static inline bool player_stopped(const struct player *player) {
+    return !object_is_active(player->object) || tween_of(player->object)->epoch != player->epoch;
+}
+
+enum pose_kind {
+    POSE_BETWEEN,
+    POSE_GOAL,
+    POSE_FROM,
+    POSE_GIVEN, /* only the fields of the option `from` */
+    POSE_PRIOR, /* as it found them */
+    POSE_NONE,  /* only reads the start values that it lacks */
+};
+
+struct pose {
+    enum pose_kind kind;
+    double amount;  /* of the way, after easing */
+    double seconds; /* into the play, for a shake */
+};
+
+void tween_strike_pose(const struct player *player, struct tween *tween, struct pose pose);
+
+void native_tween_write(struct tween *tween, struct pose pose);
+void native_tween_call_on_update(struct corort *rt, lua_State *L, struct object *object);
+
+static inline void push_exact_number(lua_State *L, double value, bool as_integer) {
+    lua_Integer whole;
+    if (as_integer && vm_to_integer((lua_Number)value, &whole))
+        lua_pushinteger(L, whole);
+    else
+        lua_pushnumber(L, (lua_Number)value);
+}
+
+/* Raises the message on top, with the line that started the tween. */
+_Noreturn void tween_raise(const struct corort *rt, lua_State *L, const struct tween *tween);
+
+/* Calls its ease function, which is on top. */
+static inline double tween_ask_easing(const struct corort *rt, lua_State *L, const struct tween *tween,
+                                      double fraction) {
+    lua_pushnumber(L, (lua_Number)fraction);
+    lua_call(L, 1, 1);
+    if (lua_type(L, -1) != LUA_TNUMBER) {
+        lua_pushfstring(L, "the ease function must return a number, not a %s", luaL_typename(L, -1));
+        tween_raise(rt, L, tween);
+    }
+    double amount = lua_tonumber(L, -1);
+    lua_pop(L, 1);
+    return amount;
+}
+
+/* For when its delay is over: reads its start values and takes its fields. */
+void tween_begin(const struct player *player);
+/* For a sequence with no delay: begins the steps that lead it, as if each were a tween started now. */
+void tween_open_steps(const struct player *player);
+
+/* Calls all that lies on the way. */
+void tween_play_to(const struct player *player, flicks position);
+/* Calls nothing on the way. */
+void tween_seek_to(const struct player *player, flicks position);
+
+/* Where it ends in its present direction. */
+static inline flicks tween_last_position(const struct tween *tween) {
+    return tween->playback.backward ? BEFORE_START : playback_total(&tween->playback);
+}
+
+static inline void tween_choose_path(struct tween *tween) {
+    tween->can_move_fast = tween->can_write_fast && tween->gripping && !tween->playback.backward &&
+                           !tween->ease_function && !tween->on_update && !tween->on_loop;
+}
+
+/* An error in its scripts is the tween's own, as in a frame. */
+void tween_run(struct corort *rt, lua_State *L, struct object *object,
+               void (*action)(const struct player *player));
+
+/* Puts its node where its playback says: asleep in its delay, or among those that move. Runs no script. */
+void tween_schedule(struct corort *rt, struct object *object);
+/* Makes it done. Runs scripts, but does not raise. */
+void tween_arrive(struct corort *rt, lua_State *L, struct object *object);
+
+/* The kind's `run_row`. */
+bool tweens_run(struct corort *rt, lua_State *L, struct timeline *timeline);
+
+int start_tween(lua_State *L, struct options *options);
+int start_shake(lua_State *L, struct options *options);
+int start_tween_value(lua_State *L, struct options *options);
+int start_sequence(lua_State *L, struct options *options);
 
 #endif

@@ -1,7 +1,4 @@
-#include "lua/kinds/tween/values.h"
-
-#include "lua/kinds/tween/grips.h"
-#include "lua/kinds/tween/record.h"
+#include "lua/kinds/tween/tween.h"
 
 #include <math.h>
 

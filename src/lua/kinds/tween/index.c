@@ -1,4 +1,4 @@
-#include "lua/kinds/tween/grips.h"
+#include "lua/kinds/tween/tween.h"
 
 #include "core/tree.h"
 #include "lua/runtime/ending.h"

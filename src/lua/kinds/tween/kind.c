@@ -1,12 +1,10 @@
-#include "lua/kinds/tween/methods.h"
+#include "lua/kinds/tween/tween.h"
 
-#include "lua/kinds/tween/grips.h"
-#include "lua/kinds/tween/play.h"
-#include "lua/runtime/ending.h"
+#include "core/tree.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/handle_table.h"
-#include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
+#include "lua/runtime/words.h"
 #include "lua/vm/arguments.h"
 
 #include <math.h>
@@ -92,17 +90,105 @@ static int tween_progress(lua_State *L) {
     return 2;
 }
 
-int tweens_kill(lua_State *L) {
+static int tweens_kill(lua_State *L) {
     struct corort *rt = runtime_check(L);
     if (!can_have_fields(lua_type(L, 1))) vm_raise_type(L, 1, "table or userdata");
     lua_pushinteger(L, tweens_kill_of_target(rt, L, lua_topointer(L, 1)));
     return 1;
 }
 
-void tweens_open(lua_State *L) {
+static void tweens_open(lua_State *L) {
     static const luaL_Reg methods[] = {
         {"finish", tween_finish},     {"seek", tween_seek}, {"reverse", tween_reverse},
         {"progress", tween_progress}, {NULL, NULL},
     };
     handle_define_type(L, TYPE_TWEEN, "corort.tween", methods);
 }
+
+DEFINE_STARTERS(tween)
+DEFINE_STARTERS(shake)
+DEFINE_STARTERS(tween_value)
+DEFINE_STARTERS(sequence)
+
+static int apply_named_easing(lua_State *L) {
+    const struct easing *easing = lua_touserdata(L, lua_upvalueindex(1));
+    if (lua_type(L, 1) != LUA_TNUMBER) vm_raise_type(L, 1, "number");
+    double t = lua_tonumber(L, 1);
+    lua_pushnumber(L, (lua_Number)(t <= 0 ? 0 : t >= 1 ? 1 : easing_apply(*easing, t)));
+    return 1;
+}
+
+static int rt_ease(lua_State *L) {
+    runtime_check(L);
+    lua_settop(L, 1);
+    if (is_callable(L, 1)) return 1;
+    struct easing easing = tween_check_easing(L, 1);
+    *(struct easing *)lua_newuserdatauv(L, sizeof easing, 0) = easing;
+    lua_pushcclosure(L, apply_named_easing, 1);
+    return 1;
+}
+
+static const luaL_Reg TWEEN_FUNCTIONS[] = {
+    {"tween", rt_tween}, {"tween_value", rt_tween_value}, {"shake", rt_shake}, {"sequence", rt_sequence},
+    {"ease", rt_ease},   {"kill_tweens", tweens_kill},    {NULL, NULL},
+};
+static const luaL_Reg TWEEN_SCOPE_METHODS[] = {
+    {"tween", scope_tween}, {"tween_value", scope_tween_value},
+    {"shake", scope_shake}, {"sequence", scope_sequence},
+    {NULL, NULL},
+};
+
+static void end_tween(struct corort *rt, lua_State *L, struct object *object) {
+    struct tween *tween = tween_of(object);
+    struct tween_handle *handle = tween_link_of(object)->handle;
+    const struct node *node = &object->node;
+    if (!tween) return;
+    tween_let_go(rt, tween);
+    for (uint32_t i = 0; UNLIKELY(tween->steps) && i < tween->steps->count; i++)
+        if (tween->steps->list[i].tween) tween_let_go(rt, tween->steps->list[i].tween);
+    handle->position = node->status == STATUS_DONE
+                           ? handle->total
+                           : playback_position(&tween->playback, clock_now(node->clock, node->measure));
+    if (tween->style == STYLE_NATIVE) callbacks_end_with(rt, L, object, &tween->native.callbacks);
+}
+
+static FLATTEN void free_tween(struct corort *rt, struct object *object) {
+    if (tween_of(object)) tween_destroy(rt, tween_of(object));
+    tween_link_of(object)->tween = NULL;
+}
+
+static void close_tweens(struct corort *rt) {
+    struct node *top = rt->scheduler.top;
+    for (struct node *node = top; tweens_of(rt)->targets.newest.capacity && node;
+         node = node_walk(top, node, true))
+        if (node->kind == NODE_TWEEN) free_tween(rt, object_of(node));
+    grip_tables_close(rt);
+}
+
+static double tween_time_left(const struct corort *rt, const struct object *object) {
+    (void)rt;
+    flicks end = playback_end(&tween_of(object)->playback);
+    if (end == FLICKS_NEVER) return INFINITY;
+    return fmax(0, flicks_to_seconds(end - clock_now(object->node.clock, object->node.measure)));
+}
+
+static void describe_tween(const struct corort *rt, const struct object *object, char *text) {
+    (void)rt;
+    const struct tween *tween = tween_of(object);
+    words_add_time_left(text, &object->node);
+    if (tween && tween->delayed && !tween->playback.backward) words_add(text, " of delay");
+}
+
+const struct kind TWEEN_KIND = {
+    .name = "tween",
+    .chore = "tween",
+    .library = {TWEEN_FUNCTIONS, TWEEN_SCOPE_METHODS, tweens_open},
+    .state_size = sizeof(struct tweens),
+    .close = close_tweens,
+    .run_row = tweens_run,
+    .end = end_tween,
+    .free = free_tween,
+    .time_left = tween_time_left,
+    .describe = describe_tween,
+    .cancels_to_false = true,
+};
