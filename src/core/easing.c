@@ -32,7 +32,8 @@ bool easing_find(const char *name, struct easing *easing) {
     return false;
 }
 
-/* Four arcs of one parabola, each a quarter as high as the one before. In elevenths of the duration. */
+/* A bounce is four arcs of one parabola, each a quarter as high as the one before. The constants are in
+ * elevenths of the duration. */
 static double bounce_out(double t) {
     double x = 11 * t;
     double middle = x < 4 ? 0 : x < 8 ? 6 : x < 10 ? 9 : 10.5;
@@ -41,7 +42,7 @@ static double bounce_out(double t) {
 }
 
 /* By convention, back and elastic swing wider when they are one half of an in-out curve. */
-static NOINLINE double ease_in_slowly(enum curve curve, double t, bool half) {
+static NOINLINE double ease_in_other(enum curve curve, double t, bool half) {
     if (t <= 0 || t >= 1) return t;
     double overshoot = half ? 1.70158 * 1.525 : 1.70158, period = half ? 0.45 : 0.3;
     switch (curve) {
@@ -55,7 +56,7 @@ static NOINLINE double ease_in_slowly(enum curve curve, double t, bool half) {
 }
 
 static double ease_in(enum curve curve, double t, bool half) {
-    if (curve > QUINT) return ease_in_slowly(curve, t, half);
+    if (curve > QUINT) return ease_in_other(curve, t, half);
     double power = t;
     for (int i = LINEAR; i < (int)curve; i++) power *= t;
     return power;

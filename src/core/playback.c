@@ -5,7 +5,7 @@
 double playback_exact_total(const struct playback *playback) {
     if (isinf(playback->loops)) return INFINITY;
     return playback->length * playback->loops +
-           (playback->loops > 1 ? playback->rest * (playback->loops - 1) : 0);
+           (playback->loops > 1 ? playback->loop_delay * (playback->loops - 1) : 0);
 }
 
 static flicks clamp(flicks time, flicks most) {
@@ -37,10 +37,12 @@ static struct moment end_of_play(const struct playback *playback, double play) {
 struct moment playback_moment(const struct playback *playback, flicks position) {
     if (!isinf(playback->loops) && position + FLICKS_TOLERANCE >= playback_total(playback))
         return end_of_play(playback, playback->loops - 1);
-    double period = playback->length + playback->rest, elapsed = (double)position;
+    double period = playback->length + playback->loop_delay, elapsed = (double)position;
     /* Plays that are too short to tell apart count as one. */
     if (period < FLICKS_TOLERANCE) return end_of_play(playback, 0);
-    double margin = playback->eager || playback->length == 0 ? FLICKS_TOLERANCE : -FLICKS_TOLERANCE - 0.5;
+    /* The margin decides which play gets a position within the tolerance of a boundary. */
+    double margin =
+        playback->next_play_at_boundary || playback->length == 0 ? FLICKS_TOLERANCE : -FLICKS_TOLERANCE - 0.5;
     double play = (double)(int64_t)((elapsed + margin) / period);
     if (play > 0)
         elapsed -= play * period;

@@ -1,5 +1,14 @@
-/* The time arithmetic of any tween: its delay, plays, rests and direction. A position is the time since the
- * delay, as if it had been played forwards; all that a tween shows follows from its position alone. */
+/* The time arithmetic of a tween: its plays, the delays between them, and its direction.
+ *
+ * A position is the time since the tween's first delay ended, as if it had always played forwards. The values
+ * of a tween depend only on its position. With loops = 2, yoyo and a loop delay:
+ *
+ *     position   0 ------------- length ------------------------- total
+ *                |    play 0     | loop delay |      play 1       |
+ *     fraction   0 ------------> 1            1 ----------------> 0
+ *
+ * A playback does not store its position. That follows from the clock and `origin`, so time passes for free,
+ * and only a seek or a reversal changes anything here. */
 #ifndef CORORT_CORE_PLAYBACK_H
 #define CORORT_CORE_PLAYBACK_H
 
@@ -8,47 +17,47 @@
 #include <stdbool.h>
 
 struct playback {
-    double rest; /* between plays, in flicks */
+    double loop_delay; /* This is the time between two plays, in flicks. */
     bool yoyo, backward;
-    bool eager;    /* the instant between two plays belongs to the second, and not to the first */
-    double loops;  /* 1 or more; may be infinite */
-    double length; /* of one play, in flicks */
-    flicks origin; /* when, on its clock, it is at position 0 */
+    bool next_play_at_boundary; /* The instant between two plays belongs to the second, not to the first. */
+    double loops;               /* The number of plays is 1 or more, and may be infinite. */
+    double length;              /* This is the length of one play, in flicks. */
+    flicks origin;              /* The position is 0 at this time on the tween's clock. */
 };
 
-/* Where a position lies. */
+/* A moment says where a position lies among the plays. */
 struct moment {
-    double play;     /* from 0 */
-    double fraction; /* 0 at the start values and 1 at the goals, before easing */
-    bool over;       /* that play has reached its end */
+    double play;     /* Plays count from 0. */
+    double fraction; /* This is 0 at the start values and 1 at the goals, before easing. */
+    bool over;       /* The play has reached its end. */
 };
 
-/* Negative and NaN give 0. */
-static inline double playback_span(double seconds) {
+/* Converts seconds to flicks without rounding. A negative number and NaN give 0. */
+static inline double playback_duration(double seconds) {
     return seconds > 0 ? seconds * FLICKS_PER_SECOND : 0;
 }
 
-/* All its plays and rests, unrounded. It is infinite for an endless one. */
+/* Returns the unrounded length of all plays and loop delays, which is infinite if the tween is endless. */
 double playback_exact_total(const struct playback *playback);
 
-/* The last position, or FLICKS_NEVER. */
+/* Returns the last position, or FLICKS_NEVER if the tween is endless. */
 static inline flicks playback_total(const struct playback *playback) {
     return flicks_round(playback->loops == 1 ? playback->length : playback_exact_total(playback));
 }
 
-/* When, on its clock, it ends in its present direction, or FLICKS_NEVER. */
+/* Returns the time at which the tween ends if it keeps its direction, or FLICKS_NEVER. */
 flicks playback_end(const struct playback *playback);
-/* From 0 to the total. */
+/* The result is from 0 to the total, even before the start and after the end. */
 flicks playback_position(const struct playback *playback, flicks now);
 struct moment playback_moment(const struct playback *playback, flicks position);
-/* Whether that play runs from the goals to the start values. */
+/* Returns whether a play runs from the goals back to the start values, as every second one of a yoyo does. */
 bool playback_is_return(const struct playback *playback, double play);
 
-/* Each of these changes playback_end. */
+/* Each of the next three changes playback_end, so the caller must schedule the tween again. */
 void playback_seek(struct playback *playback, flicks now, flicks position);
-/* One that has not `begun` keeps what is left of its delay, for if it is turned round again. */
+/* A tween that has not `begun` keeps the rest of its delay, in case it is reversed once more. */
 void playback_reverse(struct playback *playback, flicks now, bool begun);
-/* Makes an endless one end the next time that it is at its goals. Leaves any other alone. */
+/* Makes an endless tween end the next time that it is at its goals. Any other is left alone. */
 void playback_make_finite(struct playback *playback, flicks position);
 
 #endif

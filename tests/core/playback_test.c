@@ -7,7 +7,7 @@ static const flicks SECOND = (flicks)FLICKS_PER_SECOND;
 
 static struct playback plays(double loops, double rest, bool yoyo) {
     return (struct playback){
-        .length = playback_span(1), .loops = loops, .rest = playback_span(rest), .yoyo = yoyo};
+        .length = playback_duration(1), .loops = loops, .loop_delay = playback_duration(rest), .yoyo = yoyo};
 }
 
 static void expect(const struct playback *playback, double seconds, double play, double fraction, bool over) {
@@ -25,7 +25,7 @@ Test(playback, rests_lie_between_plays_and_yoyo_returns) {
     expect(&playback, 1.75, 1, 0.75, false);
     expect(&playback, 2.75, 1, 0, true);
     expect(&playback, 4, 2, 1, true);
-    playback.eager = true;
+    playback.next_play_at_boundary = true;
     expect(&playback, 3, 2, 0, false);
 }
 

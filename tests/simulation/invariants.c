@@ -117,18 +117,18 @@ void check_invariants(const struct corort *rt) {
     check_places(scheduler);
 }
 
-/* A grip is in its table exactly while its field is taken. Returns how many fields are not lost. */
-static uint32_t check_grips(struct tween *tween, bool gripping) {
+/* An entry is in the index exactly while its field is taken. Returns how many fields are not lost. */
+static uint32_t check_fields(struct tween *tween, bool has_taken_fields) {
     uint32_t left = 0;
-    REQUIRE(tween->gripping == gripping);
+    REQUIRE(tween->has_taken_fields == has_taken_fields);
     for (uint32_t i = 0; i < tween->field_count; i++) {
         const struct tween_field *field = &tween->fields[i];
-        const struct grip *grip = &tween_grips(tween)[i];
+        const struct index_entry *entry = &tween_entries(tween)[i];
         bool its_own = field->form != FORM_BRANCH && !field->lost;
         left += its_own;
-        REQUIRE(field->taken == (gripping && its_own));
-        REQUIRE(grip->linked == (field->taken && tween->style != STYLE_VALUE));
-        REQUIRE(field->taken || !tween->detailed || !tween_details(tween)[i].grip.linked);
+        REQUIRE(field->taken == (has_taken_fields && its_own));
+        REQUIRE(entry->linked == (field->taken && tween->style != STYLE_VALUE));
+        REQUIRE(field->taken || !tween->has_details || !tween_details(tween)[i].entry.linked);
     }
     return left;
 }
@@ -138,10 +138,10 @@ static void check_tween(const struct object *object) {
     REQUIRE(object->node.place != PLACE_NOWHERE || object->node.deadline == FLICKS_NEVER);
     REQUIRE(!tween->arriving && !tween->finishing && tween->delayed != tween->begun);
     REQUIRE(tween->delayed || object->node.deadline == playback_end(&tween->playback));
-    uint32_t left = check_grips(tween, tween->begun);
+    uint32_t left = check_fields(tween, tween->begun);
     for (uint32_t i = 0; tween->steps && i < tween->steps->count; i++) {
         const struct step *step = &tween->steps->list[i];
-        if (step->tween) left += check_grips(step->tween, !list_empty(&step->playing));
+        if (step->tween) left += check_fields(step->tween, !list_empty(&step->playing));
     }
     REQUIRE(tween->fields_left == left);
 }
@@ -188,5 +188,5 @@ void check_nothing_left(const struct corort *rt) {
     }
     REQUIRE(rt->anchors.count - rt->anchors.free_count == anchors_in_use);
     REQUIRE(list_empty(&rt->reports->pending));
-    REQUIRE(!tweens_of(rt)->fields.room && !tweens_of(rt)->targets.room);
+    REQUIRE(!tweens_of(rt)->fields.reserved && !tweens_of(rt)->targets.reserved);
 }

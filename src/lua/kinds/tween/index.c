@@ -1,61 +1,80 @@
+/* The index of tweens, and the rule that only one tween moves a field: the one that took it last.
+ *
+ * One table leads from a target to all its tweens, for rt.kill_tweens and the option `overwrite`. The other
+ * leads from a field to the tween that has taken it. A field's key there is the address at which its path
+ * starts, plus the hash of the path. A nested field has two entries, so that tweens meet on it by either
+ * route:
+ *
+ *     rt.tween(ship, 1, { position = { x = 5 } })    has (ship, position.x) and (ship.position, x)
+ *     rt.tween(ship.position, 1, { x = 0 })          has (ship.position, x)
+ *
+ * The path of a native tween starts at the host's number, and has no Lua key. Such a tween has no target. */
 #include "lua/kinds/tween/tween.h"
 
 #include "core/tree.h"
 #include "lua/runtime/ending.h"
 
-/* The branch above a field, from 1. */
-static uint32_t parent_of_field(struct tween *tween, uint32_t field) {
-    return tween->detailed ? tween_details(tween)[field].parent : 0;
+/* ---- Entries ---- */
+
+/* Returns the address of the table or userdata at which the path of an entry starts. */
+static const void *path_start(const struct index_entry *entry) {
+    if (!entry->by_container) return entry->tween->target_address;
+    return tween_details(entry->tween)[tween_parent_of(entry->tween, entry->field) - 1].branch.address;
 }
 
-/* Where the path of a grip starts: the target, or for one by container, the last container. */
-static const void *start_of_path(const struct grip *grip) {
-    if (!grip->by_container) return grip->tween->target_address;
-    return tween_details(grip->tween)[parent_of_field(grip->tween, grip->field) - 1].branch.address;
+static uintptr_t key_of(const void *start, const struct index_entry *entry) {
+    return (uintptr_t)start + entry->hash;
 }
 
-static uintptr_t key_of(const void *start, const struct grip *grip) {
-    return (uintptr_t)start + grip->hash;
+/* `slot` is what address_table_find has just returned for `key`. */
+static void link_entry(struct address_entry *slot, uintptr_t key, struct index_entry *entry) {
+    entry->older = slot->value;
+    entry->newer = NULL;
+    entry->linked = true;
+    if (entry->older) entry->older->newer = entry;
+    *slot = (struct address_entry){key, entry};
 }
 
-static void grip_link(struct address_entry *slot, uintptr_t key, struct grip *grip) {
-    grip->older = slot->value;
-    grip->newer = NULL;
-    grip->linked = true;
-    if (grip->older) grip->older->newer = grip;
-    *slot = (struct address_entry){key, grip};
-}
-
-static void grip_release(struct grip_table *table, const void *start, struct grip *grip) {
-    if (!grip->linked) return;
-    grip->linked = false;
-    if (grip->older) grip->older->newer = grip->newer;
-    if (grip->newer) {
-        grip->newer->older = grip->older;
+static void unlink_entry(struct tween_index *index, const void *start, struct index_entry *entry) {
+    if (!entry->linked) return;
+    entry->linked = false;
+    if (entry->older) entry->older->newer = entry->newer;
+    if (entry->newer) {
+        entry->newer->older = entry->older;
         return;
     }
-    struct address_entry *slot = address_table_find(&table->newest, key_of(start, grip));
-    if (grip->older)
-        slot->value = grip->older;
+    struct address_entry *slot = address_table_find(&index->newest, key_of(start, entry));
+    if (entry->older)
+        slot->value = entry->older;
     else
-        address_table_remove(&table->newest, slot);
+        address_table_remove(&index->newest, slot);
 }
 
-void grip_tables_close(struct corort *rt) {
+void tween_index_reserve(struct corort *rt, lua_State *L, const struct parsed_goals *parsed) {
+    struct tween_index *fields = &tweens_of(rt)->fields, *targets = &tweens_of(rt)->targets;
+    size_t count = index_entries_needed(parsed->count, parsed->has_details);
+    if (!address_table_reserve(&fields->newest, rt->vm.heap, fields->reserved + count) ||
+        !address_table_reserve(&targets->newest, rt->vm.heap, targets->reserved + 1))
+        vm_raise_memory(L);
+}
+
+void tween_index_close(struct corort *rt) {
     address_table_close(&tweens_of(rt)->fields.newest, rt->vm.heap);
     address_table_close(&tweens_of(rt)->targets.newest, rt->vm.heap);
 }
 
-void tween_grip_target(struct corort *rt, struct tween *tween) {
-    struct grip *grip = &tween->target_grip;
-    grip->tween = tween;
-    uintptr_t key = key_of(tween->target_address, grip);
-    grip_link(address_table_find(&tweens_of(rt)->targets.newest, key), key, grip);
+void tween_index_add_target(struct corort *rt, struct tween *tween) {
+    struct index_entry *entry = &tween->target_entry;
+    entry->tween = tween;
+    uintptr_t key = key_of(tween->target_address, entry);
+    link_entry(address_table_find(&tweens_of(rt)->targets.newest, key), key, entry);
 }
 
-void tween_release_target(struct corort *rt, struct tween *tween) {
-    grip_release(&tweens_of(rt)->targets, tween->target_address, &tween->target_grip);
+void tween_index_remove_target(struct corort *rt, struct tween *tween) {
+    unlink_entry(&tweens_of(rt)->targets, tween->target_address, &tween->target_entry);
 }
+
+/* ---- Taking and losing fields ---- */
 
 static bool is_same_key(const struct corort *rt, const struct tween_field *a, const struct tween_field *b) {
     if (a->key == b->key) return true;
@@ -67,24 +86,25 @@ static bool is_same_key(const struct corort *rt, const struct tween_field *a, co
     return same;
 }
 
-static bool is_same_field(const struct corort *rt, const struct grip *a, const struct grip *b) {
-    if (a->hash != b->hash || start_of_path(a) != start_of_path(b)) return false;
+/* Different paths may have the same hash, so this compares their keys, from the last to the first. */
+static bool is_same_field(const struct corort *rt, const struct index_entry *a, const struct index_entry *b) {
+    if (a->hash != b->hash || path_start(a) != path_start(b)) return false;
     uint32_t in_a = a->field + 1U, in_b = b->field + 1U;
     while (in_a && in_b && is_same_key(rt, &a->tween->fields[in_a - 1], &b->tween->fields[in_b - 1])) {
-        in_a = a->by_container ? 0 : parent_of_field(a->tween, in_a - 1);
-        in_b = b->by_container ? 0 : parent_of_field(b->tween, in_b - 1);
+        in_a = a->by_container ? 0 : tween_parent_of(a->tween, in_a - 1);
+        in_b = b->by_container ? 0 : tween_parent_of(b->tween, in_b - 1);
     }
     return !in_a && !in_b;
 }
 
-/* Pushes on the store what the path to a branch leads to now. False if only a getter could say. */
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as goals nest */
-static bool peek_along_path(lua_State *store, struct tween *tween, uint32_t branch) {
+/* Pushes on the store the value that a branch leads to now, without running a script. Returns false if only a
+ * getter could tell. `branch` is 1 + an index, and 0 means the target. */
+static bool push_container_raw(lua_State *store, struct tween *tween, uint32_t branch) {
     if (!branch) {
         lua_rawgeti(store, KEPT_ANCHORS, tween->target);
         return true;
     }
-    if (!peek_along_path(store, tween, parent_of_field(tween, branch - 1))) return false;
+    if (!push_container_raw(store, tween, tween_parent_of(tween, branch - 1))) return false;
     if (!lua_istable(store, -1)) return lua_type(store, -1) != LUA_TUSERDATA;
     lua_rawgeti(store, KEPT_ANCHORS, tween->fields[branch - 1].key);
     bool known = lua_rawget(store, -2) != LUA_TNIL || !lua_getmetatable(store, -2);
@@ -93,34 +113,36 @@ static bool peek_along_path(lua_State *store, struct tween *tween, uint32_t bran
     return known;
 }
 
-static NOINLINE void release_by_container(const struct corort *rt, struct grip *grip) {
-    if (grip->linked) grip_release(&tweens_of(rt)->fields, start_of_path(grip), grip);
+static NOINLINE void unlink_by_container(const struct corort *rt, struct index_entry *entry) {
+    if (entry->linked) unlink_entry(&tweens_of(rt)->fields, path_start(entry), entry);
 }
 
 static void forget_container(const struct corort *rt, struct tween *tween, struct field_detail *branch) {
     for (uint32_t i = 0; i < branch->branch.count; i++)
-        release_by_container(rt, &tween_details(tween)[branch->branch.first + i].grip);
+        unlink_by_container(rt, &tween_details(tween)[branch->branch.first + i].entry);
     branch->branch.address = NULL;
 }
 
-/* A tween finds that a table was replaced only when it next writes, and has no right to the old one till
- * then. */
-static bool drop_if_replaced(const struct corort *rt, const struct grip *grip) {
-    if (!grip->by_container) return false;
-    uint32_t branch = parent_of_field(grip->tween, grip->field);
-    bool replaced = peek_along_path(rt->vm.store, grip->tween, branch) &&
-                    lua_topointer(rt->vm.store, -1) != start_of_path(grip);
+/* A tween notices that a container was replaced only at its next write. Until then its entries still name the
+ * old container, and must not cost it a field. Returns whether this entry was such a one. */
+static bool forget_if_replaced(const struct corort *rt, const struct index_entry *entry) {
+    if (!entry->by_container) return false;
+    uint32_t branch = tween_parent_of(entry->tween, entry->field);
+    bool replaced = push_container_raw(rt->vm.store, entry->tween, branch) &&
+                    lua_topointer(rt->vm.store, -1) != path_start(entry);
     lua_pop(rt->vm.store, 1);
-    if (replaced) forget_container(rt, grip->tween, &tween_details(grip->tween)[branch - 1]);
+    if (replaced) forget_container(rt, entry->tween, &tween_details(entry->tween)[branch - 1]);
     return replaced;
 }
 
 static void release_field(struct corort *rt, struct tween *tween, uint32_t field) {
     tween->fields[field].taken = false;
-    grip_release(&tweens_of(rt)->fields, tween->target_address, &tween_grips(tween)[field]);
-    if (UNLIKELY(tween->detailed)) release_by_container(rt, &tween_details(tween)[field].grip);
+    unlink_entry(&tweens_of(rt)->fields, tween->target_address, &tween_entries(tween)[field]);
+    if (UNLIKELY(tween->has_details)) unlink_by_container(rt, &tween_details(tween)[field].entry);
 }
 
+/* A tween with no field left is cancelled, unless it is a sequence that still has functions to call. The
+ * caller settles `doomed` later, because cleanups could change the index while it is being searched. */
 static void lose_field(struct corort *rt, struct tween *tween, uint32_t field, struct list *doomed) {
     release_field(rt, tween, field);
     tween->fields[field].lost = true;
@@ -130,8 +152,9 @@ static void lose_field(struct corort *rt, struct tween *tween, uint32_t field, s
     if (object_is_active(tween->object)) node_doom(&rt->scheduler, &tween->object->node, doomed);
 }
 
-/* Or each shake that cuts another short would leave the field a little further off. */
-static void inherit_rest_position(const struct grip *winner, const struct grip *loser) {
+/* A shake that interrupts another returns to where that one began. Otherwise each interruption would leave
+ * the field a little further from its place. */
+static void inherit_start_value(const struct index_entry *winner, const struct index_entry *loser) {
     struct tween_field *heir = &winner->tween->fields[winner->field];
     const struct tween_field *earlier = &loser->tween->fields[loser->field];
     if (winner->tween->style != STYLE_SHAKE || loser->tween->style != STYLE_SHAKE) return;
@@ -140,65 +163,66 @@ static void inherit_rest_position(const struct grip *winner, const struct grip *
     heir->from_is_integer = earlier->from_is_integer;
 }
 
-/* Returns whether the grip's own tween still has the field. */
-static NOINLINE bool contest_field(struct corort *rt, uintptr_t key, const struct grip *grip,
-                                   struct list *doomed) {
+/* Takes a field from the other tweens that have it, or loses it to a later one. Returns whether the entry's
+ * own tween still has it. Each loss changes the list, so the search then starts again. */
+static NOINLINE bool resolve_conflicts(struct corort *rt, uintptr_t key, const struct index_entry *entry,
+                                       struct list *doomed) {
     const struct address_table *table = &tweens_of(rt)->fields.newest;
-    for (struct grip *rival = address_table_get(table, key); rival;) {
-        if (rival->tween->object == grip->tween->object || !is_same_field(rt, rival, grip)) {
-            rival = rival->older;
+    for (struct index_entry *other = address_table_get(table, key); other;) {
+        if (other->tween->object == entry->tween->object || !is_same_field(rt, other, entry)) {
+            other = other->older;
             continue;
         }
-        if (!drop_if_replaced(rt, rival)) {
-            bool wins = grip->tween->took_at > rival->tween->took_at;
-            const struct grip *loser = wins ? rival : grip;
-            if (wins) inherit_rest_position(grip, rival);
+        if (!forget_if_replaced(rt, other)) {
+            bool wins = entry->tween->taken_at > other->tween->taken_at;
+            const struct index_entry *loser = wins ? other : entry;
+            if (wins) inherit_start_value(entry, other);
             lose_field(rt, loser->tween, loser->field, doomed);
             if (!wins) return false;
         }
-        rival = address_table_get(table, key);
+        other = address_table_get(table, key);
     }
     return true;
 }
 
-static void take_grip(struct corort *rt, const void *start, struct grip *grip, struct list *doomed) {
-    uintptr_t key = key_of(start, grip);
+static void take_field(struct corort *rt, const void *start, struct index_entry *entry, struct list *doomed) {
+    uintptr_t key = key_of(start, entry);
     const struct address_table *table = &tweens_of(rt)->fields.newest;
     struct address_entry *slot = address_table_find(table, key);
     if (UNLIKELY(slot->value)) {
-        if (!contest_field(rt, key, grip, doomed)) return;
+        if (!resolve_conflicts(rt, key, entry, doomed)) return;
         slot = address_table_find(table, key);
     }
-    grip_link(slot, key, grip);
+    link_entry(slot, key, entry);
 }
 
 static NOINLINE void take_by_container(struct corort *rt, struct tween *tween, uint32_t field,
                                        struct list *doomed) {
     struct field_detail *detail = &tween_details(tween)[field];
-    if (!detail->parent || !tween->fields[field].taken || !start_of_path(&detail->grip)) return;
-    take_grip(rt, start_of_path(&detail->grip), &detail->grip, doomed);
+    if (!detail->parent || !tween->fields[field].taken || !path_start(&detail->entry)) return;
+    take_field(rt, path_start(&detail->entry), &detail->entry, doomed);
 }
 
 void tween_take_fields(struct corort *rt, lua_State *L, struct tween *tween) {
-    if (tween->gripping) return;
+    if (tween->has_taken_fields) return;
     struct list doomed;
     list_init(&doomed);
-    tween->gripping = true;
-    tween->took_at = scheduler_ticket(&rt->scheduler);
+    tween->has_taken_fields = true;
+    tween->taken_at = scheduler_ticket(&rt->scheduler);
     for (uint32_t i = 0; i < tween->field_count; i++) {
         struct tween_field *field = &tween->fields[i];
         if (field->lost || field->form == FORM_BRANCH) continue;
         field->taken = true;
         if (tween->style != STYLE_VALUE)
-            take_grip(rt, tween->target_address, &tween_grips(tween)[i], &doomed);
-        if (UNLIKELY(tween->detailed)) take_by_container(rt, tween, i, &doomed);
+            take_field(rt, tween->target_address, &tween_entries(tween)[i], &doomed);
+        if (UNLIKELY(tween->has_details)) take_by_container(rt, tween, i, &doomed);
     }
     if (!list_empty(&doomed)) settle_doomed(rt, L, &doomed);
 }
 
-NOINLINE FLATTEN void tween_let_go(struct corort *rt, struct tween *tween) {
-    if (!tween->gripping) return;
-    tween->gripping = tween->can_move_fast = false;
+NOINLINE FLATTEN void tween_release_fields(struct corort *rt, struct tween *tween) {
+    if (!tween->has_taken_fields) return;
+    tween->has_taken_fields = tween->can_move_fast = false;
     for (uint32_t i = 0; i < tween->field_count; i++) release_field(rt, tween, i);
 }
 
@@ -215,9 +239,11 @@ void tween_change_container(struct corort *rt, lua_State *L, struct tween *tween
     if (!list_empty(&doomed)) settle_doomed(rt, L, &doomed);
 }
 
-static bool has_field(const struct corort *rt, struct tween *tween, const struct grip *grip) {
+/* ---- All the tweens of a target ---- */
+
+static bool has_field(const struct corort *rt, struct tween *tween, const struct index_entry *entry) {
     for (uint32_t i = 0; i < tween->field_count; i++)
-        if (tween->fields[i].form != FORM_BRANCH && is_same_field(rt, &tween_grips(tween)[i], grip))
+        if (tween->fields[i].form != FORM_BRANCH && is_same_field(rt, &tween_entries(tween)[i], entry))
             return true;
     return false;
 }
@@ -225,26 +251,26 @@ static bool has_field(const struct corort *rt, struct tween *tween, const struct
 NOINLINE void tween_overwrite(struct corort *rt, lua_State *L, struct tween *tween) {
     struct list doomed;
     list_init(&doomed);
-    for (struct grip *grip = tween->target_grip.older; grip; grip = grip->older) {
-        struct tween *older = grip->tween;
+    for (struct index_entry *entry = tween->target_entry.older; entry; entry = entry->older) {
+        struct tween *older = entry->tween;
         for (uint32_t i = 0; i < older->field_count; i++) {
             const struct tween_field *field = &older->fields[i];
-            if (!field->lost && field->form != FORM_BRANCH && has_field(rt, tween, &tween_grips(older)[i]))
+            if (!field->lost && field->form != FORM_BRANCH && has_field(rt, tween, &tween_entries(older)[i]))
                 lose_field(rt, older, i, &doomed);
         }
     }
     if (!list_empty(&doomed)) settle_doomed(rt, L, &doomed);
 }
 
-lua_Integer tweens_kill_of_target(struct corort *rt, lua_State *L, const void *target) {
+lua_Integer tweens_kill_by_target(struct corort *rt, lua_State *L, const void *target) {
     if (!tweens_of(rt)->targets.newest.capacity) return 0;
     struct list doomed;
     list_init(&doomed);
     lua_Integer count = 0;
-    struct grip *grip = address_table_get(&tweens_of(rt)->targets.newest, (uintptr_t)target);
-    for (; grip; grip = grip->older) {
-        if (!object_is_active(grip->tween->object)) continue;
-        node_doom(&rt->scheduler, &grip->tween->object->node, &doomed);
+    struct index_entry *entry = address_table_get(&tweens_of(rt)->targets.newest, (uintptr_t)target);
+    for (; entry; entry = entry->older) {
+        if (!object_is_active(entry->tween->object)) continue;
+        node_doom(&rt->scheduler, &entry->tween->object->node, &doomed);
         count++;
     }
     settle_doomed(rt, L, &doomed);

@@ -1,6 +1,7 @@
+/* The tween kind as the rest of the runtime sees it: the table of its operations, with the methods and the
+ * library functions that it gives to scripts. The C API steers a tween through the same methods. */
 #include "lua/kinds/tween/tween.h"
 
-#include "core/tree.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/handle_table.h"
 #include "lua/runtime/turn.h"
@@ -9,14 +10,12 @@
 
 #include <math.h>
 
-/* NULL if it has ended, or finish is ending it. */
+/* ---- The methods of a handle ---- */
+
+/* Returns the object of the first argument, or NULL if that tween has ended or is being finished. */
 static struct object *check_movable(struct corort *rt, lua_State *L) {
     struct object *object = object_of_handle(rt, vm_check_type(&rt->vm, L, 1, TYPE_TWEEN));
     return object && object_is_active(object) && !tween_of(object)->finishing ? object : NULL;
-}
-
-static flicks time_of_tween(const struct object *object) {
-    return clock_now(object->node.clock, object->node.measure);
 }
 
 static void jump_to_end(const struct player *player) {
@@ -26,7 +25,7 @@ static void jump_to_end(const struct player *player) {
     tween->finishing = true;
     wait_cancel(&object->node);
     if (!playback->backward) {
-        playback_make_finite(playback, tween->shown > 0 ? tween->shown : 0);
+        playback_make_finite(playback, tween->written_at > 0 ? tween->written_at : 0);
         tween_link_of(object)->handle->total = playback_total(playback);
         if (!tween->begun) tween_begin(player);
     }
@@ -39,13 +38,13 @@ static int tween_finish(lua_State *L) {
     struct object *object = check_movable(rt, L);
     if (!object || tween_of(object)->arriving) return 0;
     turn_check_depth(rt, L, "finish");
-    tween_run(rt, L, object, jump_to_end);
+    tween_run_action(rt, L, object, jump_to_end);
     return 0;
 }
 
 static void jump_to_position(const struct player *player) {
     struct tween *tween = tween_of(player->object);
-    flicks position = playback_position(&tween->playback, time_of_tween(player->object));
+    flicks position = playback_position(&tween->playback, tween_now(player->object));
     if (!tween->begun) tween_begin(player);
     if (!player_stopped(player)) tween_seek_to(player, position);
 }
@@ -58,11 +57,11 @@ static int tween_seek(lua_State *L) {
     if (!object) return 1;
     struct tween *tween = tween_of(object);
     turn_check_depth(rt, L, "seek");
-    playback_seek(&tween->playback, time_of_tween(object), position);
+    playback_seek(&tween->playback, tween_now(object), position);
     tween->delayed = tween->arriving = false;
     object->node.woke_at = 0;
     tween_schedule(rt, object);
-    tween_run(rt, L, object, jump_to_position);
+    tween_run_action(rt, L, object, jump_to_position);
     return 1;
 }
 
@@ -72,7 +71,7 @@ static int tween_reverse(lua_State *L) {
     lua_pushboolean(L, object != NULL);
     if (!object) return 1;
     struct tween *tween = tween_of(object);
-    playback_reverse(&tween->playback, time_of_tween(object), tween->begun);
+    playback_reverse(&tween->playback, tween_now(object), tween->begun);
     tween->can_move_fast = tween->arriving = false;
     tween_schedule(rt, object);
     return 1;
@@ -84,20 +83,13 @@ static int tween_progress(lua_State *L) {
     const struct object *object = object_of_handle(rt, &handle->handle);
     flicks position = handle->position;
     if (object && !(object->node.flags & NODE_SETTLED))
-        position = playback_position(&tween_of(object)->playback, time_of_tween(object));
+        position = playback_position(&tween_of(object)->playback, tween_now(object));
     lua_pushnumber(L, position < FLICKS_NEVER ? (lua_Number)flicks_to_seconds(position) : HUGE_VAL);
     lua_pushnumber(L, handle->total < FLICKS_NEVER ? (lua_Number)flicks_to_seconds(handle->total) : HUGE_VAL);
     return 2;
 }
 
-static int tweens_kill(lua_State *L) {
-    struct corort *rt = runtime_check(L);
-    if (!can_have_fields(lua_type(L, 1))) vm_raise_type(L, 1, "table or userdata");
-    lua_pushinteger(L, tweens_kill_of_target(rt, L, lua_topointer(L, 1)));
-    return 1;
-}
-
-static void tweens_open(lua_State *L) {
+static void open_tweens(lua_State *L) {
     static const luaL_Reg methods[] = {
         {"finish", tween_finish},     {"seek", tween_seek}, {"reverse", tween_reverse},
         {"progress", tween_progress}, {NULL, NULL},
@@ -105,10 +97,19 @@ static void tweens_open(lua_State *L) {
     handle_define_type(L, TYPE_TWEEN, "corort.tween", methods);
 }
 
+/* ---- The functions of the library ---- */
+
 DEFINE_STARTERS(tween)
 DEFINE_STARTERS(shake)
 DEFINE_STARTERS(tween_value)
 DEFINE_STARTERS(sequence)
+
+static int rt_kill_tweens(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    if (!can_have_fields(lua_type(L, 1))) vm_raise_type(L, 1, "table or userdata");
+    lua_pushinteger(L, tweens_kill_by_target(rt, L, lua_topointer(L, 1)));
+    return 1;
+}
 
 static int apply_named_easing(lua_State *L) {
     const struct easing *easing = lua_touserdata(L, lua_upvalueindex(1));
@@ -130,7 +131,7 @@ static int rt_ease(lua_State *L) {
 
 static const luaL_Reg TWEEN_FUNCTIONS[] = {
     {"tween", rt_tween}, {"tween_value", rt_tween_value}, {"shake", rt_shake}, {"sequence", rt_sequence},
-    {"ease", rt_ease},   {"kill_tweens", tweens_kill},    {NULL, NULL},
+    {"ease", rt_ease},   {"kill_tweens", rt_kill_tweens}, {NULL, NULL},
 };
 static const luaL_Reg TWEEN_SCOPE_METHODS[] = {
     {"tween", scope_tween}, {"tween_value", scope_tween_value},
@@ -138,38 +139,13 @@ static const luaL_Reg TWEEN_SCOPE_METHODS[] = {
     {NULL, NULL},
 };
 
-static void end_tween(struct corort *rt, lua_State *L, struct object *object) {
-    struct tween *tween = tween_of(object);
-    struct tween_handle *handle = tween_link_of(object)->handle;
-    const struct node *node = &object->node;
-    if (!tween) return;
-    tween_let_go(rt, tween);
-    for (uint32_t i = 0; UNLIKELY(tween->steps) && i < tween->steps->count; i++)
-        if (tween->steps->list[i].tween) tween_let_go(rt, tween->steps->list[i].tween);
-    handle->position = node->status == STATUS_DONE
-                           ? handle->total
-                           : playback_position(&tween->playback, clock_now(node->clock, node->measure));
-    if (tween->style == STYLE_NATIVE) callbacks_end_with(rt, L, object, &tween->native.callbacks);
-}
-
-static FLATTEN void free_tween(struct corort *rt, struct object *object) {
-    if (tween_of(object)) tween_destroy(rt, tween_of(object));
-    tween_link_of(object)->tween = NULL;
-}
-
-static void close_tweens(struct corort *rt) {
-    struct node *top = rt->scheduler.top;
-    for (struct node *node = top; tweens_of(rt)->targets.newest.capacity && node;
-         node = node_walk(top, node, true))
-        if (node->kind == NODE_TWEEN) free_tween(rt, object_of(node));
-    grip_tables_close(rt);
-}
+/* ---- The kind ---- */
 
 static double tween_time_left(const struct corort *rt, const struct object *object) {
     (void)rt;
     flicks end = playback_end(&tween_of(object)->playback);
     if (end == FLICKS_NEVER) return INFINITY;
-    return fmax(0, flicks_to_seconds(end - clock_now(object->node.clock, object->node.measure)));
+    return fmax(0, flicks_to_seconds(end - tween_now(object)));
 }
 
 static void describe_tween(const struct corort *rt, const struct object *object, char *text) {
@@ -182,12 +158,12 @@ static void describe_tween(const struct corort *rt, const struct object *object,
 const struct kind TWEEN_KIND = {
     .name = "tween",
     .chore = "tween",
-    .library = {TWEEN_FUNCTIONS, TWEEN_SCOPE_METHODS, tweens_open},
+    .library = {TWEEN_FUNCTIONS, TWEEN_SCOPE_METHODS, open_tweens},
     .state_size = sizeof(struct tweens),
-    .close = close_tweens,
-    .run_row = tweens_run,
-    .end = end_tween,
-    .free = free_tween,
+    .close = tweens_close,
+    .run_row = tweens_move,
+    .end = tween_end,
+    .free = tween_free,
     .time_left = tween_time_left,
     .describe = describe_tween,
     .cancels_to_false = true,

@@ -1,3 +1,9 @@
+/* The tweens' part of a pass: moving every tween in the queue to the present time.
+ *
+ * A tween is moved in one of two ways. The general way plays it to its position (play.c), and can do
+ * anything. The fast path is for a tween that goes forwards and only has numbers to store, in the host's
+ * memory or in fields that tables have themselves. It runs no script and cannot fail, so it needs no
+ * protected call. Whenever it meets something else, it gives up and the general way takes over. */
 #include "lua/kinds/tween/tween.h"
 
 #include "core/beat.h"
@@ -6,7 +12,7 @@
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 
-static inline bool is_due(const struct node *node, flicks now) {
+static bool is_due(const struct node *node, flicks now) {
     return now + FLICKS_TOLERANCE >= node->deadline;
 }
 
@@ -16,7 +22,6 @@ static NOINLINE bool write_branch_fast(const struct vm *vm, struct tween *tween,
                                        double amount, bool at_goal);
 
 /* Writes the fields from `first` to before `end`, which are those of the table in `ref`. */
-/* NOLINTNEXTLINE(misc-no-recursion): the depth of the goals is limited */
 static ALWAYS_INLINE bool write_table_fast(const struct vm *vm, struct tween *tween, struct field_ref ref,
                                            uint32_t first, uint32_t end, double amount, bool at_goal) {
     for (const struct tween_field *field = tween->fields + first; field < tween->fields + end; field++) {
@@ -25,7 +30,7 @@ static ALWAYS_INLINE bool write_table_fast(const struct vm *vm, struct tween *tw
         lua_Integer whole;
         bool written;
         if (UNLIKELY(field->unread)) {
-            /* A branch never has a start value, so this one test keeps both rare cases off the usual path. */
+            /* This is a branch, which never has a start value, or else a field whose path was missing. */
             uint32_t index = (uint32_t)(field - tween->fields);
             written = field->form == FORM_BRANCH &&
                       field_holds_table(vm, ref, tween_details(tween)[index].branch.address) &&
@@ -41,7 +46,6 @@ static ALWAYS_INLINE bool write_table_fast(const struct vm *vm, struct tween *tw
     return true;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): the depth of the goals is limited */
 static NOINLINE bool write_branch_fast(const struct vm *vm, struct tween *tween, uint32_t branch,
                                        double amount, bool at_goal) {
     const struct field_detail *detail = &tween_details(tween)[branch];
@@ -58,7 +62,7 @@ static ALWAYS_INLINE bool write_fast(const struct vm *vm, struct tween *tween, d
         return true;
     }
     struct field_ref ref = {.table = tween->target_address, .table_anchor = tween->target};
-    if (LIKELY(write_table_fast(vm, tween, ref, 0, tween->top_count, amount, at_goal))) return true;
+    if (LIKELY(write_table_fast(vm, tween, ref, 0, tween->root_count, amount, at_goal))) return true;
     tween->can_write_fast = tween->can_move_fast = false;
     return false;
 }
@@ -73,7 +77,7 @@ static ALWAYS_INLINE bool move_one_fast(const struct vm *vm, struct tween *tween
                                         bool inspected) {
     if (tween->style != STYLE_NATIVE && UNLIKELY(inspected)) return false;
     flicks position = now - tween->playback.origin;
-    if (UNLIKELY(position == tween->shown)) return true;
+    if (UNLIKELY(position == tween->written_at)) return true;
     if (UNLIKELY(position <= 0)) return false;
     double fraction = (double)position / tween->playback.length;
     if (UNLIKELY(tween->playback.loops != 1)) {
@@ -81,11 +85,13 @@ static ALWAYS_INLINE bool move_one_fast(const struct vm *vm, struct tween *tween
         if (fraction == 0 || fraction == 1) return false;
     }
     if (UNLIKELY(!write_fast(vm, tween, easing_apply(tween->easing, fraction), false))) return false;
-    tween->shown = position;
+    tween->written_at = position;
     return true;
 }
 
-/* With many tweens, the time goes in cache misses. Each stage reads only what the stage before has loaded. */
+/* With many tweens, most of the time goes in cache misses. So this loads the node, the record and the target
+ * of tweens further down the queue, in three stages. Each stage reads only what the one before has loaded.
+ * The record of a node that has left the queue may be gone, so that is prefetched but never read. */
 static ALWAYS_INLINE void prefetch_tweens(const struct queued *slot, const struct queued *end) {
     enum { NODES_AHEAD = 24, RECORDS_AHEAD = 16, TARGETS_AHEAD = 8 };
     if (end - slot <= NODES_AHEAD) return;
@@ -98,8 +104,7 @@ static ALWAYS_INLINE void prefetch_tweens(const struct queued *slot, const struc
 }
 
 /* Moves tweens from the front of the queue to the queue of the next pass, until one needs the general way or
- * that queue must grow. Nothing else runs meanwhile, so the loop can keep the queues and the time in locals.
- */
+ * that queue must grow. No script runs meanwhile, so the queues and the time can stay in locals. */
 static NOINLINE void move_many_fast(struct corort *rt, struct segment_queues *queues, bool inspected) {
     struct run_queue *moving = &queues->moving, *next = &queues->next_moving;
     uint32_t count = moving->tail - moving->head, room = next->capacity - next->tail;
@@ -142,15 +147,15 @@ static FLATTEN void arrive_by_time(struct corort *rt, lua_State *L, struct objec
     tweens->arrived = outer;
 }
 
-/* The tween is pinned, and has been taken from the queue. If it is in a queue again after a script has run,
- * that script has called seek or reverse, and has the last word. */
+/* The tween is pinned, and has been taken from the queue. If it is queued again after a script has run, that
+ * script has called seek or reverse, and this move must not undo that. */
 static void move_one(struct corort *rt, lua_State *L, struct object *object) {
     struct node *node = &object->node;
     struct tween *tween = tween_of(object);
-    struct player player = player_for(rt, L, object);
+    struct player player = player_begin(rt, L, object);
     if (!tween->begun && !tween->playback.backward) tween_begin(&player);
     if (player_stopped(&player) || node->place != PLACE_NOWHERE) return;
-    flicks now = clock_now(node->clock, node->measure);
+    flicks now = tween_now(object);
     if (is_due(node, now)) {
         tween->arriving = true;
         bool written = tween->can_move_fast && !tween->playback.yoyo && tween_write_fast(rt, tween, 1, true);
@@ -159,8 +164,8 @@ static void move_one(struct corort *rt, lua_State *L, struct object *object) {
         return;
     }
     flicks position = playback_position(&tween->playback, now);
-    if (position != tween->shown) tween_play_to(&player, position);
-    tween_choose_path(tween);
+    if (position != tween->written_at) tween_play_to(&player, position);
+    tween_update_can_move_fast(tween);
     if (node_is_active(node) && node->place == PLACE_NOWHERE) wait_to_move(&rt->scheduler, node);
 }
 
@@ -185,8 +190,8 @@ static struct object *next_for_general_way(const struct batch *batch) {
     return object_of(node);
 }
 
-/* As next_for_general_way, but also returns NULL for a native tween. */
-static struct object *next_of_lua(const struct batch *batch) {
+/* This is next_for_general_way, but it also returns NULL for a native tween, which needs no protection. */
+static struct object *next_to_protect(const struct batch *batch) {
     struct object *object = next_for_general_way(batch);
     return object && tween_of(object)->style != STYLE_NATIVE ? object : NULL;
 }
@@ -198,12 +203,13 @@ static void take_and_pin(struct batch *batch, struct object *object) {
     object_pin(object);
 }
 
-/* All these tweens share one protected call, which costs more than moving one of them. */
+/* Moves Lua's tweens from the front of the queue. They share one protected call, because such a call costs
+ * more than moving a tween. */
 static int move_protected(lua_State *L) {
     struct batch *batch = vm_take_context(L);
     struct corort *rt = batch->rt;
     struct guard *guard = &rt->vm.guard;
-    for (struct object *object; (object = next_of_lua(batch));) {
+    for (struct object *object; (object = next_to_protect(batch));) {
         take_and_pin(batch, object);
         rt->context.self = batch->moving = object;
         if (UNLIKELY(batch->inspected)) turn_begin_member(rt, L);
@@ -223,7 +229,7 @@ static void fail_culprit(struct batch *batch, lua_State *L) {
     struct object *culprit = batch->moving;
     batch->moving = NULL;
     if (!culprit) {
-        if (!(culprit = next_of_lua(batch))) {
+        if (!(culprit = next_to_protect(batch))) {
             lua_pop(L, 1);
             return;
         }
@@ -233,7 +239,7 @@ static void fail_culprit(struct batch *batch, lua_State *L) {
     object_unpin(batch->rt, culprit);
 }
 
-bool tweens_run(struct corort *rt, lua_State *L, struct timeline *timeline) {
+bool tweens_move(struct corort *rt, lua_State *L, struct timeline *timeline) {
     struct batch batch = {rt, &timeline->queues[timeline->segment], runtime_is_inspected(rt), NULL};
     for (struct object *object; (object = next_for_general_way(&batch));) {
         if (tween_of(object)->style == STYLE_NATIVE) {

@@ -8,27 +8,27 @@
 
 #include <math.h>
 
-static struct tween_request translate_args(const struct native_tween_args *args) {
-    struct tween_request request = tween_request_for(STYLE_NATIVE);
-    request.target_address = args->value;
-    request.playback.length = playback_span(args->seconds);
-    if (args->how.loops) request.playback.loops = args->how.loops;
-    request.playback.rest = playback_span(args->how.loop_delay);
-    request.playback.yoyo = args->how.yoyo;
-    request.delay = playback_span(args->how.delay);
-    request.snap = args->how.snap;
-    request.easing = args->easing;
-    request.relative = args->how.relative;
-    request.beat = args->how.beat;
-    return request;
+static struct tween_args translate_args(const struct native_tween_args *args) {
+    struct tween_args common = tween_args_for(STYLE_NATIVE);
+    common.target_address = args->value;
+    common.playback.length = playback_duration(args->seconds);
+    if (args->how.loops) common.playback.loops = args->how.loops;
+    common.playback.loop_delay = playback_duration(args->how.loop_delay);
+    common.playback.yoyo = args->how.yoyo;
+    common.delay = playback_duration(args->how.delay);
+    common.snap = args->how.snap;
+    common.easing = args->easing;
+    common.relative = args->how.relative;
+    common.beat = args->how.beat;
+    return common;
 }
 
 struct object *native_tween_create(struct options *options, lua_State *L,
                                    const struct native_tween_args *args) {
-    struct tween_request request = translate_args(args);
-    struct draft_field field = {.form = FORM_NUMBER, .goal.number = args->goal};
-    struct draft draft = {.fields = &field, .count = 1, .top_count = 1};
-    struct object *object = create_tween(options, L, &request, &draft);
+    struct tween_args common = translate_args(args);
+    struct parsed_field field = {.form = FORM_NUMBER, .goal.number = args->goal};
+    struct parsed_goals parsed = {.fields = &field, .count = 1, .root_count = 1};
+    struct object *object = tween_create(options, L, &common, &parsed);
     if (!object) return NULL;
     struct tween *tween = tween_of(object);
     tween->is_float = args->is_float;
@@ -41,10 +41,11 @@ struct object *native_tween_create(struct options *options, lua_State *L,
 
 void native_tween_launch(struct options *options, lua_State *L, struct object *object,
                          const struct native_tween_args *args) {
-    struct tween_request request = translate_args(args);
-    launch_tween(options, L, object, &request, false);
+    struct tween_args common = translate_args(args);
+    tween_launch(options, L, object, &common, false);
 }
 
+/* With `from`, the number is written at once, and without snapping. */
 static void read_start_value(struct tween *tween) {
     double start = tween->fields->from;
     if (tween->native.has_from)
@@ -52,20 +53,20 @@ static void read_start_value(struct tween *tween) {
     else
         start =
             tween->is_float ? *(const float *)tween->target_address : *(const double *)tween->target_address;
-    field_set_start(tween, 0, start, false);
+    tween_set_start_value(tween, 0, start, false);
 }
 
-NOINLINE void native_tween_write(struct tween *tween, struct pose pose) {
+NOINLINE void native_tween_write(struct tween *tween, struct sample sample) {
     const struct tween_field *field = tween->fields;
     if (field->unread) read_start_value(tween);
-    if (pose.kind == POSE_NONE || !field->taken) return;
-    double value = pose.kind == POSE_BETWEEN ? tween_interpolate(field, pose.amount)
-                   : pose.kind == POSE_GOAL  ? field->goal
-                                             : field->from;
+    if (sample.kind == SAMPLE_NONE || !field->taken) return;
+    double value = sample.kind == SAMPLE_BETWEEN ? tween_interpolate(field, sample.amount)
+                   : sample.kind == SAMPLE_GOAL  ? field->goal
+                                                 : field->from;
     native_tween_store(tween, tween->snap ? round(value / tween->snap) * tween->snap : value);
 }
 
-/* The callback gets a turn of its own, since the tween is moved outside any. */
+/* The callback gets a turn of its own, because a native tween is moved outside any turn. */
 void native_tween_call_on_update(struct corort *rt, lua_State *L, struct object *object) {
     const struct native_tween *native = &tween_of(object)->native;
     struct callbacks *callbacks = native->callbacks;

@@ -1,3 +1,8 @@
+/* Playing a tween to a position. A frame, a skip, seek and finish all come here, so they agree.
+ *
+ * A sequence keeps the beginnings and ends of its steps as cues, in order of time. It passes each cue on the
+ * way forwards and undoes each on the way back. So its values do not depend on the size of the frames, and a
+ * frame costs only the steps that are playing. */
 #include "lua/kinds/tween/tween.h"
 
 #include "core/tree.h"
@@ -6,17 +11,18 @@
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 
-enum manner {
-    MANNER_PLAY,
-    MANNER_SEEK, /* calls nothing */
-    MANNER_OPEN, /* at the call: stops before a function or an end */
+enum play_mode {
+    MODE_PLAY,  /* Every callback on the way is called. */
+    MODE_SEEK,  /* The functions of a sequence, on_start and on_loop are skipped. */
+    MODE_START, /* A new sequence begins its first steps, but stops before a function or the end of a step. */
 };
 
 static const struct moment AT_START = {.fraction = 0, .over = true}, AT_GOAL = {.fraction = 1, .over = true};
 
-static void play_any(const struct player *player, struct tween *tween, flicks position, enum manner manner);
+static void play_to_position(const struct player *player, struct tween *tween, flicks position,
+                             enum play_mode mode);
 
-/* One that has no target gives its handle. */
+/* Pushes a callback and its first argument, which is the handle if the tween has no target. */
 static void push_callback(const struct player *player, const struct tween *tween, anchor callback) {
     anchor_push(&player->rt->anchors, player->L, callback);
     if (tween->style == STYLE_VALUE || tween->style == STYLE_SEQUENCE)
@@ -25,52 +31,68 @@ static void push_callback(const struct player *player, const struct tween *tween
         anchor_push(&player->rt->anchors, player->L, tween->target);
 }
 
-static NOINLINE void call_back(const struct player *player, const struct tween *tween, anchor callback) {
+static NOINLINE void call_callback(const struct player *player, const struct tween *tween, anchor callback) {
     if (!callback || player_stopped(player)) return;
     push_callback(player, tween, callback);
     lua_call(player->L, 1, 0);
 }
 
-static double ease_fraction(const struct player *player, const struct tween *tween, double fraction) {
-    if (tween->style == STYLE_NATIVE && tween->native.ease_function)
-        return tween->native.ease_function(tween->native.callbacks->user, fraction);
-    if (!tween->ease_function) return easing_apply(tween->easing, fraction);
-    anchor_push(&player->rt->anchors, player->L, tween->ease_function);
-    return tween_ask_easing(player->rt, player->L, tween, fraction);
+static bool has_ease_function(const struct tween *tween) {
+    return tween->ease_function || (tween->style == STYLE_NATIVE && tween->native.ease_function);
 }
 
-/* At the very end, values are exact whatever an ease function says. */
-static void write_fields(const struct player *player, struct tween *tween, double fraction,
-                         bool at_very_end) {
-    struct pose pose = {.kind = fraction == 1 ? POSE_GOAL : POSE_FROM};
-    if (!at_very_end &&
-        (tween->ease_function || tween->style == STYLE_NATIVE || (fraction > 0 && fraction < 1))) {
-        pose.kind = POSE_BETWEEN;
-        pose.amount = ease_fraction(player, tween, fraction);
-        pose.seconds = fraction > 0 ? fraction * tween->playback.length / FLICKS_PER_SECOND : 0;
+static double call_ease_function(const struct player *player, const struct tween *tween, double fraction) {
+    if (tween->style == STYLE_NATIVE)
+        return tween->native.ease_function(tween->native.callbacks->user, fraction);
+    lua_State *L = player->L;
+    anchor_push(&player->rt->anchors, L, tween->ease_function);
+    lua_pushnumber(L, (lua_Number)fraction);
+    lua_call(L, 1, 1);
+    if (lua_type(L, -1) != LUA_TNUMBER) {
+        lua_pushfstring(L, "the ease function must return a number, not a %s", luaL_typename(L, -1));
+        tween_raise(player->rt, L, tween);
     }
-    if (tween->can_write_fast && tween->gripping && pose.kind != POSE_FROM && !player_stopped(player) &&
-        tween_write_fast(player->rt, tween, pose.amount, pose.kind == POSE_GOAL))
+    double amount = lua_tonumber(L, -1);
+    lua_pop(L, 1);
+    return amount;
+}
+
+/* With `exact`, the fraction is 0 or 1, and no ease function is asked: a tween must end exactly at its goals.
+ */
+static void write_fields(const struct player *player, struct tween *tween, double fraction, bool exact) {
+    struct sample sample = {.kind = fraction == 1 ? SAMPLE_GOAL : SAMPLE_START};
+    bool asks = has_ease_function(tween);
+    if (!exact && (asks || (fraction > 0 && fraction < 1))) {
+        sample.kind = SAMPLE_BETWEEN;
+        sample.amount =
+            asks ? call_ease_function(player, tween, fraction) : easing_apply(tween->easing, fraction);
+        sample.seconds = fraction > 0 ? fraction * tween->playback.length / FLICKS_PER_SECOND : 0;
+    }
+    if (tween->can_write_fast && tween->has_taken_fields && sample.kind != SAMPLE_START &&
+        !player_stopped(player) &&
+        tween_write_fast(player->rt, tween, sample.amount, sample.kind == SAMPLE_GOAL))
         return;
-    tween_strike_pose(player, tween, pose);
+    tween_write(player, tween, sample);
 }
 
 static bool is_very_end(const struct playback *playback, struct moment moment) {
     return moment.over && moment.play + 1 >= playback->loops;
 }
 
-static void read_starts(const struct player *player, struct tween *tween) {
+static void read_start_values(const struct player *player, struct tween *tween) {
     if (!tween->has_unread) return;
-    tween_strike_pose(player, tween, (struct pose){.kind = POSE_NONE});
-    tween->has_unread = false; /* a field whose path is missing is read when that is back */
+    tween_write(player, tween, (struct sample){.kind = SAMPLE_NONE});
+    tween->has_unread =
+        false; /* A field whose path is missing stays unread, until a write finds the path again. */
 }
 
-static void set_out(const struct player *player, struct tween *tween, bool aloud) {
-    if (tween->has_given) tween_strike_pose(player, tween, (struct pose){.kind = POSE_GIVEN});
-    if (aloud && tween->on_start) call_back(player, tween, tween->on_start);
+/* Writes the values of the option `from`, and perhaps calls on_start. */
+static void apply_start(const struct player *player, struct tween *tween, bool calls_on_start) {
+    if (tween->has_given) tween_write(player, tween, (struct sample){.kind = SAMPLE_GIVEN});
+    if (calls_on_start && tween->on_start) call_callback(player, tween, tween->on_start);
 }
 
-/* Steps */
+/* ---- The steps of a sequence ---- */
 
 static struct step *step_of_link(struct list *link) {
     return CONTAINER_OF(link, struct step, playing);
@@ -80,8 +102,8 @@ static bool begins_before(const struct step *a, const struct step *b) {
     return a->begins != b->begins ? a->begins < b->begins : a < b;
 }
 
-/* The later of two writes last. Going forwards a step joins at the end, and going backwards mostly in front.
- */
+/* Keeps the playing steps in the order in which they begin. A step joins at the end when time runs forwards,
+ * and mostly at the front when it runs backwards, so both ends are tried first. */
 static void join_playing(struct steps *steps, struct step *step) {
     struct list *head = &steps->playing, *after = head->prev;
     if (!list_empty(head) && begins_before(step, step_of_link(head->next))) after = head;
@@ -89,19 +111,19 @@ static void join_playing(struct steps *steps, struct step *step) {
     list_prepend(after, &step->playing);
 }
 
-/* NOLINTBEGIN(misc-no-recursion): a step has no steps */
-/* The later of two steps writes last. So one that has not moved writes again, unheard, if another has written
- * since. */
-static void show_playing(const struct player *player, struct steps *steps, flicks time, enum manner manner) {
+/* Where two steps move one field, the later must write last. So once any step has written, each later one
+ * writes too, even if it has not moved. It then calls no on_update. */
+static void write_playing_steps(const struct player *player, struct steps *steps, flicks time,
+                                enum play_mode mode) {
     bool overwritten = steps->overwritten;
-    if (steps->shown == time && !overwritten) return;
-    steps->shown = time;
+    if (steps->written_at == time && !overwritten) return;
+    steps->written_at = time;
     steps->overwritten = false;
     for (struct list *link = steps->playing.next; link != &steps->playing; link = link->next) {
         struct tween *tween = step_of_link(link)->tween;
         flicks position = playback_position(&tween->playback, time);
-        if (position != tween->shown) {
-            play_any(player, tween, position, manner);
+        if (position != tween->written_at) {
+            play_to_position(player, tween, position, mode);
             overwritten = true;
         } else if (overwritten) {
             struct moment moment = playback_moment(&tween->playback, position);
@@ -113,31 +135,34 @@ static void show_playing(const struct player *player, struct steps *steps, flick
 
 static void leave_step(const struct player *player, struct step *step) {
     list_remove(&step->playing);
-    tween_let_go(player->rt, step->tween);
+    tween_release_fields(player->rt, step->tween);
 }
 
 static void enter_step(const struct player *player, struct steps *steps, struct step *step,
-                       enum manner manner) {
+                       enum play_mode mode) {
     join_playing(steps, step);
-    step->tween->shown = 0;
+    step->tween->written_at = 0;
     step->tween->play = step->tween->plays_done = 0;
-    read_starts(player, step->tween);
+    read_start_values(player, step->tween);
     if (!object_is_active(player->object) || list_empty(&step->playing)) return;
     tween_take_fields(player->rt, player->L, step->tween);
-    set_out(player, step->tween, manner == MANNER_PLAY || manner == MANNER_OPEN);
+    apply_start(player, step->tween, mode == MODE_PLAY || mode == MODE_START);
 }
 
-/* Whatever a script may see or a step may read is first put as it is at the cue's time. A cue counts as
- * passed before its scripts run if they are not to run twice, and after them if they are not to be missed. */
-static void pass_cue(const struct player *player, struct steps *steps, enum manner manner) {
+/* Plays the next cue. If a script will run or a step will read, the playing steps first write their values
+ * for the cue's time, so the size of a frame makes no difference.
+ *
+ * A script may seek, and so stop this player. An end counts as passed only after its last write, so that the
+ * write is never missed. A beginning counts before its scripts run, so that they never run twice. */
+static void pass_cue(const struct player *player, struct steps *steps, enum play_mode mode) {
     const struct cue *cue = &steps->cues[steps->passed];
     struct step *step = cue->step;
     struct tween *tween = step->tween;
     if (cue->ends) {
         flicks total = playback_total(&tween->playback);
-        if (tween->shown != total || !total) play_any(player, tween, total, manner);
-    } else if (tween ? tween->has_unread || tween->has_given || tween->on_start : manner == MANNER_PLAY) {
-        show_playing(player, steps, cue->at, manner);
+        if (tween->written_at != total || !total) play_to_position(player, tween, total, mode);
+    } else if (tween ? tween->has_unread || tween->has_given || tween->on_start : mode == MODE_PLAY) {
+        write_playing_steps(player, steps, cue->at, mode);
     }
     if (player_stopped(player)) return;
     steps->passed++;
@@ -145,21 +170,23 @@ static void pass_cue(const struct player *player, struct steps *steps, enum mann
         leave_step(player, step);
         steps->overwritten = !list_empty(&steps->playing);
     } else if (tween) {
-        enter_step(player, steps, step, manner);
-    } else if (manner == MANNER_PLAY) {
+        enter_step(player, steps, step, mode);
+    } else if (mode == MODE_PLAY) {
         anchor_push(&player->rt->anchors, player->L, step->call);
         lua_call(player->L, 0, 0);
     }
 }
 
-static void unpass_cue(const struct player *player, struct steps *steps) {
+/* Undoes the last cue that was passed. Going back past the beginning of a step puts back the values that the
+ * step found. */
+static void undo_cue(const struct player *player, struct steps *steps) {
     const struct cue *cue = &steps->cues[steps->passed - 1];
     struct tween *tween = cue->step->tween;
-    steps->shown = NOT_SHOWN;
+    steps->written_at = NOT_WRITTEN;
     if (tween && !cue->ends) {
-        tween->shown = BEFORE_START;
-        tween_strike_pose(player, tween, (struct pose){.kind = POSE_PRIOR});
-        call_back(player, tween, tween->on_update);
+        tween->written_at = BEFORE_START;
+        tween_write(player, tween, (struct sample){.kind = SAMPLE_ORIGINAL});
+        call_callback(player, tween, tween->on_update);
         if (player_stopped(player)) return;
         leave_step(player, cue->step);
     }
@@ -173,44 +200,46 @@ static bool is_reached(const struct cue *cue, flicks time) {
     return time != BEFORE_START && cue->at <= time + FLICKS_TOLERANCE;
 }
 
-static bool stops_before(const struct cue *cue, enum manner manner) {
-    return manner == MANNER_OPEN && (!cue->step->tween || cue->ends);
+static bool stops_before(const struct cue *cue, enum play_mode mode) {
+    return mode == MODE_START && (!cue->step->tween || cue->ends);
 }
 
-static void show_steps(const struct player *player, struct steps *steps, flicks time, enum manner manner) {
+static void play_steps_to(const struct player *player, struct steps *steps, flicks time,
+                          enum play_mode mode) {
     while (!player_stopped(player) && steps->passed && !is_reached(&steps->cues[steps->passed - 1], time))
-        unpass_cue(player, steps);
+        undo_cue(player, steps);
     while (!player_stopped(player) && steps->passed < steps->cue_count &&
-           is_reached(&steps->cues[steps->passed], time) &&
-           !stops_before(&steps->cues[steps->passed], manner))
-        pass_cue(player, steps, manner);
-    if (!player_stopped(player)) show_playing(player, steps, time, manner);
+           is_reached(&steps->cues[steps->passed], time) && !stops_before(&steps->cues[steps->passed], mode))
+        pass_cue(player, steps, mode);
+    if (!player_stopped(player)) write_playing_steps(player, steps, time, mode);
 }
 
-/* Plays */
+/* ---- Plays and positions ---- */
 
-static void show_moment(const struct player *player, struct tween *tween, struct moment moment,
-                        bool at_very_end, enum manner manner) {
+static void write_moment(const struct player *player, struct tween *tween, struct moment moment,
+                         bool at_very_end, enum play_mode mode) {
     if (tween->style == STYLE_NATIVE) {
+        /* A host's ease function is not asked at the end of any play. */
         write_fields(player, tween, moment.fraction, moment.over);
         if (tween->native.on_update && !player_stopped(player))
             native_tween_call_on_update(player->rt, player->L, player->object);
     } else if (!tween->steps) {
         write_fields(player, tween, moment.fraction, at_very_end);
-        call_back(player, tween, tween->on_update);
+        call_callback(player, tween, tween->on_update);
     } else if (moment.over && moment.fraction == 0) {
-        show_steps(player, tween->steps, BEFORE_START, manner);
+        play_steps_to(player, tween->steps, BEFORE_START, mode);
     } else {
-        show_steps(player, tween->steps, flicks_round(moment.fraction * tween->playback.length), manner);
+        play_steps_to(player, tween->steps, flicks_round(moment.fraction * tween->playback.length), mode);
     }
 }
 
-static void show_edge(const struct player *player, struct tween *tween, bool at_goal, enum manner manner) {
-    show_moment(player, tween, at_goal ? AT_GOAL : AT_START, false, manner);
+static void write_end_of_play(const struct player *player, struct tween *tween, bool at_goal,
+                              enum play_mode mode) {
+    write_moment(player, tween, at_goal ? AT_GOAL : AT_START, false, mode);
 }
 
 static void end_play(const struct player *player, struct tween *tween) {
-    show_edge(player, tween, !playback_is_return(&tween->playback, tween->play), MANNER_PLAY);
+    write_end_of_play(player, tween, !playback_is_return(&tween->playback, tween->play), MODE_PLAY);
     if (player_stopped(player)) return;
     tween->plays_done = tween->play + 1;
     if (!tween->on_loop) return;
@@ -219,90 +248,90 @@ static void end_play(const struct player *player, struct tween *tween) {
     lua_call(player->L, 2, 0);
 }
 
-/* Whether a script would be called between the present play and that one. */
-static bool is_way_heard(const struct tween *tween, double play) {
-    bool by_steps = tween->steps && tween->steps->calls_back;
+/* Returns whether any callback would be called between the current play and the given one. */
+static bool has_callbacks_on_way(const struct tween *tween, double play) {
+    bool by_steps = tween->steps && tween->steps->has_callbacks;
     return play >= tween->play ? by_steps || tween->on_loop : by_steps && tween->playback.yoyo;
 }
 
-/* Goes to another play, one at a time if a script could tell. `ended` is how many lie
- * behind it. Returns whether there is nothing left to show. */
+/* Goes to another play, through each play on the way if callbacks would notice. `ended` is how many plays
+ * have ended at the new position. Returns whether the caller has nothing left to write. */
 static NOINLINE bool change_play(const struct player *player, struct tween *tween, double play, double ended,
-                                 enum manner manner) {
-    if (manner != MANNER_PLAY || !is_way_heard(tween, play)) {
-        /* In any later play, all steps have read their start values. */
-        if (tween->steps && tween->play == 0 && play > 0) show_edge(player, tween, true, MANNER_SEEK);
+                                 enum play_mode mode) {
+    if (mode != MODE_PLAY || !has_callbacks_on_way(tween, play)) {
+        /* The steps read their start values in the first play, so that play cannot be left out. */
+        if (tween->steps && tween->play == 0 && play > 0) write_end_of_play(player, tween, true, MODE_SEEK);
         if (player_stopped(player)) return true;
         tween->play = play;
         tween->plays_done = ended;
         return false;
     }
-    bool shown = false;
+    bool written_at = false;
     struct guard *guard = &player->rt->vm.guard;
     while (!player_stopped(player)) {
         if (guard_must_stop(guard)) guard_stop(guard, player->L);
         if (tween->plays_done < ended && tween->plays_done <= tween->play) {
             end_play(player, tween);
-            shown = true;
+            written_at = true;
         } else if (tween->play < play) {
             tween->play++;
-            if (tween->steps && !tween->playback.yoyo) show_edge(player, tween, false, MANNER_SEEK);
-            shown = false;
+            if (tween->steps && !tween->playback.yoyo) write_end_of_play(player, tween, false, MODE_SEEK);
+            written_at = false;
         } else if (tween->play > play) {
-            show_edge(player, tween, playback_is_return(&tween->playback, tween->play), MANNER_PLAY);
+            write_end_of_play(player, tween, playback_is_return(&tween->playback, tween->play), MODE_PLAY);
             if (!player_stopped(player)) tween->play--;
         } else {
             tween->plays_done = ended;
-            return shown;
+            return written_at;
         }
     }
     return true;
 }
 
-static void play_any(const struct player *player, struct tween *tween, flicks position, enum manner manner) {
+static void play_to_position(const struct player *player, struct tween *tween, flicks position,
+                             enum play_mode mode) {
     const struct playback *playback = &tween->playback;
     struct moment moment = position == BEFORE_START ? AT_START : playback_moment(playback, position);
     bool at_very_end = position == BEFORE_START || is_very_end(playback, moment);
-    tween->shown = position;
+    tween->written_at = position;
     if (UNLIKELY(playback->loops > 1) && (tween->steps || tween->on_loop)) {
         double ended = moment.play + (moment.over && !at_very_end);
-        if (change_play(player, tween, moment.play, ended, manner)) return;
+        if (change_play(player, tween, moment.play, ended, mode)) return;
     }
-    show_moment(player, tween, moment, at_very_end, manner);
+    write_moment(player, tween, moment, at_very_end, mode);
 }
-/* NOLINTEND(misc-no-recursion) */
 
 void tween_play_to(const struct player *player, flicks position) {
     struct tween *tween = tween_of(player->object);
     if (UNLIKELY(tween->steps) && tween->steps->restarts) {
         tween->steps->restarts = false;
-        play_any(player, tween, BEFORE_START, MANNER_SEEK);
+        play_to_position(player, tween, BEFORE_START, MODE_SEEK);
         if (player_stopped(player)) return;
     }
-    play_any(player, tween, position, MANNER_PLAY);
+    play_to_position(player, tween, position, MODE_PLAY);
 }
 
 void tween_seek_to(const struct player *player, flicks position) {
     struct tween *tween = tween_of(player->object);
     struct steps *steps = tween->steps;
     if (steps) {
-        /* A seek writes, even if it goes nowhere. */
-        steps->shown = NOT_SHOWN;
+        /* A seek always writes, even if the position is the same. */
+        steps->written_at = NOT_WRITTEN;
         for (struct list *link = steps->playing.next; link != &steps->playing; link = link->next)
-            step_of_link(link)->tween->shown = NOT_SHOWN;
-        steps->restarts = position == 0 && steps->calls_back;
+            step_of_link(link)->tween->written_at = NOT_WRITTEN;
+        steps->restarts = position == 0 && steps->has_callbacks;
     }
-    play_any(player, tween, position, MANNER_SEEK);
+    play_to_position(player, tween, position, MODE_SEEK);
 }
 
-void tween_open_steps(const struct player *player) {
-    show_steps(player, tween_of(player->object)->steps, 0, MANNER_OPEN);
+void tween_begin_first_steps(const struct player *player) {
+    play_steps_to(player, tween_of(player->object)->steps, 0, MODE_START);
 }
 
 void tween_begin(const struct player *player) {
     struct tween *tween = tween_of(player->object);
     struct node *node = &player->object->node;
-    read_starts(player, tween);
+    read_start_values(player, tween);
     if (!node_is_active(node) || tween->begun) return;
     tween->begun = true;
     if (tween->delayed) {
@@ -311,9 +340,11 @@ void tween_begin(const struct player *player) {
         node->woke_at = 0;
     }
     tween_take_fields(player->rt, player->L, tween);
-    tween_choose_path(tween);
-    set_out(player, tween, true);
+    tween_update_can_move_fast(tween);
+    apply_start(player, tween, true);
 }
+
+/* ---- Running and scheduling ---- */
 
 struct protected_action {
     struct corort *rt;
@@ -322,16 +353,16 @@ struct protected_action {
 
 static int call_action(lua_State *L) {
     const struct protected_action *call = vm_take_context(L);
-    struct player player = player_for(call->rt, L, call->rt->context.self);
+    struct player player = player_begin(call->rt, L, call->rt->context.self);
     call->action(&player);
     return 0;
 }
 
-NOINLINE void tween_run(struct corort *rt, lua_State *L, struct object *object,
-                        void (*action)(const struct player *player)) {
+NOINLINE void tween_run_action(struct corort *rt, lua_State *L, struct object *object,
+                               void (*action)(const struct player *player)) {
     object_pin(object);
-    if (tween_of(object)->style == STYLE_NATIVE) {
-        struct player player = player_for(rt, L, object);
+    if (tween_of(object)->style == STYLE_NATIVE) { /* A native tween cannot raise. */
+        struct player player = player_begin(rt, L, object);
         action(&player);
     } else if (!turn_protect(rt, L, object, call_action, &(struct protected_action){rt, action}, 0)) {
         object_fail(rt, L, object);

@@ -1,5 +1,30 @@
-/* The record of a tween, and of each step of a sequence. docs/architecture.md says what each file here does.
- */
+/* Tweens: their state, and the functions that the files of this folder share. Other code uses native.h.
+ *
+ * A tween moves fields from start values to goals. Its values depend only on its position, which is the time
+ * since its delay ended (core/playback.h). So a frame, a skip, seek and finish all do the same thing: they
+ * play the tween to a position.
+ *
+ * Goals may nest, so the fields form a tree. A branch is a field that leads to further fields, and the table
+ * or userdata that has a field is its container. The tree is stored in one array, with the fields of each
+ * container side by side in order of name:
+ *
+ *     rt.tween(ship, 1, { angle = 90, position = { x = 5, y = 0 } })
+ *
+ *     index   0        1          2    3
+ *     key     angle    position   x    y        root_count = 2, field_count = 4
+ *     form    number   branch --> number, number
+ *
+ * A tween's record is one block: struct tween, then the fields, then an index entry for each field, and then,
+ * if `has_details` is set, a detail for each field.
+ *
+ * A sequence is a tween without fields. Its steps are tweens without nodes, which it plays itself.
+ *
+ * Invariants:
+ * - A tween writes only the fields that it has taken. Two tweens never both have a field, unless they are
+ *   steps of one sequence.
+ * - Between frames, an active tween is asleep in its delay, queued to move, or waiting for a pause to end.
+ * - Getters, setters, arithmetic and callbacks are scripts. They may raise, end the tween, take its fields or
+ *   seek it, so code that has run one checks player_stopped before it goes on. */
 #ifndef CORORT_LUA_KINDS_TWEEN_TWEEN_H
 #define CORORT_LUA_KINDS_TWEEN_TWEEN_H
 
@@ -10,63 +35,72 @@
 #include "lua/runtime/options.h"
 #include "lua/vm/fields.h"
 
+#define TYPE_TWEEN HANDLE_TYPE(NODE_TWEEN)
+
+/* The styles are those of rt.tween, rt.shake, rt.tween_value, rt.sequence and the C API. */
 enum tween_style { STYLE_FIELDS, STYLE_SHAKE, STYLE_VALUE, STYLE_SEQUENCE, STYLE_NATIVE };
 
-/* A vector is any value that is moved by its own arithmetic. A branch leads to further fields. */
+/* A vector is any value that is moved with its own +, - and *. */
 enum field_form { FORM_NUMBER, FORM_VECTOR, FORM_BRANCH };
 
-/* The fields of one container lie side by side, in order of name. Those of the target come first. */
+/* A value tween and a native tween each have one field, which has no key. */
 struct tween_field {
-    double from, goal;
+    double from, goal; /* A shake keeps its amplitude in `goal`. Only a number field uses these two. */
     const struct cached_key *cached_key;
     anchor key;
     unsigned form : 2;
-    unsigned unread : 1; /* it has no start value yet */
-    unsigned given : 1;  /* the option `from` has its start value */
-    unsigned taken : 1;  /* this tween is moving it */
-    unsigned lost : 1;   /* to another tween, for good */
+    unsigned unread : 1; /* The field has no start value yet. A branch never gets one. */
+    unsigned given : 1;  /* The option `from` gives the start value. */
+    unsigned taken : 1;  /* This tween is moving the field now. */
+    unsigned lost : 1;   /* Another tween has taken the field, and this one never gets it back. */
     unsigned from_is_integer : 1, goal_is_integer : 1;
-    unsigned shared_key : 8; /* a place among the shared keys, from 1; else the anchor is its own */
+    unsigned shared_key : 8; /* This is 1 + an index in tweens.keys, or 0 if the field owns its anchor. */
 };
 
-/* An entry in one of the hash tables that lead to tweens. Those with one key form a list, newest first. */
-struct grip {
-    _Alignas(double) struct grip *older; /* details follow an array of these */
-    struct grip *newer;
+/* An entry leads from a field or a target to a tween; see index.c. */
+struct index_entry {
+    /* Entries with the same key form a list. The alignment is for the details, which follow the entries. */
+    _Alignas(double) struct index_entry *older;
+    struct index_entry *newer;
     struct tween *tween;
-    uint32_t hash; /* of the path alone */
-    uint32_t field : 30, by_container : 1, linked : 1;
+    uint32_t hash; /* This is the hash of the keys on the path, and 0 in the entry of a target. */
+    uint32_t field : 30;
+    uint32_t by_container : 1; /* The path starts at the field's own container, and not at the target. */
+    uint32_t linked : 1;       /* The entry is in the index. */
 };
 
-/* What a field needs besides, in a tween that has a branch, a vector or the option `from`. */
+/* Only a tween with a branch, a vector or the option `from` needs these, so the usual one stays small. */
 struct field_detail {
-    struct grip grip; /* by the container that its path led to last */
-    uint32_t parent;  /* the branch that it is under, from 1 */
+    struct index_entry entry; /* A nested field is also indexed by its container. */
+    uint32_t parent;          /* This is 1 + the index of the branch above, or 0 for a field of the target. */
     union {
         struct {
-            const void *address; /* NULL if the container is not known, or is known to have been replaced */
+            /* This is the container that the branch last led to, or NULL once that has been replaced. */
+            const void *address;
             anchor container;
-            uint32_t first, count;
+            uint32_t first, count; /* The fields of that container are this range of the array. */
         } branch;
         struct {
-            double prior;  /* what a given start value replaced */
-            double before; /* the last write, where a getter may have handed out a copy */
-            bool prior_is_integer, changed;
+            double original; /* The option `from` replaced this value, and undoing a step puts it back. */
+            /* If the container may be a copy, a write notes the value before it and whether that changed. */
+            double before;
+            bool original_is_integer, changed;
         } number;
         struct {
-            anchor from, goal, distance, prior;
+            anchor from, goal, distance, original;
         } vector;
     };
 };
 
-/* In a sequence: a tween, or a function to call. */
+/* A step of a sequence has either a tween or a function to call. */
 struct step {
-    struct list playing; /* in its sequence's list, between its two cues */
+    struct list playing; /* The step is in its sequence's list from its first cue to its second. */
     struct tween *tween;
     flicks begins;
     anchor call;
 };
 
+/* A cue is the beginning or the end of a step. A function has only a beginning. */
 struct cue {
     flicks at;
     struct step *step;
@@ -74,82 +108,92 @@ struct cue {
 };
 
 struct steps {
-    struct list playing; /* in the order in which they begin */
-    flicks shown;        /* the time that those were last put at */
+    struct list playing; /* The steps are in the order in which they begin, so the latest writes last. */
+    flicks written_at;   /* The playing steps last wrote the values of this time. */
     uint32_t capacity, count;
-    uint32_t cue_count, passed;
-    bool has_calls, calls_back; /* the second counts on_start and on_loop too */
-    bool overwritten;           /* a step has written its last, perhaps over those that are still playing */
-    bool restarts;              /* after a seek to 0, what is due at 0 is still to be called */
-    struct cue *cues; /* by time, then by when their steps begin, and then in the order of the list */
+    uint32_t cue_count, passed; /* The first `passed` cues have been played, and not undone. */
+    bool has_calls;             /* Some step is a function. */
+    bool has_callbacks;         /* Some step is a function, or has on_start or on_loop. */
+    bool overwritten; /* A step has ended, and may have written over those that are still playing. */
+    bool restarts;    /* After seek(0), the callbacks at time 0 are still to be called. */
+    struct cue *cues; /* They are sorted by time, and lie after `list` in the same block. */
     struct step list[];
 };
 
+/* The host's part of a native tween. */
 struct native_tween {
     double (*ease_function)(void *user, double time);
     void (*on_update)(void *user, corort *rt);
-    struct callbacks *callbacks;
+    struct callbacks *callbacks; /* This is not NULL while the tween is active and has either function. */
     bool has_from;
 };
 
-/* A position before the first, where nothing has happened yet; and one that no other equals. */
-enum { BEFORE_START = -1, NOT_SHOWN = -2 };
+/* Two values stand in for a position. BEFORE_START undoes even what happens at position 0. NOT_WRITTEN equals
+ * no position, so it forces the next write. */
+enum { BEFORE_START = -1, NOT_WRITTEN = -2 };
 
-/* After the fields come a grip for each, and then perhaps a detail for each. */
 struct tween {
-    struct object *object; /* for a step, that of its sequence */
-    struct steps *steps;
+    struct object *object; /* A step has the object of its sequence. */
+    struct steps *steps;   /* Only a sequence has steps. */
     union {
-        struct grip target_grip;
-        struct native_tween native;
+        struct index_entry target_entry; /* Only a tween of Lua's fields or a shake links it. */
+        struct native_tween native;      /* Only a native tween has this. */
     };
-    uint64_t took_at;        /* a ticket: of two that meet on a field, the later keeps it */
-    double play, plays_done; /* kept up only where on_loop or steps can tell */
+    uint64_t taken_at; /* This ticket says when it took its fields. Of two tweens, the later keeps a field. */
+    /* These are the current play, from 0, and how many have ended. Only on_loop and steps keep them right. */
+    double play, plays_done;
     double snap;
-    float frequency;
+    float frequency; /* A shake has these two. A frequency of 0 means the default. */
     uint32_t seed;
-    anchor ease_function;
-    uint32_t fields_left; /* not lost; a sequence counts those of all its steps */
-    uint32_t epoch;       /* see struct player */
-    anchor on_start, on_loop;
-    anchor on_update;
+    uint32_t fields_left;   /* This counts the fields that are not lost, in a sequence those of all steps. */
+    uint32_t latest_player; /* This is the number of the only player that may go on; see struct player. */
+    anchor ease_function, on_start, on_update, on_loop;
 
-    /* What a plain step touches is one cache line, from playback.loops on, and the fields. */
+    /* The fast path reads only the cache line that starts at playback.loops, and the fields. */
     struct playback playback;
-    flicks shown; /* the position that it last wrote */
-    const void *target_address;
-    anchor target;      /* that of a value tween is its function */
-    uint32_t top_count; /* the fields of the target itself */
+    flicks written_at;          /* The tween last wrote the values of this position. */
+    const void *target_address; /* In a native tween this points to the host's number. */
+    anchor target;              /* In a value tween this is the function to call. */
+    uint32_t root_count;        /* The first so many fields are those of the target itself. */
     uint32_t field_count;
     struct easing easing;
     uint8_t style;
-    bool detailed, is_float;
-    bool can_write_fast, can_move_fast;
-    bool begun, gripping, arriving;
-    bool relative : 1, has_given : 1, has_unread : 1, delayed : 1, finishing : 1;
+    bool has_details;
+    bool is_float;       /* The host's number is a float, and not a double. */
+    bool can_write_fast; /* The tween has lost no field, and tween_write_fast has never failed for it. */
+    bool can_move_fast;  /* A frame needs nothing but tween_write_fast; see tween_update_can_move_fast. */
+    bool begun;          /* The tween has read its start values. A step does not use this. */
+    bool has_taken_fields;
+    bool arriving; /* Its time is up, and it is making its last write. */
+    bool relative : 1;
+    bool has_given : 1;  /* The option `from` gives values to write when the tween begins. */
+    bool has_unread : 1; /* The start values were not read at the call, and are still to be read. */
+    bool delayed : 1;    /* The tween has a delay, and has not begun. */
+    bool finishing : 1;  /* A call of finish is ending the tween, so it cannot be steered any more. */
     struct tween_field fields[];
 };
 
 _Static_assert(sizeof(void *) != 8 || (offsetof(struct tween, playback.loops) == (size_t)2 * CACHE_LINE &&
                                        sizeof(struct tween) == (size_t)3 * CACHE_LINE),
-               "the pool begins a record at a line if it is whole lines");
+               "what the fast path reads must be one cache line");
 
-/* It answers for progress once the tween is gone. */
+/* The handle keeps the last position and the length, so that progress still works when the record is gone. */
 struct tween_handle {
     struct handle handle;
     flicks position, total;
 };
 
+/* This is what a tween's object holds. */
 struct tween_link {
-    struct tween *tween; /* NULL only if there was no memory for it */
+    struct tween *tween; /* This is NULL only if there was no memory for the record. */
     struct tween_handle *handle;
 };
 
 DEFINE_OWN(tween_link, tween_link_of)
 
-struct grip_table {
-    struct address_table newest;
-    size_t room; /* the grips that all tweens have, in use or not */
+struct tween_index {
+    struct address_table newest; /* It maps each key to the newest entry that has it. */
+    size_t reserved;             /* The table has room for every entry that exists, linked or not. */
 };
 
 /* Most tweens name the same few fields, so they share the anchors of those names. */
@@ -161,10 +205,11 @@ struct shared_key {
 
 enum { SHARED_KEYS = 64 };
 
-/* The state of the kind. */
+/* This is the state that each runtime keeps for all its tweens. */
 struct tweens {
-    struct grip_table fields, targets;
-    const struct node *arrived; /* by time, while its end is being announced */
+    struct tween_index fields, targets;
+    /* While the end of a tween that ran out of time is announced, its callbacks can follow its beat. */
+    const struct node *arrived;
     struct shared_key keys[SHARED_KEYS];
 };
 
@@ -176,39 +221,36 @@ static inline struct tween *tween_of(const struct object *object) {
     return tween_link_of(object)->tween;
 }
 
-static inline struct grip *tween_grips(struct tween *tween) {
+static inline flicks tween_now(const struct object *object) {
+    return clock_now(object->node.clock, object->node.measure);
+}
+
+static inline struct index_entry *tween_entries(struct tween *tween) {
     return (void *)(tween->fields + tween->field_count);
 }
 
 static inline struct field_detail *tween_details(struct tween *tween) {
-    return (void *)(tween_grips(tween) + tween->field_count);
+    return (void *)(tween_entries(tween) + tween->field_count);
 }
 
-bool tween_write_fast(const struct corort *rt, struct tween *tween, double amount, bool at_goal);
-
-static inline double tween_interpolate(const struct tween_field *field, double amount) {
-    return field->from + (field->goal - field->from) * amount;
-}
-
-static inline void native_tween_store(const struct tween *tween, double value) {
-    if (tween->is_float)
-        *(float *)tween->target_address = (float)value;
-    else
-        *(double *)tween->target_address = value;
+/* Returns 1 + the index of the branch above a field, or 0 for a field of the target. */
+static inline uint32_t tween_parent_of(struct tween *tween, uint32_t field) {
+    return tween->has_details ? tween_details(tween)[field].parent : 0;
 }
 
 static inline bool can_have_fields(int type) {
     return type == LUA_TTABLE || type == LUA_TUSERDATA;
 }
 
-#define TYPE_TWEEN HANDLE_TYPE(NODE_TWEEN)
+/* ---- arguments.c: checking the arguments of a call ---- */
 
-struct tween_request {
+struct tween_args {
     enum tween_style style;
-    int target, goals, from, ease_function, on_update, on_start, on_loop; /* stack indexes, or 0 */
+    /* Each of these is a stack index, or 0 if the call has no such value. */
+    int target, goals, from, ease_function, on_update, on_start, on_loop;
     const void *target_address;
     struct playback playback;
-    double delay; /* in flicks */
+    double delay; /* The delay is in flicks, and not yet rounded. */
     double snap;
     float frequency;
     uint32_t seed;
@@ -216,156 +258,193 @@ struct tween_request {
     bool relative, beat, overwrite, is_step, target_is_table;
 };
 
-static inline struct tween_request tween_request_for(enum tween_style style) {
-    return (struct tween_request){.style = style, .playback.loops = 1};
-}
-
-static inline bool tween_request_set_target(struct tween_request *request, lua_State *L, int index) {
-    int type = lua_type(L, index);
-    request->target = index;
-    request->target_is_table = type == LUA_TTABLE;
-    request->target_address = lua_topointer(L, index);
-    return can_have_fields(type);
-}
-
-/* Reads the table of options at `index`, which may be nil or absent, and leaves on the stack what it needs.
- */
-void tween_read_options(struct options *options, lua_State *L, int index, struct tween_request *request);
-
-/* For a name that is not a function. Raises unless it is a known one. */
-struct easing tween_check_easing(lua_State *L, int index);
-
-/* A number, or else a place on the stack. */
-struct draft_value {
+/* A number is kept here. Any other value stays on the stack, at `index`. */
+struct parsed_value {
     double number;
     int index;
     bool is_integer;
 };
 
-struct draft_field {
-    struct draft_value goal, present, given;
+/* The members that struct tween_field and struct field_detail also have mean the same there. */
+struct parsed_field {
+    struct parsed_value goal, current,
+        given; /* The target has `current`, and the option `from` has `given`. */
+    /* This form of the key is for sorting and hashing. A boolean counts as a number. */
     union {
         const char *name;
         double number;
         const void *address;
     } as;
     const struct cached_key *cached_key;
-    int key;
-    uint32_t parent, first, count;
+    int key; /* The key is at this stack index. */
+    uint32_t name_length, parent, first, count;
     uint8_t key_type, form;
     bool has_given;
 };
 
 enum { FEW_FIELDS = 4 };
 
-struct draft {
-    struct draft_field *fields;
-    uint32_t count, capacity, top_count;
-    uint32_t anchors; /* the most that its record can need */
-    bool detailed;
-    struct draft_field few[FEW_FIELDS];
+/* The fields are in `few`, or else in a userdata on the stack, so an error leaves nothing to free. */
+struct parsed_goals {
+    struct parsed_field *fields;
+    uint32_t count, capacity, root_count;
+    uint32_t anchors; /* The record can need at most this many anchors. */
+    bool has_details;
+    struct parsed_field few[FEW_FIELDS];
 };
 
-/* These run getters and arithmetic, and may raise. */
-void draft_goals(lua_State *L, const struct tween_request *request, struct draft *draft);
-/* For a value tween, whose `from` and `goals` are single values. */
-void draft_lone_value(lua_State *L, const struct tween_request *request, struct draft *draft);
-
-/* Replaces the key and the path on top, which is "" for a field of the target, with the longer path. */
-void path_extend(lua_State *L);
-
-/* The draft's anchors and grips have been reserved. NULL without memory. It has no object yet. */
-struct tween *tween_make(struct corort *rt, lua_State *L, const struct tween_request *request,
-                         const struct draft *draft);
-/* With its steps. */
-void tween_destroy(struct corort *rt, struct tween *tween);
-
-/* Room for so many steps, and none yet. NULL without memory. */
-struct steps *steps_make(struct corort *rt, uint32_t capacity);
-void steps_destroy(struct corort *rt, struct steps *steps);
-
-struct object *create_tween(struct options *options, lua_State *L, const struct tween_request *request,
-                            const struct draft *draft);
-void launch_tween(struct options *options, lua_State *L, struct object *object,
-                  const struct tween_request *request, bool in_turn);
-
-/* Gives a number field its start value, or if it was given one, what that replaces. */
-void field_set_start(struct tween *tween, uint32_t index, double present, bool is_integer);
-
-static inline uint32_t grip_hash(uint64_t place, uint32_t key_hash) {
-    return (uint32_t)(place * UINT64_C(0x9E3779B97F4A7C15) >> 32) + key_hash;
+static inline struct tween_args tween_args_for(enum tween_style style) {
+    return (struct tween_args){.style = style, .playback.loops = 1};
 }
 
-/* The hash of a path is that of the path before its last key, or 0, extended by that key. */
-static inline uint32_t path_hash(uint32_t before, uint32_t key_hash) {
-    return (before + key_hash) * 0x9e3779b1U;
+/* Returns false if the value at `index` cannot be a target. */
+bool tween_args_set_target(struct tween_args *args, lua_State *L, int index);
+
+/* The next three functions may raise, and leave on the stack the values that their results refer to. The last
+ * two also run scripts. The options at `index` may be nil or absent. */
+void tween_parse_options(struct options *options, lua_State *L, int index, struct tween_args *args);
+void tween_parse_goals(lua_State *L, const struct tween_args *args, struct parsed_goals *parsed);
+/* This one is for a value tween, whose `from` and `goals` are single values. */
+void tween_parse_value(lua_State *L, const struct tween_args *args, struct parsed_goals *parsed);
+
+/* Raises unless the value at `index` is the name of an easing. */
+struct easing tween_check_easing(lua_State *L, int index);
+/* Pops a key, and adds it to the text under it, which is a path for a message such as "position.x". */
+void tween_extend_path(lua_State *L);
+
+/* ---- lifetime.c: starting, ending and freeing ---- */
+
+/* These and start_sequence are the functions behind rt.tween and its relatives; see DEFINE_STARTERS. */
+int start_tween(lua_State *L, struct options *options);
+int start_shake(lua_State *L, struct options *options);
+int start_tween_value(lua_State *L, struct options *options);
+
+/* Pushes the handle of a new tween, and returns its object, or NULL if it is born cancelled. May raise. */
+struct object *tween_create(struct options *options, lua_State *L, const struct tween_args *args,
+                            const struct parsed_goals *parsed);
+/* Schedules a new tween, whose handle is on top, and begins it unless it has a delay. `in_turn` must be set
+ * if beginning runs the tween's own scripts. Does not raise. */
+void tween_launch(struct options *options, lua_State *L, struct object *object, const struct tween_args *args,
+                  bool in_turn);
+
+/* Returns a record that has no object yet, or NULL without memory. The caller has reserved its anchors and
+ * its room in the index. */
+struct tween *tween_record_create(struct corort *rt, lua_State *L, const struct tween_args *args,
+                                  const struct parsed_goals *parsed);
+/* Frees the steps of a sequence too. */
+void tween_record_free(struct corort *rt, struct tween *tween);
+/* Returns an empty list with room for so many steps, or NULL without memory. */
+struct steps *steps_create(struct corort *rt, uint32_t capacity);
+void steps_free(struct corort *rt, struct steps *steps);
+
+/* These are the operations `end`, `free` and `close` of struct kind. */
+void tween_end(struct corort *rt, lua_State *L, struct object *object);
+void tween_free(struct corort *rt, struct object *object);
+void tweens_close(struct corort *rt);
+
+/* ---- sequence.c: building a sequence ---- */
+
+int start_sequence(lua_State *L, struct options *options);
+
+/* ---- index.c: finding the tweens of a field or a target ---- */
+
+/* A tween with details reserves two entries for each field, since a nested field needs both. */
+static inline size_t index_entries_needed(uint32_t fields, bool has_details) {
+    return has_details ? 2 * (size_t)fields : fields;
 }
 
-static inline size_t grips_needed(uint32_t fields, bool detailed) {
-    return detailed ? 2 * (size_t)fields : fields;
-}
+/* Makes room for the entries of one more tween. This is the only function here that may raise. */
+void tween_index_reserve(struct corort *rt, lua_State *L, const struct parsed_goals *parsed);
+void tween_index_close(struct corort *rt);
+void tween_index_add_target(struct corort *rt, struct tween *tween);
+void tween_index_remove_target(struct corort *rt, struct tween *tween);
+void tween_release_fields(struct corort *rt, struct tween *tween);
 
-void grip_tables_close(struct corort *rt);
+/* The rest may cancel tweens, and so run their cleanups. */
 
-/* Makes room for one more tween. */
-static inline void tween_reserve_grips(struct corort *rt, lua_State *L, size_t count) {
-    struct grip_table *fields = &tweens_of(rt)->fields, *targets = &tweens_of(rt)->targets;
-    if (!address_table_reserve(&fields->newest, rt->vm.heap, fields->room + count) ||
-        !address_table_reserve(&targets->newest, rt->vm.heap, targets->room + 1))
-        vm_raise_memory(L);
-}
-
-/* From now until it is freed, its target leads to it. */
-void tween_grip_target(struct corort *rt, struct tween *tween);
-void tween_release_target(struct corort *rt, struct tween *tween);
-
-/* Takes all that it has not lost. */
+/* Takes all the fields that the tween has not lost. */
 void tween_take_fields(struct corort *rt, lua_State *L, struct tween *tween);
-void tween_let_go(struct corort *rt, struct tween *tween);
-/* For when the path to a branch has led to another container, which is on top. */
+/* Records that a branch now leads to the container on top, and takes the fields in that container. */
 void tween_change_container(struct corort *rt, lua_State *L, struct tween *tween, uint32_t branch);
-/* The other tweens of its target lose the fields that it has, even those that have yet to begin. */
+/* Makes the older tweens of the same target lose this tween's fields, even if they have not begun. */
 void tween_overwrite(struct corort *rt, lua_State *L, struct tween *tween);
-/* Returns how many. */
-lua_Integer tweens_kill_of_target(struct corort *rt, lua_State *L, const void *target);
+/* Returns how many tweens it has killed. */
+lua_Integer tweens_kill_by_target(struct corort *rt, lua_State *L, const void *target);
 
-/* One go at moving a pinned tween, in a protected call. If a script moves it again from inside, as by a seek,
- * the inner go has the last word and the outer one stops. */
+/* ---- play.c: playing to a position ---- */
+
+/* A player is one attempt to move a pinned tween. A script that it runs may move the same tween again, as by
+ * a seek. The newer player then wins, and the older one must stop. */
 struct player {
     struct corort *rt;
     lua_State *L;
     struct object *object;
-    uint32_t epoch;
+    uint32_t number;
 };
 
-static inline struct player player_for(struct corort *rt, lua_State *L, struct object *object) {
-    return (struct player){rt, L, object, ++tween_of(object)->epoch};
+static inline struct player player_begin(struct corort *rt, lua_State *L, struct object *object) {
+    return (struct player){rt, L, object, ++tween_of(object)->latest_player};
 }
 
 static inline bool player_stopped(const struct player *player) {
-    return !object_is_active(player->object) || tween_of(player->object)->epoch != player->epoch;
+    return !object_is_active(player->object) || tween_of(player->object)->latest_player != player->number;
 }
 
-enum pose_kind {
-    POSE_BETWEEN,
-    POSE_GOAL,
-    POSE_FROM,
-    POSE_GIVEN, /* only the fields of the option `from` */
-    POSE_PRIOR, /* as it found them */
-    POSE_NONE,  /* only reads the start values that it lacks */
+/* Calls `action` with a new player, in a protected call. An error fails the tween, as it does in a frame. */
+void tween_run_action(struct corort *rt, lua_State *L, struct object *object,
+                      void (*action)(const struct player *player));
+
+/* The functions that take a player run scripts and may raise, unless the tween is native. */
+
+/* Reads the start values, takes the fields and calls on_start. This happens when the delay is over. */
+void tween_begin(const struct player *player);
+/* Begins the steps at time 0 of a new sequence, as if each were a tween that is started now. */
+void tween_begin_first_steps(const struct player *player);
+/* Writes the values of a position, and calls the callbacks that lie on the way there. */
+void tween_play_to(const struct player *player, flicks position);
+/* Writes the values of a position, and skips the callbacks on the way. */
+void tween_seek_to(const struct player *player, flicks position);
+
+/* Puts the node to sleep if the tween is in its delay, and otherwise queues it to move. Runs no script. */
+void tween_schedule(struct corort *rt, struct object *object);
+/* Ends the tween as done. Runs scripts, but does not raise. */
+void tween_arrive(struct corort *rt, lua_State *L, struct object *object);
+
+/* Returns the position at which the tween ends if it keeps its direction. */
+static inline flicks tween_last_position(const struct tween *tween) {
+    return tween->playback.backward ? BEFORE_START : playback_total(&tween->playback);
+}
+
+/* ---- values.c: reading and writing the fields in the general way ---- */
+
+enum sample_kind {
+    SAMPLE_BETWEEN,  /* The fields get values between their start values and their goals. */
+    SAMPLE_GOAL,     /* The fields get exactly their goals. */
+    SAMPLE_START,    /* The fields get exactly their start values. */
+    SAMPLE_GIVEN,    /* Only the fields of the option `from` get their start values. */
+    SAMPLE_ORIGINAL, /* The fields get the values that they had before the tween began. */
+    SAMPLE_NONE,     /* Nothing is written. */
 };
 
-struct pose {
-    enum pose_kind kind;
-    double amount;  /* of the way, after easing */
-    double seconds; /* into the play, for a shake */
+/* A sample says which values to write. Only SAMPLE_BETWEEN uses the two numbers. */
+struct sample {
+    enum sample_kind kind;
+    double amount;  /* This is the fraction of the way, after easing. */
+    double seconds; /* A shake also needs the time since its play began. */
 };
 
-void tween_strike_pose(const struct player *player, struct tween *tween, struct pose pose);
+/* Reads any start values that are missing, and writes a sample to the fields that the tween has taken. */
+void tween_write(const struct player *player, struct tween *tween, struct sample sample);
+/* Takes `current` as the start value of a number field, unless the option `from` has given it one. */
+void tween_set_start_value(struct tween *tween, uint32_t index, double current, bool is_integer);
+/* Raises the message on top, with the line that started the tween in front. */
+_Noreturn void tween_raise(const struct corort *rt, lua_State *L, const struct tween *tween);
 
-void native_tween_write(struct tween *tween, struct pose pose);
-void native_tween_call_on_update(struct corort *rt, lua_State *L, struct object *object);
+static inline double tween_interpolate(const struct tween_field *field, double amount) {
+    return field->from + (field->goal - field->from) * amount;
+}
 
+/* Pushes an integer if `as_integer` is set and the value fits in one, and otherwise a float. */
 static inline void push_exact_number(lua_State *L, double value, bool as_integer) {
     lua_Integer whole;
     if (as_integer && vm_to_integer((lua_Number)value, &whole))
@@ -374,58 +453,32 @@ static inline void push_exact_number(lua_State *L, double value, bool as_integer
         lua_pushnumber(L, (lua_Number)value);
 }
 
-/* Raises the message on top, with the line that started the tween. */
-_Noreturn void tween_raise(const struct corort *rt, lua_State *L, const struct tween *tween);
+/* ---- native.c: the native style ---- */
 
-/* Calls its ease function, which is on top. */
-static inline double tween_ask_easing(const struct corort *rt, lua_State *L, const struct tween *tween,
-                                      double fraction) {
-    lua_pushnumber(L, (lua_Number)fraction);
-    lua_call(L, 1, 1);
-    if (lua_type(L, -1) != LUA_TNUMBER) {
-        lua_pushfstring(L, "the ease function must return a number, not a %s", luaL_typename(L, -1));
-        tween_raise(rt, L, tween);
-    }
-    double amount = lua_tonumber(L, -1);
-    lua_pop(L, 1);
-    return amount;
+/* This is tween_write for a native tween. */
+void native_tween_write(struct tween *tween, struct sample sample);
+/* An error of the callback fails the tween, and is not raised. */
+void native_tween_call_on_update(struct corort *rt, lua_State *L, struct object *object);
+
+static inline void native_tween_store(const struct tween *tween, double value) {
+    if (tween->is_float)
+        *(float *)tween->target_address = (float)value;
+    else
+        *(double *)tween->target_address = value;
 }
 
-/* For when its delay is over: reads its start values and takes its fields. */
-void tween_begin(const struct player *player);
-/* For a sequence with no delay: begins the steps that lead it, as if each were a tween started now. */
-void tween_open_steps(const struct player *player);
+/* ---- move.c: each frame's pass, and the fast path ---- */
 
-/* Calls all that lies on the way. */
-void tween_play_to(const struct player *player, flicks position);
-/* Calls nothing on the way. */
-void tween_seek_to(const struct player *player, flicks position);
+/* This is the operation `run_row` of struct kind. */
+bool tweens_move(struct corort *rt, lua_State *L, struct timeline *timeline);
+/* Writes the goals, or the values at `amount`, without running a script. The tween must have taken its
+ * fields, and `can_write_fast` must be set. If this returns false, the caller must use tween_write. */
+bool tween_write_fast(const struct corort *rt, struct tween *tween, double amount, bool at_goal);
 
-/* Where it ends in its present direction. */
-static inline flicks tween_last_position(const struct tween *tween) {
-    return tween->playback.backward ? BEFORE_START : playback_total(&tween->playback);
-}
-
-static inline void tween_choose_path(struct tween *tween) {
-    tween->can_move_fast = tween->can_write_fast && tween->gripping && !tween->playback.backward &&
+/* Code that makes one of these conditions false must clear `can_move_fast` at once. */
+static inline void tween_update_can_move_fast(struct tween *tween) {
+    tween->can_move_fast = tween->can_write_fast && tween->has_taken_fields && !tween->playback.backward &&
                            !tween->ease_function && !tween->on_update && !tween->on_loop;
 }
-
-/* An error in its scripts is the tween's own, as in a frame. */
-void tween_run(struct corort *rt, lua_State *L, struct object *object,
-               void (*action)(const struct player *player));
-
-/* Puts its node where its playback says: asleep in its delay, or among those that move. Runs no script. */
-void tween_schedule(struct corort *rt, struct object *object);
-/* Makes it done. Runs scripts, but does not raise. */
-void tween_arrive(struct corort *rt, lua_State *L, struct object *object);
-
-/* The kind's `run_row`. */
-bool tweens_run(struct corort *rt, lua_State *L, struct timeline *timeline);
-
-int start_tween(lua_State *L, struct options *options);
-int start_shake(lua_State *L, struct options *options);
-int start_tween_value(lua_State *L, struct options *options);
-int start_sequence(lua_State *L, struct options *options);
 
 #endif

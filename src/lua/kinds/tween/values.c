@@ -1,13 +1,18 @@
+/* The general way to read and write a tween's fields. It goes through Lua's ordinary indexing and arithmetic,
+ * so it works for any target, and may run scripts at almost every step.
+ *
+ * Each write follows the paths afresh from the target. A getter on a path may return a copy, as the position
+ * of an engine's object often is. The copy is then written, and assigned back. */
 #include "lua/kinds/tween/tween.h"
 
 #include <math.h>
 
-enum { USUAL_SHAKE_FREQUENCY = 12 };
+enum { DEFAULT_SHAKE_FREQUENCY = 12 };
 
-struct posing {
+struct writer {
     const struct player *player;
     struct tween *tween;
-    struct pose pose;
+    struct sample sample;
 };
 
 _Noreturn void tween_raise(const struct corort *rt, lua_State *L, const struct tween *tween) {
@@ -17,120 +22,147 @@ _Noreturn void tween_raise(const struct corort *rt, lua_State *L, const struct t
     vm_raise_top(L);
 }
 
-static void push_anchored(const struct posing *posing, anchor number) {
-    anchor_push(&posing->player->rt->anchors, posing->player->L, number);
+static void push_anchored(const struct writer *writer, anchor number) {
+    anchor_push(&writer->player->rt->anchors, writer->player->L, number);
 }
 
-static int push_present(const struct posing *posing, int container, uint32_t index) {
-    push_anchored(posing, posing->tween->fields[index].key);
-    return lua_gettable(posing->player->L, container);
+static int push_current(const struct writer *writer, int container, uint32_t index) {
+    push_anchored(writer, writer->tween->fields[index].key);
+    return lua_gettable(writer->player->L, container);
 }
 
-/* `field` counts from 1. */
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as goals nest */
-static void push_field_path(const struct posing *posing, uint32_t field) {
-    struct tween *tween = posing->tween;
+/* Pushes the path of a field as text. `field` is 1 + an index, and 0 gives the empty path. */
+static void push_field_path(const struct writer *writer, uint32_t field) {
+    struct tween *tween = writer->tween;
     if (!field) {
-        lua_pushliteral(posing->player->L, "");
+        lua_pushliteral(writer->player->L, "");
         return;
     }
-    push_field_path(posing, tween->detailed ? tween_details(tween)[field - 1].parent : 0);
-    push_anchored(posing, tween->fields[field - 1].key);
-    path_extend(posing->player->L);
+    push_field_path(writer, tween_parent_of(tween, field - 1));
+    push_anchored(writer, tween->fields[field - 1].key);
+    tween_extend_path(writer->player->L);
 }
 
-static _Noreturn void refuse_start(const struct posing *posing, uint32_t index, int type) {
-    lua_State *L = posing->player->L;
-    push_field_path(posing, index + 1);
+static _Noreturn void refuse_start_value(const struct writer *writer, uint32_t index, int type) {
+    lua_State *L = writer->player->L;
+    push_field_path(writer, index + 1);
     lua_pushfstring(L, "cannot tween the field '%s': during the delay it became a %s", lua_tostring(L, -1),
                     lua_typename(L, type));
-    tween_raise(posing->player->rt, L, posing->tween);
+    tween_raise(writer->player->rt, L, writer->tween);
 }
 
-/* An engine may hand out a view of its own memory, so a value that is to be kept is copied by arithmetic. */
+/* ---- Start values ---- */
+
+void tween_set_start_value(struct tween *tween, uint32_t index, double current, bool is_integer) {
+    struct tween_field *field = &tween->fields[index];
+    field->unread = false;
+    if (UNLIKELY(field->given)) {
+        tween_details(tween)[index].number.original = current;
+        tween_details(tween)[index].number.original_is_integer = is_integer;
+    } else {
+        field->from = current;
+        field->from_is_integer = is_integer;
+    }
+    if (LIKELY(!tween->relative)) return;
+    field->goal += field->from;
+    field->goal_is_integer &= field->from_is_integer;
+}
+
+/* A getter may return a view of the engine's own memory, which later writes would change. So a vector that is
+ * to be kept is copied, by multiplying it by 1. */
 static void copy_vector_on_top(lua_State *L) {
     lua_pushinteger(L, 1);
     lua_arith(L, LUA_OPMUL);
 }
 
-/* The present value is on top, and is popped. */
-static void set_vector_start(const struct posing *posing, uint32_t index) {
-    lua_State *L = posing->player->L;
-    struct tween *tween = posing->tween;
+/* Pops the current value of a vector field, and computes its start, goal and distance. The arithmetic may
+ * move the tween again and so do all this first; the earlier results then stand. */
+static void set_vector_start(const struct writer *writer, uint32_t index) {
+    lua_State *L = writer->player->L;
+    struct tween *tween = writer->tween;
     const struct field_detail *detail = &tween_details(tween)[index];
     copy_vector_on_top(L);
     if (tween->fields[index].given) {
-        push_anchored(posing, detail->vector.from);
+        push_anchored(writer, detail->vector.from);
         copy_vector_on_top(L);
     } else {
         lua_pushvalue(L, -1);
     }
     bool adds = tween->relative || tween->style == STYLE_SHAKE;
     if (adds) lua_pushvalue(L, -1);
-    push_anchored(posing, detail->vector.goal);
+    push_anchored(writer, detail->vector.goal);
     if (adds) lua_arith(L, LUA_OPADD);
     lua_pushvalue(L, -1);
     lua_pushvalue(L, -3);
     lua_arith(L, LUA_OPSUB);
     const anchor kept[] = {detail->vector.distance, detail->vector.goal, detail->vector.from,
-                           detail->vector.prior};
+                           detail->vector.original};
     for (int i = 1; i <= (int)COUNT_OF(kept); i++) {
         if (!lua_isnil(L, -i)) continue;
         lua_pushliteral(L, "the arithmetic of a tween's goal gave nil");
-        tween_raise(posing->player->rt, L, posing->tween);
+        tween_raise(writer->player->rt, L, writer->tween);
     }
     if (!tween->fields[index].unread) {
         lua_pop(L, (int)COUNT_OF(kept));
         return;
     }
     tween->fields[index].unread = false;
-    for (size_t i = 0; i < COUNT_OF(kept); i++) anchor_set(&posing->player->rt->anchors, L, kept[i]);
+    for (size_t i = 0; i < COUNT_OF(kept); i++) anchor_set(&writer->player->rt->anchors, L, kept[i]);
 }
 
-static NOINLINE void read_start(const struct posing *posing, int container, uint32_t index) {
-    lua_State *L = posing->player->L;
-    struct tween *tween = posing->tween;
+static NOINLINE void read_start_value(const struct writer *writer, int container, uint32_t index) {
+    lua_State *L = writer->player->L;
+    struct tween *tween = writer->tween;
     if (tween->style == STYLE_VALUE) {
-        push_anchored(posing, tween_details(tween)[index].vector.from);
-        set_vector_start(posing, index);
+        push_anchored(writer, tween_details(tween)[index].vector.from);
+        set_vector_start(writer, index);
         return;
     }
-    int type = push_present(posing, container, index);
+    int type = push_current(writer, container, index);
     bool is_vector = tween->fields[index].form == FORM_VECTOR;
-    if (type != LUA_TNUMBER && !(is_vector && can_have_fields(type))) refuse_start(posing, index, type);
+    if (type != LUA_TNUMBER && !(is_vector && can_have_fields(type))) refuse_start_value(writer, index, type);
     if (is_vector) {
-        set_vector_start(posing, index);
+        set_vector_start(writer, index);
         return;
     }
-    if (tween->fields[index].unread) field_set_start(tween, index, lua_tonumber(L, -1), lua_isinteger(L, -1));
+    if (tween->fields[index].unread)
+        tween_set_start_value(tween, index, lua_tonumber(L, -1), lua_isinteger(L, -1));
     lua_pop(L, 1);
 }
 
-/* From 0 to 1, and the same for the same arguments. */
-static double scatter(uint32_t seed, uint32_t field, uint32_t swing) {
-    uint32_t bits = grip_hash(grip_hash(grip_hash(seed, 1), field), swing);
-    return grip_hash(bits ^ bits >> 15, 0) / (double)UINT32_MAX;
+/* ---- The values of a sample ---- */
+
+/* The pattern of every shake depends on this formula, so it must not change. */
+static uint32_t mix_bits(uint64_t bits, uint32_t added) {
+    return (uint32_t)(bits * UINT64_C(0x9E3779B97F4A7C15) >> 32) + added;
 }
 
-/* The turning points of a shake lie on either side in turn, and the first is the start. */
+/* Returns a number from 0 to 1 that looks random, but depends only on the arguments. */
+static double noise(uint32_t seed, uint32_t field, uint32_t swing) {
+    uint32_t bits = mix_bits(mix_bits(mix_bits(seed, 1), field), swing);
+    return mix_bits(bits ^ bits >> 15, 0) / (double)UINT32_MAX;
+}
+
+/* Returns a turning point of a shake, as a fraction of its amplitude. The points lie on either side in turn,
+ * and point 0 is the start value. */
 static double turning_point(uint32_t seed, uint32_t field, double swing) {
     if (swing == 0) return 0;
-    double reach = 0.5 + 0.5 * scatter(seed, field, (uint32_t)fmod(swing, INT32_MAX) + 2);
-    return (fmod(swing, 2) == 1) == (scatter(seed, field, 0) < 0.5) ? reach : -reach;
+    double reach = 0.5 + 0.5 * noise(seed, field, (uint32_t)fmod(swing, INT32_MAX) + 2);
+    return (fmod(swing, 2) == 1) == (noise(seed, field, 0) < 0.5) ? reach : -reach;
 }
 
-/* The share of its amplitude by which a field is off. Each has a pace of its own, or x and y would make a
- * line. */
-static NOINLINE double shake_amount(const struct tween *tween, uint32_t field, struct pose pose) {
-    double frequency = tween->frequency ? tween->frequency : USUAL_SHAKE_FREQUENCY;
-    double swings = 2 * frequency * pose.seconds * (0.8 + 0.4 * scatter(tween->seed, field, 1));
+/* Returns the offset of a field as a fraction of its amplitude. Each field swings at a slightly different
+ * rate, because otherwise x and y would move along one line. */
+static NOINLINE double shake_amount(const struct tween *tween, uint32_t field, struct sample sample) {
+    double frequency = tween->frequency ? tween->frequency : DEFAULT_SHAKE_FREQUENCY;
+    double swings = 2 * frequency * sample.seconds * (0.8 + 0.4 * noise(tween->seed, field, 1));
     double swing = floor(swings), t = swings - swing;
     double behind = turning_point(tween->seed, field, swing),
            ahead = turning_point(tween->seed, field, swing + 1);
-    return (behind + (ahead - behind) * t * t * (3 - 2 * t)) * fmin(1, fmax(0, 1 - pose.amount));
+    return (behind + (ahead - behind) * t * t * (3 - 2 * t)) * fmin(1, fmax(0, 1 - sample.amount));
 }
 
-/* Dividing by ten gives 0.3, where multiplying by a tenth does not. */
+/* This divides where it can, because 3 / 10 is 0.3 but 3 * 0.1 is not. */
 static double times_step(double count, double step) {
     double per_unit = 1 / step;
     return step < 1 && per_unit == floor(per_unit) ? count / per_unit : count * step;
@@ -141,113 +173,118 @@ static void push_snapped(lua_State *L, double value, double step) {
     push_exact_number(L, isfinite(snapped) ? snapped : value, isfinite(snapped) && step == floor(step));
 }
 
-static NOINLINE void push_shaken(const struct posing *posing, uint32_t index) {
-    const struct tween_field *field = &posing->tween->fields[index];
-    lua_State *L = posing->player->L;
-    if (posing->pose.kind != POSE_BETWEEN) {
+static NOINLINE void push_shaken(const struct writer *writer, uint32_t index) {
+    const struct tween_field *field = &writer->tween->fields[index];
+    lua_State *L = writer->player->L;
+    if (writer->sample.kind != SAMPLE_BETWEEN) {
         push_exact_number(L, field->from, field->from_is_integer);
         return;
     }
-    double offset = field->goal * shake_amount(posing->tween, index, posing->pose),
-           step = posing->tween->snap;
+    double offset = field->goal * shake_amount(writer->tween, index, writer->sample),
+           step = writer->tween->snap;
     if (step) offset = times_step(trunc(offset / step), step);
     push_exact_number(L, field->from + offset,
                       step && step == floor(step) && field->from == floor(field->from));
 }
 
-static void push_number_in_pose(const struct posing *posing, uint32_t index) {
-    struct tween *tween = posing->tween;
+static void push_number_sample(const struct writer *writer, uint32_t index) {
+    struct tween *tween = writer->tween;
     const struct tween_field *field = &tween->fields[index];
-    lua_State *L = posing->player->L;
-    enum pose_kind kind = posing->pose.kind;
-    double value = kind == POSE_GOAL ? field->goal : field->from;
-    bool is_integer = kind == POSE_GOAL ? field->goal_is_integer : field->from_is_integer;
-    if (kind == POSE_BETWEEN) {
-        value += (field->goal - field->from) * posing->pose.amount;
+    lua_State *L = writer->player->L;
+    enum sample_kind kind = writer->sample.kind;
+    double value = kind == SAMPLE_GOAL ? field->goal : field->from;
+    bool is_integer = kind == SAMPLE_GOAL ? field->goal_is_integer : field->from_is_integer;
+    if (kind == SAMPLE_BETWEEN) {
+        value = tween_interpolate(field, writer->sample.amount);
         is_integer = false;
     }
     if (UNLIKELY(tween->style == STYLE_SHAKE))
-        push_shaken(posing, index);
-    else if (UNLIKELY(kind == POSE_PRIOR && field->given))
-        push_exact_number(L, tween_details(tween)[index].number.prior,
-                          tween_details(tween)[index].number.prior_is_integer);
-    else if (UNLIKELY(tween->snap) && kind != POSE_PRIOR)
+        push_shaken(writer, index);
+    else if (UNLIKELY(kind == SAMPLE_ORIGINAL && field->given))
+        push_exact_number(L, tween_details(tween)[index].number.original,
+                          tween_details(tween)[index].number.original_is_integer);
+    else if (UNLIKELY(tween->snap) && kind != SAMPLE_ORIGINAL)
         push_snapped(L, value, tween->snap);
     else
         push_exact_number(L, value, is_integer);
 }
 
-static NOINLINE void push_vector_in_pose(const struct posing *posing, uint32_t index) {
-    struct tween *tween = posing->tween;
+static NOINLINE void push_vector_sample(const struct writer *writer, uint32_t index) {
+    struct tween *tween = writer->tween;
     const struct field_detail *detail = &tween_details(tween)[index];
-    lua_State *L = posing->player->L;
+    lua_State *L = writer->player->L;
     bool shakes = tween->style == STYLE_SHAKE;
-    if (posing->pose.kind == POSE_GOAL && !shakes) {
-        push_anchored(posing, detail->vector.goal);
+    if (writer->sample.kind == SAMPLE_GOAL && !shakes) {
+        push_anchored(writer, detail->vector.goal);
         return;
     }
-    push_anchored(posing, posing->pose.kind == POSE_PRIOR ? detail->vector.prior : detail->vector.from);
-    if (posing->pose.kind != POSE_BETWEEN) {
+    push_anchored(writer,
+                  writer->sample.kind == SAMPLE_ORIGINAL ? detail->vector.original : detail->vector.from);
+    if (writer->sample.kind != SAMPLE_BETWEEN) {
         copy_vector_on_top(L);
         return;
     }
-    push_anchored(posing, detail->vector.distance);
-    lua_pushnumber(L, (lua_Number)(shakes ? shake_amount(tween, index, posing->pose) : posing->pose.amount));
+    push_anchored(writer, detail->vector.distance);
+    lua_pushnumber(L,
+                   (lua_Number)(shakes ? shake_amount(tween, index, writer->sample) : writer->sample.amount));
     lua_arith(L, LUA_OPMUL);
     lua_arith(L, LUA_OPADD);
 }
 
-/* The new value is on top. */
-static NOINLINE void note_value_before(const struct posing *posing, int container, uint32_t index) {
-    lua_State *L = posing->player->L;
-    struct field_detail *detail = &tween_details(posing->tween)[index];
+/* ---- Writing along the paths ---- */
+
+/* Notes the value that the one on top is about to replace, for missed_a_write. */
+static NOINLINE void note_value_before(const struct writer *writer, int container, uint32_t index) {
+    lua_State *L = writer->player->L;
+    struct field_detail *detail = &tween_details(writer->tween)[index];
     detail->number.changed =
-        push_present(posing, container, index) == LUA_TNUMBER && !lua_rawequal(L, -1, -2);
+        push_current(writer, container, index) == LUA_TNUMBER && !lua_rawequal(L, -1, -2);
     detail->number.before = lua_tonumber(L, -1);
     lua_pop(L, 1);
 }
 
-static void pose_leaf(const struct posing *posing, int container, uint32_t index, bool may_be_copy) {
-    lua_State *L = posing->player->L;
-    const struct tween_field *field = &posing->tween->fields[index];
-    bool is_number = field->form == FORM_NUMBER, is_lone = posing->tween->style == STYLE_VALUE;
-    if (UNLIKELY(may_be_copy) && is_number) tween_details(posing->tween)[index].number.changed = false;
-    if (UNLIKELY(field->unread) && !field->lost) read_start(posing, container, index);
-    if (!field->taken || posing->pose.kind == POSE_NONE || (posing->pose.kind == POSE_GIVEN && !field->given))
+static void write_leaf(const struct writer *writer, int container, uint32_t index, bool may_be_copy) {
+    lua_State *L = writer->player->L;
+    const struct tween_field *field = &writer->tween->fields[index];
+    bool is_number = field->form == FORM_NUMBER, is_value_tween = writer->tween->style == STYLE_VALUE;
+    if (UNLIKELY(may_be_copy) && is_number) tween_details(writer->tween)[index].number.changed = false;
+    if (UNLIKELY(field->unread) && !field->lost) read_start_value(writer, container, index);
+    if (!field->taken || writer->sample.kind == SAMPLE_NONE ||
+        (writer->sample.kind == SAMPLE_GIVEN && !field->given))
         return;
-    push_anchored(posing, is_lone ? posing->tween->target : field->key);
+    push_anchored(writer, is_value_tween ? writer->tween->target : field->key);
     if (is_number)
-        push_number_in_pose(posing, index);
+        push_number_sample(writer, index);
     else
-        push_vector_in_pose(posing, index);
-    if (UNLIKELY(may_be_copy) && is_number) note_value_before(posing, container, index);
-    if (UNLIKELY(!field->taken || player_stopped(posing->player)))
+        push_vector_sample(writer, index);
+    if (UNLIKELY(may_be_copy) && is_number) note_value_before(writer, container, index);
+    /* The arithmetic or the getter above may have taken the field, or stopped the player. */
+    if (UNLIKELY(!field->taken || player_stopped(writer->player)))
         lua_pop(L, 2);
-    else if (UNLIKELY(is_lone))
+    else if (UNLIKELY(is_value_tween))
         lua_call(L, 1, 0);
     else
         lua_settable(L, container);
 }
 
-/* Whether the container on top, which is popped, still has a value that was just written over in another. Two
- * vectors need not be comparable, so one always counts as missed. */
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as goals nest */
-static bool missed_a_write(const struct posing *posing, const struct field_detail *branch) {
-    lua_State *L = posing->player->L;
+/* Pops a container that has been read afresh, and returns whether it still has a value that was just written
+ * over. Vectors need not be comparable, so a write of one always counts as missed. */
+static bool missed_a_write(const struct writer *writer, const struct field_detail *branch) {
+    lua_State *L = writer->player->L;
     vm_need_stack(L, LUA_MINSTACK);
     int container = lua_gettop(L);
-    bool missed = false, present = can_have_fields(lua_type(L, container));
-    for (uint32_t i = 0; present && !missed && i < branch->branch.count; i++) {
+    bool missed = false, current = can_have_fields(lua_type(L, container));
+    for (uint32_t i = 0; current && !missed && i < branch->branch.count; i++) {
         uint32_t index = branch->branch.first + i;
-        const struct tween_field *field = &posing->tween->fields[index];
-        const struct field_detail *detail = &tween_details(posing->tween)[index];
+        const struct tween_field *field = &writer->tween->fields[index];
+        const struct field_detail *detail = &tween_details(writer->tween)[index];
         if (field->form == FORM_BRANCH) {
-            push_present(posing, container, index);
-            missed = missed_a_write(posing, detail);
+            push_current(writer, container, index);
+            missed = missed_a_write(writer, detail);
         } else if (field->form == FORM_VECTOR) {
             missed = field->taken;
         } else if (detail->number.changed) {
-            missed = push_present(posing, container, index) == LUA_TNUMBER &&
+            missed = push_current(writer, container, index) == LUA_TNUMBER &&
                      lua_tonumber(L, -1) == detail->number.before;
             lua_pop(L, 1);
         }
@@ -261,19 +298,20 @@ static int assign_back(lua_State *L) {
     return 0;
 }
 
-/* The container that was written to is on top. An owner that raises does not allow the assignment. */
-static NOINLINE void write_back_if_copy(const struct posing *posing, int owner, uint32_t index) {
-    lua_State *L = posing->player->L;
-    push_present(posing, owner, index);
+/* If the container on top, which has just been written, was only a copy, assigns it back to its owner. An
+ * owner that raises does not allow that, and its error is ignored. */
+static NOINLINE void write_back_if_copy(const struct writer *writer, int owner, uint32_t index) {
+    lua_State *L = writer->player->L;
+    push_current(writer, owner, index);
     if (lua_rawequal(L, -1, -2)) {
         lua_pop(L, 1);
         return;
     }
-    if (!missed_a_write(posing, &tween_details(posing->tween)[index]) || player_stopped(posing->player))
+    if (!missed_a_write(writer, &tween_details(writer->tween)[index]) || player_stopped(writer->player))
         return;
     lua_pushcfunction(L, assign_back);
     lua_pushvalue(L, owner);
-    push_anchored(posing, posing->tween->fields[index].key);
+    push_anchored(writer, writer->tween->fields[index].key);
     lua_pushvalue(L, -4);
     int status = lua_pcall(L, 3, 0, 0);
     if (status == LUA_ERRRUN)
@@ -282,52 +320,51 @@ static NOINLINE void write_back_if_copy(const struct posing *posing, int owner, 
         vm_raise_top(L);
 }
 
-static void pose_level(const struct posing *posing, int container, uint32_t first, uint32_t count,
-                       bool may_be_copy);
+static void write_container(const struct writer *writer, int container, uint32_t first, uint32_t count,
+                            bool may_be_copy);
 
-static bool has_own_field(const struct posing *posing, int container, uint32_t index) {
-    lua_State *L = posing->player->L;
+static bool has_own_field(const struct writer *writer, int container, uint32_t index) {
+    lua_State *L = writer->player->L;
     if (!lua_istable(L, container)) return false;
-    push_anchored(posing, posing->tween->fields[index].key);
+    push_anchored(writer, writer->tween->fields[index].key);
     bool has = lua_rawget(L, container) != LUA_TNIL;
     lua_pop(L, 1);
     return has;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as goals nest */
-static void pose_branch(const struct posing *posing, int owner, uint32_t index, bool may_be_copy) {
-    lua_State *L = posing->player->L;
-    const struct field_detail *detail = &tween_details(posing->tween)[index];
+static void write_branch(const struct writer *writer, int owner, uint32_t index, bool may_be_copy) {
+    lua_State *L = writer->player->L;
+    const struct field_detail *detail = &tween_details(writer->tween)[index];
     vm_need_stack(L, LUA_MINSTACK);
-    if (can_have_fields(push_present(posing, owner, index))) {
-        /* A getter that gives the same container as last time does not copy. */
+    if (can_have_fields(push_current(writer, owner, index))) {
+        /* A getter that returns the same container as last time does not make copies. */
         bool is_new = lua_topointer(L, -1) != detail->branch.address;
-        if (is_new) tween_change_container(posing->player->rt, L, posing->tween, index);
-        bool suspect = is_new && posing->pose.kind != POSE_NONE && !has_own_field(posing, owner, index);
-        pose_level(posing, lua_gettop(L), detail->branch.first, detail->branch.count, may_be_copy || suspect);
-        if (suspect && !player_stopped(posing->player)) write_back_if_copy(posing, owner, index);
+        if (is_new) tween_change_container(writer->player->rt, L, writer->tween, index);
+        bool may_copy = is_new && writer->sample.kind != SAMPLE_NONE && !has_own_field(writer, owner, index);
+        write_container(writer, lua_gettop(L), detail->branch.first, detail->branch.count,
+                        may_be_copy || may_copy);
+        if (may_copy && !player_stopped(writer->player)) write_back_if_copy(writer, owner, index);
     }
     lua_pop(L, 1);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as goals nest */
-static void pose_level(const struct posing *posing, int container, uint32_t first, uint32_t count,
-                       bool may_be_copy) {
-    for (uint32_t i = first; i < first + count && !player_stopped(posing->player); i++) {
-        if (posing->tween->fields[i].form == FORM_BRANCH)
-            pose_branch(posing, container, i, may_be_copy);
+static void write_container(const struct writer *writer, int container, uint32_t first, uint32_t count,
+                            bool may_be_copy) {
+    for (uint32_t i = first; i < first + count && !player_stopped(writer->player); i++) {
+        if (writer->tween->fields[i].form == FORM_BRANCH)
+            write_branch(writer, container, i, may_be_copy);
         else
-            pose_leaf(posing, container, i, may_be_copy);
+            write_leaf(writer, container, i, may_be_copy);
     }
 }
 
-NOINLINE void tween_strike_pose(const struct player *player, struct tween *tween, struct pose pose) {
+NOINLINE void tween_write(const struct player *player, struct tween *tween, struct sample sample) {
     if (tween->style == STYLE_NATIVE) {
-        native_tween_write(tween, pose);
+        native_tween_write(tween, sample);
         return;
     }
-    struct posing posing = {player, tween, pose};
-    push_anchored(&posing, tween->target);
-    pose_level(&posing, lua_gettop(player->L), 0, tween->top_count, false);
+    struct writer writer = {player, tween, sample};
+    push_anchored(&writer, tween->target);
+    write_container(&writer, lua_gettop(player->L), 0, tween->root_count, false);
     lua_pop(player->L, 1);
 }
