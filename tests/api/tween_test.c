@@ -111,3 +111,33 @@ RUNTIME_TEST(tweens, refuse_the_seeks_that_those_of_lua_refuse) {
     step(30);
     cr_assert(fabs(value - 0.5) < 1e-9);
 }
+
+RUNTIME_TEST(tweens, a_number_at_the_start_of_a_userdata_is_not_that_target) {
+    double *value = lua_newuserdatauv(L, sizeof *value, 0);
+    *value = 0;
+    lua_setglobal(L, "body");
+    OK(corort_tween_double(rt, value, 1, 1, NULL, NULL, NULL));
+    spawn("local fields = { x = 0 }\n"
+          "debug.setmetatable(body, { __index = fields, __newindex = fields })\n"
+          "rt.tween(body, 1, { x = 1 }, { overwrite = true })\n"
+          "note(rt.kill_tweens(body))");
+    NOTED("1");
+    run_to_end();
+    cr_assert_eq(*value, 1);
+}
+
+RUNTIME_TEST(tweens, of_both_languages_move_in_the_order_of_their_starts) {
+    static const char script[] = "rt.tween({ x = 0 }, 1, { x = 1 })\n"
+                                 "rt.tween_value(0, 1, 1, function() note 'lua' end)";
+    double values[4] = {0};
+    for (size_t i = 0; i < 4; i += 2) {
+        OK(corort_tween_double(rt, &values[i], 60, 1, NULL, NULL, NULL));
+        OK(corort_tween_double(rt, &values[i + 1], 60, 1, &(corort_tween_options){.on_update = note_user},
+                               OPTIONS(.user = "c"), NULL));
+        spawn(script);
+    }
+    step(2);
+    NOTED("c lua c lua c lua c lua");
+    for (size_t i = 0; i < 4; i++) cr_assert_float_eq(values[i], 2, 1e-9);
+    OK(corort_kill_all(rt, NULL, CORORT_SEGMENT_DEFAULT));
+}

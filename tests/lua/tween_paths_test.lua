@@ -233,6 +233,37 @@ t.case("a tween deep in plain tables moves frame after frame, and follows a chan
   t.near(ship.m.m.z, 20)
 end)
 
+t.case("a field that leaves its table is then written through the metatable, whatever its key", function()
+  for _, key in ipairs { "x", 1, ("long"):rep(20) } do
+    local behind, asked = {}, 0
+    local flat, inner = { [key] = 0 }, { [key] = 0 }
+    local function ease(time)
+      asked = asked + 1
+      return time
+    end
+    local tweens = {
+      rt.tween(flat, 1, { [key] = 60 }, { ease = ease }),
+      rt.tween({ inner = inner }, 1, { inner = { [key] = 120 } }),
+    }
+    t.frames(5)
+    for i = 1, 100 do flat["other " .. i], inner["other " .. i] = i, i end -- both tables are rehashed
+    t.frames(5)
+    t.near(flat[key], 10)
+    t.near(inner[key], 20)
+    for _, container in ipairs { flat, inner } do
+      container[key] = nil
+      setmetatable(container, { __newindex = function(_, _, value) behind[container] = value end })
+    end
+    t.frames(1)
+    t.near(behind[flat], 11)
+    t.near(behind[inner], 22)
+    t.equal(asked, 11)
+    rt.wait(rt.all(tweens))
+    t.equal(behind[flat], 60)
+    t.equal(rawget(flat, key), nil)
+  end
+end)
+
 t.case("any script that a tween runs may do anything to any tween", function()
   for seed = 1, t.big(150) do
     math.randomseed(seed)
