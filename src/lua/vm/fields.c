@@ -7,18 +7,20 @@ static int push_table_and_value(lua_State *store, anchor table, anchor key) {
     return lua_rawget(store, -2);
 }
 
-/* If the table has the field, pushes the table and the key on the store. A write to a field that is already
- * there cannot allocate. */
+/* If the table has the field, leaves the table, the old value and the key on the store. A write to a field
+ * that is already there cannot allocate. */
 static bool begin_write(lua_State *store, anchor table, anchor key) {
-    bool found = push_table_and_value(store, table, key) != LUA_TNIL;
-    lua_pop(store, found ? 1 : 2);
-    if (found) lua_rawgeti(store, KEPT_ANCHORS, key);
-    return found;
+    if (push_table_and_value(store, table, key) == LUA_TNIL) {
+        lua_pop(store, 2);
+        return false;
+    }
+    lua_rawgeti(store, KEPT_ANCHORS, key);
+    return true;
 }
 
 static bool end_write(lua_State *store) {
-    lua_rawset(store, -3);
-    lua_pop(store, 1);
+    lua_rawset(store, -4);
+    lua_pop(store, 2);
     return true;
 }
 
