@@ -1,7 +1,7 @@
 #include "api/by_id.h"
 
 #include "lua/kinds/native/ids.h"
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/tray.h"
 #include "lua/runtime/handle_table.h"
 #include "lua/runtime/words.h"
 

@@ -1,7 +1,7 @@
 /* Between ids and Lua values, and outcomes. */
 #include "api/by_id.h"
 #include "lua/kinds/native/ids.h"
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/tray.h"
 #include "lua/runtime/outcome.h"
 
 static int push_by_id(lua_State *L) {

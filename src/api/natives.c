@@ -1,7 +1,7 @@
 /* What a native task or a callback asks about its own call, and the combinators that it waits for. */
 #include "api/start.h"
 #include "lua/kinds/native/native_task.h"
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/tray.h"
 
 static corort_status find_call(corort *rt, struct native_call **call) {
     if (!rt) return CORORT_ERROR_ARGUMENT;

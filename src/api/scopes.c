@@ -3,7 +3,7 @@
 #include "core/motion.h"
 #include "core/tree.h"
 #include "lua/kinds/native/ids.h"
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/tray.h"
 
 #include <math.h>
 

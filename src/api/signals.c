@@ -2,8 +2,8 @@
 #include "api/start.h"
 #include "lua/kinds/channel.h"
 #include "lua/kinds/native/ids.h"
-#include "lua/kinds/native/tray.h"
 #include "lua/kinds/native/waits.h"
+#include "lua/kinds/tray.h"
 
 #include <math.h>
 

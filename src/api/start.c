@@ -2,7 +2,7 @@
 
 #include "lua/driver/frame.h"
 #include "lua/kinds/native/ids.h"
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/tray.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/words.h"

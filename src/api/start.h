@@ -4,7 +4,7 @@
 #define CORORT_API_START_H
 
 #include "api/by_id.h"
-#include "lua/kinds/native/callbacks.h"
+#include "lua/kinds/callbacks.h"
 #include "lua/runtime/options.h"
 
 struct start {

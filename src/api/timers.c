@@ -1,9 +1,9 @@
 /* Timers and tweens with C callbacks, and their methods by id. */
 #include "api/start.h"
 #include "lua/kinds/native/ids.h"
-#include "lua/kinds/native/tray.h"
 #include "lua/kinds/native/waits.h"
 #include "lua/kinds/timer.h"
+#include "lua/kinds/tray.h"
 #include "lua/kinds/tween/native.h"
 
 #include <math.h>

@@ -12,9 +12,6 @@
 #define USE_POOL true
 #endif
 
-/* The collector frees the newest first, so it mostly goes down through a page. */
-enum { SWEPT_AHEAD = 8 };
-
 enum { ALLOWANCE_STEP = 16 << 10, GRACE_BYTES = 1 << 20, FALL_WORTH_A_TRIM = 16 << 20 };
 
 void *memory_resize(const struct memory *memory, void *block, size_t old_size, size_t new_size) {
@@ -174,7 +171,6 @@ void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size) {
         }
     } else if (block && !new_size && old_size - 1 < heap->quick_size && pool_try_give(block)) {
         heap->bytes -= old_size;
-        prefetch_near(block, -SWEPT_AHEAD * (ptrdiff_t)old_size);
         return NULL;
     } else if (!block && !new_size) { /* a table's missing array */
         return NULL;

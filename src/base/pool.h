@@ -65,7 +65,6 @@ static inline size_t pool_class(size_t size) {
 static inline void *pool_page_take(struct pool_page *page) {
     void *block = page->free;
     page->free = *(void **)block;
-    PREFETCH(page->free);
     page->used++;
     return block;
 }

@@ -53,13 +53,6 @@ static inline void *slab_take_used(struct slab *slab) {
     return record;
 }
 
-/* The record that slab_take_used will give after so many others, or NULL. */
-static inline void *slab_peek(const struct slab *slab, int others) {
-    void *record = slab->free;
-    while (others-- && record) record = *(void **)record;
-    return record;
-}
-
 static inline void slab_give(struct slab *slab, void *record) {
     *(void **)record = slab->free;
     slab->free = record;

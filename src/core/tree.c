@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { CLOCKS_FOR_A_BASE = 1024, NODES_MADE_AT_ONCE = 4 };
+enum { CLOCKS_FOR_A_BASE = 1024 };
 
 _Static_assert(offsetof(struct node, link) == 0, "a slab chains free records through their first word");
 
@@ -45,7 +45,6 @@ struct node *node_create(struct scheduler *scheduler, struct node *parent, enum 
     struct node *node = slab_take_used(&scheduler->nodes);
     if (UNLIKELY(!node || scheduler->check_generation) && !(node = take_slot_slowly(scheduler, node)))
         return NULL;
-    prefetch_node(slab_peek(&scheduler->nodes, NODES_MADE_AT_ONCE - 1));
     list_init(&node->link);
     node->deadline = 0;
     node->carry = 0;

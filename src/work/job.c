@@ -166,7 +166,6 @@ static void run_in_pool(struct hub *hub, struct request *request) {
     for (size_t done = 0; !orphan && hub->queued_legs && !request_is_over(hub, done, &began); done++) {
         struct corort_job *job = job_of_post(hub->queued.next);
         leave_line_locked(job);
-        if (hub->queued_legs) job_prefetch(job_of_post(hub->queued.next));
         /* The last leg's mail must not wait for this one, and other threads may be idle for want of requests.
          */
         if (done || (hub->queued_legs && !hub->waiting_requests)) hub_ring_locked(hub);

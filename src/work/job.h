@@ -67,12 +67,6 @@ struct corort_job {
     double done, total;
 };
 
-/* Fetches what goes between the cores, of the job and of the record around it. Takes any address. */
-static inline void job_prefetch(const struct corort_job *job) {
-    for (ptrdiff_t offset = 0; offset < (ptrdiff_t)8 * CACHE_LINE; offset += CACHE_LINE)
-        prefetch_near(job, (ptrdiff_t)offsetof(struct corort_job, hub) + offset);
-}
-
 /* Takes a job whose fields from `hub` to `is_traced` are set, and later ones zero. False if the system
  * refuses. */
 bool job_open(struct corort_job *job);

@@ -148,6 +148,10 @@ static int destroy(void) {
 }
 
 BARE_TEST(forked_child, can_destroy_a_busy_runtime_and_the_parent_goes_on) {
+#ifdef __SANITIZE_ADDRESS__
+    cr_skip_test(
+        "AddressSanitizer's allocator can stay locked in a child that was forked while a thread used it");
+#endif
     open_watched();
     spawn("rt.work(" SPIN ") rt.work({ dedicated = true }, " SPIN ")\n"
           "local gate = rt.channel()\n"

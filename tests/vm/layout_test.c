@@ -18,7 +18,6 @@ static void *allocate(void *user, void *block, size_t old_size, size_t new_size)
 int main(int count, char **arguments) {
     bool expected = count < 2 || strcmp(arguments[1], "none") != 0, fixed_seed = false;
     layout_check();
-    struct internals internals = internals_find();
     struct global_state global_state = global_state_find();
     lua_close(vm_new_fixed_state(allocate, NULL, &fixed_seed));
     const struct {

@@ -170,15 +170,13 @@ static lua_State *suspended(lua_State *L, const char *script) {
 
 Test(shortcuts, only_a_coroutine_with_nothing_to_close_is_emptied) {
     layout_check();
-    struct internals internals = internals_find();
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);
-    cr_assert_not(internals_empty_thread(
-        internals, suspended(L, "local n = 1 f = function() return n end coroutine.yield()")));
     cr_assert_not(
-        internals_empty_thread(internals, suspended(L, "local _ <close> = io.tmpfile() coroutine.yield()")));
+        thread_try_to_empty(suspended(L, "local n = 1 f = function() return n end coroutine.yield()")));
+    cr_assert_not(thread_try_to_empty(suspended(L, "local _ <close> = io.tmpfile() coroutine.yield()")));
     lua_State *thread = suspended(L, "xpcall(coroutine.yield, os.exit, 1, 2)");
-    cr_assert_eq(internals_empty_thread(internals, thread), SHORTCUTS_ARE_BUILT);
+    cr_assert_eq(thread_try_to_empty(thread), SHORTCUTS_ARE_BUILT);
     if (SHORTCUTS_ARE_BUILT) {
         int results;
         cr_assert(lua_status(thread) == LUA_OK && lua_gettop(thread) == 0);

@@ -1,7 +1,7 @@
 #include "lua/driver/stats.h"
 
-#include "lua/kinds/native/tray.h"
 #include "lua/kinds/task/coroutine_pool.h"
+#include "lua/kinds/tray.h"
 #include "lua/runtime/report.h"
 
 #include <stdlib.h>

@@ -132,10 +132,6 @@ static void launch(lua_State *L, struct options *options, const corort_job_optio
         vm_raise_memory(L);
     }
     memset(&job->base.hub, 0, offsetof(struct script_job, lodging) - offsetof(struct script_job, base.hub));
-    /* For the next job: what crosses the cores, its link among the spares, and its link in the hub. */
-    job_prefetch(hub->spare_jobs.first);
-    PREFETCH(hub->spare_jobs.first);
-    prefetch_near(hub->spare_jobs.first, offsetof(struct corort_job, link));
     job->base.hub = hub;
     job->base.run = native ? run_native : worker_run;
     job->base.free = free_record;

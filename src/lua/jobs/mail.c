@@ -54,10 +54,8 @@ void mail_open(struct corort *rt, lua_State *L, struct post *post, bool closing)
 
 static void open_all(struct corort *rt, lua_State *L, bool closing) {
     struct list *collected = &rt->vm.hub->collected;
-    while (!list_empty(collected)) {
-        prefetch_near(collected->next->next, 0);
+    while (!list_empty(collected))
         mail_open(rt, L, CONTAINER_OF(list_pop(collected), struct post, link), closing);
-    }
 }
 
 void mail_deliver(struct corort *rt, lua_State *L) {

@@ -91,7 +91,7 @@ void patches_watch(struct vm *vm, lua_State *L) {
 /* A hash of the functions in the table on top, in their order there; 0 if it has too many fields to look at.
  * The record keeps the originals alive, so no other function can have the address of one. */
 static uint64_t shape_of(lua_State *L, size_t functions) {
-    uint64_t shape = lua_rawlen(L, -1) ? 0 : internals_hash_fields(L, 1U << LUA_TFUNCTION);
+    uint64_t shape = lua_rawlen(L, -1) ? 0 : table_hash_fields(L, 1U << LUA_TFUNCTION);
     if (shape) return shape;
     size_t left = functions + MOST_OTHER_FIELDS;
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
@@ -154,7 +154,7 @@ static bool may_package_differ(struct vm *vm, lua_State *L) {
     uint64_t shape = 0, before = vm->copier->modules.package_shape;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         vm_push_kept(vm, L, tables[i]);
-        uint64_t part = internals_hash_fields(L, ~(1U << LUA_TNIL));
+        uint64_t part = table_hash_fields(L, ~(1U << LUA_TNIL));
         lua_pop(L, 1);
         if (!part) return true;
         shape = hash_word(shape, part);

@@ -118,7 +118,7 @@ static bool close_thread(struct script_job *job, lua_State *L, lua_State *thread
         guard_adopt(guard, thread);
     }
     guard_switch(guard, thread);
-    bool failed = guard_close_thread(guard, thread, L) != LUA_OK;
+    bool failed = guard_close_thread(thread, L) != LUA_OK;
     guard_switch(guard, L);
     guard->deadline = 0;
     if (failed) lua_xmove(thread, L, 1);

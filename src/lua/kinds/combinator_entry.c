@@ -339,13 +339,9 @@ static void prefetch_decided(const struct corort *rt, const struct list *decided
     if (later->newer) prefetch_node(later->newer);
     const struct object *combinator = object_of(node_of_link(next)->parent);
     prefetch_node(combinator->node.parent);
-    prefetch_handle(tally_of(combinator)->handle);
+    prefetch_userdata(tally_of(combinator)->handle);
     vm_prefetch_item(&rt->vm, KEPT_HANDLES, handle_slot(combinator));
     vm_prefetch_item(&rt->vm, KEPT_ANCHORS, object_of(node_of_link(next))->subject);
-    struct node *loser = node_of_link(next)->newer;
-    if (!loser || loser->kind != NODE_TASK) return;
-    prefetch_block(coroutine_of(object_of(loser))->thread, sizeof(struct raw_thread));
-    prefetch_surroundings(rt, object_of(loser));
 }
 
 static FLATTEN void entry_run(struct corort *rt, lua_State *L, struct object *entry) {

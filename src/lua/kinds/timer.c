@@ -118,7 +118,7 @@ static void timer_run_in_pass(struct corort *rt, lua_State *L, struct object *ti
         prefetch_node(ready->slots[ready->head + TIMERS_AHEAD].node);
         const struct object *soon = object_of(ready->slots[ready->head + TIMERS_AHEAD / 2].node);
         prefetch_surroundings(rt, soon);
-        if (soon->node.kind == NODE_TIMER) prefetch_handle(timer_of(soon)->handle);
+        if (soon->node.kind == NODE_TIMER) prefetch_userdata(timer_of(soon)->handle);
     }
     timer_run(rt, L, timer);
 }

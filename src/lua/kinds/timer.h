@@ -2,7 +2,7 @@
 #ifndef CORORT_LUA_KINDS_TIMER_H
 #define CORORT_LUA_KINDS_TIMER_H
 
-#include "lua/kinds/native/callbacks.h"
+#include "lua/kinds/callbacks.h"
 
 /* Has the host's callbacks ended with the timer. If the timer was refreshed, those that it had before end
  * now, as cancelled. */

@@ -127,13 +127,11 @@ static int continue_foreign(lua_State *L, int status, lua_KContext context) {
     return lua_yieldk(L, 0, context, continue_foreign);
 }
 
-NOINLINE void guard_foreign_yield(struct corort *rt, struct object *task, lua_State *thread, int height) {
-    const struct internals *internals = &rt->vm.guard.internals;
+NOINLINE void guard_foreign_yield(struct object *task, lua_State *thread, int height) {
     task->node.flags |= NODE_KNOWN_TO_C;
     task->stack_height = (uint32_t)height;
-    task->continuation = internals_set_continuation(internals, thread, continue_foreign, NULL);
-    if (!task->continuation)
-        internals_set_continuation(internals, thread, return_after_wait, &(lua_KContext){height});
+    task->continuation = thread_set_continuation(thread, continue_foreign, NULL);
+    if (!task->continuation) thread_set_continuation(thread, return_after_wait, &(lua_KContext){height});
 }
 
 static int refuse_start(lua_State *L) {

@@ -26,18 +26,17 @@ int refuse_resume(lua_State *L, int height, lua_KFunction continuation);
 /* The continuation of most waits. Its context is the height of its stack, and it returns what lies above. */
 int return_after_wait(lua_State *L, int status, lua_KContext height);
 
-void guard_foreign_yield(struct corort *rt, struct object *task, lua_State *thread, int height);
+void guard_foreign_yield(struct object *task, lua_State *thread, int height);
 
 /* Gives a check to a task that has yielded `values` in some function that is not the library's. */
-static ALWAYS_INLINE void guard_yield(struct corort *rt, struct object *task, lua_State *thread, int values) {
-    const struct internals *internals = &rt->vm.guard.internals;
-    lua_CFunction function = internals_yielding_function(internals, thread);
+static ALWAYS_INLINE void guard_yield(struct object *task, lua_State *thread, int values) {
+    lua_CFunction function = thread_yielding_function(thread);
     lua_KContext height = lua_gettop(thread) - values;
     if (UNLIKELY(!function)) return;
-    if (LIKELY(function == internals->yield))
-        internals_set_continuation(internals, thread, return_after_wait, &height);
+    if (LIKELY(is_lua_yield(function)))
+        thread_set_continuation(thread, return_after_wait, &height);
     else
-        guard_foreign_yield(rt, task, thread, (int)height);
+        guard_foreign_yield(task, thread, (int)height);
 }
 
 /* A task that has yet to begin has no continuation, so a function that checks lies above its own. The first

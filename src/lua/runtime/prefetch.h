@@ -7,6 +7,7 @@
 #define CORORT_LUA_RUNTIME_PREFETCH_H
 
 #include "lua/runtime/handle_table.h"
+#include "lua/vm/prefetch.h"
 
 enum { NODES_FETCHED_AHEAD = 12 };
 
@@ -23,12 +24,6 @@ static ALWAYS_INLINE void prefetch_surroundings(const struct corort *rt, const s
     prefetch_near(object->node.newer, offsetof(struct node, older));
     vm_prefetch_item(&rt->vm, KEPT_HANDLES, handle_slot(object));
     vm_prefetch_item(&rt->vm, KEPT_ANCHORS, object->body);
-}
-
-/* Lua's part of it comes first. */
-static ALWAYS_INLINE void prefetch_handle(const void *handle) {
-    prefetch_near(handle, -(ptrdiff_t)(sizeof(struct raw_userdata) + sizeof(union raw_user_value)));
-    PREFETCH(handle);
 }
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "lua/runtime/part.h"
 #include "lua/share/libraries.h"
+#include "lua/vm/fields.h"
 
 #include <string.h>
 
@@ -258,13 +259,10 @@ static NOINLINE void review(struct vm *vm, lua_State *L) {
     modules->sum = sum;
 }
 
-/* By address. False if only Lua can say. */
+/* Returns whether a field of `package` is still the string that was kept. It may say no when it cannot tell.
+ */
 static ALWAYS_INLINE bool has_same_path(const struct vm *vm, enum kept key, enum kept before) {
-    const struct raw_table *package = raw_object(vm->store, KEPT_PACKAGE, RAW_TABLE);
-    const struct raw_string *name = raw_object(vm->store, (int)key, RAW_SHORT_STRING);
-    const struct raw_field *field = package && name ? raw_find(package, name) : NULL;
-    return field && (field->tag & RAW_TYPE) == LUA_TSTRING &&
-           field->value.pointer == lua_topointer(vm->store, (int)before);
+    return field_is_known_to_hold(vm->store, KEPT_PACKAGE, (int)key, (int)before);
 }
 
 struct edition *modules_edition(struct vm *vm, lua_State *L, uint64_t frame) {

@@ -104,7 +104,7 @@ static int resume(lua_State *L) {
 
 static int close_guarded(lua_State *L, lua_State *thread) {
     struct visit visit = begin_visit(vm_of(L), thread);
-    int status = guard_close_thread(&vm_of(L)->guard, thread, L);
+    int status = guard_close_thread(thread, L);
     end_visit(vm_of(L), visit);
     if (status != LUA_OK) lua_xmove(thread, L, 1);
     return status;
@@ -153,7 +153,7 @@ static int call_wrapped(lua_State *L) {
     struct guard *guard = &vm_of(L)->guard;
     /* Without the internals, one that the guard ended has lost its hooks, and its cleanups could not be
      * stopped. */
-    if (status > LUA_YIELD && (guard->internals.handler || !guard_is_tripped(guard)))
+    if (status > LUA_YIELD && (threads_can_be_reset() || !guard_is_tripped(guard)))
         status = close_guarded(L, thread);
     if (status != LUA_ERRMEM && lua_type(L, -1) == LUA_TSTRING) {
         luaL_where(L, 1);

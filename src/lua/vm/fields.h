@@ -63,6 +63,15 @@ static inline bool field_holds_table(const struct vm *vm, struct field_ref field
     return slot && slot->tag == RAW_TABLE && slot->value.pointer == inner;
 }
 
+/* Returns whether the table at the index `table` has, under the string at `key`, the very string at `value`.
+ * Without shortcuts it always returns false. */
+static ALWAYS_INLINE bool field_is_known_to_hold(lua_State *L, int table, int key, int value) {
+    const struct raw_table *raw = raw_object(L, table, RAW_TABLE);
+    const struct raw_string *name = raw_object(L, key, RAW_SHORT_STRING);
+    const struct raw_field *slot = raw && name ? raw_find(raw, name) : NULL;
+    return slot && (slot->tag & RAW_TYPE) == LUA_TSTRING && slot->value.pointer == lua_topointer(L, value);
+}
+
 /* ---- Reading a small table of numbers ---- */
 
 /* An opaque position in a table. It is valid only until a script runs or the table changes. */

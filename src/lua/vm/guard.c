@@ -116,7 +116,7 @@ static void trip_and_alert(struct guard *guard, lua_State *L) {
 
 static _Noreturn void raise_past_handlers(struct guard *guard, lua_State *L) {
     /* Lua itself keeps only this error from the handler of an xpcall. */
-    if (!internals_prepare_to_unwind(guard->internals, L)) vm_raise_memory(L);
+    if (!thread_prepare_to_unwind(L)) vm_raise_memory(L);
     guard_push_reason(guard, L, RELAXED_LOAD(guard->unwind) || guard->deadline);
     vm_raise_top(L);
 }
@@ -275,8 +275,8 @@ bool guard_has_hook_of(lua_State *thread) {
     return lua_gethook(thread) == hook;
 }
 
-int guard_close_thread(const struct guard *guard, lua_State *thread, lua_State *from) {
-    internals_prepare_to_close(guard->internals, thread, from);
+int guard_close_thread(lua_State *thread, lua_State *from) {
+    thread_prepare_to_close(thread, from);
     return vm_close_thread(thread, from);
 }
 

@@ -55,7 +55,6 @@ struct guard {
     struct slice *slice;           /* a job's */
     lua_State *relay;              /* a script's own coroutine, whose resumers can all yield for a slice */
     void (*on_alert)(struct guard *guard); /* if set, the hook calls it first */
-    struct internals internals;
     struct guard *outer; /* the thread's guard before this one: a script may step another runtime */
     atomic_uint entered[GUARD_LEVELS]; /* the tick at which each level began */
     char where[WHERE_SIZE];            /* "file:line: " of the last trip */
@@ -106,7 +105,7 @@ void guard_note_recursion(struct guard *guard);
 void guard_push_reason(const struct guard *guard, lua_State *L, bool interrupted);
 
 /* Runs a coroutine's <close> variables so that they can be stopped. Returns as vm_close_thread. */
-int guard_close_thread(const struct guard *guard, lua_State *thread, lua_State *from);
+int guard_close_thread(lua_State *thread, lua_State *from);
 
 /* Stops every level that is running. For a signal handler on the guard's thread. */
 void guard_unwind(struct guard *guard);

@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "base/hash.h"
+#include "base/process.h"
 #include "lua/vm/specimen.h"
 
 #include <string.h>
@@ -11,6 +12,8 @@ enum {
     MOST_FIELD_BITS = 12,
     FLAG_BYTES = 8, /* after the first pointer */
 };
+
+struct internals internals;
 
 struct probe {
     struct specimen specimen;
@@ -51,8 +54,9 @@ static int look_in_call(lua_State *L) {
         candidates++;
     }
     lua_pushboolean(L, candidates == 1 && c_depth_of(L, probe->found.c_depth) == 1 &&
-                           has_handler(L, probe->found.handler) && !internals_can_yield(&probe->found, L) &&
-                           internals_can_yield(&probe->found, lua_newthread(L)));
+                           has_handler(L, probe->found.handler) &&
+                           internals_c_calls(L, probe->found.c_depth) > UINT16_MAX &&
+                           internals_c_calls(lua_newthread(L), probe->found.c_depth) <= UINT16_MAX);
     return 1;
 }
 
@@ -129,7 +133,7 @@ static int find_continuation(lua_State *L) {
     return 0;
 }
 
-struct internals internals_find(void) {
+static struct internals find_internals(void) {
     struct probe probe = {0};
     lua_State *L = specimen_open(&probe.specimen);
     if (!L) return (struct internals){0};
@@ -147,7 +151,18 @@ struct internals internals_find(void) {
     return probe.found;
 }
 
-NOINLINE lua_CFunction internals_yielding_function_slowly(lua_State *thread) {
+void layout_check(void) {
+    static bool checked;
+    process_lock();
+    if (!checked) {
+        layout_holds = SHORTCUTS_ARE_BUILT && layout_is_as_expected();
+        internals = find_internals();
+    }
+    checked = true;
+    process_unlock();
+}
+
+NOINLINE lua_CFunction thread_yielding_function_slowly(lua_State *thread) {
     lua_Debug frame;
     if (!lua_getstack(thread, 0, &frame) || !lua_checkstack(thread, 1)) return NULL;
     lua_getinfo(thread, "f", &frame);
@@ -156,17 +171,16 @@ NOINLINE lua_CFunction internals_yielding_function_slowly(lua_State *thread) {
     return function;
 }
 
-bool internals_prepare_to_unwind(struct internals internals, lua_State *thread) {
+bool thread_prepare_to_unwind(lua_State *thread) {
     if (!internals.handler) return false;
     *byte_at(thread, internals.hooks_allowed) = 1;
     memset(byte_at(thread, internals.handler), 0, sizeof(ptrdiff_t));
     return true;
 }
 
-bool internals_empty_thread(struct internals internals, lua_State *thread) {
+bool thread_try_to_empty(lua_State *thread) {
     struct raw_thread *raw = raw_thread_of(thread);
-    if (!HAS_SHORTCUTS || raw->upvalues || raw->to_close != raw->stack ||
-        !internals_prepare_to_unwind(internals, thread))
+    if (!HAS_SHORTCUTS || raw->upvalues || raw->to_close != raw->stack || !thread_prepare_to_unwind(thread))
         return false;
     raw->call = &raw->first_call;
     raw->top = raw->stack + 1;
@@ -174,13 +188,13 @@ bool internals_empty_thread(struct internals internals, lua_State *thread) {
     return true;
 }
 
-void internals_prepare_to_close(struct internals internals, lua_State *thread, lua_State *from) {
-    if (!internals_prepare_to_unwind(internals, thread)) return;
+void thread_prepare_to_close(lua_State *thread, lua_State *from) {
+    if (!thread_prepare_to_unwind(thread)) return;
     uint32_t depth = c_depth_of(from, internals.c_depth);
     memcpy(byte_at(thread, internals.c_depth), &depth, sizeof depth);
 }
 
-uint64_t internals_hash_fields(lua_State *L, unsigned types) {
+uint64_t table_hash_fields(lua_State *L, unsigned types) {
     if (!HAS_SHORTCUTS) return 0;
     const struct raw_table *table = lua_topointer(L, -1);
     if (table->field_bits > MOST_FIELD_BITS) return 0;

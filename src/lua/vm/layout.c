@@ -1,6 +1,5 @@
 #include "lua/vm/layout.h"
 
-#include "base/process.h"
 #include "lua/vm/specimen.h"
 
 /* In an amalgamation, shortcuts.h may stand in for the calls here. It makes Lua's own until this is set. */
@@ -213,7 +212,7 @@ static int look_at_layout(lua_State *L) {
     return 1;
 }
 
-static bool layout_is_as_expected(void) {
+bool layout_is_as_expected(void) {
     struct specimen specimen = {0};
     lua_State *L = specimen_open(&specimen);
     if (!L) return false;
@@ -222,13 +221,4 @@ static bool layout_is_as_expected(void) {
     bool holds = lua_pcall(L, 0, 1, 0) == LUA_OK && lua_toboolean(L, -1);
     lua_close(L);
     return holds;
-}
-
-void layout_check(void) {
-    static bool checked;
-    if (!SHORTCUTS_ARE_BUILT) return;
-    process_lock();
-    if (!checked) layout_holds = layout_is_as_expected();
-    checked = true;
-    process_unlock();
 }

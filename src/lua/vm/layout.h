@@ -17,8 +17,8 @@ extern HIDDEN bool layout_holds;
 
 #define HAS_SHORTCUTS (SHORTCUTS_ARE_BUILT && LIKELY(layout_holds))
 
-/* For any thread, before it first uses Lua. */
-void layout_check(void);
+/* Tests the layout in a state of its own. Only layout_check calls it. */
+bool layout_is_as_expected(void);
 
 enum {
     RAW_TYPE = 15, /* the bits that are one of Lua's public types */
@@ -73,17 +73,6 @@ struct MAY_ALIAS raw_thread {
     void *links[3];
     struct raw_call first_call;
 };
-
-/* What a resume touches: the fields before its first call, and the count of C calls and the hook's mask after
- * it. Being wrong here would only be slow. */
-static ALWAYS_INLINE void prefetch_thread(const lua_State *L) {
-    enum { AFTER_CALL = offsetof(struct raw_thread, first_call) + 8 * sizeof(void *) };
-    prefetch_near(L, offsetof(struct raw_thread, flags));
-    prefetch_near(L, offsetof(struct raw_thread, upvalues));
-    prefetch_near(L, offsetof(struct raw_thread, first_call) - 1);
-    prefetch_near(L, AFTER_CALL + 2 * sizeof(void *));
-    prefetch_near(L, AFTER_CALL + 4 * sizeof(void *));
-}
 
 struct MAY_ALIAS raw_string {
     void *next;

@@ -73,10 +73,9 @@ static NOINLINE struct site find_caller(struct sites *sites, struct heap *heap, 
     lua_Debug frame;
     if (!vm_find_line(L, 1, &frame)) return (struct site){0};
     struct site site = site_at(sites, heap, L, &frame, frame.currentline);
-    const struct internals *internals = &sites->vm->guard.internals;
-    const struct raw_call *call = internals_lua_call(internals, L);
+    const struct raw_call *call = internals_lua_call(L);
     if (!call || call != vm_call_address(&frame) || site.source > LASTING_SOURCES) return site;
-    uintptr_t instruction = internals_instruction(internals, call);
+    uintptr_t instruction = internals_instruction(call);
     size_t slot = instruction / 4 % RECENT_CALLS;
     sites->calls[slot] = (struct recent_call){instruction, site};
     lua_getinfo(L, "f", &frame);
@@ -85,10 +84,9 @@ static NOINLINE struct site find_caller(struct sites *sites, struct heap *heap, 
 }
 
 struct site site_of_caller(struct sites *sites, struct heap *heap, lua_State *L) {
-    const struct internals *internals = &sites->vm->guard.internals;
-    const struct raw_call *call = internals_lua_call(internals, L);
+    const struct raw_call *call = internals_lua_call(L);
     if (UNLIKELY(!call)) return find_caller(sites, heap, L);
-    uintptr_t instruction = internals_instruction(internals, call);
+    uintptr_t instruction = internals_instruction(call);
     size_t slot = instruction / 4 % RECENT_CALLS;
     bool is_known = sites->calls[slot].instruction == instruction &&
                     vm_item_type(sites->vm, KEPT_CALLERS, slot + 1) != LUA_TNIL;

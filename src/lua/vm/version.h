@@ -143,8 +143,7 @@ static inline bool vm_step_collector(lua_State *L) {
 
 #endif
 
-/* The one read of a private part of Lua: where it keeps a call that lua_getstack found. The address is only
- * ever prefetched, and only if vm_shows_calls found it sound when the runtime started. */
+/* Returns the address of the record of a call that lua_getstack found. The field is private to Lua. */
 static inline const void *vm_call_address(const lua_Debug *frame) {
     return frame->i_ci;
 }

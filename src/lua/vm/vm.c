@@ -83,7 +83,6 @@ void vm_open(lua_State *L, struct vm *vm) {
     if (!lua_checkstack(store, KEPT_METATABLES + TYPE_OTHER + LUA_MINSTACK)) vm_raise_memory(L);
     lua_settop(store, KEPT_METATABLES + TYPE_OTHER - 1);
     vm->store = store;
-    vm->guard.internals = internals_find();
     hooks_open(L);
     lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
     vm->main = lua_tothread(L, -1);
@@ -130,27 +129,6 @@ void *vm_add_state(struct vm *vm, lua_State *L, size_t size) {
     return state;
 }
 
-static const void *call_address_at(lua_State *L, int level) {
-    lua_Debug frame;
-    return lua_getstack(L, level, &frame) ? vm_call_address(&frame) : NULL;
-}
-
-static int compare_calls(lua_State *L) {
-    const void *caller = lua_touserdata(L, 1), *own = call_address_at(L, 0);
-    lua_pushboolean(L, caller && own && own != caller && call_address_at(L, 1) == caller);
-    return 1;
-}
-
-bool vm_shows_calls(lua_State *L) {
-    lua_pushcfunction(L, compare_calls);
-    lua_pushlightuserdata(L, (void *)call_address_at(L, 0));
-    lua_call(L, 1, 1);
-    bool shows = lua_toboolean(L, -1);
-    lua_pop(L, 1);
-    return shows;
-}
-
-/* A function without upvalues is called in this very call, so that its errors name it as they always do. */
 /* KEPT_REPLACED has a table of Lua's own functions under the name of each library. */
 void vm_replace(struct vm *vm, lua_State *L, const char *library, const char *name, lua_CFunction function,
                 lua_CFunction only_for) {
@@ -188,6 +166,7 @@ void vm_undo_replacements(struct vm *vm, lua_State *L) {
     lua_settop(L, loaded - 1);
 }
 
+/* A function without upvalues is called in this very call, so that its errors name it as they always do. */
 int vm_call_replaced(lua_State *L) {
     bool has_upvalues = lua_getupvalue(L, lua_upvalueindex(2), 1);
     lua_pop(L, has_upvalues);

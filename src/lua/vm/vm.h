@@ -137,9 +137,6 @@ struct vm *vm_check_slowly(lua_State *L);
 /* Zeroed memory for one module's own state, which lasts until vm_close. May raise. */
 void *vm_add_state(struct vm *vm, lua_State *L, size_t size);
 
-/* Whether vm_call_address tells calls apart. For inside a C function; may raise. */
-bool vm_shows_calls(lua_State *L);
-
 /* Puts `function` in the place of a function of one of Lua's libraries, if the state has that. With
  * `only_for`, any other function that it finds there stays. May raise. */
 void vm_replace(struct vm *vm, lua_State *L, const char *library, const char *name, lua_CFunction function,
@@ -185,7 +182,7 @@ static inline struct vm *vm_of(lua_State *L) {
  * way costs a fifth of asking Lua. NULL for any other caller. */
 static ALWAYS_INLINE struct vm *vm_of_yielder(lua_State *L) {
     struct guard *guard = RELAXED_LOAD(guard_of_thread);
-    if (UNLIKELY(!guard || guard->yielder != L || !internals_can_yield(&guard->internals, L))) return NULL;
+    if (UNLIKELY(!guard || guard->yielder != L || !thread_can_yield(L))) return NULL;
     return CONTAINER_OF(guard, struct vm, guard);
 }
 

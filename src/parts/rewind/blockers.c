@@ -1,6 +1,6 @@
 /* Finds what a restore could not undo, and names it. The list of outside references is kept here for that. */
-#include "lua/kinds/native/callbacks.h"
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/callbacks.h"
+#include "lua/kinds/tray.h"
 #include "lua/runtime/words.h"
 #include "lua/share/buffer.h"
 #include "lua/share/reclaim.h"

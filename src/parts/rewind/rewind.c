@@ -1,6 +1,6 @@
 /* The hooks of the rewind part, and its C API. */
 #include "api/call.h"
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/tray.h"
 #include "parts/rewind/finalizers.h"
 #include "parts/rewind/recording.h"
 

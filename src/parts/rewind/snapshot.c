@@ -1,5 +1,5 @@
 /* Taking a snapshot, restoring it and freeing it. */
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/tray.h"
 #include "lua/share/buffer.h"
 #include "lua/share/modules.h"
 #include "parts/rewind/finalizers.h"

@@ -71,6 +71,5 @@ void scripts_watch_loads(lua_State *L) {
     vm_replace(vm, L, LUA_GNAME, "load", load_and_note, NULL);
     vm_replace(vm, L, LUA_GNAME, "loadfile", load_and_note, NULL);
     /* Our dofile does not call the one that it replaces, so a host's own must stay. */
-    if (vm->guard.internals.dofile)
-        vm_replace(vm, L, LUA_GNAME, "dofile", dofile_and_note, vm->guard.internals.dofile);
+    if (stock_dofile()) vm_replace(vm, L, LUA_GNAME, "dofile", dofile_and_note, stock_dofile());
 }

@@ -1,6 +1,6 @@
 #include "lua/kinds/native/ids.h"
 
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/tray.h"
 #include "lua/runtime/handle_table.h"
 
 static const uint64_t FIRST_VALUE_ID = (uint64_t)1 << 62;

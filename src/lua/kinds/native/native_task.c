@@ -2,7 +2,7 @@
 
 #include "core/pass.h"
 #include "core/tree.h"
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/tray.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"
 #include "lua/runtime/handle_table.h"

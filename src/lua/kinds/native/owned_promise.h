@@ -3,7 +3,7 @@
 #ifndef CORORT_LUA_KINDS_NATIVE_OWNED_PROMISE_H
 #define CORORT_LUA_KINDS_NATIVE_OWNED_PROMISE_H
 
-#include "lua/kinds/native/callbacks.h"
+#include "lua/kinds/callbacks.h"
 
 /* For a new object of the kind. Raises before there is anything to settle, or not at all. */
 struct corort_promise *owned_promise_begin(struct corort *rt, lua_State *L, struct object *object);

@@ -2,7 +2,7 @@
 
 #include "lua/kinds/channel.h"
 #include "lua/kinds/native/ids.h"
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/tray.h"
 #include "lua/runtime/instruction.h"
 #include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"

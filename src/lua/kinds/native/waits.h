@@ -2,7 +2,7 @@
 #ifndef CORORT_LUA_KINDS_NATIVE_WAITS_H
 #define CORORT_LUA_KINDS_NATIVE_WAITS_H
 
-#include "lua/kinds/native/callbacks.h"
+#include "lua/kinds/callbacks.h"
 
 struct native_task {
     corort_native run;

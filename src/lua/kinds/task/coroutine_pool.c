@@ -3,10 +3,6 @@
 /* The collector walks every coroutine in one step, so the spare ones are kept few. */
 enum { MOST_SPARES = 4096 };
 
-void coroutine_pool_open(lua_State *L) {
-    coroutine_pool(vm_find(L)->runtime)->shows_calls = vm_shows_calls(L);
-}
-
 NOINLINE void coroutine_pool_refill(struct corort *rt, lua_State *L) {
     struct coroutine_pool *pool = coroutine_pool(rt);
     if (pool->capacity < MOST_SPARES && pool->capacity <= rt->scheduler.alive[NODE_TASK]) {
@@ -34,18 +30,4 @@ void coroutine_pool_shrink(struct corort *rt) {
 void coroutine_pool_close(struct corort *rt) {
     struct coroutine_pool *pool = coroutine_pool(rt);
     heap_free(rt->vm.heap, pool->spares, pool->capacity * sizeof *pool->spares);
-}
-
-/* A coroutine's call records stay where they are for as long as it lives. */
-NOINLINE void coroutine_note_calls(const struct corort *rt, struct coroutine *coroutine) {
-    lua_Debug frame;
-    if (!coroutine_pool(rt)->shows_calls) return;
-    if (lua_getstack(coroutine->thread, 0, &frame))
-        coroutine->hints[HINT_CALL] = coroutine_hint(coroutine, (uintptr_t)vm_call_address(&frame), 0);
-    if (!lua_getstack(coroutine->thread, 1, &frame)) return;
-    coroutine->hints[HINT_CALLER] = coroutine_hint(coroutine, (uintptr_t)vm_call_address(&frame), 0);
-    if (!HAS_SHORTCUTS) return;
-    const struct raw_call *call = raw_thread_of(coroutine->thread)->call;
-    uintptr_t caller = (uintptr_t)call->previous->function, argument = (uintptr_t)(call->function + 1);
-    coroutine->hints[HINT_STACK] = coroutine_hint(coroutine, caller, argument - caller);
 }

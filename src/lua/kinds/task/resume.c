@@ -94,7 +94,7 @@ static NOINLINE int after_plain_yield(struct corort *rt, lua_State *L, struct ob
     if (UNLIKELY(guard_is_tripped(&rt->vm.guard))) return fail_for_trip(rt, L, task);
     if (UNLIKELY(object_is_killed(task))) return TURN_WAITS;
     if (UNLIKELY(!rt->vm.guard.yielder)) return fail_for_refused_yield(rt, L, task);
-    guard_yield(rt, task, thread, values);
+    guard_yield(task, thread, values);
     if (!values) return wait_begin_next_frame(rt, task);
     if (UNLIKELY(values > 1)) lua_pop(thread, values - 1);
     int results = STILL_WAITING;
@@ -228,14 +228,10 @@ void task_run(struct corort *rt, lua_State *L, struct object *task) {
     task->node.flags &= (uint8_t)~NODE_EXECUTING;
     turn_end(rt, &record);
     if (LIKELY(how == TURN_WAITS && !object_is_killed(task))) {
-        if (UNLIKELY(!coroutine_of(task)->hints[HINT_CALL])) coroutine_note_calls(rt, coroutine_of(task));
+        coroutine_note_calls(coroutine_of(task));
     } else if (how != TURN_RETURNED || !end_quietly(rt, task)) {
         end_task(rt, L, task, how);
     }
-}
-
-static ALWAYS_INLINE const struct coroutine *queued_coroutine(struct queued slot) {
-    return is_still_queued(slot) && slot.node->kind == NODE_TASK ? coroutine_of(object_of(slot.node)) : NULL;
 }
 
 /* A task that an event has woken does more than one that has slept: it reads an outcome, and tends to start
@@ -243,9 +239,8 @@ static ALWAYS_INLINE const struct coroutine *queued_coroutine(struct queued slot
 static NOINLINE void prefetch_for_events(const struct queued *slots, const struct object *soon) {
     prefetch_node(&soon->node);
     prefetch_near(coroutine_hinted(coroutine_of(soon), HINT_STACK), -CACHE_LINE);
-    const struct coroutine *coroutine = queued_coroutine(slots[2]);
-    if (coroutine) prefetch_beyond_coroutine(coroutine);
-    if ((coroutine = queued_coroutine(slots[0]))) prefetch_upvalue_objects(coroutine);
+    if (is_still_queued(slots[2]) && slots[2].node->kind == NODE_TASK)
+        prefetch_beyond_coroutine(coroutine_of(object_of(slots[2].node)));
 }
 
 /* A task's node says where its coroutine is, so the node is fetched first. */

@@ -24,7 +24,6 @@ struct object *task_make(lua_State *L, const struct options *options) {
 
     const struct spare_coroutine *spare = &pool->spares[--pool->count];
     *coroutine_of(task) = spare->coroutine;
-    if (pool->count) prefetch_coroutine(&spare[-1].coroutine);
     coroutine_note_function(coroutine_of(task), L, options->first);
     task->body = spare->anchor;
     task->wait = WAIT_START;
@@ -98,7 +97,7 @@ static int close_coroutine(struct corort *rt, lua_State *L, lua_State *thread) {
         guard->deadline = system_now() + LONGEST_INTERRUPTED_CLEANUP_NS;
         guard_alert(thread);
     }
-    int status = guard_close_thread(guard, thread, L);
+    int status = guard_close_thread(thread, L);
     if (bounded) guard->deadline = 0;
     return status;
 }
@@ -129,7 +128,7 @@ static NOINLINE void run_cleanups(struct corort *rt, lua_State *L, struct object
         return;
     }
     lua_pop(L, 1);
-    bool can_serve_again = status == LUA_YIELD && rt->vm.guard.internals.handler;
+    bool can_serve_again = status == LUA_YIELD && threads_can_be_reset();
     if (!can_serve_again && !(task->node.flags & NODE_KNOWN_TO_C)) return;
     lua_settop(thread, 0);
     coroutine_of(task)->hints[HINT_CALL] = 0; /* closing has moved its stack */
@@ -141,7 +140,7 @@ static void end_task(struct corort *rt, lua_State *L, struct object *task) {
     lua_State *thread = coroutine_of(task)->thread;
     int status = thread ? lua_status(thread) : LUA_OK;
     if (status == LUA_OK) return; /* it never began, or a script has run off with it */
-    if (status == LUA_YIELD && internals_empty_thread(rt->vm.guard.internals, thread))
+    if (status == LUA_YIELD && thread_try_to_empty(thread))
         put_coroutine_away(rt, task);
     else
         run_cleanups(rt, L, task, status);
@@ -161,16 +160,14 @@ static void find_task(const struct object *task, char where[WHERE_SIZE]) {
     if (coroutine_of(task)->thread) vm_where(coroutine_of(task)->thread, 0, where);
 }
 
-/* Whoever asks is about to follow it to its call and its stack. */
 static lua_State *thread_of_task(const struct object *task) {
-    prefetch_coroutine(coroutine_of(task));
     return coroutine_of(task)->thread;
 }
 
 const struct kind TASK_KIND = {
     .name = "task",
     .chore = "cleanup",
-    .library = {TASK_FUNCTIONS, TASK_SCOPE_METHODS, coroutine_pool_open},
+    .library = {TASK_FUNCTIONS, TASK_SCOPE_METHODS, NULL},
     .state_size = sizeof(struct coroutine_pool),
     .close = coroutine_pool_close,
     .shrink = coroutine_pool_shrink,

@@ -13,7 +13,7 @@
 #define CORORT_LUA_KINDS_TWEEN_NATIVE_H
 
 #include "core/easing.h"
-#include "lua/kinds/native/callbacks.h"
+#include "lua/kinds/callbacks.h"
 #include "lua/runtime/options.h"
 
 /* The arguments of corort_tween_float or corort_tween_double, which the caller has checked. */

@@ -31,7 +31,7 @@
 #include "base/address_table.h"
 #include "core/easing.h"
 #include "core/playback.h"
-#include "lua/kinds/native/callbacks.h"
+#include "lua/kinds/callbacks.h"
 #include "lua/runtime/options.h"
 #include "lua/vm/fields.h"
 

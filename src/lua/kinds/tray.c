@@ -1,4 +1,4 @@
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/tray.h"
 
 enum { SPARE_PLACES = 4 }; /* to work in */
 

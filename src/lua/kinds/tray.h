@@ -1,7 +1,7 @@
 /* The tray: a coroutine that never runs, on whose stack Lua values are handed to the host's C code and back.
  * Its first places last, and each call of the host's code has a stretch above them. */
-#ifndef CORORT_LUA_KINDS_NATIVE_TRAY_H
-#define CORORT_LUA_KINDS_NATIVE_TRAY_H
+#ifndef CORORT_LUA_KINDS_TRAY_H
+#define CORORT_LUA_KINDS_TRAY_H
 
 #include "lua/runtime/runtime.h"
 

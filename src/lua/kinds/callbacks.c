@@ -1,6 +1,6 @@
-#include "lua/kinds/native/callbacks.h"
+#include "lua/kinds/callbacks.h"
 
-#include "lua/kinds/native/tray.h"
+#include "lua/kinds/tray.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/turn.h"
 

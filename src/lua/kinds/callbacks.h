@@ -1,7 +1,7 @@
 /* The host's callbacks for one thing that it started. Whatever happens, `release` is called exactly once,
  * after all the others, and never while one of them is running. */
-#ifndef CORORT_LUA_KINDS_NATIVE_CALLBACKS_H
-#define CORORT_LUA_KINDS_NATIVE_CALLBACKS_H
+#ifndef CORORT_LUA_KINDS_CALLBACKS_H
+#define CORORT_LUA_KINDS_CALLBACKS_H
 
 #include "lua/runtime/runtime.h"
 
