@@ -2,9 +2,9 @@
 #   corort           the library (corort::corort): static, or shared under BUILD_SHARED_LIBS
 #   corort_shared    the shared library beside a static one
 #   corort_internal  for tests: a static library whose private functions can be called too
-#   corort_core      for tests: src/base and src/core, with neither Lua nor libuv
+#   corort_scheduler      for tests: src/base and src/scheduler, with neither Lua nor libuv
 
-file(GLOB_RECURSE corort_core_sources CONFIGURE_DEPENDS src/base/*.c src/core/*.c)
+file(GLOB_RECURSE corort_scheduler_sources CONFIGURE_DEPENDS src/base/*.c src/scheduler/*.c)
 file(GLOB_RECURSE corort_outer_sources CONFIGURE_DEPENDS src/work/*.c src/lua/*.c src/api/*.c)
 list(APPEND corort_outer_sources src/parts/parts.c)
 file(GLOB_RECURSE lua_files CONFIGURE_DEPENDS src/builtin/*.lua)
@@ -41,7 +41,7 @@ foreach(lua_file IN LISTS lua_files)
 endforeach()
 add_custom_target(corort_embedded DEPENDS ${embedded_files})
 
-set(corort_sources ${corort_core_sources} ${corort_outer_sources})
+set(corort_sources ${corort_scheduler_sources} ${corort_outer_sources})
 if(CORORT_AMALGAMATION) # CI runs the tests on a generated corort.c
   set(corort_sources "${CORORT_AMALGAMATION}")
 endif()
@@ -181,7 +181,7 @@ if(CORORT_BUILD_TESTS)
   target_include_directories(corort_internal PUBLIC include src)
   target_link_libraries(corort_internal PUBLIC corort_lua corort_uv)
 
-  add_library(corort_core STATIC EXCLUDE_FROM_ALL ${corort_core_sources})
-  target_include_directories(corort_core PUBLIC include src)
-  target_link_libraries(corort_core PUBLIC $<TARGET_NAME_IF_EXISTS:Threads::Threads> ${corort_math})
+  add_library(corort_scheduler STATIC EXCLUDE_FROM_ALL ${corort_scheduler_sources})
+  target_include_directories(corort_scheduler PUBLIC include src)
+  target_link_libraries(corort_scheduler PUBLIC $<TARGET_NAME_IF_EXISTS:Threads::Threads> ${corort_math})
 endif()

@@ -13,7 +13,7 @@ local c_source = require "c_source"
 local rooms = {
   { "include" },
   { "src/base", no_lua = true },
-  { "src/core", no_lua = true },
+  { "src/scheduler", no_lua = true },
   { "src/work", no_lua = true, only = { "include", "src/base" } },
   { "src/lua/vm" },
   { "src/lua/runtime" },

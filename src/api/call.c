@@ -1,8 +1,8 @@
-#include "api/call.h"
+#include "api/api.h"
 
-#include "lua/driver/frame.h"
-#include "lua/kinds/scope.h"
-#include "lua/runtime/external.h"
+#include "lua/driver/driver.h"
+#include "lua/kinds/kinds.h"
+#include "lua/runtime/part.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,11 +1,9 @@
 /* Looking inside a runtime. */
-#include "api/call.h"
-#include "core/remote.h"
-#include "lua/driver/stats.h"
-#include "lua/inspect/describe.h"
-#include "lua/inspect/listing.h"
-#include "lua/inspect/summary.h"
+#include "lua/inspect/inspect.h"
+#include "api/api.h"
+#include "lua/driver/driver.h"
 #include "lua/runtime/words.h"
+#include "scheduler/node.h"
 
 #include <string.h>
 

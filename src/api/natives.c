@@ -1,7 +1,7 @@
 /* What a native task or a callback asks about its own call, and the combinators that it waits for. */
-#include "api/start.h"
-#include "lua/kinds/native/native_task.h"
-#include "lua/kinds/tray.h"
+#include "api/api.h"
+#include "lua/kinds/host.h"
+#include "lua/kinds/native/native.h"
 
 static corort_status find_call(corort *rt, struct native_call **call) {
     if (!rt) return CORORT_ERROR_ARGUMENT;
@@ -20,7 +20,7 @@ corort_status corort_get_received(corort *rt, corort_value *values, size_t capac
     if (count) *count = 0;
     TRY(find_call(rt, &call));
     TRY(api_check_room(rt, values, capacity));
-    api_read_values(natives_of(rt)->tray, call->base + 1, count_received(call), values, capacity);
+    api_read_values(natives_of(rt)->host_stack, call->base + 1, count_received(call), values, capacity);
     if (count) *count = (size_t)count_received(call);
     return CORORT_OK;
 }
@@ -31,7 +31,7 @@ corort_status corort_push_received(corort *rt, struct lua_State *L, int *count) 
     TRY(api_enter_with(rt, L));
     TRY(find_call(rt, &call));
     if (!lua_checkstack(L, count_received(call))) return api_fail(rt, CORORT_ERROR_MEMORY, MEMORY_ERROR);
-    for (int i = 1; i <= count_received(call); i++) tray_push(rt, L, call->base + i);
+    for (int i = 1; i <= count_received(call); i++) host_stack_push(rt, L, call->base + i);
     if (count) *count = count_received(call);
     return CORORT_OK;
 }
@@ -39,9 +39,9 @@ corort_status corort_push_received(corort *rt, struct lua_State *L, int *count) 
 static int describe_caught(lua_State *L) {
     const struct native_call *call = vm_take_context(L);
     corort *rt = vm_find(L)->runtime;
-    tray_push(rt, L, call->base + 1);
+    host_stack_push(rt, L, call->base + 1);
     api_describe_error(rt, L);
-    tray_keep(rt, L, call->base + 1);
+    host_stack_keep(rt, L, call->base + 1);
     return 0;
 }
 
@@ -51,12 +51,12 @@ corort_status corort_get_caught(corort *rt, const char **message) {
     TRY(find_call(rt, &call));
     TRY(api_require(rt, message, "`message` is NULL"));
     if (!call->caught) return CORORT_OK;
-    if (lua_type(natives_of(rt)->tray, call->base + 1) != LUA_TSTRING) {
+    if (lua_type(natives_of(rt)->host_stack, call->base + 1) != LUA_TSTRING) {
         TRY(api_enter(rt));
         if (!vm_pcall(api_thread(rt), describe_caught, call, 0, 0))
             return api_fail_with_top(rt, api_thread(rt), CORORT_ERROR_LIMIT);
     }
-    *message = lua_tostring(natives_of(rt)->tray, call->base + 1);
+    *message = lua_tostring(natives_of(rt)->host_stack, call->base + 1);
     return CORORT_OK;
 }
 
@@ -104,7 +104,7 @@ static void push_entry(struct start *start, lua_State *L, corort_wait entry) {
 
 static void make_combinator(struct start *start, lua_State *L) {
     const struct combination_request *request = start->details;
-    tray_push_from_library(start->rt, L, request->name);
+    host_stack_push_from_library(start->rt, L, request->name);
     start->refusal = CORORT_ERROR_ARGUMENT;
     if (request->seconds) {
         lua_pushnumber(L, *request->seconds);

@@ -1,9 +1,9 @@
 /* Scopes, holds, skips and the speed of time. */
-#include "api/start.h"
-#include "core/motion.h"
-#include "core/tree.h"
-#include "lua/kinds/native/ids.h"
-#include "lua/kinds/tray.h"
+#include "api/api.h"
+#include "lua/kinds/host.h"
+#include "lua/kinds/native/native.h"
+#include "scheduler/motion.h"
+#include "scheduler/tree.h"
 
 #include <math.h>
 
@@ -50,7 +50,7 @@ corort_status corort_get_group(corort *rt, const char *name, corort_task *scope)
 
 static int push_service(lua_State *L) {
     const char *const *name = vm_take_context(L);
-    tray_push_from_library(vm_find(L)->runtime, L, "service");
+    host_stack_push_from_library(vm_find(L)->runtime, L, "service");
     lua_pushstring(L, *name);
     lua_call(L, 1, 1);
     return 1;

@@ -1,11 +1,14 @@
 /* Signals and channels by id. */
-#include "api/start.h"
+#include "api/api.h"
+#include "lua/jobs/jobs.h"
 #include "lua/kinds/channel.h"
-#include "lua/kinds/native/ids.h"
-#include "lua/kinds/native/waits.h"
-#include "lua/kinds/tray.h"
+#include "lua/kinds/host.h"
+#include "lua/kinds/kinds.h"
+#include "lua/kinds/native/native.h"
+#include "lua/share/copier.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { VALUES_AT_HAND = 8 };
 
@@ -16,7 +19,7 @@ struct event_request {
 
 static int push_event(lua_State *L) {
     const struct event_request *request = vm_take_context(L);
-    tray_push_from_library(vm_find(L)->runtime, L, request->function);
+    host_stack_push_from_library(vm_find(L)->runtime, L, request->function);
     if (request->capacity) lua_pushnumber(L, *request->capacity ? (lua_Number)*request->capacity : HUGE_VAL);
     if (request->name) {
         lua_createtable(L, 0, 1);
@@ -60,7 +63,7 @@ static int call_listener(lua_State *L) {
         values = lua_newuserdatauv(L, (size_t)count * sizeof *values, 0);
         lua_insert(L, 1);
     }
-    if (!tray_reserve(rt, count)) vm_raise_memory(L);
+    if (!host_stack_reserve(rt, count)) vm_raise_memory(L);
     api_read_values(L, lua_gettop(L) - count + 1, count, values, (size_t)count);
     struct native_call call;
     native_call_begin(rt, &call);
@@ -134,4 +137,154 @@ corort_status corort_channel_length(corort *rt, corort_task channel, size_t *len
     TRY(api_require(rt, length, "`length` is NULL"));
     *length = look_at(rt, channel).count;
     return CORORT_OK;
+}
+
+/* Things that a host gives scripts to wait for. */
+
+corort_promise *corort_push_promise(struct lua_State *L) {
+    return promise_push_for_host(api_check_runtime(L), L);
+}
+
+static void make_owned_promise(struct start *start, lua_State *L) {
+    struct options options;
+    start_prepare(start, L, &options);
+    struct callbacks *callbacks = start_callbacks_if_any(start, L);
+    struct object *object =
+        object_create(start->rt, L, &options.origin, NODE_OWNED_PROMISE, HANDLE_TYPE(NODE_OWNED_PROMISE), 0);
+    if (!object) return;
+    owned_promise_of(object)->callbacks = callbacks;
+    start_adopt(start, L, false);
+    *(corort_promise **)start->details = owned_promise_begin(start->rt, L, object);
+    object_take_key(start->rt, L, &options.origin, object);
+}
+
+corort_status corort_create_promise(corort *rt, const corort_spawn_options *options, corort_promise **promise,
+                                    corort_task *id) {
+    if (promise) *promise = NULL;
+    struct start start = {.make = make_owned_promise, .details = (void *)promise};
+    start.refusal = api_require(rt, promise != NULL, "`promise` is NULL");
+    return api_start(rt, &start, options, id);
+}
+
+bool corort_promise_cancelled(const corort_promise *promise) {
+    return !promise || promise_is_unwanted(promise);
+}
+
+static corort_status settle(corort_promise *promise, enum status status, const corort_value *values,
+                            size_t count) {
+    if (!promise || (count && !values)) return CORORT_ERROR_ARGUMENT;
+    for (size_t i = 0; i < count; i++)
+        if (!api_value_is_valid(&values[i])) return CORORT_ERROR_ARGUMENT;
+    struct message *message = count ? copy_encode_plain(promise->hub, values, count) : NULL;
+    if (count && !message) return CORORT_ERROR_MEMORY;
+    return promise_post(promise, status, message) ? CORORT_OK : CORORT_ERROR_STALE;
+}
+
+corort_status corort_promise_resolve(corort_promise *promise, const corort_value *values, size_t count) {
+    return settle(promise, STATUS_DONE, values, count);
+}
+
+corort_status corort_promise_reject(corort_promise *promise, const char *message) {
+    if (!message) return CORORT_ERROR_ARGUMENT;
+    return settle(promise, STATUS_FAILED,
+                  &(corort_value){CORORT_STRING, {.string = {message, strlen(message)}}}, 1);
+}
+
+corort_status corort_promise_cancel(corort_promise *promise) {
+    return settle(promise, STATUS_CANCELLED, NULL, 0);
+}
+
+void corort_push_signal(struct lua_State *L) {
+    signal_push(api_check_runtime(L), L, NULL);
+}
+
+static int fire(lua_State *L) {
+    signal_fire(vm_take_context(L), L);
+    return 0;
+}
+
+corort_status corort_fire(corort *rt, struct lua_State *L, int arguments) {
+    bool on_stack = L && arguments >= 0 && arguments < lua_gettop(L);
+    corort_status status = api_enter_with(rt, L);
+    if (status == CORORT_OK && !(on_stack && vm_type(&rt->vm, L, -arguments - 1) == TYPE_SIGNAL))
+        status = api_fail(rt, CORORT_ERROR_ARGUMENT, "there is no signal under %d arguments", arguments);
+    if (status != CORORT_OK) {
+        if (on_stack) lua_pop(L, arguments + 1);
+        return status;
+    }
+    if (!vm_pcall(L, fire, rt, arguments + 1, 0)) status = api_fail_with_top(rt, L, CORORT_ERROR_LIMIT);
+    api_leave(rt);
+    return status;
+}
+
+void *corort_push_instruction(struct lua_State *L, const char *name,
+                              bool (*keep_waiting)(struct lua_State *L, void *data), size_t data_size) {
+    corort *rt = api_check_runtime(L);
+    if (!keep_waiting) vm_raise(L, "corort_push_instruction needs a keep_waiting function");
+    return instruction_push_native(rt, L, name ? name : "a condition", keep_waiting, data_size);
+}
+
+static int check_job(lua_State *L) {
+    const corort_job_options *options = vm_take_context(L);
+    api_check_runtime(L);
+    if (!options->run) vm_raise(L, "corort_push_job needs options with a run function");
+    return 0;
+}
+
+void corort_push_job(struct lua_State *L, const corort_job_options *options) {
+    corort_job_options whole;
+    if (!READ_STRUCT(&whole, options)) vm_raise(L, "corort_push_job's options have a wrong size");
+    bool has_room = lua_checkstack(L, LUA_MINSTACK);
+    if (has_room && vm_pcall(L, check_job, &whole, 0, 0)) {
+        job_push_native(vm_find(L)->runtime, L, &whole);
+        return;
+    }
+    if (whole.release) whole.release(whole.user);
+    if (!has_room) vm_raise_memory(L);
+    vm_raise_top(L);
+}
+
+struct job_request {
+    corort_job_options options;
+    bool taken; /* and so its release is seen to */
+};
+
+static int push_requested_job(lua_State *L) {
+    struct job_request *request = vm_take_context(L);
+    request->taken = true;
+    corort_push_job(L, &request->options);
+    return 1;
+}
+
+static void make_job(struct start *start, lua_State *L) {
+    lua_pushcfunction(L, push_requested_job);
+    lua_pushlightuserdata(L, start->details);
+    start_through_library(start, L, 1);
+}
+
+corort_status corort_start_job(corort *rt, corort_task owner, const corort_job_options *options,
+                               corort_task *id) {
+    struct job_request request = {.taken = false};
+    struct start start = {.make = make_job, .details = &request};
+    start.refusal = api_require(rt, READ_STRUCT(&request.options, options) && request.options.run,
+                                "a job needs options of the right size, with a run function");
+    corort_status status =
+        api_start(rt, &start, &(corort_spawn_options){.size = sizeof start.options, .owner = owner}, id);
+    if (!request.taken && request.options.release) request.options.release(request.options.user);
+    return status;
+}
+
+bool corort_job_cancelled(const corort_job *job) {
+    if (!job || atomic_load(&job->cancelled)) return true;
+    struct slice *slice = (struct slice *)&job->slice;
+    return slice_is_over(slice) && (slice->overstayed || slice_overstays(slice));
+}
+
+bool corort_job_yield(corort_job *job) {
+    if (job && slice_is_over(&job->slice) && !job->slice.overstayed) job->slice.cut = true;
+    return job && job->slice.cut;
+}
+
+void corort_job_progress(corort_job *job, double done, double total) {
+    if (job) job_set_progress(job, done, total);
 }

@@ -1,10 +1,11 @@
-#include "api/start.h"
-
-#include "lua/driver/frame.h"
-#include "lua/kinds/native/ids.h"
-#include "lua/kinds/tray.h"
+#include "api/api.h"
+#include "lua/driver/driver.h"
+#include "lua/kinds/host.h"
+#include "lua/kinds/native/native.h"
+#include "lua/kinds/task/task.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/release.h"
+#include "lua/runtime/turn.h"
 #include "lua/runtime/words.h"
 
 #include <inttypes.h>
@@ -89,7 +90,7 @@ void start_through_library(struct start *start, lua_State *L, int arguments) {
 static int make_protected(lua_State *L) {
     struct start *start = vm_take_context(L);
     start->make(start, L);
-    if (start->id && !id_find(start->rt, start->id)) tray_keep(start->rt, L, TRAY_ENDED);
+    if (start->id && !id_find(start->rt, start->id)) host_stack_keep(start->rt, L, HOST_STACK_ENDED);
     return 0;
 }
 
@@ -164,4 +165,93 @@ corort_status api_start(corort *rt, struct start *start, const corort_spawn_opti
         start->options.release(start->options.user);
     if (id) *id = start->id;
     return status;
+}
+
+/* Starting tasks, in Lua and in C. */
+
+static void make_lua_task(struct start *start, lua_State *L) {
+    corort *rt = start->rt;
+    struct options options;
+    if (!start->options.defer) turn_check_depth(rt, L, "spawn");
+    start_prepare(start, L, &options);
+    struct site first_line = site_of_function(&rt->sites, rt->vm.heap, L, options.first);
+    struct object *task = task_make(L, &options);
+    if (!task) return;
+    if (!task->site.source) site_retain(&rt->sites, task->site = first_line);
+    start_adopt(start, L, true);
+    task_start(L, &options, task, start->options.defer);
+}
+
+corort_status corort_spawn(corort *rt, struct lua_State *L, int arguments,
+                           const corort_spawn_options *options, corort_task *task) {
+    bool on_stack = L && arguments >= 0 && arguments < lua_gettop(L);
+    struct start start = {
+        .make = make_lua_task, .L = L, .arguments = on_stack ? arguments + 1 : 0, .is_task = true};
+    start.refusal = api_enter_with(rt, L);
+    if (start.refusal == CORORT_OK && !(on_stack && is_callable(L, -arguments - 1)))
+        start.refusal =
+            api_fail(rt, CORORT_ERROR_ARGUMENT, "there is no function under %d arguments", arguments);
+    return api_start(rt, &start, options, task);
+}
+
+corort_status corort_spawn_file(corort *rt, const char *path, corort_task *task) {
+    if (task) *task = 0;
+    TRY(api_enter(rt));
+    TRY(corort_load_file(rt, api_thread(rt), path));
+    return corort_spawn(rt, api_thread(rt), 0, NULL, task);
+}
+
+corort_status corort_spawn_string(corort *rt, const char *source, const char *name, corort_task *task) {
+    if (task) *task = 0;
+    TRY(api_enter(rt));
+    TRY(corort_load_string(rt, api_thread(rt), source, name));
+    return corort_spawn(rt, api_thread(rt), 0, NULL, task);
+}
+
+struct global_call {
+    const char *name;
+    const corort_value *values;
+    size_t count;
+};
+
+static void make_global_call(struct start *start, lua_State *L) {
+    const struct global_call *call = start->details;
+    lua_pushglobaltable(L);
+    lua_pushstring(L, call->name);
+    lua_rawget(L, 1);
+    lua_replace(L, 1);
+    if (!is_callable(L, 1)) {
+        start->refusal = CORORT_ERROR_ARGUMENT;
+        vm_raise(L, "the global '%s' is a %s, and not a function", call->name, luaL_typename(L, 1));
+    }
+    api_push_values(L, call->values, call->count);
+    make_lua_task(start, L);
+}
+
+corort_status corort_spawn_global(corort *rt, const char *name, const corort_value *values, size_t count,
+                                  const corort_spawn_options *options, corort_task *task) {
+    struct start start = {
+        .make = make_global_call, .details = &(struct global_call){name, values, count}, .is_task = true};
+    start.refusal = api_require(rt, rt && name, "the name is NULL");
+    if (start.refusal == CORORT_OK) start.refusal = api_check_values(rt, values, count);
+    return api_start(rt, &start, options, task);
+}
+
+static void make_native_task(struct start *start, lua_State *L) {
+    struct options options;
+    if (!start->options.defer) turn_check_depth(start->rt, L, "spawn");
+    start_prepare(start, L, &options);
+    struct native_task native = {*(corort_native *)start->details, start->options.user,
+                                 start_callbacks_if_any(start, L)};
+    struct object *task = native_task_make(start->rt, L, &options.origin, native);
+    if (!task) return;
+    start_adopt(start, L, false);
+    task_start(L, &options, task, start->options.defer);
+}
+
+corort_status corort_spawn_native(corort *rt, corort_native run, const corort_spawn_options *options,
+                                  corort_task *task) {
+    struct start start = {.make = make_native_task, .details = &run, .is_task = true};
+    start.refusal = api_require(rt, run != NULL, "the task's function is NULL");
+    return api_start(rt, &start, options, task);
 }

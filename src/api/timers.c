@@ -1,9 +1,8 @@
 /* Timers and tweens with C callbacks, and their methods by id. */
-#include "api/start.h"
-#include "lua/kinds/native/ids.h"
-#include "lua/kinds/native/waits.h"
-#include "lua/kinds/timer.h"
-#include "lua/kinds/tray.h"
+#include "api/api.h"
+#include "lua/kinds/host.h"
+#include "lua/kinds/kinds.h"
+#include "lua/kinds/native/native.h"
 #include "lua/kinds/tween/native.h"
 
 #include <math.h>
@@ -27,7 +26,7 @@ static int call_host_timer(lua_State *L) {
     bool stops = timer->again && !timer->again(callbacks->user, rt);
     callbacks_leave(rt, callbacks);
     native_call_end_raising(rt, L, &call);
-    if (stops) tray_push_from_library(rt, L, "stop");
+    if (stops) host_stack_push_from_library(rt, L, "stop");
     return stops;
 }
 
@@ -40,7 +39,7 @@ static void make_timer(struct start *start, lua_State *L) {
         object_push_any_handle(rt, L, start->owner);
         api_push_method(rt, L, name);
     } else {
-        tray_push_from_library(rt, L, name);
+        host_stack_push_from_library(rt, L, name);
     }
     if (start->options.key || start->options.segment != CORORT_SEGMENT_DEFAULT) {
         lua_createtable(L, 0, 3);

@@ -1,7 +1,10 @@
-#include "api/values.h"
-
+#include "api/api.h"
 #include "lua/runtime/turn.h"
-#include "lua/vm/plain.h"
+#include "lua/share/buffer.h"
+#include "lua/share/modules.h"
+#include "lua/vm/vm.h"
+
+#include <corort/corort.h>
 
 enum { MOST_VALUES = 100000 };
 
@@ -56,4 +59,67 @@ const char *api_describe_error(corort *rt, lua_State *L) {
     if (turn_call(rt, L, rt->nobody, 1, 1) && lua_type(L, -1) == LUA_TSTRING) return lua_tostring(L, -1);
     lua_pop(L, 1);
     return lua_pushfstring(L, "(the error is a %s value)", lua_typename(L, type));
+}
+
+/* The bytes behind rt.buffer. */
+
+corort_buffer *corort_push_buffer(struct lua_State *L, size_t size) {
+    vm_need_stack(L, LUA_MINSTACK);
+    struct vm *vm = vm_find(L);
+    vm_check_usable(L, vm);
+    return buffer_push_new(vm, L, NULL, size);
+}
+
+corort_buffer *corort_to_buffer(struct lua_State *L, int index) {
+    const struct vm *vm = L && lua_checkstack(L, 1) ? vm_find(L) : NULL;
+    return vm ? buffer_at(vm, L, index) : NULL;
+}
+
+void corort_buffer_retain(corort_buffer *buffer) {
+    if (buffer) shared_retain(&buffer->shared);
+}
+
+void corort_buffer_release(corort_buffer *buffer) {
+    if (buffer) shared_release(&buffer->shared);
+}
+
+size_t corort_buffer_size(const corort_buffer *buffer) {
+    return buffer ? buffer->size : 0;
+}
+
+const void *corort_buffer_read(const corort_buffer *buffer) {
+    return buffer ? buffer->bytes : NULL;
+}
+
+void *corort_buffer_write(corort_buffer *buffer) {
+    return buffer && !atomic_load(&buffer->frozen) ? buffer->bytes : NULL;
+}
+
+void corort_buffer_freeze(corort_buffer *buffer) {
+    if (buffer) atomic_store(&buffer->frozen, true);
+}
+
+/* Declaring a host's own type. */
+
+static int add_portable(lua_State *L) {
+    const struct declaration *declaration = vm_take_context(L);
+    names_add_portable(vm_find(L), L);
+    declaration_add(vm_find(L), L, lua_gettop(L), *declaration);
+    return 0;
+}
+
+void corort_portable(struct lua_State *L, const char *name, int metatable,
+                     const corort_portable_options *how) {
+    vm_need_stack(L, LUA_MINSTACK);
+    vm_check_usable(L, vm_find(L));
+    corort_portable_options whole;
+    if (!READ_STRUCT(&whole, how) || (unsigned)whole.rewind > CORORT_REWIND_KEEP)
+        vm_raise(L, "corort_portable was given bad options");
+    if (!name || !lua_istable(L, metatable)) vm_raise(L, "corort_portable needs a name and a metatable");
+    metatable = lua_absindex(L, metatable);
+    lua_pushcfunction(L, add_portable);
+    lua_pushstring(L, name);
+    lua_pushvalue(L, metatable);
+    lua_pushlightuserdata(L, &(struct declaration){whole.rewind});
+    lua_call(L, 3, 0);
 }

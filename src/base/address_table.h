@@ -11,7 +11,7 @@
 #ifndef CORORT_BASE_ADDRESS_TABLE_H
 #define CORORT_BASE_ADDRESS_TABLE_H
 
-#include "base/invariant.h"
+#include "base/compiler.h"
 #include "base/memory.h"
 
 struct address_entry {

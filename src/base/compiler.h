@@ -128,4 +128,15 @@ static ALWAYS_INLINE void prefetch_block(const void *block, size_t size) {
     prefetch_near(block, (ptrdiff_t)size - 1);
 }
 
+/* INVARIANT states what the library's own code keeps true; no input can break one. It is checked in debug,
+ * sanitizer and fuzz builds. Elsewhere its condition is compiled but not evaluated. */
+
+#if !defined(NDEBUG) || defined(CORORT_CHECK_INVARIANTS) || ADDRESS_SANITIZER || THREAD_SANITIZER
+#undef NDEBUG
+#include <assert.h>
+#define INVARIANT(condition) assert(condition)
+#else
+#define INVARIANT(condition) ((void)sizeof(!(condition)))
+#endif
+
 #endif

@@ -58,7 +58,7 @@ void memory_free_charged(struct memory *memory, void *block, size_t size) {
 void heap_init(struct heap *heap, struct memory *memory, struct memory_source *source) {
     *heap = (struct heap){.memory = memory, .pooled = source || (USE_POOL && !memory->allocate)};
     heap->allowance = memory->limit ? 0 : SIZE_MAX;
-    heap->quick_size = heap->pooled && !memory->limit ? POOL_LARGEST : 0;
+    heap->fast_size = heap->pooled && !memory->limit ? POOL_LARGEST : 0;
     pool_init(&heap->pool);
     heap->pool.source = source;
 }
@@ -162,14 +162,14 @@ static NOINLINE void *allocate_slowly(struct heap *heap, void *block, size_t old
 /* Nearly every call takes or frees one small block, and those two need no stack frame. */
 void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size) {
     struct heap *heap = user;
-    if (!block && new_size - 1 < heap->quick_size) {
+    if (!block && new_size - 1 < heap->fast_size) {
         struct pool_page *page = heap->pool.current[pool_class(new_size)];
         if (LIKELY(page->free)) {
             heap->bytes += new_size;
             heap->allocations++;
             return heap->newest = pool_page_take(page);
         }
-    } else if (block && !new_size && old_size - 1 < heap->quick_size && pool_try_give(block)) {
+    } else if (block && !new_size && old_size - 1 < heap->fast_size && pool_try_give(block)) {
         heap->bytes -= old_size;
         return NULL;
     } else if (!block && !new_size) { /* a table's missing array */

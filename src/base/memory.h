@@ -32,7 +32,7 @@ struct heap {
      * out, or a task that failed at the limit would leave the others no room. */
     size_t limited_bytes;
     size_t allowance;  /* charged to the limit ahead of use, so most allocations need no atomic */
-    size_t quick_size; /* a block up to this size is the pool's, and no limit's, business */
+    size_t fast_size;  /* a block up to this size is the pool's, and no limit's, business */
     size_t peak_bytes; /* since the C library was last asked to give memory back */
     void *newest;
     bool pooled;

@@ -1,12 +1,12 @@
 #include "base/slab.h"
 
-static size_t row_size(const struct slab *slab) {
-    return SLAB_ROW * slab->record_size;
+static size_t chunk_size(const struct slab *slab) {
+    return SLAB_CHUNK * slab->record_size;
 }
 
 /* With room to begin at a cache line. */
-static size_t block_size(const struct slab *slab, uint32_t rows) {
-    return rows * row_size(slab) + CACHE_LINE;
+static size_t block_size(const struct slab *slab, uint32_t chunks) {
+    return chunks * chunk_size(slab) + CACHE_LINE;
 }
 
 static char *first_line_of(char *block) {
@@ -16,108 +16,109 @@ static char *first_line_of(char *block) {
 /* Growing by an eighth keeps the unused part small and the number of blocks logarithmic. */
 static bool add_block(struct slab *slab, struct heap *heap) {
     if (slab->block_count == SLAB_BLOCKS) return false;
-    uint32_t rows = slab->row_count / 8 + 1;
-    if (slab->row_count * row_size(slab) >= (2U << 20)) {
-        size_t wide = (rows * row_size(slab) >> 22) + 1;
-        rows = (uint32_t)(((wide << 22) - CACHE_LINE) / row_size(slab));
+    uint32_t chunks = slab->chunk_count / 8 + 1;
+    if (slab->chunk_count * chunk_size(slab) >= (2U << 20)) {
+        size_t wide = (chunks * chunk_size(slab) >> 22) + 1;
+        chunks = (uint32_t)(((wide << 22) - CACHE_LINE) / chunk_size(slab));
     }
-    char *records = heap_take_wide(heap, block_size(slab, rows));
+    char *records = heap_take_wide(heap, block_size(slab, chunks));
     if (!records) return false;
-    char **table = heap_resize(heap, slab->rows, slab->row_count * sizeof *table,
-                               (slab->row_count + rows) * sizeof *table);
+    char **table = heap_resize(heap, slab->chunks, slab->chunk_count * sizeof *table,
+                               (slab->chunk_count + chunks) * sizeof *table);
     if (!table) {
-        heap_free_wide(heap, records, block_size(slab, rows));
+        heap_free_wide(heap, records, block_size(slab, chunks));
         return false;
     }
-    slab->rows = table;
-    for (uint32_t i = 0; i < rows; i++)
-        table[slab->row_count++] = first_line_of(records) + i * row_size(slab);
+    slab->chunks = table;
+    for (uint32_t i = 0; i < chunks; i++)
+        table[slab->chunk_count++] = first_line_of(records) + i * chunk_size(slab);
     slab->blocks[slab->block_count].records = records;
-    slab->blocks[slab->block_count++].rows = rows;
+    slab->blocks[slab->block_count++].chunks = chunks;
     return true;
 }
 
-static void find_first_vacant(struct slab *slab, uint32_t row) {
-    while (row < slab->vacancy_count && !slab->vacancies[row].age) row++;
-    slab->first_vacant = row;
+static void find_first_vacant(struct slab *slab, uint32_t chunk) {
+    while (chunk < slab->vacancy_count && !slab->vacancies[chunk].age) chunk++;
+    slab->first_vacant = chunk;
 }
 
-static NOINLINE void *take_from_vacant_row(struct slab *slab, struct heap *heap) {
-    uint32_t row = slab->first_vacant;
-    for (uint32_t number = (row + 1) * SLAB_ROW; number-- > row * SLAB_ROW;) {
-        if (slab->renew) slab->renew(slab_at(slab, number), number, slab->vacancies[row].age);
+static NOINLINE void *take_from_vacant_chunk(struct slab *slab, struct heap *heap) {
+    uint32_t chunk = slab->first_vacant;
+    for (uint32_t number = (chunk + 1) * SLAB_CHUNK; number-- > chunk * SLAB_CHUNK;) {
+        if (slab->renew) slab->renew(slab_at(slab, number), number, slab->vacancies[chunk].age);
         slab_give(slab, slab_at(slab, number));
     }
-    if (slab->vacancies[row].discarded) heap->bytes += row_size(slab);
-    slab->vacancies[row] = (struct slab_vacancy){0};
-    find_first_vacant(slab, row);
+    if (slab->vacancies[chunk].discarded) heap->bytes += chunk_size(slab);
+    slab->vacancies[chunk] = (struct slab_vacancy){0};
+    find_first_vacant(slab, chunk);
     return slab_take_used(slab);
 }
 
 void *slab_take_new(struct slab *slab, struct heap *heap) {
-    if (UNLIKELY(slab->first_vacant < slab->vacancy_count)) return take_from_vacant_row(slab, heap);
-    if (slab->count == slab->row_count * SLAB_ROW && !add_block(slab, heap)) return NULL;
+    if (UNLIKELY(slab->first_vacant < slab->vacancy_count)) return take_from_vacant_chunk(slab, heap);
+    if (slab->count == slab->chunk_count * SLAB_CHUNK && !add_block(slab, heap)) return NULL;
     void *record = slab_at(slab, slab->count);
     if (slab->renew) slab->renew(record, slab->count, 1);
     slab->count++;
     return record;
 }
 
-/* Vacates the row, or else puts its free records at the front of the free list. */
-static void sort_out_row(struct slab *slab, uint32_t row, uint32_t (*age_if_free)(const void *record)) {
+/* Vacates the chunk, or else puts its free records at the front of the free list. */
+static void sort_out_chunk(struct slab *slab, uint32_t chunk, uint32_t (*age_if_free)(const void *record)) {
     void *free_before = slab->free;
     uint32_t free_count = 0, oldest = 0;
-    for (uint32_t number = (row + 1) * SLAB_ROW; number-- > row * SLAB_ROW;) {
+    for (uint32_t number = (chunk + 1) * SLAB_CHUNK; number-- > chunk * SLAB_CHUNK;) {
         uint32_t age = number < slab->count ? age_if_free(slab_at(slab, number)) : 0;
         if (!age) continue;
         slab_give(slab, slab_at(slab, number));
         free_count++;
         if (age > oldest) oldest = age;
     }
-    if (free_count < SLAB_ROW) return;
+    if (free_count < SLAB_CHUNK) return;
     slab->free = free_before;
-    slab->vacancies[row].age = oldest;
+    slab->vacancies[chunk].age = oldest;
 }
 
-static void discard_vacant_rows(struct slab *slab, struct heap *heap, uint32_t block, uint32_t first_row) {
-    size_t size = row_size(slab);
-    uint32_t rows = slab->blocks[block].rows;
-    for (uint32_t first = 0, end = 0; first < rows; first = ++end) {
-        while (end < rows && slab_row_is_vacant(slab, first_row + end)) end++;
+static void discard_vacant_chunks(struct slab *slab, struct heap *heap, uint32_t block,
+                                  uint32_t first_chunk) {
+    size_t size = chunk_size(slab);
+    uint32_t chunks = slab->blocks[block].chunks;
+    for (uint32_t first = 0, end = 0; first < chunks; first = ++end) {
+        while (end < chunks && slab_chunk_is_vacant(slab, first_chunk + end)) end++;
         if (end == first) continue;
-        if (!heap_discard_wide(heap, slab->blocks[block].records, block_size(slab, rows), first * size,
+        if (!heap_discard_wide(heap, slab->blocks[block].records, block_size(slab, chunks), first * size,
                                (end - first) * size))
             return;
-        for (uint32_t row = first_row + first; row < first_row + end; row++) {
-            if (!slab->vacancies[row].discarded) heap->bytes -= size;
-            slab->vacancies[row].discarded = true;
+        for (uint32_t chunk = first_chunk + first; chunk < first_chunk + end; chunk++) {
+            if (!slab->vacancies[chunk].discarded) heap->bytes -= size;
+            slab->vacancies[chunk].discarded = true;
         }
     }
 }
 
 void slab_shrink(struct slab *slab, struct heap *heap, uint32_t (*age_if_free)(const void *record)) {
-    uint32_t rows = (slab->count + SLAB_ROW - 1) / SLAB_ROW;
-    if (rows > slab->vacancy_count) {
+    uint32_t chunks = (slab->count + SLAB_CHUNK - 1) / SLAB_CHUNK;
+    if (chunks > slab->vacancy_count) {
         struct slab_vacancy *vacancies = heap_resize(
-            heap, slab->vacancies, slab->vacancy_count * sizeof *vacancies, rows * sizeof *vacancies);
+            heap, slab->vacancies, slab->vacancy_count * sizeof *vacancies, chunks * sizeof *vacancies);
         if (!vacancies) return;
         slab->vacancies = vacancies;
-        while (slab->vacancy_count < rows) vacancies[slab->vacancy_count++] = (struct slab_vacancy){0};
+        while (slab->vacancy_count < chunks) vacancies[slab->vacancy_count++] = (struct slab_vacancy){0};
     }
     slab->free = NULL;
-    for (uint32_t row = rows; row-- > 0;)
-        if (!slab_row_is_vacant(slab, row)) sort_out_row(slab, row, age_if_free);
+    for (uint32_t chunk = chunks; chunk-- > 0;)
+        if (!slab_chunk_is_vacant(slab, chunk)) sort_out_chunk(slab, chunk, age_if_free);
     find_first_vacant(slab, 0);
-    for (uint32_t block = 0, row = 0; block < slab->block_count; row += slab->blocks[block++].rows)
-        discard_vacant_rows(slab, heap, block, row);
+    for (uint32_t block = 0, chunk = 0; block < slab->block_count; chunk += slab->blocks[block++].chunks)
+        discard_vacant_chunks(slab, heap, block, chunk);
 }
 
 void slab_close(struct slab *slab, struct heap *heap) {
-    for (uint32_t row = 0; row < slab->vacancy_count; row++)
-        if (slab->vacancies[row].discarded) heap->bytes += row_size(slab);
+    for (uint32_t chunk = 0; chunk < slab->vacancy_count; chunk++)
+        if (slab->vacancies[chunk].discarded) heap->bytes += chunk_size(slab);
     heap_free(heap, slab->vacancies, slab->vacancy_count * sizeof *slab->vacancies);
     for (uint32_t i = 0; i < slab->block_count; i++)
-        heap_free_wide(heap, slab->blocks[i].records, block_size(slab, slab->blocks[i].rows));
-    heap_free(heap, slab->rows, slab->row_count * sizeof *slab->rows);
+        heap_free_wide(heap, slab->blocks[i].records, block_size(slab, slab->blocks[i].chunks));
+    heap_free(heap, slab->chunks, slab->chunk_count * sizeof *slab->chunks);
     *slab = (struct slab){.record_size = slab->record_size};
 }

@@ -1,4 +1,4 @@
-#include "arguments.h"
+#include "cli.h"
 
 #include <errno.h>
 #include <lua.h>

@@ -1,8 +1,6 @@
-#include "console.h"
+#include "cli.h"
 
-#include "editor.h"
-#include "signals.h"
-#include "streams.h"
+#include "platform.h"
 
 #include <math.h>
 #include <stdio.h>

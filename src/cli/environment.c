@@ -1,4 +1,4 @@
-#include "environment.h"
+#include "cli.h"
 
 #include <lauxlib.h>
 #include <string.h>

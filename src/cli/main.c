@@ -1,10 +1,6 @@
 /* The corort program: a host like any other, built on the public header. */
-#include "console.h"
-#include "environment.h"
-#include "profile.h"
-#include "signals.h"
-#include "streams.h"
-#include "trace.h"
+#include "cli.h"
+#include "platform.h"
 
 #include <errno.h>
 #include <lauxlib.h>

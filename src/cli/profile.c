@@ -1,4 +1,4 @@
-#include "profile.h"
+#include "cli.h"
 
 #include <inttypes.h>
 #include <math.h>

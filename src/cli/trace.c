@@ -1,6 +1,6 @@
 /* Each batch of events is written with the document's end after it, which the next batch overwrites. So the
  * file is valid at any moment, however the process ends. */
-#include "trace.h"
+#include "cli.h"
 
 #include <errno.h>
 #include <inttypes.h>

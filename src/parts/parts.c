@@ -2,8 +2,8 @@
  * names as the part, and each of them says which option it needs. */
 #include "parts/parts.h"
 
-#include "api/call.h"
-#include "lua/runtime/delivery.h"
+#include "api/api.h"
+#include "lua/runtime/failure.h"
 
 const struct part *const PARTS[PART_COUNT] = {
     [PART_INPUT] = &INPUT_PART,

@@ -160,8 +160,8 @@ static bool is_empty_locked(struct list *parked) {
     return !channel->closed && !channel->count;
 }
 
-struct obstacle channel_obstacle(struct channel *channel, bool sending) {
-    return (struct obstacle){&channel->parked, sending ? is_full_locked : is_empty_locked, 0};
+struct blocker channel_blocker(struct channel *channel, bool sending) {
+    return (struct blocker){&channel->parked, sending ? is_full_locked : is_empty_locked, 0};
 }
 
 static void announce_and_unlock(struct channel *channel, bool home) {

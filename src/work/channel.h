@@ -62,7 +62,7 @@ bool channel_widen_all(struct hub *hub);
 uint32_t channel_hash_next(struct channel *channel);
 
 /* For a job that must wait to send, or else to receive. */
-struct obstacle channel_obstacle(struct channel *channel, bool sending);
+struct blocker channel_blocker(struct channel *channel, bool sending);
 
 /* What all channels hold. */
 size_t channel_queued_bytes(struct hub *hub);

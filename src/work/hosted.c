@@ -1,9 +1,9 @@
-#include "work/hosted.h"
+#include "work/executor.h"
 
-/* How long closing waits for the host to run errands whose jobs are gone. */
-static const uint64_t ERRAND_RETURN_NS = 100000000;
+/* How long closing waits for the host to run hosted requests whose jobs are gone. */
+static const uint64_t HOSTED_REQUEST_RETURN_NS = 100000000;
 
-struct errand {
+struct hosted_request {
     struct list link;
     struct hosted *hosted;
     struct request request;
@@ -11,8 +11,8 @@ struct errand {
     atomic_bool may_run; /* so that a host that runs it twice does no harm */
 };
 
-static struct errand *take_errand(struct list *list) {
-    return CONTAINER_OF(list_pop(list), struct errand, link);
+static struct hosted_request *take_hosted_request(struct list *list) {
+    return CONTAINER_OF(list_pop(list), struct hosted_request, link);
 }
 
 void hosted_open(struct hosted *hosted) {
@@ -22,53 +22,55 @@ void hosted_open(struct hosted *hosted) {
 }
 
 bool hosted_reserve(struct hosted *hosted) {
-    return spares_reserve(&hosted->spares, hosted->memory, sizeof(struct errand));
+    return spares_reserve(&hosted->spares, hosted->memory, sizeof(struct hosted_request));
 }
 
 struct request *hosted_new_request(struct hosted *hosted) {
-    struct errand *errand = spares_take(&hosted->spares, hosted->memory, sizeof *errand);
-    if (!errand) return NULL;
-    errand->hosted = hosted;
-    list_append(&hosted->unsent, &errand->link);
-    return &errand->request;
+    struct hosted_request *hosted_request =
+        spares_take(&hosted->spares, hosted->memory, sizeof *hosted_request);
+    if (!hosted_request) return NULL;
+    hosted_request->hosted = hosted;
+    list_append(&hosted->unsent, &hosted_request->link);
+    return &hosted_request->request;
 }
 
-static void run_errand(void *work) {
-    struct errand *errand = work;
-    if (!errand || !atomic_exchange(&errand->may_run, false)) return;
-    struct hosted *hosted = errand->hosted;
-    hosted->client.run(hosted->client.context, &errand->request);
+static void run_hosted_request(void *work) {
+    struct hosted_request *hosted_request = work;
+    if (!hosted_request || !atomic_exchange(&hosted_request->may_run, false)) return;
+    struct hosted *hosted = hosted_request->hosted;
+    hosted->client.run(hosted->client.context, &hosted_request->request);
     mutex_lock(hosted->lock);
-    list_remove(&errand->link);
+    list_remove(&hosted_request->link);
     bool was_last = hosted->closed && list_empty(&hosted->out);
     if (hosted->closed) {
-        memory_free(hosted->memory, errand, sizeof *errand);
+        memory_free(hosted->memory, hosted_request, sizeof *hosted_request);
     } else {
-        list_append(&hosted->over, &errand->link);
-        executor_ring(hosted->executor);
+        list_append(&hosted->over, &hosted_request->link);
+        executor_notify(hosted->executor);
         condition_signal(hosted->changed);
     }
     mutex_unlock(hosted->lock);
     if (was_last) hosted->client.finished(hosted->client.context);
 }
 
-static void move_errand(struct errand *errand, struct list *after) {
-    mutex_lock(errand->hosted->lock);
-    list_remove(&errand->link);
-    list_prepend(after, &errand->link);
-    mutex_unlock(errand->hosted->lock);
+static void move_hosted_request(struct hosted_request *hosted_request, struct list *after) {
+    mutex_lock(hosted_request->hosted->lock);
+    list_remove(&hosted_request->link);
+    list_prepend(after, &hosted_request->link);
+    mutex_unlock(hosted_request->hosted->lock);
 }
 
-/* The host may run an errand before it returns, on this thread or another. */
+/* The host may run an hosted request before it returns, on this thread or another. */
 void hosted_submit(struct hosted *hosted) {
     while (!list_empty(&hosted->unsent)) {
-        struct errand *errand = take_errand(&hosted->unsent);
-        move_errand(errand, &hosted->out);
-        errand->ticket = NULL;
-        atomic_store(&errand->may_run, true);
-        bool taken = hosted->system.enqueue(hosted->system.user, run_errand, errand, &errand->ticket);
-        if (taken || !atomic_exchange(&errand->may_run, false)) continue;
-        move_errand(errand, &hosted->unsent);
+        struct hosted_request *hosted_request = take_hosted_request(&hosted->unsent);
+        move_hosted_request(hosted_request, &hosted->out);
+        hosted_request->ticket = NULL;
+        atomic_store(&hosted_request->may_run, true);
+        bool taken = hosted->system.enqueue(hosted->system.user, run_hosted_request, hosted_request,
+                                            &hosted_request->ticket);
+        if (taken || !atomic_exchange(&hosted_request->may_run, false)) continue;
+        move_hosted_request(hosted_request, &hosted->unsent);
         return;
     }
 }
@@ -80,17 +82,17 @@ void hosted_poll(struct hosted *hosted) {
     list_take(&over, &hosted->over);
     mutex_unlock(hosted->lock);
     while (!list_empty(&over)) {
-        struct errand *errand = take_errand(&over);
-        if (hosted->system.finish) hosted->system.finish(hosted->system.user, errand->ticket);
-        spares_give(&hosted->spares, hosted->memory, errand, sizeof *errand);
+        struct hosted_request *hosted_request = take_hosted_request(&over);
+        if (hosted->system.finish) hosted->system.finish(hosted->system.user, hosted_request->ticket);
+        spares_give(&hosted->spares, hosted->memory, hosted_request, sizeof *hosted_request);
     }
 }
 
 bool hosted_close(struct hosted *hosted) {
     while (!list_empty(&hosted->unsent))
-        memory_free(hosted->memory, take_errand(&hosted->unsent), sizeof(struct errand));
+        memory_free(hosted->memory, take_hosted_request(&hosted->unsent), sizeof(struct hosted_request));
     mutex_lock(hosted->lock);
-    for (uint64_t now, deadline = system_now() + ERRAND_RETURN_NS;
+    for (uint64_t now, deadline = system_now() + HOSTED_REQUEST_RETURN_NS;
          !list_empty(&hosted->out) && (now = system_now()) < deadline;)
         condition_wait_for(hosted->changed, hosted->lock, deadline - now);
     hosted->closed = true;

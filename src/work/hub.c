@@ -1,7 +1,7 @@
 #include "work/hub.h"
 
+#include "base/compiler.h"
 #include "base/defaults.h"
-#include "base/invariant.h"
 #include "base/platform.h"
 
 #include <math.h>
@@ -10,10 +10,10 @@ static const uint64_t LINGER_NS = 50000, ENQUEUE_AGAIN_NS = 1000000;
 
 static void run_request(void *context, struct request *request) {
     struct hub *hub = context;
-    hub->run_leg(hub, request);
+    hub->run_burst(hub, request);
 }
 
-static void answer_ring(void *context) {
+static void on_notified(void *context) {
     struct hub *hub = context;
     if (hub->dispatch) hub->dispatch(hub);
 }
@@ -50,7 +50,7 @@ struct hub *hub_create(allocate_fn allocate, void *user, size_t limit, void *hos
     for (size_t i = 0; i < COUNT_OF(lists); i++) list_init(lists[i]);
     if (mutex_open(&hub->lock)) {
         if (condition_open(&hub->job_posted)) {
-            struct executor_client client = {hub, run_request, answer_ring, release_for_executor};
+            struct executor_client client = {hub, run_request, on_notified, release_for_executor};
             if ((hub->executor = executor_create(&hub->memory, host_loop, client))) {
                 hub->forks = (struct fork_watch){.before = hub_before_fork, .after = hub_after_fork};
                 process_watch_forks(&hub->forks);
@@ -66,7 +66,7 @@ struct hub *hub_create(allocate_fn allocate, void *user, size_t limit, void *hos
 
 void hub_use_job_system(struct hub *hub, struct job_system system) {
     hub->hosted = (struct hosted){.system = system,
-                                  .client = {hub, run_request, answer_ring, release_for_executor},
+                                  .client = {hub, run_request, on_notified, release_for_executor},
                                   .memory = &hub->memory,
                                   .executor = hub->executor,
                                   .lock = &hub->lock,
@@ -121,14 +121,14 @@ void hub_release(struct hub *hub) {
     memory_free(&memory, hub, sizeof *hub);
 }
 
-void hub_ring_locked(struct hub *hub) {
-    if (!hub->closed) executor_ring(hub->executor);
+void hub_notify_locked(struct hub *hub) {
+    if (!hub->closed) executor_notify(hub->executor);
 }
 
 void hub_post_locked(struct hub *hub, struct post *post, bool ring) {
     list_append(&hub->inbox, &post->link);
     atomic_store(&hub->has_mail, true);
-    if (ring) hub_ring_locked(hub);
+    if (ring) hub_notify_locked(hub);
     if (hub->closing) condition_signal(&hub->job_posted);
 }
 
@@ -178,15 +178,15 @@ void hub_await_mail(struct hub *hub, uint64_t deadline) {
 
 void hub_wake(struct hub *hub) {
     atomic_store(&hub->woken, true);
-    executor_ring(hub->executor);
+    executor_notify(hub->executor);
 }
 
-static void run_chore(void *argument) {
+static void run_library_turn(void *argument) {
     struct hub *hub = argument;
-    hub->chore.run(hub);
+    hub->aside.run(hub);
     mutex_lock(&hub->lock);
-    bool left_behind = hub->chore.left_behind;
-    hub->chore.done = true;
+    bool left_behind = hub->aside.left_behind;
+    hub->aside.done = true;
     condition_signal(&hub->job_posted);
     mutex_unlock(&hub->lock);
     if (!left_behind) return;
@@ -194,18 +194,18 @@ static void run_chore(void *argument) {
     hub_release(hub);
 }
 
-bool hub_run_aside(struct hub *hub, void (*chore)(struct hub *hub), uint64_t deadline) {
+bool hub_run_aside(struct hub *hub, void (*aside)(struct hub *hub), uint64_t deadline) {
     struct thread thread;
-    hub->chore.run = chore;
-    if (!thread_start(&thread, WORKER_STACK_SIZE, run_chore, hub)) {
-        chore(hub);
+    hub->aside.run = aside;
+    if (!thread_start(&thread, WORKER_STACK_SIZE, run_library_turn, hub)) {
+        aside(hub);
         return true;
     }
     mutex_lock(&hub->lock);
-    for (uint64_t now; !hub->chore.done && (now = system_now()) < deadline;)
+    for (uint64_t now; !hub->aside.done && (now = system_now()) < deadline;)
         condition_wait_for(&hub->job_posted, &hub->lock, deadline - now);
-    bool done = hub->chore.done;
-    hub->chore.left_behind = !done;
+    bool done = hub->aside.done;
+    hub->aside.left_behind = !done;
     if (!done) hub_retain(hub);
     mutex_unlock(&hub->lock);
     if (done) thread_join(&thread);

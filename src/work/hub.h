@@ -3,10 +3,8 @@
 #ifndef CORORT_WORK_HUB_H
 #define CORORT_WORK_HUB_H
 
-#include "base/process.h"
+#include "base/platform.h"
 #include "work/executor.h"
-#include "work/hosted.h"
-#include "work/spares.h"
 #include "work/system.h"
 
 enum { WORKER_STACK_SIZE = 8 << 20 };
@@ -26,7 +24,7 @@ struct hub {
     uint64_t job_budget; /* for executor_poll */
     bool is_hosted;
     /* What job.c does for the executor; set by the first job. */
-    void (*run_leg)(struct hub *hub, struct request *request);
+    void (*run_burst)(struct hub *hub, struct request *request);
     void (*dispatch)(struct hub *hub);
     /* What the layer above keeps for its workers, and how to free it with the hub. */
     void *workers;
@@ -47,15 +45,15 @@ struct hub {
     } collection;
     struct condition job_posted;
     struct list inbox, runnable, channels;
-    struct list queued; /* legs for the next requests to take */
-    size_t queued_legs, waiting_requests;
-    struct list timed; /* parked jobs whose obstacle has a deadline */
+    struct list queued; /* bursts for the next requests to take */
+    size_t queued_bursts, waiting_requests;
+    struct list timed; /* parked jobs whose blocker has a deadline */
     struct hosted hosted;
     bool closing, closed;
     struct {
         void (*run)(struct hub *hub);
         bool done, left_behind;
-    } chore;
+    } aside;
     char gap_after[CACHE_LINE];
 
     atomic_size_t references;
@@ -67,8 +65,8 @@ struct hub {
     struct list unsent;    /* runnable jobs, until the next job_dispatch */
     size_t uncounted;      /* started since then. Adding each to `running` would take its line from workers */
     struct spares spare_jobs;
-    struct list unfinished; /* jobs that were given up between legs, for job_close_states */
-    size_t burst;           /* legs started since job_end_burst */
+    struct list unfinished; /* jobs that were given up between bursts, for job_close_states */
+    size_t burst;           /* bursts started since job_end_burst */
     bool forked;            /* this is a child process, and the jobs are yet to be told */
     bool lost_jobs;
 };
@@ -98,9 +96,9 @@ bool hub_reserve_request(struct hub *hub);
 struct request *hub_new_request(struct hub *hub);
 void hub_submit(struct hub *hub);
 
-/* With the lock held. `ring` ends a sleep; the executor does that by itself when a leg ends. */
+/* With the lock held. `ring` ends a sleep; the executor does that by itself when a burst ends. */
 void hub_post_locked(struct hub *hub, struct post *post, bool ring);
-void hub_ring_locked(struct hub *hub);
+void hub_notify_locked(struct hub *hub);
 
 /* Moves the inbox to `collected`. */
 void hub_collect(struct hub *hub);
@@ -112,8 +110,8 @@ void hub_await_mail(struct hub *hub, uint64_t deadline);
 /* Safe in a signal handler. */
 void hub_wake(struct hub *hub);
 
-/* Calls `chore` on a thread of its own, and waits until `deadline`. False if it had to be left behind. */
-bool hub_run_aside(struct hub *hub, void (*chore)(struct hub *hub), uint64_t deadline);
+/* Calls `aside` on a thread of its own, and waits until `deadline`. False if it had to be left behind. */
+bool hub_run_aside(struct hub *hub, void (*aside)(struct hub *hub), uint64_t deadline);
 
 /* From now on nothing is posted, and jobs that are still out free themselves. Moves the inbox to `collected`.
  */

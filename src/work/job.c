@@ -1,12 +1,11 @@
 #include "work/job.h"
-
-#include "base/invariant.h"
+#include "base/compiler.h"
 
 #include <string.h>
 
-enum { LEGS_SENT_SINGLY = 32, LEGS_IN_A_GROUP = 256, LEGS_IN_A_REQUEST = 32, SPARE_REQUESTS = 8 };
+enum { BURSTS_SENT_SINGLY = 32, BURSTS_IN_A_GROUP = 256, BURSTS_IN_A_REQUEST = 32, SPARE_REQUESTS = 8 };
 
-/* A request that has had its legs takes as many again if it is younger than this. */
+/* A request that has had its bursts takes as many again if it is younger than this. */
 static const uint64_t YOUNG_REQUEST_NS = 500000;
 
 static atomic_size_t jobs_left_behind;
@@ -32,7 +31,7 @@ bool job_any_left_behind(void) {
 }
 
 static void leave_line_locked(struct corort_job *job) {
-    if (job->state == JOB_QUEUED && !job->dedicated) job->hub->queued_legs--;
+    if (job->state == JOB_QUEUED && !job->dedicated) job->hub->queued_bursts--;
     list_remove(&job->post.link);
     if (list_empty(&job->timed)) return;
     list_remove(&job->timed);
@@ -68,9 +67,9 @@ static void post_locked(struct corort_job *job, bool ring) {
 }
 
 static void post_span_locked(struct corort_job *job, uint64_t start) {
-    struct leg_span *span = memory_zeroed(&job->hub->memory, sizeof *span);
+    struct burst_span *span = memory_zeroed(&job->hub->memory, sizeof *span);
     if (!span) return;
-    *span = (struct leg_span){{.kind = POST_SPAN}, start, system_now() - start, job->thread, ""};
+    *span = (struct burst_span){{.kind = POST_SPAN}, start, system_now() - start, job->thread, ""};
     job->within_span = start + span->elapsed / 2;
     memcpy(span->name, job->span_name, sizeof span->name);
     hub_post_locked(job->hub, &span->post, false);
@@ -78,35 +77,35 @@ static void post_span_locked(struct corort_job *job, uint64_t start) {
 
 static void note_timeout_locked(const struct corort_job *job) {
     uint64_t first = atomic_load(&job->hub->first_timeout);
-    if (!first || job->obstacle.deadline < first)
-        atomic_store(&job->hub->first_timeout, job->obstacle.deadline);
+    if (!first || job->blocker.deadline < first)
+        atomic_store(&job->hub->first_timeout, job->blocker.deadline);
 }
 
 static void park_locked(struct corort_job *job) {
     job->state = JOB_PARKED;
-    list_append(job->obstacle.parked, &job->post.link);
-    if (!job->obstacle.deadline) return;
+    list_append(job->blocker.parked, &job->post.link);
+    if (!job->blocker.deadline) return;
     list_append(&job->hub->timed, &job->timed);
     note_timeout_locked(job);
-    hub_ring_locked(job->hub);
+    hub_notify_locked(job->hub);
 }
 
-/* Changing a thread's signal mask costs as much as a small job, so the legs of one request share that. */
+/* Changing a thread's signal mask costs as much as a small job, so the bursts of one request share that. */
 struct hearing {
     bool begun, was_deaf;
 };
 
-static void begin_hearing(struct hearing *hearing) {
-    if (!hearing->begun) *hearing = (struct hearing){true, platform_begin_hearing_pokes()};
+static void unblock_pokes(struct hearing *hearing) {
+    if (!hearing->begun) *hearing = (struct hearing){true, platform_unblock_pokes()};
 }
 
-static void end_hearing(struct hearing *hearing, bool was_poked) {
-    if (hearing->begun && (hearing->was_deaf || was_poked)) platform_end_hearing_pokes(hearing->was_deaf);
+static void restore_pokes(struct hearing *hearing, bool was_poked) {
+    if (hearing->begun && (hearing->was_deaf || was_poked)) platform_restore_pokes(hearing->was_deaf);
     hearing->begun = false;
 }
 
 /* Entered and left with the lock held. Returns true if the caller must destroy the job. */
-static bool run_leg_locked(struct corort_job *job, struct hearing *hearing) {
+static bool run_burst_locked(struct corort_job *job, struct hearing *hearing) {
     struct hub *hub = job->hub;
     INVARIANT(job->state == JOB_QUEUED);
     job->state = JOB_RUNNING;
@@ -116,26 +115,26 @@ static bool run_leg_locked(struct corort_job *job, struct hearing *hearing) {
     for (bool again = true; again;) {
         mutex_unlock(&hub->lock);
         if (job->pokes)
-            begin_hearing(hearing);
+            unblock_pokes(hearing);
         else
-            end_hearing(hearing, false);
+            restore_pokes(hearing, false);
         job->slice.cut = false;
         job->end = job->run(job);
         mutex_lock(&hub->lock);
-        again = job->end != LEG_FINISHED &&
+        again = job->end != BURST_FINISHED &&
                 (atomic_load(&job->cancelled) ||
-                 (job->end == LEG_BLOCKED && !job->obstacle.is_there_locked(job->obstacle.parked)));
+                 (job->end == BURST_BLOCKED && !job->blocker.is_there_locked(job->blocker.parked)));
     }
-    if (atomic_load(&job->cancelled)) end_hearing(hearing, true);
+    if (atomic_load(&job->cancelled)) restore_pokes(hearing, true);
     if (job->abandoned) return true;
     if (start) post_span_locked(job, start);
-    if (job->end == LEG_SLICED) {
+    if (job->end == BURST_SLICED) {
         job->state = JOB_RUNNABLE;
         list_append(&hub->runnable, &job->post.link);
-        hub_ring_locked(hub);
+        hub_notify_locked(hub);
         return false;
     }
-    if (job->end == LEG_BLOCKED)
+    if (job->end == BURST_BLOCKED)
         park_locked(job);
     else
         post_locked(job, job->dedicated);
@@ -143,37 +142,38 @@ static bool run_leg_locked(struct corort_job *job, struct hearing *hearing) {
     return false;
 }
 
-/* A slice is for one leg, and a host's job system is told of each. */
-static size_t legs_in_a_request(const struct hub *hub) {
-    return HAS_THREADS && !hub->is_hosted ? LEGS_IN_A_REQUEST : 1;
+/* A slice is for one burst, and a host's job system is told of each. */
+static size_t bursts_in_a_request(const struct hub *hub) {
+    return HAS_THREADS && !hub->is_hosted ? BURSTS_IN_A_REQUEST : 1;
 }
 
 static bool request_is_over(const struct hub *hub, size_t done, uint64_t *began) {
-    size_t legs = legs_in_a_request(hub);
-    if (legs == 1) return done;
-    if (done == 1) *began = system_now(); /* a lone leg is spared the clock */
-    return done && done % legs == 0 && system_now() - *began > YOUNG_REQUEST_NS;
+    size_t bursts = bursts_in_a_request(hub);
+    if (bursts == 1) return done;
+    if (done == 1) *began = system_now(); /* a lone burst is spared the clock */
+    return done && done % bursts == 0 && system_now() - *began > YOUNG_REQUEST_NS;
 }
 
-/* A request takes whichever legs are first in the queue, so none is bound to wait behind a slow one. It ends
- * after a few, so that others get their turn in the pool. */
+/* A request takes whichever bursts are first in the queue, so none is bound to wait behind a slow one. It
+ * ends after a few, so that others get their turn in the pool. */
 static void run_in_pool(struct hub *hub, struct request *request) {
     struct corort_job *orphan = NULL;
     struct hearing hearing = {0};
     uint64_t began = 0;
     mutex_lock(&hub->lock);
     if (hub->waiting_requests) hub->waiting_requests--;
-    for (size_t done = 0; !orphan && hub->queued_legs && !request_is_over(hub, done, &began); done++) {
+    for (size_t done = 0; !orphan && hub->queued_bursts && !request_is_over(hub, done, &began); done++) {
         struct corort_job *job = job_of_post(hub->queued.next);
         leave_line_locked(job);
-        /* The last leg's mail must not wait for this one, and other threads may be idle for want of requests.
+        /* The last burst's mail must not wait for this one, and other threads may be idle for want of
+         * requests.
          */
-        if (done || (hub->queued_legs && !hub->waiting_requests)) hub_ring_locked(hub);
+        if (done || (hub->queued_bursts && !hub->waiting_requests)) hub_notify_locked(hub);
         job->slice = (struct slice){.end = request->slice_end};
-        if (run_leg_locked(job, &hearing)) orphan = job;
+        if (run_burst_locked(job, &hearing)) orphan = job;
     }
     mutex_unlock(&hub->lock);
-    end_hearing(&hearing, false);
+    restore_pokes(&hearing, false);
     if (orphan) destroy_left_behind(orphan);
 }
 
@@ -183,9 +183,9 @@ static void run_dedicated(void *argument) {
     bool orphaned = false;
     struct hearing hearing = {0};
     mutex_lock(&hub->lock);
-    while (!orphaned && job->end != LEG_FINISHED) {
+    while (!orphaned && job->end != BURST_FINISHED) {
         if (job->state == JOB_QUEUED)
-            orphaned = run_leg_locked(job, &hearing);
+            orphaned = run_burst_locked(job, &hearing);
         else
             condition_wait(&job->go, &hub->lock);
     }
@@ -214,64 +214,65 @@ static void end_timeouts_locked(struct hub *hub) {
     for (struct list *link = hub->timed.next, *next; link != &hub->timed; link = next) {
         next = link->next;
         struct corort_job *job = CONTAINER_OF(link, struct corort_job, timed);
-        if (job->obstacle.deadline <= now)
+        if (job->blocker.deadline <= now)
             make_runnable_locked(job);
         else
             note_timeout_locked(job);
     }
 }
 
-/* Sees to it that enough requests have yet to begin for so many legs, with some to spare for idle threads. In
- * the middle of a burst one will do: each may wake a thread, and the burst's end makes up the number. */
-static bool cover_locked(struct hub *hub, size_t legs, bool more_to_come) {
-    size_t spare = hub->burst > LEGS_SENT_SINGLY ? SPARE_REQUESTS : LEGS_SENT_SINGLY;
-    size_t wanted = more_to_come && legs_in_a_request(hub) > 1 ? 1 : spare + legs / legs_in_a_request(hub);
-    for (; hub->waiting_requests < (wanted < legs ? wanted : legs); hub->waiting_requests++)
+/* Sees to it that enough requests have yet to begin for so many bursts, with some to spare for idle threads.
+ * In the middle of a burst one will do: each may wake a thread, and the burst's end makes up the number. */
+static bool cover_locked(struct hub *hub, size_t bursts, bool more_to_come) {
+    size_t spare = hub->burst > BURSTS_SENT_SINGLY ? SPARE_REQUESTS : BURSTS_SENT_SINGLY;
+    size_t wanted =
+        more_to_come && bursts_in_a_request(hub) > 1 ? 1 : spare + bursts / bursts_in_a_request(hub);
+    for (; hub->waiting_requests < (wanted < bursts ? wanted : bursts); hub->waiting_requests++)
         if (!hub_new_request(hub)) return false;
     return true;
 }
 
 /* Without memory for a request, a job stays runnable and is tried again. */
-static NOINLINE void send_legs(struct hub *hub, bool more_to_come) {
+static NOINLINE void send_bursts(struct hub *hub, bool more_to_come) {
     job_notice_fork(hub);
     mutex_lock(&hub->lock);
     list_take(&hub->runnable, &hub->unsent);
     if (hub->uncounted) atomic_fetch_add(&hub->running, hub->uncounted);
     hub->uncounted = 0;
     if (UNLIKELY(!list_empty(&hub->timed))) end_timeouts_locked(hub);
-    for (; !list_empty(&hub->runnable) && cover_locked(hub, hub->queued_legs + 1, more_to_come);
-         hub->queued_legs++) {
+    for (; !list_empty(&hub->runnable) && cover_locked(hub, hub->queued_bursts + 1, more_to_come);
+         hub->queued_bursts++) {
         struct corort_job *job = job_of_post(list_pop(&hub->runnable));
         job->state = JOB_QUEUED;
         list_append(&hub->queued, &job->post.link);
     }
-    cover_locked(hub, hub->queued_legs, more_to_come);
+    cover_locked(hub, hub->queued_bursts, more_to_come);
     mutex_unlock(&hub->lock);
     hub_submit(hub);
 }
 
 void job_dispatch(struct hub *hub) {
-    send_legs(hub, false);
+    send_bursts(hub, false);
 }
 
 bool job_unpark_locked(struct list *parked, bool home) {
     if (list_empty(parked)) return false;
     struct hub *hub = job_of_post(parked->next)->hub;
     if (home && UNLIKELY(hub->forked)) lose_all_locked(hub);
-    if (!home) hub_ring_locked(hub); /* only the runtime's thread may queue work */
+    if (!home) hub_notify_locked(hub); /* only the runtime's thread may queue work */
     while (!list_empty(parked)) make_runnable_locked(job_of_post(parked->next));
     return true;
 }
 
 bool job_open(struct corort_job *job) {
-    job->end = LEG_HANDED_BACK;
+    job->end = BURST_HANDED_BACK;
     job->total = 1;
     job->dedicated &= HAS_THREADS;
     list_init(&job->post.link);
     list_init(&job->timed);
     job_notice_fork(job->hub);
     if (!job->hub->dispatch) {
-        job->hub->run_leg = run_in_pool;
+        job->hub->run_burst = run_in_pool;
         job->hub->dispatch = job_dispatch;
     }
     if (job->dedicated) {
@@ -297,7 +298,7 @@ void job_free(struct corort_job *job) {
 
 /* Waking a pool thread costs more than a small job, and one that is fed singly falls asleep after each. So
  * once a burst has given every thread work, the rest go out in groups. */
-void job_start_leg(struct corort_job *job) {
+void job_start_burst(struct corort_job *job) {
     struct hub *hub = job->hub;
     if (is_lost(job)) return;
     if (job->dedicated) {
@@ -309,12 +310,12 @@ void job_start_leg(struct corort_job *job) {
     hub->uncounted++;
     job->state = JOB_RUNNABLE;
     list_append(&hub->unsent, &job->post.link);
-    if (++hub->burst <= LEGS_SENT_SINGLY || hub->burst % LEGS_IN_A_GROUP == 0)
-        send_legs(hub, hub->burst > LEGS_SENT_SINGLY);
+    if (++hub->burst <= BURSTS_SENT_SINGLY || hub->burst % BURSTS_IN_A_GROUP == 0)
+        send_bursts(hub, hub->burst > BURSTS_SENT_SINGLY);
 }
 
 void job_end_burst(struct hub *hub) {
-    if (hub->burst > LEGS_SENT_SINGLY) job_dispatch(hub);
+    if (hub->burst > BURSTS_SENT_SINGLY) job_dispatch(hub);
     hub->burst = 0;
 }
 
@@ -333,7 +334,7 @@ static void stop_locked(struct corort_job *job) {
 static void withdraw_locked(struct corort_job *job) {
     if (job->state == JOB_QUEUED || job->state == JOB_RUNNABLE) atomic_fetch_sub(&job->hub->running, 1);
     leave_line_locked(job);
-    job->end = LEG_FINISHED;
+    job->end = BURST_FINISHED;
     if (job->dedicated) condition_signal(&job->go);
 }
 
@@ -361,7 +362,7 @@ bool job_is_parked(const struct corort_job *job) {
 
 bool job_any_queued(struct hub *hub) {
     mutex_lock(&hub->lock);
-    bool any = hub->queued_legs;
+    bool any = hub->queued_bursts;
     mutex_unlock(&hub->lock);
     return any;
 }
@@ -400,7 +401,7 @@ bool job_abandon_all(struct hub *hub) {
             atomic_fetch_add(&jobs_left_behind, 1);
             continue;
         }
-        job->abandoned = job->started && job->end != LEG_FINISHED;
+        job->abandoned = job->started && job->end != BURST_FINISHED;
         withdraw_locked(job);
         list_append(job->abandoned ? &hub->unfinished : &idle, &job->link);
     }
@@ -412,4 +413,30 @@ bool job_abandon_all(struct hub *hub) {
 void job_close_states(struct hub *hub) {
     while (!list_empty(&hub->unfinished))
         job_free(CONTAINER_OF(list_pop(&hub->unfinished), struct corort_job, link));
+}
+
+static const uint64_t LONGEST_WAIT_NS = 1000000000, LOOK_EVERY_NS = 500000;
+
+void collection_ask(struct corort_job *job) {
+    struct hub *hub = job->hub;
+    struct condition pause;
+    if (!condition_open(&pause)) return;
+    mutex_lock(&hub->lock);
+    if (!hub->collection.asked_at && !hub->closed) {
+        hub->collection.asked_at = system_now();
+        hub->collection.post.kind = POST_COLLECTION;
+        hub_post_locked(hub, &hub->collection.post, true);
+    }
+    uint64_t asked_at = hub->collection.asked_at;
+    while (asked_at && hub->collection.asked_at == asked_at && !atomic_load(&job->cancelled) &&
+           system_now() < asked_at + LONGEST_WAIT_NS)
+        condition_wait_for(&pause, &hub->lock, LOOK_EVERY_NS);
+    mutex_unlock(&hub->lock);
+    condition_close(&pause);
+}
+
+void collection_done(struct hub *hub) {
+    mutex_lock(&hub->lock);
+    hub->collection.asked_at = 0;
+    mutex_unlock(&hub->lock);
 }

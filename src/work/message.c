@@ -56,11 +56,12 @@ void message_free(struct hub *hub, struct message *message) {
     messages_free(hub, &messages);
 }
 
-struct message *message_create(struct hub *hub, struct lodging *lodging, const void *bytes, size_t size,
-                               struct shared *const *shared, size_t shared_count) {
+struct message *message_create(struct hub *hub, struct inline_message *inline_message, const void *bytes,
+                               size_t size, struct shared *const *shared, size_t shared_count) {
     size_t footprint = message_footprint(size, shared_count);
-    bool is_lodger = lodging && !hub->memory.limit && footprint <= sizeof *lodging;
-    struct message *message = is_lodger ? (void *)lodging : memory_take_charged(&hub->memory, footprint);
+    bool is_lodger = inline_message && !hub->memory.limit && footprint <= sizeof *inline_message;
+    struct message *message =
+        is_lodger ? (void *)inline_message : memory_take_charged(&hub->memory, footprint);
     if (!message) return NULL;
     message->is_lodger = is_lodger;
     message->size = size;

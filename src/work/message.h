@@ -4,7 +4,7 @@
 
 #include "work/hub.h"
 
-enum shared_kind { SHARED_BUFFER, SHARED_CHANNEL, SHARED_EDITION };
+enum shared_kind { SHARED_BUFFER, SHARED_CHANNEL, SHARED_CODE_VERSION };
 
 struct shared;
 
@@ -22,13 +22,13 @@ struct shared {
 struct message {
     struct list link;
     size_t size, shared_count;
-    bool is_lodger;          /* it lies in a lodging, and goes with that */
+    bool is_lodger;          /* it lies in a inline message, and goes with that */
     struct shared *shared[]; /* the bytes follow */
 };
 
 /* Room for a small message in another record, which spares it an allocation. Under a memory limit it goes
  * unused, so that the message is counted. */
-struct lodging {
+struct inline_message {
     uint64_t words[48];
 };
 
@@ -48,9 +48,9 @@ void shared_release(struct shared *shared);
 void message_free(struct hub *hub, struct message *message);
 void messages_free(struct hub *hub, struct list *messages);
 
-/* Copies `bytes`, unless NULL, and retains `shared`. `lodging` may be NULL. NULL without memory. */
-struct message *message_create(struct hub *hub, struct lodging *lodging, const void *bytes, size_t size,
-                               struct shared *const *shared, size_t shared_count);
+/* Copies `bytes`, unless NULL, and retains `shared`. `inline message` may be NULL. NULL without memory. */
+struct message *message_create(struct hub *hub, struct inline_message *inline_message, const void *bytes,
+                               size_t size, struct shared *const *shared, size_t shared_count);
 
 static inline const unsigned char *message_bytes(const struct message *message) {
     return (const unsigned char *)&message->shared[message->shared_count];

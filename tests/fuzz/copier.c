@@ -1,6 +1,5 @@
 /* The value copier: copier.lua builds values from the input, and checks that their copies are the same. */
-#include "lua/share/decode.h"
-#include "lua/share/encode.h"
+#include "lua/share/copier.h"
 
 #include <stdio.h>
 #include <stdlib.h>

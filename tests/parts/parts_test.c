@@ -54,13 +54,15 @@ static void run_script(const char *script, const char *missing) {
     expect(corort_spawn_string(rt, script, "script", NULL) == CORORT_OK, script, corort_last_error(rt));
     expect(corort_run(rt, &(corort_run_options){.fast = true}) == CORORT_OK, script, corort_last_error(rt));
     expect(!corort_has_work(rt), script, "it is stuck");
-    expect(missing ? strstr(reported, missing) && strstr(reported, "script:1:") : !reported[0], script, reported);
+    expect(missing ? strstr(reported, missing) && strstr(reported, "script:1:") : !reported[0], script,
+           reported);
     corort_destroy(rt);
 }
 
 static void expect_status(corort *rt, corort_status status, const char *call, const char *missing) {
     const char *error = corort_last_error(rt);
-    expect(missing ? status == CORORT_ERROR_STATE && strstr(error, missing) : status == CORORT_OK, call, error);
+    expect(missing ? status == CORORT_ERROR_STATE && strstr(error, missing) : status == CORORT_OK, call,
+           error);
 }
 
 #define RT "local rt = require 'corort' "
@@ -68,17 +70,22 @@ static void expect_status(corort *rt, corort_status status, const char *call, co
 #define CALL(call, missing) expect_status(rt, call, #call, missing)
 
 static void try_scripts(void) {
-    run_script(RT "assert(select(2, rt.wait(rt.timeout(1, rt.work(function(n) return n * 2 end, 21)))) == 42)", NULL);
+    run_script(RT
+               "assert(select(2, rt.wait(rt.timeout(1, rt.work(function(n) return n * 2 end, 21)))) == 42)",
+               NULL);
     run_script(RT "rt.portable('vector', {}, { rewind = 'keep' })", NULL);
     run_script(RT "local input = require 'corort.input' input.feed { type = 'key_down', key = 'a' } "
                   "assert(input.is_down 'a')",
                MISSING(CORORT_WITH_INPUT));
     run_script(RT "assert(not require('corort.hot').reload 'nothing')", MISSING(CORORT_WITH_RELOAD));
-    run_script(RT "local durable = require 'corort.durable' durable.define('nap', function(run) run:wait('a', 1) end) "
-                  "durable.start 'nap' durable.load(durable.save())",
-               MISSING(CORORT_WITH_SAVES));
-    run_script(RT "local id, again = rt.snapshot() if not again then rt.restore(id, true) error 'not restored' end",
-               MISSING(CORORT_WITH_REWIND));
+    run_script(
+        RT
+        "local durable = require 'corort.durable' durable.define('nap', function(run) run:wait('a', 1) end) "
+        "durable.start 'nap' durable.load(durable.save())",
+        MISSING(CORORT_WITH_SAVES));
+    run_script(
+        RT "local id, again = rt.snapshot() if not again then rt.restore(id, true) error 'not restored' end",
+        MISSING(CORORT_WITH_REWIND));
     run_script(RT "assert(#rt.snapshots() == 0)", MISSING(CORORT_WITH_REWIND));
 }
 
@@ -87,7 +94,8 @@ static void try_calls(void) {
     corort_config config = {.on_error = keep_report, .rewindable = true, .checksum = true};
     reported[0] = '\0';
     bool made = corort_create(&config, &rt) == CORORT_OK;
-    expect(CORORT_WITH_REWIND ? made : !made && strstr(reported, "CORORT_WITH_REWIND"), "config.rewindable", reported);
+    expect(CORORT_WITH_REWIND ? made : !made && strstr(reported, "CORORT_WITH_REWIND"), "config.rewindable",
+           reported);
     if (!made) expect(corort_create(NULL, &rt) == CORORT_OK, "a runtime is made", "");
 
     corort_snapshot *snapshot = NULL;

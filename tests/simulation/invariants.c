@@ -1,10 +1,10 @@
 /* The tree, its counts and its clocks, each worked out afresh and compared with what the core has kept. */
 #include "invariants.h"
 
-#include "lua/kinds/task/coroutine_pool.h"
+#include "lua/kinds/task/task.h"
 #include "lua/kinds/tween/tween.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/report.h"
+#include "lua/runtime/failure.h"
 
 #include <stdio.h>
 #include <stdlib.h>

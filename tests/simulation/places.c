@@ -1,7 +1,7 @@
 /* Every node is in the one place where it says it is, and every sleeper has an alarm that will wake it. */
 #include "invariants.h"
 
-#include "core/sleepers.h"
+#include "scheduler/wait.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,6 @@
 /* On a stock Lua, every start-up check of Lua's private layout must hold. Otherwise corort would only be
  * slower, and nobody would know. With the argument "none", every check must fail: that is for a Lua whose
  * layout was changed. */
-#include "lua/vm/fixed_seed.h"
 #include "lua/vm/global_state.h"
 #include "lua/vm/internals.h"
 

@@ -1,5 +1,5 @@
 /* The fine timer rings once for its latest setting. */
-#include "base/fine_timer.h"
+#include "base/platform.h"
 
 #include <stdio.h>
 

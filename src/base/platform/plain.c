@@ -1,7 +1,6 @@
 /* platform.h and process.h for a build without threads. It uses ISO C and a clock, and nothing else. There is
  * no other thread of ours to poke, to wait for or to lose in a fork. */
 #include "base/platform.h"
-#include "base/process.h"
 
 #if !HAS_THREADS
 
@@ -102,11 +101,11 @@ void platform_poke(platform_thread thread) {
     (void)thread;
 }
 
-bool platform_begin_hearing_pokes(void) {
+bool platform_unblock_pokes(void) {
     return false;
 }
 
-void platform_end_hearing_pokes(bool was_deaf) {
+void platform_restore_pokes(bool was_deaf) {
     (void)was_deaf;
 }
 

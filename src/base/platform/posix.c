@@ -1,16 +1,18 @@
 /* platform.h on POSIX systems. */
-#define _DEFAULT_SOURCE  /* NOLINT: MAP_ANONYMOUS and madvise */
+#define _DEFAULT_SOURCE  /* NOLINT: MAP_ANONYMOUS, madvise and on_exit */
 #define _DARWIN_C_SOURCE /* NOLINT */
-#include "base/platform.h"
-
 #include "base/compiler.h"
+#include "base/platform.h"
 
 #if HAS_THREADS && !defined(_WIN32)
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -120,11 +122,11 @@ static bool mask_pokes(int how) {
     return pthread_sigmask(how, &poke, &before) == 0 && sigismember(&before, POKE_SIGNAL);
 }
 
-bool platform_begin_hearing_pokes(void) {
+bool platform_unblock_pokes(void) {
     return mask_pokes(SIG_UNBLOCK);
 }
 
-void platform_end_hearing_pokes(bool was_deaf) {
+void platform_restore_pokes(bool was_deaf) {
     mask_pokes(SIG_UNBLOCK);
     if (was_deaf) mask_pokes(SIG_BLOCK);
 }
@@ -135,6 +137,241 @@ void platform_yield(void) {
 
 void platform_detach_this_thread(void) {
     pthread_detach(pthread_self());
+}
+
+/* process.h on POSIX systems. */
+
+enum { MOST_DESCRIPTORS = 16 };
+
+uint64_t process_id(void) {
+    return (uint64_t)getpid();
+}
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list fork_watches = {&fork_watches, &fork_watches};
+
+void process_lock(void) {
+    pthread_mutex_lock(&lock);
+}
+
+void process_unlock(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+static void before_fork(void) {
+    process_lock();
+    for (struct list *link = fork_watches.next; link != &fork_watches; link = link->next) {
+        struct fork_watch *watch = CONTAINER_OF(link, struct fork_watch, link);
+        watch->before(watch);
+    }
+}
+
+static void after_fork(bool in_child) {
+    for (struct list *link = fork_watches.next; link != &fork_watches; link = link->next) {
+        struct fork_watch *watch = CONTAINER_OF(link, struct fork_watch, link);
+        watch->after(watch, in_child);
+    }
+    process_unlock();
+}
+
+static void after_fork_in_parent(void) {
+    after_fork(false);
+}
+
+static void after_fork_in_child(void) {
+    after_fork(true);
+}
+
+static void hear_of_forks(void) {
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+void process_watch_forks(struct fork_watch *watch) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, hear_of_forks);
+    process_lock();
+    list_append(&fork_watches, &watch->link);
+    process_unlock();
+}
+
+void process_unwatch_forks(struct fork_watch *watch) {
+    process_lock();
+    list_remove(&watch->link);
+    process_unlock();
+}
+
+/* Descriptors are handed out from the lowest, so the standard ones come first among those taken. */
+bool process_open_descriptors(int count, bool (*open_them)(void *context), void *context) {
+    int taken[MOST_DESCRIPTORS], held = 0, spare = 0;
+    process_lock();
+    while (spare < count && held + 2 <= MOST_DESCRIPTORS && pipe(&taken[held]) == 0)
+        for (int end = held + 2; held < end; held++) {
+            fcntl(taken[held], F_SETFD, FD_CLOEXEC);
+            spare += taken[held] > STDERR_FILENO;
+        }
+    while (held && taken[held - 1] > STDERR_FILENO) close(taken[--held]);
+    bool opened = spare >= count && open_them(context);
+    while (held) close(taken[--held]);
+    process_unlock();
+    return opened;
+}
+
+static bool flush_unless_held(FILE *stream) {
+    if (ftrylockfile(stream) != 0) return false;
+    (void)fflush(stream);
+    funlockfile(stream);
+    return true;
+}
+
+#ifdef __GLIBC__
+#include <stdio_ext.h>
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's list of open streams */
+FILE *_IO_iter_begin(void);
+FILE *_IO_iter_next(FILE *stream);
+void _IO_list_lock(void);
+void _IO_list_unlock(void);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+void process_flush_streams(void) {
+    _IO_list_lock();
+    for (FILE *stream = _IO_iter_begin(); stream; stream = _IO_iter_next(stream)) {
+        if (ftrylockfile(stream) != 0) continue;
+        if (__fpending(stream)) flush_unless_held(stream);
+        funlockfile(stream);
+    }
+    _IO_list_unlock();
+}
+
+static void call_with_status(int status, void *handler) {
+    (*(void (**)(int))handler)(status);
+}
+
+void process_call_at_exit(void (*handler)(int status)) {
+    static void (*kept)(int status);
+    process_lock();
+    if (!kept && on_exit(call_with_status, (void *)&kept) == 0) kept = handler;
+    process_unlock();
+}
+#else
+/* The other streams cannot be listed. Standard input is the one that a thread is likely to be blocked on. */
+void process_flush_streams(void) {
+    bool both_free = flush_unless_held(stdout);
+    both_free &= flush_unless_held(stderr);
+    if (!both_free || ftrylockfile(stdin) != 0) return;
+    (void)fflush(NULL);
+    funlockfile(stdin);
+}
+
+void process_call_at_exit(void (*handler)(int status)) {
+    (void)handler;
+}
+#endif
+
+void process_exit_now(int status) {
+    process_flush_streams();
+    _Exit(status);
+}
+
+#endif
+
+/* fine_timer.h on POSIX systems, whose timeouts are fine enough. */
+
+#ifndef _WIN32
+
+void fine_timer_set(struct fine_timer *timer, uint64_t nanoseconds) {
+    (void)timer, (void)nanoseconds;
+}
+
+void fine_timer_close(struct fine_timer *timer) {
+    (void)timer;
+}
+
+#endif
+
+/* command.h on POSIX systems. */
+
+#if HAS_COMMANDS
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+extern char **environ; /* NOLINT(readability-redundant-declaration) */
+
+enum { LAST_LOOKS = 50, NS_BETWEEN_LOOKS = 2000000 };
+
+/* Gives the child `end` as its descriptor `place`, unless that is -1. Returns an errno. */
+static int spawn_shell(struct command *command, const char *text, int end, int place) {
+    posix_spawn_file_actions_t actions;
+    int error = posix_spawn_file_actions_init(&actions);
+    if (error) return error;
+    if (end != place) error = posix_spawn_file_actions_adddup2(&actions, end, place);
+    if (end != place && !error) error = posix_spawn_file_actions_addclose(&actions, end);
+    char *words[] = {(char *)"sh", (char *)"-c", (char *)text, NULL};
+    pid_t child = 0;
+    if (!error) error = posix_spawn(&child, "/bin/sh", &actions, NULL, words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    command->child = child;
+    return error;
+}
+
+static int spawn_with_pipe(struct command *command, const char *text, bool reading) {
+    int ends[2];
+    if (pipe(ends) != 0) return errno;
+    int ours = ends[!reading], theirs = ends[reading];
+    fcntl(ours, F_SETFD, FD_CLOEXEC);
+    command->stream = fdopen(ours, reading ? "r" : "w");
+    int error =
+        command->stream ? spawn_shell(command, text, theirs, reading ? STDOUT_FILENO : STDIN_FILENO) : errno;
+    close(theirs);
+    if (error && command->stream)
+        (void)fclose(command->stream);
+    else if (error)
+        close(ours);
+    return error;
+}
+
+/* Under the lock, no other command can inherit the child's end of the pipe and hold it open. */
+bool command_start(struct command *command, const char *text, enum command_pipe direction) {
+    *command = (struct command){0};
+    if (direction != COMMAND_NO_PIPE) process_flush_streams();
+    process_lock();
+    int error = direction == COMMAND_NO_PIPE ? spawn_shell(command, text, -1, -1)
+                                             : spawn_with_pipe(command, text, direction == COMMAND_READ);
+    process_unlock();
+    errno = error;
+    return !error;
+}
+
+static int wait_briefly(pid_t child) {
+    for (int look = 0, status = 0; look < LAST_LOOKS; look++) {
+        pid_t ended = waitpid(child, &status, WNOHANG);
+        if (ended) return ended < 0 ? -1 : status;
+        nanosleep(&(struct timespec){.tv_nsec = NS_BETWEEN_LOOKS}, NULL);
+    }
+    errno = EINTR;
+    return -1;
+}
+
+int command_finish(struct command *command, bool (*is_unwanted)(void *context), void *context) {
+    pid_t child = (pid_t)command->child;
+    if (command->stream && is_unwanted(context)) fcntl(fileno(command->stream), F_SETFL, O_NONBLOCK);
+    if (command->stream) (void)fclose(command->stream);
+    int status = 0;
+    while (!is_unwanted(context)) {
+        if (waitpid(child, &status, 0) == child) return status;
+        if (errno != EINTR) return -1;
+    }
+    /* A terminal's Ctrl-C has reached the child too. */
+    status = wait_briefly(child);
+    if (status != -1 || errno != EINTR) return status;
+    kill(child, SIGTERM);
+    return wait_briefly(child);
 }
 
 #endif

@@ -1,13 +1,41 @@
 /* platform.h on Windows. */
+#include "base/compiler.h"
 #include "base/platform.h"
 
-#include "base/compiler.h"
-#include "base/platform/windows_threads.h"
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN 1
+
+#include <windows.h>
+
+/* One at a time, or two threads could suspend each other. */
+static SRWLOCK suspending = SRWLOCK_INIT;
+
+void windows_call_as_handler(unsigned long thread_id, void (*handler)(void *context), void *context) {
+    if (thread_id == GetCurrentThreadId()) {
+        handler(context);
+        return;
+    }
+    HANDLE target = OpenThread(THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT, FALSE, thread_id);
+    if (!target) return;
+    AcquireSRWLockExclusive(&suspending);
+    if (SuspendThread(target) != (DWORD)-1) {
+        /* That only asked. Reading its registers waits until it has stopped. */
+        CONTEXT registers = {.ContextFlags = CONTEXT_INTEGER};
+        if (GetThreadContext(target, &registers)) handler(context);
+        ResumeThread(target);
+    }
+    ReleaseSRWLockExclusive(&suspending);
+    CloseHandle(target);
+}
+
+#endif
 
 #if HAS_THREADS && defined(_WIN32)
 #define WIN32_LEAN_AND_MEAN 1
 
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <windows.h>
 
 /* Windows aligns it to 64 kB. */
@@ -60,11 +88,11 @@ void platform_poke(platform_thread thread) {
 }
 
 /* No thread is deaf, and a poke is over when platform_poke returns. */
-bool platform_begin_hearing_pokes(void) {
+bool platform_unblock_pokes(void) {
     return false;
 }
 
-void platform_end_hearing_pokes(bool was_deaf) {
+void platform_restore_pokes(bool was_deaf) {
     (void)was_deaf;
 }
 
@@ -75,4 +103,148 @@ void platform_yield(void) {
 /* Windows frees a thread's stack whether or not it is joined. */
 void platform_detach_this_thread(void) {}
 
+/* process.h on Windows, which has no forks, and whose exit() waits for no thread. */
+
+enum { FLUSH_MS = 1000 };
+
+static SRWLOCK process_wide = SRWLOCK_INIT;
+
+uint64_t process_id(void) {
+    return GetCurrentProcessId();
+}
+
+void process_lock(void) {
+    AcquireSRWLockExclusive(&process_wide);
+}
+
+void process_unlock(void) {
+    ReleaseSRWLockExclusive(&process_wide);
+}
+
+/* The pool's threads outlive every runtime, so a DLL that holds their code must never be unloaded. */
+static void stay_loaded(void) {
+    HMODULE self;
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+                       (LPCWSTR)(void *)&process_wide, &self);
+}
+
+/* A loop is made of handles, not descriptors. No job begins before there is one. */
+bool process_open_descriptors(int count, bool (*open_them)(void *context), void *context) {
+    (void)count;
+    stay_loaded();
+    process_lock();
+    bool opened = open_them(context);
+    process_unlock();
+    return opened;
+}
+
+void process_watch_forks(struct fork_watch *watch) {
+    (void)watch;
+}
+
+void process_unwatch_forks(struct fork_watch *watch) {
+    (void)watch;
+}
+
+static DWORD WINAPI flush_all(void *unused) {
+    (void)unused;
+    (void)fflush(stdout);
+    (void)fflush(stderr);
+    (void)fflush(NULL);
+    return 0;
+}
+
+/* A stream's lock cannot be tried here, so another thread takes the risk of waiting for ever. */
+void process_flush_streams(void) {
+    HANDLE flusher = CreateThread(NULL, 0, flush_all, NULL, 0, NULL);
+    if (!flusher) {
+        (void)fflush(stdout);
+        return;
+    }
+    WaitForSingleObject(flusher, FLUSH_MS);
+    CloseHandle(flusher);
+}
+
+/* _Exit would still let each DLL clean up, and want the locks that a stuck thread holds. */
+void process_exit_now(int status) {
+    process_flush_streams();
+    TerminateProcess(GetCurrentProcess(), (UINT)status);
+    _Exit(status);
+}
+
+void process_call_at_exit(void (*handler)(int status)) {
+    (void)handler;
+}
+
+#endif
+
+/* fine_timer.h, and the time of platform.h, on Windows. Unlike timeBeginPeriod, this changes no other wait,
+ * and holds for a window that is hidden too. */
+
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN 1
+
+#include <windows.h>
+
+/* CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, which older headers lack. */
+enum { HIGH_RESOLUTION = 2, NS_IN_A_STEP = 100 };
+
+static HANDLE make_timer(void) {
+    return CreateWaitableTimerExW(NULL, NULL, HIGH_RESOLUTION, TIMER_ALL_ACCESS);
+}
+
+static bool set_timer(HANDLE timer, uint64_t nanoseconds) {
+    LARGE_INTEGER from_now = {.QuadPart = -(LONGLONG)(nanoseconds / NS_IN_A_STEP + 1)};
+    return SetWaitableTimer(timer, &from_now, 0, NULL, NULL, FALSE);
+}
+
+#if HAS_THREADS
+
+static void CALLBACK on_due(void *context, BOOLEAN timed_out) {
+    (void)timed_out;
+    const struct fine_timer *timer = context;
+    timer->ring(timer->context);
+}
+
+void fine_timer_set(struct fine_timer *timer, uint64_t nanoseconds) {
+    if (!timer->timer) timer->timer = make_timer();
+    if (!timer->timer) return;
+    if (!timer->wait && !RegisterWaitForSingleObject(&timer->wait, timer->timer, on_due, timer, INFINITE,
+                                                     WT_EXECUTEINWAITTHREAD))
+        timer->wait = NULL;
+    set_timer(timer->timer, nanoseconds);
+}
+
+void fine_timer_close(struct fine_timer *timer) {
+    if (timer->wait) UnregisterWaitEx(timer->wait, INVALID_HANDLE_VALUE);
+    if (timer->timer) CloseHandle(timer->timer);
+    timer->timer = timer->wait = NULL;
+}
+
+#else
+
+enum { NS_IN_A_SECOND = 1000000000, NS_IN_A_MILLISECOND = 1000000 };
+
+/* Ctrl-C ends no sleep here, so none is long. */
+enum { LONGEST_SLEEP_NS = 50 * NS_IN_A_MILLISECOND };
+
+uint64_t platform_now(void) {
+    LARGE_INTEGER counter, frequency;
+    QueryPerformanceCounter(&counter);
+    QueryPerformanceFrequency(&frequency);
+    uint64_t count = (uint64_t)counter.QuadPart, rate = (uint64_t)frequency.QuadPart;
+    return count / rate * NS_IN_A_SECOND + count % rate * NS_IN_A_SECOND / rate;
+}
+
+void platform_sleep(uint64_t nanoseconds) {
+    if (nanoseconds > LONGEST_SLEEP_NS) nanoseconds = LONGEST_SLEEP_NS;
+    HANDLE timer = make_timer();
+    if (timer && set_timer(timer, nanoseconds))
+        WaitForSingleObject(timer, INFINITE);
+    else
+        Sleep((DWORD)(nanoseconds / NS_IN_A_MILLISECOND + 1));
+    if (timer) CloseHandle(timer);
+}
+
+#endif
 #endif

@@ -1,13 +1,11 @@
 /* editor.h, by libedit if the build found it. */
 #define _XOPEN_SOURCE 700 /* NOLINT: wcwidth */
 #define _DARWIN_C_SOURCE  /* NOLINT */
-#include "../editor.h"
+#include "../platform.h"
 
 #include <stddef.h>
 
 #ifdef CORORT_HAS_LIBEDIT
-
-#include "../streams.h"
 
 #include <histedit.h>
 #include <langinfo.h>

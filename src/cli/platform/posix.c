@@ -1,8 +1,7 @@
 /* signals.h and streams.h on POSIX systems. */
-#include "../signals.h"
+#include "../platform.h"
 
-#include "../arguments.h"
-#include "../streams.h"
+#include "../cli.h"
 
 #ifndef _WIN32
 

@@ -1,6 +1,6 @@
-#include "lua/driver/builtins.h"
+#include "lua/driver/driver.h"
 
-#include "lua/kinds/entries.h"
+#include "lua/kinds/combinator.h"
 #include "lua/runtime/part.h"
 #include "lua/vm/errors.h"
 
@@ -158,4 +158,4 @@ static int rt_semaphore(lua_State *L) {
 static const luaL_Reg BUILTIN_FUNCTIONS[] = {
     {"as_completed", rt_as_completed}, {"semaphore", rt_semaphore}, {NULL, NULL}};
 
-const struct library_part BUILTIN_LIBRARY = {.functions = BUILTIN_FUNCTIONS};
+const struct bindings BUILTIN_LIBRARY = {.functions = BUILTIN_FUNCTIONS};

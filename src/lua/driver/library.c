@@ -1,53 +1,255 @@
-#include "lua/driver/library.h"
-
-#include "lua/driver/builtins.h"
-#include "lua/driver/kinds.h"
-#include "lua/driver/main_loop.h"
-#include "lua/driver/quitting.h"
-#include "lua/driver/stats.h"
-#include "lua/driver/testing.h"
-#include "lua/driver/time_functions.h"
-#include "lua/inspect/listing.h"
-#include "lua/jobs/worker.h"
+#include "lua/driver/driver.h"
+#include "lua/inspect/inspect.h"
+#include "lua/jobs/jobs.h"
 #include "lua/kinds/channel.h"
-#include "lua/kinds/channel_within.h"
-#include "lua/kinds/condition.h"
-#include "lua/kinds/instructions.h"
-#include "lua/kinds/promise.h"
-#include "lua/kinds/skip.h"
-#include "lua/kinds/tray.h"
+#include "lua/kinds/host.h"
+#include "lua/kinds/kinds.h"
+#include "lua/kinds/task/task.h"
+#include "lua/runtime/failure.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/part.h"
-#include "lua/runtime/report.h"
 #include "lua/runtime/wait_call.h"
 #include "lua/share/modules.h"
-#include "lua/share/names.h"
 #include "lua/vm/commands.h"
 #include "lua/vm/coroutines.h"
+#include "lua/vm/errors.h"
+
+#include <stdlib.h>
+
+#define LIST_KIND(number, operations, properties) [number] = &(operations),
+const struct kind *const KINDS[NODE_KIND_COUNT] = {NODE_KINDS(LIST_KIND)};
+
+#define LIST_WAIT(number, operations) [number] = &(operations),
+static const struct wait_kind *const WAITS[] = {WAIT_KINDS(LIST_WAIT)};
+
+void kinds_open(struct corort *rt, lua_State *L) {
+    for (int kind = 0; kind < NODE_KIND_COUNT; kind++) {
+        rt->kinds[kind] = KINDS[kind];
+        if (KINDS[kind]->state_size)
+            rt->kind_states[kind] = vm_add_state(&rt->vm, L, KINDS[kind]->state_size);
+    }
+    /* Downwards, so that of the waits that share a table, a value gets the first. */
+    for (int wait = WAIT_COUNT - 1; wait > WAIT_NONE; wait--) {
+        rt->waits[wait] = WAITS[wait < WAIT_VALUES ? wait : WAIT_VALUES];
+        for (int type = 0; type < TYPE_OTHER; type++)
+            if (rt->waits[wait]->types >> type & 1) rt->wait_for_type[type] = (uint8_t)wait;
+    }
+}
+
+void kinds_close(struct corort *rt) {
+    for (int kind = 0; kind < NODE_KIND_COUNT; kind++)
+        if (rt->kind_states[kind] && KINDS[kind]->close) KINDS[kind]->close(rt);
+}
+
+static const struct clock *callers_clock(lua_State *L) {
+    return runtime_check(L)->context.self->node.clock;
+}
+
+static int push_number(lua_State *L, double number) {
+    lua_pushnumber(L, number);
+    return 1;
+}
+
+static int rt_time(lua_State *L) {
+    const struct clock *clock = callers_clock(L);
+    return push_number(L, flicks_to_seconds(clock_now(clock, time_measure(clock->timeline->segment))));
+}
+
+static int rt_dt(lua_State *L) {
+    const struct clock *clock = callers_clock(L);
+    return push_number(L, clock_dt(clock, clock->timeline->segment));
+}
+
+static int rt_frame_count(lua_State *L) {
+    const struct timeline *timeline = callers_clock(L)->timeline;
+    lua_pushinteger(L, (lua_Integer)(timeline->segment == SEGMENT_FIXED ? timeline->step : timeline->frame));
+    return 1;
+}
+
+static int rt_segment(lua_State *L) {
+    const struct corort *rt = runtime_check(L);
+    const struct timeline *timeline = rt->context.self->node.clock->timeline;
+    lua_pushstring(L, timeline->in_pass || rt->context.task ? SEGMENT_NAMES[timeline->segment] : NULL);
+    return 1;
+}
+
+static int rt_unscaled_time(lua_State *L) {
+    return push_number(L, flicks_to_seconds(callers_clock(L)->timeline->now[MEASURE_REAL]));
+}
+
+static int rt_unscaled_dt(lua_State *L) {
+    return push_number(L, callers_clock(L)->timeline->real_dt);
+}
+
+static int rt_fixed_alpha(lua_State *L) {
+    return push_number(L, timeline_fixed_alpha(callers_clock(L)->timeline));
+}
+
+static int rt_set_time_scale(lua_State *L) {
+    runtime_check(L)->scheduler.main.scale = check_scale(L, 1);
+    return 0;
+}
+
+static int rt_time_scale(lua_State *L) {
+    return push_number(L, runtime_check(L)->scheduler.main.scale);
+}
+
+/* Nothing changes unless every setting is good. */
+static int rt_configure(lua_State *L) {
+    enum { FIXED_STEP, MAX_FIXED_STEPS, LAZY_BATCH, LAZY_BUDGET, MAX_TASKS, REPORT_BORN_CANCELLED };
+    static const char *const names[] = {"fixed_step", "max_fixed_steps",       "lazy_batch", "lazy_budget",
+                                        "max_tasks",  "report_born_cancelled", NULL};
+    struct corort *rt = runtime_check(L);
+    luaL_checktype(L, 1, LUA_TTABLE);
+    struct settings settings = rt->scheduler.settings;
+    bool report_born_cancelled = rt->reports->of_born_cancelled;
+    for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
+        int which = option_index(L, names, ~0U);
+        const char *name = names[which];
+        switch (which) {
+        case FIXED_STEP: settings.fixed_step = option_number(L, name, false); break;
+        case MAX_FIXED_STEPS: settings.max_fixed_steps = option_count(L, name); break;
+        case LAZY_BATCH: settings.lazy_batch = option_count(L, name); break;
+        case LAZY_BUDGET: settings.lazy_budget = option_limit(L, name); break;
+        case REPORT_BORN_CANCELLED: report_born_cancelled = option_boolean(L, name); break;
+        default: settings.max_tasks = option_count(L, name); break;
+        }
+    }
+    rt->scheduler.settings = settings;
+    rt->reports->of_born_cancelled = report_born_cancelled;
+    return 0;
+}
+
+static int rt_clock(lua_State *L) {
+    /* A narrow float could not tell frames apart on a machine that has been up for a week. */
+    uint64_t origin = sizeof(lua_Number) < sizeof(double) ? vm_of(L)->hub->created_at : 0;
+    return push_number(L, (double)external_read(vm_of(L)->closed ? NULL : vm_of(L)->runtime, READING_CLOCK,
+                                                system_now() - origin) /
+                              1e9);
+}
+
+static const luaL_Reg TIME_FUNCTIONS[] = {
+    {"time", rt_time},
+    {"dt", rt_dt},
+    {"frame_count", rt_frame_count},
+    {"segment", rt_segment},
+    {"unscaled_time", rt_unscaled_time},
+    {"unscaled_dt", rt_unscaled_dt},
+    {"fixed_alpha", rt_fixed_alpha},
+    {"set_time_scale", rt_set_time_scale},
+    {"time_scale", rt_time_scale},
+    {"configure", rt_configure},
+    {NULL, NULL},
+};
+static const luaL_Reg CLOCK_FUNCTIONS[] = {{"clock", rt_clock}, {NULL, NULL}};
+
+const struct bindings TIME_LIBRARY = {.functions = TIME_FUNCTIONS};
+const struct bindings CLOCK_LIBRARY = {.functions = CLOCK_FUNCTIONS};
+
+/* A stock interpreter's allocator, wrapped so that rt.stats can count its calls. */
+struct counted_allocator {
+    lua_Alloc allocate;
+    void *user;
+    uint64_t calls;
+};
+
+static void *allocate_and_count(void *user, void *block, size_t old_size, size_t new_size) {
+    struct counted_allocator *counted = user;
+    counted->calls += new_size > 0;
+    return counted->allocate(counted->user, block, old_size, new_size);
+}
+
+void start_counting(struct corort *rt, lua_State *L) {
+    driver_of(rt)->counted = calloc(1, sizeof *driver_of(rt)->counted);
+    if (!driver_of(rt)->counted) vm_raise_memory(L);
+    driver_of(rt)->counted->allocate = lua_getallocf(L, &driver_of(rt)->counted->user);
+    lua_setallocf(L, allocate_and_count, driver_of(rt)->counted);
+}
+
+/* If somebody has wrapped the wrapper, it must stay. */
+void stop_counting(struct corort *rt, lua_State *L) {
+    if (!driver_of(rt)->counted || lua_getallocf(L, NULL) != allocate_and_count) return;
+    lua_setallocf(L, driver_of(rt)->counted->allocate, driver_of(rt)->counted->user);
+    free(driver_of(rt)->counted);
+}
+
+static uint64_t count_allocations(const struct corort *rt) {
+    return rt->vm.heap->allocations + (driver_of(rt)->counted ? driver_of(rt)->counted->calls : 0) -
+           driver_of(rt)->stats_allocations;
+}
+
+void runtime_get_stats(struct corort *rt, corort_stats *stats) {
+    const struct scheduler *scheduler = &rt->scheduler;
+    lua_State *L = driver_of(rt)->state;
+    int kilobytes = driver_of(rt)->owns_state ? -1 : lua_gc(L, LUA_GCCOUNT); /* also -1 in a finalizer */
+    size_t borrowed = kilobytes < 0 ? 0 : (size_t)kilobytes * 1024 + (size_t)lua_gc(L, LUA_GCCOUNTB);
+    *stats = (corort_stats){
+        .size = sizeof *stats,
+        .tasks = scheduler_count(scheduler, IS_TASK),
+        .timers = scheduler->alive[NODE_TIMER],
+        .tweens = scheduler->alive[NODE_TWEEN],
+        .jobs = scheduler->alive[NODE_JOB],
+        .bytes = rt->vm.heap->bytes + borrowed,
+        .resumes = coroutine_pool(rt)->resumes + natives_of(rt)->resumes,
+        .allocations = count_allocations(rt),
+        .frames = scheduler->main.frame,
+        .errors = rt->reports->count,
+        .time = flicks_to_seconds(scheduler->main.now[MEASURE_GAME]),
+        .fixed_step = scheduler->settings.fixed_step,
+        .fixed_alpha = timeline_fixed_alpha(&scheduler->main),
+        .quit = rt->quit.asked,
+        .quit_code = rt->quit.code,
+    };
+}
+
+static int rt_stats(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    corort_stats stats;
+    runtime_get_stats(rt, &stats);
+    const struct {
+        const char *name;
+        uint64_t value;
+    } fields[] = {
+        {"tasks", stats.tasks}, {"timers", stats.timers},   {"tweens", stats.tweens},
+        {"jobs", stats.jobs},   {"resumes", stats.resumes}, {"allocations", stats.allocations},
+        {"bytes", stats.bytes},
+    };
+    lua_createtable(L, 0, COUNT_OF(fields));
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        vm_push_whole(L, (long long)fields[i].value);
+        lua_setfield(L, -2, fields[i].name);
+    }
+    driver_of(rt)->stats_allocations += count_allocations(rt) - stats.allocations;
+    return 1;
+}
+
+static const luaL_Reg FUNCTIONS[] = {{"stats", rt_stats}, {NULL, NULL}};
+
+const struct bindings STATS_LIBRARY = {.functions = FUNCTIONS};
 
 static const char LIBRARY[] = "corort";
 
 /* The parts that belong to no kind of node. */
-static const struct library_part *const FOR_ANY_THREAD[] = {
+static const struct bindings *const FOR_ANY_THREAD[] = {
     &BUFFER_LIBRARY, &CHANNEL_LIBRARY, &RECV_WITHIN_LIBRARY, &CLOCK_LIBRARY, &PORTABLE_LIBRARY};
-static const struct library_part *const FOR_MAIN_THREAD[] = {
+static const struct bindings *const FOR_MAIN_THREAD[] = {
     &HANDLE_LIBRARY,  &WAIT_LIBRARY,      &REPORT_LIBRARY,  &INSTRUCTION_LIBRARY, &CONDITION_LIBRARY,
     &PROMISE_LIBRARY, &SKIP_LIBRARY,      &LISTING_LIBRARY, &TIME_LIBRARY,        &QUIT_LIBRARY,
     &STATS_LIBRARY,   &MAIN_LOOP_LIBRARY, &BUILTIN_LIBRARY, &TESTING_LIBRARY,
 };
 
-static void for_each_main_part(lua_State *L, void (*visit)(lua_State *L, const struct library_part *part)) {
+static void for_each_main_part(lua_State *L, void (*visit)(lua_State *L, const struct bindings *part)) {
     for (size_t i = 0; i < COUNT_OF(FOR_MAIN_THREAD); i++) visit(L, FOR_MAIN_THREAD[i]);
     for (int kind = 0; kind < NODE_KIND_COUNT; kind++) visit(L, &KINDS[kind]->library);
     for (int part = 0; part < PART_COUNT; part++) visit(L, &PARTS[part]->library);
 }
 
-static void add_part(lua_State *L, const struct library_part *part) {
+static void add_part(lua_State *L, const struct bindings *part) {
     if (part->open) part->open(L);
     vm_add_functions(L, part->functions);
 }
 
-static void add_scope_methods(lua_State *L, const struct library_part *part) {
+static void add_scope_methods(lua_State *L, const struct bindings *part) {
     vm_add_functions(L, part->scope_methods);
 }
 
@@ -110,7 +312,7 @@ static int refuse_root(lua_State *L) {
     refuse_on_worker(L, "root");
 }
 
-static void add_refusals(lua_State *L, const struct library_part *part) {
+static void add_refusals(lua_State *L, const struct bindings *part) {
     for (const luaL_Reg *function = part->functions; function && function->name; function++) {
         lua_pushstring(L, function->name);
         lua_pushcclosure(L, refuse_call, 1);
@@ -142,7 +344,7 @@ void library_open(lua_State *L, struct corort *rt) {
     workers_open(rt, L, open_for_worker);
     coroutines_open(L, &rt->vm);
     if (driver_of(rt)->owns_state) commands_open(L, NULL, &driver_of(rt)->interrupts);
-    tray_open(rt, L);
+    host_stack_open(rt, L);
     publish(L);
     modules_open(&rt->vm, L, NULL);
 }

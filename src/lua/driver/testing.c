@@ -1,20 +1,16 @@
-#include "lua/driver/testing.h"
+#include "lua/driver/driver.h"
 
 #include "base/defaults.h"
-#include "core/motion.h"
-#include "lua/driver/builtins.h"
-#include "lua/driver/frame.h"
-#include "lua/driver/main_loop.h"
-#include "lua/driver/quitting.h"
-#include "lua/inspect/summary.h"
-#include "lua/kinds/scope.h"
+#include "lua/inspect/inspect.h"
+#include "lua/kinds/kinds.h"
 #include "lua/kinds/task/task.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/epitaph.h"
-#include "lua/runtime/outcome.h"
+#include "lua/runtime/failure.h"
 #include "lua/runtime/part.h"
-#include "lua/runtime/report.h"
-#include "lua/vm/arguments.h"
+#include "lua/runtime/waiting.h"
+#include "lua/runtime/words.h"
+#include "lua/vm/errors.h"
+#include "scheduler/motion.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -181,7 +177,7 @@ static int conclude_run(struct corort *rt, lua_State *L) {
     if (!lua_isnil(L, RUN_UNHANDLED)) raise_with_story(rt, L);
     lua_pop(L, 1);
     if (!lua_isnil(L, RUN_COMPLAINT)) vm_raise_top(L);
-    if (status != STATUS_DONE) vm_raise(L, "rt.run: %s", epitaph_push(rt, L, RUN_TASK));
+    if (status != STATUS_DONE) vm_raise(L, "rt.run: %s", tombstone_push(rt, L, RUN_TASK));
     return push_results(L, RUN_TASK, lua_touserdata(L, RUN_TASK));
 }
 
@@ -200,7 +196,7 @@ static int rt_run(lua_State *L) {
     options_begin_in(&options, rt, NULL);
     options.last = options.first = RUN_FUNCTION;
     struct object *task = task_make(L, &options);
-    if (!task) vm_raise(L, "rt.run: %s", epitaph_push(rt, L, RUN_TASK));
+    if (!task) vm_raise(L, "rt.run: %s", tombstone_push(rt, L, RUN_TASK));
 
     unsigned interrupts = atomic_load(&driver_of(rt)->interrupts);
     play(L, &run, &options, task);
@@ -231,4 +227,4 @@ static int rt_reset(lua_State *L) {
 
 static const luaL_Reg FUNCTIONS[] = {{"run", rt_run}, {"reset", rt_reset}, {NULL, NULL}};
 
-const struct library_part TESTING_LIBRARY = {.functions = FUNCTIONS};
+const struct bindings TESTING_LIBRARY = {.functions = FUNCTIONS};

@@ -1,12 +1,11 @@
 /* A depth-first search without recursion. Each node is two vertices: the node's own wait, and all the work
  * that it owns, which is what a wait for a scope depends on. */
-#include "lua/inspect/deadlock.h"
-
-#include "lua/inspect/describe.h"
-#include "lua/inspect/listing.h"
+#include "lua/inspect/inspect.h"
+#include "lua/runtime/failure.h"
 #include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { MOST_LINKS_SHOWN = 20 };
@@ -89,7 +88,7 @@ static void push_cycle(const struct search *search, lua_State *L, const struct s
     const struct object *first = NULL;
     int links = 0;
     for (; step < search->path + search->length; step++) {
-        if (step->vertex.contents || kind_is(step->vertex.node->kind, IS_PART)) continue;
+        if (step->vertex.contents || kind_is(step->vertex.node->kind, IS_HIDDEN)) continue;
         if (!first) first = object_of(step->vertex.node);
         if (++links > MOST_LINKS_SHOWN) continue;
         add_link(search->rt, &text, object_of(step->vertex.node), false);
@@ -101,7 +100,8 @@ static void push_cycle(const struct search *search, lua_State *L, const struct s
     luaL_pushresult(&text);
 }
 
-void push_cycle_of_waits(const struct corort *rt, lua_State *L) {
+/* Pushes a line that names one cycle of waits, or an empty string. May raise. */
+static void push_cycle_of_waits(const struct corort *rt, lua_State *L) {
     size_t vertices = 2 * (size_t)rt->scheduler.nodes.count;
     struct search search = {rt, lua_newuserdatauv(L, vertices * (sizeof(struct step) + 1), 0), 0, NULL};
     search.marks = memset(search.path + vertices, UNSEEN, vertices);
@@ -114,4 +114,38 @@ void push_cycle_of_waits(const struct corort *rt, lua_State *L) {
     else
         lua_pushliteral(L, "");
     lua_remove(L, -2);
+}
+
+enum { ROWS_IN_SUMMARY = 100 };
+
+void push_summary(const struct corort *rt, lua_State *L, const char *headline, bool with_cycle) {
+    lua_pushfstring(L, "corort: %s:\n", headline);
+    push_lines((struct listing){.rt = rt}, L, 1, ROWS_IN_SUMMARY);
+    if (with_cycle) push_cycle_of_waits(rt, L);
+    lua_concat(L, 2 + with_cycle);
+}
+
+struct summary {
+    struct corort *rt;
+    const char *headline;
+    bool with_cycle;
+};
+
+static int report_summary(lua_State *L) {
+    const struct summary *summary = vm_take_context(L);
+    push_summary(summary->rt, L, summary->headline, summary->with_cycle);
+    report_text(summary->rt, lua_tostring(L, -1));
+    return 0;
+}
+
+void report_listing(struct corort *rt, lua_State *L, const char *headline, bool with_cycle) {
+    if (!runtime_has_work(rt)) return;
+    rt->vm.heap->grace++;
+    bool reported = vm_pcall(L, report_summary, &(struct summary){rt, headline, with_cycle}, 0, 0);
+    rt->vm.heap->grace--;
+    if (reported) return;
+    lua_pop(L, 1);
+    char text[WHERE_SIZE];
+    (void)snprintf(text, sizeof text, "corort: %s (not enough memory for a list)\n", headline);
+    report_text(rt, text);
 }

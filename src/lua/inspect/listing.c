@@ -1,18 +1,81 @@
-#include "lua/inspect/listing.h"
-
-#include "core/remote.h"
-#include "lua/inspect/describe.h"
-#include "lua/runtime/handle_table.h"
+#include "lua/inspect/inspect.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/words.h"
-#include "lua/vm/arguments.h"
+#include "lua/vm/errors.h"
+#include "scheduler/node.h"
 
 #include <stdio.h>
+#include <string.h>
+
+void describe(const struct corort *rt, const struct object *object, struct description *description) {
+    description->waiting_for[0] = '\0';
+    if (kind_of(rt, object)->describe) kind_of(rt, object)->describe(rt, object, description->waiting_for);
+    site_write(&rt->sites, object->site, description->started_at);
+    object_where(rt, object, description->at);
+    if (description->at[0])
+        description->at[strlen(description->at) - strlen(": ")] = '\0';
+    else
+        memcpy(description->at, description->started_at, WHERE_SIZE);
+    uint32_t stamps = description->waiting_for[0] ? object_stamp(object) - object->since : 0;
+    description->waited = stamps > UINT32_MAX / 2 ? 0 : flicks_to_seconds((flicks)stamps * COARSE_FLICKS);
+}
+
+/* Whether a pause or a hold is on this very node. */
+static bool node_is_paused_itself(const struct node *node) {
+    return node->clock->owner == node && (node->clock->own_pause || node->clock->pausing_holds);
+}
+
+/* The scope of a hold; NULL for anything else. */
+static struct object *held_scope(const struct object *object) {
+    const struct node *node = &object->node;
+    return node->kind == NODE_HOLD && node->hold_clock ? object_of(node->hold_clock->owner) : NULL;
+}
+
+/* Writes what a hold does; nothing for anything else. */
+static void describe_hold(const struct corort *rt, const struct object *object, char text[WHERE_SIZE]) {
+    text[0] = '\0';
+    if (!held_scope(object)) return;
+    double scale = object->node.hold_scale;
+    words_add(text, scale < 0 ? "pauses " : "scales ");
+    words_add_object(rt, text, held_scope(object));
+    if (scale >= 0) words_add(text, " by %g", scale);
+}
+
+static bool has_room_for_more(const char *text) {
+    return strlen(text) < WHERE_SIZE - 1;
+}
+
+/* The holds that pause come last among a clock's. */
+static void add_pausers(const struct corort *rt, const struct clock *clock, char *text) {
+    if (clock->own_pause) {
+        words_add(text, text[0] ? " and pause() on " : "pause() on ");
+        words_add_object(rt, text, object_of(clock->owner));
+    }
+    for (struct list *link = clock->holds.prev; link != &clock->holds && has_room_for_more(text);
+         link = link->prev) {
+        const struct node *hold = node_of_link(link);
+        if (hold->hold_scale >= 0) return;
+        if (text[0]) words_add(text, " and ");
+        words_add_object(rt, text, object_of(hold->parent));
+        words_add(text, ", which holds ");
+        words_add_object(rt, text, object_of(clock->owner));
+    }
+}
+
+/* Writes by whom an object is paused, nearest first. */
+static void describe_pause(const struct corort *rt, const struct object *object, char text[WHERE_SIZE]) {
+    text[0] = '\0';
+    for (const struct clock *clock = object->node.clock;
+         clock && clock_is_paused(clock) && has_room_for_more(text); clock = clock->parent)
+        add_pausers(rt, clock, text);
+    if (!text[0]) words_add(text, "a skip");
+}
 
 enum { DEEPEST_INDENT = 32 };
 
 static bool is_row(const struct listing *listing, const struct node *node) {
     if (node->kind != NODE_SCOPE)
-        return node_is_active(node) && (listing->all ? !kind_is(node->kind, IS_PART) : node_is_work(node));
+        return node_is_active(node) && (listing->all ? !kind_is(node->kind, IS_HIDDEN) : node_is_work(node));
     bool matters = scope_is_busy(node) || (listing->all && node_is_active(node) &&
                                            (node->newest_child || node_is_paused_itself(node)));
     return matters && node->parent && node != listing->rt->scheduler.root && !node_is_remote(node);
@@ -141,7 +204,7 @@ static void add_holds_to_row(struct corort *rt, lua_State *L, const struct objec
 /* What one line has started under one row. */
 struct likes {
     uint32_t count;
-    lua_Integer last_row;
+    lua_Integer last_chunk;
 };
 
 /* From the table on top. */
@@ -178,7 +241,7 @@ static int rt_tasks(lua_State *L) {
     for (struct object *object; (object = listing_next(&listing));) {
         struct likes *likes = alike && object->node.kind != NODE_SCOPE ? find_likes(L, object) : NULL;
         if ((listing.passes_over = likes && ++likes->count > alike)) {
-            lua_rawgeti(L, rows, likes->last_row);
+            lua_rawgeti(L, rows, likes->last_chunk);
             set_integer(L, "more", (lua_Integer)(likes->count - alike));
             lua_pop(L, 1);
             continue;
@@ -187,7 +250,7 @@ static int rt_tasks(lua_State *L) {
         set_integer(L, "depth", (lua_Integer)listing.depth);
         if (listing.all) add_holds_to_row(rt, L, object);
         lua_rawseti(L, rows, ++count);
-        if (likes) likes->last_row = count;
+        if (likes) likes->last_chunk = count;
     }
     lua_settop(L, rows);
     return 1;
@@ -200,4 +263,4 @@ static int rt_dump(lua_State *L) {
 
 static const luaL_Reg FUNCTIONS[] = {{"tasks", rt_tasks}, {"dump", rt_dump}, {NULL, NULL}};
 
-const struct library_part LISTING_LIBRARY = {.functions = FUNCTIONS};
+const struct bindings LISTING_LIBRARY = {.functions = FUNCTIONS};

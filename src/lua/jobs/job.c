@@ -1,21 +1,18 @@
-#include "lua/jobs/job.h"
+#include "lua/jobs/jobs.h"
 
-#include "lua/jobs/worker.h"
-#include "lua/runtime/causes.h"
+#include "lua/runtime/birth.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/external.h"
+#include "lua/runtime/failure.h"
 #include "lua/runtime/handle.h"
-#include "lua/runtime/options.h"
-#include "lua/runtime/outcome.h"
+#include "lua/runtime/part.h"
 #include "lua/runtime/release.h"
-#include "lua/runtime/report.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/wait_call.h"
+#include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"
-#include "lua/share/decode.h"
-#include "lua/share/encode.h"
+#include "lua/share/copier.h"
 #include "lua/share/modules.h"
-#include "lua/vm/arguments.h"
+#include "lua/vm/errors.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -57,7 +54,7 @@ static FLATTEN void free_record(struct corort_job *base) {
     message_free(hub, job->code);
     message_free(hub, job->input);
     message_free(hub, job->output);
-    if (job->edition) shared_release(&job->edition->shared);
+    if (job->code_version) shared_release(&job->code_version->shared);
     if (job->native.release) job->native.release(job->native.user);
     if (base->abandoned || hub->closed) /* the first is freed on another thread */
         memory_free(&hub->memory, job, sizeof *job);
@@ -65,10 +62,10 @@ static FLATTEN void free_record(struct corort_job *base) {
         spares_give(&hub->spare_jobs, &hub->memory, job, sizeof *job);
 }
 
-static enum leg_end run_native(struct corort_job *base) {
+static enum burst_end run_native(struct corort_job *base) {
     const corort_job_options *native = &record_of(base)->native;
     if (!atomic_load(&base->cancelled)) native->run(native->user, base);
-    return base->slice.cut ? LEG_SLICED : LEG_FINISHED;
+    return base->slice.cut ? BURST_SLICED : BURST_FINISHED;
 }
 
 struct launch {
@@ -88,11 +85,11 @@ static FLATTEN int create_object(lua_State *L) {
         options->origin.name = lua_gettop(L);
     }
     if (!job->native.run) {
-        job->edition = modules_edition(&rt->vm, L, rt->scheduler.main.frame);
-        shared_retain(&job->edition->shared);
+        job->code_version = modules_code_version(&rt->vm, L, rt->scheduler.main.frame);
+        shared_retain(&job->code_version->shared);
         /* A method's arguments are counted without self. */
         struct values call = {options->first, options->last - options->first + 1, "argument",
-                              options->first - options->origin.through_scope, &job->lodging};
+                              options->first - options->origin.through_scope, &job->inline_message};
         job->code = copy_encode_values(&rt->vm, L, &call);
         job->seed = workers_seed(rt->vm.hub, job->number);
         job->base.pokes =
@@ -117,7 +114,7 @@ static FLATTEN int create_object(lua_State *L) {
     job_link_of(job->object)->record = job;
     if (object_take_key(rt, L, &options->origin, job->object) && !job->threaded) {
         job->away = true;
-        job_start_leg(&job->base);
+        job_start_burst(&job->base);
     }
     return 1;
 }
@@ -131,7 +128,8 @@ static void launch(lua_State *L, struct options *options, const corort_job_optio
         if (native && native->release) native->release(native->user);
         vm_raise_memory(L);
     }
-    memset(&job->base.hub, 0, offsetof(struct script_job, lodging) - offsetof(struct script_job, base.hub));
+    memset(&job->base.hub, 0,
+           offsetof(struct script_job, inline_message) - offsetof(struct script_job, base.hub));
     job->base.hub = hub;
     job->base.run = native ? run_native : worker_run;
     job->base.free = free_record;
@@ -217,7 +215,7 @@ static void dispose(struct corort *rt, lua_State *L, struct script_job *job) {
 void job_come_home(struct corort *rt, lua_State *L, struct corort_job *base) {
     struct script_job *job = record_of(base);
     job_arrive(base);
-    job->over = base->end == LEG_FINISHED;
+    job->over = base->end == BURST_FINISHED;
     job->failed |= base->slice.overstayed;
     if (UNLIKELY(base->within_span) && job->object && rt->trace.hook)
         cause_give(rt, &job->object->node,
@@ -229,7 +227,7 @@ void job_come_home(struct corort *rt, lua_State *L, struct corort_job *base) {
     else if (job->over)
         dispose(rt, L, job);
     else
-        job_start_leg(base);
+        job_start_burst(base);
 }
 
 static int deliver(lua_State *L) {
@@ -352,7 +350,7 @@ static int method_switch(lua_State *L) {
     message_free(rt->vm.hub, job->input);
     job->input = input;
     job->away = true;
-    job_start_leg(&job->base);
+    job_start_burst(&job->base);
     lua_settop(L, 1);
     return wait_in_call(rt, L, task, wait_begin_as(rt, L, task, WAIT_SWITCH));
 }
@@ -387,7 +385,7 @@ static void describe_job(const struct corort *rt, const struct object *object, c
 
 const struct kind JOB_KIND = {
     .name = "job",
-    .chore = "results",
+    .library_turn = "results",
     .library = {JOB_FUNCTIONS, JOB_SCOPE_METHODS, open_jobs},
     .state_size = sizeof(struct jobs),
     .run = job_run,

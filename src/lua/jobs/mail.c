@@ -1,34 +1,31 @@
-#include "lua/jobs/mail.h"
+#include "lua/jobs/jobs.h"
 
-#include "lua/jobs/job.h"
-#include "lua/jobs/record.h"
-#include "lua/jobs/worker.h"
 #include "lua/kinds/channel.h"
-#include "lua/kinds/promise.h"
-#include "lua/runtime/external.h"
-#include "lua/share/reclaim.h"
-#include "work/collection.h"
+#include "lua/kinds/kinds.h"
+#include "lua/runtime/part.h"
+#include "lua/share/buffer.h"
+#include "work/job.h"
 
 /* From the start of a shutdown: when the cleanups of killed jobs are stopped, when the jobs are given up, and
  * when the closing of their states is. */
 static const uint64_t CLEANUP_NS = 450000000, STOP_NS = 650000000, CLOSE_NS = 800000000;
 
-static void trace_leg(struct corort *rt, struct leg_span *leg) {
+static void trace_burst(struct corort *rt, struct burst_span *burst) {
     corort_span span = {.kind = CORORT_SPAN_JOB,
-                        .name = leg->name,
-                        .start = leg->start,
-                        .elapsed = leg->elapsed,
-                        .thread = leg->thread,
-                        .self = leg->elapsed,
+                        .name = burst->name,
+                        .start = burst->start,
+                        .elapsed = burst->elapsed,
+                        .thread = burst->thread,
+                        .self = burst->elapsed,
                         .what = "job"};
     if (rt->trace.hook) rt->trace.hook(rt->trace.user, &span);
-    memory_free(&rt->vm.hub->memory, leg, sizeof *leg);
+    memory_free(&rt->vm.hub->memory, burst, sizeof *burst);
 }
 
 void mail_open(struct corort *rt, lua_State *L, struct post *post, bool closing) {
     switch (post->kind) {
     case POST_JOB: job_come_home(rt, L, CONTAINER_OF(post, struct corort_job, post)); break;
-    case POST_SPAN: trace_leg(rt, CONTAINER_OF(post, struct leg_span, post)); break;
+    case POST_SPAN: trace_burst(rt, CONTAINER_OF(post, struct burst_span, post)); break;
     case POST_COLLECTION:
         if (!closing) reclaim_garbage(&rt->vm, L);
         collection_done(rt->vm.hub);

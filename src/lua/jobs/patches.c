@@ -1,4 +1,4 @@
-#include "lua/jobs/patches.h"
+#include "lua/jobs/workers.h"
 
 #include "base/hash.h"
 #include "lua/share/modules.h"

@@ -1,7 +1,6 @@
-#include "lua/jobs/worker.h"
+#include "lua/jobs/jobs.h"
 
-#include "lua/share/decode.h"
-#include "lua/share/encode.h"
+#include "lua/share/copier.h"
 #include "lua/vm/coroutines.h"
 
 enum { SMALL_MESSAGE = 1024 };
@@ -53,7 +52,7 @@ static struct plain_result plain_result_of(lua_State *thread, int results) {
     }
 }
 
-/* Raises the job's error, if it has one. Otherwise says in `base.end` how the leg ended. */
+/* Raises the job's error, if it has one. Otherwise says in `base.end` how the burst ended. */
 static int resume_work(lua_State *L) {
     struct script_job *job = vm_take_context(L);
     struct vm *vm = job->worker->vm;
@@ -70,11 +69,11 @@ static int resume_work(lua_State *L) {
         vm_raise_top(L);
     }
     if (job->base.slice.cut) {
-        job->base.end = LEG_SLICED;
+        job->base.end = BURST_SLICED;
         return 0;
     }
-    job->base.end = status == LUA_OK ? LEG_FINISHED : vm->blocked ? LEG_BLOCKED : LEG_HANDED_BACK;
-    if (job->base.end == LEG_BLOCKED || atomic_load(&job->base.stop)) return 0;
+    job->base.end = status == LUA_OK ? BURST_FINISHED : vm->blocked ? BURST_BLOCKED : BURST_HANDED_BACK;
+    if (job->base.end == BURST_BLOCKED || atomic_load(&job->base.stop)) return 0;
     if (status == LUA_YIELD && !job->threaded) {
         vm_where(thread, 0, vm->guard.where);
         lua_pushfstring(L, "%sa job from rt.work cannot yield; use rt.threaded for that", vm->guard.where);
@@ -157,13 +156,13 @@ static void close_work(struct script_job *job) {
         lua_settop(thread, 0);
 }
 
-static enum leg_end run_guarded(struct script_job *job) {
+static enum burst_end run_guarded(struct script_job *job) {
     struct worker *worker = job->worker;
     struct guard *guard = &worker->vm->guard;
     bool failed = false;
     if (!atomic_load(&job->base.cancelled)) failed = !vm_pcall(worker->L, resume_work, job, 0, 0);
     bool stopped = atomic_exchange(&job->base.stop, 0) || atomic_load(&job->base.cancelled);
-    if (!failed && !stopped && job->base.end != LEG_FINISHED) return job->base.end;
+    if (!failed && !stopped && job->base.end != BURST_FINISHED) return job->base.end;
     bool tripped = guard->tripped;
     guard->tripped = 0;
     worker->heap.grace++;
@@ -171,15 +170,15 @@ static enum leg_end run_guarded(struct script_job *job) {
     lua_settop(worker->L, 0);
     close_work(job);
     worker->heap.grace--;
-    return LEG_FINISHED;
+    return BURST_FINISHED;
 }
 
-enum leg_end worker_run(struct corort_job *base) {
+enum burst_end worker_run(struct corort_job *base) {
     struct script_job *job = CONTAINER_OF(base, struct script_job, base);
     drop_message(job, &job->output);
-    if (!job->worker && !(job->worker = worker_take(base, job->edition))) {
+    if (!job->worker && !(job->worker = worker_take(base, job->code_version))) {
         job->failed = true;
-        return LEG_FINISHED;
+        return BURST_FINISHED;
     }
     struct worker *worker = job->worker;
     struct guard *guard = &worker->vm->guard;
@@ -189,13 +188,13 @@ enum leg_end worker_run(struct corort_job *base) {
     guard->polls = !base->pokes;
     guard_adopt(guard, worker->L);
     guard_enter(guard, worker->L);
-    enum leg_end end = run_guarded(job);
-    if (end == LEG_FINISHED)
+    enum burst_end end = run_guarded(job);
+    if (end == BURST_FINISHED)
         worker_inspect(worker);
     else
         worker_rest(worker);
     guard_leave(guard, worker->L);
-    if (end != LEG_FINISHED) return end;
+    if (end != BURST_FINISHED) return end;
     worker->vm->job = NULL;
     job->worker = NULL;
     worker_put_back(worker);

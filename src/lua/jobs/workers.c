@@ -1,16 +1,127 @@
 #include "lua/jobs/workers.h"
-
 #include "base/hash.h"
-#include "lua/jobs/loading.h"
-#include "lua/jobs/patches.h"
 #include "lua/runtime/runtime.h"
-#include "lua/share/libraries.h"
-#include "lua/share/names.h"
-#include "lua/share/reclaim.h"
+#include "lua/share/buffer.h"
+#include "lua/share/modules.h"
 #include "lua/vm/coroutines.h"
-#include "work/collection.h"
+#include "work/job.h"
 
 #include <string.h>
+
+enum { LARGEST_GENERATOR = 128 };
+
+/* The bytes in which Lua keeps the state of math.random. They are only hashed, saved and put back. */
+struct generator {
+    void *bytes;
+    size_t size;
+};
+
+/* For math.randomseed, on top. */
+static struct generator generator_of(lua_State *L) {
+    struct generator generator = {0};
+    if (!lua_iscfunction(L, -1) || !lua_getupvalue(L, -1, 1)) return generator;
+    if (lua_type(L, -1) == LUA_TUSERDATA && lua_rawlen(L, -1) <= LARGEST_GENERATOR)
+        generator = (struct generator){lua_touserdata(L, -1), (size_t)lua_rawlen(L, -1)};
+    lua_pop(L, 1);
+    return generator;
+}
+
+/* Or nil, in a host's state that lacks it. */
+static void push_randomseed(lua_State *L) {
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    if (lua_getfield(L, -1, LUA_MATHLIBNAME) == LUA_TTABLE)
+        lua_getfield(L, -1, "randomseed");
+    else
+        lua_pushnil(L);
+    lua_replace(L, -3);
+    lua_pop(L, 1);
+}
+
+/* For the runtime's state. Seeds it as the config says, and returns the seed of the run. */
+static uint64_t random_open(lua_State *L, bool seeded, int64_t seed) {
+    push_randomseed(L);
+    if (seeded && lua_isfunction(L, -1)) {
+        lua_pushinteger(L, (lua_Integer)seed);
+        lua_call(L, 1, 0);
+        return (uint64_t)seed;
+    }
+    struct generator generator = generator_of(L);
+    lua_pop(L, 1);
+    if (seeded) return (uint64_t)seed;
+    return generator.bytes ? hash_bytes(0, generator.bytes, generator.size) : system_now();
+}
+
+/* Seeds math.random, with the function that the state began with. */
+static void random_seed(const struct vm *vm, lua_State *L, uint64_t seed) {
+    vm_push_kept(vm, L, KEPT_RANDOMSEED);
+    lua_pushinteger(L, (lua_Integer)(uint32_t)seed);
+    lua_pushinteger(L, (lua_Integer)(uint32_t)(seed >> 32));
+    lua_call(L, 2, 0);
+}
+
+/* Its upvalues are the vm and the chunk. */
+static int run_module(lua_State *L) {
+    struct vm *vm = vm_of(L);
+    struct modules *modules = &vm->copier->modules;
+    size_t size;
+    const char *name = luaL_checklstring(L, 1, &size);
+    vm_push_kept(vm, L, KEPT_RANDOMSEED);
+    struct generator generator = generator_of(L);
+    unsigned char saved[LARGEST_GENERATOR];
+    if (generator.bytes) memcpy(saved, generator.bytes, generator.size);
+    lua_pop(L, 1);
+    random_seed(vm, L, hash_bytes(modules->run_seed, name, size));
+    lua_pushvalue(L, lua_upvalueindex(2));
+    lua_insert(L, 1);
+    modules->unfinished++;
+    lua_call(L, lua_gettop(L) - 1, 1);
+    modules->unfinished--;
+    if (generator.bytes) memcpy(generator.bytes, saved, generator.size);
+    modules_catch_up(vm, L);
+    if (lua_istable(L, -1)) patches_watch_parts(vm, L);
+    return 1;
+}
+
+static void push_code(lua_State *L, const struct module_code *code) {
+    lua_settop(L, 1);
+    if (luaL_loadbufferx(L, code->bytes, code->size, code->name, "b") != LUA_OK) vm_raise_top(L);
+    const char *source = push_source(L);
+    lua_pushstring(L, *source ? source + 1 : code->name);
+    lua_remove(L, -2);
+}
+
+static int search_on_worker(lua_State *L) {
+    struct vm *vm = vm_of(L);
+    const char *name = luaL_checkstring(L, 1);
+    if (vm->closed) {
+        modules_search_files(L);
+        return 2;
+    }
+    struct code_version *code_version = vm->copier->modules.code_version;
+    const struct module_code *code = code_version_find(code_version, name);
+    if (!code) {
+        modules_search_files(L);
+        if (!lua_isfunction(L, 2)) return 2;
+        lua_pushvalue(L, 2);
+        if (!modules_add_code(code_version, L, name)) code = code_version_find(code_version, name);
+        lua_pop(L, 1);
+    }
+    if (code) push_code(L, code);
+    modules_expect(vm, L);
+    vm_push(L);
+    lua_pushvalue(L, 2);
+    lua_pushcclosure(L, run_module, 2);
+    lua_replace(L, 2);
+    return 2;
+}
+
+/* For a worker's new state, when the library is in it. */
+static void loading_open(struct vm *vm, lua_State *L, uint64_t run_seed) {
+    push_randomseed(L);
+    vm_keep(vm, L, KEPT_RANDOMSEED);
+    vm->copier->modules.run_seed = run_seed;
+    modules_open(vm, L, search_on_worker);
+}
 
 enum {
     MOST_IDLE_WORKERS = 8,
@@ -74,11 +185,11 @@ void worker_close(struct worker *worker) {
 }
 
 /* A thread looks first where it last left a state, which is then still in its core's cache. */
-static THREAD_LOCAL size_t last_shelf;
+static THREAD_LOCAL size_t last_slot;
 
 static struct worker *take_idle(struct workers *workers) {
     for (size_t i = 0; i < MOST_IDLE_WORKERS; i++) {
-        _Atomic(struct worker *) *shelf = &workers->idle[(last_shelf + i) % MOST_IDLE_WORKERS].worker;
+        _Atomic(struct worker *) *shelf = &workers->idle[(last_slot + i) % MOST_IDLE_WORKERS].worker;
         struct worker *worker = atomic_load(shelf) ? atomic_exchange(shelf, NULL) : NULL;
         if (worker) return worker;
     }
@@ -93,8 +204,8 @@ void workers_retire(struct hub *hub) {
 }
 
 static bool shelve(struct workers *workers, struct worker *worker) {
-    for (size_t i = 0; i < MOST_IDLE_WORKERS; i++, last_shelf = (last_shelf + 1) % MOST_IDLE_WORKERS)
-        if (atomic_compare_exchange_strong(&workers->idle[last_shelf].worker, &(struct worker *){NULL},
+    for (size_t i = 0; i < MOST_IDLE_WORKERS; i++, last_slot = (last_slot + 1) % MOST_IDLE_WORKERS)
+        if (atomic_compare_exchange_strong(&workers->idle[last_slot].worker, &(struct worker *){NULL},
                                            worker))
             return true;
     return false;
@@ -126,7 +237,7 @@ static void tidy_idle(struct workers *workers) {
         struct worker *worker = atomic_exchange(&workers->idle[i].worker, NULL);
         if (!worker) continue;
         if (holds_others(worker)) tidy(worker);
-        last_shelf = i;
+        last_slot = i;
         if (!shelve(workers, worker)) worker_close(worker);
     }
 }
@@ -216,29 +327,30 @@ static struct worker *create_worker(struct corort_job *job) {
     return NULL;
 }
 
-struct worker *worker_take(struct corort_job *job, struct edition *edition) {
+struct worker *worker_take(struct corort_job *job, struct code_version *code_version) {
     struct worker *worker;
-    while ((worker = take_idle(job->hub->workers)) && worker->vm->copier->modules.edition != edition)
+    while ((worker = take_idle(job->hub->workers)) &&
+           worker->vm->copier->modules.code_version != code_version)
         worker_close(worker);
     if (worker) worker->job = job;
     if (worker || !(worker = create_worker(job))) return worker;
-    shared_retain(&edition->shared);
-    worker->vm->copier->modules.edition = edition;
+    shared_retain(&code_version->shared);
+    worker->vm->copier->modules.code_version = code_version;
     return worker;
 }
 
 /* The host's hook comes after the paths, so that it can `require`. */
 static void prepare_state(struct worker *worker, lua_State *L) {
     const struct workers *workers = worker->hub->workers;
-    const struct edition *edition = worker->vm->copier->modules.edition;
+    const struct code_version *code_version = worker->vm->copier->modules.code_version;
     int top = lua_gettop(L);
     vm_push_kept(worker->vm, L, KEPT_PACKAGE);
-    lua_pushstring(L, edition->path);
+    lua_pushstring(L, code_version->path);
     lua_setfield(L, -2, "path");
-    lua_pushstring(L, edition->cpath);
+    lua_pushstring(L, code_version->cpath);
     lua_setfield(L, -2, "cpath");
     lua_settop(L, top);
-    libraries_remove(worker->vm, L, edition->missing);
+    libraries_remove(worker->vm, L, code_version->missing);
     if (workers->open_worker) workers->open_worker(workers->user, L);
     lua_settop(L, top);
     patches_watch(worker->vm, L);

@@ -1,12 +1,27 @@
-/* The Lua states that jobs run in. Each serves one job at a time and one edition, and is used again unless a
- * job has changed its code. An idle one keeps little garbage, and nothing of other threads' alive. */
+/* The Lua states that jobs run in. Each serves one job at a time and one code version, and is used again
+ * unless a job has changed its code. An idle one keeps little garbage, and nothing of other threads' alive.
+ */
 #ifndef CORORT_LUA_JOBS_WORKERS_H
 #define CORORT_LUA_JOBS_WORKERS_H
 
 #include "lua/vm/vm.h"
-#include "work/edition.h"
+#include "work/code_version.h"
 
 #include <corort/corort.h>
+
+/* Finds out whether a job has changed the code that later jobs on its worker would run. Such a worker is
+ * given up, not mended: a module's own variables may agree with what was changed. All may raise. */
+
+/* For a state that is ready for its first job. */
+void patches_watch(struct vm *vm, lua_State *L);
+/* For the module on top, which has just been loaded: watches the tables of functions in it too. */
+void patches_watch_parts(struct vm *vm, lua_State *L);
+/* For the end of a job. */
+bool patches_found(struct vm *vm, lua_State *L);
+
+/* What makes a job's run the same on any worker: modules come from the job's code version, and random numbers
+ * from seeds. A module's top level has a seed of its own, so it matters neither to the module nor to the job
+ * which job loaded it. All may raise. */
 
 struct worker {
     struct hub *hub;
@@ -30,12 +45,12 @@ uint64_t workers_seed(struct hub *hub, uint64_t number);
 void workers_retire(struct hub *hub);
 
 /* An idle one or a new one. NULL without memory. */
-struct worker *worker_take(struct corort_job *job, struct edition *edition);
+struct worker *worker_take(struct corort_job *job, struct code_version *code_version);
 /* For the start of each job, under its guard. May raise. */
 void worker_prepare(struct worker *worker, uint64_t seed);
 /* For the end of each job, under its guard. */
 void worker_inspect(struct worker *worker);
-/* For a leg after which the job waits. */
+/* For a burst after which the job waits. */
 void worker_rest(struct worker *worker);
 void worker_put_back(struct worker *worker);
 /* For a job that is freed with its work half unfinished. */

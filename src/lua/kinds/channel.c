@@ -1,14 +1,14 @@
 #include "lua/kinds/channel.h"
-
-#include "lua/runtime/causes.h"
+#include "lua/runtime/birth.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/external.h"
-#include "lua/runtime/handle_table.h"
-#include "lua/runtime/labels.h"
+#include "lua/runtime/handle.h"
+#include "lua/runtime/part.h"
+#include "lua/runtime/turn.h"
 #include "lua/runtime/wait_call.h"
 #include "lua/runtime/words.h"
-#include "lua/share/decode.h"
-#include "lua/share/encode.h"
+#include "lua/share/copier.h"
+#include "lua/vm/errors.h"
+#include "scheduler/tree.h"
 
 #include <math.h>
 
@@ -69,7 +69,8 @@ static bool take_shared(struct vm *vm, lua_State *L, struct channel *channel) {
     return true;
 }
 
-bool channel_receive(struct vm *vm, lua_State *L, int index, bool entitled) {
+/* Pushes the next value, or nil if it is closed and drained. False if the caller would have to wait. */
+static bool channel_receive(struct vm *vm, lua_State *L, int index, bool entitled) {
     struct channel_end *end = lua_touserdata(L, index);
     struct channel_view view = channel_end_look(end, vm->runtime);
     if (view.drained) {
@@ -102,7 +103,7 @@ bool channel_offer(struct vm *vm, lua_State *L, int index, int value, bool entit
     return fits;
 }
 
-void channel_shut(struct vm *vm, struct channel_end *end) {
+static void channel_shut(struct vm *vm, struct channel_end *end) {
     end->closed = true;
     if (channel_of_end(end)) channel_close(channel_of_end(end), vm->runtime);
     channel_wake(vm->runtime, end);
@@ -134,7 +135,8 @@ static int try_send(struct corort *rt, lua_State *L, struct object *waiter, enum
     return waiter->subject && channel_has_room(rt, end) ? 0 : wait_on(rt, L, waiter, wait, &end->senders);
 }
 
-void channel_give_up_value(struct corort *rt, lua_State *L, bool pass_on) {
+/* A wait_kind's give_up, for a receiver. */
+static void channel_give_up_value(struct corort *rt, lua_State *L, bool pass_on) {
     struct channel_end *end = lua_touserdata(L, -1);
     end->woken_receivers--;
     if (pass_on) channel_wake(rt, end);
@@ -178,22 +180,25 @@ static struct channel_end *check_channel(lua_State *L) {
     return vm_check_type(vm_check(L), L, 1, TYPE_CHANNEL);
 }
 
-void channel_refuse_wait(struct corort *rt, lua_State *L, const char *call, const char *state) {
+/* As wait_refuse, for a call on the channel at index 1. */
+static void channel_refuse_wait(struct corort *rt, lua_State *L, const char *call, const char *state) {
     const char *name = name_at(&rt->vm, L, 1);
     wait_refuse(
         rt, L,
         lua_pushfstring(L, name ? "%s on %s channel, \"%s\"," : "%s on %s channel", call, state, name));
 }
 
-int channel_block(lua_State *L, bool sending, uint64_t deadline, lua_KFunction retry) {
+/* Ends a worker's burst until the channel at index 1 can go on, or until `deadline` unless that is 0. The
+ * next burst calls `retry`. */
+static int channel_block(lua_State *L, bool sending, uint64_t deadline, lua_KFunction retry) {
     struct vm *vm = vm_of(L);
     if (L != vm->guard.yielder || !lua_isyieldable(L))
         vm_raise(L,
                  "%s cannot wait here: only in the work half itself, not in a coroutine of its own, a "
                  "cleanup or a C call",
                  sending ? "send" : "recv");
-    vm->job->obstacle = channel_obstacle(channel_of_end(lua_touserdata(L, 1)), sending);
-    vm->job->obstacle.deadline = deadline;
+    vm->job->blocker = channel_blocker(channel_of_end(lua_touserdata(L, 1)), sending);
+    vm->job->blocker.deadline = deadline;
     vm->blocked = true;
     return lua_yieldk(L, 0, 0, retry);
 }
@@ -322,4 +327,137 @@ static void channels_open(lua_State *L) {
 
 static const luaL_Reg FUNCTIONS[] = {{"channel", rt_channel}, {NULL, NULL}};
 
-const struct library_part CHANNEL_LIBRARY = {.functions = FUNCTIONS, .open = channels_open};
+const struct bindings CHANNEL_LIBRARY = {.functions = FUNCTIONS, .open = channels_open};
+
+enum { CHANNEL = 1, SECONDS, WALL_DEADLINE };
+
+static const double LONGEST_WALL_SECONDS = 1e9;
+
+struct expiry {
+    bool has_come;
+};
+
+DEFINE_OWN(expiry, expiry_of)
+
+static int push_timeout(lua_State *L) {
+    lua_pushnil(L);
+    lua_pushliteral(L, "timeout");
+    return 2;
+}
+
+static struct object *deadline_of(const struct object *task) {
+    struct node *child = task->node.newest_child;
+    while (child && !(child->kind == NODE_DEADLINE && node_is_active(child))) child = child->older;
+    return object_of(child);
+}
+
+/* A task that has been woken already finds out when it runs. */
+static void deadline_run(struct corort *rt, lua_State *L, struct object *deadline) {
+    (void)L;
+    struct node *task = deadline->node.parent;
+    expiry_of(deadline)->has_come = true;
+    if (task->place == PLACE_LIST) wake(&rt->scheduler, task);
+}
+
+const struct kind DEADLINE_KIND = {.name = "deadline", .run = deadline_run};
+
+/* So that an rt.beat which follows counts from the deadline. */
+static void pass_on_beat(const struct node *deadline, struct node *task) {
+    task->deadline = deadline->deadline;
+    task->measure = deadline->measure;
+    task->carry = deadline->carry;
+    task->woke_at = deadline->woke_at;
+}
+
+/* A value wins a tie, unless it is spoken for. */
+static int try_receive_within(struct corort *rt, lua_State *L, struct object *task, enum wait wait) {
+    struct channel_end *end = lua_touserdata(L, -1);
+    const struct object *deadline = deadline_of(task);
+    bool late = !deadline || expiry_of(deadline)->has_come;
+    if (channel_receive(&rt->vm, L, lua_gettop(L), !late || task->traits & TRAIT_CLAIM)) return 1;
+    if (!late) return wait_on(rt, L, task, wait, &end->receivers);
+    if (deadline) pass_on_beat(&deadline->node, &task->node);
+    return push_timeout(L);
+}
+
+static double time_to_deadline(const struct corort *rt, const struct object *task) {
+    const struct object *deadline = deadline_of(task);
+    return deadline && !expiry_of(deadline)->has_come ? wait_time_left(rt, deadline) : 0;
+}
+
+static void describe_within(const struct corort *rt, const struct object *task, char *text) {
+    const struct object *deadline = deadline_of(task);
+    RECEIVE_WAIT.describe(rt, task, text);
+    if (!deadline || !deadline->wait || expiry_of(deadline)->has_come) return;
+    words_add(text, " or ");
+    wait_describe(rt, deadline, text);
+}
+
+const struct wait_kind RECEIVE_WITHIN_WAIT = {
+    .try_end = try_receive_within,
+    .give_up = channel_give_up_value,
+    .describe = describe_within,
+    .time_left = time_to_deadline,
+    .gives_up_in_pause = true,
+};
+
+static int return_after_receive(lua_State *L, int status, lua_KContext context) {
+    (void)status, (void)context;
+    struct corort *rt = resumed_by_scheduler(L);
+    if (!rt) return refuse_resume(L, SECONDS, return_after_receive);
+    struct object *deadline = deadline_of(rt->context.task);
+    if (deadline) {
+        node_end(&rt->scheduler, &deadline->node, STATUS_DONE);
+        object_settle(rt, L, deadline);
+    }
+    raise_if_wait_failed(rt, L);
+    return lua_gettop(L) - SECONDS;
+}
+
+static int receive_in_game_time(struct corort *rt, lua_State *L, double seconds) {
+    struct object *task = task_that_can_wait(rt, L);
+    if (task && object_is_killed(task)) return lua_yield(L, 0);
+    if (channel_receive(&rt->vm, L, CHANNEL, !task)) return 1;
+    if (!task) channel_refuse_wait(rt, L, "recv_within", "an empty");
+    struct channel_end *end = lua_touserdata(L, CHANNEL);
+    runtime_reserve(rt, L, 1);
+    struct object *deadline = object_create_hidden(rt, task, NODE_DEADLINE);
+    if (!deadline) vm_raise_memory(L);
+    wait_begin_seconds(rt, deadline, seconds);
+    lua_pushvalue(L, CHANNEL);
+    wait_on(rt, L, task, WAIT_RECEIVE_WITHIN, &end->receivers);
+    channel_wake(rt, end); /* if it is closed, the wait is only for those ahead */
+    task->traits |= TRAIT_RAISES;
+    return lua_yieldk(L, 0, 0, return_after_receive);
+}
+
+static int receive_in_wall_time(lua_State *L, int status, lua_KContext context) {
+    (void)status, (void)context;
+    uint64_t deadline = *(const uint64_t *)lua_touserdata(L, WALL_DEADLINE);
+    bool late = deadline && system_now() >= deadline;
+    if (channel_receive(vm_of(L), L, CHANNEL, true)) return 1;
+    return late ? push_timeout(L) : channel_block(L, false, deadline, receive_in_wall_time);
+}
+
+static int method_recv_within(lua_State *L) {
+    struct vm *vm = vm_check(L);
+    vm_check_type(vm, L, CHANNEL, TYPE_CHANNEL);
+    double seconds = check_seconds(L, SECONDS);
+    lua_settop(L, SECONDS);
+    if (vm->runtime) return receive_in_game_time(vm->runtime, L, seconds);
+    uint64_t *deadline = lua_newuserdatauv(L, sizeof *deadline, 0);
+    *deadline = seconds >= LONGEST_WALL_SECONDS ? 0
+                : seconds > 0                   ? system_now() + (uint64_t)ceil(seconds * 1e9)
+                                                : system_now();
+    return receive_in_wall_time(L, LUA_OK, 0);
+}
+
+static void add_recv_within(lua_State *L) {
+    static const luaL_Reg methods[] = {{"recv_within", method_recv_within}, {NULL, NULL}};
+    vm_push_kept(vm_find(L), L, KEPT_METATABLES + TYPE_CHANNEL);
+    lua_getfield(L, -1, "__index");
+    vm_add_functions(L, methods);
+    lua_pop(L, 2);
+}
+
+const struct bindings RECV_WITHIN_LIBRARY = {.open = add_recv_within};

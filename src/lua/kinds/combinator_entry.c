@@ -1,16 +1,13 @@
-#include "lua/kinds/combinator_entry.h"
+#include "lua/kinds/combinator.h"
 
-#include "core/tree.h"
-#include "lua/kinds/entries.h"
-#include "lua/kinds/task/coroutine_pool.h"
 #include "lua/kinds/task/task.h"
-#include "lua/runtime/causes.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/epitaph.h"
-#include "lua/runtime/prefetch.h"
+#include "lua/runtime/failure.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/release.h"
-#include "lua/runtime/report.h"
 #include "lua/runtime/turn.h"
+#include "lua/runtime/words.h"
+#include "scheduler/tree.h"
 
 enum { MOST_ERRORS_LISTED = 8 };
 
@@ -288,7 +285,7 @@ static int take_step(lua_State *L) {
     int results = step->first ? wait_begin(rt, L, entry) : wait_continue(rt, L, entry);
     if (results < 0) step->ending = results;
     if (results == ENDED_CANCELLED && !outlasts_bad_endings(entry) && object_is_active(entry))
-        epitaph_pass_on(rt, L, combinator_of(entry));
+        tombstone_pass_on(rt, L, combinator_of(entry));
     if (results >= 0 && object_is_active(entry)) entry_succeeded(rt, L, entry, results);
     return results == ENDED_FAILED;
 }
@@ -300,7 +297,7 @@ static NOINLINE void advance(lua_State *L, struct step step) {
     object_pin(entry);
     lua_pushcfunction(L, take_step);
     lua_pushlightuserdata(L, &step);
-    bool raised = !turn_call_chore(rt, L, combinator, 1, 1);
+    bool raised = !turn_call_for_library(rt, L, combinator, 1, 1);
     if (!raised && step.ending != ENDED_FAILED) lua_pop(L, 1);
     bool failed = raised || step.ending == ENDED_FAILED;
     if (!object_is_active(entry)) {

@@ -1,9 +1,9 @@
-#include "lua/kinds/condition.h"
+#include "lua/kinds/kinds.h"
 
-#include "lua/runtime/instruction.h"
 #include "lua/runtime/wait_call.h"
+#include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"
-#include "lua/vm/arguments.h"
+#include "lua/vm/errors.h"
 
 #include <string.h>
 
@@ -149,4 +149,4 @@ static const luaL_Reg FUNCTIONS[] = {{"when", rt_when},
                                      {"wait_while", rt_wait_while},
                                      {NULL, NULL}};
 
-const struct library_part CONDITION_LIBRARY = {.functions = FUNCTIONS};
+const struct bindings CONDITION_LIBRARY = {.functions = FUNCTIONS};

@@ -1,9 +1,8 @@
-#include "lua/kinds/instructions.h"
+#include "lua/kinds/kinds.h"
 
-#include "lua/runtime/instruction.h"
 #include "lua/runtime/wait_call.h"
 #include "lua/runtime/waiting.h"
-#include "lua/vm/arguments.h"
+#include "lua/vm/errors.h"
 
 #include <math.h>
 
@@ -82,4 +81,4 @@ static const luaL_Reg FUNCTIONS[] = {
     {"frames", rt_frames},   {"shield", rt_shield}, {"skippable", rt_skippable},       {NULL, NULL},
 };
 
-const struct library_part INSTRUCTION_LIBRARY = {.functions = FUNCTIONS, .open = open_instructions};
+const struct bindings INSTRUCTION_LIBRARY = {.functions = FUNCTIONS, .open = open_instructions};

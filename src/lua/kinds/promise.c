@@ -1,11 +1,11 @@
-#include "lua/kinds/promise.h"
+#include "lua/kinds/kinds.h"
 
 #include "lua/runtime/ending.h"
+#include "lua/runtime/failure.h"
 #include "lua/runtime/handle.h"
-#include "lua/runtime/labels.h"
-#include "lua/runtime/outcome.h"
-#include "lua/runtime/report.h"
-#include "lua/share/decode.h"
+#include "lua/runtime/waiting.h"
+#include "lua/runtime/words.h"
+#include "lua/share/copier.h"
 
 struct hosted_promise {
     struct promise promise;
@@ -175,4 +175,4 @@ static void promises_open(lua_State *L) {
 
 static const luaL_Reg FUNCTIONS[] = {{"promise", rt_promise}, {NULL, NULL}};
 
-const struct library_part PROMISE_LIBRARY = {.functions = FUNCTIONS, .open = promises_open};
+const struct bindings PROMISE_LIBRARY = {.functions = FUNCTIONS, .open = promises_open};

@@ -1,19 +1,244 @@
-#include "lua/kinds/skip.h"
-
+#include "scheduler/skip.h"
 #include "base/defaults.h"
-#include "core/motion.h"
-#include "core/pass.h"
-#include "core/skip.h"
-#include "lua/kinds/scope.h"
-#include "lua/kinds/skip_freeze.h"
-#include "lua/kinds/skip_reason.h"
+#include "lua/kinds/combinator.h"
+#include "lua/kinds/kinds.h"
 #include "lua/runtime/passes.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
-#include "lua/vm/arguments.h"
+#include "lua/runtime/words.h"
+#include "lua/vm/errors.h"
+#include "scheduler/motion.h"
+#include "scheduler/pass.h"
 
 #include <math.h>
+#include <string.h>
+
+struct findings {
+    bool job, time;
+};
+
+static bool add_id(struct freeze *freeze, struct id_list *list, const struct node *node) {
+    if (list->count == list->capacity) {
+        size_t capacity = 2 * list->capacity + 16;
+        uint64_t *ids =
+            heap_resize(freeze->rt->vm.heap, list->ids, list->capacity * sizeof *ids, capacity * sizeof *ids);
+        freeze->out_of_memory |= !ids;
+        if (!ids) return false;
+        *list = (struct id_list){ids, list->count, capacity};
+    }
+    list->ids[list->count++] = node_id(node);
+    return true;
+}
+
+static struct node *node_at(const struct freeze *freeze, const struct id_list *list, size_t place) {
+    return node_find(&freeze->rt->scheduler, list->ids[place]);
+}
+
+/* Whether it waits for time, frames or a condition, or is a timer or tween, and its clock runs. */
+static bool object_is_moved_by_time(const struct object *object) {
+    const struct node *node = &object->node;
+    if (clock_is_paused(node->clock) || (node->place != PLACE_ASLEEP && node->place != PLACE_QUEUE))
+        return false;
+    if (node->place == PLACE_QUEUE && !kind_is(node->kind, IS_MOVING))
+        return (!object->subject && object->wait != WAIT_READY && !wait_is_in_call(object)) ||
+               waits_for_condition(object);
+    return clock_rate(node->clock) > 0 || !measure_is_scaled(node->measure);
+}
+
+static void reach(struct freeze *freeze, struct node *node) {
+    if (node_is_active(node) && !(node->flags & NODE_MARKED) && add_id(freeze, &freeze->reached, node))
+        node->flags |= NODE_MARKED;
+}
+
+/* A scope's end depends on all that it owns. So may the end of a task that polls or waits for an event. */
+static bool depends_on_what_it_owns(const struct object *object) {
+    return object->node.kind == NODE_SCOPE || object->wait != WAIT_TIME || object->node.place == PLACE_QUEUE;
+}
+
+static void reach_what_it_waits_for(struct freeze *freeze, struct object *object) {
+    const struct kind *kind = kind_of(freeze->rt, object);
+    struct object *target = wait_target(freeze->rt, object);
+    struct node *top = &object->node;
+    if (kind->next_part) {
+        for (struct node *part = NULL; (part = kind->next_part(object, part));) reach(freeze, part);
+    } else if (target) {
+        reach(freeze, &target->node);
+    } else if (depends_on_what_it_owns(object)) {
+        for (struct node *node = top; (node = node_walk(top, node, true));)
+            if (node_is_work(node) || node->kind == NODE_DEADLINE) reach(freeze, node);
+    }
+}
+
+/* Follows the waits from a node. With `freezing`, lists what time would move among those that it comes to. */
+static struct findings follow_waits(struct freeze *freeze, struct node *start, bool freezing) {
+    struct findings found = {0};
+    reach(freeze, start);
+    for (size_t i = 0; i < freeze->reached.count; i++) {
+        struct node *node = node_at(freeze, &freeze->reached, i);
+        bool moves =
+            node->clock->timeline == &freeze->skip->timeline && object_is_moved_by_time(object_of(node));
+        found.job |= node->kind == NODE_JOB;
+        found.time |= moves;
+        if (moves && freezing) add_id(freeze, &freeze->frozen, node);
+        reach_what_it_waits_for(freeze, object_of(node));
+    }
+    while (freeze->reached.count)
+        node_at(freeze, &freeze->reached, --freeze->reached.count)->flags &= (uint8_t)~NODE_MARKED;
+    return found;
+}
+
+static bool time_could_beat_a_job(struct freeze *freeze, const struct object *race) {
+    const struct kind *kind = kind_of(freeze->rt, race);
+    struct findings others = {0};
+    for (struct node *entry = NULL; (entry = kind->next_part(race, entry));) {
+        struct findings found = follow_waits(freeze, entry, false);
+        if ((found.job && others.time) || (found.time && others.job)) return true;
+        others.job |= found.job;
+        others.time |= found.time;
+    }
+    return false;
+}
+
+static void thaw(struct freeze *freeze) {
+    for (size_t i = 0; i < freeze->frozen.count; i++) {
+        struct node *node = node_at(freeze, &freeze->frozen, i);
+        if (!node) continue;
+        node->clock->pausing_holds--;
+        clock_update(&freeze->rt->scheduler, node->clock);
+    }
+    freeze->frozen.count = 0;
+}
+
+/* Thaws, and freezes what must stand still now. False without memory. */
+static bool freeze_races(struct freeze *freeze) {
+    struct scheduler *scheduler = &freeze->rt->scheduler;
+    struct node *scope = freeze->skip->scope;
+    thaw(freeze);
+    freeze->race = 0;
+    if (!scheduler->alive[NODE_JOB]) return true;
+    for (struct node *node = scope; (node = node_walk(scope, node, true));) {
+        if (!node_is_active(node) || !object_is_race(object_of(node))) continue;
+        if (!time_could_beat_a_job(freeze, object_of(node))) continue;
+        follow_waits(freeze, node, true);
+        freeze->race = node_id(node);
+    }
+    for (size_t i = 0; i < freeze->frozen.count; i++) {
+        struct clock *clock = clock_own(scheduler, node_at(freeze, &freeze->frozen, i));
+        if (!clock) {
+            freeze->frozen.count = i;
+            freeze->out_of_memory = true;
+            break;
+        }
+        clock->pausing_holds++;
+        clock_update(scheduler, clock);
+    }
+    return !freeze->out_of_memory;
+}
+
+/* Thaws, and frees the lists. */
+static void freeze_close(struct freeze *freeze) {
+    thaw(freeze);
+    heap_free(freeze->rt->vm.heap, freeze->reached.ids, freeze->reached.capacity * sizeof(uint64_t));
+    heap_free(freeze->rt->vm.heap, freeze->frozen.ids, freeze->frozen.capacity * sizeof(uint64_t));
+}
+
+enum { MOST_CAUSES_SHOWN = 3 };
+
+static bool is_left_over(const struct node *node) {
+    return kind_is(node->kind, IS_SKIPPED) && !kind_is(node->kind, IS_HIDDEN) && node_is_active(node) &&
+           !(node->flags & NODE_ENDLESS);
+}
+
+static bool only_passes_blame_on(const struct stopped_skip *skip, const struct object *waiter) {
+    const struct object *target = wait_target(skip->rt, waiter);
+    return target && is_left_over(&target->node) && object_is_within(target, skip->scope);
+}
+
+static bool has_a_wait_of_its_own(const struct stopped_skip *skip, const struct object *object) {
+    const struct kind *kind = kind_of(skip->rt, object);
+    if (!kind->next_part) return !only_passes_blame_on(skip, object);
+    for (struct node *part = NULL; (part = kind->next_part(object, part));)
+        if (node_is_active(part) && !only_passes_blame_on(skip, object_of(part))) return true;
+    return false;
+}
+
+/* One that time would move, when time did not run out, was frozen by a race. */
+static bool is_a_cause(const struct stopped_skip *skip, const struct object *object) {
+    if (clock_is_paused(object->node.clock) || node_id(&object->node) == skip->frozen_race) return true;
+    return has_a_wait_of_its_own(skip, object) && (skip->out_of_time || !object_is_moved_by_time(object));
+}
+
+static const char *remark_on(const struct stopped_skip *skip, const struct object *object) {
+    const struct object *target = wait_target(skip->rt, object);
+    if (node_id(&object->node) == skip->frozen_race) return ", and a skip lets no time run out on a job";
+    if (target && !object_is_within(target, skip->scope)) return ", which is outside the scope";
+    if (clock_rate(object->node.clock) == 0) return ", at time scale 0";
+    if (waits_for_condition(object)) return " (if that is about the world outside, wrap it in rt.skippable)";
+    if (object->node.kind == NODE_COMBINATOR && list_empty(&object->node.waiters) && !object->watchers)
+        return ", and nothing waits for it (rt.skippable does not kill what it wraps: wrap an entry instead)";
+    return "";
+}
+
+static void add_cause(const struct stopped_skip *skip, luaL_Buffer *text, const struct object *object) {
+    const struct corort *rt = skip->rt;
+    char where[WHERE_SIZE], wait[WHERE_SIZE] = "";
+    object_where(rt, object, where);
+    if (where[0])
+        where[strlen(where) - strlen(": ")] = '\0';
+    else
+        site_write(&rt->sites, object->site, where);
+    const char *name = object_name(rt, object);
+    lua_pushfstring(text->L, name ? "%s \"%s\"" : "the %s", object_kind_name(rt, object), name);
+    luaL_addvalue(text);
+    if (where[0]) luaL_addstring(text, " at ");
+    luaL_addstring(text, where);
+    if (clock_is_paused(object->node.clock)) {
+        luaL_addstring(text, " is paused");
+        return;
+    }
+    if (kind_of(rt, object)->describe) kind_of(rt, object)->describe(rt, object, wait);
+    lua_pushfstring(text->L, " waits for %s%s", wait[0] ? wait : "its turn", remark_on(skip, object));
+    luaL_addvalue(text);
+}
+
+/* Returns how many there are. */
+static lua_Integer add_causes(const struct stopped_skip *skip, luaL_Buffer *text, bool any_will_do) {
+    struct node *scope = &skip->scope->node;
+    const struct object *oldest[MOST_CAUSES_SHOWN] = {0}; /* the walk meets them last */
+    lua_Integer count = 0;
+    for (struct node *node = scope; (node = node_walk(scope, node, true));)
+        if (is_left_over(node) && (any_will_do || is_a_cause(skip, object_of(node))))
+            oldest[count++ % MOST_CAUSES_SHOWN] = object_of(node);
+    for (lua_Integer shown = 0; shown < count && shown < MOST_CAUSES_SHOWN; shown++) {
+        if (shown) luaL_addstring(text, "; ");
+        add_cause(skip, text, oldest[(count - 1 - shown) % MOST_CAUSES_SHOWN]);
+    }
+    if (count > MOST_CAUSES_SHOWN) {
+        lua_pushfstring(text->L, "; and %I more", count - MOST_CAUSES_SHOWN);
+        luaL_addvalue(text);
+    }
+    return count;
+}
+
+/* For vm_pcall, with a struct stopped_skip. Returns the text. */
+static int explain_skip(lua_State *L) {
+    const struct stopped_skip *skip = vm_take_context(L);
+    char opening[WHERE_SIZE] = "";
+    if (clock_is_paused(skip->scope->node.clock)) {
+        words_add_object(skip->rt, opening, skip->scope);
+        words_add(opening, " is paused (skip { paused = true } plays it all the same): ");
+    } else if (skip->out_of_time) {
+        words_add(opening, "after the limit of %g seconds, ", skip->seconds);
+    }
+    luaL_Buffer text;
+    luaL_buffinit(L, &text);
+    luaL_addstring(&text, opening);
+    if (!add_causes(skip, &text, false) && !add_causes(skip, &text, true))
+        luaL_addstring(&text, "something endless is still waited for");
+    luaL_pushresult(&text);
+    return 1;
+}
 
 struct skip_options {
     double seconds;
@@ -138,4 +363,4 @@ static int rt_skipping(lua_State *L) {
 static const luaL_Reg FUNCTIONS[] = {{"skipping", rt_skipping}, {NULL, NULL}};
 static const luaL_Reg SCOPE_METHODS[] = {{"skip", scope_skip}, {NULL, NULL}};
 
-const struct library_part SKIP_LIBRARY = {.functions = FUNCTIONS, .scope_methods = SCOPE_METHODS};
+const struct bindings SKIP_LIBRARY = {.functions = FUNCTIONS, .scope_methods = SCOPE_METHODS};

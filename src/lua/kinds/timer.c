@@ -1,15 +1,14 @@
 /* Timers: rt.after and rt.every. They have no coroutine. */
-#include "lua/kinds/timer.h"
+#include "lua/kinds/kinds.h"
 
-#include "core/tree.h"
+#include "lua/runtime/birth.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle.h"
-#include "lua/runtime/options.h"
-#include "lua/runtime/prefetch.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"
+#include "scheduler/tree.h"
 
 #include <math.h>
 

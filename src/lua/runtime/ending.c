@@ -1,14 +1,54 @@
 #include "lua/runtime/ending.h"
-
-#include "core/tree.h"
-#include "lua/runtime/epitaph.h"
-#include "lua/runtime/handle_table.h"
-#include "lua/runtime/outcome.h"
+#include "lua/runtime/failure.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/part.h"
 #include "lua/runtime/release.h"
-#include "lua/runtime/report.h"
+#include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
-#include "lua/runtime/watchers.h"
+#include "lua/runtime/words.h"
+#include "scheduler/tree.h"
+
+void add_watcher(struct corort *rt, lua_State *L, int index) {
+    guard_check_start(&rt->vm.guard, L);
+    struct object *owner = runtime_owner(rt);
+    lua_Integer count = (lua_Integer)lua_rawlen(L, -1) / 2;
+    if (object_is_killed(owner)) {
+        lua_pushboolean(L, false);
+    } else {
+        object_push_any_handle(rt, L, owner);
+        if (UNLIKELY(rt->vm.guard.knows_hooks)) turn_note_hook(rt, L);
+        if (!lua_rawequal(L, -1, 1)) owner->traits |= TRAIT_REMEMBERED;
+    }
+    lua_rawseti(L, -2, 2 * count + 1);
+    lua_pushvalue(L, index);
+    lua_rawseti(L, -2, 2 * count + 2);
+}
+
+static int call_with_outcome(lua_State *L) {
+    struct corort *rt = vm_take_context(L);
+    lua_call(L, push_outcome(rt, L, 1), 0);
+    return 0;
+}
+
+NOINLINE void call_watchers(struct corort *rt, lua_State *L) {
+    int list = lua_gettop(L);
+    lua_Integer count = (lua_Integer)lua_rawlen(L, list) / 2;
+    rt->vm.heap->grace++;
+    for (lua_Integer i = 0; i < count; i++) {
+        struct object *owner = lua_rawgeti(L, list, 2 * i + 1) == LUA_TUSERDATA ? object_at(rt, L, -1) : NULL;
+        lua_pop(L, 1);
+        if (!owner) owner = rt->nobody;
+        object_pin(owner);
+        lua_pushcfunction(L, call_with_outcome);
+        lua_pushvalue(L, list - 1);
+        lua_rawgeti(L, list, 2 * i + 2);
+        lua_pushlightuserdata(L, rt);
+        if (!turn_call(rt, L, owner, 3, 0)) failure_report(rt, L, false);
+        object_unpin(rt, owner);
+    }
+    rt->vm.heap->grace--;
+    lua_pop(L, 1);
+}
 
 /* Cleanups that kill may nest this deep. Those further down are postponed, which spares the C stack. */
 enum { MOST_NESTED_CLEANUPS = 16 };
@@ -113,7 +153,7 @@ static void announce(struct corort *rt, lua_State *L, struct object *object) {
     struct handle *handle = object_push_handle(rt, L, object);
     if (!handle) return;
     handle->status = object->node.status;
-    if (handle->status == STATUS_CANCELLED && object->node.kind != NODE_SCOPE) epitaph_write(rt, L, object);
+    if (handle->status == STATUS_CANCELLED && object->node.kind != NODE_SCOPE) tombstone_write(rt, L, object);
     wake_for_outcome(rt, L, handle, &object->node.waiters);
     if (object->watchers) {
         anchor_push(&rt->anchors, L, object->watchers);
@@ -129,7 +169,7 @@ void object_settle(struct corort *rt, lua_State *L, struct object *object) {
     if (!(object->node.flags & NODE_SETTLED)) {
         object->node.flags |= NODE_SETTLED;
         close_parts(rt, L, object);
-        if (!kind_is(object->node.kind, IS_PART)) announce(rt, L, object);
+        if (!kind_is(object->node.kind, IS_HIDDEN)) announce(rt, L, object);
     }
     object_unpin(rt, object);
 }

@@ -6,6 +6,14 @@
 #include "lua/runtime/runtime.h"
 #include "lua/vm/pack.h"
 
+/* The callbacks of on_end and rt.finally, kept in a list with the owner that each runs for. One that fails is
+ * reported, and the others still run. */
+
+/* Adds the function at `index`, with the caller as its owner, to the list of watchers on top. May raise. */
+void add_watcher(struct corort *rt, lua_State *L, int index);
+/* Pops a list of watchers, and calls each with the outcome of the handle or promise under it. */
+void call_watchers(struct corort *rt, lua_State *L);
+
 /* This one may raise. */
 void endings_open(struct corort *rt, lua_State *L);
 /* Whether a task that is started now must wait for the next pass. That cuts a chain of cleanups which each

@@ -1,8 +1,7 @@
 #include "lua/runtime/failure.h"
 
-#include "core/remote.h"
-#include "lua/runtime/labels.h"
 #include "lua/runtime/words.h"
+#include "scheduler/node.h"
 
 #include <string.h>
 

@@ -5,6 +5,8 @@
 
 #include "lua/runtime/runtime.h"
 
+#include <corort/corort.h>
+
 /* A userdata whose user value is the report, a table. It is passed on whole by combinators. Where there was
  * no memory for one, the bare error takes its place, and is reported at once. */
 struct failure {
@@ -44,5 +46,44 @@ const char *failure_push_story(lua_State *L, int index);
 /* As vm_pcall, with a copy of the value on top, and leaving no error. Reporting must work when memory has
  * run out, so the limit gives way to it. */
 bool failure_protect(struct corort *rt, lua_State *L, lua_CFunction function, void *context, int results);
+
+/* Reporting the failures that no waiter receives: once each, to rt.on_error or else to the host. Only
+ * reports_open raises, but the others may run a script. */
+
+/* The last step of a report: to the host's on_error, or else to stderr. It runs no script. */
+
+void report_deliver(const corort_config *config, const corort_report *report);
+
+static inline void report_deliver_text(const corort_config *config, const char *text) {
+    report_deliver(config, &(corort_report){text, text, "", "", ""});
+}
+
+struct reports {
+    struct list pending;    /* failures not yet received or reported */
+    uint64_t count;         /* of those that went to the host */
+    bool of_born_cancelled; /* a setting */
+    bool in_on_error, told_of_interrupt;
+};
+
+void reports_open(struct corort *rt, lua_State *L);
+
+/* Has the failure on top reported at the end of the frame, unless it is received. Leaves it there. */
+void failure_track(struct corort *rt, lua_State *L);
+/* The same, but runs no script: where that would report it at once, this returns false. */
+bool failure_try_track(struct corort *rt, lua_State *L);
+/* Reports the failure on top now, and pops it. */
+void failure_report(struct corort *rt, lua_State *L, bool past_on_error);
+/* Reports the tracked failures that nobody is about to receive. */
+void failures_flush(struct corort *rt, lua_State *L);
+
+/* Between these two, the failure of the handle on top is not reported, and the first other one that would go
+ * to the host is kept instead. The second pushes that, or nil. */
+void reports_begin_catching(struct corort *rt, lua_State *L);
+void reports_end_catching(struct corort *rt, lua_State *L);
+
+/* Gives a text to the host's error hook, or stderr. */
+void report_text(struct corort *rt, const char *text);
+
+extern const struct bindings REPORT_LIBRARY;
 
 #endif

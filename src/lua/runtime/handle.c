@@ -1,224 +1,89 @@
 #include "lua/runtime/handle.h"
 
-#include "core/motion.h"
-#include "lua/runtime/ending.h"
-#include "lua/runtime/handle_table.h"
-#include "lua/runtime/labels.h"
-#include "lua/runtime/outcome.h"
-#include "lua/runtime/part.h"
-#include "lua/runtime/turn.h"
-#include "lua/runtime/wait_call.h"
-#include "lua/runtime/watchers.h"
-#include "lua/runtime/words.h"
-#include "lua/vm/arguments.h"
-#include "lua/vm/traceback.h"
-
-#include <math.h>
-
-enum { OR_SCOPE = 1 << TYPE_SCOPE, OR_PROMISE = 1 << TYPE_PROMISE };
-
-static struct corort *check_self(lua_State *L, unsigned others) {
-    struct corort *rt = runtime_check(L);
-    enum type type = vm_type(&rt->vm, L, 1);
-    if (!type_is_handle(type) && !(others >> type & 1)) vm_raise_type(L, 1, "corort.handle");
-    return rt;
+void handle_table_open(struct corort *rt, lua_State *L) {
+    rt->handles = vm_add_state(&rt->vm, L, sizeof *rt->handles);
 }
 
-int handle_kill(lua_State *L) {
-    struct corort *rt = check_self(L, OR_SCOPE);
-    struct object *object = object_at(rt, L, 1);
-    if (object && !object_is_killed(object)) {
-        object_kill(rt, L, object);
-    } else {
-        lua_settop(L, 1);
-        CALL_PARTS(kill_ended, rt, L);
-    }
-    return 0;
-}
+/* In the table of loose handles: something that nothing else refers to. */
+enum { BAIT_SLOT = 0 };
 
-static int set_paused(lua_State *L, bool paused) {
-    struct corort *rt = check_self(L, OR_SCOPE);
-    struct object *object = object_at(rt, L, 1);
-    if (object && !object_is_killed(object) && !clock_set_paused(&rt->scheduler, &object->node, paused))
-        vm_raise_memory(L);
-    return 0;
-}
-
-int handle_pause(lua_State *L) {
-    return set_paused(L, true);
-}
-
-int handle_resume(lua_State *L) {
-    return set_paused(L, false);
-}
-
-int handle_set_time_scale(lua_State *L) {
-    struct corort *rt = check_self(L, OR_SCOPE);
-    struct object *object = object_at(rt, L, 1);
-    double scale = check_scale(L, 2);
-    if (object && !object_is_killed(object) && !clock_set_scale(&rt->scheduler, &object->node, scale))
-        vm_raise_memory(L);
-    return 0;
-}
-
-int handle_time_scale(lua_State *L) {
-    const struct object *object = object_at(check_self(L, OR_SCOPE), L, 1);
-    lua_pushnumber(L, object && !object_is_killed(object) ? node_own_scale(&object->node) : 1);
-    return 1;
-}
-
-static int handle_remaining(lua_State *L) {
-    struct corort *rt = check_self(L, 0);
-    const struct object *object = object_at(rt, L, 1);
-    if (!object || !object_is_active(object))
-        lua_pushnumber(L, 0);
-    else
-        lua_pushnumber(L, kind_of(rt, object)->time_left ? kind_of(rt, object)->time_left(rt, object)
-                                                         : HUGE_VAL);
-    return 1;
-}
-
-/* What has no calls, such as a timer or a task that has yet to begin, shows where it was started. */
-static int handle_traceback(lua_State *L) {
-    struct corort *rt = check_self(L, 0);
-    const struct object *object = object_at(rt, L, 1);
-    if (!object || !object_is_active(object)) {
-        lua_pushnil(L);
-        return 1;
-    }
-    lua_State *thread = kind_of(rt, object)->coroutine ? kind_of(rt, object)->coroutine(object) : NULL;
-    lua_Debug frame;
-    if (thread && lua_getstack(thread, 0, &frame)) {
-        traceback_push(L, thread, thread == L);
-        return 1;
-    }
-    char where[WHERE_SIZE], site[WHERE_SIZE];
-    object_where(rt, object, where);
-    site_write(&rt->sites, object->site, site);
-    const char *label = label_push(L, object_kind_name(rt, object), object_name(rt, object));
-    lua_pushfstring(L, site[0] ? "stack traceback:\n\t%sin %s, started at %s" : "stack traceback:\n\t%sin %s",
-                    where, label, site);
-    return 1;
-}
-
-int handle_status(lua_State *L) {
-    lua_pushstring(L, STATUS_NAMES[status_at(check_self(L, OR_SCOPE | OR_PROMISE), L, 1)]);
-    return 1;
-}
-
-static const char *name_kind_of_type(const struct corort *rt, enum type type) {
-    if (type == TYPE_PROMISE) return "promise";
-    if (type == TYPE_THREADED) return rt->kinds[NODE_JOB]->name;
-    return rt->kinds[type == TYPE_HANDLE ? NODE_TASK : type - TYPE_OF_KIND]->name;
-}
-
-int handle_tostring(lua_State *L) {
-    const struct corort *rt = (struct corort *)vm_of(L);
-    enum type type = vm_type(&rt->vm, L, 1);
-    if (type > TYPE_SCOPE && type != TYPE_PROMISE) vm_raise_type(L, 1, "corort.handle");
-    const struct object *object = rt->vm.closed ? NULL : object_at(rt, L, 1);
-    const char *kind = object ? object_kind_name(rt, object) : name_kind_of_type(rt, type);
-    const char *status = rt->vm.closed ? "closed" : STATUS_NAMES[status_at(rt, L, 1)];
-    lua_pushfstring(L, "%s (%s)", label_push(L, kind, name_at(&rt->vm, L, 1)), status);
-    return 1;
-}
-
-int handle_is_active(lua_State *L) {
-    lua_pushboolean(L, status_at(check_self(L, OR_SCOPE | OR_PROMISE), L, 1) <= STATUS_PAUSED);
-    return 1;
-}
-
-int handle_join(lua_State *L) {
-    struct corort *rt = check_self(L, OR_PROMISE);
-    lua_settop(L, 1);
-    struct object *task = task_that_can_wait(rt, L);
-    if (task) return wait_in_call(rt, L, task, wait_begin_as(rt, L, task, WAIT_JOIN));
-    if (status_at(rt, L, 1) <= STATUS_PAUSED) wait_refuse(rt, L, "join");
-    return push_outcome(rt, L, 1);
-}
-
-static void push_watchers(struct corort *rt, lua_State *L, struct object *object) {
-    if (!object) {
-        if (lua_getiuservalue(L, 1, 2) == LUA_TTABLE) return;
-        lua_createtable(L, 2, 0);
-        lua_pushvalue(L, -1);
-        lua_setiuservalue(L, 1, 2);
-    } else if (object->watchers) {
-        anchor_push(&rt->anchors, L, object->watchers);
-    } else {
-        runtime_reserve(rt, L, 1);
-        lua_createtable(L, 2, 0);
-        if (kind_of(rt, object)->lasts_as_its_handle) {
-            lua_pushvalue(L, 1);
-            lua_setfield(L, -2, "handle");
+NOINLINE void handle_table_grow(struct corort *rt, lua_State *L) {
+    vm_push_kept(&rt->vm, L, KEPT_HANDLES);
+    uint32_t chunk = slab_next_chunk(&rt->scheduler.nodes);
+    for (lua_Integer slot = (lua_Integer)chunk * SLAB_CHUNK + 1;
+         slot <= ((lua_Integer)chunk + 1) * SLAB_CHUNK; slot++) {
+        if (lua_rawgeti(L, -1, slot) == LUA_TNIL) {
+            lua_pushboolean(L, false);
+            lua_rawseti(L, -3, slot);
         }
-        lua_pushvalue(L, -1);
-        object->watchers = anchor_add(&rt->anchors, L);
+        lua_pop(L, 1);
     }
+    rt->handles->last_chunk = chunk + 1;
+    lua_pop(L, 1);
 }
 
-void handle_watch(struct corort *rt, lua_State *L) {
-    struct object *object = object_at(rt, L, 1);
-    bool pending = object ? !(object->node.flags & NODE_SETTLED) : status_at(rt, L, 1) == STATUS_RUNNING;
-    if (pending) {
-        push_watchers(rt, L, object);
-        add_watcher(rt, L, 2);
-        return;
+void handle_table_shrink(const struct corort *rt) {
+    for (uint32_t index = 0; index < rt->scheduler.nodes.count; index++) {
+        if (!slab_chunk_is_vacant(&rt->scheduler.nodes, index / SLAB_CHUNK)) continue;
+        lua_pushnil(rt->vm.store);
+        lua_rawseti(rt->vm.store, KEPT_HANDLES, (lua_Integer)index + 1);
     }
-    turn_check_depth(rt, L, "on_end");
-    lua_pushvalue(L, 1);
-    lua_createtable(L, 2, 0);
-    add_watcher(rt, L, 2);
-    call_watchers(rt, L);
+    rt->handles->last_chunk = 0;
 }
 
-int handle_on_end(lua_State *L) {
-    struct corort *rt = check_self(L, OR_PROMISE);
-    check_callable(L, 2);
-    handle_watch(rt, L);
-    lua_settop(L, 1);
-    return 1;
+static void store_loosely(struct corort *rt, lua_State *L, const struct object *object) {
+    vm_push_kept(&rt->vm, L, KEPT_LOOSE);
+    lua_pushvalue(L, -2);
+    lua_rawseti(L, -2, (lua_Integer)handle_slot(object));
+    lua_pop(L, 1);
 }
 
-static int rt_finally(lua_State *L) {
-    struct corort *rt = runtime_check(L);
-    check_callable(L, 1);
-    if (!rt->context.task) vm_raise(L, "rt.finally needs a running task; use a handle's on_end here");
-    object_push_handle(rt, L, rt->context.task);
-    lua_insert(L, 1);
-    handle_watch(rt, L);
-    return 0;
+void handle_table_loosen(struct corort *rt, lua_State *L, struct object *object) {
+    store_loosely(rt, L, object);
+    handle_table_remove(rt, object);
+    object->traits |= TRAIT_LOOSE;
 }
 
-void handle_define_type(lua_State *L, enum type type, const char *name, const luaL_Reg *methods) {
-    static const luaL_Reg metamethods[] = {
-        {"__close", handle_kill}, {"__tostring", handle_tostring}, {NULL, NULL}};
-    static const luaL_Reg common[] = {
-        {"name", method_name},
-        {"traceback", handle_traceback},
-        {"kill", handle_kill},
-        {"pause", handle_pause},
-        {"resume", handle_resume},
-        {"status", handle_status},
-        {"is_active", handle_is_active},
-        {"join", handle_join},
-        {"on_end", handle_on_end},
-        {"remaining", handle_remaining},
-        {"set_time_scale", handle_set_time_scale},
-        {"time_scale", handle_time_scale},
-        {NULL, NULL},
-    };
-    vm_define_type(L, type, name, metamethods, common, methods);
+void handle_table_tighten(const struct corort *rt, struct object *object) {
+    if (!object_has_handle(rt, object)) return;
+    lua_rawgeti(rt->vm.store, KEPT_LOOSE, (lua_Integer)handle_slot(object));
+    lua_rawseti(rt->vm.store, KEPT_HANDLES, (lua_Integer)handle_slot(object));
+    object->traits &= (uint8_t)~TRAIT_LOOSE;
 }
 
-static void open_handles(lua_State *L) {
-    /* These have types of their own so that a handle can tell its kind once the object is gone. */
-    static const enum node_kind kinds[] = {NODE_COMBINATOR, NODE_CONNECTION, NODE_HOLD, NODE_OWNED_PROMISE};
-    handle_define_type(L, TYPE_HANDLE, "corort.handle", NULL);
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        handle_define_type(L, HANDLE_TYPE(kinds[i]), "corort.handle", NULL);
+bool handle_table_was_collected(const struct corort *rt) {
+    return vm_item_type(&rt->vm, KEPT_LOOSE, BAIT_SLOT) != LUA_TUSERDATA;
 }
 
-static const luaL_Reg FUNCTIONS[] = {{"finally", rt_finally}, {NULL, NULL}};
+void handle_table_watch_collector(struct corort *rt, lua_State *L) {
+    vm_push_kept(&rt->vm, L, KEPT_LOOSE);
+    lua_newuserdatauv(L, 0, 0);
+    lua_rawseti(L, -2, BAIT_SLOT);
+    lua_pop(L, 1);
+}
 
-const struct library_part HANDLE_LIBRARY = {.functions = FUNCTIONS, .open = open_handles};
+bool object_has_handle(const struct corort *rt, const struct object *object) {
+    return vm_item_type(&rt->vm, object->traits & TRAIT_LOOSE ? KEPT_LOOSE : KEPT_HANDLES,
+                        handle_slot(object)) == LUA_TUSERDATA;
+}
+
+NOINLINE struct handle *object_push_loose_handle(const struct corort *rt, lua_State *L,
+                                                 const struct object *object) {
+    if (!(object->traits & TRAIT_LOOSE) || !object_has_handle(rt, object)) return NULL;
+    vm_push_item(&rt->vm, L, KEPT_LOOSE, handle_slot(object));
+    return lua_touserdata(L, -1);
+}
+
+void object_push_any_handle(struct corort *rt, lua_State *L, struct object *object) {
+    if (object_push_handle(rt, L, object)) return;
+    enum node_kind kind = object->node.kind;
+    enum type type = kind == NODE_TASK || kind == NODE_NATIVE_TASK ? TYPE_HANDLE : HANDLE_TYPE(kind);
+    struct handle *handle = vm_new(&rt->vm, L, type, sizeof *handle, HANDLE_NAME);
+    if (object->name) {
+        anchor_push(&rt->anchors, L, object->name);
+        lua_setiuservalue(L, -2, HANDLE_NAME);
+    }
+    *handle = (struct handle){object->node.index, object->node.status, object->node.generation, PACK_NONE,
+                              HEAD_NONE};
+    store_loosely(rt, L, object);
+}

@@ -1,11 +1,11 @@
 /* What a kind of node and a kind of wait each supply. The runtime reaches them through
- * these tables alone. The kinds of node are listed in core/kinds.h, and the kinds of wait here. */
+ * these tables alone. The kinds of node are listed in core/node.h, and the kinds of wait here. */
 #ifndef CORORT_LUA_RUNTIME_KIND_H
 #define CORORT_LUA_RUNTIME_KIND_H
 
-#include "core/timeline.h"
 #include "lua/vm/pack.h"
 #include "lua/vm/vm.h"
+#include "scheduler/timeline.h"
 
 struct corort;
 struct object;
@@ -13,9 +13,9 @@ struct object;
 /* An operation that a kind has no use for is NULL. None of them raises. */
 struct kind {
     const char *name;
-    const char *
-        chore; /* what traces call the turns that the library takes for one; NULL if no script runs in them */
-    struct library_part library;
+    const char *library_turn; /* what traces call the turns that the library takes for one; NULL if no script
+                                 runs in them */
+    struct bindings library;
     size_t state_size;                 /* of the zeroed state that each runtime keeps for the kind */
     void (*close)(struct corort *rt);  /* frees what that state refers to */
     void (*shrink)(struct corort *rt); /* lets go of the spares in that state; see shrinking.h */
@@ -24,7 +24,7 @@ struct kind {
     void (*run)(struct corort *rt, lua_State *L, struct object *object);
     /* Takes and runs a row of its kind from the front of the pass, at less cost. Returns whether it took any.
      * A moving kind has this in place of `run`, and always takes one. */
-    bool (*run_row)(struct corort *rt, lua_State *L, struct timeline *timeline);
+    bool (*run_batch)(struct corort *rt, lua_State *L, struct timeline *timeline);
     /* It has ended, in whatever way: runs its cleanups, before anybody is told. */
     void (*end)(struct corort *rt, lua_State *L, struct object *object);
     /* Nothing refers to it any more. Runs no script. */

@@ -3,10 +3,10 @@
 #ifndef CORORT_LUA_RUNTIME_OBJECT_H
 #define CORORT_LUA_RUNTIME_OBJECT_H
 
-#include "core/wait.h"
 #include "lua/vm/anchors.h"
 #include "lua/vm/pack.h"
 #include "lua/vm/sites.h"
+#include "scheduler/wait.h"
 
 enum trait {
     TRAIT_TICKS = 1 << 0,      /* a yielded number counts frames */

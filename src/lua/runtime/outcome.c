@@ -1,10 +1,8 @@
-#include "lua/runtime/outcome.h"
-
-#include "lua/runtime/causes.h"
-#include "lua/runtime/failure.h"
-#include "lua/runtime/handle_table.h"
-#include "lua/runtime/labels.h"
 #include "lua/runtime/waiting.h"
+
+#include "lua/runtime/failure.h"
+#include "lua/runtime/handle.h"
+#include "lua/runtime/turn.h"
 #include "lua/runtime/words.h"
 
 enum status status_at(const struct corort *rt, lua_State *L, int index) {

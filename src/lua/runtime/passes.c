@@ -1,8 +1,8 @@
 #include "lua/runtime/passes.h"
 
-#include "core/pass.h"
-#include "lua/runtime/external.h"
-#include "lua/runtime/prefetch.h"
+#include "lua/runtime/handle.h"
+#include "lua/runtime/part.h"
+#include "scheduler/pass.h"
 #include "work/job.h"
 
 NOINLINE void collect_after_failure(struct corort *rt, lua_State *L) {
@@ -10,13 +10,13 @@ NOINLINE void collect_after_failure(struct corort *rt, lua_State *L) {
     lua_gc(L, LUA_GCCOLLECT);
 }
 
-static bool run_row(struct corort *rt, lua_State *L, struct timeline *timeline, const struct node *first) {
-    return first && rt->kinds[first->kind]->run_row && rt->kinds[first->kind]->run_row(rt, L, timeline);
+static bool run_batch(struct corort *rt, lua_State *L, struct timeline *timeline, const struct node *first) {
+    return first && rt->kinds[first->kind]->run_batch && rt->kinds[first->kind]->run_batch(rt, L, timeline);
 }
 
 static void run_moving(struct corort *rt, lua_State *L, struct timeline *timeline) {
     struct run_queue *moving = &timeline->queues[timeline->segment].moving;
-    while (run_row(rt, L, timeline, pass_peek_moving(moving))) continue;
+    while (run_batch(rt, L, timeline, pass_peek_moving(moving))) continue;
 }
 
 static void run_turns(struct corort *rt, lua_State *L, struct timeline *timeline) {
@@ -25,7 +25,7 @@ static void run_turns(struct corort *rt, lua_State *L, struct timeline *timeline
     bool budgeted = budget > 0;
     uint64_t start = budgeted ? system_now() : 0;
     while (!RELAXED_LOAD(rt->quit.interrupted)) {
-        if (!pass_is_plain(timeline) || !run_row(rt, L, timeline, pass_peek(ready))) {
+        if (!pass_allows_fast_path(timeline) || !run_batch(rt, L, timeline, pass_peek(ready))) {
             struct node *node = pass_next(&rt->scheduler, timeline);
             if (!node) return;
             prefetch_nodes(ready);

@@ -3,9 +3,9 @@
 #ifndef CORORT_LUA_RUNTIME_PASSES_H
 #define CORORT_LUA_RUNTIME_PASSES_H
 
-#include "core/pass.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
+#include "scheduler/pass.h"
 
 /* Runs the upcoming pass. */
 void run_pass(struct corort *rt, lua_State *L, struct timeline *timeline);

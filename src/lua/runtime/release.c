@@ -1,9 +1,8 @@
 #include "lua/runtime/release.h"
-
-#include "core/motion.h"
-#include "core/remote.h"
-#include "core/tree.h"
-#include "lua/runtime/handle_table.h"
+#include "lua/runtime/handle.h"
+#include "scheduler/motion.h"
+#include "scheduler/node.h"
+#include "scheduler/tree.h"
 
 /* After a collection the loose objects get one check each. New ones pay for so many, and so does a frame. */
 enum { CHECKS_PER_LOOSE = 6, CHECKS_PER_FRAME = 2048, PRESSURE_BATCH = 64 };
@@ -25,7 +24,7 @@ void sweeper_open(struct corort *rt, lua_State *L) {
 
 static void object_free(struct corort *rt, struct object *object) {
     INVARIANT(!object->pins && !object->subject && !object->watchers);
-    if (!kind_is(object->node.kind, IS_PART)) handle_table_remove(rt, object);
+    if (!kind_is(object->node.kind, IS_HIDDEN)) handle_table_remove(rt, object);
     if (kind_of(rt, object)->free) kind_of(rt, object)->free(rt, object);
     anchor_drop(&rt->anchors, &object->body);
     anchor_drop(&rt->anchors, &object->name);
@@ -193,4 +192,33 @@ void objects_sweep_frame(struct corort *rt, lua_State *L) {
 bool objects_need_sweep(const struct corort *rt) {
     return !list_empty(&rt->sweeper->fresh) || !list_empty(&rt->sweeper->unchecked) ||
            is_time_to_check_again(rt);
+}
+
+/* Lua makes a table smaller only when it has to make room in it, so each is copied to a new one. */
+static int copy_kept_tables(lua_State *L) {
+    static const enum kept places[] = {KEPT_ANCHORS, KEPT_HANDLES, KEPT_LOOSE, KEPT_EXPOSED, KEPT_SKIPPABLE};
+    struct corort *rt = vm_take_context(L);
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        lua_newtable(L);
+        vm_push_kept(&rt->vm, L, places[i]);
+        if (lua_getmetatable(L, -1)) lua_setmetatable(L, -3);
+        for (lua_pushnil(L); lua_next(L, -2);) {
+            lua_pushvalue(L, -2);
+            lua_insert(L, -2);
+            lua_rawset(L, -5);
+        }
+        lua_pop(L, 1);
+        vm_keep(&rt->vm, L, places[i]);
+    }
+    return 0;
+}
+
+NOINLINE void runtime_shrink(struct corort *rt, lua_State *L) {
+    for (int kind = 0; kind < NODE_KIND_COUNT; kind++)
+        if (rt->kinds[kind]->shrink) rt->kinds[kind]->shrink(rt);
+    scheduler_shrink(&rt->scheduler);
+    handle_table_shrink(rt);
+    anchors_shrink(&rt->anchors, rt->vm.heap);
+    /* Without memory the old tables serve as well. */
+    if (!vm_pcall(L, copy_kept_tables, rt, 0, 0)) lua_pop(L, 1);
 }

@@ -28,4 +28,15 @@ static inline void object_unpin(struct corort *rt, struct object *object) {
     if (object->node.flags & NODE_SETTLED) object_release(rt, object);
 }
 
+/* Giving memory back after a peak. The scheduler's arrays and the library's tables only grow while a game is
+ * busy; here they are cut down once most of what filled them is gone. None of this runs a script. */
+
+void runtime_shrink(struct corort *rt, lua_State *L);
+
+/* For the end of a frame. */
+static inline void runtime_shrink_if_due(struct corort *rt, lua_State *L) {
+    if (UNLIKELY(scheduler_is_oversized(&rt->scheduler))) runtime_shrink(rt, L);
+    heap_note_use(rt->vm.heap);
+}
+
 #endif

@@ -1,11 +1,18 @@
-#include "lua/runtime/report.h"
-
-#include "lua/runtime/delivery.h"
-#include "lua/runtime/handle_table.h"
+#include "lua/runtime/failure.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/turn.h"
-#include "lua/vm/arguments.h"
+#include "lua/vm/errors.h"
 
 #include <stdio.h>
+
+void report_deliver(const corort_config *config, const corort_report *report) {
+    if (config->on_error) {
+        config->on_error(config->user, report);
+        return;
+    }
+    (void)fflush(stdout);
+    (void)fputs(report->text, stderr);
+}
 
 void reports_open(struct corort *rt, lua_State *L) {
     rt->reports = vm_add_state(&rt->vm, L, sizeof *rt->reports);
@@ -191,4 +198,4 @@ static int rt_on_error(lua_State *L) {
 
 static const luaL_Reg FUNCTIONS[] = {{"on_error", rt_on_error}, {NULL, NULL}};
 
-const struct library_part REPORT_LIBRARY = {.functions = FUNCTIONS};
+const struct bindings REPORT_LIBRARY = {.functions = FUNCTIONS};

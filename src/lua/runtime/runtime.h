@@ -3,12 +3,12 @@
 #ifndef CORORT_LUA_RUNTIME_RUNTIME_H
 #define CORORT_LUA_RUNTIME_RUNTIME_H
 
-#include "core/scheduler.h"
 #include "lua/runtime/kind.h"
 #include "lua/runtime/object.h"
-#include "lua/vm/choices.h"
-#include "lua/vm/trace.h"
-#include "lua/vm/watchdog.h"
+#include "lua/vm/anchors.h"
+#include "lua/vm/guard.h"
+#include "lua/vm/vm.h"
+#include "scheduler/scheduler.h"
 
 #include <corort/corort.h>
 
@@ -18,7 +18,7 @@ struct context {
     struct object *task;         /* `self`, if that is a task at work */
     const struct context *outer; /* that of the turn which led to this one; NULL outside any turn */
     uint64_t budget_start;
-    bool is_chore; /* it is the library at work, which may call scripts */
+    bool is_library_turn; /* it is the library at work, which may call scripts */
     /* A part sets these two while a managed task sets up a wait that it has begun before. */
     bool defers_conditions; /* a condition is not asked until the next pass */
     bool defers_entries;    /* a new combinator waits for combinator_begin_postponed */

@@ -1,11 +1,53 @@
 #include "lua/runtime/turn.h"
-
-#include "lua/runtime/causes.h"
 #include "lua/runtime/failure.h"
-#include "lua/runtime/handle_table.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/part.h"
 #include "lua/runtime/words.h"
-#include "lua/vm/hook_loans.h"
+#include "lua/vm/coroutines.h"
+
+#include <string.h>
+
+struct cause cause_now(const char *what) {
+    return (struct cause){.what = what, .at = system_now()};
+}
+
+static bool make_room_for_causes(struct corort *rt) {
+    struct trace *trace = &rt->trace;
+    size_t count = (size_t)rt->scheduler.nodes.count + rt->scheduler.nodes.count / 2;
+    if (count > SIZE_MAX / sizeof(struct cause)) return false;
+    struct cause *causes = memory_zeroed(&rt->vm.hub->memory, count * sizeof *causes);
+    if (!causes) return false;
+    if (trace->causes) memcpy(causes, trace->causes, trace->cause_count * sizeof *causes);
+    causes_close(rt);
+    trace->causes = causes;
+    trace->cause_count = count;
+    return true;
+}
+
+NOINLINE void cause_give(struct corort *rt, const struct node *node, struct cause cause) {
+    if (node->index >= rt->trace.cause_count && !(cause.what && make_room_for_causes(rt))) return;
+    cause.generation = node->generation;
+    rt->trace.causes[node->index] = cause;
+}
+
+NOINLINE void cause_give_to_all(struct corort *rt, const struct list *waiters, struct cause cause) {
+    for (struct list *link = waiters->next; link != waiters; link = link->next)
+        cause_give(rt, node_of_link(link), cause);
+}
+
+NOINLINE struct cause cause_take(struct corort *rt, const struct node *node) {
+    if (node->index >= rt->trace.cause_count) return (struct cause){0};
+    struct cause cause = rt->trace.causes[node->index];
+    rt->trace.causes[node->index].what = NULL;
+    return cause.what && cause.generation == node->generation ? cause : (struct cause){0};
+}
+
+void causes_close(struct corort *rt) {
+    struct trace *trace = &rt->trace;
+    memory_free(&rt->vm.hub->memory, trace->causes, trace->cause_count * sizeof(struct cause));
+    trace->causes = NULL;
+    trace->cause_count = 0;
+}
 
 NOINLINE void turn_note_hook(struct corort *rt, lua_State *L) {
     hook_note_for_handle(&rt->vm, L);
@@ -15,7 +57,7 @@ NOINLINE void turn_note_hook(struct corort *rt, lua_State *L) {
 /* A task's own coroutine has its hook already. */
 static bool lend_noted_hook(struct corort *rt, const struct object *self, lua_State *thread) {
     const struct kind *kind = kind_of(rt, self);
-    if (kind_is(self->node.kind, IS_PART) || (kind->coroutine && kind->coroutine(self) == thread))
+    if (kind_is(self->node.kind, IS_HIDDEN) || (kind->coroutine && kind->coroutine(self) == thread))
         return false;
     if (!lua_checkstack(thread, 1) || !object_push_handle(rt, thread, self)) return false;
     bool lent = hook_lend(&rt->vm, thread, NULL);
@@ -33,12 +75,12 @@ static void begin_inspecting(struct corort *rt, struct turn_record *record, cons
 /* A chore is named apart from the turns of its object, but for a tween, which has no others. */
 static void trace_turn(struct corort *rt, struct trace_mark mark) {
     const struct object *self = rt->context.self;
-    char text[WHERE_SIZE], chore_name[WHERE_SIZE] = "";
+    char text[WHERE_SIZE], library_turn_name[WHERE_SIZE] = "";
     corort_span span = {.kind = CORORT_SPAN_CALLBACK, .name = trace_name(rt, self, text), .what = "callback"};
-    if (rt->context.is_chore) {
-        if (!(span.what = kind_of(rt, self)->chore)) return;
-        words_add(chore_name, "%.256s (%s)", span.name, span.what);
-        if (!kind_is(self->node.kind, IS_MOVING)) span.name = chore_name;
+    if (rt->context.is_library_turn) {
+        if (!(span.what = kind_of(rt, self)->library_turn)) return;
+        words_add(library_turn_name, "%.256s (%s)", span.name, span.what);
+        if (!kind_is(self->node.kind, IS_MOVING)) span.name = library_turn_name;
     } else if (rt->context.task) {
         struct cause cause = cause_take(rt, &self->node);
         span = (corort_span){.kind = CORORT_SPAN_RESUME,
@@ -48,7 +90,7 @@ static void trace_turn(struct corort *rt, struct trace_mark mark) {
                              .caused_at = cause.at,
                              .cause_thread = cause.thread};
     }
-    if (!rt->context.is_chore) {
+    if (!rt->context.is_library_turn) {
         rt->trace.last_turn = node_id(&self->node);
         rt->trace.last_turn_at = system_now();
     }
@@ -58,7 +100,7 @@ static void trace_turn(struct corort *rt, struct trace_mark mark) {
 static void end_inspecting(struct corort *rt, struct turn_record *record) {
     if (rt->trace.hook && record->mark.start) trace_turn(rt, record->mark);
     if (record->borrower) hook_take_back(&rt->vm, record->borrower);
-    if (record->tells_parts && !rt->context.is_chore) CALL_PARTS(end_turn, rt);
+    if (record->tells_parts && !rt->context.is_library_turn) CALL_PARTS(end_turn, rt);
     record->tells_parts = false;
     record->mark.start = 0;
     record->borrower = NULL;
@@ -104,13 +146,13 @@ static int capture_failure(lua_State *L) {
 }
 
 static bool call(struct corort *rt, lua_State *L, struct object *self, int arguments, int results,
-                 bool is_chore) {
+                 bool is_library_turn) {
     int handler = lua_gettop(L) - arguments;
     lua_pushcfunction(L, capture_failure);
     lua_insert(L, handler);
     struct turn_record record;
     turn_begin(rt, &record, self, L);
-    rt->context.is_chore = is_chore;
+    rt->context.is_library_turn = is_library_turn;
     bool succeeded = lua_pcall(L, arguments, results, handler) == LUA_OK;
     if (UNLIKELY(guard_is_tripped(&rt->vm.guard)) && succeeded) { /* by a pcall that was all of the script */
         lua_settop(L, handler);
@@ -126,7 +168,7 @@ bool turn_call(struct corort *rt, lua_State *L, struct object *self, int argumen
     return call(rt, L, self, arguments, results, false);
 }
 
-bool turn_call_chore(struct corort *rt, lua_State *L, struct object *self, int arguments, int results) {
+bool turn_call_for_library(struct corort *rt, lua_State *L, struct object *self, int arguments, int results) {
     return call(rt, L, self, arguments, results, true);
 }
 

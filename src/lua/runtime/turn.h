@@ -6,6 +6,25 @@
 #include "lua/runtime/runtime.h"
 #include "lua/vm/errors.h"
 
+/* What led to each resume, for the arrows of a trace. These are for while there is a trace hook. None raises:
+ * without memory, an arrow is left out. */
+
+struct cause {
+    const char *what; /* NULL: none */
+    uint64_t at, thread;
+    uint32_t generation; /* of the node that it is for */
+};
+
+/* One of this thread. */
+struct cause cause_now(const char *what);
+
+void cause_give(struct corort *rt, const struct node *node, struct cause cause);
+void cause_give_to_all(struct corort *rt, const struct list *waiters, struct cause cause);
+/* The last that a node was given, once. */
+struct cause cause_take(struct corort *rt, const struct node *node);
+
+void causes_close(struct corort *rt);
+
 /* What a turn puts back when it ends. */
 struct turn_record {
     struct context context;
@@ -53,7 +72,7 @@ static ALWAYS_INLINE void turn_end(struct corort *rt, struct turn_record *record
  * If it fails, returns false and leaves one value: a failure, or without memory the bare error. */
 bool turn_call(struct corort *rt, lua_State *L, struct object *self, int arguments, int results);
 /* The same for a function of the library's, which traces show as the kind's chore. */
-bool turn_call_chore(struct corort *rt, lua_State *L, struct object *self, int arguments, int results);
+bool turn_call_for_library(struct corort *rt, lua_State *L, struct object *self, int arguments, int results);
 /* The same for a C function of the library's, which gets `context` as vm_pcall gives it. */
 bool turn_protect(struct corort *rt, lua_State *L, struct object *self, lua_CFunction function, void *context,
                   int arguments);

@@ -1,13 +1,11 @@
 #include "lua/runtime/waiting.h"
 
-#include "core/skip.h"
-#include "lua/runtime/epitaph.h"
-#include "lua/runtime/external.h"
 #include "lua/runtime/failure.h"
-#include "lua/runtime/handle_table.h"
-#include "lua/runtime/labels.h"
+#include "lua/runtime/handle.h"
+#include "lua/runtime/part.h"
 #include "lua/runtime/words.h"
-#include "lua/vm/arguments.h"
+#include "lua/vm/errors.h"
+#include "scheduler/skip.h"
 
 #include <math.h>
 
@@ -66,7 +64,7 @@ NOINLINE int wait_follow(struct corort *rt, const struct instruction *instructio
         if (is_within_budget(rt, instruction->seconds)) return 0;
         wait_next_frame(scheduler, node);
         break;
-    default: return NOT_SIMPLE;
+    default: return NO_FAST_PATH;
     }
     return armed(waiter, WAIT_TIME);
 }
@@ -81,18 +79,18 @@ static ALWAYS_INLINE int wait_for_seconds(struct corort *rt, struct object *wait
     return STILL_WAITING;
 }
 
-int wait_begin_plain(struct corort *rt, lua_State *L, int index, struct object *waiter) {
+int wait_begin_fast_in_call(struct corort *rt, lua_State *L, int index, struct object *waiter) {
     /* lua_tonumber takes a slow path for an integer. */
     if (lua_isinteger(L, index)) return wait_for_seconds(rt, waiter, (double)lua_tointeger(L, index));
     int type = lua_type(L, index);
     if (type == LUA_TNUMBER) return wait_for_seconds(rt, waiter, lua_tonumber(L, index));
-    return type <= LUA_TNIL ? wait_for_frame(rt, waiter) : NOT_SIMPLE;
+    return type <= LUA_TNIL ? wait_for_frame(rt, waiter) : NO_FAST_PATH;
 }
 
-static ALWAYS_INLINE int begin_simple(struct corort *rt, lua_State *L, int index, struct object *waiter) {
-    int results = wait_begin_plain(rt, L, index, waiter);
-    if (results != NOT_SIMPLE) return results;
-    if (vm_type(&rt->vm, L, index) != TYPE_INSTRUCTION) return NOT_SIMPLE;
+static ALWAYS_INLINE int begin_fast(struct corort *rt, lua_State *L, int index, struct object *waiter) {
+    int results = wait_begin_fast_in_call(rt, L, index, waiter);
+    if (results != NO_FAST_PATH) return results;
+    if (vm_type(&rt->vm, L, index) != TYPE_INSTRUCTION) return NO_FAST_PATH;
     return wait_follow(rt, lua_touserdata(L, index), waiter);
 }
 
@@ -106,7 +104,8 @@ void wait_in_list(const struct corort *rt, struct object *waiter, enum wait wait
     wait_in(&waiter->node, waiters, false);
 }
 
-void wait_push_subject(const struct corort *rt, lua_State *L, const struct object *waiter) {
+/* Pushes what it waits for, or nil if a script has run off with the call that had it. Never raises. */
+static void wait_push_subject(const struct corort *rt, lua_State *L, const struct object *waiter) {
     if (!wait_is_in_call(waiter)) {
         lua_rawgeti(rt->vm.store, KEPT_ANCHORS, waiter->subject);
         lua_xmove(rt->vm.store, L, 1);
@@ -121,8 +120,8 @@ void wait_push_subject(const struct corort *rt, lua_State *L, const struct objec
     }
 }
 
-int wait_begin_simple(struct corort *rt, lua_State *L, int index, struct object *waiter) {
-    return begin_simple(rt, L, index, waiter);
+int wait_begin_fast(struct corort *rt, lua_State *L, int index, struct object *waiter) {
+    return begin_fast(rt, L, index, waiter);
 }
 
 int wait_on(struct corort *rt, lua_State *L, struct object *waiter, enum wait wait, struct list *waiters) {
@@ -211,11 +210,11 @@ void wait_skip(struct corort *rt, lua_State *L, struct object *waiter) {
     lua_pop(L, 2);
 }
 
-/* Returns NOT_SIMPLE if it replaced the value on top with the one that it stands for. */
+/* Returns NO_FAST_PATH if it replaced the value on top with the one that it stands for. */
 static int begin_or_unwrap(struct corort *rt, lua_State *L, struct object *waiter, bool *skippable) {
     if (object_is_killed(waiter)) return STILL_WAITING;
-    int results = begin_simple(rt, L, -1, waiter);
-    if (results != NOT_SIMPLE) return results;
+    int results = begin_fast(rt, L, -1, waiter);
+    if (results != NO_FAST_PATH) return results;
     enum type type = vm_type(&rt->vm, L, -1);
     if (rt->wait_for_type[type]) return try_wait(rt, L, waiter, rt->wait_for_type[type]);
     if (type == TYPE_INSTRUCTION) {
@@ -241,14 +240,14 @@ static int begin_or_unwrap(struct corort *rt, lua_State *L, struct object *waite
         refuse_value(rt, L, waiter);
     }
     lua_replace(L, -2);
-    return NOT_SIMPLE;
+    return NO_FAST_PATH;
 }
 
 int wait_begin(struct corort *rt, lua_State *L, struct object *waiter) {
     bool skippable = false;
     for (int i = 0; i < MOST_INDIRECTIONS; i++) {
         int results = begin_or_unwrap(rt, L, waiter, &skippable);
-        if (results == NOT_SIMPLE) continue;
+        if (results == NO_FAST_PATH) continue;
         if (skippable) waiter->traits |= TRAIT_SKIPPABLE;
         if (results != STILL_WAITING) wait_forget(rt, waiter);
         return results;
@@ -330,7 +329,7 @@ void wait_answer(struct corort *rt, lua_State *L, struct object *waiter, enum pa
 int wait_raise_if_ended_badly(struct corort *rt, lua_State *L, struct object *waiter, int results) {
     if (results == ENDED_CANCELLED)
         wait_raise(rt, L, waiter,
-                   lua_pushfstring(L, "%s (join does not raise)", epitaph_push(rt, L, lua_gettop(L))));
+                   lua_pushfstring(L, "%s (join does not raise)", tombstone_push(rt, L, lua_gettop(L))));
     if (results != ENDED_FAILED) return results;
     failure_receive(rt, L);
     vm_raise_top(L);

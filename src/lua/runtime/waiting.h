@@ -3,23 +3,69 @@
 #ifndef CORORT_LUA_RUNTIME_WAITING_H
 #define CORORT_LUA_RUNTIME_WAITING_H
 
-#include "lua/runtime/instruction.h"
+#include "lua/runtime/runtime.h"
 #include "lua/vm/pack.h"
+
+/* Yield instructions: immutable userdata that describe a wait. */
+
+/* From DO_WHEN on, the first user value is the function or the thing to wait for. */
+enum operation {
+    DO_NEXT_FRAME,
+    DO_SECONDS,
+    DO_BEAT,
+    DO_REAL_SECONDS,
+    DO_FRAMES,
+    DO_CONTINUE,
+    DO_BUDGET,
+    DO_VISIT,
+    DO_WHEN,
+    DO_WHEN_NOT,
+    DO_WHEN_EVERY,
+    DO_WHEN_NOT_EVERY,
+    DO_SHIELD,
+    DO_SKIPPABLE, /* the second user value is what a skip returns */
+};
+
+struct instruction {
+    enum operation operation;
+    union {
+        double seconds;
+        lua_Integer frames;
+        enum segment segment;
+        enum pack pack;
+    };
+};
+
+static inline struct instruction *instruction_push(struct corort *rt, lua_State *L,
+                                                   enum operation operation) {
+    int user_values = operation == DO_SKIPPABLE ? 2 : operation >= DO_WHEN;
+    struct instruction *instruction = vm_new(&rt->vm, L, TYPE_INSTRUCTION, sizeof *instruction, user_values);
+    instruction->operation = operation;
+    return instruction;
+}
+
+/* One that holds the first argument. */
+static inline struct instruction *instruction_push_wrapper(lua_State *L, enum operation operation) {
+    struct instruction *instruction = instruction_push(runtime_check(L), L, operation);
+    lua_pushvalue(L, 1);
+    lua_setiuservalue(L, -2, 1);
+    return instruction;
+}
 
 /* What the functions below return when it is not a count of results on top of the stack. */
 enum {
     STILL_WAITING = -1,
     ENDED_FAILED = -2,    /* with the failure on top */
     ENDED_CANCELLED = -3, /* with the handle or promise on top */
-    NOT_SIMPLE = -4,
+    NO_FAST_PATH = -4,
 };
 
 /* Begins a wait for the value at `index` if that needs neither memory nor scripts: nothing, a number, or a
- * plain instruction. Returns STILL_WAITING, 0 or NOT_SIMPLE. Never raises. */
-int wait_begin_simple(struct corort *rt, lua_State *L, int index, struct object *waiter);
+ * plain instruction. Returns STILL_WAITING, 0 or NO_FAST_PATH. Never raises. */
+int wait_begin_fast(struct corort *rt, lua_State *L, int index, struct object *waiter);
 
 /* The same for nothing or a number alone, and for an instruction. */
-int wait_begin_plain(struct corort *rt, lua_State *L, int index, struct object *waiter);
+int wait_begin_fast_in_call(struct corort *rt, lua_State *L, int index, struct object *waiter);
 int wait_follow(struct corort *rt, const struct instruction *instruction, struct object *waiter);
 
 int wait_begin_next_frame(struct corort *rt, struct object *waiter);
@@ -91,7 +137,24 @@ static inline bool wait_is_in_call(const struct object *waiter) {
     return !waiter->subject && (waiter->wait == WAIT_SIGNAL || waiter->wait == WAIT_OUTCOME);
 }
 
-/* Pushes what it waits for, or nil if a script has run off with the call that had it. Never raises. */
-void wait_push_subject(const struct corort *rt, lua_State *L, const struct object *waiter);
+/* How something has ended, as its handle tells it, and the wait for that. An outcome can be read any number
+ * of times, for ever. */
+
+/* An outcome with no node. Its user values are as in a handle, and then its watchers. */
+struct promise {
+    struct handle handle;
+    struct list waiters;
+};
+
+/* That of a handle, a scope or a promise. */
+enum status status_at(const struct corort *rt, lua_State *L, int index);
+/* Pushes the status, then the results or the error, of a handle or promise that has ended. May raise. */
+int push_outcome(struct corort *rt, lua_State *L, int index);
+
+/* For the handle or promise on top, which has just ended. */
+void wake_for_outcome(struct corort *rt, lua_State *L, const struct handle *handle, struct list *waiters);
+
+/* Pushes the results of the handle or promise at `index`, which is done. May raise. */
+int push_results(lua_State *L, int index, const struct handle *handle);
 
 #endif

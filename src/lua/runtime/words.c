@@ -1,8 +1,57 @@
 #include "lua/runtime/words.h"
+#include "lua/runtime/handle.h"
+#include "lua/vm/errors.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+
+int read_name_option(lua_State *L, int index) {
+    static const char *const names[] = {"name", NULL};
+    int name = 0;
+    if (!has_options(L, index)) return 0;
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+        option_index(L, names, ~0U);
+        if (lua_type(L, -1) != LUA_TSTRING) option_refuse(L, "name", "a string");
+        name = option_keep(L);
+    }
+    return name;
+}
+
+void name_keep(lua_State *L, int name, int user_value) {
+    if (!name) return;
+    lua_pushvalue(L, name);
+    lua_setiuservalue(L, -2, user_value);
+}
+
+/* 0 for what cannot have a name. */
+static int place_of_name(enum type type) {
+    switch (type) {
+    case TYPE_SIGNAL: return SIGNAL_NAME;
+    case TYPE_PROMISE: return PROMISE_NAME;
+    case TYPE_CHANNEL: return CHANNEL_NAME;
+    default: return type <= TYPE_SCOPE ? HANDLE_NAME : 0;
+    }
+}
+
+const char *name_at(const struct vm *vm, lua_State *L, int index) {
+    int place = place_of_name(vm_type(vm, L, index));
+    if (!place) return NULL;
+    const char *name = lua_getiuservalue(L, index, place) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
+    lua_pop(L, 1);
+    return name;
+}
+
+const char *label_push(lua_State *L, const char *kind, const char *name) {
+    return lua_pushfstring(L, name ? "%s \"%s\"" : "%s", kind, name);
+}
+
+int method_name(lua_State *L) {
+    int place = place_of_name(vm_type(vm_check(L), L, 1));
+    if (!place) vm_raise_type(L, 1, "corort.handle");
+    lua_getiuservalue(L, 1, place);
+    return 1;
+}
 
 const char *object_name(const struct corort *rt, const struct object *object) {
     if (!object->name) return NULL;
@@ -74,4 +123,77 @@ void words_add_actor(const struct corort *rt, char *text, const struct object *a
         words_add(text, " \"%s\"", object_name(rt, actor));
     else if (site[0])
         words_add(text, " of %s", site);
+}
+
+/* A brief one is a kind and a site in an integer, which may have only 32 bits. */
+enum { KIND_BITS = 4, SOURCE_BITS = 8, LINE_BITS = 19 };
+_Static_assert(NODE_KIND_COUNT <= 1 << KIND_BITS && LASTING_SOURCES < 1 << SOURCE_BITS, "they must fit");
+
+static void push_sentence(const struct corort *rt, lua_State *L, const char *kind, const char *name,
+                          struct site site, const char *fate) {
+    char place[WHERE_SIZE];
+    site_write(&rt->sites, site, place);
+    lua_pushfstring(L, name ? "the %s \"%s\"" : "the %s", kind, name);
+    lua_pushfstring(L, place[0] ? ", started at %s," : "", place);
+    lua_pushfstring(L, " was %s", fate);
+    lua_concat(L, 3);
+}
+
+static int push_for_object(lua_State *L) {
+    const struct object *object = vm_take_context(L);
+    const struct corort *rt = vm_find(L)->runtime;
+    push_sentence(rt, L, object_kind_name(rt, object), object_name(rt, object), object->site, "cancelled");
+    return 1;
+}
+
+static bool has_tombstone(lua_State *L) {
+    int type = lua_getiuservalue(L, -1, 1);
+    lua_pop(L, 1);
+    return type == LUA_TNUMBER || type == LUA_TSTRING;
+}
+
+NOINLINE void tombstone_write(struct corort *rt, lua_State *L, struct object *object) {
+    struct site site = object->site;
+    if (kind_of(rt, object)->next_part && has_tombstone(L)) return; /* that of the part which cancelled it */
+    if (LIKELY(!object->name && site.source <= LASTING_SOURCES && !(site.line >> LINE_BITS))) {
+        lua_pushinteger(L, ((lua_Integer)site.line << SOURCE_BITS | site.source) << KIND_BITS |
+                               object->node.kind);
+    } else if (!vm_pcall(L, push_for_object, object, 0, 1)) {
+        lua_pop(L, 1);
+        lua_pushinteger(L, object->node.kind);
+    }
+    lua_setiuservalue(L, -2, 1);
+}
+
+NOINLINE void tombstone_write_at_birth(struct corort *rt, lua_State *L, int name, enum node_kind kind) {
+    push_sentence(rt, L, rt->kinds[kind]->name, name ? lua_tostring(L, name) : NULL,
+                  site_of_caller(&rt->sites, rt->vm.heap, L),
+                  "born cancelled, since its owner had been killed");
+    lua_setiuservalue(L, -2, 1);
+}
+
+const char *tombstone_push(struct corort *rt, lua_State *L, int index) {
+    bool is_promise = vm_type(&rt->vm, L, index) == TYPE_PROMISE;
+    struct object *object = object_at(rt, L, index);
+    int type = lua_getiuservalue(L, index, 1);
+    if (type == LUA_TSTRING) return lua_tostring(L, -1);
+    uint32_t brief = (uint32_t)lua_tointeger(L, -1);
+    struct site site = {brief >> KIND_BITS & ((1U << SOURCE_BITS) - 1),
+                        (int32_t)(brief >> (KIND_BITS + SOURCE_BITS))};
+    lua_pop(L, 1);
+    if (type != LUA_TNUMBER && object) /* its cleanups are still to run */
+        push_sentence(rt, L, object_kind_name(rt, object), object_name(rt, object), object->site,
+                      "cancelled");
+    else
+        push_sentence(rt, L, is_promise ? "promise" : rt->kinds[brief & ((1U << KIND_BITS) - 1)]->name,
+                      name_at(&rt->vm, L, index), site, "cancelled");
+    return lua_tostring(L, -1);
+}
+
+void tombstone_pass_on(struct corort *rt, lua_State *L, struct object *object) {
+    tombstone_push(rt, L, lua_gettop(L));
+    object_push_handle(rt, L, object);
+    lua_insert(L, -2);
+    lua_setiuservalue(L, -2, 1);
+    lua_pop(L, 1);
 }

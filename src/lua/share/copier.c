@@ -30,6 +30,6 @@ void copier_close(struct vm *vm) {
     if (!copier) return;
     byte_array_free(&copier->bytes, vm->heap);
     byte_array_free(&copier->shared, vm->heap);
-    if (copier->modules.edition) shared_release(&copier->modules.edition->shared);
+    if (copier->modules.code_version) shared_release(&copier->modules.code_version->shared);
     vm->copier = NULL;
 }

@@ -1,7 +1,7 @@
-#include "lua/share/decode.h"
+#include "lua/share/copier.h"
 
 #include "lua/share/buffer.h"
-#include "lua/share/names.h"
+#include "lua/share/modules.h"
 
 #include <string.h>
 
@@ -192,10 +192,10 @@ static NOINLINE void push_named(struct decoder *decoder, const char *header) {
         decoder->at++;
         push_string(decoder);
     }
-    struct edition *newer = NULL;
+    struct code_version *newer = NULL;
     if (name.reload) {
         decoder->at++;
-        newer = CONTAINER_OF(decoder->message->shared[take_number(decoder)], struct edition, shared);
+        newer = CONTAINER_OF(decoder->message->shared[take_number(decoder)], struct code_version, shared);
     }
     note_reach(decoder);
     names_look_up(decoder->vm, decoder->L, name, newer);

@@ -1,11 +1,8 @@
-#include "lua/share/encode.h"
+#include "lua/share/copier.h"
 
 #include "lua/share/buffer.h"
-#include "lua/share/likeness.h"
 #include "lua/share/modules.h"
-#include "lua/share/names.h"
 #include "lua/share/paths.h"
-#include "lua/share/reclaim.h"
 
 #include <string.h>
 
@@ -27,8 +24,8 @@ struct encoder {
     struct vm *vm;
     lua_State *L;
     int seen, keeper, movers; /* stack indexes; nil until they are needed */
-    int orders; /* 0 unless keys are sorted. Else it has the keys of each open table, and a likeness's memo
-                   follows it */
+    int orders; /* 0 unless keys are sorted. Else it has the keys of each open table, and a content hash's
+                   memo follows it */
     lua_Integer numbered;
     const char *label;
     int label_number;
@@ -156,7 +153,7 @@ static NOINLINE void put_name(struct encoder *encoder, struct name name) {
     put_bytes(encoder, TAG_NAMED, &name, sizeof name);
     put_string(encoder, TAG_STRING, -2);
     put_string(encoder, TAG_STRING, -1);
-    if (name.reload) put_shared(encoder, &encoder->vm->copier->modules.edition->shared);
+    if (name.reload) put_shared(encoder, &encoder->vm->copier->modules.code_version->shared);
     lua_pop(encoder->L, 2);
 }
 
@@ -200,8 +197,8 @@ static NOINLINE bool next_sorted_pair(const struct encoder *encoder, const struc
     lua_State *L = encoder->L;
     lua_pop(L, 1);
     if (!table->pairs) {
-        struct likeness likeness = {encoder->vm, encoder->seen, encoder->orders + 1};
-        likeness_push_keys(&likeness, L, table->index, (lua_Integer)table->number - 1);
+        struct content_hash content_hash = {encoder->vm, encoder->seen, encoder->orders + 1};
+        push_sorted_keys(&content_hash, L, table->index, (lua_Integer)table->number - 1);
         lua_rawseti(L, encoder->orders, encoder->depth);
     }
     lua_rawgeti(L, encoder->orders, encoder->depth);
@@ -368,15 +365,15 @@ static void put_value(struct encoder *encoder) {
 }
 
 static NOINLINE void begin_sorting(struct encoder *encoder) {
-    vm_need_stack(encoder->L, LIKENESS_DEPTH + LUA_MINSTACK);
+    vm_need_stack(encoder->L, CONTENT_HASH_DEPTH + LUA_MINSTACK);
     encoder->orders = lua_gettop(encoder->L) + 1;
-    for (int i = 0; i <= LIKENESS_DEPTH + 1; i++) lua_newtable(encoder->L);
+    for (int i = 0; i <= CONTENT_HASH_DEPTH + 1; i++) lua_newtable(encoder->L);
     lua_replace(encoder->L, encoder->seen);
 }
 
-static struct message *create_message(const struct vm *vm, struct lodging *lodging) {
+static struct message *create_message(const struct vm *vm, struct inline_message *inline_message) {
     const struct byte_array *bytes = &vm->copier->bytes, *shared = &vm->copier->shared;
-    return message_create(vm->hub, lodging, bytes->bytes, bytes->size, (void *)shared->bytes,
+    return message_create(vm->hub, inline_message, bytes->bytes, bytes->size, (void *)shared->bytes,
                           shared->size / sizeof(void *));
 }
 
@@ -404,10 +401,10 @@ NOINLINE FLATTEN struct message *copy_encode_part(struct vm *vm, lua_State *L, c
         lua_pushvalue(L, values->first + i);
         put_value(&encoder);
     }
-    struct message *message = create_message(vm, values->lodging);
+    struct message *message = create_message(vm, values->inline_message);
     if (!message) {
         reclaim_memory(vm, L);
-        message = create_message(vm, values->lodging);
+        message = create_message(vm, values->inline_message);
     }
     copier_trim(vm, &copier->bytes);
     copier_trim(vm, &copier->shared);

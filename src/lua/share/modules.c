@@ -1,10 +1,93 @@
 #include "lua/share/modules.h"
-
 #include "lua/runtime/part.h"
-#include "lua/share/libraries.h"
 #include "lua/vm/fields.h"
 
 #include <string.h>
+
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const struct library {
+    const char *name;
+    const char *const *functions;
+} LIBRARIES[] = {
+    {LUA_GNAME, NAMES("collectgarbage", "dofile", "load", "loadfile", "print", "require", "warn")},
+    {LUA_IOLIBNAME, NAMES("close", "flush", "input", "lines", "open", "output", "popen", "read", "stderr",
+                          "stdin", "stdout", "tmpfile", "write")},
+    {LUA_OSLIBNAME,
+     NAMES("clock", "date", "execute", "getenv", "remove", "rename", "setlocale", "time", "tmpname")},
+    {LUA_DBLIBNAME, NAMES("debug", "gethook", "getinfo", "getlocal", "getmetatable", "getregistry",
+                          "getupvalue", "getuservalue", "sethook", "setlocal", "setmetatable", "setupvalue",
+                          "setuservalue", "traceback", "upvalueid", "upvaluejoin")},
+    {LUA_LOADLIBNAME, NAMES("loadlib", "searchpath")},
+    {LUA_STRLIBNAME, NAMES("dump")},
+    {LUA_COLIBNAME, NULL},
+    {LUA_MATHLIBNAME, NULL},
+    {LUA_TABLIBNAME, NULL},
+    {LUA_UTF8LIBNAME, NULL},
+};
+
+/* Pushes a field, or nil if the value at `index` is no table. It follows an __index that is a table, as
+ * sandboxes have, but calls none that is a function: a strict mode's would raise. */
+static int push_field(lua_State *L, int index, const char *name) {
+    enum { MOST_INDEX_TABLES = 8 };
+    int table = lua_gettop(L) + 1;
+    lua_pushvalue(L, index);
+    for (int i = 0; i < MOST_INDEX_TABLES && lua_istable(L, table); i++) {
+        lua_pushstring(L, name);
+        bool found = lua_rawget(L, table) != LUA_TNIL;
+        bool inherits = !found && luaL_getmetafield(L, table, "__index") == LUA_TTABLE;
+        if (!found && !inherits) lua_pushnil(L);
+        lua_copy(L, -1, table);
+        lua_settop(L, table);
+        if (!inherits) return lua_type(L, table);
+    }
+    lua_pop(L, 1);
+    lua_pushnil(L);
+    return LUA_TNIL;
+}
+
+static bool has_field(lua_State *L, int index, const char *name) {
+    bool found = push_field(L, index, name) != LUA_TNIL;
+    lua_pop(L, 1);
+    return found;
+}
+
+static struct missing_libraries libraries_find_missing(const struct vm *vm, lua_State *L) {
+    struct missing_libraries missing = {0};
+    int globals = lua_gettop(L) + 1, loaded = globals + 1, as_global = globals + 2, as_module = globals + 3;
+    lua_pushglobaltable(L);
+    vm_push_kept(vm, L, KEPT_LOADED);
+    for (unsigned i = 0, function = 0; i < COUNT_OF(LIBRARIES); i++, lua_settop(L, loaded)) {
+        if (push_field(L, globals, LIBRARIES[i].name) == LUA_TNIL) missing.globals |= 1U << i;
+        if (push_field(L, loaded, LIBRARIES[i].name) == LUA_TNIL) missing.modules |= 1U << i;
+        if (i == 0) lua_copy(L, globals, as_global);
+        for (const char *const *name = LIBRARIES[i].functions; name && *name; name++, function++)
+            if (!has_field(L, as_global, *name) && !has_field(L, as_module, *name))
+                missing.functions |= UINT64_C(1) << function;
+    }
+    lua_settop(L, globals - 1);
+    return missing;
+}
+
+static void remove_field_if(bool condition, lua_State *L, int table, const char *name) {
+    if (!condition) return;
+    lua_pushnil(L);
+    lua_setfield(L, table, name);
+}
+
+void libraries_remove(const struct vm *vm, lua_State *L, struct missing_libraries missing) {
+    int globals = lua_gettop(L) + 1, loaded = globals + 1, library = globals + 2;
+    lua_pushglobaltable(L);
+    vm_push_kept(vm, L, KEPT_LOADED);
+    for (unsigned i = 0, function = 0; i < COUNT_OF(LIBRARIES); i++, lua_settop(L, loaded)) {
+        bool is_there = lua_getfield(L, loaded, LIBRARIES[i].name) == LUA_TTABLE;
+        for (const char *const *name = LIBRARIES[i].functions; name && *name; name++, function++)
+            remove_field_if(is_there && missing.functions >> function & 1, L, library, *name);
+        remove_field_if(missing.globals >> i & 1, L, globals, LIBRARIES[i].name);
+        remove_field_if(missing.modules >> i & 1, L, loaded, LIBRARIES[i].name);
+    }
+    lua_settop(L, globals - 1);
+}
 
 enum {
     FILE_SEARCHER = 2,
@@ -82,9 +165,9 @@ static void note_entry(struct vm *vm, lua_State *L, bool load_ended) {
     if (self->exact) record_note_originals(L, record);
     record_enlist(vm, L, record);
     modules->entries++;
-    if (modules->edition && !vm->runtime) {
-        self->reload = modules->edition->reloads;
-    } else if (modules->edition && again) {
+    if (modules->code_version && !vm->runtime) {
+        self->reload = modules->code_version->reloads;
+    } else if (modules->code_version && again) {
         self->reload = ++modules->reloads;
         modules->outdated = true;
     }
@@ -136,7 +219,7 @@ static int search_on_main_thread(lua_State *L) {
     return 2;
 }
 
-/* ---- Editions ---- */
+/* ---- Code versions ---- */
 
 struct dump {
     char *bytes; /* NULL: only measure */
@@ -151,23 +234,23 @@ static int write_code(lua_State *L, const void *bytes, size_t size, void *contex
     return 0;
 }
 
-bool modules_add_code(struct edition *edition, lua_State *L, const char *name) {
+bool modules_add_code(struct code_version *code_version, lua_State *L, const char *name) {
     struct dump measure = {0};
     lua_dump(L, write_code, &measure, false);
-    struct module_code *code = edition_new_code(edition, name, measure.size);
+    struct module_code *code = code_version_new_code(code_version, name, measure.size);
     if (!code) vm_raise_memory(L);
     lua_dump(L, write_code, &(struct dump){code->bytes, 0}, false);
-    return edition_add(edition, code);
+    return code_version_add(code_version, code);
 }
 
 /* False if workers have been given other code for it. */
 static bool publish_code(struct vm *vm, lua_State *L, int record) {
-    struct edition *edition = vm->copier->modules.edition;
+    struct code_version *code_version = vm->copier->modules.code_version;
     lua_getiuservalue(L, record, RECORD_NAME);
     const char *name = lua_tostring(L, -1);
     bool agrees = lua_getiuservalue(L, record, RECORD_CHUNK) == LUA_TFUNCTION
-                      ? modules_add_code(edition, L, name)
-                      : !edition_find(edition, name);
+                      ? modules_add_code(code_version, L, name)
+                      : !code_version_find(code_version, name);
     lua_pop(L, 2);
     return agrees;
 }
@@ -178,16 +261,16 @@ static const char *push_path(const struct vm *vm, lua_State *L, enum kept key) {
     return lua_istable(L, -2) && lua_gettable(L, -2) == LUA_TSTRING ? lua_tostring(L, -1) : "";
 }
 
-static NOINLINE void start_edition(struct vm *vm, lua_State *L) {
+static NOINLINE void start_code_version(struct vm *vm, lua_State *L) {
     struct modules *modules = &vm->copier->modules;
     int top = lua_gettop(L);
     const char *path = push_path(vm, L, KEPT_PATH_KEY), *cpath = push_path(vm, L, KEPT_CPATH_KEY);
     struct missing_libraries missing = libraries_find_missing(vm, L);
-    struct edition *edition = edition_create(vm->hub, modules->reloads, path, cpath);
-    if (!edition) vm_raise_memory(L);
-    edition->missing = missing;
-    if (modules->edition) shared_release(&modules->edition->shared);
-    modules->edition = edition;
+    struct code_version *code_version = code_version_create(vm->hub, modules->reloads, path, cpath);
+    if (!code_version) vm_raise_memory(L);
+    code_version->missing = missing;
+    if (modules->code_version) shared_release(&modules->code_version->shared);
+    modules->code_version = code_version;
     modules->paths_agree = false;
     modules->outdated = true; /* until it is whole */
     vm_push_kept(vm, L, KEPT_MODULES);
@@ -203,7 +286,7 @@ static void index_record(struct vm *vm, lua_State *L, int record) {
     if (lua_getiuservalue(L, record, RECORD_ORIGINALS) == LUA_TNIL) record_note_originals(L, record);
     if (self->kind > RECORD_OF_STANDARD) return;
     record_name_originals(vm, L, record);
-    if (!vm->runtime || !modules->edition || self->reload || publish_code(vm, L, record)) return;
+    if (!vm->runtime || !modules->code_version || self->reload || publish_code(vm, L, record)) return;
     self->reload = ++modules->reloads;
     modules->outdated = true;
 }
@@ -217,7 +300,7 @@ NOINLINE void modules_index(struct vm *vm, lua_State *L) {
         if (lua_rawgeti(L, records, modules->indexed + 1) != LUA_TNIL) index_record(vm, L, records + 1);
     lua_pop(L, 1);
     if (vm->runtime) modules->indexed = modules->enlisted = 0;
-    if (modules->outdated) start_edition(vm, L);
+    if (modules->outdated) start_code_version(vm, L);
 }
 
 /* Notes the entries that have no record, the standard ones first so that their names stand. */
@@ -248,13 +331,13 @@ static NOINLINE void review(struct vm *vm, lua_State *L) {
     }
     lua_pop(L, 1);
     modules->reviewed += entries + LIBRARY_FIELDS;
-    if (modules->edition) {
+    if (modules->code_version) {
         struct missing_libraries missing = libraries_find_missing(vm, L);
-        modules->outdated |= memcmp(&missing, &modules->edition->missing, sizeof missing) != 0;
+        modules->outdated |= memcmp(&missing, &modules->code_version->missing, sizeof missing) != 0;
     }
     if (sum == modules->sum && entries == modules->entries) return;
     note_unreported(vm, L, false);
-    if (entries < modules->entries && modules->edition) modules->outdated = true;
+    if (entries < modules->entries && modules->code_version) modules->outdated = true;
     modules->entries = entries;
     modules->sum = sum;
 }
@@ -265,7 +348,7 @@ static ALWAYS_INLINE bool has_same_path(const struct vm *vm, enum kept key, enum
     return field_is_known_to_hold(vm->store, KEPT_PACKAGE, (int)key, (int)before);
 }
 
-struct edition *modules_edition(struct vm *vm, lua_State *L, uint64_t frame) {
+struct code_version *modules_code_version(struct vm *vm, lua_State *L, uint64_t frame) {
     vm_need_stack(L, LUA_MINSTACK);
     struct modules *modules = &vm->copier->modules;
     if (frame != modules->reviewed_in) modules->reviewed = 0;
@@ -274,7 +357,7 @@ struct edition *modules_edition(struct vm *vm, lua_State *L, uint64_t frame) {
     modules_catch_up(vm, L);
     if (LIKELY(modules->paths_agree && has_same_path(vm, KEPT_PATH_KEY, KEPT_PATH) &&
                has_same_path(vm, KEPT_CPATH_KEY, KEPT_CPATH)))
-        return modules->edition;
+        return modules->code_version;
     int top = lua_gettop(L);
     modules->paths_agree = false;
     const char *path = push_path(vm, L, KEPT_PATH_KEY);
@@ -283,12 +366,12 @@ struct edition *modules_edition(struct vm *vm, lua_State *L, uint64_t frame) {
     const char *cpath = push_path(vm, L, KEPT_CPATH_KEY);
     lua_pushvalue(L, -1);
     vm_keep(vm, L, KEPT_CPATH);
-    if (!modules->edition || strcmp(modules->edition->path, path) != 0 ||
-        strcmp(modules->edition->cpath, cpath) != 0)
-        start_edition(vm, L);
+    if (!modules->code_version || strcmp(modules->code_version->path, path) != 0 ||
+        strcmp(modules->code_version->cpath, cpath) != 0)
+        start_code_version(vm, L);
     modules->paths_agree = true;
     lua_settop(L, top);
-    return modules->edition;
+    return modules->code_version;
 }
 
 void modules_start_afresh(struct vm *vm) {

@@ -1,9 +1,7 @@
-#include "lua/share/names.h"
+#include "lua/share/modules.h"
 
 #include "base/hash.h"
-#include "lua/share/declarations.h"
-#include "lua/share/modules.h"
-#include "lua/vm/arguments.h"
+#include "lua/vm/errors.h"
 
 static int hash_dump(lua_State *L, const void *bytes, size_t size, void *hash) {
     (void)L;
@@ -107,12 +105,13 @@ NOINLINE bool names_search(struct vm *vm, lua_State *L, int index, struct name *
 
 /* A job that has outlasted a reload is handed something of the new code. Its worker loads that module again,
  * as the main thread did, and serves no other job. */
-static void follow_reload(struct vm *vm, lua_State *L, int module, uint32_t reload, struct edition *newer) {
+static void follow_reload(struct vm *vm, lua_State *L, int module, uint32_t reload,
+                          struct code_version *newer) {
     struct modules *modules = &vm->copier->modules;
-    if (modules->edition->reloads < reload) {
+    if (modules->code_version->reloads < reload) {
         shared_retain(&newer->shared);
-        shared_release(&modules->edition->shared);
-        modules->edition = newer;
+        shared_release(&modules->code_version->shared);
+        modules->code_version = newer;
         modules->mixed = true;
     }
     lua_pushvalue(L, module);
@@ -160,7 +159,7 @@ static void push_module_function(const struct vm *vm, lua_State *L, uint64_t cod
              lua_isfunction(L, -1) ? "other code for the" : "no", lua_tostring(L, key));
 }
 
-void names_look_up(struct vm *vm, lua_State *L, struct name name, struct edition *newer) {
+void names_look_up(struct vm *vm, lua_State *L, struct name name, struct code_version *newer) {
     vm_need_stack(L, LUA_MINSTACK);
     int key = lua_gettop(L), module = key - 1;
     if (newer && !vm->runtime) follow_reload(vm, L, module, name.reload, newer);
@@ -261,4 +260,4 @@ static int rt_portable(lua_State *L) {
 
 static const luaL_Reg FUNCTIONS[] = {{"portable", rt_portable}, {NULL, NULL}};
 
-const struct library_part PORTABLE_LIBRARY = {.functions = FUNCTIONS};
+const struct bindings PORTABLE_LIBRARY = {.functions = FUNCTIONS};

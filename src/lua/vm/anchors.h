@@ -3,8 +3,53 @@
 #ifndef CORORT_LUA_VM_ANCHORS_H
 #define CORORT_LUA_VM_ANCHORS_H
 
-#include "base/invariant.h"
-#include "lua/vm/items.h"
+#include "base/compiler.h"
+#include "lua/vm/vm.h"
+
+/* The items of a kept table, by number from 1. Nothing here raises, but to set an item that was nil. */
+
+int vm_push_item_slowly(const struct vm *vm, lua_State *L, enum kept place, size_t number);
+void vm_set_item_slowly(const struct vm *vm, lua_State *L, enum kept place, size_t number);
+void vm_clear_item_slowly(const struct vm *vm, enum kept place, size_t number);
+int vm_item_type_slowly(const struct vm *vm, enum kept place, size_t number);
+
+static ALWAYS_INLINE bool vm_item_is_near(const struct vm *vm, enum kept place, size_t number) {
+    return SHORTCUTS_ARE_BUILT && LIKELY(number - 1 < vm->tables[place]->array_size);
+}
+
+/* Returns its type. */
+static ALWAYS_INLINE int vm_push_item(const struct vm *vm, lua_State *L, enum kept place, size_t number) {
+    const struct raw_table *table = vm->tables[place];
+    if (!vm_item_is_near(vm, place, number) || UNLIKELY(!(*raw_item_tag(table, number - 1) & RAW_TYPE)))
+        return vm_push_item_slowly(vm, L, place, number);
+    return raw_push(L, *raw_item(table, number - 1), *raw_item_tag(table, number - 1));
+}
+
+/* Pops it. */
+static ALWAYS_INLINE void vm_set_item(const struct vm *vm, lua_State *L, enum kept place, size_t number) {
+    const struct raw_table *table = vm->tables[place];
+    if (vm_item_is_near(vm, place, number) && raw_can_store(L, table->marks))
+        raw_pop_into(L, raw_item(table, number - 1), raw_item_tag(table, number - 1));
+    else
+        vm_set_item_slowly(vm, L, place, number);
+}
+
+/* Makes it false. A nil would let Lua shrink the table, and a later store allocate. */
+static ALWAYS_INLINE void vm_clear_item(const struct vm *vm, enum kept place, size_t number) {
+    if (vm_item_is_near(vm, place, number))
+        *raw_item_tag(vm->tables[place], number - 1) = RAW_FALSE;
+    else
+        vm_clear_item_slowly(vm, place, number);
+}
+
+static ALWAYS_INLINE int vm_item_type(const struct vm *vm, enum kept place, size_t number) {
+    if (!vm_item_is_near(vm, place, number)) return vm_item_type_slowly(vm, place, number);
+    return *raw_item_tag(vm->tables[place], number - 1) & RAW_TYPE;
+}
+
+static ALWAYS_INLINE void vm_prefetch_item(const struct vm *vm, enum kept place, size_t number) {
+    if (vm_item_is_near(vm, place, number)) PREFETCH(raw_item(vm->tables[place], number - 1));
+}
 
 typedef uint32_t anchor; /* 0: none */
 
@@ -45,6 +90,46 @@ static ALWAYS_INLINE void anchor_drop(struct anchors *anchors, anchor *number) {
     vm_clear_item(anchors->vm, KEPT_ANCHORS, *number);
     anchors->free[anchors->free_count++] = *number;
     *number = 0;
+}
+
+/* Which of a list of names a string was lately found to be. Scripts write such names as constants, so the
+ * string's address is enough to know it again, while KEPT_CHOICES keeps it there. */
+
+enum { RECENT_CHOICES = 64, NOT_RECALLED = -1 };
+
+struct choices {
+    struct choice {
+        const void *string, *list;
+        int which;
+    } recent[RECENT_CHOICES];
+};
+
+/* May raise. */
+static inline void choices_open(struct vm *vm, lua_State *L) {
+    lua_createtable(L, RECENT_CHOICES, 0);
+    vm_keep(vm, L, KEPT_CHOICES);
+}
+
+static inline size_t choice_slot(const void *string) {
+    return (uintptr_t)string / POOL_GRAIN % (RECENT_CHOICES - 1);
+}
+
+/* For the value at `index`. `list` is any address that stands for the names. */
+static ALWAYS_INLINE int choice_recall(const struct choices *choices, lua_State *L, int index,
+                                       const void *list) {
+    const void *string = raw_object(L, index, RAW_SHORT_STRING);
+    const struct choice *choice = &choices->recent[choice_slot(string)];
+    return string && choice->string == string && choice->list == list ? choice->which : NOT_RECALLED;
+}
+
+/* Needs one stack slot, and never raises. */
+static inline void choice_remember(struct choices *choices, const struct vm *vm, lua_State *L, int index,
+                                   const void *list, int which) {
+    const void *string = raw_object(L, index, RAW_SHORT_STRING);
+    if (!string) return;
+    lua_pushvalue(L, index);
+    vm_set_item(vm, L, KEPT_CHOICES, choice_slot(string) + 1);
+    choices->recent[choice_slot(string)] = (struct choice){string, list, which};
 }
 
 #endif

@@ -1,4 +1,4 @@
-#include "lua/vm/arguments.h"
+#include "lua/vm/errors.h"
 
 #include <math.h>
 #include <string.h>

@@ -4,7 +4,6 @@
 #ifndef CORORT_LUA_VM_COLLECTOR_H
 #define CORORT_LUA_VM_COLLECTOR_H
 
-#include "lua/vm/trace.h"
 #include "lua/vm/vm.h"
 
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 #include "lua/vm/commands.h"
 
-#include "base/command.h"
+#include "base/platform.h"
 
 #include <errno.h>
 #include <string.h>

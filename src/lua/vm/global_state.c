@@ -1,8 +1,8 @@
 #include "lua/vm/global_state.h"
-
 #include "lua/vm/errors.h"
-#include "lua/vm/specimen.h"
+#include "lua/vm/layout.h"
 
+#include <stddef.h>
 #include <string.h>
 
 enum { LARGEST_GLOBAL_STATE = 4096, LONG_STRING_TYPE = LUA_TSTRING | RAW_VARIANT };
@@ -64,19 +64,19 @@ void *string_cache_filler(lua_State *L) {
 /* ---- Finding them ---- */
 
 struct search {
-    struct specimen specimen;
+    struct scratch_state scratch_state;
     struct global_state found;
     const void *pending; /* the userdata whose finalizer runs second */
 };
 
 static struct search *search_of(lua_State *L) {
-    return CONTAINER_OF(specimen_of(L), struct search, specimen);
+    return CONTAINER_OF(scratch_state_of(L), struct search, scratch_state);
 }
 
 /* The offset of the first field that points at the object, or 0. */
 static uint16_t find_field(lua_State *L, const void *object) {
     for (size_t offset = sizeof object; offset < LARGEST_GLOBAL_STATE; offset += sizeof object) {
-        if (!specimen_has(L, (const char *)raw_thread_of(L)->shared + offset)) break;
+        if (!scratch_state_has(L, (const char *)raw_thread_of(L)->shared + offset)) break;
         if (read_field(L, offset) == object) return (uint16_t)offset;
     }
     return 0;
@@ -86,9 +86,9 @@ static uint16_t find_field(lua_State *L, const void *object) {
 static struct raw_header *push_sample(lua_State *L) {
     const char *data = lua_newuserdatauv(L, 1, 0);
     const struct raw_value *top = raw_thread_of(L)->top;
-    if (!specimen_has(L, top) || top[-1].tag != RAW_USERDATA) return NULL;
+    if (!scratch_state_has(L, top) || top[-1].tag != RAW_USERDATA) return NULL;
     struct raw_header *header = top[-1].as.pointer;
-    bool is_it = specimen_has(L, header) && (uintptr_t)data - (uintptr_t)header <= CACHE_LINE;
+    bool is_it = scratch_state_has(L, header) && (uintptr_t)data - (uintptr_t)header <= CACHE_LINE;
     return is_it && header->type == LUA_TUSERDATA ? header : NULL;
 }
 
@@ -122,7 +122,7 @@ static bool find_lists(lua_State *L, struct search *search) {
 
 static bool holds_string(lua_State *L, size_t offset) {
     const struct raw_header *object = read_field(L, offset);
-    return specimen_has(L, object) && (object->type & RAW_TYPE) == LUA_TSTRING;
+    return scratch_state_has(L, object) && (object->type & RAW_TYPE) == LUA_TSTRING;
 }
 
 /* The cache is a row of strings. In a new state, the fields on either side of it are NULL. */
@@ -141,18 +141,74 @@ static bool find_string_cache(lua_State *L, struct global_state *found) {
 
 static int look_at_global_state(lua_State *L) {
     struct search *search = search_of(L);
-    lua_pushboolean(L, specimen_has(L, raw_thread_of(L)->shared) && find_lists(L, search) &&
+    lua_pushboolean(L, scratch_state_has(L, raw_thread_of(L)->shared) && find_lists(L, search) &&
                            find_string_cache(L, &search->found));
     return 1;
 }
 
 struct global_state global_state_find(void) {
     struct search search = {0};
-    lua_State *L = specimen_open(&search.specimen);
+    lua_State *L = scratch_state_open(&search.scratch_state);
     if (!L) return (struct global_state){0};
     lua_gc(L, LUA_GCSTOP);
     lua_pushcfunction(L, look_at_global_state);
     bool found = lua_pcall(L, 0, 1, 0) == LUA_OK && lua_toboolean(L, -1);
     lua_close(L);
     return found ? search.found : (struct global_state){0};
+}
+
+enum { SEED = 0x2545f491 };
+
+/* How 5.4's global state begins. It takes no seed, but has none in use until its second allocation. */
+struct raw_globals {
+    lua_Alloc allocate;
+    void *user;
+    size_t counts[4];
+    void *strings;
+    int string_counts[2];
+    struct raw_value registry, nil; /* the second is the integer 0 until the state is whole */
+    unsigned seed;
+};
+
+struct seeding {
+    lua_Alloc allocate;
+    void *user;
+    unsigned char *first;
+    size_t first_size;
+    int calls;
+    bool fixed;
+};
+
+static void *allocate_and_seed(void *user, void *block, size_t old_size, size_t new_size);
+
+static bool overwrite_seed(struct seeding *seeding) {
+    for (size_t at = 0; at + sizeof(struct raw_globals) <= seeding->first_size; at += sizeof(void *)) {
+        struct raw_globals globals;
+        memcpy(&globals, seeding->first + at, sizeof globals);
+        if (globals.allocate != allocate_and_seed || globals.user != seeding) continue;
+        if (globals.strings || globals.registry.tag != LUA_TNIL || globals.nil.tag != LUA_TNUMBER)
+            return false;
+        memcpy(seeding->first + at + offsetof(struct raw_globals, seed), &(unsigned){SEED}, sizeof(unsigned));
+        return true;
+    }
+    return false;
+}
+
+static void *allocate_and_seed(void *user, void *block, size_t old_size, size_t new_size) {
+    struct seeding *seeding = user;
+    if (++seeding->calls == 2) seeding->fixed = overwrite_seed(seeding);
+    void *result = seeding->allocate(seeding->user, block, old_size, new_size);
+    if (seeding->calls > 1 || !result) return result;
+    seeding->first_size = new_size;
+    return seeding->first = memset(result, 0, new_size);
+}
+
+lua_State *vm_new_fixed_state(lua_Alloc allocate, void *user, bool *fixed) {
+    struct seeding seeding = {.allocate = allocate, .user = user};
+    lua_State *L = vm_new_seeded_state(allocate, user, SEED);
+    *fixed = L != NULL;
+    if (L || !(L = vm_new_bare_state(allocate_and_seed, &seeding))) return L;
+    lua_setallocf(L, allocate, user);
+    *fixed = seeding.fixed;
+    return L;
 }

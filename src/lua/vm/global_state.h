@@ -1,10 +1,11 @@
 /* The private records that all the coroutines of a Lua state share: the collector's lists of objects, and the
- * cache of lua_pushstring. Only a rewindable runtime needs them. They are found in a specimen. */
+ * cache of lua_pushstring. Only a rewindable runtime needs them. They are found in a scratch state. */
 #ifndef CORORT_LUA_VM_GLOBAL_STATE_H
 #define CORORT_LUA_VM_GLOBAL_STATE_H
 
 #include "lua/vm/version.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Each list has the newest object first. */
@@ -44,5 +45,10 @@ void *address_of_userdata(lua_State *L);
 void uncache_long_strings(const struct global_state *state, lua_State *L, void *filler);
 /* The address of a string that is never collected. */
 void *string_cache_filler(lua_State *L);
+
+/* A Lua state whose strings hash alike in every process, so that `pairs` gives them in one order. */
+
+/* NULL without memory. *fixed is false if this build of Lua did not let it be done. */
+lua_State *vm_new_fixed_state(lua_Alloc allocate, void *user, bool *fixed);
 
 #endif

@@ -6,17 +6,18 @@
  * that such an error unwinds get some instructions.
  *
  * Only the innermost level is judged, and those above it are excused the time that it took. Scripts that
- * start one another without end are each short, though, and there is always another. So once such a stampede
+ * start one another without end are each short, though, and there is always another. So once such a runaway
  * has outlasted the watchdog, starts are rationed: each level that it unwinds to gets a few more, which is
  * enough for a bystander. */
 #ifndef CORORT_LUA_VM_GUARD_H
 #define CORORT_LUA_VM_GUARD_H
 
 #include "base/compiler.h"
-#include "base/invariant.h"
+#include "base/platform.h"
 #include "lua/vm/errors.h"
 #include "lua/vm/internals.h"
-#include "work/slice.h"
+#include "work/job.h"
+#include "work/system.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -47,7 +48,7 @@ struct guard {
         int trips;
         int level; /* if not 0, starts below it are rationed */
         int ration;
-    } stampede;                    /* since the outermost level began */
+    } runaway;                     /* since the outermost level began */
     uint8_t excuses[GUARD_LEVELS]; /* how many runaways each level has waited for */
     int calls;                     /* since the hook last saw an instruction */
     double limit;                  /* the watchdog's seconds, for messages */
@@ -139,7 +140,7 @@ static inline void guard_keep_time(struct guard *guard) {
     if (!HAS_THREADS && guard->timed) guard_read_clock(guard);
 }
 
-/* Whether a yield of `L` would get as far as the leg, and end its slice. */
+/* Whether a yield of `L` would get as far as the burst, and end its slice. */
 static inline bool guard_can_cut(const struct guard *guard, lua_State *L) {
     return !HAS_THREADS && guard->slice && guard->yielder && (L == guard->yielder || L == guard->relay) &&
            lua_isyieldable(L);
@@ -171,5 +172,29 @@ static ALWAYS_INLINE void guard_leave(struct guard *guard, lua_State *outer) {
     atomic_signal_fence(memory_order_seq_cst);
     if (UNLIKELY(RELAXED_LOAD(guard->attention))) guard_leave_with_care(guard, level);
 }
+
+/* A thread that keeps a guard's tick, and pokes the runtime's thread while a script is overdue. In a build
+ * without threads the guard keeps its own, and this only holds the limit. */
+
+struct watchdog {
+    double limit; /* seconds; 0 while there is no watchdog */
+    struct guard *guard;
+    struct thread thread;
+    struct mutex lock;
+    struct condition told_to_end;
+    struct fork_watch forks;
+    platform_thread watched;
+    bool has_thread; /* not in a forked child, until it is needed again */
+    bool watching, ending;
+    bool was_deaf, poked; /* of the thread that is watched */
+};
+
+bool watchdog_start(struct watchdog *watchdog, struct guard *guard, double limit);
+void watchdog_stop(struct watchdog *watchdog);
+
+/* A runtime may change threads between calls, so each call that runs scripts says which it is on. Only if
+ * watchdog_watch returns true is watchdog_unwatch to follow. */
+bool watchdog_watch(struct watchdog *watchdog);
+void watchdog_unwatch(struct watchdog *watchdog);
 
 #endif

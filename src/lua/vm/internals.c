@@ -2,8 +2,8 @@
 
 #include "base/compiler.h"
 #include "base/hash.h"
-#include "base/process.h"
-#include "lua/vm/specimen.h"
+#include "base/platform.h"
+#include "lua/vm/layout.h"
 
 #include <string.h>
 
@@ -16,7 +16,7 @@ enum {
 struct internals internals;
 
 struct probe {
-    struct specimen specimen;
+    struct scratch_state scratch_state;
     struct internals found;
     unsigned char flags_in_hook[FLAG_BYTES];
     const char *calls[2][CALL_WORDS];
@@ -24,7 +24,7 @@ struct probe {
 };
 
 static struct probe *probe_of(lua_State *L) {
-    return CONTAINER_OF(specimen_of(L), struct probe, specimen);
+    return CONTAINER_OF(scratch_state_of(L), struct probe, scratch_state);
 }
 
 static unsigned char *byte_at(lua_State *L, size_t offset) {
@@ -63,7 +63,7 @@ static int look_in_call(lua_State *L) {
 /* The handler follows the hook, and the depth follows that. */
 static size_t find_handler(lua_State *L) {
     lua_Hook hook = look_in_hook;
-    for (size_t offset = 0; offset < SPECIMEN_REACH - 3 * sizeof hook; offset += sizeof hook) {
+    for (size_t offset = 0; offset < SCRATCH_STATE_REACH - 3 * sizeof hook; offset += sizeof hook) {
         lua_sethook(L, NULL, 0, 0);
         if (memcmp(byte_at(L, offset), &hook, sizeof hook) == 0) continue;
         lua_sethook(L, hook, LUA_MASKCALL, 0);
@@ -93,7 +93,7 @@ static uint8_t find_instruction(lua_State *L, const struct probe *probe) {
     if (lua_pcall(L, 0, 0, 0) != LUA_OK || probe->call_count != COUNT_OF(probe->calls)) return 0;
     for (size_t word = 1; word < CALL_WORDS; word++)
         if ((uintptr_t)probe->calls[1][word] - (uintptr_t)probe->calls[0][word] == 8 &&
-            specimen_has(L, probe->calls[0][word]))
+            scratch_state_has(L, probe->calls[0][word]))
             return (uint8_t)(word * sizeof(uintptr_t));
     return 0;
 }
@@ -126,7 +126,7 @@ static int find_continuation(lua_State *L) {
     lua_pushcfunction(thread, yield_with_continuation);
     if (lua_resume(thread, L, 0, &(int){0}) != LUA_YIELD) return 0;
     const char *call = internals_last_call(thread);
-    if (!specimen_has(L, call)) return 0;
+    if (!scratch_state_has(L, call)) return 0;
     probe->found.context = find_in_call(call, &(lua_KContext){(lua_KContext)probe});
     if (probe->found.context)
         probe->found.continuation = find_in_call(call, &(lua_KFunction){never_continue});
@@ -135,7 +135,7 @@ static int find_continuation(lua_State *L) {
 
 static struct internals find_internals(void) {
     struct probe probe = {0};
-    lua_State *L = specimen_open(&probe.specimen);
+    lua_State *L = scratch_state_open(&probe.scratch_state);
     if (!L) return (struct internals){0};
     probe.found.handler = (uint16_t)find_handler(L);
     probe.found.c_depth = (uint16_t)(probe.found.handler + sizeof(ptrdiff_t));

@@ -1,5 +1,5 @@
 /* The private fields of Lua that lie beyond what layout.h knows. Each is found, and seen to behave,
- * in a specimen once in a process, and without it the library goes by Lua's API alone.
+ * in a scratch state once in a process, and without it the library goes by Lua's API alone.
  *
  * Three of a coroutine's can go stale. An error that is raised from a hook leaves hooks off. Closing a
  * coroutine keeps the handler of an xpcall that is gone (before 5.4.8) and the depth of C calls at its last

@@ -1,6 +1,33 @@
 #include "lua/vm/layout.h"
 
-#include "lua/vm/specimen.h"
+#include <string.h>
+
+static void *allocate_in_scratch_state(void *user, void *block, size_t old_size, size_t new_size) {
+    struct scratch_state *scratch_state = user;
+    size_t units = new_size / sizeof(union max_align) + 1;
+    if (!new_size || units > COUNT_OF(scratch_state->memory) - SCRATCH_STATE_REACH / sizeof(union max_align) -
+                                 scratch_state->used)
+        return NULL;
+    void *fresh = &scratch_state->memory[scratch_state->used];
+    scratch_state->used += units;
+    return block ? memcpy(fresh, block, old_size < new_size ? old_size : new_size) : fresh;
+}
+
+lua_State *scratch_state_open(struct scratch_state *scratch_state) {
+    return vm_new_bare_state(allocate_in_scratch_state, scratch_state);
+}
+
+struct scratch_state *scratch_state_of(lua_State *L) {
+    void *scratch_state;
+    lua_getallocf(L, &scratch_state);
+    return scratch_state;
+}
+
+bool scratch_state_has(lua_State *L, const void *address) {
+    const struct scratch_state *scratch_state = scratch_state_of(L);
+    return (uintptr_t)address >= (uintptr_t)scratch_state->memory &&
+           (uintptr_t)address < (uintptr_t)&scratch_state->memory[scratch_state->used];
+}
 
 /* In an amalgamation, shortcuts.h may stand in for the calls here. It makes Lua's own until this is set. */
 bool layout_holds;
@@ -14,16 +41,17 @@ static const struct raw_thread *as_thread(lua_State *L) {
 static bool has_call_records(lua_State *L) {
     const struct raw_thread *thread = as_thread(L);
     lua_Debug frame;
-    if (!specimen_has(L, thread->call) || !specimen_has(L, thread->top) || !lua_getstack(L, 0, &frame))
+    if (!scratch_state_has(L, thread->call) || !scratch_state_has(L, thread->top) ||
+        !lua_getstack(L, 0, &frame))
         return false;
     const struct raw_call *call = thread->call;
-    if (call != vm_call_address(&frame) || !specimen_has(L, call->function) ||
+    if (call != vm_call_address(&frame) || !scratch_state_has(L, call->function) ||
         call->previous != &thread->first_call || thread->first_call.previous ||
         thread->first_call.function != thread->stack || thread->top != call->function + 1 ||
         call->top != thread->top + LUA_MINSTACK)
         return false;
     return lua_checkstack(L, LUA_MINSTACK + 1) && call->top == thread->top + LUA_MINSTACK + 1 &&
-           specimen_has(L, thread->stack_end) && thread->stack_end > call->top;
+           scratch_state_has(L, thread->stack_end) && thread->stack_end > call->top;
 }
 
 /* The value on top, if it is where it should be and has the tag. */
@@ -33,7 +61,7 @@ static const union any_value *pushed(lua_State *L, int tag) {
 }
 
 static bool is_pushed_object(lua_State *L, int tag) {
-    return pushed(L, tag) && specimen_has(L, pushed(L, tag)->pointer);
+    return pushed(L, tag) && scratch_state_has(L, pushed(L, tag)->pointer);
 }
 
 static int yield_at_once(lua_State *L) {
@@ -89,7 +117,7 @@ static bool has_closures(lua_State *L) {
     if (luaL_loadstring(L, "") != LUA_OK || !is_pushed_object(L, RAW_LUA_FUNCTION)) return false;
     const struct raw_closure *closure = pushed(L, RAW_LUA_FUNCTION)->pointer;
     bool holds = closure->upvalue_count == 1 && closure->upvalues[0] == lua_upvalueid(L, -1, 1) &&
-                 specimen_has(L, closure->upvalues[0]->value) &&
+                 scratch_state_has(L, closure->upvalues[0]->value) &&
                  closure->upvalues[0]->value->tag == RAW_TABLE;
     lua_pop(L, 1);
     return holds;
@@ -100,9 +128,9 @@ static bool has_items(lua_State *L, const struct raw_table *table) {
         lua_pushinteger(L, -i);
         lua_rawseti(L, -2, i);
     }
-    bool holds = table->array_size == ITEMS && specimen_has(L, table->array);
+    bool holds = table->array_size == ITEMS && scratch_state_has(L, table->array);
     for (size_t place = 0; holds && place < ITEMS; place++)
-        holds = specimen_has(L, raw_item(table, place)) && *raw_item_tag(table, place) == RAW_INTEGER &&
+        holds = scratch_state_has(L, raw_item(table, place)) && *raw_item_tag(table, place) == RAW_INTEGER &&
                 raw_item(table, place)->integer == -(lua_Integer)place - 1;
     return holds;
 }
@@ -123,7 +151,7 @@ static bool owns_up_to_array_size(lua_State *L) {
 
 /* So that raw_find can neither stray nor go round for ever. */
 static bool has_chains(lua_State *L, const struct raw_table *table) {
-    if (table->field_bits != FIELD_BITS || !specimen_has(L, table->fields)) return false;
+    if (table->field_bits != FIELD_BITS || !scratch_state_has(L, table->fields)) return false;
     for (int first = 0; first < 1 << FIELD_BITS; first++) {
         long long at = first;
         for (int steps = 0; table->fields[at].next; steps++) {
@@ -213,8 +241,8 @@ static int look_at_layout(lua_State *L) {
 }
 
 bool layout_is_as_expected(void) {
-    struct specimen specimen = {0};
-    lua_State *L = specimen_open(&specimen);
+    struct scratch_state scratch_state = {0};
+    lua_State *L = scratch_state_open(&scratch_state);
     if (!L) return false;
     lua_gc(L, LUA_GCSTOP);
     lua_pushcfunction(L, look_at_layout);

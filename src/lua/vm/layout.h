@@ -1,10 +1,31 @@
 /* How Lua's private records begin, if it is a stock build. None of this may be relied on until it has been
- * seen to hold in a specimen: internals.c and layout.c do that. */
+ * seen to hold in a scratch state: internals.c and layout.c do that. */
 #ifndef CORORT_LUA_VM_LAYOUT_H
 #define CORORT_LUA_VM_LAYOUT_H
 
 #include "base/compiler.h"
 #include "lua/vm/version.h"
+
+#include <stddef.h>
+
+/* A Lua state in which to look at Lua's private records. It lies in zeroed memory of ours, so a pointer can
+ * be checked before it is followed, and nothing in it is ever freed. */
+
+enum {
+    SCRATCH_STATE_SIZE = 24 << 10,
+    SCRATCH_STATE_REACH = 512, /* so many bytes can be read from any address in it */
+};
+
+/* Starts out zeroed. */
+struct scratch_state {
+    size_t used;
+    union max_align memory[SCRATCH_STATE_SIZE / sizeof(union max_align)];
+};
+
+/* NULL on failure. */
+lua_State *scratch_state_open(struct scratch_state *scratch_state);
+struct scratch_state *scratch_state_of(lua_State *L);
+bool scratch_state_has(lua_State *L, const void *address);
 
 #if FOR_SPEED && !defined(CORORT_NO_SHORTCUTS) && !defined(lua_lock)
 #define SHORTCUTS_ARE_BUILT 1

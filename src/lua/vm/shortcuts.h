@@ -7,7 +7,7 @@
 #ifndef CORORT_LUA_VM_SHORTCUTS_H
 #define CORORT_LUA_VM_SHORTCUTS_H
 
-#include "base/invariant.h"
+#include "base/compiler.h"
 #include "lua/vm/layout.h"
 
 static ALWAYS_INLINE struct raw_thread *raw_thread_of(lua_State *L) {
@@ -67,12 +67,12 @@ static ALWAYS_INLINE bool raw_try_set_metatable(lua_State *L, struct raw_table *
 
 /* The stack */
 
-static ALWAYS_INLINE int quick_gettop(lua_State *L) {
+static ALWAYS_INLINE int fast_gettop(lua_State *L) {
     if (!HAS_SHORTCUTS) return lua_gettop(L);
     return (int)(raw_thread_of(L)->top - raw_thread_of(L)->call->function) - 1;
 }
 
-static ALWAYS_INLINE void quick_settop(lua_State *L, int index) {
+static ALWAYS_INLINE void fast_settop(lua_State *L, int index) {
     struct raw_thread *thread = raw_thread_of(L);
     if (HAS_SHORTCUTS && index < 0)
         thread->top += index + 1;
@@ -83,14 +83,14 @@ static ALWAYS_INLINE void quick_settop(lua_State *L, int index) {
         lua_settop(L, index);
 }
 
-static ALWAYS_INLINE int quick_checkstack(lua_State *L, int count) {
+static ALWAYS_INLINE int fast_checkstack(lua_State *L, int count) {
     struct raw_thread *thread = raw_thread_of(L);
     if (!HAS_SHORTCUTS || UNLIKELY(thread->stack_end - thread->top <= count)) return lua_checkstack(L, count);
     if (thread->call->top < thread->top + count) thread->call->top = thread->top + count;
     return 1;
 }
 
-static ALWAYS_INLINE void quick_pushvalue(lua_State *L, int index) {
+static ALWAYS_INLINE void fast_pushvalue(lua_State *L, int index) {
     const struct raw_value *slot = raw_slot(L, index);
     if (slot)
         raw_push(L, slot->as, slot->tag);
@@ -98,7 +98,7 @@ static ALWAYS_INLINE void quick_pushvalue(lua_State *L, int index) {
         lua_pushvalue(L, index);
 }
 
-static ALWAYS_INLINE void quick_copy(lua_State *L, int from, int to) {
+static ALWAYS_INLINE void fast_copy(lua_State *L, int from, int to) {
     struct raw_value *source = raw_slot(L, from), *target = raw_slot(L, to);
     if (source && target)
         raw_set(target, source->as, source->tag);
@@ -107,7 +107,7 @@ static ALWAYS_INLINE void quick_copy(lua_State *L, int from, int to) {
 }
 
 /* As lua_insert and lua_remove use it. */
-static inline void quick_rotate(lua_State *L, int index, int count) {
+static inline void fast_rotate(lua_State *L, int index, int count) {
     struct raw_value *first = count == 1 || count == -1 ? raw_slot(L, index) : NULL;
     if (!first) {
         lua_rotate(L, index, count);
@@ -119,7 +119,7 @@ static inline void quick_rotate(lua_State *L, int index, int count) {
     raw_set(at, moved.as, moved.tag);
 }
 
-static ALWAYS_INLINE void quick_xmove(lua_State *from, lua_State *to, int count) {
+static ALWAYS_INLINE void fast_xmove(lua_State *from, lua_State *to, int count) {
     if (HAS_SHORTCUTS && LIKELY(count == 1)) {
         const struct raw_value *top = --raw_thread_of(from)->top;
         raw_push(to, top->as, top->tag);
@@ -128,14 +128,14 @@ static ALWAYS_INLINE void quick_xmove(lua_State *from, lua_State *to, int count)
     }
 }
 
-static ALWAYS_INLINE int quick_status(lua_State *L) {
+static ALWAYS_INLINE int fast_status(lua_State *L) {
     return HAS_SHORTCUTS ? raw_thread_of(L)->flags[VM_STATUS_BYTE] : lua_status(L);
 }
 
 /* Plain values */
 
 #define DEFINE_PUSH(name, type, field, tag)                                                                  \
-    static ALWAYS_INLINE void quick_##name(lua_State *L, type value) {                                       \
+    static ALWAYS_INLINE void fast_##name(lua_State *L, type value) {                                        \
         if (HAS_SHORTCUTS)                                                                                   \
             raw_push(L, (union any_value){.field = value}, tag);                                             \
         else                                                                                                 \
@@ -147,44 +147,44 @@ DEFINE_PUSH(pushnumber, lua_Number, number, RAW_FLOAT)
 DEFINE_PUSH(pushlightuserdata, void *, pointer, LUA_TLIGHTUSERDATA)
 #undef DEFINE_PUSH
 
-static ALWAYS_INLINE void quick_pushcclosure(lua_State *L, lua_CFunction function, int upvalues) {
+static ALWAYS_INLINE void fast_pushcclosure(lua_State *L, lua_CFunction function, int upvalues) {
     if (!upvalues && HAS_SHORTCUTS)
         raw_push(L, (union any_value){.function = function}, RAW_BARE_FUNCTION);
     else
         lua_pushcclosure(L, function, upvalues);
 }
 
-static ALWAYS_INLINE void quick_pushnil(lua_State *L) {
+static ALWAYS_INLINE void fast_pushnil(lua_State *L) {
     if (HAS_SHORTCUTS)
         raw_push(L, (union any_value){0}, LUA_TNIL);
     else
         lua_pushnil(L);
 }
 
-static ALWAYS_INLINE int quick_type(lua_State *L, int index) {
+static ALWAYS_INLINE int fast_type(lua_State *L, int index) {
     if (!HAS_SHORTCUTS || UNLIKELY(index <= LUA_REGISTRYINDEX)) return lua_type(L, index);
     const struct raw_value *slot = raw_slot(L, index);
     return slot ? slot->tag & RAW_TYPE : LUA_TNONE;
 }
 
-static ALWAYS_INLINE int quick_isinteger(lua_State *L, int index) {
+static ALWAYS_INLINE int fast_isinteger(lua_State *L, int index) {
     if (!HAS_SHORTCUTS || UNLIKELY(index <= LUA_REGISTRYINDEX)) return lua_isinteger(L, index);
     const struct raw_value *slot = raw_slot(L, index);
     return slot && slot->tag == RAW_INTEGER;
 }
 
-static ALWAYS_INLINE lua_Integer quick_tointegerx(lua_State *L, int index, int *is_one) {
+static ALWAYS_INLINE lua_Integer fast_tointegerx(lua_State *L, int index, int *is_one) {
     const struct raw_value *slot = is_one ? NULL : raw_slot(L, index);
     return slot && LIKELY(slot->tag == RAW_INTEGER) ? slot->as.integer : lua_tointegerx(L, index, is_one);
 }
 
-static ALWAYS_INLINE lua_Number quick_tonumberx(lua_State *L, int index, int *is_one) {
+static ALWAYS_INLINE lua_Number fast_tonumberx(lua_State *L, int index, int *is_one) {
     const struct raw_value *slot = is_one ? NULL : raw_slot(L, index);
     if (slot && slot->tag == RAW_FLOAT) return slot->as.number;
     return slot && slot->tag == RAW_INTEGER ? (lua_Number)slot->as.integer : lua_tonumberx(L, index, is_one);
 }
 
-static ALWAYS_INLINE const char *quick_tolstring(lua_State *L, int index, size_t *length) {
+static ALWAYS_INLINE const char *fast_tolstring(lua_State *L, int index, size_t *length) {
     const struct raw_string *string = raw_object(L, index, RAW_SHORT_STRING);
     if (!string) return lua_tolstring(L, index, length);
     if (length) *length = string->length;
@@ -193,20 +193,20 @@ static ALWAYS_INLINE const char *quick_tolstring(lua_State *L, int index, size_t
 
 /* Userdata */
 
-static ALWAYS_INLINE void *quick_touserdata(lua_State *L, int index) {
+static ALWAYS_INLINE void *fast_touserdata(lua_State *L, int index) {
     struct raw_userdata *userdata = raw_object(L, index, RAW_USERDATA);
     if (userdata) return raw_data(userdata);
     const struct raw_value *slot = raw_slot(L, index);
     return slot && slot->tag == LUA_TLIGHTUSERDATA ? slot->as.pointer : lua_touserdata(L, index);
 }
 
-static ALWAYS_INLINE const void *quick_topointer(lua_State *L, int index) {
+static ALWAYS_INLINE const void *fast_topointer(lua_State *L, int index) {
     const struct raw_value *slot = raw_slot(L, index);
     bool is_itself = slot && slot->tag & RAW_COLLECTED && slot->tag != RAW_USERDATA;
     return is_itself ? slot->as.pointer : lua_topointer(L, index);
 }
 
-static ALWAYS_INLINE int quick_getiuservalue(lua_State *L, int index, int number) {
+static ALWAYS_INLINE int fast_getiuservalue(lua_State *L, int index, int number) {
     const struct raw_userdata *userdata = raw_object(L, index, RAW_USERDATA);
     if (!userdata || UNLIKELY((unsigned)number - 1 >= userdata->value_count))
         return lua_getiuservalue(L, index, number);
@@ -214,7 +214,7 @@ static ALWAYS_INLINE int quick_getiuservalue(lua_State *L, int index, int number
     return raw_push(L, value->as, value->tag);
 }
 
-static ALWAYS_INLINE int quick_setiuservalue(lua_State *L, int index, int number) {
+static ALWAYS_INLINE int fast_setiuservalue(lua_State *L, int index, int number) {
     struct raw_userdata *userdata = raw_object(L, index, RAW_USERDATA);
     if (!userdata || UNLIKELY((unsigned)number - 1 >= userdata->value_count) ||
         !raw_can_store(L, userdata->marks))
@@ -226,7 +226,7 @@ static ALWAYS_INLINE int quick_setiuservalue(lua_State *L, int index, int number
 
 /* Tables */
 
-static ALWAYS_INLINE int quick_rawgeti(lua_State *L, int index, lua_Integer key) {
+static ALWAYS_INLINE int fast_rawgeti(lua_State *L, int index, lua_Integer key) {
     const struct raw_table *table = raw_object(L, index, RAW_TABLE);
     if (!table || UNLIKELY((lua_Unsigned)key - 1 >= table->array_size)) return lua_rawgeti(L, index, key);
     int tag = *raw_item_tag(table, (size_t)key - 1);
@@ -234,7 +234,7 @@ static ALWAYS_INLINE int quick_rawgeti(lua_State *L, int index, lua_Integer key)
     return raw_push(L, *raw_item(table, (size_t)key - 1), tag & RAW_TYPE ? tag : LUA_TNIL);
 }
 
-static ALWAYS_INLINE void quick_rawseti(lua_State *L, int index, lua_Integer key) {
+static ALWAYS_INLINE void fast_rawseti(lua_State *L, int index, lua_Integer key) {
     const struct raw_table *table = raw_object(L, index, RAW_TABLE);
     if (table && LIKELY((lua_Unsigned)key - 1 < table->array_size) && raw_can_store(L, table->marks))
         raw_pop_into(L, raw_item(table, (size_t)key - 1), raw_item_tag(table, (size_t)key - 1));
@@ -242,7 +242,7 @@ static ALWAYS_INLINE void quick_rawseti(lua_State *L, int index, lua_Integer key
         lua_rawseti(L, index, key);
 }
 
-static ALWAYS_INLINE int quick_gettable(lua_State *L, int index) {
+static ALWAYS_INLINE int fast_gettable(lua_State *L, int index) {
     const struct raw_table *table = raw_object(L, index, RAW_TABLE);
     const struct raw_string *key = raw_object(L, -1, RAW_SHORT_STRING);
     const struct raw_field *field = table && key ? raw_find(table, key) : NULL;
@@ -251,7 +251,7 @@ static ALWAYS_INLINE int quick_gettable(lua_State *L, int index) {
     return field->tag & RAW_TYPE;
 }
 
-static inline int quick_rawget(lua_State *L, int index) {
+static inline int fast_rawget(lua_State *L, int index) {
     const struct raw_table *table = raw_object(L, index, RAW_TABLE);
     struct raw_value *key = raw_slot(L, -1);
     if (!table || !key || !(key->tag & RAW_COLLECTED) || key->tag == (RAW_SHORT_STRING | RAW_VARIANT))
@@ -263,7 +263,7 @@ static inline int quick_rawget(lua_State *L, int index) {
     return key->tag & RAW_TYPE;
 }
 
-static ALWAYS_INLINE void quick_settable(lua_State *L, int index) {
+static ALWAYS_INLINE void fast_settable(lua_State *L, int index) {
     const struct raw_table *table = raw_object(L, index, RAW_TABLE);
     const struct raw_string *key = raw_object(L, -2, RAW_SHORT_STRING);
     struct raw_field *field = table && key && raw_can_store(L, table->marks) ? raw_find(table, key) : NULL;
@@ -295,7 +295,7 @@ static inline int raw_next_from(lua_State *L, const struct raw_table *table, siz
     return 0;
 }
 
-static inline int quick_next(lua_State *L, int index) {
+static inline int fast_next(lua_State *L, int index) {
     const struct raw_table *table = raw_object(L, index, RAW_TABLE);
     if (!table || UNLIKELY(table->lacks & LACKS_ARRAY_SIZE)) return lua_next(L, index);
     const struct raw_value *key = raw_thread_of(L)->top - 1;
@@ -306,35 +306,35 @@ static inline int quick_next(lua_State *L, int index) {
     return field ? raw_next_from(L, table, SIZE_MAX, field + 1) : lua_next(L, index);
 }
 
-#define lua_checkstack quick_checkstack
-#define lua_copy quick_copy
-#define lua_getiuservalue quick_getiuservalue
-#define lua_gettable quick_gettable
-#define lua_gettop quick_gettop
-#define lua_isinteger quick_isinteger
-#define lua_next quick_next
-#define lua_pushboolean quick_pushboolean
-#define lua_pushcclosure quick_pushcclosure
-#define lua_pushinteger quick_pushinteger
-#define lua_pushlightuserdata quick_pushlightuserdata
-#define lua_pushnil quick_pushnil
-#define lua_pushnumber quick_pushnumber
-#define lua_pushvalue quick_pushvalue
-#define lua_rawget quick_rawget
-#define lua_rawgeti quick_rawgeti
-#define lua_rawseti quick_rawseti
-#define lua_rotate quick_rotate
-#define lua_setiuservalue quick_setiuservalue
-#define lua_settable quick_settable
-#define lua_settop quick_settop
-#define lua_status quick_status
-#define lua_tointegerx quick_tointegerx
-#define lua_tolstring quick_tolstring
-#define lua_tonumberx quick_tonumberx
-#define lua_topointer quick_topointer
-#define lua_touserdata quick_touserdata
-#define lua_type quick_type
-#define lua_xmove quick_xmove
+#define lua_checkstack fast_checkstack
+#define lua_copy fast_copy
+#define lua_getiuservalue fast_getiuservalue
+#define lua_gettable fast_gettable
+#define lua_gettop fast_gettop
+#define lua_isinteger fast_isinteger
+#define lua_next fast_next
+#define lua_pushboolean fast_pushboolean
+#define lua_pushcclosure fast_pushcclosure
+#define lua_pushinteger fast_pushinteger
+#define lua_pushlightuserdata fast_pushlightuserdata
+#define lua_pushnil fast_pushnil
+#define lua_pushnumber fast_pushnumber
+#define lua_pushvalue fast_pushvalue
+#define lua_rawget fast_rawget
+#define lua_rawgeti fast_rawgeti
+#define lua_rawseti fast_rawseti
+#define lua_rotate fast_rotate
+#define lua_setiuservalue fast_setiuservalue
+#define lua_settable fast_settable
+#define lua_settop fast_settop
+#define lua_status fast_status
+#define lua_tointegerx fast_tointegerx
+#define lua_tolstring fast_tolstring
+#define lua_tonumberx fast_tonumberx
+#define lua_topointer fast_topointer
+#define lua_touserdata fast_touserdata
+#define lua_type fast_type
+#define lua_xmove fast_xmove
 
 #endif
 

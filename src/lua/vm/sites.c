@@ -1,6 +1,6 @@
 #include "lua/vm/sites.h"
 
-#include "lua/vm/items.h"
+#include "lua/vm/anchors.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,11 +1,18 @@
 #include "lua/vm/vm.h"
-
-#include "lua/vm/fixed_seed.h"
+#include "lua/vm/global_state.h"
 #include "lua/vm/hooks.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+
+void trace_finish(struct trace *trace, corort_span *span, struct trace_mark mark) {
+    span->start = mark.start;
+    span->elapsed = system_now() - mark.start;
+    span->self = span->elapsed - (trace->accounted - mark.accounted);
+    trace->hook(trace->user, span);
+    trace->accounted = mark.accounted + (system_now() - mark.start);
+}
 
 static const char *weakness_of(int place) {
     switch (place) {
@@ -63,7 +70,7 @@ void vm_keep(struct vm *vm, lua_State *L, int place) {
     lua_replace(vm->store, place);
 }
 
-int vm_add_place(struct vm *vm, lua_State *L) {
+int vm_add_slot(struct vm *vm, lua_State *L) {
     if (!lua_checkstack(vm->store, 1 + LUA_MINSTACK)) vm_raise_memory(L);
     lua_xmove(L, vm->store, 1);
     return lua_gettop(vm->store);
@@ -239,4 +246,17 @@ NOINLINE _Noreturn void vm_refuse_type(const struct vm *vm, lua_State *L, int in
     vm_push_kept(vm, L, KEPT_METATABLES + (int)type);
     lua_pushliteral(L, "__name");
     vm_raise_type(L, index, lua_rawget(L, -2) == LUA_TSTRING ? lua_tostring(L, -1) : "another type");
+}
+
+corort_value vm_plain_value(lua_State *L, int index) {
+    corort_value value = {CORORT_STRING, {0}};
+    switch (lua_type(L, index)) {
+    case LUA_TNIL: return corort_nil();
+    case LUA_TBOOLEAN: return corort_boolean(lua_toboolean(L, index));
+    case LUA_TNUMBER:
+        if (!lua_isinteger(L, index)) return corort_number(lua_tonumber(L, index));
+        return corort_integer(lua_tointeger(L, index));
+    case LUA_TSTRING: value.as.string.bytes = lua_tolstring(L, index, &value.as.string.length); return value;
+    default: return (corort_value){CORORT_OTHER, {0}};
+    }
 }

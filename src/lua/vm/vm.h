@@ -3,9 +3,45 @@
 #ifndef CORORT_LUA_VM_VM_H
 #define CORORT_LUA_VM_VM_H
 
-#include "core/kinds.h"
+#include "base/compiler.h"
 #include "lua/vm/guard.h"
+#include "lua/vm/version.h"
+#include "scheduler/node.h"
 #include "work/hub.h"
+#include "work/system.h"
+
+#include <corort/corort.h>
+
+/* The host's hook for spans of time. Without one, nothing reads the clock. */
+
+struct trace {
+    void (*hook)(void *user, const corort_span *span);
+    void *user;
+    uint64_t accounted;   /* the nanoseconds that finished spans and the hook have taken themselves */
+    struct cause *causes; /* by node; see runtime/causes.h */
+    size_t cause_count;
+    uint64_t last_turn,
+        last_turn_at; /* the id of the last task or callback to run, and a moment in that span */
+};
+
+/* Where a span began. `start` is 0 if there was no hook. */
+struct trace_mark {
+    uint64_t start, accounted;
+};
+
+static inline struct trace_mark trace_start(const struct trace *trace) {
+    return UNLIKELY(trace->hook) ? (struct trace_mark){system_now(), trace->accounted}
+                                 : (struct trace_mark){0};
+}
+
+/* Gives the hook, which there must be, a span of this thread that ends now. Fills in its times. */
+void trace_finish(struct trace *trace, corort_span *span, struct trace_mark mark);
+
+static inline void trace_span(struct trace *trace, corort_span_kind kind, const char *name,
+                              struct trace_mark mark) {
+    if (UNLIKELY(trace->hook) && mark.start)
+        trace_finish(trace, &(corort_span){.kind = kind, .name = name, .what = "runtime"}, mark);
+}
 
 /* The kinds of userdata. Those before TYPE_SCOPE are handles. */
 enum type {
@@ -103,7 +139,7 @@ struct vm {
 _Static_assert(offsetof(struct vm, guard) == 0, "a state's vm is found through its guard");
 
 /* What a module adds to the library. Any field may be NULL. */
-struct library_part {
+struct bindings {
     const luaL_Reg *functions;
     const luaL_Reg *scope_methods;
     /* Defines types and constants, with the library's table on top. May raise. */
@@ -122,7 +158,7 @@ void vm_close(lua_State *L, struct vm *vm);
 void vm_keep(struct vm *vm, lua_State *L, int place);
 
 /* Pops a value into a new place of the store, and returns that place. May raise. */
-int vm_add_place(struct vm *vm, lua_State *L);
+int vm_add_slot(struct vm *vm, lua_State *L);
 /* Pushes a new table whose __mode is `mode`. May raise. */
 void vm_push_weak_table(lua_State *L, const char *mode);
 
@@ -225,5 +261,10 @@ static ALWAYS_INLINE void *vm_check_type(const struct vm *vm, lua_State *L, int 
     if (UNLIKELY(vm_type(vm, L, index) != type)) vm_refuse_type(vm, L, index, type);
     return lua_touserdata(L, index);
 }
+
+/* Lua's values as a host sees them. */
+
+/* A string points into Lua's. */
+corort_value vm_plain_value(lua_State *L, int index);
 
 #endif

@@ -1,7 +1,7 @@
 /* interpreter.h on Windows, where the C library calls a handler of SIGINT on a new thread. */
 #include "module/interpreter.h"
 
-#include "base/platform/windows_threads.h"
+#include "base/platform.h"
 
 #ifdef _WIN32
 

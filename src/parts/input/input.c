@@ -1,9 +1,8 @@
 #include "parts/input/input.h"
 
-#include "api/by_id.h"
-#include "lua/driver/builtins.h"
-#include "lua/kinds/scope.h"
-#include "lua/kinds/signal.h"
+#include "api/api.h"
+#include "lua/driver/driver.h"
+#include "lua/kinds/kinds.h"
 
 #include <string.h>
 
@@ -69,9 +68,9 @@ static const luaL_Reg MODULES[] = {{"corort.input", load_input}, {NULL, NULL}};
 
 static void open_input(struct corort *rt, lua_State *L) {
     lua_pushnil(L);
-    input_of(rt)->event = vm_add_place(&rt->vm, L);
+    input_of(rt)->event = vm_add_slot(&rt->vm, L);
     lua_pushnil(L);
-    input_of(rt)->real = vm_add_place(&rt->vm, L);
+    input_of(rt)->real = vm_add_slot(&rt->vm, L);
 }
 
 const struct part INPUT_PART = {

@@ -1,6 +1,6 @@
 /* The reload part: the module corort.hot, which is written in Lua, and the private tools that it needs. */
-#include "lua/driver/builtins.h"
-#include "lua/share/records.h"
+#include "lua/driver/driver.h"
+#include "lua/share/modules.h"
 #include "parts/parts.h"
 
 static const unsigned char HOT_SOURCE[] = {

@@ -1,8 +1,7 @@
 #include "parts/rewind/arena.h"
 
-#include "base/invariant.h"
+#include "base/compiler.h"
 #include "base/list.h"
-#include "parts/rewind/platform/address_space.h"
 
 #include <string.h>
 

@@ -6,6 +6,9 @@
 
 #include "base/pool.h"
 
+#include <stdbool.h>
+#include <stddef.h>
+
 /* An arena begins with a struct memory_source, so either can be cast to the other. */
 struct arena;
 
@@ -29,5 +32,14 @@ typedef size_t (*used_bytes_fn)(const void *page);
 /* Returns the size of an image of the arena as it is, and writes it unless `image` is NULL. */
 size_t arena_save(const struct arena *arena, used_bytes_fn used_bytes, void *image);
 void arena_restore(struct arena *arena, const void *image, size_t size);
+
+/* Reserving a range of addresses, of which each piece is committed before it is used. */
+
+/* These two return NULL if the system refuses. */
+void *address_space_reserve(size_t size, size_t alignment);
+void *address_space_reserve_at(void *address, size_t size);
+/* With `huge`, the piece is put on huge pages where the system has them. */
+bool address_space_commit(void *piece, size_t size, bool huge);
+void address_space_release(void *range, size_t size);
 
 #endif

@@ -1,9 +1,7 @@
 /* Finds what a restore could not undo, and names it. The list of outside references is kept here for that. */
-#include "lua/kinds/callbacks.h"
-#include "lua/kinds/tray.h"
+#include "lua/kinds/host.h"
 #include "lua/runtime/words.h"
 #include "lua/share/buffer.h"
-#include "lua/share/reclaim.h"
 #include "parts/rewind/rewind.h"
 
 #include <stdio.h>
@@ -70,7 +68,7 @@ static int open_and_note(lua_State *L) {
 void references_open(struct corort *rt, lua_State *L) {
     static const char *const openers[] = {"tmpfile", "open", "popen", "lines", "input", "output"};
     vm_push_weak_table(L, "k");
-    rewind_of(rt)->places.references = vm_add_place(&rt->vm, L);
+    rewind_of(rt)->places.references = vm_add_slot(&rt->vm, L);
     lua_getglobal(L, LUA_IOLIBNAME);
     for (size_t i = 0; i < COUNT_OF(openers); i++) {
         vm_push(L);

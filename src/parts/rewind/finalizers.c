@@ -1,8 +1,7 @@
-#include "parts/rewind/finalizers.h"
+#include "parts/rewind/rewind.h"
 
 #include "lua/runtime/words.h"
-#include "lua/share/declarations.h"
-#include "lua/share/records.h"
+#include "lua/share/modules.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -169,11 +168,11 @@ void finalizers_open(struct corort *rt, lua_State *L) {
     static const luaL_Reg metamethods[] = {{"__gc", guardian_dies}, {NULL, NULL}};
     vm_define_type(L, TYPE_OF_PART, "corort.guardian", metamethods, NULL, NULL);
     lua_pushliteral(L, "__gc");
-    rewind_of(rt)->places.gc_key = vm_add_place(&rt->vm, L);
+    rewind_of(rt)->places.gc_key = vm_add_slot(&rt->vm, L);
     lua_pushliteral(L, "__name");
-    rewind_of(rt)->places.name_key = vm_add_place(&rt->vm, L);
+    rewind_of(rt)->places.name_key = vm_add_slot(&rt->vm, L);
     vm_push_weak_table(L, "k");
-    rewind_of(rt)->places.guardians = vm_add_place(&rt->vm, L);
+    rewind_of(rt)->places.guardians = vm_add_slot(&rt->vm, L);
 }
 
 /* As luaL_getmetafield for the value on top, but pushes nil too. A kept key lets no collector run. */

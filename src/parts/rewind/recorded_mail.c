@@ -1,14 +1,13 @@
 /* Records and replays what other threads give the game: the ends of jobs, the values in shared channels and
  * the host's answers to promises. Workers really run in a replay, at their own speed. So the replay holds
  * back what comes early, and waits for what comes late. */
-#include "lua/jobs/mail.h"
-#include "lua/jobs/record.h"
+#include "lua/jobs/jobs.h"
 #include "lua/kinds/channel.h"
-#include "lua/kinds/promise.h"
+#include "lua/kinds/kinds.h"
 #include "lua/runtime/words.h"
-#include "lua/share/encode.h"
-#include "lua/share/reclaim.h"
-#include "lua/vm/plain.h"
+#include "lua/share/buffer.h"
+#include "lua/share/copier.h"
+#include "lua/vm/vm.h"
 #include "parts/rewind/recording.h"
 
 enum { AWAIT_NS = 1000000, MOST_WIDENINGS = 1000 };

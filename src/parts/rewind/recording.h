@@ -7,7 +7,7 @@
 #ifndef CORORT_PARTS_REWIND_RECORDING_H
 #define CORORT_PARTS_REWIND_RECORDING_H
 
-#include "lua/runtime/external.h"
+#include "lua/runtime/part.h"
 #include "parts/rewind/rewind.h"
 #include "parts/rewind/tape.h"
 
@@ -60,12 +60,8 @@ struct tape_writer *record_begin(struct corort *rt, enum tape_tag tag);
 /* If the next record of a replay has this tag, returns the tape, for the caller to get the fields. Else NULL.
  */
 struct tape_reader *replay_take(struct corort *rt, enum tape_tag tag);
-/* Does the same, but any other record ends the replay. `happening` says what this run did instead. */
-struct tape_reader *replay_expect(struct corort *rt, enum tape_tag tag, const char *happening);
 /* Ends a replay that has gone differently: reports both courses, and quits with the code 4. */
 void replay_differ(struct corort *rt, const char *now, const char *then);
-/* Adds the name that the recording has for an actor to the text. */
-void replay_name_actor(const struct corort *rt, char text[WHERE_SIZE], uint64_t actor);
 
 /* A turn's actor is stored as its distance from the last one, with the sign in the lowest bit. */
 static inline uint64_t actor_distance(uint64_t last, uint64_t actor) {

@@ -1,14 +1,13 @@
 /* rt.snapshot, rt.restore, rt.discard and rt.snapshots. A task that asks for a snapshot or a restore waits
  * for a signal of its own, and is served when the frame has ended. The snapshot is taken before that signal
  * fires, so after a restore the same signal can fire again. */
-#include "lua/kinds/signal.h"
+#include "lua/kinds/kinds.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/report.h"
+#include "lua/runtime/failure.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/wait_call.h"
 #include "lua/runtime/words.h"
-#include "lua/share/decode.h"
-#include "lua/share/encode.h"
+#include "lua/share/copier.h"
 #include "parts/input/input.h"
 #include "parts/rewind/rewind.h"
 

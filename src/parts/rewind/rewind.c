@@ -1,7 +1,7 @@
 /* The hooks of the rewind part, and its C API. */
-#include "api/call.h"
-#include "lua/kinds/tray.h"
-#include "parts/rewind/finalizers.h"
+#include "parts/rewind/rewind.h"
+#include "api/api.h"
+#include "lua/kinds/host.h"
 #include "parts/rewind/recording.h"
 
 /* The heap lies in the arena too, so that a restore puts the allocator's own records back. */
@@ -43,7 +43,7 @@ static void open_rewind(struct corort *rt, lua_State *L) {
     list_init(&rewind->freed_snapshots);
     list_init(&rewind->tracked);
     lua_newtable(L);
-    rewind->places.requests = vm_add_place(&rt->vm, L);
+    rewind->places.requests = vm_add_slot(&rt->vm, L);
     if (rt->config.rewindable) snapshots_open(rt, L);
     if (rt->external) recording_open(rt, L);
     rt->parts_watch_turns = rt->config.checksum || rt->external;

@@ -1,8 +1,8 @@
 /* Taking a snapshot, restoring it and freeing it. */
-#include "lua/kinds/tray.h"
+#include "lua/kinds/host.h"
 #include "lua/share/buffer.h"
 #include "lua/share/modules.h"
-#include "parts/rewind/finalizers.h"
+#include "parts/rewind/rewind.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -28,7 +28,7 @@ struct saved_buffer {
 
 static NOINLINE bool grow_generations(struct corort *rt) {
     struct rewind *rewind = rewind_of(rt);
-    size_t before = rewind->generation_count, count = (size_t)2 * rt->scheduler.nodes.count + SLAB_ROW;
+    size_t before = rewind->generation_count, count = (size_t)2 * rt->scheduler.nodes.count + SLAB_CHUNK;
     uint32_t *generations = memory_resize(&rt->vm.hub->memory, rewind->generations,
                                           before * sizeof *generations, count * sizeof *generations);
     if (!generations) return false;
@@ -66,7 +66,7 @@ void snapshots_open(struct corort *rt, lua_State *L) {
     arena_leave_out(arena, &driver->state, sizeof *driver - offsetof(struct driver, state));
     /* What was charged to the limit, given to workers or given to the host stays so. */
     LEAVE_OUT(arena, rt->vm.heap->allowance);
-    arena_leave_out(arena, &rt->vm.copier->modules.edition, sizeof(void *));
+    arena_leave_out(arena, &rt->vm.copier->modules.code_version, sizeof(void *));
     LEAVE_OUT(arena, rt->vm.copier->modules.reloads);
     LEAVE_OUT(arena, natives_of(rt)->last_value_id);
     LEAVE_OUT(arena, rt->channels_met);

@@ -1,13 +1,11 @@
-#include "parts/saves/capture.h"
-
-#include "lua/kinds/combinator_entry.h"
-#include "lua/runtime/epitaph.h"
-#include "lua/runtime/failure.h"
-#include "lua/runtime/handle_table.h"
-#include "lua/runtime/outcome.h"
-#include "lua/runtime/waiting.h"
 #include "parts/saves/places.h"
-#include "parts/saves/scalars.h"
+
+#include "lua/kinds/combinator.h"
+#include "lua/runtime/failure.h"
+#include "lua/runtime/handle.h"
+#include "lua/runtime/waiting.h"
+#include "lua/runtime/words.h"
+#include "parts/saves/saves.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -148,7 +146,7 @@ static int push_wake_up(struct corort *rt, lua_State *L, const struct spot *spot
         }
         if (results == ENDED_FAILED && receiving) failure_receive(rt, L);
         if (results == ENDED_FAILED) push_outcome(rt, L, top + 1);
-        if (results == ENDED_CANCELLED) epitaph_push(rt, L, top + 1);
+        if (results == ENDED_CANCELLED) tombstone_push(rt, L, top + 1);
         int count = results < 0 ? 1 : results;
         lua_rotate(L, top + 2, count);
         lua_settop(L, top + 1 + count);

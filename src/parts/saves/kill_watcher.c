@@ -9,7 +9,7 @@
  * handle)`. */
 #include "parts/saves/saves.h"
 
-#include "lua/runtime/handle_table.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/turn.h"
 
 struct mass_kill {

@@ -1,4 +1,4 @@
-#include "parts/saves/path_search.h"
+#include "parts/saves/saves.h"
 
 /* If the table on top holds the value at `sought`, pushes the step from one to the other. */
 static bool push_step_to(lua_State *L, int sought) {

@@ -1,9 +1,11 @@
 #include "parts/saves/places.h"
-
-#include "lua/kinds/channel_end.h"
-#include "lua/runtime/handle_table.h"
-#include "lua/runtime/outcome.h"
+#include "lua/kinds/channel.h"
+#include "lua/kinds/combinator.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/waiting.h"
+
+#include <math.h>
+#include <string.h>
 
 enum { DEEPEST_COMBINATOR = 16 };
 
@@ -101,4 +103,191 @@ struct list *waiter_list_of(const struct corort *rt, const struct object *waiter
     if (type != TYPE_PROMISE) return wait_find_list(rt, waiter->wait, subject, type);
     struct promise *promise = subject;
     return promise->handle.status == STATUS_RUNNING ? &promise->waiters : NULL;
+}
+
+/* Of the place on top. The script has checked the ranges. */
+static double field(lua_State *L, enum field field) {
+    lua_rawgeti(L, -1, field);
+    double number = lua_tonumber(L, -1);
+    lua_pop(L, 1);
+    return number;
+}
+
+/* What was due in a pass that this frame no longer has runs in the present one, and so loses no frame. */
+static void queue_for_this_frame(struct scheduler *scheduler, struct node *node, enum segment segment) {
+    struct timeline *timeline = node->clock->timeline;
+    if (!pass_is_still_open(timeline, segment) && timeline->in_pass) segment = timeline->segment;
+    struct segment_queues *queues = &timeline->queues[segment];
+    node->queued_for = segment;
+    wait_in_queue(scheduler, node, pass_is_still_open(timeline, segment) ? &queues->ready : &queues->next);
+}
+
+/* Goes to the back of the waiters for its event. */
+static void rejoin(const struct corort *rt, struct object *waiter) {
+    struct list *waiters = waiter_list_of(rt, waiter);
+    if (!waiters) return;
+    wait_cancel(&waiter->node);
+    wait_in(&waiter->node, waiters, false);
+}
+
+void move_to_place(struct corort *rt, lua_State *L, struct object *waiter) {
+    struct scheduler *scheduler = &rt->scheduler;
+    struct node *node = &waiter->node;
+    enum family family = (enum family)(int)field(L, FIELD_FAMILY);
+    enum stage stage = (enum stage)(int)field(L, FIELD_STAGE);
+    enum unit unit = (enum unit)(int)field(L, FIELD_UNIT);
+    if (family != family_of(waiter) && waiter->wait < WAIT_VALUES) return;
+    if (stage == STAGE_WAITING) {
+        rejoin(rt, waiter);
+        return;
+    }
+    if (family_of(waiter) == FAMILY_EVENT && (stage == STAGE_ASLEEP || waiter->wait < WAIT_VALUES)) return;
+
+    wait_cancel(node);
+    if (unit) {
+        node->measure = measure_of(node, unit);
+        node->deadline = flicks_add(clock_now(node->clock, node->measure), (flicks)field(L, FIELD_LEFT));
+        node->carry = (float)field(L, FIELD_CARRY);
+        node->woke_at = stage == STAGE_THIS_FRAME ? timeline_stamp(node->clock->timeline, node->measure) : 0;
+    }
+    enum segment segment = (enum segment)(int)field(L, FIELD_SEGMENT);
+    node->chain = (uint8_t)field(L, FIELD_CHAIN);
+    node->queued_for = segment;
+    if (stage == STAGE_ASLEEP)
+        wait_until(scheduler, node, node->measure, node->deadline);
+    else if (stage == STAGE_DECIDED)
+        wake(scheduler, node);
+    else if (stage == STAGE_THIS_FRAME)
+        queue_for_this_frame(scheduler, node, segment);
+    else if (stage == STAGE_NEXT_FRAME)
+        wait_in_queue(scheduler, node, &node->clock->timeline->queues[segment].next);
+    else if (clock_is_paused(node->clock))
+        wait_for_resume(node);
+    else
+        wait_release(scheduler, node);
+    if (stage == STAGE_DECIDED) node->chain = (uint8_t)field(L, FIELD_CHAIN);
+}
+
+/* Entries have no handles, and an integer may have only 32 bits, so an id is given to Lua as a string. */
+static void push_node_id(lua_State *L, const struct object *object) {
+    uint64_t id = node_id(&object->node);
+    lua_pushlstring(L, (const char *)&id, sizeof id);
+}
+
+/* The task or the entry that argument 1 names, or NULL if that has ended. */
+static struct object *check_waiter(const struct corort *rt, lua_State *L) {
+    uint64_t id = 0;
+    if (lua_type(L, 1) != LUA_TSTRING)
+        id = handle_id(vm_check_type(&rt->vm, L, 1, TYPE_HANDLE));
+    else if (lua_rawlen(L, 1) == sizeof id)
+        memcpy(&id, lua_tostring(L, 1), sizeof id);
+    struct object *waiter = object_of(node_find(&rt->scheduler, id));
+    return waiter && object_is_active(waiter) && waiter->wait != WAIT_START ? waiter : NULL;
+}
+
+int saves_list_entries(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct object *task = check_waiter(rt, L), *combinator = NULL;
+    lua_settop(L, 2);
+    unwrap_handle(rt, L, &combinator);
+    size_t count = task ? list_wait_nodes(rt, task, combinator, NULL) : 0;
+    if (count <= 1) return 0;
+    struct wait_node *nodes = lua_newuserdatauv(L, count * sizeof *nodes, 0);
+    list_wait_nodes(rt, task, combinator, nodes);
+    lua_createtable(L, (int)(5 * (count - 1)), 0);
+    for (size_t i = 1; i < count; i++) {
+        const struct object *owner = object_of(nodes[i].waiter->node.parent);
+        push_node_id(L, nodes[i].waiter);
+        lua_pushinteger(L, nodes[i].parent);
+        lua_pushstring(L, kind_of(rt, owner)->variant(owner));
+        push_entry_key(rt, L, nodes[i].waiter);
+        if (owner->subject)
+            anchor_push(&rt->anchors, L, owner->subject);
+        else
+            lua_pushboolean(L, false);
+        for (int field = 5; field; field--) lua_rawseti(L, -field - 1, (lua_Integer)(5 * (i - 1)) + field);
+    }
+    return 1;
+}
+
+int saves_end_entry(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct object *entry = check_waiter(rt, L);
+    lua_settop(L, 2);
+    if (entry && entry->node.kind == NODE_ENTRY && tally_of(object_of(entry->node.parent))->postponed)
+        entry_end_as_before(rt, L, entry);
+    return 0;
+}
+
+int saves_keep_result(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    const struct object *entry = check_waiter(rt, L);
+    luaL_checktype(L, 2, LUA_TSTRING);
+    lua_settop(L, 3);
+    if (entry && entry->node.kind == NODE_ENTRY &&
+        tally_of(object_of(entry->node.parent))->how < COMBINE_RACE)
+        combinator_record(rt, L, object_of(entry->node.parent));
+    return 0;
+}
+
+/* Entries may run scripts, which may end any of the task's children, so their handles are gathered first. */
+int saves_begin_entries(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    rt->context.defers_entries = false;
+    lua_settop(L, 0);
+    for (struct node *child = rt->context.self->node.newest_child; child; child = child->older) {
+        vm_need_stack(L, LUA_MINSTACK);
+        if (child->kind == NODE_COMBINATOR) object_push_handle(rt, L, object_of(child));
+    }
+    for (; lua_gettop(L); lua_pop(L, 1)) {
+        struct object *combinator = object_at(rt, L, -1);
+        if (combinator) combinator_begin_postponed(rt, L, combinator);
+    }
+    return 0;
+}
+
+int saves_give(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct object *waiter = check_waiter(rt, L);
+    if (!waiter || waiter->node.flags & NODE_EXECUTING) return 0;
+    answer_with(rt, L, waiter, lua_gettop(L) - 1);
+    wake(&rt->scheduler, &waiter->node);
+    return 0;
+}
+
+int saves_give_outcome(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct object *entry = check_waiter(rt, L);
+    vm_check_type(&rt->vm, L, 2, TYPE_HANDLE);
+    if (!entry || entry->node.kind != NODE_ENTRY) return 0;
+    lua_settop(L, 2);
+    runtime_reserve(rt, L, 1);
+    wait_forget(rt, entry);
+    entry->subject = anchor_add(&rt->anchors, L);
+    entry->wait = WAIT_OUTCOME;
+    wake(&rt->scheduler, &entry->node);
+    return 0;
+}
+
+int saves_set_place(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct object *waiter = check_waiter(rt, L);
+    luaL_checktype(L, 2, LUA_TTABLE);
+    if (!waiter || !waiter->wait) return 0;
+    lua_settop(L, 2);
+    move_to_place(rt, L, waiter);
+    /* The scale that the load has set was in force when the frame began. */
+    if (waiter->node.clock->owner == &waiter->node) clock_backdate_speed(waiter->node.clock);
+    return 0;
+}
+
+int saves_set_frame(lua_State *L) {
+    struct scheduler *scheduler = &runtime_check(L)->scheduler;
+    struct timeline *timeline = &scheduler->main;
+    if (!lua_isnoneornil(L, 1))
+        timeline->unstepped = fmin(lua_tonumber(L, 1), scheduler->settings.fixed_step * FLICKS_PER_SECOND);
+    if (timeline->frame || lua_isnoneornil(L, 2)) return 0;
+    timeline->real_dt = lua_tonumber(L, 2);
+    timeline->game_dt = lua_tonumber(L, 3);
+    return 0;
 }

@@ -5,6 +5,7 @@
 #define CORORT_PARTS_SAVES_PLACES_H
 
 #include "lua/runtime/runtime.h"
+#include "lua/vm/vm.h"
 
 /* The numbers of these, and of the segments, are part of the format. */
 enum field {
@@ -51,5 +52,26 @@ bool pass_is_still_open(const struct timeline *timeline, enum segment segment);
 
 /* Pops `count` values, which become the results of the wait. The node stays where it is. May raise. */
 void answer_with(struct corort *rt, lua_State *L, struct object *waiter, int count);
+
+/* Finding the places of durable tasks, and the wake-ups that they have been given but have not yet seen. */
+
+/* The tool `describe_waits` of tools.d.lua. */
+int saves_describe_waits(lua_State *L);
+
+/* Putting the nodes of a wait back in their places, with the wake-ups that they had been given. */
+
+/* Tools of tools.d.lua. */
+int saves_list_entries(lua_State *L);
+int saves_end_entry(lua_State *L);
+int saves_keep_result(lua_State *L);
+int saves_begin_entries(lua_State *L);
+int saves_give(lua_State *L);
+int saves_give_outcome(lua_State *L);
+int saves_set_place(lua_State *L);
+int saves_set_frame(lua_State *L);
+
+/* Moves a waiter to the place on top, unless a patch has made its wait one of another family. Never raises.
+ */
+void move_to_place(struct corort *rt, lua_State *L, struct object *waiter);
 
 #endif

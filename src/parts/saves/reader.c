@@ -1,9 +1,8 @@
-#include "parts/saves/reader.h"
+#include "parts/saves/saves.h"
 
 #include "lua/share/buffer.h"
-#include "lua/share/records.h"
+#include "lua/share/modules.h"
 #include "lua/vm/errors.h"
-#include "parts/saves/saves.h"
 
 #include <string.h>
 

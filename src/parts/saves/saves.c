@@ -1,6 +1,6 @@
 #include "parts/saves/saves.h"
 
-#include "lua/driver/builtins.h"
+#include "lua/driver/driver.h"
 
 static const unsigned char DURABLE_SOURCE[] = {
 #include "embedded_durable.inc"
@@ -40,13 +40,13 @@ static const luaL_Reg MODULES[] = {{"corort.durable", load_durable}, {NULL, NULL
 
 static int add_empty_place(struct corort *rt, lua_State *L) {
     lua_pushnil(L);
-    return vm_add_place(&rt->vm, L);
+    return vm_add_slot(&rt->vm, L);
 }
 
 static void open_saves(struct corort *rt, lua_State *L) {
     struct saves *saves = saves_of(rt);
     lua_newtable(L);
-    saves->places.scripts = vm_add_place(&rt->vm, L);
+    saves->places.scripts = vm_add_slot(&rt->vm, L);
     saves->places.placeholder = add_empty_place(rt, L);
     saves->places.kill_watcher = add_empty_place(rt, L);
     saves->places.before_kill = add_empty_place(rt, L);

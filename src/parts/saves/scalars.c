@@ -1,4 +1,4 @@
-#include "parts/saves/scalars.h"
+#include "parts/saves/saves.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,21 +1,14 @@
 #include "parts/saves/saves.h"
 
-#include "core/tree.h"
-#include "lua/kinds/task/coroutine_pool.h"
-#include "lua/kinds/task/resume.h"
+#include "lua/kinds/task/task.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/handle_table.h"
-#include "lua/runtime/labels.h"
-#include "lua/runtime/report.h"
+#include "lua/runtime/failure.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/wait_call.h"
-#include "parts/saves/capture.h"
-#include "parts/saves/changes.h"
+#include "lua/runtime/words.h"
 #include "parts/saves/places.h"
-#include "parts/saves/reader.h"
-#include "parts/saves/restore.h"
-#include "parts/saves/storing.h"
-#include "parts/saves/writer.h"
+#include "scheduler/tree.h"
 
 /* NULL if it has ended. */
 static struct object *active_task_at(struct corort *rt, lua_State *L, int index) {

@@ -1,12 +1,11 @@
-#include "parts/saves/writer.h"
-
 #include "lua/share/buffer.h"
-#include "lua/share/likeness.h"
-#include "lua/share/records.h"
-#include "parts/saves/path_search.h"
+#include "lua/share/copier.h"
+#include "lua/share/modules.h"
+#include "parts/saves/files.h"
 #include "parts/saves/saves.h"
-#include "parts/saves/scalars.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,7 +25,7 @@ struct atom {
 
 struct pair {
     struct atom key, value;
-    uint64_t likeness; /* if the key is an object */
+    uint64_t content_hash; /* if the key is an object */
 };
 
 struct writer {
@@ -284,7 +283,7 @@ static int compare_pairs(const void *first, const void *second) {
     if (a->sort != b->sort) return ORDER_OF(a->sort, b->sort);
     if (a->sort == SORT_INTEGER) return ORDER_OF(a->integer, b->integer);
     if (a->sort == SORT_FLOAT) return ORDER_OF(a->number, b->number);
-    if (a->sort != SORT_STRING) return ORDER_OF(one->likeness, other->likeness);
+    if (a->sort != SORT_STRING) return ORDER_OF(one->content_hash, other->content_hash);
     if (*a->bytes != *b->bytes) return (unsigned char)*a->bytes - (unsigned char)*b->bytes;
     int order = memcmp(a->bytes, b->bytes, a->size < b->size ? a->size : b->size);
     return order ? order : ORDER_OF(a->size, b->size);
@@ -389,7 +388,7 @@ static void write_table(struct writer *writer, lua_Integer number) {
 }
 
 /* The pairs whose keys are objects come last, when most such keys have a number to be known by. */
-static void write_keyed(struct writer *writer, const struct likeness *likeness, lua_Integer place) {
+static void write_keyed(struct writer *writer, const struct content_hash *content_hash, lua_Integer place) {
     lua_State *L = writer->L;
     lua_rawgeti(L, writer->keyed, place);
     begin_holder(writer, lua_tointeger(L, -1));
@@ -400,10 +399,10 @@ static void write_keyed(struct writer *writer, const struct likeness *likeness, 
             continue;
         }
         struct pair *pair = add_pair(writer, key);
-        uint64_t value = likeness_of(likeness, L, LIKENESS_DEPTH);
+        uint64_t value = content_hash_of(content_hash, L, CONTENT_HASH_DEPTH);
         push_identity(writer);
         lua_copy(L, -2, -1);
-        pair->likeness = likeness_of(likeness, L, LIKENESS_DEPTH) * 3 + value;
+        pair->content_hash = content_hash_of(content_hash, L, CONTENT_HASH_DEPTH) * 3 + value;
     }
     write_numbered(writer, " [ @", writer->holder);
     write_pairs(writer);
@@ -418,12 +417,12 @@ static int push_tables(lua_State *L, int count) {
 }
 
 static void write_tables(struct writer *writer) {
-    struct likeness likeness = {writer->vm, writer->numbers, 0};
+    struct content_hash content_hash = {writer->vm, writer->numbers, 0};
     for (lua_Integer done = 0, keyed_done = 0;;) {
         while (done < writer->tables) write_table(writer, ++done);
         if (keyed_done == writer->keyed_count) return;
-        if (!likeness.memo) likeness.memo = push_tables(writer->L, LIKENESS_DEPTH);
-        write_keyed(writer, &likeness, ++keyed_done);
+        if (!content_hash.memo) content_hash.memo = push_tables(writer->L, CONTENT_HASH_DEPTH);
+        write_keyed(writer, &content_hash, ++keyed_done);
     }
 }
 
@@ -485,4 +484,67 @@ int saves_encode(lua_State *L) {
 
 int saves_encode_leniently(lua_State *L) {
     return encode_arguments(L, true);
+}
+
+/* CRC-32 as in zip and PNG, eight bytes at a time. */
+int saves_checksum(lua_State *L) {
+    size_t size;
+    const unsigned char *at = (const unsigned char *)luaL_checklstring(L, 1, &size);
+    uint32_t table[8][256];
+    for (uint32_t byte = 0; byte < 256; byte++) {
+        uint32_t sum = byte;
+        for (int bit = 0; bit < 8; bit++) sum = sum >> 1 ^ (sum & 1 ? 0xedb88320U : 0);
+        table[0][byte] = sum;
+    }
+    for (int row = 1; row < 8; row++)
+        for (int byte = 0; byte < 256; byte++)
+            table[row][byte] = table[row - 1][byte] >> 8 ^ table[0][table[row - 1][byte] & 255];
+    uint32_t sum = UINT32_MAX;
+    for (; size >= 8; size -= 8, at += 8)
+        sum = table[7][(sum ^ at[0]) & 255] ^ table[6][(sum >> 8 ^ at[1]) & 255] ^
+              table[5][(sum >> 16 ^ at[2]) & 255] ^ table[4][sum >> 24 ^ at[3]] ^ table[3][at[4]] ^
+              table[2][at[5]] ^ table[1][at[6]] ^ table[0][at[7]];
+    for (; size; size--, at++) sum = sum >> 8 ^ table[0][(sum ^ *at) & 255];
+    char digits[9];
+    (void)snprintf(digits, sizeof digits, "%08lx", (unsigned long)~sum & 0xffffffffUL);
+    lua_pushstring(L, digits);
+    return 1;
+}
+
+int saves_replace_file(lua_State *L) {
+    size_t size;
+    const char *path = luaL_checkstring(L, 1), *bytes = luaL_checklstring(L, 2, &size);
+    char problem[FILE_PROBLEM_SIZE];
+    lua_pushstring(L, file_replace(path, bytes, size, problem) ? NULL : problem);
+    return 1;
+}
+
+static int read_open_file(lua_State *L) {
+    FILE *file = vm_take_context(L);
+    luaL_Buffer bytes;
+    luaL_buffinit(L, &bytes);
+    for (size_t count = 1; count && luaL_bufflen(&bytes) <= (size_t)LARGEST_SAVE / 2 * 3;) {
+        count = fread(luaL_prepbuffsize(&bytes, BUFSIZ), 1, BUFSIZ, file);
+        luaL_addsize(&bytes, count);
+    }
+    const char *problem = ferror(file) ? strerror(errno) : NULL;
+    luaL_pushresult(&bytes);
+    if (problem) lua_pushnil(L);
+    lua_pushstring(L, problem);
+    return 2;
+}
+
+/* A host may have left out the io library. */
+int saves_read_file(lua_State *L) {
+    FILE *file = fopen(luaL_checkstring(L, 1), "rb");
+    if (!file) {
+        const char *problem = strerror(errno);
+        lua_pushnil(L);
+        lua_pushstring(L, problem);
+        return 2;
+    }
+    bool read = vm_pcall(L, read_open_file, file, 0, 2);
+    (void)fclose(file);
+    if (!read) vm_raise_top(L);
+    return 2;
 }

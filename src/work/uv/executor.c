@@ -1,15 +1,71 @@
 /* executor.h on libuv's thread pool, and on a loop that is its own or the host's. */
 #include "work/executor.h"
-#include "base/fine_timer.h"
-#include "base/invariant.h"
+#include "base/compiler.h"
 #include "base/platform.h"
-#include "base/process.h"
-#include "work/spares.h"
-#include "work/uv/threadpool.h"
 
 #if HAS_THREADS
 
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <uv.h>
+
+/* These four are as libuv has them. */
+enum { DEFAULT_THREADS = 4, MOST_THREADS = 1024, FIXED_STACK_SIZE = 8 << 20, FIXED_STACK_SINCE = 0x012d00 };
+
+enum { MS_FOR_THREADS_TO_GO = 20 };
+
+static _Atomic(uint64_t) started_in; /* a process, or 0 */
+
+static unsigned threads_wanted(void) {
+    const char *setting = getenv("UV_THREADPOOL_SIZE"); /* NOLINT(concurrency-mt-unsafe) */
+    unsigned count = setting ? (unsigned)strtol(setting, NULL, 10) : DEFAULT_THREADS;
+    return count == 0 ? 1 : count > MOST_THREADS ? MOST_THREADS : count;
+}
+
+static void pass_gate(void *gate) {
+    uv_mutex_lock(gate);
+    uv_mutex_unlock(gate);
+}
+
+/* How many threads like the pool's can exist at once, up to `most`. */
+static unsigned count_possible_threads(unsigned most) {
+    static uv_thread_t threads[2 * MOST_THREADS];
+    uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE,
+                                   .stack_size = uv_version() >= FIXED_STACK_SINCE ? FIXED_STACK_SIZE : 0};
+    uv_mutex_t gate;
+    if (uv_mutex_init(&gate) != 0) return 0;
+    uv_mutex_lock(&gate);
+    unsigned count = 0;
+    while (count < most && uv_thread_create_ex(&threads[count], &options, pass_gate, &gate) == 0) count++;
+    uv_mutex_unlock(&gate);
+    for (unsigned i = 0; i < count; i++) uv_thread_join(&threads[i]);
+    uv_mutex_destroy(&gate);
+    return count;
+}
+
+/* A thread still counts against a limit for a moment after it is joined. That matters only if there is no
+ * room for twice as many. */
+static bool has_room(void) {
+    unsigned wanted = threads_wanted(), possible = count_possible_threads(2 * wanted);
+    if (possible >= wanted && possible < 2 * wanted) uv_sleep(MS_FOR_THREADS_TO_GO);
+    return possible >= wanted;
+}
+
+/* libuv starts its pool with the first request of a process, and aborts if it cannot. So this first checks
+ * that the threads can be had, and only then calls `send_request`. Returns whether the pool runs. */
+static bool threadpool_start(bool (*send_request)(void *context), void *context) {
+    process_lock();
+    bool runs = atomic_load(&started_in) == process_id() || (has_room() && send_request(context));
+    if (runs) atomic_store(&started_in, process_id());
+    process_unlock();
+    return runs;
+}
+
+/* Returns whether the pool was started in a parent of this process, and not since. */
+static bool threadpool_is_inherited(void) {
+    uint64_t process = atomic_load(&started_in);
+    return process && process != process_id();
+}
 
 /* How long closing waits for the pool to hand back requests whose work is over. */
 static const uint64_t REQUEST_RETURN_NS = 100000000;
@@ -25,9 +81,9 @@ struct executor {
 
     struct list made, out;
     struct spares spares;
-    bool has_pool, forked, closed, bell_closed;
+    bool has_pool, forked, closed, wakeup_closed;
     uv_loop_t *loop;
-    uv_async_t bell;
+    uv_async_t wakeup;
     uv_timer_t alarm;
     struct fine_timer fine_alarm;
     uv_loop_t own_loop;
@@ -45,15 +101,15 @@ static struct pool_request *request_of_link(struct list *link) {
     return CONTAINER_OF(link, struct pool_request, link);
 }
 
-static void on_bell(uv_async_t *bell) {
-    const struct executor *executor = bell->data;
+static void on_wakeup(uv_async_t *wakeup) {
+    const struct executor *executor = wakeup->data;
     executor->client.answer(executor->client.context);
 }
 
 static bool attach(struct executor *executor, uv_loop_t *loop) {
-    if (uv_async_init(loop, &executor->bell, on_bell) != 0) return false;
-    uv_unref((uv_handle_t *)&executor->bell);
-    executor->bell.data = executor;
+    if (uv_async_init(loop, &executor->wakeup, on_wakeup) != 0) return false;
+    uv_unref((uv_handle_t *)&executor->wakeup);
+    executor->wakeup.data = executor;
     executor->loop = loop;
     atomic_store(&executor->open, true);
     return true;
@@ -81,7 +137,7 @@ static bool open_loop(void *loop) {
 }
 
 static void on_fine_alarm(void *executor) {
-    executor_ring(executor);
+    executor_notify(executor);
 }
 
 bool executor_start(struct executor *executor) {
@@ -119,7 +175,7 @@ static void run_in_pool(uv_work_t *work) {
 }
 
 static void finish_if_borrowed(const struct executor *executor) {
-    if (executor->bell_closed && list_empty(&executor->out) && executor_is_borrowed(executor))
+    if (executor->wakeup_closed && list_empty(&executor->out) && executor_is_borrowed(executor))
         executor->client.finished(executor->client.context);
 }
 
@@ -195,20 +251,20 @@ void executor_sleep(struct executor *executor, uint64_t nanoseconds) {
     uv_timer_stop(&executor->alarm);
 }
 
-void executor_ring(struct executor *executor) {
-    if (atomic_load(&executor->open)) uv_async_send(&executor->bell);
+void executor_notify(struct executor *executor) {
+    if (atomic_load(&executor->open)) uv_async_send(&executor->wakeup);
 }
 
-static void on_bell_closed(uv_handle_t *bell) {
-    struct executor *executor = bell->data;
-    executor->bell_closed = true;
+static void on_wakeup_closed(uv_handle_t *wakeup) {
+    struct executor *executor = wakeup->data;
+    executor->wakeup_closed = true;
     finish_if_borrowed(executor);
 }
 
 static void finish_own_loop(struct executor *executor) {
     fine_timer_close(&executor->fine_alarm);
     uv_close((uv_handle_t *)&executor->alarm, NULL);
-    uv_close((uv_handle_t *)&executor->bell, NULL);
+    uv_close((uv_handle_t *)&executor->wakeup, NULL);
     uv_run(executor->loop, UV_RUN_DEFAULT);
     uv_loop_close(executor->loop);
     executor->client.finished(executor->client.context);
@@ -241,7 +297,7 @@ void executor_close(struct executor *executor) {
     if (!atomic_exchange(&executor->open, false))
         executor->client.finished(executor->client.context);
     else if (executor_is_borrowed(executor))
-        uv_close((uv_handle_t *)&executor->bell, on_bell_closed);
+        uv_close((uv_handle_t *)&executor->wakeup, on_wakeup_closed);
     else
         close_own_loop(executor);
 }

@@ -1,7 +1,7 @@
-#include "lua/kinds/native/ids.h"
+#include "lua/kinds/native/native.h"
 
-#include "lua/kinds/tray.h"
-#include "lua/runtime/handle_table.h"
+#include "lua/kinds/host.h"
+#include "lua/runtime/handle.h"
 
 static const uint64_t FIRST_VALUE_ID = (uint64_t)1 << 62;
 _Static_assert(32 + NODE_GENERATION_BITS < 62, "no node has the id of a value");
@@ -11,12 +11,12 @@ _Static_assert(32 + NODE_GENERATION_BITS < 62, "no node has the id of a value");
  */
 enum { IDS_ARE_SPLIT = sizeof(lua_Integer) < sizeof(corort_task) };
 
-/* Pushes on the tray what one of its tables has under the id, and returns the type. */
-static int get_by_id(lua_State *tray, enum tray_place table, corort_task id) {
-    int type = lua_rawgeti(tray, table, (lua_Integer)id);
+/* Pushes on the host stack what one of its tables has under the id, and returns the type. */
+static int get_by_id(lua_State *host_stack, enum host_stack_slot table, corort_task id) {
+    int type = lua_rawgeti(host_stack, table, (lua_Integer)id);
     if (!IDS_ARE_SPLIT || type == LUA_TNIL) return type;
-    type = lua_rawgeti(tray, -1, (lua_Integer)(id >> 32));
-    lua_remove(tray, -2);
+    type = lua_rawgeti(host_stack, -1, (lua_Integer)(id >> 32));
+    lua_remove(host_stack, -2);
     return type;
 }
 
@@ -42,7 +42,7 @@ static void set_by_id(lua_State *L, corort_task id) {
 
 struct object *id_find(const struct corort *rt, corort_task id) {
     struct node *node = node_find(&rt->scheduler, id);
-    return node && node->parent && !kind_is(node->kind, IS_PART) ? object_of(node) : NULL;
+    return node && node->parent && !kind_is(node->kind, IS_HIDDEN) ? object_of(node) : NULL;
 }
 
 bool id_is_past(const struct corort *rt, corort_task id) {
@@ -52,17 +52,17 @@ bool id_is_past(const struct corort *rt, corort_task id) {
 }
 
 bool id_is_retained(const struct corort *rt, corort_task id) {
-    lua_State *tray = natives_of(rt)->tray;
-    bool retained = get_by_id(tray, TRAY_RETAINED, id) != LUA_TNIL;
-    lua_pop(tray, 1);
+    lua_State *host_stack = natives_of(rt)->host_stack;
+    bool retained = get_by_id(host_stack, HOST_STACK_RETAINED, id) != LUA_TNIL;
+    lua_pop(host_stack, 1);
     return retained;
 }
 
 enum type id_retained_type(const struct corort *rt, corort_task id) {
-    lua_State *tray = natives_of(rt)->tray;
-    get_by_id(tray, TRAY_RETAINED, id);
-    enum type type = vm_type(&rt->vm, tray, -1);
-    lua_pop(tray, 1);
+    lua_State *host_stack = natives_of(rt)->host_stack;
+    get_by_id(host_stack, HOST_STACK_RETAINED, id);
+    enum type type = vm_type(&rt->vm, host_stack, -1);
+    lua_pop(host_stack, 1);
     return type;
 }
 
@@ -73,16 +73,16 @@ bool id_push(struct corort *rt, lua_State *L, corort_task id) {
         return true;
     }
     if (!id_is_retained(rt, id)) return false;
-    get_by_id(natives_of(rt)->tray, TRAY_RETAINED, id);
-    lua_xmove(natives_of(rt)->tray, L, 1);
+    get_by_id(natives_of(rt)->host_stack, HOST_STACK_RETAINED, id);
+    lua_xmove(natives_of(rt)->host_stack, L, 1);
     return true;
 }
 
 bool id_push_to_wait(struct corort *rt, lua_State *L, corort_task id) {
     if (id_push(rt, L, id)) return true;
-    const struct handle *ended = lua_touserdata(natives_of(rt)->tray, TRAY_ENDED);
+    const struct handle *ended = lua_touserdata(natives_of(rt)->host_stack, HOST_STACK_ENDED);
     if (!ended || handle_id(ended) != id) return false;
-    tray_push(rt, L, TRAY_ENDED);
+    host_stack_push(rt, L, HOST_STACK_ENDED);
     return true;
 }
 
@@ -94,19 +94,19 @@ corort_task id_for_value(struct corort *rt, lua_State *L) {
 }
 
 static lua_Integer count_further_retains(const struct corort *rt, corort_task id) {
-    lua_State *tray = natives_of(rt)->tray;
-    get_by_id(tray, TRAY_RETAINS, id);
-    lua_Integer count = lua_tointeger(tray, -1);
-    lua_pop(tray, 1);
+    lua_State *host_stack = natives_of(rt)->host_stack;
+    get_by_id(host_stack, HOST_STACK_RETAINS, id);
+    lua_Integer count = lua_tointeger(host_stack, -1);
+    lua_pop(host_stack, 1);
     return count;
 }
 
 void id_retain(struct corort *rt, lua_State *L, corort_task id) {
     if (id_is_retained(rt, id)) {
-        tray_push(rt, L, TRAY_RETAINS);
+        host_stack_push(rt, L, HOST_STACK_RETAINS);
         lua_pushinteger(L, count_further_retains(rt, id) + 1);
     } else {
-        tray_push(rt, L, TRAY_RETAINED);
+        host_stack_push(rt, L, HOST_STACK_RETAINED);
         lua_pushvalue(L, -2);
     }
     set_by_id(L, id);
@@ -114,13 +114,13 @@ void id_retain(struct corort *rt, lua_State *L, corort_task id) {
 
 bool id_release(struct corort *rt, corort_task id) {
     if (!id_is_retained(rt, id)) return false;
-    lua_State *tray = natives_of(rt)->tray;
+    lua_State *host_stack = natives_of(rt)->host_stack;
     lua_Integer further = count_further_retains(rt, id);
-    lua_pushvalue(tray, further ? TRAY_RETAINS : TRAY_RETAINED);
+    lua_pushvalue(host_stack, further ? HOST_STACK_RETAINS : HOST_STACK_RETAINED);
     if (further > 1)
-        lua_pushinteger(tray, further - 1);
+        lua_pushinteger(host_stack, further - 1);
     else
-        lua_pushnil(tray);
-    set_by_id(tray, id);
+        lua_pushnil(host_stack);
+    set_by_id(host_stack, id);
     return true;
 }

@@ -1,15 +1,15 @@
-#include "lua/kinds/native/native_task.h"
+#include "lua/kinds/native/native.h"
 
-#include "core/pass.h"
-#include "core/tree.h"
-#include "lua/kinds/tray.h"
+#include "lua/kinds/host.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"
-#include "lua/runtime/handle_table.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/passes.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
+#include "scheduler/pass.h"
+#include "scheduler/tree.h"
 
 #include <stdio.h>
 
@@ -41,7 +41,7 @@ static int answer_native(lua_State *L) {
         question->wait ? native_wait_begin(rt, L, task, *question->wait) : wait_continue(rt, L, task);
     question->results = wait_raise_if_ended_badly(rt, L, task, results);
     if (results <= 0) return 0;
-    if (!tray_reserve(rt, results)) vm_raise_memory(L);
+    if (!host_stack_reserve(rt, results)) vm_raise_memory(L);
     return results;
 }
 
@@ -65,7 +65,7 @@ static NOINLINE int ask_for_native(struct corort *rt, lua_State *L, struct nativ
     }
     wait_cancel(&task->node);
     wait_forget(rt, task);
-    if (!catches || guard_is_tripped(&rt->vm.guard) || object_is_killed(task) || !tray_reserve(rt, 1))
+    if (!catches || guard_is_tripped(&rt->vm.guard) || object_is_killed(task) || !host_stack_reserve(rt, 1))
         return fail_with_top(rt, L, task);
     native_call_give(rt, L, call, 1);
     call->caught = true;
@@ -83,7 +83,7 @@ static NOINLINE int obey(struct corort *rt, lua_State *L, struct native_call *ca
     if (object_is_killed(task)) return TURN_WAITS;
     if (wait.kind == CORORT_WAIT_DONE) return TURN_RETURNED;
     native_call_clear(rt, call);
-    int results = native_wait_begin_simple(rt, task, wait);
+    int results = native_wait_begin_fast(rt, task, wait);
     if (results == STILL_WAITING) return TURN_WAITS;
     if (results == 0 && !guard_must_stop(&rt->vm.guard)) return CALL_AGAIN;
     if (wait.flags & CORORT_WAIT_IS_CAUGHT) task->traits |= TRAIT_RAISES;
@@ -101,7 +101,7 @@ static NOINLINE int go_on(struct corort *rt, lua_State *L, struct native_call *c
     return next;
 }
 
-static ALWAYS_INLINE bool waits_plainly(const struct object *task) {
+static ALWAYS_INLINE bool has_fast_wait(const struct object *task) {
     return (task->wait == WAIT_TIME || task->wait == WAIT_FRAME) &&
            !(task->traits & (TRAIT_SKIPPABLE | TRAIT_RAISES));
 }
@@ -147,7 +147,7 @@ static void run_native_task(struct corort *rt, lua_State *L, struct object *task
     native_call_begin(rt, &call);
     call.after_frame = task->wait == WAIT_FRAME;
     int next = CALL_AGAIN;
-    if (task->wait == WAIT_START || waits_plainly(task))
+    if (task->wait == WAIT_START || has_fast_wait(task))
         task->wait = WAIT_NONE;
     else
         next = ask_for_native(rt, L, &call, NULL);
@@ -159,7 +159,7 @@ static void run_native_task(struct corort *rt, lua_State *L, struct object *task
 }
 
 static bool native_fits_batch(const struct object *task) {
-    return task->node.kind == NODE_NATIVE_TASK && waits_plainly(task);
+    return task->node.kind == NODE_NATIVE_TASK && has_fast_wait(task);
 }
 
 /* A task's node says where its data is, so the node is fetched first. Another kind's word does no harm. */
@@ -177,7 +177,7 @@ static void prefetch_natives(const struct run_queue *queue) {
 }
 
 /* The usual waits. */
-static ALWAYS_INLINE bool wait_quickly(struct corort *rt, struct object *task, corort_wait wait) {
+static ALWAYS_INLINE bool begin_fast_wait(struct corort *rt, struct object *task, corort_wait wait) {
     struct node *node = &task->node;
     if (UNLIKELY(wait.flags || node->segment == SEGMENT_LAZY)) return false;
     if (LIKELY(wait.kind == CORORT_WAIT_NEXT_FRAME)) {
@@ -204,11 +204,11 @@ static int resume_in_batch(struct corort *rt, lua_State *L, struct object *task,
     task->wait = WAIT_NONE;
     corort_wait wait = call_native(rt, natives_of(rt), task);
     bool is_usual = !call->failed && !RELAXED_LOAD(rt->vm.guard.attention) && !object_is_killed(task);
-    return LIKELY(is_usual && wait_quickly(rt, task, wait)) ? TURN_WAITS
-                                                            : go_on(rt, L, call, obey(rt, L, call, wait));
+    return LIKELY(is_usual && begin_fast_wait(rt, task, wait)) ? TURN_WAITS
+                                                               : go_on(rt, L, call, obey(rt, L, call, wait));
 }
 
-static FLATTEN bool run_native_row(struct corort *rt, lua_State *L, struct timeline *timeline) {
+static FLATTEN bool run_native_batch(struct corort *rt, lua_State *L, struct timeline *timeline) {
     static const struct batch batch = {native_fits_batch, prefetch_natives, thread_in_batch, resume_in_batch,
                                        NULL};
     struct object *task = batch_next(&batch, &timeline->queues[timeline->segment].ready);
@@ -239,7 +239,7 @@ const struct kind NATIVE_TASK_KIND = {
     .state_size = sizeof(struct natives),
     .close = callbacks_close,
     .run = run_native_task,
-    .run_row = run_native_row,
+    .run_batch = run_native_batch,
     .end = end_native_task,
     .time_left = wait_time_left,
     .describe = wait_describe,

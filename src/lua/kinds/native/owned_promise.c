@@ -1,6 +1,6 @@
-#include "lua/kinds/native/owned_promise.h"
+#include "lua/kinds/native/native.h"
 
-#include "lua/kinds/promise.h"
+#include "lua/kinds/kinds.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"

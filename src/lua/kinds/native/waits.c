@@ -1,9 +1,7 @@
-#include "lua/kinds/native/waits.h"
+#include "lua/kinds/native/native.h"
 
 #include "lua/kinds/channel.h"
-#include "lua/kinds/native/ids.h"
-#include "lua/kinds/tray.h"
-#include "lua/runtime/instruction.h"
+#include "lua/kinds/host.h"
 #include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"
 
@@ -34,10 +32,10 @@ static bool to_instruction(corort_wait wait, struct instruction *instruction) {
     }
 }
 
-int native_wait_begin_simple(struct corort *rt, struct object *waiter, corort_wait wait) {
+int native_wait_begin_fast(struct corort *rt, struct object *waiter, corort_wait wait) {
     struct instruction instruction;
     if (wait.flags & ~(uint32_t)CORORT_WAIT_IS_CAUGHT || !to_instruction(wait, &instruction))
-        return NOT_SIMPLE;
+        return NO_FAST_PATH;
     return wait_follow(rt, &instruction, waiter);
 }
 
@@ -64,8 +62,9 @@ static void check_wait(lua_State *L, corort_wait wait) {
     if (fault) vm_raise(L, "%s", fault);
 }
 
-bool native_ask(struct corort *rt, lua_State *L, ready_function ask, struct callbacks *callbacks,
-                void *user) {
+/* Asks a host's function a question, in a call of its own. Raises if the host calls corort_fail. */
+static bool native_ask(struct corort *rt, lua_State *L, ready_function ask, struct callbacks *callbacks,
+                       void *user) {
     struct native_call call;
     native_call_begin(rt, &call);
     if (callbacks) callbacks_enter(callbacks);

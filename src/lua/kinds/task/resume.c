@@ -1,17 +1,16 @@
-#include "lua/kinds/task/resume.h"
+#include "lua/kinds/task/task.h"
 
-#include "core/pass.h"
-#include "core/tree.h"
-#include "lua/kinds/task/coroutine_pool.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/passes.h"
-#include "lua/runtime/prefetch.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"
-#include "lua/vm/hook_loans.h"
+#include "lua/vm/coroutines.h"
+#include "scheduler/pass.h"
+#include "scheduler/tree.h"
 
 #include <math.h>
 
@@ -101,8 +100,8 @@ static NOINLINE int after_plain_yield(struct corort *rt, lua_State *L, struct ob
     if (UNLIKELY(task->traits & TRAIT_TICKS) && lua_type(thread, -1) == LUA_TNUMBER)
         wait_ticks(rt, task, lua_tonumber(thread, -1));
     else
-        results = wait_begin_simple(rt, thread, -1, task);
-    if (UNLIKELY(results == NOT_SIMPLE)) {
+        results = wait_begin_fast(rt, thread, -1, task);
+    if (UNLIKELY(results == NO_FAST_PATH)) {
         lua_xmove(thread, L, 1);
         return ask(rt, L, task, 1);
     }
@@ -118,13 +117,13 @@ static NOINLINE int fail_for_theft(struct corort *rt, lua_State *L, struct objec
     return TURN_FAILED;
 }
 
-static ALWAYS_INLINE bool wait_is_plain(const struct object *task) {
+static ALWAYS_INLINE bool has_fast_wait(const struct object *task) {
     return task->wait >= WAIT_TIME && task->wait <= WAIT_READY &&
            !(task->traits & (TRAIT_SKIPPABLE | TRAIT_RAISES)) &&
            lua_status(coroutine_of(task)->thread) == LUA_YIELD;
 }
 
-static ALWAYS_INLINE int end_plain_wait(struct object *task) {
+static ALWAYS_INLINE int end_fast_wait(struct object *task) {
     enum wait wait = task->wait;
     task->wait = WAIT_NONE;
     if (wait == WAIT_TIME) return 0;
@@ -142,7 +141,7 @@ static ALWAYS_INLINE int end_wait(struct corort *rt, lua_State *L, struct object
         task->wait = WAIT_NONE;
         return lua_gettop(coroutine_of(task)->thread) - 1;
     }
-    if (wait_is_plain(task)) return end_plain_wait(task);
+    if (has_fast_wait(task)) return end_fast_wait(task);
     if (lua_status(coroutine_of(task)->thread) != LUA_YIELD) return fail_for_theft(rt, L, task);
     if (!wait_is_in_call(task)) return ask(rt, L, task, 0);
     wait_forget(rt, task);
@@ -211,7 +210,7 @@ static ALWAYS_INLINE int resume(struct corort *rt, lua_State *L, struct object *
 }
 
 /* The usual end, which runs no script: nothing is returned, and nobody asks. */
-static bool end_quietly(struct corort *rt, struct object *task) {
+static bool try_fast_end(struct corort *rt, struct object *task) {
     if (lua_gettop(coroutine_of(task)->thread) || !object_is_unnoticed(task)) return false;
     put_coroutine_away(rt, task);
     object_end_unnoticed(rt, task);
@@ -229,7 +228,7 @@ void task_run(struct corort *rt, lua_State *L, struct object *task) {
     turn_end(rt, &record);
     if (LIKELY(how == TURN_WAITS && !object_is_killed(task))) {
         coroutine_note_calls(coroutine_of(task));
-    } else if (how != TURN_RETURNED || !end_quietly(rt, task)) {
+    } else if (how != TURN_RETURNED || !try_fast_end(rt, task)) {
         end_task(rt, L, task, how);
     }
 }
@@ -262,7 +261,7 @@ void task_run_in_pass(struct corort *rt, lua_State *L, struct object *task) {
 }
 
 static bool task_fits_batch(const struct object *task) {
-    return task->node.kind == NODE_TASK && wait_is_plain(task);
+    return task->node.kind == NODE_TASK && has_fast_wait(task);
 }
 
 static void prefetch_tasks(const struct run_queue *queue) {
@@ -276,12 +275,12 @@ static lua_State *thread_in_batch(const struct object *task, lua_State *L) {
 
 static int resume_in_batch(struct corort *rt, lua_State *L, struct object *task, void *state) {
     (void)state;
-    return resume(rt, L, task, end_plain_wait(task));
+    return resume(rt, L, task, end_fast_wait(task));
 }
 
-FLATTEN bool tasks_run_plain(struct corort *rt, lua_State *L, struct timeline *timeline) {
+FLATTEN bool tasks_run_batch(struct corort *rt, lua_State *L, struct timeline *timeline) {
     static const struct batch batch = {task_fits_batch, prefetch_tasks, thread_in_batch, resume_in_batch,
-                                       end_quietly};
+                                       try_fast_end};
     struct object *task = batch_next(&batch, &timeline->queues[timeline->segment].ready);
     if (!task) return false;
     int how;

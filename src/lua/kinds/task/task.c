@@ -1,13 +1,44 @@
 #include "lua/kinds/task/task.h"
-
-#include "lua/kinds/task/coroutine_pool.h"
-#include "lua/kinds/task/resume.h"
-#include "lua/runtime/causes.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/report.h"
+#include "lua/runtime/failure.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"
+
+/* The collector walks every coroutine in one step, so the spare ones are kept few. */
+enum { MOST_SPARES = 4096 };
+
+/* Adds a spare to an empty pool. May raise. */
+static NOINLINE void coroutine_pool_refill(struct corort *rt, lua_State *L) {
+    struct coroutine_pool *pool = coroutine_pool(rt);
+    if (pool->capacity < MOST_SPARES && pool->capacity <= rt->scheduler.alive[NODE_TASK]) {
+        uint32_t capacity = pool->capacity ? 2 * pool->capacity : 16;
+        struct spare_coroutine *spares = heap_resize(
+            rt->vm.heap, pool->spares, pool->capacity * sizeof *spares, capacity * sizeof *spares);
+        if (!spares) vm_raise_memory(L);
+        pool->spares = spares;
+        pool->capacity = capacity;
+    }
+    runtime_reserve(rt, L, 1);
+    struct coroutine coroutine = {.thread = lua_newthread(L)};
+    if (!rt->config.lua)
+        coroutine.hints[HINT_STACK] = coroutine_hint(&coroutine, (uintptr_t)rt->vm.heap->newest, CACHE_LINE);
+    guard_adopt(&rt->vm.guard, coroutine.thread);
+    pool->spares[pool->count++] = (struct spare_coroutine){coroutine, anchor_add(&rt->anchors, L)};
+}
+
+/* They lie all over the heap, and would each keep a few pages from going back. */
+/* Adds a spare to an empty pool. May raise. */
+static void coroutine_pool_shrink(struct corort *rt) {
+    struct coroutine_pool *pool = coroutine_pool(rt);
+    while (pool->count) anchor_drop(&rt->anchors, &pool->spares[--pool->count].anchor);
+}
+
+/* Adds a spare to an empty pool. May raise. */
+static void coroutine_pool_close(struct corort *rt) {
+    struct coroutine_pool *pool = coroutine_pool(rt);
+    heap_free(rt->vm.heap, pool->spares, pool->capacity * sizeof *pool->spares);
+}
 
 static const uint64_t LONGEST_INTERRUPTED_CLEANUP_NS = 500000000;
 
@@ -106,7 +137,7 @@ static NOINLINE void run_cleanups(struct corort *rt, lua_State *L, struct object
     lua_State *thread = coroutine_of(task)->thread;
     struct turn_record record;
     turn_begin(rt, &record, task, thread);
-    rt->context.is_chore = true;
+    rt->context.is_library_turn = true;
     rt->vm.heap->grace++;
     /* Closing a coroutine that failed gives its error back, unless a cleanup has raised another. */
     if (status == LUA_YIELD)
@@ -166,13 +197,13 @@ static lua_State *thread_of_task(const struct object *task) {
 
 const struct kind TASK_KIND = {
     .name = "task",
-    .chore = "cleanup",
+    .library_turn = "cleanup",
     .library = {TASK_FUNCTIONS, TASK_SCOPE_METHODS, NULL},
     .state_size = sizeof(struct coroutine_pool),
     .close = coroutine_pool_close,
     .shrink = coroutine_pool_shrink,
     .run = task_run_in_pass,
-    .run_row = tasks_run_plain,
+    .run_batch = tasks_run_batch,
     .end = end_task,
     .time_left = wait_time_left,
     .describe = wait_describe,

@@ -11,8 +11,8 @@
  * The path of a native tween starts at the host's number, and has no Lua key. Such a tween has no target. */
 #include "lua/kinds/tween/tween.h"
 
-#include "core/tree.h"
 #include "lua/runtime/ending.h"
+#include "scheduler/tree.h"
 
 /* ---- Entries ---- */
 

@@ -3,10 +3,9 @@
 #include "lua/kinds/tween/tween.h"
 
 #include "lua/runtime/handle.h"
-#include "lua/runtime/handle_table.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/words.h"
-#include "lua/vm/arguments.h"
+#include "lua/vm/errors.h"
 
 #include <math.h>
 
@@ -157,11 +156,11 @@ static void describe_tween(const struct corort *rt, const struct object *object,
 
 const struct kind TWEEN_KIND = {
     .name = "tween",
-    .chore = "tween",
+    .library_turn = "tween",
     .library = {TWEEN_FUNCTIONS, TWEEN_SCOPE_METHODS, open_tweens},
     .state_size = sizeof(struct tweens),
     .close = tweens_close,
-    .run_row = tweens_move,
+    .run_batch = tweens_move,
     .end = tween_end,
     .free = tween_free,
     .time_left = tween_time_left,

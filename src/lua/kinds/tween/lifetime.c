@@ -3,11 +3,11 @@
 #include "lua/kinds/tween/tween.h"
 
 #include "base/hash.h"
-#include "core/beat.h"
-#include "core/tree.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
+#include "scheduler/playback.h"
+#include "scheduler/tree.h"
 
 #include <string.h>
 

@@ -6,11 +6,11 @@
  * protected call. Whenever it meets something else, it gives up and the general way takes over. */
 #include "lua/kinds/tween/tween.h"
 
-#include "core/beat.h"
-#include "core/pass.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
+#include "scheduler/pass.h"
+#include "scheduler/playback.h"
 
 static bool is_due(const struct node *node, flicks now) {
     return now + FLICKS_TOLERANCE >= node->deadline;

@@ -1,6 +1,6 @@
 #include "lua/kinds/tween/native.h"
 
-#include "lua/kinds/tray.h"
+#include "lua/kinds/host.h"
 #include "lua/kinds/tween/tween.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"

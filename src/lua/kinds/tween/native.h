@@ -12,9 +12,9 @@
 #ifndef CORORT_LUA_KINDS_TWEEN_NATIVE_H
 #define CORORT_LUA_KINDS_TWEEN_NATIVE_H
 
-#include "core/easing.h"
-#include "lua/kinds/callbacks.h"
-#include "lua/runtime/options.h"
+#include "lua/kinds/host.h"
+#include "lua/runtime/birth.h"
+#include "scheduler/easing.h"
 
 /* The arguments of corort_tween_float or corort_tween_double, which the caller has checked. */
 struct native_tween_args {

@@ -5,11 +5,11 @@
  * frame costs only the steps that are playing. */
 #include "lua/kinds/tween/tween.h"
 
-#include "core/tree.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/handle_table.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
+#include "scheduler/tree.h"
 
 enum play_mode {
     MODE_PLAY,  /* Every callback on the way is called. */

@@ -29,11 +29,11 @@
 #define CORORT_LUA_KINDS_TWEEN_TWEEN_H
 
 #include "base/address_table.h"
-#include "core/easing.h"
-#include "core/playback.h"
-#include "lua/kinds/callbacks.h"
-#include "lua/runtime/options.h"
+#include "lua/kinds/host.h"
+#include "lua/runtime/birth.h"
 #include "lua/vm/fields.h"
+#include "scheduler/easing.h"
+#include "scheduler/playback.h"
 
 #define TYPE_TWEEN HANDLE_TYPE(NODE_TWEEN)
 
@@ -469,7 +469,7 @@ static inline void native_tween_store(const struct tween *tween, double value) {
 
 /* ---- move.c: each frame's pass, and the fast path ---- */
 
-/* This is the operation `run_row` of struct kind. */
+/* This is the operation `run_batch` of struct kind. */
 bool tweens_move(struct corort *rt, lua_State *L, struct timeline *timeline);
 /* Writes the goals, or the values at `amount`, without running a script. The tween must have taken its
  * fields, and `can_write_fast` must be set. If this returns false, the caller must use tween_write. */

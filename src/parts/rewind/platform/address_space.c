@@ -1,6 +1,6 @@
 #define _DEFAULT_SOURCE  /* NOLINT: MAP_ANONYMOUS and madvise */
 #define _DARWIN_C_SOURCE /* NOLINT */
-#include "parts/rewind/platform/address_space.h"
+#include "parts/rewind/arena.h"
 
 #include <stdint.h>
 

@@ -1,0 +1,219 @@
+#include "lua/runtime/ending.h"
+#include "lua/runtime/handle.h"
+#include "lua/runtime/part.h"
+#include "lua/runtime/turn.h"
+#include "lua/runtime/wait_call.h"
+#include "lua/runtime/waiting.h"
+#include "lua/runtime/words.h"
+#include "lua/vm/errors.h"
+#include "scheduler/motion.h"
+
+#include <math.h>
+
+enum { OR_SCOPE = 1 << TYPE_SCOPE, OR_PROMISE = 1 << TYPE_PROMISE };
+
+static struct corort *check_self(lua_State *L, unsigned others) {
+    struct corort *rt = runtime_check(L);
+    enum type type = vm_type(&rt->vm, L, 1);
+    if (!type_is_handle(type) && !(others >> type & 1)) vm_raise_type(L, 1, "corort.handle");
+    return rt;
+}
+
+int handle_kill(lua_State *L) {
+    struct corort *rt = check_self(L, OR_SCOPE);
+    struct object *object = object_at(rt, L, 1);
+    if (object && !object_is_killed(object)) {
+        object_kill(rt, L, object);
+    } else {
+        lua_settop(L, 1);
+        CALL_PARTS(kill_ended, rt, L);
+    }
+    return 0;
+}
+
+static int set_paused(lua_State *L, bool paused) {
+    struct corort *rt = check_self(L, OR_SCOPE);
+    struct object *object = object_at(rt, L, 1);
+    if (object && !object_is_killed(object) && !clock_set_paused(&rt->scheduler, &object->node, paused))
+        vm_raise_memory(L);
+    return 0;
+}
+
+int handle_pause(lua_State *L) {
+    return set_paused(L, true);
+}
+
+int handle_resume(lua_State *L) {
+    return set_paused(L, false);
+}
+
+int handle_set_time_scale(lua_State *L) {
+    struct corort *rt = check_self(L, OR_SCOPE);
+    struct object *object = object_at(rt, L, 1);
+    double scale = check_scale(L, 2);
+    if (object && !object_is_killed(object) && !clock_set_scale(&rt->scheduler, &object->node, scale))
+        vm_raise_memory(L);
+    return 0;
+}
+
+int handle_time_scale(lua_State *L) {
+    const struct object *object = object_at(check_self(L, OR_SCOPE), L, 1);
+    lua_pushnumber(L, object && !object_is_killed(object) ? node_own_scale(&object->node) : 1);
+    return 1;
+}
+
+static int handle_remaining(lua_State *L) {
+    struct corort *rt = check_self(L, 0);
+    const struct object *object = object_at(rt, L, 1);
+    if (!object || !object_is_active(object))
+        lua_pushnumber(L, 0);
+    else
+        lua_pushnumber(L, kind_of(rt, object)->time_left ? kind_of(rt, object)->time_left(rt, object)
+                                                         : HUGE_VAL);
+    return 1;
+}
+
+/* What has no calls, such as a timer or a task that has yet to begin, shows where it was started. */
+static int handle_traceback(lua_State *L) {
+    struct corort *rt = check_self(L, 0);
+    const struct object *object = object_at(rt, L, 1);
+    if (!object || !object_is_active(object)) {
+        lua_pushnil(L);
+        return 1;
+    }
+    lua_State *thread = kind_of(rt, object)->coroutine ? kind_of(rt, object)->coroutine(object) : NULL;
+    lua_Debug frame;
+    if (thread && lua_getstack(thread, 0, &frame)) {
+        traceback_push(L, thread, thread == L);
+        return 1;
+    }
+    char where[WHERE_SIZE], site[WHERE_SIZE];
+    object_where(rt, object, where);
+    site_write(&rt->sites, object->site, site);
+    const char *label = label_push(L, object_kind_name(rt, object), object_name(rt, object));
+    lua_pushfstring(L, site[0] ? "stack traceback:\n\t%sin %s, started at %s" : "stack traceback:\n\t%sin %s",
+                    where, label, site);
+    return 1;
+}
+
+int handle_status(lua_State *L) {
+    lua_pushstring(L, STATUS_NAMES[status_at(check_self(L, OR_SCOPE | OR_PROMISE), L, 1)]);
+    return 1;
+}
+
+static const char *name_kind_of_type(const struct corort *rt, enum type type) {
+    if (type == TYPE_PROMISE) return "promise";
+    if (type == TYPE_THREADED) return rt->kinds[NODE_JOB]->name;
+    return rt->kinds[type == TYPE_HANDLE ? NODE_TASK : type - TYPE_OF_KIND]->name;
+}
+
+int handle_tostring(lua_State *L) {
+    const struct corort *rt = (struct corort *)vm_of(L);
+    enum type type = vm_type(&rt->vm, L, 1);
+    if (type > TYPE_SCOPE && type != TYPE_PROMISE) vm_raise_type(L, 1, "corort.handle");
+    const struct object *object = rt->vm.closed ? NULL : object_at(rt, L, 1);
+    const char *kind = object ? object_kind_name(rt, object) : name_kind_of_type(rt, type);
+    const char *status = rt->vm.closed ? "closed" : STATUS_NAMES[status_at(rt, L, 1)];
+    lua_pushfstring(L, "%s (%s)", label_push(L, kind, name_at(&rt->vm, L, 1)), status);
+    return 1;
+}
+
+int handle_is_active(lua_State *L) {
+    lua_pushboolean(L, status_at(check_self(L, OR_SCOPE | OR_PROMISE), L, 1) <= STATUS_PAUSED);
+    return 1;
+}
+
+int handle_join(lua_State *L) {
+    struct corort *rt = check_self(L, OR_PROMISE);
+    lua_settop(L, 1);
+    struct object *task = task_that_can_wait(rt, L);
+    if (task) return wait_in_call(rt, L, task, wait_begin_as(rt, L, task, WAIT_JOIN));
+    if (status_at(rt, L, 1) <= STATUS_PAUSED) wait_refuse(rt, L, "join");
+    return push_outcome(rt, L, 1);
+}
+
+static void push_watchers(struct corort *rt, lua_State *L, struct object *object) {
+    if (!object) {
+        if (lua_getiuservalue(L, 1, 2) == LUA_TTABLE) return;
+        lua_createtable(L, 2, 0);
+        lua_pushvalue(L, -1);
+        lua_setiuservalue(L, 1, 2);
+    } else if (object->watchers) {
+        anchor_push(&rt->anchors, L, object->watchers);
+    } else {
+        runtime_reserve(rt, L, 1);
+        lua_createtable(L, 2, 0);
+        if (kind_of(rt, object)->lasts_as_its_handle) {
+            lua_pushvalue(L, 1);
+            lua_setfield(L, -2, "handle");
+        }
+        lua_pushvalue(L, -1);
+        object->watchers = anchor_add(&rt->anchors, L);
+    }
+}
+
+void handle_watch(struct corort *rt, lua_State *L) {
+    struct object *object = object_at(rt, L, 1);
+    bool pending = object ? !(object->node.flags & NODE_SETTLED) : status_at(rt, L, 1) == STATUS_RUNNING;
+    if (pending) {
+        push_watchers(rt, L, object);
+        add_watcher(rt, L, 2);
+        return;
+    }
+    turn_check_depth(rt, L, "on_end");
+    lua_pushvalue(L, 1);
+    lua_createtable(L, 2, 0);
+    add_watcher(rt, L, 2);
+    call_watchers(rt, L);
+}
+
+int handle_on_end(lua_State *L) {
+    struct corort *rt = check_self(L, OR_PROMISE);
+    check_callable(L, 2);
+    handle_watch(rt, L);
+    lua_settop(L, 1);
+    return 1;
+}
+
+static int rt_finally(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    check_callable(L, 1);
+    if (!rt->context.task) vm_raise(L, "rt.finally needs a running task; use a handle's on_end here");
+    object_push_handle(rt, L, rt->context.task);
+    lua_insert(L, 1);
+    handle_watch(rt, L);
+    return 0;
+}
+
+void handle_define_type(lua_State *L, enum type type, const char *name, const luaL_Reg *methods) {
+    static const luaL_Reg metamethods[] = {
+        {"__close", handle_kill}, {"__tostring", handle_tostring}, {NULL, NULL}};
+    static const luaL_Reg common[] = {
+        {"name", method_name},
+        {"traceback", handle_traceback},
+        {"kill", handle_kill},
+        {"pause", handle_pause},
+        {"resume", handle_resume},
+        {"status", handle_status},
+        {"is_active", handle_is_active},
+        {"join", handle_join},
+        {"on_end", handle_on_end},
+        {"remaining", handle_remaining},
+        {"set_time_scale", handle_set_time_scale},
+        {"time_scale", handle_time_scale},
+        {NULL, NULL},
+    };
+    vm_define_type(L, type, name, metamethods, common, methods);
+}
+
+static void open_handles(lua_State *L) {
+    /* These have types of their own so that a handle can tell its kind once the object is gone. */
+    static const enum node_kind kinds[] = {NODE_COMBINATOR, NODE_CONNECTION, NODE_HOLD, NODE_OWNED_PROMISE};
+    handle_define_type(L, TYPE_HANDLE, "corort.handle", NULL);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        handle_define_type(L, HANDLE_TYPE(kinds[i]), "corort.handle", NULL);
+}
+
+static const luaL_Reg FUNCTIONS[] = {{"finally", rt_finally}, {NULL, NULL}};
+
+const struct bindings HANDLE_LIBRARY = {.functions = FUNCTIONS, .open = open_handles};

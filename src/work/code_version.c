@@ -1,0 +1,76 @@
+#include "work/code_version.h"
+
+#include "base/hash.h"
+
+#include <string.h>
+
+static void free_code(struct hub *hub, struct module_code *code) {
+    memory_free(&hub->memory, code, sizeof *code + strlen(code->name) + 1 + code->size);
+}
+
+static void release_code_version(struct shared *shared, struct list *orphans) {
+    (void)orphans;
+    if (!shared_drop(shared)) return;
+    struct code_version *code_version = CONTAINER_OF(shared, struct code_version, shared);
+    struct hub *hub = shared->hub;
+    for (size_t i = 0; i < CODE_VERSION_BUCKETS; i++) {
+        for (struct module_code *code = code_version->buckets[i], *next; code; code = next) {
+            next = code->next;
+            free_code(hub, code);
+        }
+    }
+    memory_free(&hub->memory, code_version,
+                sizeof *code_version + strlen(code_version->path) + strlen(code_version->cpath) + 2);
+    hub_release(hub);
+}
+
+struct code_version *code_version_create(struct hub *hub, uint32_t reloads, const char *path,
+                                         const char *cpath) {
+    size_t first = strlen(path) + 1, second = strlen(cpath) + 1;
+    struct code_version *code_version = memory_zeroed(&hub->memory, sizeof *code_version + first + second);
+    if (!code_version) return NULL;
+    shared_init(&code_version->shared, hub, SHARED_CODE_VERSION, release_code_version);
+    code_version->reloads = reloads;
+    memcpy(code_version->path, path, first);
+    code_version->cpath = memcpy(code_version->path + first, cpath, second);
+    return code_version;
+}
+
+struct module_code *code_version_new_code(struct code_version *code_version, const char *name, size_t size) {
+    size_t name_size = strlen(name) + 1;
+    struct module_code *code =
+        memory_resize(&code_version->shared.hub->memory, NULL, 0, sizeof *code + name_size + size);
+    if (!code) return NULL;
+    code->size = size;
+    code->bytes = code->name + name_size;
+    memcpy(code->name, name, name_size);
+    return code;
+}
+
+/* Where the code is, or else where it would go. */
+static struct module_code **place_locked(struct code_version *code_version, const char *name) {
+    struct module_code **place =
+        &code_version->buckets[hash_bytes(0, name, strlen(name)) % CODE_VERSION_BUCKETS];
+    while (*place && strcmp((*place)->name, name) != 0) place = &(*place)->next;
+    return place;
+}
+
+bool code_version_add(struct code_version *code_version, struct module_code *code) {
+    struct hub *hub = code_version->shared.hub;
+    code->next = NULL;
+    mutex_lock(&hub->lock);
+    struct module_code **place = place_locked(code_version, code->name), *first = *place;
+    if (!first) *place = code;
+    mutex_unlock(&hub->lock);
+    if (!first) return true;
+    bool same = first->size == code->size && memcmp(first->bytes, code->bytes, code->size) == 0;
+    free_code(hub, code);
+    return same;
+}
+
+const struct module_code *code_version_find(struct code_version *code_version, const char *name) {
+    mutex_lock(&code_version->shared.hub->lock);
+    const struct module_code *code = *place_locked(code_version, name);
+    mutex_unlock(&code_version->shared.hub->lock);
+    return code;
+}
