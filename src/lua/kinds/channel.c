@@ -1,3 +1,5 @@
+/* Using a channel: sending, receiving and waiting, and the methods that scripts call. The methods run both
+ * in the runtime and on workers. On a worker `vm->runtime` is NULL, and a wait ends the job's burst. */
 #include "lua/kinds/channel.h"
 #include "lua/runtime/birth.h"
 #include "lua/runtime/ending.h"
@@ -12,6 +14,10 @@
 
 #include <math.h>
 
+/* ---- Sending and receiving without a wait ---- */
+
+/* Other threads change a shared channel, so its state passes through external_read, where a part can
+ * record or replay it. */
 static struct channel_view look_at_shared(struct corort *rt, struct channel *channel) {
     struct channel_view view = channel_look(channel, rt);
     if (!has_external(rt)) return view;
@@ -30,12 +36,14 @@ struct channel_view channel_end_look(const struct channel_end *end, struct coror
                                  closed && !count};
 }
 
+/* Wakes waiters from the front of the list, and gives each a claim, until `most` have a claim. */
 static void wake_some(struct corort *rt, struct list *waiters, size_t *woken, size_t most) {
     for (; *woken < most && !list_empty(waiters); ++*woken) {
         struct node *waiter = node_of_link(waiters->next);
         object_of(waiter)->traits |= TRAIT_CLAIM;
         if (UNLIKELY(rt->trace.hook)) cause_give(rt, waiter, cause_now("channel"));
-        if (*woken) /* a combinator's entry must not overtake those that waited longer */
+        /* A combinator's entry must not overtake the waiters that were woken before it. */
+        if (*woken)
             wake_in_order(&rt->scheduler, waiter);
         else
             wake(&rt->scheduler, waiter);
@@ -50,6 +58,7 @@ void channel_wake(struct corort *rt, struct channel_end *end) {
     wake_some(rt, &end->senders, &end->woken_senders, view.closed ? SIZE_MAX : view.room);
 }
 
+/* Also returns true if the channel is closed, because a sender then has no reason to wait. */
 static bool channel_has_room(struct corort *rt, const struct channel_end *end) {
     struct channel_view view = channel_end_look(end, rt);
     return view.room || view.closed;
@@ -69,15 +78,16 @@ static bool take_shared(struct vm *vm, lua_State *L, struct channel *channel) {
     return true;
 }
 
-/* Pushes the next value, or nil if it is closed and drained. False if the caller would have to wait. */
-static bool channel_receive(struct vm *vm, lua_State *L, int index, bool entitled) {
+/* Pushes the next value, or nil if the channel is closed and drained. Returns false if the caller would
+ * have to wait. With `ignore_claims`, it may take a value that a woken receiver has claimed. May raise. */
+static bool channel_receive(struct vm *vm, lua_State *L, int index, bool ignore_claims) {
     struct channel_end *end = lua_touserdata(L, index);
     struct channel_view view = channel_end_look(end, vm->runtime);
     if (view.drained) {
         lua_pushnil(L);
         return true;
     }
-    if (view.count <= (entitled ? 0 : end->woken_receivers)) return false;
+    if (view.count <= (ignore_claims ? 0 : end->woken_receivers)) return false;
     if (!channel_of_end(end))
         queue_take(&end->queue, L, index);
     else if (!take_shared(vm, L, channel_of_end(end)))
@@ -86,12 +96,12 @@ static bool channel_receive(struct vm *vm, lua_State *L, int index, bool entitle
     return true;
 }
 
-bool channel_offer(struct vm *vm, lua_State *L, int index, int value, bool entitled, const char *label) {
+bool channel_offer(struct vm *vm, lua_State *L, int index, int value, bool ignore_claims, const char *label) {
     struct channel_end *end = lua_touserdata(L, index);
-    /* It is copied first, so that a value that cannot be is refused even while the channel is full. */
+    /* The copy comes first, so that a value that cannot be copied is refused even if the channel is full. */
     struct message *message = channel_of_end(end) ? copy_encode(vm, L, value, 1, label, 0) : NULL;
     struct channel_view view = channel_end_look(end, vm->runtime);
-    bool fits = !view.closed && view.room > (entitled ? 0 : end->woken_senders);
+    bool fits = !view.closed && view.room > (ignore_claims ? 0 : end->woken_senders);
     if (message) {
         fits = fits && external_put(vm->runtime, channel_of_end(end), message);
         if (!fits) message_free(vm->hub, message);
@@ -125,7 +135,8 @@ static int try_receive(struct corort *rt, lua_State *L, struct object *waiter, e
     bool woken = waiter->subject;
     if (channel_receive(&rt->vm, L, lua_gettop(L), woken)) return 1;
     wait_on(rt, L, waiter, wait, &end->receivers);
-    if (!woken) channel_wake(rt, end); /* if it is closed, the wait is only for those ahead */
+    /* If the channel is closed, this receiver only has to queue behind the woken ones, so it is woken too. */
+    if (!woken) channel_wake(rt, end);
     return STILL_WAITING;
 }
 
@@ -135,8 +146,7 @@ static int try_send(struct corort *rt, lua_State *L, struct object *waiter, enum
     return waiter->subject && channel_has_room(rt, end) ? 0 : wait_on(rt, L, waiter, wait, &end->senders);
 }
 
-/* A wait_kind's give_up, for a receiver. */
-static void channel_give_up_value(struct corort *rt, lua_State *L, bool pass_on) {
+static void give_up_value(struct corort *rt, lua_State *L, bool pass_on) {
     struct channel_end *end = lua_touserdata(L, -1);
     end->woken_receivers--;
     if (pass_on) channel_wake(rt, end);
@@ -156,7 +166,7 @@ static void describe_channel(const struct corort *rt, const struct object *waite
 const struct wait_kind RECEIVE_WAIT = {
     .types = 1U << TYPE_CHANNEL,
     .try_end = try_receive,
-    .give_up = channel_give_up_value,
+    .give_up = give_up_value,
     .describe = describe_channel,
     .gives_up_in_pause = true,
 };
@@ -180,7 +190,7 @@ static struct channel_end *check_channel(lua_State *L) {
     return vm_check_type(vm_check(L), L, 1, TYPE_CHANNEL);
 }
 
-/* As wait_refuse, for a call on the channel at index 1. */
+/* Raises the reason why a call on the channel at index 1 cannot wait, as wait_refuse does. */
 static void channel_refuse_wait(struct corort *rt, lua_State *L, const char *call, const char *state) {
     const char *name = name_at(&rt->vm, L, 1);
     wait_refuse(
@@ -188,8 +198,8 @@ static void channel_refuse_wait(struct corort *rt, lua_State *L, const char *cal
         lua_pushfstring(L, name ? "%s on %s channel, \"%s\"," : "%s on %s channel", call, state, name));
 }
 
-/* Ends a worker's burst until the channel at index 1 can go on, or until `deadline` unless that is 0. The
- * next burst calls `retry`. */
+/* Ends a worker's burst until it can send to or receive from the channel at index 1, or until `deadline`
+ * unless that is 0. The next burst calls `retry`. */
 static int channel_block(lua_State *L, bool sending, uint64_t deadline, lua_KFunction retry) {
     struct vm *vm = vm_of(L);
     if (L != vm->guard.yielder || !lua_isyieldable(L))
@@ -219,6 +229,7 @@ static int method_recv(lua_State *L) {
     return 1;
 }
 
+/* Sends the value at index 2. This function is also its own continuation, which tries again after a wait. */
 static int send_or_wait(lua_State *L, int status, lua_KContext context) {
     (void)context;
     struct vm *vm = vm_of(L);
@@ -329,8 +340,17 @@ static const luaL_Reg FUNCTIONS[] = {{"channel", rt_channel}, {NULL, NULL}};
 
 const struct bindings CHANNEL_LIBRARY = {.functions = FUNCTIONS, .open = channels_open};
 
+/* ---- recv_within ----
+ *
+ * The task waits among the channel's receivers, as it does for recv, and so takes a value only when it
+ * runs. A node can wait for only one thing, so the deadline is a hidden node that the task owns during the
+ * call. A worker counts wall time instead, and needs no node. */
+
+/* These are stack indexes. Only a worker has WALL_DEADLINE, a userdata with the time, or with 0 for no
+ * deadline. */
 enum { CHANNEL = 1, SECONDS, WALL_DEADLINE };
 
+/* On a worker, a wait of this many seconds or more has no deadline. */
 static const double LONGEST_WALL_SECONDS = 1e9;
 
 struct expiry {
@@ -351,7 +371,8 @@ static struct object *deadline_of(const struct object *task) {
     return object_of(child);
 }
 
-/* A task that has been woken already finds out when it runs. */
+/* Wakes the task if it is still among the receivers. A task that was woken already sees `has_come` when it
+ * runs. */
 static void deadline_run(struct corort *rt, lua_State *L, struct object *deadline) {
     (void)L;
     struct node *task = deadline->node.parent;
@@ -361,7 +382,7 @@ static void deadline_run(struct corort *rt, lua_State *L, struct object *deadlin
 
 const struct kind DEADLINE_KIND = {.name = "deadline", .run = deadline_run};
 
-/* So that an rt.beat which follows counts from the deadline. */
+/* Copies the deadline's timing to the task, so that an rt.beat which follows counts from the deadline. */
 static void pass_on_beat(const struct node *deadline, struct node *task) {
     task->deadline = deadline->deadline;
     task->measure = deadline->measure;
@@ -369,7 +390,8 @@ static void pass_on_beat(const struct node *deadline, struct node *task) {
     task->woke_at = deadline->woke_at;
 }
 
-/* A value wins a tie, unless it is spoken for. */
+/* If a value is there when the deadline has come, the task gets the value, unless another receiver has
+ * claimed it. */
 static int try_receive_within(struct corort *rt, lua_State *L, struct object *task, enum wait wait) {
     struct channel_end *end = lua_touserdata(L, -1);
     const struct object *deadline = deadline_of(task);
@@ -395,7 +417,7 @@ static void describe_within(const struct corort *rt, const struct object *task, 
 
 const struct wait_kind RECEIVE_WITHIN_WAIT = {
     .try_end = try_receive_within,
-    .give_up = channel_give_up_value,
+    .give_up = give_up_value,
     .describe = describe_within,
     .time_left = time_to_deadline,
     .gives_up_in_pause = true,
@@ -426,7 +448,7 @@ static int receive_in_game_time(struct corort *rt, lua_State *L, double seconds)
     wait_begin_seconds(rt, deadline, seconds);
     lua_pushvalue(L, CHANNEL);
     wait_on(rt, L, task, WAIT_RECEIVE_WITHIN, &end->receivers);
-    channel_wake(rt, end); /* if it is closed, the wait is only for those ahead */
+    channel_wake(rt, end); /* The channel may be closed; see try_receive. */
     task->traits |= TRAIT_RAISES;
     return lua_yieldk(L, 0, 0, return_after_receive);
 }

@@ -1,6 +1,19 @@
-/* Channels. One keeps its values in a Lua table until a worker gets it, and from then on in a shared channel.
+/* Channels, as a Lua state sees them. channel.c sends, receives and waits, and channel_end.c stores and
+ * shares.
  *
- * A receiver that is woken takes its value only when it runs, so one that is killed first takes none. */
+ * A script holds an end: a userdata that stands for the channel in one Lua state. A channel of the runtime
+ * starts out local, with its values in a Lua table. When the end is first copied to another thread, the
+ * values move to a shared channel (work/channel.h), and the channel stays shared from then on. A share is
+ * the userdata that holds a state's counted reference to the shared channel.
+ *
+ *     local:    end --> queue
+ *     shared:   end --> share --> struct channel <-- share <-- end on a worker
+ *
+ * Invariants:
+ * - A receiver that is woken takes its value only when it runs, so a receiver that is killed first takes
+ *   none. Until then it has a claim (TRAIT_CLAIM), which keeps later waiters from overtaking it. A woken
+ *   sender has a claim on room in the same way.
+ * - `woken_receivers` and `woken_senders` count those claims. */
 #ifndef CORORT_LUA_KINDS_CHANNEL_H
 #define CORORT_LUA_KINDS_CHANNEL_H
 
@@ -10,85 +23,97 @@
 #include "lua/vm/vm.h"
 #include "work/channel.h"
 
-/* The values of a channel that no other thread has: a ring in the array part of a Lua table. A table whose
- * keys only count up would be rehashed at every step while its size is a power of two. */
+/* ---- Queues ----
+ *
+ * A local channel keeps its values in a ring buffer, in the array part of a Lua table. A table whose keys
+ * only counted up would be rehashed at every step while its size is a power of two.
+ *
+ * The table is the first user value of a userdata. `owner` is the absolute stack index of that userdata. */
 
-/* The table is the first user value of the userdata at `owner`, an absolute index. Starts out zeroed. */
+/* A zeroed queue is empty. `slots` is 0 or a power of two, and `first` counts from 0. */
 struct queue {
     int first, count, slots;
 };
 
-/* Pops a value. May raise, and then changes nothing. */
+/* Pops a value, and adds it at the back. May raise, and then changes nothing. */
 void queue_add(struct queue *queue, lua_State *L, int owner);
-
-/* These never raise. */
-/* Pushes the value that has `position` others before it. */
+/* Removes the value at the front, and pushes it. The queue must not be empty. Never raises. */
 void queue_take(struct queue *queue, lua_State *L, int owner);
 
-/* A Lua state's end of a channel: what it holds, and how it comes to be shared with other threads. */
+/* ---- Ends ---- */
 
-enum { CHANNEL_QUEUE = 1, CHANNEL_SHARE, CHANNEL_FEED, CHANNEL_LISTENER }; /* its user values */
+/* These are the user values of an end. CHANNEL_LISTENER is the handle of the connection that feeds it. */
+enum { CHANNEL_QUEUE = 1, CHANNEL_SHARE, CHANNEL_FEED, CHANNEL_LISTENER };
 
 struct channel_end {
-    struct list receivers, senders;
-    size_t woken_receivers, woken_senders; /* values and places that are spoken for */
-    size_t capacity;                       /* 0: unbounded */
+    struct list receivers, senders;        /* The nodes that are waiting. */
+    size_t woken_receivers, woken_senders; /* How many values and free slots are claimed. */
+    size_t capacity;                       /* 0 means no limit. */
     struct queue queue;
     bool closed;
-    struct share *share;
+    struct share *share; /* NULL while the channel is local. */
 };
 
-/* NULL while only this state has it. */
+/* Returns the shared channel, or NULL if the channel is local or its share has been finalized. */
 static inline struct channel *channel_of_end(const struct channel_end *end) {
     return end->share && end->share->object ? CONTAINER_OF(end->share->object, struct channel, shared) : NULL;
 }
 
-/* These may raise. `name` is a stack index, or 0. */
+/* Pushes the end of a new local channel. `name` is a stack index, or 0. May raise. */
 struct channel_end *channel_push(struct vm *vm, lua_State *L, size_t capacity, int name);
-/* One that is shared from the start, as a worker's must be. */
+/* Works as channel_push does, but the channel is shared from the start, as a worker's channels must be. */
 void channel_push_shared(struct vm *vm, lua_State *L, size_t capacity, int name);
 
-/* The runtime's end of the shared channel with that number, or NULL. */
+/* Returns the runtime's end of the shared channel with that number, or NULL. */
 struct channel_end *channel_find_end(const struct corort *rt, uint64_t number);
 
-/* A feed refers to a channel for a sender, such as a signal, without keeping it alive. It has the end weakly,
- * and once that is shared its share, so it lasts while any thread has the channel. */
-enum { FEED_END = 1, FEED_SHARE }; /* its user values; the first is a weak table */
-
-/* Pushes one for the end at `index`, which has none yet. May raise. */
-void feed_push(struct vm *vm, lua_State *L, int index);
-/* These take its absolute index. */
-bool feed_has_reader(const struct vm *vm, lua_State *L, int feed);
-/* Pushes this state's end, if it has one just now, or nil. Never raises. */
-struct channel_end *feed_push_known_end(const struct vm *vm, lua_State *L, int feed);
-/* Replaces the feed with an end of its channel. False if that has gone. May raise. */
-bool feed_follow(struct vm *vm, lua_State *L, int feed);
-/* NULL unless its channel is shared. */
-struct channel *feed_channel(lua_State *L, int feed);
-
+/* The copier uses these operations to pass channels between threads. */
 extern const struct crossing CHANNEL_CROSSING;
 
-/* These two may raise. With `entitled`, the caller need not let those that were woken go first. */
-/* False if it is full or closed. `label` is what an error calls the value. */
-bool channel_offer(struct vm *vm, lua_State *L, int index, int value, bool entitled, const char *label);
+/* ---- Using a channel ---- */
 
-/* As the runtime sees it, or with NULL a worker. */
+/* Sends the value at index `value` to the end at `index`, without waiting. Returns false if the channel is
+ * full or closed. With `ignore_claims`, it may use room that woken senders have claimed. `label` is what
+ * an error message calls the value. May raise. */
+bool channel_offer(struct vm *vm, lua_State *L, int index, int value, bool ignore_claims, const char *label);
+
+/* Returns the state of the channel as the runtime sees it, or, if `rt` is NULL, as a worker does. */
 struct channel_view channel_end_look(const struct channel_end *end, struct corort *rt);
 
-/* Closes the channel of the feed at that index, if it is still there. */
-void channel_shut_fed(struct corort *rt, lua_State *L, int feed);
 /* Wakes as many waiters as can go on. */
 void channel_wake(struct corort *rt, struct channel_end *end);
 
-/* For one that came in the mail. */
+/* Wakes the waiters of a shared channel that came in the mail, and releases the mail's reference to it. */
 void channel_deliver(struct corort *rt, struct channel *channel);
 
 extern const struct bindings CHANNEL_LIBRARY;
-
-/* recv_within. The task waits among the channel's receivers as for recv, and so takes a value only when it
- * runs. A node waits in one place, so its deadline is a hidden node that it owns for that long. */
-
-/* It comes after CHANNEL_LIBRARY. */
+/* This adds a method to the type that CHANNEL_LIBRARY defines, so it must be opened later. */
 extern const struct bindings RECV_WITHIN_LIBRARY;
+
+/* ---- Feeds ----
+ *
+ * A feed is a userdata through which a sender, such as a signal, refers to a channel without keeping it
+ * alive. It holds the end weakly. Once the channel is shared it also holds the share, so it works for as
+ * long as any thread has the channel.
+ *
+ * The parameter `feed` is always an absolute stack index. */
+
+/* These are the user values of a feed. FEED_END is a weak table that holds the end. */
+enum { FEED_END = 1, FEED_SHARE };
+
+/* Pushes a new feed for the end at `index`, which must have none yet. May raise. */
+void feed_push(struct vm *vm, lua_State *L, int index);
+/* Returns whether anything but the feed still refers to the channel, on any thread. */
+bool feed_has_reader(const struct vm *vm, lua_State *L, int feed);
+/* Pushes and returns this state's end of the channel. If the state has no end now, pushes nil and returns
+ * NULL. Never raises. */
+struct channel_end *feed_push_known_end(const struct vm *vm, lua_State *L, int feed);
+/* Replaces the feed with an end of its channel, which it makes if necessary. Returns false if the channel
+ * has no reader left. May raise. */
+bool feed_follow(struct vm *vm, lua_State *L, int feed);
+/* Returns the feed's shared channel, or NULL if the channel is local. */
+struct channel *feed_channel(lua_State *L, int feed);
+/* Closes the feed's channel, if that still exists. */
+void channel_shut_fed(struct corort *rt, lua_State *L, int feed);
 
 #endif

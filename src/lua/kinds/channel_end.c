@@ -1,3 +1,5 @@
+/* Where a channel's values are kept: the queue of a local channel, the change to a shared channel when an
+ * end is copied to another thread, and feeds. */
 #include "lua/kinds/channel.h"
 #include "lua/runtime/part.h"
 #include "lua/runtime/words.h"
@@ -6,6 +8,10 @@
 
 #include <limits.h>
 
+/* ---- Queues ---- */
+
+/* RING is the user value that holds the table. A ring with more than SLOTS_WORTH_KEEPING slots shrinks
+ * when it is mostly empty. */
 enum { RING = 1, FEWEST_SLOTS = 2, SLOTS_WORTH_KEEPING = 64 };
 
 static int slot_of(const struct queue *queue, int position) {
@@ -38,7 +44,7 @@ void queue_add(struct queue *queue, lua_State *L, int owner) {
     lua_pop(L, 1);
 }
 
-/* Pushes the value that has `position` others before it. */
+/* Pushes the value at `position`, counted from 0 at the front. */
 static void queue_peek(const struct queue *queue, lua_State *L, int owner, int position) {
     lua_getiuservalue(L, owner, RING);
     lua_rawgeti(L, -1, slot_of(queue, position));
@@ -62,7 +68,10 @@ void queue_take(struct queue *queue, lua_State *L, int owner) {
     if (!--queue->count && queue->slots > SLOTS_WORTH_KEEPING) queue_clear(queue, L, owner);
 }
 
-/* What a worker must assume of a channel that it holds, when it decides whether to collect after a job. */
+/* ---- Ends and shares ---- */
+
+/* When a worker decides whether to collect after a job, it assumes that each channel it was given holds
+ * this many bytes. */
 enum { CHANNEL_MAY_GROW_TO = 1 << 20 };
 
 _Static_assert(CHANNEL_NAME == CHANNEL_LISTENER + 1, "the name comes last");
@@ -76,8 +85,9 @@ struct channel_end *channel_push(struct vm *vm, lua_State *L, size_t capacity, i
     return end;
 }
 
-/* The collector cannot see what shared channels hold. To drop many of them a script must get many, so that is
- * when it is told how they have grown. */
+/* Pushes a share that refers to nothing yet. The collector cannot see the memory that shared channels
+ * hold, so it is told here how much that has grown. This is often enough, because a script can drop many
+ * channels only after it has got many. */
 static struct share *push_share(struct vm *vm, lua_State *L) {
     size_t queued = (size_t)external_read(vm->runtime, READING_CHANNEL, channel_queued_bytes(vm->hub));
     size_t before = vm->copier->queued_bytes;
@@ -93,7 +103,8 @@ static struct channel *channel_of_share(const struct share *share) {
     return CONTAINER_OF(share->object, struct channel, shared);
 }
 
-/* Pushes the share of a new, empty channel, which is to be that of the end at `index`. */
+/* Makes an empty shared channel for the end at `index`, and pushes its share. The share is not attached
+ * yet. */
 static struct share *push_new_share(struct vm *vm, lua_State *L, int index) {
     size_t capacity = ((const struct channel_end *)lua_touserdata(L, index))->capacity;
     struct share *share = push_share(vm, L);
@@ -107,7 +118,8 @@ static struct share *push_new_share(struct vm *vm, lua_State *L, int index) {
     return share;
 }
 
-/* The runtime goes by a number, which unlike an address is the same in a replay. */
+/* Pushes the key of a channel in KEPT_PROXIES, which maps shared channels to their ends. The runtime uses
+ * the channel's number, because an address would be different in a replay. */
 static void push_key(const struct vm *vm, lua_State *L, struct channel *channel) {
     if (vm->runtime)
         lua_pushinteger(L, (lua_Integer)channel->number);
@@ -132,10 +144,11 @@ static void register_end(struct vm *vm, lua_State *L, int index, const struct sh
     lua_pop(L, 1);
 }
 
-/* Pops the share. Never raises. */
+/* Pops a share, and gives it to the end at `index`, whose queue is dropped. Never raises. */
 static void attach_share(struct vm *vm, lua_State *L, int index) {
     struct channel_end *end = lua_touserdata(L, index);
-    end->closed |= end->share != NULL; /* a finalizer has brought it back, without its values */
+    /* An end that has a share already was resurrected by a finalizer, and has lost its values. */
+    end->closed |= end->share != NULL;
     end->share = lua_touserdata(L, -1);
     if (lua_getiuservalue(L, index, CHANNEL_FEED) != LUA_TNIL) {
         lua_pushvalue(L, -2);
@@ -154,7 +167,11 @@ void channel_push_shared(struct vm *vm, lua_State *L, size_t capacity, int name)
     attach_share(vm, L, index);
 }
 
-/* `movers` lists the ends, and has the share of each under the end itself. */
+/* ---- Crossing to another thread ---- */
+
+/* Returns the shared form of the channel at `index`. If the channel is local, this makes an empty shared
+ * channel, which move_values fills later. The table at `movers` lists such ends, and also maps each of
+ * them to its new share. */
 static struct shared *share_channel(struct vm *vm, lua_State *L, int index, int movers) {
     const struct channel_end *end = lua_touserdata(L, index);
     if (channel_of_end(end)) return end->share->object;
@@ -176,7 +193,8 @@ static struct shared *share_channel(struct vm *vm, lua_State *L, int index, int 
     return share->object;
 }
 
-/* Pushes an end of the list and its share. False, with nothing pushed, after the last. */
+/* Pushes the end at that position in `movers`, and then its share. After the last end, pushes nothing and
+ * returns false. */
 static bool push_mover(lua_State *L, int movers, lua_Integer position) {
     if (lua_rawgeti(L, movers, position) == LUA_TNIL) {
         lua_pop(L, 1);
@@ -187,6 +205,9 @@ static bool push_mover(lua_State *L, int movers, lua_Integer position) {
     return true;
 }
 
+/* Copies the values of all ends in `movers` to their shared channels. A value may contain more local
+ * channels, which join the list. The shares are attached only at the end, so that an error leaves every
+ * channel local. */
 static void move_values(struct vm *vm, lua_State *L, int movers) {
     int index = lua_gettop(L) + 1;
     for (lua_Integer i = 1; push_mover(L, movers, i); i++, lua_pop(L, 2)) {
@@ -201,7 +222,8 @@ static void move_values(struct vm *vm, lua_State *L, int movers) {
     for (lua_Integer i = 1; push_mover(L, movers, i); i++, lua_pop(L, 1)) attach_share(vm, L, index);
 }
 
-/* Or nil. */
+/* Pushes what KEPT_PROXIES has for the channel, which may be nil. Returns it if it is a working end of
+ * that channel, and otherwise NULL. */
 static struct channel_end *push_registered_end(const struct vm *vm, lua_State *L, struct channel *channel) {
     vm_push_kept(vm, L, KEPT_PROXIES);
     push_key(vm, L, channel);
@@ -234,7 +256,7 @@ void feed_push(struct vm *vm, lua_State *L, int index) {
     vm_new(vm, L, TYPE_FEED, 0, FEED_SHARE);
     lua_createtable(L, 1, 0);
     vm_push_kept(vm, L, KEPT_PROXIES);
-    lua_getmetatable(L, -1); /* for its weak values */
+    lua_getmetatable(L, -1); /* This metatable makes values weak. */
     lua_setmetatable(L, -3);
     lua_pop(L, 1);
     lua_pushvalue(L, index);
@@ -251,6 +273,7 @@ struct channel *feed_channel(lua_State *L, int feed) {
     return share && share->object ? channel_of_share(share) : NULL;
 }
 
+/* Pushes the end that the feed was made for, or nil if that has been collected. */
 static struct channel_end *push_first_end(lua_State *L, int feed) {
     lua_getiuservalue(L, feed, FEED_END);
     lua_rawgeti(L, -1, 1);
@@ -277,7 +300,8 @@ bool feed_follow(struct vm *vm, lua_State *L, int feed) {
         if (!feed_has_reader(vm, L, feed)) return false;
         channel_push(vm, L, feed_channel(L, feed)->capacity, 0);
         int index = lua_gettop(L);
-        lua_getiuservalue(L, feed, FEED_SHARE); /* a second share would count as a reader */
+        /* The end uses the feed's share, because a second share would count as a reader. */
+        lua_getiuservalue(L, feed, FEED_SHARE);
         register_end(vm, L, index, lua_touserdata(L, -1));
         attach_share(vm, L, index);
     }

@@ -1,3 +1,4 @@
+/* Starting a combinator: reading the table of entries, making the nodes and beginning their waits. */
 #include "lua/kinds/combinator.h"
 #include "lua/runtime/birth.h"
 #include "lua/runtime/ending.h"
@@ -11,13 +12,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* ---- Reading the table of entries ---- */
+
 struct entry_name {
     const char *text;
     size_t length;
-    lua_Integer found_at;
+    lua_Integer found_at; /* The index of the name in the unsorted list of keys. */
 };
 
-/* By bytes, so that no locale changes the order of starts. */
+/* Names are compared by bytes, so that the locale cannot change the order in which entries begin. */
 static int compare_entry_names(const void *left, const void *right) {
     const struct entry_name *a = left, *b = right;
     int order = memcmp(a->text, b->text, a->length < b->length ? a->length : b->length);
@@ -37,6 +40,8 @@ static lua_Integer push_string_keys(lua_State *L, int table) {
     return count;
 }
 
+/* Does the reordering of entries_read for a table that has names. The table is on top, at index `table`,
+ * and `listed` is the length of its list. */
 static NOINLINE lua_Integer put_in_order(lua_State *L, int table, lua_Integer listed) {
     lua_Integer named = push_string_keys(L, table);
     int keys = table + 1, list = table + 3, names = table + 4;
@@ -49,16 +54,16 @@ static NOINLINE lua_Integer put_in_order(lua_State *L, int table, lua_Integer li
     qsort(order, (size_t)named, sizeof *order, compare_entry_names);
     lua_newtable(L);
     lua_newtable(L);
-    for (lua_Integer place = 1; place <= listed + named; place++) {
-        if (place <= listed) {
-            lua_pushinteger(L, place);
+    for (lua_Integer position = 1; position <= listed + named; position++) {
+        if (position <= listed) {
+            lua_pushinteger(L, position);
         } else {
-            lua_rawgeti(L, keys, order[place - listed - 1].found_at);
+            lua_rawgeti(L, keys, order[position - listed - 1].found_at);
             lua_pushvalue(L, -1);
-            lua_rawseti(L, names, place);
+            lua_rawseti(L, names, position);
         }
         lua_rawget(L, table);
-        lua_rawseti(L, list, place);
+        lua_rawseti(L, list, position);
     }
     lua_copy(L, list, table);
     lua_copy(L, names, table + 1);
@@ -66,11 +71,11 @@ static NOINLINE lua_Integer put_in_order(lua_State *L, int table, lua_Integer li
     return listed + named;
 }
 
-static _Noreturn void refuse_entry(lua_State *L, int names, lua_Integer place, const char *caller) {
+static _Noreturn void refuse_entry(lua_State *L, int names, lua_Integer position, const char *caller) {
     const char *type = luaL_typename(L, -1);
-    bool named = lua_istable(L, names) && lua_rawgeti(L, names, place) == LUA_TSTRING;
+    bool named = lua_istable(L, names) && lua_rawgeti(L, names, position) == LUA_TSTRING;
     const char *key =
-        named ? lua_pushfstring(L, "\"%s\"", lua_tostring(L, -1)) : lua_pushfstring(L, "%I", place);
+        named ? lua_pushfstring(L, "\"%s\"", lua_tostring(L, -1)) : lua_pushfstring(L, "%I", position);
     vm_raise(L, "entry %s of %s is a %s, which is neither a function nor something to wait for", key, caller,
              type);
 }
@@ -90,19 +95,22 @@ lua_Integer entries_read(const struct corort *rt, lua_State *L, const char *call
         count = put_in_order(L, table, count);
     else
         lua_pushnil(L);
-    for (lua_Integer place = 1; place <= count; place++) {
-        if (lua_rawgeti(L, table, place) == LUA_TNIL || !is_entry(rt, L, table + 2))
-            refuse_entry(L, table + 1, place, caller);
+    for (lua_Integer position = 1; position <= count; position++) {
+        if (lua_rawgeti(L, table, position) == LUA_TNIL || !is_entry(rt, L, table + 2))
+            refuse_entry(L, table + 1, position, caller);
         lua_pop(L, 1);
     }
     return count;
 }
 
+/* ---- Starting ---- */
+
 bool object_is_race(const struct object *object) {
     return object->node.kind == NODE_COMBINATOR && tally_of(object)->how >= COMBINE_RACE;
 }
 
-/* Pops the value. */
+/* Pops a value, and kills it if it is an active handle. Code inside a managed task does not kill another
+ * managed task in this way. */
 static NOINLINE void kill_if_running_handle(struct corort *rt, lua_State *L) {
     struct object *target = type_is_handle(vm_type(&rt->vm, L, -1)) ? object_at(rt, L, -1) : NULL;
     lua_pop(L, 1);
@@ -111,7 +119,8 @@ static NOINLINE void kill_if_running_handle(struct corort *rt, lua_State *L) {
         object_kill(rt, L, target);
 }
 
-/* Pops its value, for which an anchor is reserved. NULL without memory. */
+/* Pops a value, and makes an entry for it. The caller has reserved an anchor. Returns NULL if there is no
+ * memory. */
 static struct object *add_entry(struct corort *rt, lua_State *L, struct object *combinator,
                                 uint32_t position) {
     struct object *entry = object_create_hidden(rt, combinator, NODE_ENTRY);
@@ -133,8 +142,9 @@ static struct object *add_entry(struct corort *rt, lua_State *L, struct object *
     return entry;
 }
 
-/* A wait that needs neither memory nor scripts needs no turn either. */
-static bool begin_at_once(struct corort *rt, struct object *entry) {
+/* Begins the entry's wait if that needs neither memory nor scripts, and so needs no turn. Returns whether
+ * it did. */
+static bool try_fast_begin(struct corort *rt, struct object *entry) {
     const struct entry *own = entry_of(entry);
     if (own->is_number) {
         wait_begin_seconds(rt, entry, own->seconds);
@@ -155,12 +165,13 @@ static void begin_entries(struct corort *rt, lua_State *L, struct object *combin
     for (uint32_t left = tally_of(combinator)->pending; left-- && object_is_active(combinator);) {
         struct object *entry = object_of(next);
         next = next->newer;
-        if (!entry->wait && !begin_at_once(rt, entry)) entry_begin(rt, L, entry, &decisions);
+        if (!entry->wait && !try_fast_begin(rt, entry)) entry_begin(rt, L, entry, &decisions);
     }
     object_unpin(rt, combinator);
 }
 
-/* A timeout's entries are its arguments, the other way round. Any other's are in the table at index 1. */
+/* Pushes the value for an entry. A timeout's entries are its two arguments in reverse order. Any other
+ * combinator has its entries in the list at index 1. */
 static void push_entry(lua_State *L, enum combination how, uint32_t position) {
     if (how == COMBINE_TIMEOUT)
         lua_pushvalue(L, position == TIMEOUT_SUBJECT ? 2 : 1);
@@ -168,8 +179,8 @@ static void push_entry(lua_State *L, enum combination how, uint32_t position) {
         lua_rawgeti(L, 1, position);
 }
 
-/* Every entry exists before any begins, so that the handles among them are killed whatever happens. Returns
- * the first. */
+/* Makes all the entries, and returns the first. They all exist before any begins, so that the handles
+ * among them are killed whatever happens. */
 static struct node *add_entries(struct corort *rt, lua_State *L, struct object *combinator, bool named) {
     struct node *first = NULL;
     for (uint32_t position = 1; position <= tally_of(combinator)->size; position++) {
@@ -189,12 +200,12 @@ static struct node *add_entries(struct corort *rt, lua_State *L, struct object *
     return first;
 }
 
-/* With `named`, the entries' names are at index 2. */
+/* Starts a combinator, and leaves its handle on top. With `named`, the entries' names are at index 2. */
 static int start(struct corort *rt, lua_State *L, enum combination how, uint32_t size, bool named) {
     struct origin origin = {.owner = runtime_owner(rt), .segment = runtime_home(rt)};
     turn_check_depth(rt, L, "a combinator");
     bool collects = how < COMBINE_RACE || how == COMBINE_ANY;
-    if (UNLIKELY(origin.owner->node.flags & NODE_MANAGED)) lua_newtable(L); /* its ledger */
+    if (UNLIKELY(origin.owner->node.flags & NODE_MANAGED)) lua_newtable(L); /* This is the ledger. */
     if (collects) lua_createtable(L, (int)size, 0);
     struct handle *handle = vm_new(&rt->vm, L, HANDLE_TYPE(NODE_COMBINATOR), sizeof *handle, 1);
     struct object *combinator =
@@ -247,6 +258,8 @@ static void end_combinator(struct corort *rt, lua_State *L, struct object *combi
     anchor_drop(&rt->anchors, &combinator->subject);
 }
 
+/* ---- What scripts call ---- */
+
 static int start_list(lua_State *L, enum combination how, const char *name) {
     struct corort *rt = runtime_check(L);
     luaL_checktype(L, 1, LUA_TTABLE);
@@ -272,7 +285,8 @@ static int rt_any(lua_State *L) {
     return start_list(L, COMBINE_ANY, "rt.any");
 }
 
-/* A race of x and the time, in that order, so that x wins a tie. */
+/* rt.timeout(seconds, x) is a race between x and the time. The first entry is x, so that x wins if both
+ * end at the same moment. */
 static FLATTEN int rt_timeout(lua_State *L) {
     struct corort *rt = runtime_check(L);
     check_seconds(L, 1);
@@ -285,6 +299,8 @@ static FLATTEN int rt_timeout(lua_State *L) {
 static const luaL_Reg COMBINATOR_FUNCTIONS[] = {{"all", rt_all},         {"all_settled", rt_all_settled},
                                                 {"race", rt_race},       {"any", rt_any},
                                                 {"timeout", rt_timeout}, {NULL, NULL}};
+
+/* ---- The kind ---- */
 
 static void describe_entries(const struct corort *rt, const struct object *combinator, char *text) {
     enum { MOST_SHOWN = 4 };

@@ -1,3 +1,5 @@
+/* The entries of a combinator: how an entry begins, what happens when its wait ends, and how that decides
+ * the combinator. */
 #include "lua/kinds/combinator.h"
 
 #include "lua/kinds/task/task.h"
@@ -17,7 +19,8 @@ static struct object *combinator_of(const struct object *entry) {
     return object_of(entry->node.parent);
 }
 
-static bool outlasts_bad_endings(const struct object *entry) {
+/* Returns whether the combinator can go on after this entry has failed or been cancelled. */
+static bool tolerates_failure(const struct object *entry) {
     enum combination how = tally_of(combinator_of(entry))->how;
     return how == COMBINE_ANY || how == COMBINE_SETTLED;
 }
@@ -29,7 +32,10 @@ void push_entry_key(const struct corort *rt, lua_State *L, const struct object *
         lua_pushinteger(L, entry_of(entry)->position);
 }
 
-/* What the entry's end kills. A wait inside one managed task only watches another. */
+/* ---- Ending entries and the combinator ---- */
+
+/* Returns the object that the entry's end must kill, or NULL. A wait inside a managed task only watches
+ * another managed task, and does not kill it. */
 static struct object *running_target(const struct corort *rt, const struct object *entry) {
     struct node *target = entry_of(entry)->target ? node_find(&rt->scheduler, entry_of(entry)->target) : NULL;
     if (!target || !node_is_active(target)) return NULL;
@@ -47,7 +53,8 @@ static void end_entry(struct corort *rt, lua_State *L, struct object *entry) {
     object_settle(rt, L, entry);
 }
 
-/* Most entries can go at once, since nothing follows from their end. */
+/* Frees a child at once if it is an entry whose end has no consequences, which is true of most entries.
+ * Returns whether it did. */
 static bool drop_if_unnoticed(struct corort *rt, struct object *child) {
     if (child->node.kind != NODE_ENTRY || child->pins || child->traits & TRAIT_CLAIM ||
         running_target(rt, child))
@@ -57,7 +64,8 @@ static bool drop_if_unnoticed(struct corort *rt, struct object *child) {
     return true;
 }
 
-/* Pops the results, packed. What an entry's function started and left behind lives on. */
+/* Pops the packed results, ends the combinator with them, and kills its active children. If an entry's
+ * function has returned, whatever it started lives on. */
 static void succeed_with(struct corort *rt, lua_State *L, struct object *combinator, enum head head,
                          enum pack pack) {
     object_pin(combinator);
@@ -79,7 +87,9 @@ void combinator_succeed(struct corort *rt, lua_State *L, struct object *combinat
     succeed_with(rt, L, combinator, HEAD_NONE, vm_pack(L, results));
 }
 
-/* For the key and the value on top. */
+/* ---- Recording outcomes ---- */
+
+/* Adds the value on top to the ledger, under the key below it. Both stay on the stack. */
 static NOINLINE void add_to_ledger(const struct corort *rt, lua_State *L, const struct object *combinator) {
     anchor_push(&rt->anchors, L, combinator->subject);
     lua_pushvalue(L, -3);
@@ -118,6 +128,7 @@ static void record_outcome(struct corort *rt, lua_State *L, const struct object 
     record(rt, L, entry);
 }
 
+/* Ends an entry of an `all` or `all_settled`, and the combinator too if no other entry is pending. */
 static void end_one_of_all(struct corort *rt, lua_State *L, struct object *entry) {
     struct object *combinator = combinator_of(entry);
     end_entry(rt, L, entry);
@@ -146,7 +157,8 @@ static void entry_succeeded(struct corort *rt, lua_State *L, struct object *entr
     combinator_succeed(rt, L, combinator, results + 1);
 }
 
-/* The table of an `any` has each error under its entry's position, and the key under the negative of that. */
+/* Records the error on top, which stays there, for an `any`. The table has each error under its entry's
+ * position, and the entry's key under the negative of that position. */
 static void record_error(struct corort *rt, lua_State *L, const struct object *entry) {
     if (UNLIKELY(combinator_of(entry)->subject)) {
         push_entry_key(rt, L, entry);
@@ -176,7 +188,9 @@ void entry_end_as_before(struct corort *rt, lua_State *L, struct object *entry) 
     lua_pop(L, 1);
 }
 
-/* Leaves the error of an `any` whose entries have all failed, the last with the error on top. */
+/* Pushes the error of an `any` whose entries have all failed: a message that lists the first few errors.
+ * The last entry's error is on top, and is left as the result instead if an error to be listed is not a
+ * string. */
 static void sum_up_errors(struct corort *rt, lua_State *L, const struct object *combinator) {
     int last = lua_gettop(L);
     lua_Integer size = tally_of(combinator)->size;
@@ -196,8 +210,9 @@ static void sum_up_errors(struct corort *rt, lua_State *L, const struct object *
     }
 }
 
-/* For an entry of an `any` or all_settled that has ended badly, with the failure on top if it has one. */
-static int pass_over(lua_State *L) {
+/* Records that an entry of an `any` or `all_settled` has failed or been cancelled, and ends the entry. The
+ * failure, if there is one, is the only argument. Raises if all the entries of an `any` have now failed. */
+static int absorb_failure(lua_State *L) {
     struct object *entry = vm_take_context(L), *combinator = combinator_of(entry);
     struct corort *rt = vm_find(L)->runtime;
     bool failed = lua_gettop(L);
@@ -215,15 +230,20 @@ static int pass_over(lua_State *L) {
     vm_raise_top(L);
 }
 
+/* ---- An entry's turns ---- */
+
+/* One step of an entry: the beginning of its wait, or its turn after it was woken. */
 struct step {
     struct corort *rt;
     struct object *entry;
-    bool first;
-    uint64_t *decisions; /* the scheduler's count when none of the combinator's entries was decided */
-    int ending;
+    bool first;          /* The wait is to begin. */
+    uint64_t *decisions; /* See entry_begin. Only the first step has it. */
+    int ending; /* STILL_WAITING, ENDED_FAILED or ENDED_CANCELLED if the wait gave that, or else 0. */
 };
 
-/* An earlier entry that is decided by the time a function has started came first. */
+/* An entry's function runs as soon as it is started, and may end the wait of an earlier entry. That entry
+ * came first, so it gets its turn now, before the function's own entry can win. Only the nodes that were
+ * decided since *decisions are searched. */
 static void run_earlier_winner(struct corort *rt, lua_State *L, const struct object *combinator,
                                uint64_t *decisions) {
     struct list *decided = &combinator->node.clock->timeline->decided, *link = decided->prev;
@@ -257,7 +277,8 @@ static void start_function(struct corort *rt, lua_State *L, const struct object 
         run_earlier_winner(rt, L, combinator_of(entry), decisions);
 }
 
-/* With its handle on top. False if there is more to it than joining that one's waiters. */
+/* Makes the entry wait for the task whose handle is on top. This fast path only joins the task's waiters,
+ * so it returns false if the task or the entry has ended. */
 static bool await_own_task(struct corort *rt, lua_State *L, struct object *entry) {
     struct object *task = object_at(rt, L, -1);
     if (!task || !object_is_active(task) || !object_is_active(entry)) return false;
@@ -268,7 +289,7 @@ static bool await_own_task(struct corort *rt, lua_State *L, struct object *entry
     return true;
 }
 
-/* Returns the failure, if the entry ended with one. */
+/* This is the protected half of advance. Its Lua result is the failure, if the wait ended with one. */
 static int take_step(lua_State *L) {
     struct step *step = vm_take_context(L);
     struct corort *rt = step->rt;
@@ -284,12 +305,13 @@ static int take_step(lua_State *L) {
     }
     int results = step->first ? wait_begin(rt, L, entry) : wait_continue(rt, L, entry);
     if (results < 0) step->ending = results;
-    if (results == ENDED_CANCELLED && !outlasts_bad_endings(entry) && object_is_active(entry))
+    if (results == ENDED_CANCELLED && !tolerates_failure(entry) && object_is_active(entry))
         tombstone_pass_on(rt, L, combinator_of(entry));
     if (results >= 0 && object_is_active(entry)) entry_succeeded(rt, L, entry, results);
     return results == ENDED_FAILED;
 }
 
+/* Takes a step in a turn of the combinator, and then deals with a failure or a cancellation. */
 static NOINLINE void advance(lua_State *L, struct step step) {
     struct corort *rt = step.rt;
     struct object *entry = step.entry, *combinator = combinator_of(entry);
@@ -305,8 +327,8 @@ static NOINLINE void advance(lua_State *L, struct step step) {
             failure_report(rt, L, false);
         else if (failed)
             lua_pop(L, 1);
-    } else if (outlasts_bad_endings(entry) && (failed || step.ending == ENDED_CANCELLED)) {
-        if (!turn_protect(rt, L, combinator, pass_over, entry, failed)) object_fail(rt, L, combinator);
+    } else if (tolerates_failure(entry) && (failed || step.ending == ENDED_CANCELLED)) {
+        if (!turn_protect(rt, L, combinator, absorb_failure, entry, failed)) object_fail(rt, L, combinator);
     } else if (failed) {
         object_fail(rt, L, combinator);
     } else if (step.ending == ENDED_CANCELLED) {
@@ -316,7 +338,8 @@ static NOINLINE void advance(lua_State *L, struct step step) {
     object_unpin(rt, combinator);
 }
 
-/* HEAD_NONE unless this entry decides a race, and its key fits in the handle. */
+/* Returns the first result of a race that this entry wins, in the form that a handle stores. Returns
+ * HEAD_NONE if the combinator is not a race, an any or a timeout, or if the entry's key does not fit. */
 static enum head head_for(const struct object *entry) {
     enum combination how = tally_of(combinator_of(entry))->how;
     uint32_t position = entry_of(entry)->position;
@@ -325,7 +348,7 @@ static enum head head_for(const struct object *entry) {
     return fits ? (enum head)(HEAD_ONE + position - 1) : HEAD_NONE;
 }
 
-/* Entries that were decided together have their turns one after another. */
+/* Entries that were decided together run one after another, so this prefetches for the next ones. */
 static void prefetch_decided(const struct corort *rt, const struct list *decided) {
     struct list *next = decided->next, *second = next->next;
     if (second == decided || node_of_link(next)->kind != NODE_ENTRY) return;
@@ -345,7 +368,7 @@ static FLATTEN void entry_run(struct corort *rt, lua_State *L, struct object *en
     prefetch_decided(rt, &entry->node.clock->timeline->decided);
     enum head head = head_for(entry);
     if (UNLIKELY(rt->trace.hook)) cause_give(rt, entry->node.parent, cause_take(rt, &entry->node));
-    /* Results that are packed already can be passed on as they are, which nothing can make fail. */
+    /* Results that are already packed can be passed on unchanged. That cannot fail, so it needs no turn. */
     if (head && entry->wait >= WAIT_VALUES) {
         anchor_push(&rt->anchors, L, entry->subject);
         succeed_with(rt, L, combinator_of(entry), head, (enum pack)(entry->wait - WAIT_VALUES));
@@ -362,4 +385,4 @@ NOINLINE void entry_begin(struct corort *rt, lua_State *L, struct object *entry,
 }
 
 const struct kind ENTRY_KIND = {
-    .name = "entry", .run = entry_run, .end = entry_close, .sees_cancellation = outlasts_bad_endings};
+    .name = "entry", .run = entry_run, .end = entry_close, .sees_cancellation = tolerates_failure};

@@ -1,3 +1,5 @@
+/* Waits for a condition: rt.when, rt.when_not, rt.wait_until, rt.wait_while, keep_waiting methods and a
+ * host's instructions. A condition is tested at once, and then once a frame or at an interval. */
 #include "lua/kinds/kinds.h"
 
 #include "lua/runtime/wait_call.h"
@@ -7,12 +9,14 @@
 
 #include <string.h>
 
+/* ---- A host's instructions ---- */
+
 struct native_instruction {
     bool (*keep_waiting)(lua_State *L, void *data);
     void *data;
 };
 
-static int ask_native(lua_State *L) {
+static int call_native_condition(lua_State *L) {
     const struct native_instruction *native = lua_touserdata(L, lua_upvalueindex(1));
     bool keep_waiting = native->keep_waiting(L, native->data);
     lua_settop(L, 0);
@@ -30,20 +34,25 @@ void *instruction_push_native(struct corort *rt, lua_State *L, const char *name,
     native->keep_waiting = keep_waiting;
     native->data = memset(after + (alignment - (uintptr_t)after % alignment) % alignment, 0, data_size);
     lua_pushstring(L, name);
-    lua_pushcclosure(L, ask_native, 2);
+    lua_pushcclosure(L, call_native_condition, 2);
     lua_setiuservalue(L, -2, 1);
     return native->data;
 }
 
+/* Returns the name that the host gave to the condition at `index`, or NULL if the function is not the
+ * host's. */
 static const char *instruction_native_name(lua_State *L, int index) {
-    if (lua_tocfunction(L, index) != ask_native) return NULL;
+    if (lua_tocfunction(L, index) != call_native_condition) return NULL;
     lua_getupvalue(L, index, 2);
     const char *name = lua_tostring(L, -1);
     lua_pop(L, 1);
     return name;
 }
 
-/* An entry begins in a turn of its own, inside the task's. */
+/* ---- Waiting ---- */
+
+/* Returns whether the first test of the condition is to be put off. An entry begins in a turn of its own,
+ * inside the task's turn, so the flag is in the outer context. */
 static bool is_deferred(const struct corort *rt, const struct object *waiter) {
     const struct context *context = waiter->node.kind == NODE_ENTRY ? rt->context.outer : &rt->context;
     return context && context->defers_conditions;
@@ -70,7 +79,7 @@ static void describe_condition(const struct corort *rt, const struct object *wai
 
 const struct wait_kind CONDITION_WAIT = {.try_end = try_condition, .describe = describe_condition};
 
-/* Its subject is the instruction. */
+/* The subject of this wait is the instruction, which holds both the function and the interval. */
 static int try_poll(struct corort *rt, lua_State *L, struct object *waiter, enum wait wait) {
     const struct instruction *poll = lua_touserdata(L, -1);
     bool wanted = poll->operation == DO_WHEN_EVERY, again = waiter->subject;
@@ -84,7 +93,8 @@ static int try_poll(struct corort *rt, lua_State *L, struct object *waiter, enum
     double period = poll->seconds;
     wait_on(rt, L, waiter, wait, NULL);
     wait_cancel(&waiter->node);
-    if (again) /* with no calls left for this pass, since asking twice at once tells nothing new */
+    /* A repeat is given no more calls in this pass, because a second test at once would tell nothing new. */
+    if (again)
         wait_repeat(&rt->scheduler, &waiter->node, &(struct repeat){period, MOST_CALLS_A_PASS});
     else
         wait_seconds(&rt->scheduler, &waiter->node, time_measure(waiter->node.segment), period);
@@ -98,7 +108,9 @@ static void describe_poll(const struct corort *rt, const struct object *waiter, 
 
 const struct wait_kind POLL_WAIT = {.try_end = try_poll, .describe = describe_poll};
 
-/* The seconds between two questions, or 0 for every frame. */
+/* ---- What scripts call ---- */
+
+/* Reads the options at index 2. Returns the seconds between two tests, or 0 for every frame. */
 static NOINLINE double read_interval(lua_State *L) {
     static const char *const names[] = {"every", NULL};
     double seconds = 0;

@@ -4,7 +4,10 @@
 
 #include <string.h>
 
-enum { SPARE_KEPT_SLOTS = 4 }; /* to work in */
+/* ---- The host stack ---- */
+
+/* The host stack always has this many free slots, for temporary values. */
+enum { SCRATCH_SLOTS = 4 };
 
 void host_stack_open(struct corort *rt, lua_State *L) {
     struct natives *natives = natives_of(rt);
@@ -13,12 +16,12 @@ void host_stack_open(struct corort *rt, lua_State *L) {
     lua_State *host_stack = lua_newthread(L);
     lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
     lua_pop(L, 1);
-    if (!lua_checkstack(host_stack, HOST_STACK_SLOTS + SPARE_KEPT_SLOTS)) vm_raise_memory(L);
+    if (!lua_checkstack(host_stack, HOST_STACK_SLOTS + SCRATCH_SLOTS)) vm_raise_memory(L);
     lua_settop(host_stack, HOST_STACK_SLOTS);
     natives->host_stack = host_stack;
-    for (int place = HOST_STACK_RETAINED; place <= HOST_STACK_LIBRARY; place++) {
+    for (int slot = HOST_STACK_RETAINED; slot <= HOST_STACK_LIBRARY; slot++) {
         lua_newtable(L);
-        host_stack_keep(rt, L, place);
+        host_stack_keep(rt, L, slot);
     }
     host_stack_push(rt, L, HOST_STACK_LIBRARY);
     for (lua_pushnil(L); lua_next(L, -3);) {
@@ -36,8 +39,10 @@ void host_stack_push_from_library(const struct corort *rt, lua_State *L, const c
 }
 
 bool host_stack_reserve(const struct corort *rt, int count) {
-    return lua_checkstack(natives_of(rt)->host_stack, count + SPARE_KEPT_SLOTS);
+    return lua_checkstack(natives_of(rt)->host_stack, count + SCRATCH_SLOTS);
 }
+
+/* ---- Native calls ---- */
 
 void native_call_begin(struct corort *rt, struct native_call *call) {
     struct natives *natives = natives_of(rt);
@@ -87,6 +92,8 @@ void native_call_end_raising(struct corort *rt, lua_State *L, struct native_call
     if (failed) vm_raise_top(L);
 }
 
+/* ---- Callbacks ---- */
+
 struct callbacks *callbacks_make(struct corort *rt, lua_State *L, const corort_spawn_options *options) {
     runtime_reserve(rt, L, 1);
     struct callbacks *callbacks = lua_newuserdatauv(L, sizeof *callbacks, 0);
@@ -119,7 +126,8 @@ void callbacks_drop(struct corort *rt, struct callbacks *callbacks) {
     release_if_over(rt, callbacks);
 }
 
-/* None of these raises. The first two do nothing the second time. */
+/* Calls `on_end`, and then releases the callbacks unless one is running. Does nothing if they have ended.
+ * Never raises. */
 static void callbacks_end(struct corort *rt, struct callbacks *callbacks, corort_state state) {
     if (callbacks->ended) return;
     callbacks->ended = true;
@@ -147,7 +155,7 @@ void callbacks_close(struct corort *rt) {
     struct list *left = &natives_of(rt)->callbacks;
     while (left->next && !list_empty(left)) {
         struct callbacks *newest = CONTAINER_OF(left->prev, struct callbacks, link);
-        newest->running = 0; /* the process is ending from inside it */
+        newest->running = 0; /* A callback can be running only if the process is exiting from inside it. */
         callbacks_drop(rt, newest);
     }
 }

@@ -1,3 +1,6 @@
+/* The yield instructions that scripts use: rt.seconds and the other timed ones, rt.frames, rt.shield,
+ * rt.skippable, and constants such as rt.next_frame. An instruction only describes a wait, which
+ * lua/runtime/waiting.c begins. */
 #include "lua/kinds/kinds.h"
 
 #include "lua/runtime/wait_call.h"

@@ -1,5 +1,8 @@
-/* Waits for a condition: rt.when, rt.when_not, keep_waiting methods and a host's instructions. A condition is
- * asked at once and then once a frame, or at an interval. */
+/* This folder has a module for each thing that a script can make or wait for. The runtime reaches the
+ * modules only through their tables of operations (lua/runtime/kind.h).
+ *
+ * This header declares what the smaller modules offer besides, to each other, the driver, the C API and
+ * the parts. Channels, combinators, tasks, tweens and the host's own kinds have separate headers. */
 #ifndef CORORT_LUA_KINDS_KINDS_H
 #define CORORT_LUA_KINDS_KINDS_H
 
@@ -9,7 +12,12 @@
 #include "scheduler/skip.h"
 #include "work/message.h"
 
-/* As corort_push_instruction. */
+/* The driver adds these to the Lua library. Each is defined in the file that is named after it. */
+extern const struct bindings CONDITION_LIBRARY, INSTRUCTION_LIBRARY, PROMISE_LIBRARY, SKIP_LIBRARY;
+
+/* ---- Conditions (condition.c) ---- */
+
+/* Implements corort_push_instruction. May raise. */
 void *instruction_push_native(struct corort *rt, lua_State *L, const char *name,
                               bool (*keep_waiting)(lua_State *L, void *data), size_t data_size);
 
@@ -18,122 +26,95 @@ static inline bool waits_for_condition(const struct object *waiter) {
            waiter->wait == WAIT_POLL || waiter->wait == WAIT_UNTIL;
 }
 
-extern const struct bindings CONDITION_LIBRARY;
+/* ---- Promises (promise.c) ----
+ *
+ * A script can settle a promise, and so can the host, from any thread. Only the first settlement counts.
+ * What the host gives, a status and values, is called its answer:
+ *
+ *     promise_push_for_host  -->  promise_post  -->  the hub's mail  -->  promise_arrive
+ *     (the runtime's thread)      (any thread)                            (the runtime's thread) */
 
-/* The instructions that scripts make: rt.seconds and its kin, rt.shield, rt.skippable, and the constant ones.
- */
-
-extern const struct bindings INSTRUCTION_LIBRARY;
-
-/* Promises, settled by scripts or, from any thread, by the host. Only the first settlement counts. */
-
-/* The host's end of one. */
+/* The host's end of a promise. The scripts' end is a userdata. */
 struct corort_promise {
     struct post post;
     struct hub *hub;
-    struct list link; /* in the runtime's host_promises */
+    struct list link; /* In the runtime's `host_promises` until promise_answer. */
     uint64_t number;
-    anchor anchor; /* 0 once it has an answer, which a part may give before the host does */
+    anchor anchor; /* The scripts' end. 0 once answered, which a part may do before the host. */
     enum status status;
     struct message *values;
-    atomic_bool unwanted;
+    atomic_bool unwanted; /* The scripts' end is settled. */
 };
 
 struct answer;
-/* Sees an answer just before it settles its promise. The promise is at index 1, and the values follow it. */
+/* Runs just before an answer settles its promise. The promise is at index 1, and the values follow it. */
 typedef void (*answer_fn)(struct corort *rt, lua_State *L, const struct answer *answer);
 
 struct answer {
-    uint64_t number; /* of the promise */
+    uint64_t number; /* The number of the promise. */
     enum status status;
     struct message *values;
-    answer_fn observe; /* may be NULL */
+    answer_fn observe; /* May be NULL. */
 };
 
+/* Pushes the scripts' end of a new promise, and returns the host's end. May raise. */
 struct corort_promise *promise_push_for_host(struct corort *rt, lua_State *L);
-/* Any thread. Takes `values`, and frees the promise sooner or later. False if the runtime is gone. */
+/* Sends the host's answer, from any thread. It takes over `values` and the promise, which are freed now or
+ * later. Returns false if the runtime is gone. */
 bool promise_post(struct corort_promise *promise, enum status status, struct message *values);
-/* Any thread. Whether nothing that the host gives could matter any more. */
+/* Returns true if the promise is settled or the runtime is gone, so that an answer would have no effect.
+ * Any thread may call it. */
 bool promise_is_unwanted(const struct corort_promise *promise);
-/* Pops a promise that nothing waits for or watches, and cancels it unless it is settled. Never raises. */
+/* Pops a promise, and cancels it unless it is settled. Nothing may be waiting for the promise or watching
+ * it. Never raises. */
 void promise_withdraw(lua_State *L);
-/* Settles the scripts' end of a promise that has no answer yet. Never raises. */
+/* Settles the scripts' end of a promise that has had no answer yet. If there is no memory for the values,
+ * the promise is rejected with that error, so that no waiter is stranded. Never raises. */
 void promise_answer(struct corort *rt, lua_State *L, struct corort_promise *promise, struct answer answer);
-/* Gives a promise that came in the mail the host's answer, and frees it. */
+/* Applies the host's answer to a promise that came in the mail, unless a part has answered it already.
+ * Then frees the host's end. */
 void promise_arrive(struct corort *rt, lua_State *L, struct corort_promise *promise, answer_fn observe);
 void promise_free(struct corort_promise *promise);
 
-extern const struct bindings PROMISE_LIBRARY;
+/* ---- Scopes (scope.c) ---- */
 
-/* Scopes, groups and services: owners with no code of their own. An idle one costs nothing in a frame. */
-
-/* The scope at index 1, or NULL if it has ended. Raises if that is no scope. */
+/* Returns the scope at index 1, or NULL if it has ended. Raises if the value is not a scope. */
 struct object *check_scope(struct corort *rt, lua_State *L);
 
-/* Whether the object is the scope, or lies under it. */
+/* Returns whether the object is the scope itself or lies under it. */
 bool object_is_within(const struct object *object, const struct object *scope);
 
-/* The group of that name. Unless `create`, NULL if there is none. May raise. */
+/* Returns the group with that name. If there is none, makes it if `create` is set, and otherwise returns
+ * NULL. May raise. */
 struct object *scope_find_group(struct corort *rt, lua_State *L, const char *name, bool create);
 
-/* Kills the work of a segment, or SEGMENT_ANY, under a scope, but not the caller or its owners. */
+/* Kills the work under a scope that runs in `segment`, or all of it with SEGMENT_ANY. The caller and its
+ * owners are spared. */
 void scope_kill_work(struct corort *rt, lua_State *L, struct object *scope, enum segment segment);
 
-/* The next call that names a group or a service gives it its options, as the first did. */
+/* A group or a service normally takes its options only from the first call that names it. After this
+ * function, each takes them once more, from the next such call. */
 void scopes_forget_options(struct corort *rt);
 
-/* Signals, and the connections and listeners that hang on them. A fire wakes those that wait now, in
- * order, and calls the connections that were there when it began. */
+/* ---- Signals (signal.c) ---- */
 
-/* A new one. `name` may be NULL. May raise. */
+/* Pushes a new signal. `name` may be NULL. May raise. */
 void signal_push(struct corort *rt, lua_State *L, const char *name);
 
-/* Fires the signal at index 1 with all that follows it. May raise. */
+/* Fires the signal at index 1 with all the values above it. May raise. */
 void signal_fire(struct corort *rt, lua_State *L);
 
-/* A Lua function that begins an epoch, and returns its number. Each listener notes the epoch in which it
- * came. */
+/* A Lua function, begin_epoch(), that begins a new epoch and returns its number. Each waiter and
+ * connection notes the epoch in which it began to listen. */
 int signal_begin_epoch(lua_State *L);
-/* A Lua function of an epoch, a scope or nil, a signal and values. Only those that were listening before the
- * epoch began hear the fire. */
+/* A Lua function, fire(epoch, scope, signal, ...). The fire reaches only the waiters and connections that
+ * were listening before the epoch began, and, unless `scope` is nil, only those within the scope. */
 int signal_fire_for_epoch(lua_State *L);
 
-/* scope:skip, which plays a scope's future now, on the timeline that core/skip.h gives it. */
+/* ---- Timers (timer.c) ---- */
 
-extern const struct bindings SKIP_LIBRARY;
-
-/* No job ends during a skip, so skipped time must not decide a race against one. A race is frozen while one
- * entry leads to an unfinished job and another to something that time would end. All that it waits for inside
- * the scope then keeps the time that it has left. Events can still decide it. None of this raises. */
-
-struct id_list {
-    uint64_t *ids;
-    size_t count, capacity;
-};
-
-/* Starts as zero, but for the first two. */
-struct freeze {
-    struct corort *rt;
-    const struct skip *skip;
-    struct id_list reached, frozen;
-    uint64_t race; /* the oldest that was frozen last time, or 0 */
-    bool out_of_memory;
-};
-
-/* Why a skip did not get to the end, in words: what is left, where, and what it waits for. */
-
-struct stopped_skip {
-    const struct corort *rt;
-    struct object *scope;
-    uint64_t frozen_race; /* an id, or 0 */
-    bool out_of_time;
-    double seconds; /* its limit */
-};
-
-/* What the C API needs of timers. */
-
-/* Has the host's callbacks ended with the timer. If the timer was refreshed, those that it had before end
- * now, as cancelled. */
+/* Makes the host's callbacks end when the timer does. If the timer was refreshed, its earlier callbacks
+ * end now, as cancelled. `callbacks` may be NULL. */
 void timer_set_callbacks(struct corort *rt, lua_State *L, struct object *timer, struct callbacks *callbacks);
 
 #endif

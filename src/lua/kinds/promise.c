@@ -1,3 +1,5 @@
+/* Promises: rt.promise, and the promises that a host settles from any thread. A promise is an outcome
+ * without a node, so it has no owner. kinds.h describes how the host's answer reaches it. */
 #include "lua/kinds/kinds.h"
 
 #include "lua/runtime/ending.h"
@@ -7,11 +9,13 @@
 #include "lua/runtime/words.h"
 #include "lua/share/copier.h"
 
+/* This is the userdata of every promise, whether a script or the host made it. */
 struct hosted_promise {
     struct promise promise;
-    struct corort_promise *host; /* until the host's answer has arrived */
+    struct corort_promise *host; /* NULL if a script made the promise, or once it has an answer. */
 };
 
+/* `name` is a stack index, or 0. */
 static void push_promise(struct corort *rt, lua_State *L, int name) {
     struct promise *promise =
         vm_new(&rt->vm, L, TYPE_PROMISE, sizeof(struct hosted_promise), PROMISE_NAME - !name);
@@ -45,7 +49,7 @@ static int rt_promise(lua_State *L) {
     return 1;
 }
 
-/* Settles the promise at index 1 with all that follows it. Returns whether this was the first to. */
+/* Settles the promise at index 1 with all the values above it. Returns false if it was settled already. */
 static bool settle(struct corort *rt, lua_State *L, enum status status) {
     struct promise *promise = lua_touserdata(L, 1);
     if (promise->handle.status != STATUS_RUNNING) return false;
@@ -92,6 +96,8 @@ static int method_reject(lua_State *L) {
 static int method_cancel(lua_State *L) {
     return settle_by_method(L, STATUS_CANCELLED);
 }
+
+/* ---- The host's end ---- */
 
 struct corort_promise *promise_push_for_host(struct corort *rt, lua_State *L) {
     struct hub *hub = rt->vm.hub;
@@ -141,7 +147,6 @@ static int settle_for_host(lua_State *L) {
     return 0;
 }
 
-/* If there is no memory for its values, it is rejected with that error, so that no waiter is stranded. */
 void promise_answer(struct corort *rt, lua_State *L, struct corort_promise *promise, struct answer answer) {
     anchor_push(&rt->anchors, L, promise->anchor);
     if (!vm_pcall(L, settle_for_host, &answer, 1, 0)) {
@@ -162,6 +167,8 @@ void promise_arrive(struct corort *rt, lua_State *L, struct corort_promise *prom
     if (promise->anchor) promise_answer(rt, L, promise, answer);
     promise_free(promise);
 }
+
+/* ---- The library ---- */
 
 static void promises_open(lua_State *L) {
     static const luaL_Reg methods[] = {

@@ -1,3 +1,8 @@
+/* Scopes, groups, services and holds.
+ *
+ * A scope is an owner with no code of its own, and an idle scope costs nothing in a frame. Groups and
+ * services are permanent scopes that are found by name. A group lies under the root, and a service beside
+ * it. */
 #include "lua/kinds/kinds.h"
 #include "lua/runtime/birth.h"
 #include "lua/runtime/ending.h"
@@ -11,7 +16,7 @@
 #include "scheduler/tree.h"
 
 struct permanent_scope {
-    bool takes_options; /* once more, as if it were new */
+    bool takes_options; /* The next call that names the scope sets its options, as if it were new. */
 };
 
 DEFINE_OWN(permanent_scope, permanent_scope_of)
@@ -26,6 +31,8 @@ bool object_is_within(const struct object *object, const struct object *scope) {
     while (node && node != &scope->node) node = node->scope;
     return node;
 }
+
+/* ---- Making scopes ---- */
 
 static struct object *push_scope(lua_State *L, struct options *options, bool unscaled) {
     struct corort *rt = options->rt;
@@ -43,7 +50,7 @@ static void read_unscaled(lua_State *L, int which, const char *name, void *unsca
     *(bool *)unscaled = option_boolean(L, name);
 }
 
-/* Returns whether it is to be unscaled. */
+/* Reads the options at `index`, and returns the value of `unscaled`. */
 static bool read_scope_options(struct options *options, lua_State *L, int index, bool named_already) {
     static const char *const names[] = {COMMON_OPTION_NAMES, "unscaled", NULL};
     bool unscaled = false;
@@ -61,13 +68,16 @@ static int start_scope(lua_State *L, struct options *options) {
 
 DEFINE_STARTERS(scope)
 
+/* ---- Groups and services ---- */
+
 void scopes_forget_options(struct corort *rt) {
     struct node *top = rt->scheduler.top;
     for (struct node *node = top; (node = node_walk(top, node, true));)
         if (node->flags & NODE_PERMANENT) permanent_scope_of(object_of(node))->takes_options = true;
 }
 
-/* For the group or service on top. It stays the same scope, since a module may have kept it. */
+/* Gives new options to the group or service on top, if scopes_forget_options has asked for that. The scope
+ * is changed and not replaced, because a module may have kept it. */
 static void renew_options(struct corort *rt, lua_State *L, enum segment segment, bool unscaled) {
     struct object *scope = object_at(rt, L, -1);
     if (LIKELY(!permanent_scope_of(scope)->takes_options)) return;
@@ -81,12 +91,13 @@ static void renew_options(struct corort *rt, lua_State *L, enum segment segment,
     permanent_scope_of(scope)->takes_options = false;
 }
 
-/* Pushes the scope whose name is at `name`. `table` is the index of its options, if it is new. */
-static void push_permanent(struct corort *rt, lua_State *L, enum kept place, int name, int table) {
+/* Pushes the group or service whose name is at index `name`, and makes it if it is new. `table` is the
+ * index of its options, and `registry` is KEPT_GROUPS or KEPT_SERVICES. */
+static void push_permanent(struct corort *rt, lua_State *L, enum kept registry, int name, int table) {
     struct options options;
-    options_begin_in(&options, rt, place == KEPT_GROUPS ? runtime_root(rt) : object_of(rt->scheduler.top));
+    options_begin_in(&options, rt, registry == KEPT_GROUPS ? runtime_root(rt) : object_of(rt->scheduler.top));
     bool unscaled = read_scope_options(&options, L, table, true);
-    vm_push_kept(&rt->vm, L, place);
+    vm_push_kept(&rt->vm, L, registry);
     lua_pushvalue(L, name);
     if (lua_rawget(L, -2) != LUA_TNIL) {
         renew_options(rt, L, options.origin.segment, unscaled);
@@ -103,10 +114,10 @@ static void push_permanent(struct corort *rt, lua_State *L, enum kept place, int
     list_remove(&scope->node.link);
 }
 
-static int named_scope(lua_State *L, enum kept place) {
+static int named_scope(lua_State *L, enum kept registry) {
     if (lua_type(L, 1) != LUA_TSTRING) vm_raise_type(L, 1, "string");
     lua_settop(L, 2);
-    push_permanent(runtime_check(L), L, place, 1, 2);
+    push_permanent(runtime_check(L), L, registry, 1, 2);
     return 1;
 }
 
@@ -132,6 +143,8 @@ struct object *scope_find_group(struct corort *rt, lua_State *L, const char *nam
     lua_settop(L, top);
     return group;
 }
+
+/* ---- Killing work, and the library ---- */
 
 void scope_kill_work(struct corort *rt, lua_State *L, struct object *scope, enum segment segment) {
     bool tells_parts = scope->node.flags & NODE_PERMANENT;
@@ -196,6 +209,8 @@ static const luaL_Reg SCOPE_FUNCTIONS[] = {{"scope", rt_scope},
 const struct kind SCOPE_KIND = {.name = "scope",
                                 .library = {.functions = SCOPE_FUNCTIONS, .open = open_scopes}};
 
+/* ---- Waiting for a scope to empty ---- */
+
 static int try_scope(struct corort *rt, lua_State *L, struct object *waiter, enum wait wait) {
     struct object *scope = object_at(rt, L, -1);
     return scope && scope_is_busy(&scope->node) ? wait_on(rt, L, waiter, wait, scope_waiters(&scope->node))
@@ -215,8 +230,11 @@ const struct wait_kind SCOPE_WAIT = {
     .subject_is_handle = true,
 };
 
-/* Holds: each pauses a scope, or multiplies its speed, until it ends. A hold's handle keeps that of its
- * scope, and is loose, so a scope that is dropped can go together with its holds. */
+/* ---- Holds ----
+ *
+ * A hold pauses a scope, or multiplies its speed, until the hold ends. The hold's handle keeps the scope's
+ * handle alive, but is loose itself. So a scope that scripts have dropped can be collected together with
+ * its holds. */
 
 static struct clock *own_clock(struct corort *rt, lua_State *L, struct object *scope) {
     struct clock *clock = clock_own(&rt->scheduler, &scope->node);

@@ -1,3 +1,8 @@
+/* Signals and their connections. A connection calls a function at each fire. A listener, which
+ * signal:listen makes, is a connection that sends to a channel instead.
+ *
+ * A fire wakes the nodes that are waiting at that moment, in order, and then calls the connections that
+ * existed when it began. */
 #include "lua/kinds/kinds.h"
 
 #include "lua/kinds/channel.h"
@@ -9,17 +14,18 @@
 #include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"
 
-/* Its user value lists the handles of its connections, and each of those has its function, or the feed
- * of its channel, as its own. So the collector frees a signal that nothing can fire, connections and all. */
+/* A signal's first user value lists the handles of its connections. The user value of each handle is the
+ * connection's function, or the feed of its channel. Nothing is anchored, so the collector frees a signal
+ * that nothing can fire, together with its connections. */
 struct signal {
     struct list waiters;
-    lua_Integer count, count_after_pruning;
-    unsigned firing;
+    lua_Integer count, count_after_pruning; /* The length of the list, which may include ended connections. */
+    unsigned firing; /* How many fires are walking the list. It is pruned only when none is. */
 };
 
 struct listener {
-    bool listens;
-    bool packs; /* it takes all the values of a fire, in a table */
+    bool listens; /* The connection feeds a channel. */
+    bool packs;   /* The channel gets all the values of a fire, in a table. */
 };
 
 DEFINE_OWN(listener, listener_of)
@@ -36,7 +42,8 @@ void signal_push(struct corort *rt, lua_State *L, const char *name) {
     if (name) lua_remove(L, -2);
 }
 
-/* Returns its stack index, or 0 if the signal at `index` has none. */
+/* Pushes the name of the signal at `index`, and returns the stack index of the name. If the signal has no
+ * name, pushes nothing and returns 0. */
 static int push_signal_name(lua_State *L, int index) {
     if (lua_getiuservalue(L, index, SIGNAL_NAME) == LUA_TSTRING) return lua_gettop(L);
     lua_pop(L, 1);
@@ -55,29 +62,32 @@ static int rt_signal(lua_State *L) {
     return 1;
 }
 
+/* ---- Pruning the list of connections ---- */
+
+/* Returns the connection whose handle is on top, or NULL if it has ended. */
 static struct object *live_connection(const struct corort *rt, lua_State *L) {
     struct object *connection = lua_isuserdata(L, -1) ? object_at(rt, L, -1) : NULL;
     return connection && object_is_active(connection) ? connection : NULL;
 }
 
-/* Ends the connection whose handle is on top if it feeds a channel that nothing can reach. No script has such
- * a handle, so none runs. */
-static void end_if_unheard(struct corort *rt, lua_State *L) {
+/* Ends the connection whose handle is on top if it feeds a channel that nothing can reach. This runs no
+ * script, because scripts never get a listener's handle. */
+static void end_if_no_reader(struct corort *rt, lua_State *L) {
     struct object *connection = live_connection(rt, L);
     if (!connection || !listener_of(connection)->listens) return;
     lua_getiuservalue(L, -1, 1);
-    bool heard = feed_has_reader(&rt->vm, L, lua_gettop(L));
+    bool has_reader = feed_has_reader(&rt->vm, L, lua_gettop(L));
     lua_pop(L, 1);
-    if (!heard) object_kill(rt, L, connection);
+    if (!has_reader) object_kill(rt, L, connection);
 }
 
-/* Drops the connections that have ended from the list on top. */
+/* Removes the connections that have ended from the list on top. */
 static void prune(struct corort *rt, lua_State *L, struct signal *signal) {
     if (signal->firing) return;
     lua_Integer kept = 0;
     for (lua_Integer i = 1; i <= signal->count; i++) {
         lua_rawgeti(L, -1, i);
-        end_if_unheard(rt, L);
+        end_if_no_reader(rt, L);
         if (live_connection(rt, L))
             lua_rawseti(L, -2, ++kept);
         else
@@ -90,6 +100,10 @@ static void prune(struct corort *rt, lua_State *L, struct signal *signal) {
     signal->count_after_pruning = kept;
 }
 
+/* ---- Firing ---- */
+
+/* Sends the values of a fire to the channel of the feed at index 1. A channel cannot carry nil, so true is
+ * sent instead. */
 static int feed_listener(lua_State *L) {
     struct corort *rt = vm_take_context(L);
     if (!feed_follow(&rt->vm, L, 1)) return 0;
@@ -108,6 +122,8 @@ static int feed_listener(lua_State *L) {
     return 0;
 }
 
+/* Calls the connection whose handle is on top, with the values from index 2 on. A paused connection misses
+ * the fire, unless it is a listener. */
 static void call_connection(struct corort *rt, lua_State *L, struct object *connection, int values) {
     lua_getiuservalue(L, -1, 1);
     bool listens = listener_of(connection)->listens;
@@ -123,21 +139,24 @@ static void call_connection(struct corort *rt, lua_State *L, struct object *conn
     object_unpin(rt, connection);
 }
 
-/* Whom a fire reaches. */
+/* An audience limits which waiters and connections a fire reaches. */
 struct audience {
-    const struct object *scope; /* NULL: any */
+    const struct object *scope; /* NULL means any scope. */
     bool has_epoch;
-    uint32_t epoch; /* those who began to listen in this epoch or a later one do not hear it */
+    uint32_t epoch; /* Whatever began to listen in this epoch or later is left out. */
 };
 
-static bool hears(const struct corort *rt, const struct audience *audience, const struct object *listener) {
+/* Epochs are compared by their distance from the audience's epoch, because the numbers wrap around. */
+static bool is_in_audience(const struct corort *rt, const struct audience *audience,
+                           const struct object *listener) {
     if (audience->has_epoch &&
         listener->listening_since - audience->epoch <= rt->signal_epoch - audience->epoch)
         return false;
     return !audience->scope || object_is_within(listener, audience->scope);
 }
 
-/* Those that connect meanwhile wait for the next fire. */
+/* Calls the connections of the signal at index 1. A connection that is made meanwhile is not called until
+ * the next fire. `audience` may be NULL. */
 static NOINLINE void call_connections(struct corort *rt, lua_State *L, struct signal *signal, int values,
                                       const struct audience *audience) {
     bool any_ended = false;
@@ -145,9 +164,9 @@ static NOINLINE void call_connections(struct corort *rt, lua_State *L, struct si
     signal->firing++;
     for (lua_Integer i = 1, count = signal->count; i <= count; i++) {
         lua_rawgeti(L, -1, i);
-        end_if_unheard(rt, L);
+        end_if_no_reader(rt, L);
         struct object *connection = live_connection(rt, L);
-        if (connection && (!audience || hears(rt, audience, connection)))
+        if (connection && (!audience || is_in_audience(rt, audience, connection)))
             call_connection(rt, L, connection, values);
         any_ended |= !connection;
         lua_pop(L, 1);
@@ -181,7 +200,8 @@ static FLATTEN int method_fire(lua_State *L) {
     return 0;
 }
 
-/* For the scope or nil at index 1, the signal at index 2, and the values after that. */
+/* Fires the signal at index 2 with the values above it, but only for the audience. The scope of the
+ * audience, or nil, is at index 1. */
 static void fire_for(struct corort *rt, lua_State *L, struct audience audience) {
     struct signal *signal = vm_check_type(&rt->vm, L, 2, TYPE_SIGNAL);
     int values = lua_gettop(L) - 2;
@@ -195,7 +215,7 @@ static void fire_for(struct corort *rt, lua_State *L, struct audience audience) 
     for (struct list *link = signal->waiters.next, *next; link != &signal->waiters; link = next) {
         next = link->next;
         struct object *waiter = object_of(node_of_link(link));
-        if (!hears(rt, &audience, waiter)) continue;
+        if (!is_in_audience(rt, &audience, waiter)) continue;
         if (UNLIKELY(rt->trace.hook)) cause_give(rt, &waiter->node, cause_now("fire"));
         wait_answer(rt, L, waiter, pack);
     }
@@ -224,7 +244,10 @@ int signal_fire_for_epoch(lua_State *L) {
     return 0;
 }
 
-/* Pushes the handle that ties the function or feed at `receiver` to the signal at `index`. */
+/* ---- Connecting ---- */
+
+/* Connects the function or feed at `receiver` to the signal at `index`, and pushes the handle. Returns
+ * NULL if the connection is born cancelled. */
 static struct object *push_connection(lua_State *L, struct options *options, int index, int receiver) {
     struct corort *rt = options->rt;
     struct signal *signal = lua_touserdata(L, index);
@@ -237,7 +260,8 @@ static struct object *push_connection(lua_State *L, struct options *options, int
     }
     if (signal->count > 2 * signal->count_after_pruning) prune(rt, L, signal);
     options_find_owner_again(options, L);
-    lua_pushboolean(L, false); /* the slot first, since making it may fail */
+    /* Growing the list may fail, so the slot is made before the connection is. */
+    lua_pushboolean(L, false);
     lua_rawseti(L, -2, signal->count + 1);
     struct object *connection =
         object_create(rt, L, &options->origin, NODE_CONNECTION, HANDLE_TYPE(NODE_CONNECTION), 0);
@@ -304,7 +328,11 @@ static void connection_close(struct corort *rt, lua_State *L, struct object *con
     lua_pop(L, 2);
 }
 
-/* Only a script that kept Lua's own coroutine.close, from before the runtime came, can bring this about. */
+/* ---- The library and the kind ---- */
+
+/* This is the signal's finalizer. A waiter keeps its signal alive, so there can be waiters here only if a
+ * script has closed a task's coroutine with Lua's own coroutine.close, which it kept from before the
+ * runtime was made. */
 static int drop_waiters(lua_State *L) {
     const struct vm *vm = vm_of(L);
     if (vm->closed || vm_type(vm, L, 1) != TYPE_SIGNAL) return 0;
@@ -336,6 +364,8 @@ const struct kind CONNECTION_KIND = {
     .end = connection_close,
     .lasts_as_its_handle = true,
 };
+
+/* ---- Waiting for a signal ---- */
 
 static struct list *waiters_of_signal(const struct corort *rt, void *signal, enum type type) {
     (void)rt, (void)type;

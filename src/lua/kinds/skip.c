@@ -1,3 +1,6 @@
+/* scope:skip, which plays a scope's future now. The scope moves to a timeline of its own
+ * (scheduler/skip.h), and this file runs frames on it until the scope's work is done, nothing can move, or
+ * the time limit is reached. */
 #include "scheduler/skip.h"
 #include "base/defaults.h"
 #include "lua/kinds/combinator.h"
@@ -14,8 +17,32 @@
 #include <math.h>
 #include <string.h>
 
+/* ---- Freezing races ----
+ *
+ * No job ends during a skip, so skipped time must not decide a race against a job. A race is frozen while
+ * one of its entries leads to an unfinished job and another leads to something that time would end.
+ * Everything that the race waits for inside the scope then keeps the time that it has left. Events can
+ * still decide the race. Nothing in this section raises. */
+
+struct id_list {
+    uint64_t *ids;
+    size_t count, capacity;
+};
+
+/* All fields but `rt` and `skip` start as zero. */
+struct freeze {
+    struct corort *rt;
+    const struct skip *skip;
+    struct id_list reached; /* The nodes that follow_waits has visited. They have NODE_MARKED. */
+    struct id_list frozen;  /* The nodes whose clocks are paused by the freeze. */
+    uint64_t race;          /* The id of the oldest race that the last freeze_races froze, or 0. */
+    bool out_of_memory;
+};
+
+/* What a chain of waits leads to. */
 struct findings {
-    bool job, time;
+    bool job;  /* An unfinished job. */
+    bool time; /* A node that skipped time would move. */
 };
 
 static bool add_id(struct freeze *freeze, struct id_list *list, const struct node *node) {
@@ -31,11 +58,12 @@ static bool add_id(struct freeze *freeze, struct id_list *list, const struct nod
     return true;
 }
 
-static struct node *node_at(const struct freeze *freeze, const struct id_list *list, size_t place) {
-    return node_find(&freeze->rt->scheduler, list->ids[place]);
+static struct node *node_at(const struct freeze *freeze, const struct id_list *list, size_t index) {
+    return node_find(&freeze->rt->scheduler, list->ids[index]);
 }
 
-/* Whether it waits for time, frames or a condition, or is a timer or tween, and its clock runs. */
+/* Returns whether the object's clock runs, and the object is a timer or a tween or waits for time, frames
+ * or a condition. */
 static bool object_is_moved_by_time(const struct object *object) {
     const struct node *node = &object->node;
     if (clock_is_paused(node->clock) || (node->place != PLACE_ASLEEP && node->place != PLACE_QUEUE))
@@ -61,7 +89,7 @@ static void reach_what_it_waits_for(struct freeze *freeze, struct object *object
     struct object *target = wait_target(freeze->rt, object);
     struct node *top = &object->node;
     if (kind->next_part) {
-        for (struct node *part = NULL; (part = kind->next_part(object, part));) reach(freeze, part);
+        for (struct node *entry = NULL; (entry = kind->next_part(object, entry));) reach(freeze, entry);
     } else if (target) {
         reach(freeze, &target->node);
     } else if (depends_on_what_it_owns(object)) {
@@ -70,7 +98,8 @@ static void reach_what_it_waits_for(struct freeze *freeze, struct object *object
     }
 }
 
-/* Follows the waits from a node. With `freezing`, lists what time would move among those that it comes to. */
+/* Visits everything that `start` waits for, directly or not. With `freezing`, adds the visited nodes that
+ * time would move to the frozen list. */
 static struct findings follow_waits(struct freeze *freeze, struct node *start, bool freezing) {
     struct findings found = {0};
     reach(freeze, start);
@@ -110,7 +139,7 @@ static void thaw(struct freeze *freeze) {
     freeze->frozen.count = 0;
 }
 
-/* Thaws, and freezes what must stand still now. False without memory. */
+/* Thaws what was frozen, and then freezes what must stand still now. Returns false if there is no memory. */
 static bool freeze_races(struct freeze *freeze) {
     struct scheduler *scheduler = &freeze->rt->scheduler;
     struct node *scope = freeze->skip->scope;
@@ -136,34 +165,49 @@ static bool freeze_races(struct freeze *freeze) {
     return !freeze->out_of_memory;
 }
 
-/* Thaws, and frees the lists. */
 static void freeze_close(struct freeze *freeze) {
     thaw(freeze);
     heap_free(freeze->rt->vm.heap, freeze->reached.ids, freeze->reached.capacity * sizeof(uint64_t));
     heap_free(freeze->rt->vm.heap, freeze->frozen.ids, freeze->frozen.capacity * sizeof(uint64_t));
 }
 
+/* ---- Explaining a skip that did not finish ----
+ *
+ * The message says what work is left, where it is, and what it waits for. */
+
 enum { MOST_CAUSES_SHOWN = 3 };
 
+struct stopped_skip {
+    const struct corort *rt;
+    struct object *scope;
+    uint64_t frozen_race; /* An id, or 0. */
+    bool out_of_time;
+    double seconds; /* The time limit of the skip. */
+};
+
+/* Returns whether the node is unfinished work that a skip should have ended. */
 static bool is_left_over(const struct node *node) {
     return kind_is(node->kind, IS_SKIPPED) && !kind_is(node->kind, IS_HIDDEN) && node_is_active(node) &&
            !(node->flags & NODE_ENDLESS);
 }
 
-static bool only_passes_blame_on(const struct stopped_skip *skip, const struct object *waiter) {
+/* Returns whether the waiter waits for other unfinished work in the scope. The message then names that
+ * work instead. */
+static bool waits_for_left_over(const struct stopped_skip *skip, const struct object *waiter) {
     const struct object *target = wait_target(skip->rt, waiter);
     return target && is_left_over(&target->node) && object_is_within(target, skip->scope);
 }
 
 static bool has_a_wait_of_its_own(const struct stopped_skip *skip, const struct object *object) {
     const struct kind *kind = kind_of(skip->rt, object);
-    if (!kind->next_part) return !only_passes_blame_on(skip, object);
-    for (struct node *part = NULL; (part = kind->next_part(object, part));)
-        if (node_is_active(part) && !only_passes_blame_on(skip, object_of(part))) return true;
+    if (!kind->next_part) return !waits_for_left_over(skip, object);
+    for (struct node *entry = NULL; (entry = kind->next_part(object, entry));)
+        if (node_is_active(entry) && !waits_for_left_over(skip, object_of(entry))) return true;
     return false;
 }
 
-/* One that time would move, when time did not run out, was frozen by a race. */
+/* If the skip did not run out of time, an object that time would move must have been frozen by a race. The
+ * race is then the cause, and the object is not. */
 static bool is_a_cause(const struct stopped_skip *skip, const struct object *object) {
     if (clock_is_paused(object->node.clock) || node_id(&object->node) == skip->frozen_race) return true;
     return has_a_wait_of_its_own(skip, object) && (skip->out_of_time || !object_is_moved_by_time(object));
@@ -202,10 +246,11 @@ static void add_cause(const struct stopped_skip *skip, luaL_Buffer *text, const 
     luaL_addvalue(text);
 }
 
-/* Returns how many there are. */
+/* Describes the oldest few causes, and returns how many there are in all. With `any_will_do`, all
+ * unfinished work counts as a cause. */
 static lua_Integer add_causes(const struct stopped_skip *skip, luaL_Buffer *text, bool any_will_do) {
     struct node *scope = &skip->scope->node;
-    const struct object *oldest[MOST_CAUSES_SHOWN] = {0}; /* the walk meets them last */
+    const struct object *oldest[MOST_CAUSES_SHOWN] = {0}; /* The walk meets the oldest last. */
     lua_Integer count = 0;
     for (struct node *node = scope; (node = node_walk(scope, node, true));)
         if (is_left_over(node) && (any_will_do || is_a_cause(skip, object_of(node))))
@@ -221,7 +266,7 @@ static lua_Integer add_causes(const struct stopped_skip *skip, luaL_Buffer *text
     return count;
 }
 
-/* For vm_pcall, with a struct stopped_skip. Returns the text. */
+/* Returns the message. It is called through vm_pcall, with a struct stopped_skip as its context. */
 static int explain_skip(lua_State *L) {
     const struct stopped_skip *skip = vm_take_context(L);
     char opening[WHERE_SIZE] = "";
@@ -240,12 +285,15 @@ static int explain_skip(lua_State *L) {
     return 1;
 }
 
+/* ---- Running a skip ---- */
+
 struct skip_options {
     double seconds;
     bool paused;
 };
 
-/* Each turn that is under way counts, whoever's turn it has led to since. */
+/* Raises if the scope's own code has called the skip. Turns nest, so every turn that is under way is
+ * checked, and not only the innermost. */
 static void check_outside(struct corort *rt, lua_State *L, const struct object *scope) {
     for (const struct context *turn = &rt->context; turn->outer; turn = turn->outer)
         if (object_is_within(turn->self, scope))
@@ -255,14 +303,15 @@ static void check_outside(struct corort *rt, lua_State *L, const struct object *
 static int end_skippable_waits(lua_State *L) {
     struct node *scope = vm_take_context(L);
     struct corort *rt = vm_find(L)->runtime;
-    /* The walk meets the newest first, and the oldest is to go on first. */
+    /* The oldest waiter must go on first, but the walk meets it last, so the waiters are listed first. */
     lua_newtable(L);
     lua_Integer count = 0;
     for (struct node *node = scope; (node = node_walk(scope, node, true));) {
         const struct object *object = object_of(node);
         if (!(object->traits & TRAIT_SKIPPABLE) || !node_is_active(node) || clock_is_paused(node->clock))
             continue;
-        if (object->wait >= WAIT_VALUES || object->traits & TRAIT_CLAIM) continue; /* it has its answer */
+        /* A waiter that already has its results or a claim keeps them. */
+        if (object->wait >= WAIT_VALUES || object->traits & TRAIT_CLAIM) continue;
         lua_pushlightuserdata(L, node);
         lua_rawseti(L, -2, ++count);
     }
@@ -273,7 +322,7 @@ static int end_skippable_waits(lua_State *L) {
     return 0;
 }
 
-/* Time also passes between fixed steps, so a race that began in one is frozen before the next. */
+/* Time also passes between fixed steps, so a race that began in one step is frozen before the next step. */
 static void play_frame(struct corort *rt, lua_State *L, struct skip *skip, struct freeze *freeze) {
     timeline_begin_frame(&rt->scheduler, &skip->timeline, SKIP_DT);
     while (timeline_upcoming(&skip->timeline) == SEGMENT_FIXED) {
@@ -283,7 +332,7 @@ static void play_frame(struct corort *rt, lua_State *L, struct skip *skip, struc
     run_passes(rt, L, &skip->timeline, SEGMENT_COUNT);
 }
 
-/* Pushes the results of skip and returns their number, or pushes an error and returns 0. */
+/* Pushes the results of scope:skip and returns their number, or pushes an error and returns 0. */
 static int play(struct corort *rt, lua_State *L, struct skip *skip, double seconds) {
     struct freeze freeze = {.rt = rt, .skip = skip};
     double frames = ceil(seconds / SKIP_DT - 1e-6);
@@ -302,13 +351,13 @@ static int play(struct corort *rt, lua_State *L, struct skip *skip, double secon
     return vm_pcall(L, explain_skip, &stopped, 0, 1) ? 2 : 0;
 }
 
-/* Returns as `play`. */
+/* Pushes and returns what play does. */
 static int skip_scope(struct corort *rt, lua_State *L, struct node *scope, struct skip_options options) {
     if (!vm_pcall(L, end_skippable_waits, scope, 0, 0)) return 0;
     struct skip skip;
     skip_begin(&rt->scheduler, &skip, scope);
     if (options.paused) clock_ignore_pause(&rt->scheduler, scope->clock);
-    /* Again, for the waits that were paused. */
+    /* The first call left out the waits that were paused, so it is repeated now that they are not. */
     bool ready = !options.paused || vm_pcall(L, end_skippable_waits, scope, 0, 0);
     int results = ready ? play(rt, L, &skip, options.seconds) : 0;
     skip_end(&rt->scheduler, &skip);

@@ -1,4 +1,5 @@
-/* Timers: rt.after and rt.every. They have no coroutine. */
+/* Timers: rt.after and rt.every. A timer has no coroutine. It sleeps until its deadline, and then calls
+ * its function in a turn of its own. The function and its arguments are packed in the timer's `body`. */
 #include "lua/kinds/kinds.h"
 
 #include "lua/runtime/birth.h"
@@ -14,26 +15,29 @@
 
 #define TYPE_TIMER HANDLE_TYPE(NODE_TIMER)
 
-/* Progress outlasts the object, so the handle has the length. */
+/* The handle keeps these numbers, because timer:progress still works after the object is freed. */
 struct timer_handle {
     struct handle handle;
-    double length;
-    double gone; /* when it was cancelled */
+    double length;  /* The delay or the period, in seconds. */
+    double elapsed; /* The seconds that had passed when the timer was cancelled. */
 };
 
 struct timer {
-    struct timer_handle *handle; /* which is kept until the timer is settled */
-    flicks began;                /* only for one whose deadline never comes */
-    anchor callbacks;            /* the host's, if it started the timer */
-    uint8_t calls;               /* in this pass */
-    uint8_t pack;                /* of its call */
-    bool calling;                /* its function is running */
-    bool restarted;              /* in that call, so it is waiting already */
+    struct timer_handle *handle; /* Valid until the timer is settled. */
+    flicks began;                /* When the countdown began. Set only if the timer is never due. */
+    anchor callbacks;            /* The host's callbacks, if the host started the timer. */
+    uint8_t calls;               /* How often the function has been called in this pass. */
+    uint8_t pack;                /* The enum pack of the function and its arguments. */
+    bool calling;                /* The function is running. */
+    bool restarted;              /* The running call has restarted the timer, so it is waiting already. */
 };
 
 DEFINE_OWN(timer, timer_of)
 
+/* The address of this is rt.stop, which the function of a repeating timer returns to end it. */
 static const char STOP = 0;
+
+/* ---- Counting down and calling ---- */
 
 static double at_least_zero(double seconds) {
     return seconds > 0 ? seconds : 0;
@@ -43,7 +47,7 @@ static bool is_repeating(const struct object *timer) {
     return timer->node.flags & NODE_ENDLESS;
 }
 
-static bool never_comes(const struct object *timer) {
+static bool is_never_due(const struct object *timer) {
     return timer->node.deadline >= FLICKS_NEVER;
 }
 
@@ -51,11 +55,11 @@ static ALWAYS_INLINE flicks timer_now(const struct object *timer) {
     return clock_now(timer->node.clock, time_measure(timer->node.segment));
 }
 
-static ALWAYS_INLINE void count_down(struct corort *rt, struct object *timer, double length) {
+static ALWAYS_INLINE void start_countdown(struct corort *rt, struct object *timer, double length) {
     timer_of(timer)->handle->length = length;
     timer_of(timer)->calls = 0;
     wait_seconds(&rt->scheduler, &timer->node, time_measure(timer->node.segment), length);
-    if (UNLIKELY(never_comes(timer))) timer_of(timer)->began = timer_now(timer);
+    if (UNLIKELY(is_never_due(timer))) timer_of(timer)->began = timer_now(timer);
 }
 
 static void make_due(struct object *timer) {
@@ -63,11 +67,11 @@ static void make_due(struct object *timer) {
     timer->node.deadline = timer_now(timer);
 }
 
-static void count_afresh(struct corort *rt, struct object *timer, double length) {
+static void restart_countdown(struct corort *rt, struct object *timer, double length) {
     make_due(timer);
     timer->since = object_stamp(timer);
     timer_of(timer)->restarted = timer_of(timer)->calling;
-    count_down(rt, timer, length);
+    start_countdown(rt, timer, length);
 }
 
 static void repeat_later(struct corort *rt, struct object *timer) {
@@ -77,6 +81,7 @@ static void repeat_later(struct corort *rt, struct object *timer) {
     timer_of(timer)->calls = repeat.calls;
 }
 
+/* Calls the timer's function, and then ends the timer or sets its next deadline. */
 static int call_timer(lua_State *L) {
     struct corort *rt = vm_take_context(L);
     struct object *timer = rt->context.self;
@@ -122,7 +127,7 @@ static void timer_run_in_pass(struct corort *rt, lua_State *L, struct object *ti
     timer_run(rt, L, timer);
 }
 
-/* Negative if the call is overdue. */
+/* Returns a negative number if the next call is overdue. */
 static ALWAYS_INLINE double seconds_to_call(const struct object *timer) {
     const struct timer *own = timer_of(timer);
     double left = flicks_to_seconds(timer->node.deadline - timer_now(timer));
@@ -131,11 +136,11 @@ static ALWAYS_INLINE double seconds_to_call(const struct object *timer) {
 
 static double time_to_call(const struct corort *rt, const struct object *timer) {
     (void)rt;
-    return never_comes(timer) ? INFINITY : at_least_zero(seconds_to_call(timer));
+    return is_never_due(timer) ? INFINITY : at_least_zero(seconds_to_call(timer));
 }
 
-static ALWAYS_INLINE double seconds_gone(const struct object *timer) {
-    if (never_comes(timer)) return flicks_to_seconds(timer_now(timer) - timer_of(timer)->began);
+static ALWAYS_INLINE double seconds_elapsed(const struct object *timer) {
+    if (is_never_due(timer)) return flicks_to_seconds(timer_now(timer) - timer_of(timer)->began);
     return at_least_zero(timer_of(timer)->handle->length - at_least_zero(seconds_to_call(timer)));
 }
 
@@ -150,11 +155,13 @@ void timer_set_callbacks(struct corort *rt, lua_State *L, struct object *timer, 
 }
 
 static void end_timer(struct corort *rt, lua_State *L, struct object *timer) {
-    if (timer->node.status == STATUS_CANCELLED) timer_of(timer)->handle->gone = seconds_gone(timer);
+    if (timer->node.status == STATUS_CANCELLED) timer_of(timer)->handle->elapsed = seconds_elapsed(timer);
     if (UNLIKELY(timer_of(timer)->callbacks)) timer_set_callbacks(rt, L, timer, NULL);
 }
 
-/* The timer at index 1, or NULL if it has ended. */
+/* ---- The handle's methods ---- */
+
+/* Returns the timer at index 1, or NULL if it has ended. */
 static struct object *check_timer(struct corort *rt, lua_State *L) {
     struct object *timer = object_of_handle(rt, vm_check_type(&rt->vm, L, 1, TYPE_TIMER));
     return timer && object_is_active(timer) ? timer : NULL;
@@ -168,9 +175,9 @@ static int timer_progress(lua_State *L) {
     if (status == STATUS_DONE || status == STATUS_FAILED)
         lua_pushnumber(L, handle->length);
     else if (timer && !(timer->node.flags & NODE_SETTLED))
-        lua_pushnumber(L, seconds_gone(timer));
+        lua_pushnumber(L, seconds_elapsed(timer));
     else
-        lua_pushnumber(L, handle->gone);
+        lua_pushnumber(L, handle->elapsed);
     lua_pushnumber(L, handle->length);
     return 2;
 }
@@ -180,7 +187,7 @@ static int timer_restart(lua_State *L) {
     struct object *timer = check_timer(rt, L);
     struct timer_handle *handle = lua_touserdata(L, 1);
     double length = lua_isnoneornil(L, 2) ? handle->length : at_least_zero(check_seconds(L, 2));
-    if (timer) count_afresh(rt, timer, length);
+    if (timer) restart_countdown(rt, timer, length);
     lua_pushboolean(L, timer != NULL);
     return 1;
 }
@@ -192,19 +199,21 @@ static int timer_finish(lua_State *L) {
     turn_check_depth(rt, L, "finish");
     timer_of(timer)->calling = true;
     if (is_repeating(timer))
-        count_afresh(rt, timer, timer_of(timer)->handle->length);
+        restart_countdown(rt, timer, timer_of(timer)->handle->length);
     else
         make_due(timer);
     timer_run(rt, L, timer);
     return 0;
 }
 
+/* ---- Starting ---- */
+
 static bool has_a_period(double length) {
     return length > 0 && flicks_from_seconds(length) < FLICKS_NEVER;
 }
 
-/* Gives the call on top to the timer that has the key, and pushes its handle. False if there is no such
- * timer, or if it has no next call to keep. */
+/* Gives the packed call on top to the timer that has the same key, and pushes its handle. That timer keeps
+ * the time of its next call. Returns false if no matching timer has a next call to keep. */
 static NOINLINE bool refresh_timer(lua_State *L, const struct options *options, bool repeats, double length,
                                    enum pack pack) {
     struct corort *rt = options->rt;
@@ -214,7 +223,7 @@ static NOINLINE bool refresh_timer(lua_State *L, const struct options *options, 
         is_repeating(timer) != repeats || timer->node.segment != options->origin.segment)
         return false;
     struct timer *own = timer_of(timer);
-    if (never_comes(timer) || (own->calling && !repeats)) return false;
+    if (is_never_due(timer) || (own->calling && !repeats)) return false;
     if (length != own->handle->length && !(has_a_period(length) && has_a_period(own->handle->length)))
         return false;
     anchor_set(&rt->anchors, L, timer->body);
@@ -231,7 +240,7 @@ static void read_refresh(lua_State *L, int which, const char *name, void *refres
     *(enum refresh *)refresh = option_boolean(L, name) ? REFRESH_ALWAYS : REFRESH_NEVER;
 }
 
-/* A function and its arguments, packed. */
+/* Pushes the function at `first` and its arguments as one packed value. */
 static enum pack push_call(lua_State *L, int first, int last) {
     if (first < last) vm_need_stack(L, last + LUA_MINSTACK);
     for (int index = first; index <= last; index++) lua_pushvalue(L, index);
@@ -261,7 +270,7 @@ static int start_timer(lua_State *L, struct options *options, bool repeats) {
     timer->body = anchor_add(&rt->anchors, L);
     if (repeats) timer->node.flags |= NODE_ENDLESS;
     *timer_of(timer) = (struct timer){.handle = handle, .pack = pack};
-    count_down(rt, timer, length);
+    start_countdown(rt, timer, length);
     object_take_key(rt, L, &options->origin, timer);
     return 1;
 }

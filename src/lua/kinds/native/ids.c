@@ -1,3 +1,5 @@
+/* Finding the Lua value that a host's id names, and retaining values under ids. The retained values are
+ * kept in tables on the host stack. */
 #include "lua/kinds/native/native.h"
 
 #include "lua/kinds/host.h"
@@ -6,12 +8,11 @@
 static const uint64_t FIRST_VALUE_ID = (uint64_t)1 << 62;
 _Static_assert(32 + NODE_GENERATION_BITS < 62, "no node has the id of a value");
 
-/* Where Lua's integers are too narrow for an id, its low half finds a table in which its high half is the
- * key.
- */
+/* If Lua's integers are too narrow for an id, the tables have two levels: table[low half][high half]. */
 enum { IDS_ARE_SPLIT = sizeof(lua_Integer) < sizeof(corort_task) };
 
-/* Pushes on the host stack what one of its tables has under the id, and returns the type. */
+/* Looks up the id in one of the tables on the host stack. Pushes the value on the host stack, and returns
+ * its type. */
 static int get_by_id(lua_State *host_stack, enum host_stack_slot table, corort_task id) {
     int type = lua_rawgeti(host_stack, table, (lua_Integer)id);
     if (!IDS_ARE_SPLIT || type == LUA_TNIL) return type;
@@ -20,7 +21,8 @@ static int get_by_id(lua_State *host_stack, enum host_stack_slot table, corort_t
     return type;
 }
 
-/* Pops a value, and the table below it. It allocates only for an id that is not there. */
+/* Stores the value on top under the id in the table below it, and pops both. It allocates only if the id
+ * is new to the table. */
 static void set_by_id(lua_State *L, corort_task id) {
     int table = lua_gettop(L) - 1;
     if (IDS_ARE_SPLIT) {
@@ -86,7 +88,7 @@ bool id_push_to_wait(struct corort *rt, lua_State *L, corort_task id) {
     return true;
 }
 
-/* One that was born cancelled never had a node. */
+/* A handle that was born cancelled never had a node, so it gets a new id like any other value. */
 corort_task id_for_value(struct corort *rt, lua_State *L) {
     enum type type = vm_type(&rt->vm, L, -1);
     corort_task id = type_is_handle(type) || type == TYPE_SCOPE ? handle_id(lua_touserdata(L, -1)) : 0;

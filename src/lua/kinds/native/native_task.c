@@ -1,3 +1,5 @@
+/* Native tasks: the turn of a task that is a function of the host. It follows the turn of a Lua task
+ * (task/resume.c), with a call of the function where that has a resume. */
 #include "lua/kinds/native/native.h"
 
 #include "lua/kinds/host.h"
@@ -13,7 +15,8 @@
 
 #include <stdio.h>
 
-/* Beside the ways in which a turn ends: the turn goes on with another call of the task's function. */
+/* Most functions here return what happens next: a TURN_ constant if the turn is over, or CALL_AGAIN if the
+ * task's function is to be called again in this turn. */
 enum { CALL_AGAIN = 0 };
 
 struct object *native_task_make(struct corort *rt, lua_State *L, const struct origin *origin,
@@ -25,21 +28,20 @@ struct object *native_task_make(struct corort *rt, lua_State *L, const struct or
     return object;
 }
 
-struct native_question {
+struct wait_step {
     struct corort *rt;
     struct object *task;
-    const corort_wait *wait; /* to begin; NULL: go on with the present one */
+    const corort_wait *wait; /* The wait to begin, or NULL to go on with the current wait. */
     int results;
 };
 
-static int answer_native(lua_State *L) {
-    struct native_question *question = vm_take_context(L);
-    struct corort *rt = question->rt;
-    struct object *task = question->task;
+static int step_wait_protected(lua_State *L) {
+    struct wait_step *step = vm_take_context(L);
+    struct corort *rt = step->rt;
+    struct object *task = step->task;
     if (guard_must_stop(&rt->vm.guard)) guard_stop(&rt->vm.guard, L);
-    int results =
-        question->wait ? native_wait_begin(rt, L, task, *question->wait) : wait_continue(rt, L, task);
-    question->results = wait_raise_if_ended_badly(rt, L, task, results);
+    int results = step->wait ? native_wait_begin(rt, L, task, *step->wait) : wait_continue(rt, L, task);
+    step->results = wait_raise_if_ended_badly(rt, L, task, results);
     if (results <= 0) return 0;
     if (!host_stack_reserve(rt, results)) vm_raise_memory(L);
     return results;
@@ -50,17 +52,19 @@ static int fail_with_top(struct corort *rt, lua_State *L, struct object *task) {
     return TURN_FAILED;
 }
 
-static NOINLINE int ask_for_native(struct corort *rt, lua_State *L, struct native_call *call,
-                                   const corort_wait *wait) {
+/* Begins `wait`, or goes on with the current wait if it is NULL. If the wait is over, its results go to
+ * the call, and so does an error that the task catches. */
+static NOINLINE int step_wait(struct corort *rt, lua_State *L, struct native_call *call,
+                              const corort_wait *wait) {
     struct object *task = call->self;
-    struct native_question question = {rt, task, wait, 0};
-    bool answered = vm_pcall(L, answer_native, &question, 0, LUA_MULTRET);
-    if (answered && question.results == STILL_WAITING) return TURN_WAITS;
+    struct wait_step step = {rt, task, wait, 0};
+    bool succeeded = vm_pcall(L, step_wait_protected, &step, 0, LUA_MULTRET);
+    if (succeeded && step.results == STILL_WAITING) return TURN_WAITS;
 
     bool catches = task->traits & TRAIT_RAISES;
     task->traits &= (uint8_t)~TRAIT_RAISES;
-    if (answered) {
-        native_call_give(rt, L, call, question.results);
+    if (succeeded) {
+        native_call_give(rt, L, call, step.results);
         return object_is_killed(task) ? TURN_WAITS : CALL_AGAIN;
     }
     wait_cancel(&task->node);
@@ -72,11 +76,12 @@ static NOINLINE int ask_for_native(struct corort *rt, lua_State *L, struct nativ
     return CALL_AGAIN;
 }
 
-/* Acts on what the task has returned. A wait that is over at once asks the guard, since it may be a loop. */
-static NOINLINE int obey(struct corort *rt, lua_State *L, struct native_call *call, corort_wait wait) {
+/* Acts on the wait that the task's function has returned. If the wait is over at once the guard is
+ * checked, because the task may be in an endless loop. */
+static NOINLINE int after_call(struct corort *rt, lua_State *L, struct native_call *call, corort_wait wait) {
     struct object *task = call->self;
     if (native_call_take_error(rt, L, call)) return fail_with_top(rt, L, task);
-    if (guard_is_tripped(&rt->vm.guard)) { /* in a call of the API */
+    if (guard_is_tripped(&rt->vm.guard)) { /* The guard stopped a script in an API call that the task made. */
         lua_pushboolean(L, false);
         return fail_with_top(rt, L, task);
     }
@@ -87,7 +92,7 @@ static NOINLINE int obey(struct corort *rt, lua_State *L, struct native_call *ca
     if (results == STILL_WAITING) return TURN_WAITS;
     if (results == 0 && !guard_must_stop(&rt->vm.guard)) return CALL_AGAIN;
     if (wait.flags & CORORT_WAIT_IS_CAUGHT) task->traits |= TRAIT_RAISES;
-    return ask_for_native(rt, L, call, &wait);
+    return step_wait(rt, L, call, &wait);
 }
 
 static ALWAYS_INLINE corort_wait call_native(struct corort *rt, struct natives *natives,
@@ -96,8 +101,8 @@ static ALWAYS_INLINE corort_wait call_native(struct corort *rt, struct natives *
     return native_task_of(task)->run(native_task_of(task)->user, rt);
 }
 
-static NOINLINE int go_on(struct corort *rt, lua_State *L, struct native_call *call, int next) {
-    while (next == CALL_AGAIN) next = obey(rt, L, call, call_native(rt, natives_of(rt), call->self));
+static NOINLINE int call_until_wait(struct corort *rt, lua_State *L, struct native_call *call, int next) {
+    while (next == CALL_AGAIN) next = after_call(rt, L, call, call_native(rt, natives_of(rt), call->self));
     return next;
 }
 
@@ -106,7 +111,7 @@ static ALWAYS_INLINE bool has_fast_wait(const struct object *task) {
            !(task->traits & (TRAIT_SKIPPABLE | TRAIT_RAISES));
 }
 
-/* Until it ends they are its body, and its handle says how they are packed. */
+/* Until the task ends, the results are kept in its `body`, and its handle says how they are packed. */
 void native_task_set_results(struct corort *rt, lua_State *L, struct object *task, int count) {
     enum pack pack = vm_pack(L, count);
     runtime_reserve(rt, L, 1);
@@ -127,7 +132,7 @@ static void end_with_results(struct corort *rt, lua_State *L, struct object *tas
     object_set_results(rt, L, task, pack);
 }
 
-static NOINLINE void conclude(struct corort *rt, lua_State *L, struct object *task, int next) {
+static NOINLINE void finish_task(struct corort *rt, lua_State *L, struct object *task, int next) {
     object_pin(task);
     if (next == TURN_FAILED)
         object_fail(rt, L, task);
@@ -150,19 +155,22 @@ static void run_native_task(struct corort *rt, lua_State *L, struct object *task
     if (task->wait == WAIT_START || has_fast_wait(task))
         task->wait = WAIT_NONE;
     else
-        next = ask_for_native(rt, L, &call, NULL);
-    next = go_on(rt, L, &call, next);
+        next = step_wait(rt, L, &call, NULL);
+    next = call_until_wait(rt, L, &call, next);
     native_call_end(rt, &call);
     task->node.flags &= (uint8_t)~NODE_EXECUTING;
     turn_end(rt, &record);
-    if (next != TURN_WAITS || object_is_killed(task)) conclude(rt, L, task, next);
+    if (next != TURN_WAITS || object_is_killed(task)) finish_task(rt, L, task, next);
 }
+
+/* ---- Batches ---- */
 
 static bool native_fits_batch(const struct object *task) {
     return task->node.kind == NODE_NATIVE_TASK && has_fast_wait(task);
 }
 
-/* A task's node says where its data is, so the node is fetched first. Another kind's word does no harm. */
+/* A task's node holds its `user` pointer, so nodes are fetched further ahead than the data. A node of
+ * another kind gives a meaningless address, which is harmless to prefetch. */
 static void prefetch_natives(const struct run_queue *queue) {
     enum { NODES_AHEAD = 24, USERS_AHEAD = 12 };
     if (queue->tail - queue->head <= NODES_AHEAD) return;
@@ -176,7 +184,8 @@ static void prefetch_natives(const struct run_queue *queue) {
         PREFETCH((const void *)(start + line * CACHE_LINE)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* The usual waits. */
+/* Begins a wait for the next frame or for seconds, which are the usual waits. Returns false if the wait
+ * needs the general path. */
 static ALWAYS_INLINE bool begin_fast_wait(struct corort *rt, struct object *task, corort_wait wait) {
     struct node *node = &task->node;
     if (UNLIKELY(wait.flags || node->segment == SEGMENT_LAZY)) return false;
@@ -204,8 +213,9 @@ static int resume_in_batch(struct corort *rt, lua_State *L, struct object *task,
     task->wait = WAIT_NONE;
     corort_wait wait = call_native(rt, natives_of(rt), task);
     bool is_usual = !call->failed && !RELAXED_LOAD(rt->vm.guard.attention) && !object_is_killed(task);
-    return LIKELY(is_usual && begin_fast_wait(rt, task, wait)) ? TURN_WAITS
-                                                               : go_on(rt, L, call, obey(rt, L, call, wait));
+    return LIKELY(is_usual && begin_fast_wait(rt, task, wait))
+               ? TURN_WAITS
+               : call_until_wait(rt, L, call, after_call(rt, L, call, wait));
 }
 
 static FLATTEN bool run_native_batch(struct corort *rt, lua_State *L, struct timeline *timeline) {
@@ -218,9 +228,11 @@ static FLATTEN bool run_native_batch(struct corort *rt, lua_State *L, struct tim
     native_call_begin(rt, &call);
     task = batch_run(rt, L, timeline, &batch, task, &call, &how);
     native_call_end(rt, &call);
-    if (task) conclude(rt, L, task, how);
+    if (task) finish_task(rt, L, task, how);
     return true;
 }
+
+/* ---- The kind ---- */
 
 static void end_native_task(struct corort *rt, lua_State *L, struct object *task) {
     callbacks_end_with(rt, L, task, &native_task_of(task)->callbacks);

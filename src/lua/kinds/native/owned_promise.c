@@ -1,3 +1,5 @@
+/* Owned promises: nodes that end as the host's promise does. The node's `body` holds that promise, so that
+ * a kill can cancel it. */
 #include "lua/kinds/native/native.h"
 
 #include "lua/kinds/kinds.h"
@@ -16,7 +18,8 @@ struct corort_promise *owned_promise_begin(struct corort *rt, lua_State *L, stru
     return promise;
 }
 
-/* Its failure, if it has one, is passed on whole. */
+/* Gives the promise's results to the object. A failure is raised unchanged, so that the object fails with
+ * it. After a cancellation the object stays active, and the caller kills it. */
 static int take_answer(lua_State *L) {
     struct corort *rt = vm_take_context(L);
     struct object *object = rt->context.self;

@@ -1,3 +1,4 @@
+/* Turning a host's corort_wait into a wait of the runtime, or into a Lua value that stands for it. */
 #include "lua/kinds/native/native.h"
 
 #include "lua/kinds/channel.h"
@@ -11,7 +12,8 @@ typedef bool (*ready_function)(void *user, corort *rt);
 
 enum { ALL_FLAGS = CORORT_WAIT_IS_CAUGHT | CORORT_WAIT_IS_SKIPPABLE };
 
-/* False unless it is a valid wait for time, frames or a pass. */
+/* Fills in the instruction for a wait for time, frames or a pass. Returns false for any other wait, or an
+ * invalid one. */
 static bool to_instruction(corort_wait wait, struct instruction *instruction) {
     *instruction = (struct instruction){.seconds = wait.as.seconds};
     switch (wait.kind) {
@@ -39,7 +41,7 @@ int native_wait_begin_fast(struct corort *rt, struct object *waiter, corort_wait
     return wait_follow(rt, &instruction, waiter);
 }
 
-/* What is wrong with it, or NULL. */
+/* Returns a message that says what is wrong with the wait, or NULL if it is valid. */
 static const char *find_fault(corort_wait wait) {
     struct instruction instruction;
     if (wait.flags & ~(uint32_t)ALL_FLAGS) return "the corort_wait has unknown flags";
@@ -62,13 +64,14 @@ static void check_wait(lua_State *L, corort_wait wait) {
     if (fault) vm_raise(L, "%s", fault);
 }
 
-/* Asks a host's function a question, in a call of its own. Raises if the host calls corort_fail. */
-static bool native_ask(struct corort *rt, lua_State *L, ready_function ask, struct callbacks *callbacks,
-                       void *user) {
+/* Calls a host's condition in a native call of its own. `callbacks` may be NULL. Raises if the host calls
+ * corort_fail. */
+static bool call_ready_function(struct corort *rt, lua_State *L, ready_function ready,
+                                struct callbacks *callbacks, void *user) {
     struct native_call call;
     native_call_begin(rt, &call);
     if (callbacks) callbacks_enter(callbacks);
-    bool answer = ask(user, rt);
+    bool answer = ready(user, rt);
     if (callbacks) callbacks_leave(rt, callbacks);
     native_call_end_raising(rt, L, &call);
     return answer;
@@ -82,15 +85,15 @@ void native_push_function(struct corort *rt, lua_State *L, lua_CFunction call, s
     lua_pushcclosure(L, call, 3);
 }
 
-static int ask_if_ready(lua_State *L) {
+static int is_ready(lua_State *L) {
     struct callbacks *callbacks = lua_touserdata(L, lua_upvalueindex(2));
     const ready_function *ready = lua_touserdata(L, lua_upvalueindex(3));
-    lua_pushboolean(L,
-                    !callbacks->ended && native_ask(runtime_check(L), L, *ready, callbacks, callbacks->user));
+    lua_pushboolean(L, !callbacks->ended &&
+                           call_ready_function(runtime_check(L), L, *ready, callbacks, callbacks->user));
     return 1;
 }
 
-/* Pops the value. */
+/* Replaces the value on top with a new instruction that holds it. */
 static struct instruction *wrap_in(struct corort *rt, lua_State *L, enum operation operation) {
     struct instruction *instruction = instruction_push(rt, L, operation);
     lua_insert(L, -2);
@@ -104,7 +107,8 @@ static void make_skippable(struct corort *rt, lua_State *L) {
     lua_setiuservalue(L, -2, 2);
 }
 
-/* Returns false, with nothing pushed, for what has ended and left no outcome. */
+/* Pushes the value that the id names. If its node is gone and has left no outcome, pushes nothing and
+ * returns false. Raises for any other unknown id. */
 static bool push_awaited(struct corort *rt, lua_State *L, corort_task id) {
     if (id_push_to_wait(rt, L, id)) return true;
     if (!id_is_past(rt, id)) vm_raise(L, "cannot wait for the id %I: it names nothing", (lua_Integer)id);
@@ -117,7 +121,7 @@ void native_wait_push(struct corort *rt, lua_State *L, corort_wait wait, struct 
     if (to_instruction(wait, &instruction)) {
         *instruction_push(rt, L, instruction.operation) = instruction;
     } else if (wait.kind == CORORT_WAIT_UNTIL) {
-        native_push_function(rt, L, ask_if_ready, callbacks, &wait.as.ready, sizeof wait.as.ready);
+        native_push_function(rt, L, is_ready, callbacks, &wait.as.ready, sizeof wait.as.ready);
         wrap_in(rt, L, DO_WHEN);
     } else if (wait.kind != CORORT_WAIT_FOR) {
         vm_raise(L, "a join or a wait for room cannot be an entry of a combinator");
@@ -143,11 +147,12 @@ static int begin_wait_for_room(struct corort *rt, lua_State *L, struct object *w
         vm_raise(L, "corort_wait_room needs the id of a channel");
     struct channel_end *channel = lua_touserdata(L, -1);
     int results = wait_begin_as(rt, L, waiter, WAIT_SEND);
-    channel_wake(rt, channel); /* there may be room already */
+    channel_wake(rt, channel); /* There may be room already. */
     return results;
 }
 
-/* The subject of a task's own condition is its function, kept as a pointer so that nothing is allocated. */
+/* The subject of a WAIT_UNTIL is the host's function. It is kept as a light userdata, so that nothing is
+ * allocated. */
 _Static_assert(sizeof(ready_function) <= sizeof(void *), "a function must fit in a light userdata");
 
 int native_wait_begin(struct corort *rt, lua_State *L, struct object *waiter, corort_wait wait) {
@@ -171,8 +176,9 @@ static int try_until(struct corort *rt, lua_State *L, struct object *waiter, enu
     void *bits = lua_touserdata(L, -1);
     ready_function ready;
     memcpy(&ready, &bits, sizeof ready);
-    return native_ask(rt, L, ready, NULL, native_task_of(waiter)->user) ? 0
-                                                                        : wait_on(rt, L, waiter, wait, NULL);
+    return call_ready_function(rt, L, ready, NULL, native_task_of(waiter)->user)
+               ? 0
+               : wait_on(rt, L, waiter, wait, NULL);
 }
 
 static void describe_until(const struct corort *rt, const struct object *waiter, char *text) {

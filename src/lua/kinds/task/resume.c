@@ -1,3 +1,8 @@
+/* A task's turn: ending its wait, resuming its coroutine, and beginning its next wait or ending the task.
+ *
+ * Most functions here return what happens next, as an int. A number that is 0 or more means that the
+ * coroutine is to be resumed with that many values, which are on its stack. TURN_WAITS, TURN_RETURNED and
+ * TURN_FAILED mean that the turn is over. */
 #include "lua/kinds/task/task.h"
 
 #include "lua/runtime/ending.h"
@@ -14,46 +19,48 @@
 
 #include <math.h>
 
-struct question {
+/* ---- Beginning and ending waits ---- */
+
+struct wait_step {
     struct corort *rt;
     struct object *task;
     int results;
 };
 
-static int answer(lua_State *L) {
-    struct question *question = vm_take_context(L);
-    struct corort *rt = question->rt;
-    struct object *task = question->task;
+static int step_wait_protected(lua_State *L) {
+    struct wait_step *step = vm_take_context(L);
+    struct corort *rt = step->rt;
+    struct object *task = step->task;
     int results = lua_gettop(L) ? wait_begin(rt, L, task) : wait_continue(rt, L, task);
-    question->results = wait_raise_if_ended_badly(rt, L, task, results);
+    step->results = wait_raise_if_ended_badly(rt, L, task, results);
     if (results <= 0) return 0;
     if (!lua_checkstack(coroutine_of(task)->thread, results)) vm_raise_memory(L);
     return results;
 }
 
-/* Begins a wait for the `arguments` (0 or 1) on L, or else goes on with the present one. The coroutine is
- * suspended meanwhile, so what may raise or call a script is done on L. */
-static NOINLINE int ask(struct corort *rt, lua_State *L, struct object *task, int arguments) {
+/* Begins a wait for the value on top of L if `arguments` is 1, or goes on with the current wait if it is
+ * 0. The coroutine is suspended meanwhile, so everything that may raise or call a script is done on L. */
+static NOINLINE int step_wait(struct corort *rt, lua_State *L, struct object *task, int arguments) {
     struct guard *guard = &rt->vm.guard;
     lua_State *thread = coroutine_of(task)->thread;
-    struct question question = {rt, task, 0};
+    struct wait_step step = {rt, task, 0};
     guard->yielder = NULL;
     guard_switch(guard, L);
     bool lent = UNLIKELY(guard->knows_hooks) && hook_lend(&rt->vm, L, thread);
-    bool answered = vm_pcall(L, answer, &question, arguments, LUA_MULTRET);
+    bool succeeded = vm_pcall(L, step_wait_protected, &step, arguments, LUA_MULTRET);
     if (UNLIKELY(lent)) hook_take_back(&rt->vm, L);
     guard_switch(guard, thread);
-    if (answered && question.results == STILL_WAITING) return TURN_WAITS;
+    if (succeeded && step.results == STILL_WAITING) return TURN_WAITS;
 
     bool raises = task->traits & TRAIT_RAISES;
     task->traits &= (uint8_t)~TRAIT_RAISES;
-    if (answered && object_is_killed(task)) {
-        lua_pop(L, question.results);
+    if (succeeded && object_is_killed(task)) {
+        lua_pop(L, step.results);
         return TURN_WAITS;
     }
-    if (answered) {
-        lua_xmove(L, thread, question.results);
-        return question.results;
+    if (succeeded) {
+        lua_xmove(L, thread, step.results);
+        return step.results;
     }
     wait_cancel(&task->node);
     wait_forget(rt, task);
@@ -66,6 +73,7 @@ static NOINLINE int ask(struct corort *rt, lua_State *L, struct object *task, in
     return TURN_FAILED;
 }
 
+/* For a task with unit = "ticks", a yielded number is the number of frames to skip. */
 static void wait_ticks(struct corort *rt, struct object *task, double skipped) {
     double frames = skipped > 0 ? fmin(ceil(skipped), 1e18) + 1 : 1;
     wait_frames(&rt->scheduler, &task->node, (int64_t)frames);
@@ -73,6 +81,7 @@ static void wait_ticks(struct corort *rt, struct object *task, double skipped) {
     task->since = object_stamp(task);
 }
 
+/* Fails a task that the guard has stopped. */
 static NOINLINE int fail_for_trip(struct corort *rt, lua_State *L, struct object *task) {
     lua_pushboolean(L, false);
     failure_wrap(rt, L, task, coroutine_of(task)->thread);
@@ -87,8 +96,9 @@ static NOINLINE int fail_for_refused_yield(struct corort *rt, lua_State *L, stru
     return TURN_FAILED;
 }
 
-/* Only the first of the values counts. */
-static NOINLINE int after_plain_yield(struct corort *rt, lua_State *L, struct object *task, int values) {
+/* Handles a yield that has begun no wait, such as coroutine.yield. The first of the yielded values says
+ * what to wait for, and the others are ignored. */
+static NOINLINE int after_bare_yield(struct corort *rt, lua_State *L, struct object *task, int values) {
     lua_State *thread = coroutine_of(task)->thread;
     if (UNLIKELY(guard_is_tripped(&rt->vm.guard))) return fail_for_trip(rt, L, task);
     if (UNLIKELY(object_is_killed(task))) return TURN_WAITS;
@@ -103,13 +113,13 @@ static NOINLINE int after_plain_yield(struct corort *rt, lua_State *L, struct ob
         results = wait_begin_fast(rt, thread, -1, task);
     if (UNLIKELY(results == NO_FAST_PATH)) {
         lua_xmove(thread, L, 1);
-        return ask(rt, L, task, 1);
+        return step_wait(rt, L, task, 1);
     }
     lua_pop(thread, 1);
     return results;
 }
 
-static NOINLINE int fail_for_theft(struct corort *rt, lua_State *L, struct object *task) {
+static NOINLINE int fail_for_foreign_resume(struct corort *rt, lua_State *L, struct object *task) {
     wait_forget(rt, task);
     vm_push_message(
         L, "the coroutine of this task was resumed or closed from elsewhere; to wake a task, use a promise");
@@ -117,6 +127,7 @@ static NOINLINE int fail_for_theft(struct corort *rt, lua_State *L, struct objec
     return TURN_FAILED;
 }
 
+/* Returns whether end_fast_wait can end the task's wait, which needs no protected call. */
 static ALWAYS_INLINE bool has_fast_wait(const struct object *task) {
     return task->wait >= WAIT_TIME && task->wait <= WAIT_READY &&
            !(task->traits & (TRAIT_SKIPPABLE | TRAIT_RAISES)) &&
@@ -133,7 +144,7 @@ static ALWAYS_INLINE int end_fast_wait(struct object *task) {
         return 1;
     }
     int values = lua_gettop(thread);
-    return values ? values - 1 : 0; /* under them lies the subject */
+    return values ? values - 1 : 0; /* The subject of the wait lies under the results. */
 }
 
 static ALWAYS_INLINE int end_wait(struct corort *rt, lua_State *L, struct object *task) {
@@ -142,11 +153,13 @@ static ALWAYS_INLINE int end_wait(struct corort *rt, lua_State *L, struct object
         return lua_gettop(coroutine_of(task)->thread) - 1;
     }
     if (has_fast_wait(task)) return end_fast_wait(task);
-    if (lua_status(coroutine_of(task)->thread) != LUA_YIELD) return fail_for_theft(rt, L, task);
-    if (!wait_is_in_call(task)) return ask(rt, L, task, 0);
+    if (lua_status(coroutine_of(task)->thread) != LUA_YIELD) return fail_for_foreign_resume(rt, L, task);
+    if (!wait_is_in_call(task)) return step_wait(rt, L, task, 0);
     wait_forget(rt, task);
     return 0;
 }
+
+/* ---- Ending the task ---- */
 
 static int pack_results(lua_State *L) {
     struct object *task = vm_take_context(L);
@@ -179,7 +192,7 @@ static NOINLINE void end_task(struct corort *rt, lua_State *L, struct object *ta
     } else if (how == TURN_RETURNED) {
         if (object_is_active(task)) keep_results(rt, L, task);
         lua_settop(coroutine_of(task)->thread, 0);
-        if (!(task->node.flags & NODE_SETTLED)) put_coroutine_away(rt, task);
+        if (!(task->node.flags & NODE_SETTLED)) coroutine_pool_recycle(rt, task);
     }
     if (task->node.status != STATUS_FAILED) object_settle(rt, L, task);
     object_unpin(rt, task);
@@ -192,7 +205,10 @@ static NOINLINE int fail_with_error(struct corort *rt, lua_State *L, struct obje
     return TURN_FAILED;
 }
 
-/* Takes how many values to resume with, or how the turn has ended already. */
+/* ---- The turn ---- */
+
+/* Resumes the task until it waits or ends, and returns how the turn has ended. `next` is the number of
+ * values to resume with, or a TURN_ constant if the turn is over already. */
 static ALWAYS_INLINE int resume(struct corort *rt, lua_State *L, struct object *task, int next) {
     while (next >= 0) {
         int values;
@@ -204,15 +220,16 @@ static ALWAYS_INLINE int resume(struct corort *rt, lua_State *L, struct object *
             return UNLIKELY(guard_is_tripped(&rt->vm.guard)) ? fail_for_trip(rt, L, task) : TURN_RETURNED;
         }
         if (LIKELY(task->wait)) break;
-        next = after_plain_yield(rt, L, task, values);
+        next = after_bare_yield(rt, L, task, values);
     }
     return next >= 0 ? TURN_WAITS : next;
 }
 
-/* The usual end, which runs no script: nothing is returned, and nobody asks. */
+/* Ends a task that has returned, if it has no results and nothing depends on its end. This is the usual
+ * case, and runs no script. Returns whether it ended the task. */
 static bool try_fast_end(struct corort *rt, struct object *task) {
     if (lua_gettop(coroutine_of(task)->thread) || !object_is_unnoticed(task)) return false;
-    put_coroutine_away(rt, task);
+    coroutine_pool_recycle(rt, task);
     object_end_unnoticed(rt, task);
     return true;
 }
@@ -233,8 +250,10 @@ void task_run(struct corort *rt, lua_State *L, struct object *task) {
     }
 }
 
-/* A task that an event has woken does more than one that has slept: it reads an outcome, and tends to start
- * the next thing. */
+/* ---- Turns in a pass ---- */
+
+/* A task that an event has woken touches more memory than a task that has slept, because it reads an
+ * outcome and often starts something new. */
 static NOINLINE void prefetch_for_events(const struct queued *slots, const struct object *soon) {
     prefetch_node(&soon->node);
     prefetch_near(coroutine_hinted(coroutine_of(soon), HINT_STACK), -CACHE_LINE);
@@ -242,7 +261,8 @@ static NOINLINE void prefetch_for_events(const struct queued *slots, const struc
         prefetch_beyond_coroutine(coroutine_of(object_of(slots[2].node)));
 }
 
-/* A task's node says where its coroutine is, so the node is fetched first. */
+/* A task's node holds the address of its coroutine, so nodes must be fetched further ahead than
+ * coroutines. */
 static ALWAYS_INLINE void prefetch_coroutines(const struct run_queue *queue) {
     enum { COROUTINES_AHEAD = 5 };
     const struct queued *slots = &queue->slots[queue->head];

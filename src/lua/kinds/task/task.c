@@ -1,3 +1,5 @@
+/* Starting and ending tasks: rt.spawn and rt.defer, the pool of coroutines, and the cleanup of a task that
+ * did not return. */
 #include "lua/kinds/task/task.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"
@@ -5,7 +7,9 @@
 #include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"
 
-/* The collector walks every coroutine in one step, so the spare ones are kept few. */
+/* ---- The pool of coroutines ---- */
+
+/* The collector walks all coroutines in a single step, so the number of spares is limited. */
 enum { MOST_SPARES = 4096 };
 
 /* Adds a spare to an empty pool. May raise. */
@@ -27,20 +31,19 @@ static NOINLINE void coroutine_pool_refill(struct corort *rt, lua_State *L) {
     pool->spares[pool->count++] = (struct spare_coroutine){coroutine, anchor_add(&rt->anchors, L)};
 }
 
-/* They lie all over the heap, and would each keep a few pages from going back. */
-/* Adds a spare to an empty pool. May raise. */
+/* Drops all spares. They lie all over the heap, and each would keep a few pages from going back to the
+ * system. */
 static void coroutine_pool_shrink(struct corort *rt) {
     struct coroutine_pool *pool = coroutine_pool(rt);
     while (pool->count) anchor_drop(&rt->anchors, &pool->spares[--pool->count].anchor);
 }
 
-/* Adds a spare to an empty pool. May raise. */
 static void coroutine_pool_close(struct corort *rt) {
     struct coroutine_pool *pool = coroutine_pool(rt);
     heap_free(rt->vm.heap, pool->spares, pool->capacity * sizeof *pool->spares);
 }
 
-static const uint64_t LONGEST_INTERRUPTED_CLEANUP_NS = 500000000;
+/* ---- Starting ---- */
 
 struct object *task_make(lua_State *L, const struct options *options) {
     struct corort *rt = options->rt;
@@ -120,7 +123,12 @@ static FLATTEN int rt_spawn(lua_State *L), scope_spawn(lua_State *L);
 DEFINE_STARTERS(spawn)
 DEFINE_STARTERS(defer)
 
-/* One Ctrl-C is enough, also for a task that it stopped and whose cleanup loops too. */
+/* ---- Ending ---- */
+
+static const uint64_t LONGEST_INTERRUPTED_CLEANUP_NS = 500000000;
+
+/* After Ctrl-C a cleanup gets a time limit, so that one Ctrl-C is enough even if the cleanup of the
+ * stopped task loops too. */
 static int close_coroutine(struct corort *rt, lua_State *L, lua_State *thread) {
     struct guard *guard = &rt->vm.guard;
     bool bounded = UNLIKELY(RELAXED_LOAD(rt->quit.interrupted)) && !guard->deadline;
@@ -159,23 +167,26 @@ static NOINLINE void run_cleanups(struct corort *rt, lua_State *L, struct object
         return;
     }
     lua_pop(L, 1);
-    bool can_serve_again = status == LUA_YIELD && threads_can_be_reset();
-    if (!can_serve_again && !(task->node.flags & NODE_KNOWN_TO_C)) return;
+    bool is_reusable = status == LUA_YIELD && threads_can_be_reset();
+    if (!is_reusable && !(task->node.flags & NODE_KNOWN_TO_C)) return;
     lua_settop(thread, 0);
-    coroutine_of(task)->hints[HINT_CALL] = 0; /* closing has moved its stack */
-    put_coroutine_away(rt, task);
+    coroutine_of(task)->hints[HINT_CALL] = 0; /* Closing has moved the coroutine's stack. */
+    coroutine_pool_recycle(rt, task);
 }
 
-/* Runs the <close> variables of one that did not return. */
+/* Runs the <close> variables of a task that did not return. */
 static void end_task(struct corort *rt, lua_State *L, struct object *task) {
     lua_State *thread = coroutine_of(task)->thread;
     int status = thread ? lua_status(thread) : LUA_OK;
-    if (status == LUA_OK) return; /* it never began, or a script has run off with it */
+    /* Nothing is left to close if the task returned or never began, or if a script ended its coroutine. */
+    if (status == LUA_OK) return;
     if (status == LUA_YIELD && thread_try_to_empty(thread))
-        put_coroutine_away(rt, task);
+        coroutine_pool_recycle(rt, task);
     else
         run_cleanups(rt, L, task, status);
 }
+
+/* ---- The kind ---- */
 
 static int rt_current(lua_State *L) {
     struct corort *rt = runtime_check(L);
@@ -187,7 +198,7 @@ static const luaL_Reg TASK_FUNCTIONS[] = {
     {"spawn", rt_spawn}, {"defer", rt_defer}, {"current", rt_current}, {NULL, NULL}};
 static const luaL_Reg TASK_SCOPE_METHODS[] = {{"spawn", scope_spawn}, {"defer", scope_defer}, {NULL, NULL}};
 
-static void find_task(const struct object *task, char where[WHERE_SIZE]) {
+static void locate_task(const struct object *task, char where[WHERE_SIZE]) {
     if (coroutine_of(task)->thread) vm_where(coroutine_of(task)->thread, 0, where);
 }
 
@@ -207,7 +218,7 @@ const struct kind TASK_KIND = {
     .end = end_task,
     .time_left = wait_time_left,
     .describe = wait_describe,
-    .where = find_task,
+    .where = locate_task,
     .coroutine = thread_of_task,
 };
 

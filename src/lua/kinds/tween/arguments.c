@@ -291,8 +291,8 @@ static NOINLINE void grow_fields(lua_State *L, struct parsed_goals *parsed) {
     vm_need_stack(L, LUA_MINSTACK);
     if (parsed->count < parsed->capacity) return;
     parsed->capacity *= 4;
-    void *room = lua_newuserdatauv(L, parsed->capacity * sizeof *parsed->fields, 0);
-    parsed->fields = memcpy(room, parsed->fields, parsed->count * sizeof *parsed->fields);
+    void *larger = lua_newuserdatauv(L, parsed->capacity * sizeof *parsed->fields, 0);
+    parsed->fields = memcpy(larger, parsed->fields, parsed->count * sizeof *parsed->fields);
     lua_insert(L, -3);
 }
 

@@ -153,14 +153,14 @@ static void lose_field(struct corort *rt, struct tween *tween, uint32_t field, s
 }
 
 /* A shake that interrupts another returns to where that one began. Otherwise each interruption would leave
- * the field a little further from its place. */
+ * the field a little further from its original value. */
 static void inherit_start_value(const struct index_entry *winner, const struct index_entry *loser) {
-    struct tween_field *heir = &winner->tween->fields[winner->field];
+    struct tween_field *later = &winner->tween->fields[winner->field];
     const struct tween_field *earlier = &loser->tween->fields[loser->field];
     if (winner->tween->style != STYLE_SHAKE || loser->tween->style != STYLE_SHAKE) return;
-    if (heir->form != FORM_NUMBER || earlier->form != FORM_NUMBER || earlier->unread) return;
-    heir->from = earlier->from;
-    heir->from_is_integer = earlier->from_is_integer;
+    if (later->form != FORM_NUMBER || earlier->form != FORM_NUMBER || earlier->unread) return;
+    later->from = earlier->from;
+    later->from_is_integer = earlier->from_is_integer;
 }
 
 /* Takes a field from the other tweens that have it, or loses it to a later one. Returns whether the entry's

@@ -346,7 +346,7 @@ static int start_on_target(lua_State *L, struct options *options, enum tween_sty
     return start_with_args(L, options, &args);
 }
 
-/* Games start many of these, so all of the usual path is inlined here. The rare parts are NOINLINE. */
+/* Games start many of these, so all of the usual path is inlined here. The rare cases are NOINLINE. */
 NOINLINE FLATTEN int start_tween(lua_State *L, struct options *options) {
     return start_on_target(L, options, STYLE_FIELDS);
 }

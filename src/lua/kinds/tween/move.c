@@ -1,4 +1,4 @@
-/* The tweens' part of a pass: moving every tween in the queue to the present time.
+/* The tweens' work in a pass: moving every tween in the queue to the present time.
  *
  * A tween is moved in one of two ways. The general way plays it to its position (play.c), and can do
  * anything. The fast path is for a tween that goes forwards and only has numbers to store, in the host's

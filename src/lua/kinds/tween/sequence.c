@@ -16,18 +16,18 @@ struct layout {
 
 enum { TARGET_OF_STEP = 1, SECONDS_OF_STEP, GOALS_OF_STEP, OPTIONS_OF_STEP, MOST_STEPS = 1 << 24 };
 
-static _Noreturn void refuse_part(lua_State *L, int index, const char *part, const char *expected) {
+static _Noreturn void refuse_item(lua_State *L, int index, const char *what, const char *expected) {
     int type = lua_type(L, index);
     const char *found = type == LUA_TNUMBER ? luaL_tolstring(L, index, NULL)
                         : type == LUA_TNIL  ? "missing"
                                             : lua_pushfstring(L, "a %s", lua_typename(L, type));
-    vm_raise(L, "%s is %s, and must be %s", part, found, expected);
+    vm_raise(L, "%s is %s, and must be %s", what, found, expected);
 }
 
-static double check_span(lua_State *L, int index, const char *part) {
+static double check_span(lua_State *L, int index, const char *what) {
     double seconds = lua_type(L, index) == LUA_TNUMBER ? lua_tonumber(L, index) : NAN;
     if (!(seconds >= 0) || isinf(seconds))
-        refuse_part(L, index, part, "a finite number of seconds, 0 or more");
+        refuse_item(L, index, what, "a finite number of seconds, 0 or more");
     return playback_duration(seconds);
 }
 
@@ -79,12 +79,12 @@ static void add_tween(struct options *options, lua_State *L, int base, struct la
     struct corort *rt = options->rt;
     int target = base + TARGET_OF_STEP, goals = base + GOALS_OF_STEP, table = base + OPTIONS_OF_STEP;
     struct tween_args args = tween_args_for(STYLE_FIELDS);
-    if (!tween_args_set_target(&args, L, target)) refuse_part(L, target, "its target", "a table or userdata");
+    if (!tween_args_set_target(&args, L, target)) refuse_item(L, target, "its target", "a table or userdata");
     if (lua_type(L, base + SECONDS_OF_STEP) != LUA_TNUMBER)
-        refuse_part(L, base + SECONDS_OF_STEP, "its length", "a number of seconds");
-    if (!lua_istable(L, goals)) refuse_part(L, goals, "its table of goals", "a table");
+        refuse_item(L, base + SECONDS_OF_STEP, "its length", "a number of seconds");
+    if (!lua_istable(L, goals)) refuse_item(L, goals, "its table of goals", "a table");
     if (!lua_istable(L, table) && !lua_isnil(L, table))
-        refuse_part(L, table, "its table of options", "a table");
+        refuse_item(L, table, "its table of options", "a table");
     args.playback.length = playback_duration(lua_tonumber(L, base + SECONDS_OF_STEP));
     args.goals = goals;
     args.is_step = true;
@@ -115,14 +115,14 @@ static void parse_step(struct options *options, lua_State *L, struct layout *lay
     } else if (lua_istable(L, step)) {
         double begins = parse_begin_time(L, step, layout);
         int given = 0;
-        for (int part = TARGET_OF_STEP; part <= OPTIONS_OF_STEP; part++)
-            given += lua_rawgeti(L, step, part) != LUA_TNIL;
+        for (int item = TARGET_OF_STEP; item <= OPTIONS_OF_STEP; item++)
+            given += lua_rawgeti(L, step, item) != LUA_TNIL;
         if (given == 1 && is_callable(L, step + 1))
             add_call(options->rt, L, step + 1, layout, begins);
         else
             add_tween(options, L, step, layout, begins);
     } else {
-        refuse_part(L, step, "it", "{ target, seconds, goals }, a number of seconds or a function");
+        refuse_item(L, step, "it", "{ target, seconds, goals }, a number of seconds or a function");
     }
     lua_settop(L, step - 1);
 }

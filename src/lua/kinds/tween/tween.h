@@ -1,8 +1,8 @@
 /* Tweens: their state, and the functions that the files of this folder share. Other code uses native.h.
  *
  * A tween moves fields from start values to goals. Its values depend only on its position, which is the time
- * since its delay ended (core/playback.h). So a frame, a skip, seek and finish all do the same thing: they
- * play the tween to a position.
+ * since its delay ended (scheduler/playback.h). So a frame, a skip, seek and finish all do the same thing:
+ * they play the tween to a position.
  *
  * Goals may nest, so the fields form a tree. A branch is a field that leads to further fields, and the table
  * or userdata that has a field is its container. The tree is stored in one array, with the fields of each
@@ -120,7 +120,7 @@ struct steps {
     struct step list[];
 };
 
-/* The host's part of a native tween. */
+/* What the host gives for a native tween. */
 struct native_tween {
     double (*ease_function)(void *user, double time);
     void (*on_update)(void *user, corort *rt);
