@@ -1,4 +1,4 @@
-/* The types that every part of the C API uses. corort.h has the rules for all of it. */
+/* The types that the whole C API uses. corort.h states the rules that all functions follow. */
 #ifndef CORORT_BASE_H
 #define CORORT_BASE_H
 
@@ -18,7 +18,7 @@
 #endif
 #endif
 
-/* For a function that only reads, so that a call whose result is unused costs nothing. */
+/* Marks a function that has no side effects, so that the compiler can drop a call whose result is unused. */
 #if defined(__GNUC__)
 #define CORORT_ONLY_READS __attribute__((pure))
 #else
@@ -47,25 +47,25 @@ struct uv_loop_s;
 
 typedef struct corort corort;
 
-/* Names one task, scope or anything else for ever: an id is never reused, and 0 is never one. */
+/* The id of a task, a scope or anything else. An id is never reused, and 0 is never a valid id. */
 typedef uint64_t corort_task;
 
 typedef enum corort_status {
     CORORT_OK,
-    CORORT_ERROR_ARGUMENT, /* NULL, out of range, NaN */
-    CORORT_ERROR_STATE,    /* not now: a step inside a step, passes out of order, a call from __gc */
-    CORORT_ERROR_STALE,    /* the task has ended and owns nothing, or the runtime is gone */
+    CORORT_ERROR_ARGUMENT, /* An argument is NULL, out of range or NaN. */
+    CORORT_ERROR_STATE,    /* Not allowed now: a step in a step, passes out of order, a call from __gc. */
+    CORORT_ERROR_STALE,    /* The task has ended and owns nothing, or the runtime is gone. */
     CORORT_ERROR_MEMORY,
-    CORORT_ERROR_FILE,   /* unreadable, or not UTF-8 source text */
-    CORORT_ERROR_SYNTAX, /* the script does not compile */
-    CORORT_ERROR_LIMIT,  /* max_tasks or max_depth */
-    CORORT_ERROR_SYSTEM, /* no thread or event loop could be made */
-    CORORT_ERROR_BUSY    /* corort_destroy left a worker behind in a C call */
+    CORORT_ERROR_FILE,   /* The file is unreadable, or is not UTF-8 source text. */
+    CORORT_ERROR_SYNTAX, /* The script does not compile. */
+    CORORT_ERROR_LIMIT,  /* max_tasks or max_depth was reached. */
+    CORORT_ERROR_SYSTEM, /* The system refused a thread or an event loop. */
+    CORORT_ERROR_BUSY    /* corort_destroy left a worker behind, stuck in a C call. */
 } corort_status;
 
-/* The passes of a frame, in order. */
+/* The segments of a frame, in the order of their passes. */
 typedef enum corort_segment {
-    CORORT_SEGMENT_DEFAULT, /* to start in: the group's segment, else update. To select by: all of them */
+    CORORT_SEGMENT_DEFAULT, /* To start: the owner's segment, or else update. To select: all segments. */
     CORORT_SEGMENT_FIXED,
     CORORT_SEGMENT_UPDATE,
     CORORT_SEGMENT_LAZY,
@@ -81,16 +81,16 @@ typedef enum corort_state {
     CORORT_CANCELLED
 } corort_state;
 
-/* The version of the library that is linked, to compare with CORORT_VERSION. */
+/* Returns the version of the linked library, to compare with CORORT_VERSION. */
 CORORT_API const char *corort_version(void);
 
-/* The version of libuv that it runs on; "none" in a build without threads. */
+/* Returns the version of libuv that is in use, or "none" in a build without threads. */
 CORORT_API const char *corort_libuv_version(void);
 
-/* Monotonic nanoseconds, on the clock of rt.clock() and of spans. Any thread. */
+/* Any thread. Returns monotonic nanoseconds, on the clock that rt.clock() and spans use. */
 CORORT_API uint64_t corort_now(void);
 
-/* A fixed description of a status. */
+/* Returns a constant description of a status. */
 CORORT_API const char *corort_status_text(corort_status status);
 
 typedef enum corort_value_type {
@@ -99,7 +99,7 @@ typedef enum corort_value_type {
     CORORT_INTEGER,
     CORORT_NUMBER,
     CORORT_STRING,
-    CORORT_OTHER /* a table or the like, which was read and has no C form */
+    CORORT_OTHER /* Only in values that are read: a table or other value that has no C form. */
 } corort_value_type;
 
 /* A Lua value that can be made on any thread. */

@@ -7,18 +7,18 @@
  *     corort_run(rt, NULL);                             // or corort_step in each frame of your own loop
  *     corort_destroy(rt);
  *
- * This header brings in all the others. Rules for all of them:
- * - A runtime is used by one thread at a time, except where a function says "any thread". Runtimes share
- *   nothing, so several can run on different threads at once.
+ * This header includes all the others. These rules hold for all of them:
+ * - A runtime is used by one thread at a time, except where a function says "any thread". Runtimes are
+ *   independent, so several can run on different threads at once.
  * - A function that returns corort_status checks its arguments in every build and never raises a Lua error.
  *   After a failure, corort_last_error() has the message.
- * - A corort_push_ function that returns no status is for use inside a lua_CFunction, and raises as Lua's own
- *   API does.
- * - In an options struct zero means the default, and so does NULL for the whole struct. Its `size` may be 0.
- *   `corort_config config = CORORT_INIT(corort_config);` sets it, and a library of another version then
- *   refuses the struct instead of misreading it.
- * - Strings passed in are copied. Strings passed to a callback last until it returns.
- */
+ * - A corort_push_ function that returns no status is for use inside a lua_CFunction, and raises errors as
+ *   Lua's own API does.
+ * - In an options struct, a field that is zero takes its default. A NULL pointer gives all the defaults.
+ * - The `size` of an options struct may be 0, but it is safer to set it, with `corort_config config =
+ *   CORORT_INIT(corort_config);`. A library of another version then refuses the struct instead of misreading
+ *   it.
+ * - Strings that you pass in are copied. Strings that a callback receives last until it returns. */
 #ifndef CORORT_CORORT_H
 #define CORORT_CORORT_H
 

@@ -22,11 +22,12 @@ typedef enum corort_input_type {
 typedef struct corort_input_event {
     size_t size;
     corort_input_type type;
-    /* The key, button, finger or axis, as a string or an integer; or the text. Nil: the event's default. */
+    /* The key, button, finger or axis, as a string or an integer; or the text. Nil means the event's
+     * default. */
     corort_value which;
-    double x, y;  /* a position, or how far the wheel turned */
-    double value; /* of an axis */
-    double time;  /* of a touch, in seconds on any one clock, if `has_time` */
+    double x, y;  /* A position, or how far the wheel turned. */
+    double value; /* The value of an axis. */
+    double time;  /* If `has_time`, the time of a touch in seconds. Use one clock for all touches. */
     bool has_time;
 } corort_input_event;
 
@@ -36,8 +37,8 @@ CORORT_API corort_status corort_feed_input(corort *rt, const corort_input_event 
 /* As input.reset: releases all that is down, as after a loss of focus. */
 CORORT_API corort_status corort_reset_input(corort *rt);
 
-/* The signal that input.press(which) gives, for "press"; likewise "release", "click", "tap", "double_tap",
- * "move", "wheel", "text", "axis" and "event". The id is retained: release it. */
+/* Gets the signal that input.NAME(which) returns. `name` is "press", "release", "click", "tap", "double_tap",
+ * "move", "wheel", "text", "axis" or "event". The id is retained, so the caller must release it. */
 CORORT_API corort_status corort_get_input_signal(corort *rt, const char *name, corort_value which,
                                                  corort_task *signal);
 

@@ -8,64 +8,67 @@ CORORT_BEGIN_C
 
 typedef struct corort_stats {
     size_t size;
-    size_t tasks, timers, tweens, jobs; /* alive now */
+    size_t tasks, timers, tweens, jobs; /* Alive now. */
     size_t bytes;
     uint64_t resumes, allocations;
     uint64_t frames;
-    uint64_t errors; /* reports that went to on_error or stderr */
-    double time;     /* game seconds */
+    uint64_t errors; /* Reports that went to on_error or stderr. */
+    double time;     /* Game seconds. */
     double fixed_step, fixed_alpha;
-    bool quit; /* rt.quit or corort_quit was called, with this code */
+    bool quit; /* Whether rt.quit or corort_quit was called. Its code is in `quit_code`. */
     int quit_code;
 } corort_stats;
 
 /* Fills a struct made by CORORT_INIT. */
 CORORT_API corort_status corort_get_stats(corort *rt, corort_stats *stats);
 
-/* A row of rt.tasks(). No string is NULL; an unknown one is empty. */
+/* A row of rt.tasks(). No string is NULL; an unknown string is empty. */
 typedef struct corort_task_info {
     corort_task id, owner;
     const char *name, *kind, *waiting_for, *at, *started_at;
     corort_state state;
     corort_segment segment;
-    double waited; /* unscaled seconds in its present wait */
+    double waited; /* Unscaled seconds in its present wait. */
 } corort_task_info;
 
-/* Calls `visit` for each row, owners first. It must not call this API. */
+/* Calls `visit` for each row, owners first. `visit` must not call this API. */
 CORORT_API corort_status corort_list(corort *rt, bool services,
                                      void (*visit)(void *user, const corort_task_info *info), void *user);
 
-/* The text of rt.dump(), and a text that says what each task is stuck on and names any cycle of waits. Each
- * is valid until the next call of either. NULL on failure. */
+/* Returns the text of rt.dump(), or NULL on failure. The text lasts until the next call of corort_dump or
+ * corort_explain_stuck. */
 CORORT_API const char *corort_dump(corort *rt, bool services);
+/* As corort_dump, but the text says what each task is stuck on, and names any cycle of waits. */
 CORORT_API const char *corort_explain_stuck(corort *rt);
 
 typedef enum corort_span_kind {
     CORORT_SPAN_FRAME,
-    CORORT_SPAN_PASS,     /* only passes with something to do */
-    CORORT_SPAN_RESUME,   /* a task, from one wait to the next */
-    CORORT_SPAN_CALLBACK, /* any other run of a script; see `what` */
-    CORORT_SPAN_JOB,      /* a work half, from one wait to the next */
-    CORORT_SPAN_COLLECT   /* the collector, in corort_idle */
+    CORORT_SPAN_PASS,     /* Only passes that have something to do. */
+    CORORT_SPAN_RESUME,   /* A task's run from one wait to the next. */
+    CORORT_SPAN_CALLBACK, /* Any other run of a script; see `what`. */
+    CORORT_SPAN_JOB,      /* A job's run from one wait to the next. */
+    CORORT_SPAN_COLLECT   /* Garbage collection in corort_idle. */
 } corort_span_kind;
 
 typedef struct corort_span {
     corort_span_kind kind;
-    const char *name;        /* the segment, or the task's name, or else the line it was started at */
-    uint64_t start, elapsed; /* monotonic nanoseconds */
-    uint64_t thread;         /* 0 for the runtime's own */
-    uint64_t self;           /* `elapsed`, less the spans inside it and the hook's calls for those */
-    /* "task", "callback" (a timer's, connection's or on_end function), "tween" (with its easing and
-     * callbacks), "condition" (a combinator's), "cleanup", "job", "results" (taking a job's) or "runtime". It
-     * lasts for ever, as does `cause`. */
+    const char *name;        /* The segment, or the task's name, or else the line that started the task. */
+    uint64_t start, elapsed; /* Monotonic nanoseconds. */
+    uint64_t thread;         /* 0 for the runtime's own thread. */
+    uint64_t self;           /* `elapsed`, minus the spans inside it and the hook's calls for them. */
+    /* What ran: "task", "callback" (the function of a timer, a connection or on_end), "tween" (with its
+     * easing and callbacks), "condition" (of a combinator), "cleanup", "job", "results" (receiving a job's
+     * results) or "runtime". This string and `cause` are valid for ever. */
     const char *what;
-    /* What led to a resume: "spawn", "fire", "channel", "promise", "job" or "end" (of what it waited for).
-     * NULL if it was time. `caused_at` is a moment inside the span of `cause_thread` that did it. */
+    /* What woke the task: "spawn", "fire", "channel", "promise", "job" or "end" (of what it waited for). It
+     * is NULL if time woke the task. `caused_at` is a moment inside the span that caused the wake-up, and
+     * `cause_thread` is the thread of that span. */
     const char *cause;
     uint64_t caused_at, cause_thread;
 } corort_span;
 
-/* Has `hook` called, on the runtime's thread, after each span ends. It must not call this API. NULL: stop. */
+/* Sets a hook that is called on the runtime's thread after each span ends. The hook must not call this API.
+ * NULL removes the hook. */
 CORORT_API corort_status corort_set_trace(corort *rt, void (*hook)(void *user, const corort_span *span),
                                           void *user);
 

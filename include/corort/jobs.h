@@ -11,14 +11,14 @@ typedef struct corort_job corort_job;
 typedef struct corort_job_options {
     size_t size;
     const char *name;
-    bool dedicated; /* a thread of its own, not one of the pool */
-    /* The work, on another thread. Required. Not called if the job is killed before it starts. */
+    bool dedicated; /* Runs on a thread of its own, not on the pool. */
+    /* Required. Does the work, on another thread. It is not called if the job is killed before it starts. */
     void (*run)(void *user, corort_job *job);
-    /* On the runtime's thread, unless the job was killed: pushes its results and returns how many, or raises
-     * to fail it. */
+    /* Called on the runtime's thread after `run`, unless the job was killed. It pushes the job's results and
+     * returns their number, or raises to fail the job. */
     int (*finish)(void *user, struct lua_State *L);
-    /* Called exactly once, last, whatever happens, even if corort_push_job raises. It runs on the runtime's
-     * thread, or on the worker's if corort_destroy left that behind. */
+    /* Called exactly once, after every other callback, even if corort_push_job raises. It runs on the
+     * runtime's thread, or on the worker's thread if corort_destroy left that worker behind. */
     void (*release)(void *user);
     void *user;
 } corort_job_options;
@@ -26,17 +26,20 @@ typedef struct corort_job_options {
 /* Starts native work, owned by the calling task, and pushes its handle, as rt.work does. */
 CORORT_API void corort_push_job(struct lua_State *L, const corort_job_options *options);
 
-/* The same by id, for a scope or a task, or with 0 for rt.root. `id` may be NULL. */
+/* Starts native work and gives its id. `owner` is a scope or a task, or 0 for rt.root. `id` may be NULL. */
 CORORT_API corort_status corort_start_job(corort *rt, corort_task owner, const corort_job_options *options,
                                           corort_task *id);
 
-/* For `run` to call: whether to give up, and what job:progress() returns. */
+/* Tells `run` whether it should give up. */
 CORORT_API bool corort_job_cancelled(const corort_job *job);
+/* Lets `run` set what job:progress() returns. */
 CORORT_API void corort_job_progress(corort_job *job, double done, double total);
 
-/* For `run` to call now and then, if it can go on later from where it is. If this is true, `run` must return,
- * and is called again. That happens only in a build without threads, where `run` is on the runtime's own.
- * There one that holds up the frames for 3 s finds itself cancelled, and fails. */
+/* If `run` can stop and continue later, it should call this now and then. If the result is true, `run` must
+ * return, and is called again later.
+ *
+ * The result can be true only in a build without threads, where `run` is called on the runtime's thread.
+ * There, a job that blocks the frames for 3 s is cancelled, and fails. */
 CORORT_API bool corort_job_yield(corort_job *job);
 
 CORORT_END_C

@@ -8,9 +8,9 @@ CORORT_BEGIN_C
 
 /* What a restore does to a userdata of the type. */
 typedef enum corort_rewind {
-    CORORT_REWIND_DEFAULT, /* if it has a __gc and its bytes have changed, the restore is refused */
-    CORORT_REWIND_BYTES,   /* it is plain data, and its bytes are put back */
-    CORORT_REWIND_KEEP     /* it owns something native, and is left as it is */
+    CORORT_REWIND_DEFAULT, /* The restore is refused if the userdata has a __gc and its bytes have changed. */
+    CORORT_REWIND_BYTES,   /* The userdata is plain data, and its bytes are put back. */
+    CORORT_REWIND_KEEP     /* The userdata owns something native, and is left as it is. */
 } corort_rewind;
 
 typedef struct corort_portable_options {

@@ -1,6 +1,8 @@
-/* Putting a whole runtime back to how it was: every table, task, timer and tween, the clock and math.random.
- * It takes config.rewindable. docs/rewind.md says what cannot be put back, and what a host's own code must
- * do. Also checksums and recordings. */
+/* Snapshots, checksums and recordings.
+ *
+ * A snapshot puts a whole runtime back to an earlier state: every table, task, timer and tween, the clock and
+ * math.random. It needs config.rewindable. docs/rewind.md says what cannot be put back, and what a host's own
+ * code must do. */
 #ifndef CORORT_REWIND_H
 #define CORORT_REWIND_H
 
@@ -10,42 +12,49 @@ CORORT_BEGIN_C
 
 typedef struct corort_snapshot corort_snapshot;
 
-/* Between frames, and not from inside a Lua function. *snapshot is NULL for a new one; an existing one is
- * overwritten, and allocates nothing unless the game has grown. CORORT_ERROR_STATE names what cannot be put
- * back. After any failure, the runtime and *snapshot are as they were. */
+/* Takes a snapshot. Call it between frames, and not from inside a Lua function. If *snapshot is NULL, a new
+ * snapshot is made. Otherwise that snapshot is overwritten, which allocates nothing unless the game has
+ * grown.
+ *
+ * If something cannot be put back, this returns CORORT_ERROR_STATE, and the message names it. After any
+ * failure, the runtime and *snapshot are unchanged. */
 CORORT_API corort_status corort_snapshot_take(corort *rt, corort_snapshot **snapshot);
 
-/* Called and refused likewise, any number of times, with snapshots in any order. What it discards runs no
- * cleanups or callbacks, but for the __gc of a userdata. Its ids are stale for ever; so are pointers into Lua
- * values made since. The stack of corort_lua() is put back too. */
+/* Restores a snapshot, including the stack of corort_lua(). It is allowed and refused as corort_snapshot_take
+ * is. Snapshots can be restored in any order, any number of times.
+ *
+ * Whatever was made after the snapshot is discarded without cleanups or callbacks, except the __gc of a
+ * userdata. Its ids are stale for ever, and pointers into its Lua values are invalid. */
 CORORT_API corort_status corort_snapshot_restore(corort *rt, const corort_snapshot *snapshot);
 
-/* How many bytes it has copied; 0 for NULL. */
+/* Returns the number of bytes that the snapshot has copied, or 0 if `snapshot` is NULL. */
 CORORT_API size_t corort_snapshot_size(const corort_snapshot *snapshot);
 
-/* Calls the __gc of each userdata that only this snapshot held. Also after corort_destroy. NULL is allowed.
- */
+/* Frees a snapshot, and calls the __gc of each userdata that only this snapshot held. It may be called after
+ * corort_destroy. `snapshot` may be NULL. */
 CORORT_API void corort_snapshot_free(corort_snapshot *snapshot);
 
-/* For a userdata whose effects no restore can undo: while it lives, taking and restoring are refused with
- * `name`, such as "a socket". NULL lifts that, for when it has been closed. Does nothing unless the state is
- * a rewindable runtime's. For use inside a lua_CFunction; may raise. */
+/* Marks a userdata whose effects no restore can undo. While it lives, taking and restoring are refused with a
+ * message that has `name`, such as "a socket". A NULL name removes the mark, as when the socket has been
+ * closed. This does nothing unless L belongs to a rewindable runtime. Call it inside a lua_CFunction, because
+ * it may raise. */
 CORORT_API void corort_forbid_rewind(struct lua_State *L, int index, const char *name);
 
-/* A checksum of the order of events so far: who ran, in which frame, and how long each then waited. Two runs
- * that differ in those have gone out of step. A restore puts it back. It takes config.checksum, or a
- * recording or replay. */
+/* Gets a checksum of the order of events so far: who ran, in which frame, and how long each then waited. Two
+ * runs with different checksums are out of sync. A restore puts the checksum back too. This needs
+ * config.checksum, a recording or a replay. */
 CORORT_API corort_status corort_get_checksum(corort *rt, uint64_t *checksum);
 
-/* A replay ignores the dt, the input and the answers to promises that its host gives, and uses those
- * recorded. When it is over, in any of the last three ways, the runtime quits. */
+/* The state of a recording or replay. A replay ignores the dt, input and promise outcomes that the host
+ * gives, and uses the recorded ones. When a replay reaches one of the last three states, the runtime
+ * quits. */
 typedef enum corort_tape_state {
     CORORT_NO_TAPE,
     CORORT_RECORDING,
     CORORT_REPLAYING,
     CORORT_TAPE_ENDED,
-    CORORT_REPLAY_CUT_OFF, /* as far as the recording went, which has no proper end */
-    CORORT_REPLAY_DIFFERED /* on_error has been told where, and the quit code is 4 */
+    CORORT_REPLAY_CUT_OFF, /* The replay reached the end of a recording that was cut off. */
+    CORORT_REPLAY_DIFFERED /* on_error has been told where, and the quit code is 4. */
 } corort_tape_state;
 
 CORORT_API corort_tape_state corort_get_tape_state(const corort *rt);

@@ -6,9 +6,9 @@
 
 CORORT_BEGIN_C
 
-/* An error that no script handled. No field is NULL; an unknown one is empty. */
+/* An error that no script handled. No field is NULL; an unknown field is an empty string. */
 typedef struct corort_report {
-    const char *text; /* all of it, laid out for a log, ending in a newline */
+    const char *text; /* The whole report, laid out for a log, ending in a newline. */
     const char *message;
     const char *traceback;
     const char *name;
@@ -17,110 +17,121 @@ typedef struct corort_report {
 
 typedef struct corort_config {
     size_t size;
-    void *user; /* given to the callbacks below */
+    void *user; /* Passed to the callbacks below. */
 
-    /* The host's own state, with the standard libraries open. It must outlive the runtime, and can hold one
-     * runtime at a time. NULL: the runtime makes and owns one. */
+    /* The host's own Lua state, with the standard libraries open. It must outlive the runtime, and can hold
+     * one runtime at a time. If this is NULL, the runtime makes and owns a state. */
     struct lua_State *lua;
-    /* The host's own loop, which the runtime never runs or closes. Keep running it on the runtime's thread,
-     * and once more after corort_destroy. NULL: the runtime makes one when it first needs it. A build
-     * without threads takes none. */
+    /* The host's own libuv loop, which the runtime never runs or closes. Keep running it on the runtime's
+     * thread, and run it once more after corort_destroy. If this is NULL, the runtime makes a loop when it
+     * first needs one. It must be NULL in a build without threads. */
     struct uv_loop_s *loop;
 
-    /* A lua_Alloc for all the runtime allocates, its Lua states included. Workers and those who settle
-     * promises call it on their own threads, and a retained buffer or an unsettled promise calls it even
-     * after corort_destroy. NULL: a pooled allocator. */
+    /* A lua_Alloc for all of the runtime's memory, its Lua states included. It is also called on workers'
+     * threads, and on threads that settle promises. A retained buffer or an unsettled promise calls it even
+     * after corort_destroy. The default is a pooled allocator. */
     void *(*allocate)(void *user, void *block, size_t old_size, size_t new_size);
-    /* Gets each error that rt.on_error does not. It must not call this API. NULL: print on stderr. */
+    /* Receives each error that does not go to rt.on_error. It must not call this API. The default prints on
+     * stderr. */
     void (*on_error)(void *user, const corort_report *report);
-    /* Called on a worker's thread with each new worker state, to preload the host's C modules. May raise. */
+    /* Called on a worker's thread with each new worker state, to preload the host's C modules. It may raise a
+     * Lua error. */
     void (*open_worker)(void *user, struct lua_State *L);
 
-    double fixed_step;        /* seconds; 0.02 */
-    double lazy_budget;       /* wall seconds for a lazy pass; none */
-    uint32_t max_fixed_steps; /* a frame; 16 */
-    uint32_t lazy_batch;      /* tasks a frame; 100 */
+    double fixed_step;        /* Seconds in a fixed step. Default: 0.02. */
+    double lazy_budget;       /* Wall seconds that a lazy pass may take. Default: no limit. */
+    uint32_t max_fixed_steps; /* Fixed steps in a frame. Default: 16. */
+    uint32_t lazy_batch;      /* Lazy tasks resumed in a frame. Default: 100. */
 
-    uint32_t max_tasks;  /* alive at once; 4,000,000 */
-    uint32_t max_depth;  /* spawns and callbacks inside one another; 64, which is also the most */
-    size_t memory_limit; /* bytes, workers included; none. Not with a borrowed `lua` */
-    double watchdog;     /* wall seconds a task or callback may run without waiting; none */
-    double gc_budget;    /* the most wall seconds corort_idle gives the collector; 0.004. Negative: none */
+    uint32_t max_tasks;  /* Tasks alive at once. Default: 4,000,000. */
+    uint32_t max_depth;  /* Spawns and callbacks inside one another. Default and maximum: 64. */
+    size_t memory_limit; /* Bytes, workers included. Default: no limit. Refused if `lua` is set. */
+    double watchdog;     /* Wall seconds a task or callback may run without waiting. Default: no limit. */
+    double gc_budget;    /* Most wall seconds that corort_idle collects. Default: 0.004. Negative: never. */
 
-    /* Stopping a Lua loop on another thread takes a process-wide SIGURG handler, installed on first need.
-     * Set this to forbid it: workers, and tasks if there is a watchdog, then poll a flag and run slower. */
+    /* To stop a Lua loop from another thread, the runtime installs a process-wide SIGURG handler when it
+     * first needs one. Set this to forbid the handler. Workers then poll a flag and run slower, and so do
+     * tasks if there is a watchdog. */
     bool no_signals;
 
-    /* With `seeded`, math.random starts as after math.randomseed(seed), and each job's follows from the seed
-     * and the order of starts. Otherwise the jobs' follow from the state that math.random is found in. */
+    /* If `seeded` is set, math.random starts as after math.randomseed(seed). Each job's seed is derived from
+     * `seed` and from the order in which jobs start. Without `seeded`, the jobs' seeds are derived from the
+     * state of math.random when the runtime is made. */
     int64_t seed;
     bool seeded;
 
-    /* In a build without threads, the wall seconds that jobs get for each frame; 0.004. They get the time in
-     * corort_sleep and corort_run too, which counts towards it. */
+    /* In a build without threads, the wall seconds that jobs get for each frame. The default is 0.004. Jobs
+     * also run during corort_sleep and corort_run, and that time counts towards the budget. */
     double job_budget;
 
-    /* The host's own job system, in place of the pool. Both are called on the runtime's thread, and must not
-     * call this API.
-     * enqueue_work sees to it that run(work) is called once, on any thread with a stack of 1 MB or more, and
-     * may do that before it returns. It may leave anything in *ticket. If it has no room it returns false,
-     * and is asked again later. finish_work, which is optional, gets the ticket once that call is returning:
-     * it may wait for the return, and free the ticket. Keep the system running until corort_destroy is over.
-     * If that returns CORORT_ERROR_BUSY, work that is still out frees itself when it is run, and gets no
-     * finish_work. */
+    /* These two callbacks run jobs on the host's own job system instead of the pool. Both are called on the
+     * runtime's thread, and must not call this API.
+     *
+     * Keep the job system running until corort_destroy has returned. If it returns CORORT_ERROR_BUSY,
+     * unfinished work frees itself when it is run, and finish_work is not called for that work.
+     *
+     * enqueue_work must arrange for run(work) to be called once, on any thread with a stack of 1 MB or more.
+     * It may make that call itself, and may store anything in *ticket. If its queue is full it returns false,
+     * and is asked again later. */
     bool (*enqueue_work)(void *user, void (*run)(void *work), void *work, void **ticket);
+    /* Optional. Receives the ticket when run(work) is about to return. It may wait for that return, and free
+     * the ticket. */
     void (*finish_work)(void *user, void *ticket);
 
-    /* Lets snapshots be taken; see rewind.h. Not with a borrowed `lua`. The state and the scheduler then lie
-     * in one range of addresses that the runtime maps itself, without `allocate`, and gc_budget does not
-     * apply. */
+    /* Allows snapshots; see rewind.h. Refused if `lua` is set. The Lua state and the scheduler then lie in
+     * one range of addresses, which the runtime maps itself without `allocate`. gc_budget does not apply. */
     bool rewindable;
-    /* The size of that range; 4 GB, or 512 MB with 32 bits and 128 MB in WebAssembly. It is less if the
-     * system refuses that much. */
+    /* The size of that range of addresses. The default is 4 GB, or 512 MB on 32-bit systems and 128 MB in
+     * WebAssembly. The range is smaller if the system refuses that much. */
     size_t rewind_capacity;
-    /* The host's own state, in every snapshot. save_state returns how many bytes it has, and writes them if
-     * they fit; it is first asked with no room. The bytes are aligned for any type. Neither may call this
+    /* Adds the host's own data to every snapshot. It returns the size of the data, and writes the data if it
+     * fits. The first call has a capacity of 0. `bytes` is aligned for any type. It must not call this
      * API. */
     size_t (*save_state)(void *user, void *bytes, size_t capacity);
+    /* Receives that data when the snapshot is restored. It must not call this API. */
     void (*restore_state)(void *user, const void *bytes, size_t size);
 
-    /* Keeps what corort_get_checksum gives. */
+    /* Makes the runtime keep the checksum that corort_get_checksum returns. */
     bool checksum;
-    /* The path of a recording to write, or of one to replay; see rewind.h. Either makes the runtime
-     * rewindable. If the file is of no use, on_error is told why and corort_create gives CORORT_ERROR_FILE.
-     * Not with a borrowed `lua`, nor replay with a borrowed `loop`. */
+    /* The path of a recording to write, or to replay; see rewind.h. Either makes the runtime rewindable. If
+     * the file cannot be used, on_error is told why and corort_create returns CORORT_ERROR_FILE. Both are
+     * refused if `lua` is set, and `replay` also if `loop` is set. */
     const char *record, *replay;
 } corort_config;
 
-/* Makes a runtime, in whose state `require "corort"` works. On failure *out is NULL, and
- * corort_status_text says why. */
+/* Makes a runtime, in whose Lua state `require "corort"` works. On failure *out is NULL; pass the status to
+ * corort_status_text for the reason. */
 CORORT_API corort_status corort_create(const corort_config *config, corort **out);
 
-/* Kills all that is left, so cleanups run, and frees the runtime. Takes under a second even if a worker is
- * stuck in a C call, and then returns CORORT_ERROR_BUSY: the runtime is gone all the same, but that worker
- * may still call `allocate`, and exit() would wait for it. So it does in a forked child, for the jobs of the
- * parent. Refused from inside a script. NULL is allowed. */
+/* Kills all that is left, so that cleanups run, and frees the runtime. It is refused from inside a script.
+ * `rt` may be NULL.
+ *
+ * If a worker is stuck in a C call, this gives up within a second and returns CORORT_ERROR_BUSY. The runtime
+ * is gone even then, but that worker may still call `allocate`, and exit() would wait for it. The same
+ * happens in a forked child, if the parent had jobs running. */
 CORORT_API corort_status corort_destroy(corort *rt);
 
-/* For a process that will exit without corort_destroy: reports the errors still pending and stops the
- * workers, but runs no task's cleanup. May be called from inside a script; only corort_destroy may follow.
- * Returns as corort_destroy. */
+/* Prepares for an exit without corort_destroy: reports pending errors and stops the workers, but runs no
+ * task's cleanup. It may be called from inside a script. After it, only corort_destroy may be called. It
+ * returns the same statuses as corort_destroy. */
 CORORT_API corort_status corort_abandon(corort *rt);
 
-/* Ends the process, for after CORORT_ERROR_BUSY: it waits for no thread and calls no atexit function. It
- * flushes the streams first, but for one that a stuck worker holds, for which fflush(NULL) would wait. */
+/* Ends the process without waiting for any thread or calling atexit functions. Use it after
+ * CORORT_ERROR_BUSY. It first flushes the streams, except any that a stuck worker holds, where fflush(NULL)
+ * would block. */
 CORORT_API void corort_exit(int status);
 
-/* The runtime's Lua state; NULL for NULL. */
+/* Returns the runtime's Lua state, or NULL if `rt` is NULL. */
 CORORT_API struct lua_State *corort_lua(corort *rt);
 
-/* The runtime that a state or one of its coroutines belongs to. NULL if none does, as on a worker. */
+/* Returns the runtime that a Lua state or coroutine belongs to, or NULL if there is none, as on a worker. */
 CORORT_API corort *corort_from_lua(struct lua_State *L);
 
-/* The config's `user`. */
+/* Returns the config's `user`. */
 CORORT_API void *corort_user(const corort *rt);
 
-/* The message of the last call that failed, valid until the next one fails. Never NULL, even for NULL. */
+/* Returns the message of the last call that failed, which is valid until another call fails. The result is
+ * never NULL, even if `rt` is. */
 CORORT_API const char *corort_last_error(const corort *rt);
 
 CORORT_END_C

@@ -1,5 +1,5 @@
-/* Timers and tweens with C callbacks, and how far anything has got. A callback gets the `user` of the
- * corort_spawn_options, and may do all that a native task may. */
+/* Timers and tweens with C callbacks, and functions that query and steer them. A callback receives the `user`
+ * of the corort_spawn_options, and may do all that a native task may. */
 #ifndef CORORT_TIMERS_H
 #define CORORT_TIMERS_H
 
@@ -10,50 +10,56 @@ CORORT_BEGIN_C
 /* As rt.after. */
 CORORT_API corort_status corort_after(corort *rt, double seconds, void (*call)(void *user, corort *rt),
                                       const corort_spawn_options *options, corort_task *timer);
-/* As rt.every. It goes on while `call` returns true. With a key it refreshes the timer that has that key, and
- * gives its id: the earlier call's `on_end` then gets CORORT_CANCELLED, and its `user` is released. */
+/* As rt.every. The timer goes on while `call` returns true. If a timer already has the options' key, that
+ * timer is refreshed and *timer is its id. The earlier call's `on_end` then gets CORORT_CANCELLED, and its
+ * `user` is released. */
 CORORT_API corort_status corort_every(corort *rt, double seconds, bool (*call)(void *user, corort *rt),
                                       const corort_spawn_options *options, corort_task *timer);
 
-/* These are as the options of rt.tween. */
+/* The fields mean the same as the options of rt.tween. */
 typedef struct corort_tween_options {
     size_t size;
-    const char *ease;                                 /* such as "out_quad"; linear */
-    double (*ease_function)(void *user, double time); /* in place of `ease`. It must not call this API */
+    const char *ease;                                 /* Such as "out_quad". Default: linear. */
+    double (*ease_function)(void *user, double time); /* Used instead of `ease`. It must not call this API. */
     double delay, loop_delay;
-    double loops; /* 1; may be INFINITY */
-    double snap;  /* write multiples of this */
-    double from;  /* the start value, if `has_from` */
+    double loops; /* Default: 1. May be INFINITY. */
+    double snap;  /* Writes only multiples of this step. */
+    double from;  /* The start value, if `has_from`. */
     bool has_from, relative, yoyo, beat;
-    void (*on_update)(void *user, corort *rt); /* after each write */
+    void (*on_update)(void *user, corort *rt); /* Called after each write. */
 } corort_tween_options;
 
-/* Each moves *value to `goal`, and ends exactly there. The value must stay where it is until the tween has
- * ended: give the tween the owner that the value has. When its delay is over it reads its start value, and
- * cancels any other tween that is moving that value. A waiter gets whether it arrived. */
+/* Moves *value to `goal`, and ends exactly there. The value must stay at its address until the tween has
+ * ended, so give the tween an owner that is killed before the value is freed. When its delay is over, the
+ * tween reads its start value and cancels any other tween that is moving that value. A waiter receives
+ * whether the tween arrived. */
 CORORT_API corort_status corort_tween_float(corort *rt, float *value, float goal, double seconds,
                                             const corort_tween_options *how,
                                             const corort_spawn_options *options, corort_task *tween);
+/* As corort_tween_float, for a double. */
 CORORT_API corort_status corort_tween_double(corort *rt, double *value, double goal, double seconds,
                                              const corort_tween_options *how,
                                              const corort_spawn_options *options, corort_task *tween);
 
-/* The rest are the handle's methods of the same names, for what C or a script has started. An id of a kind
- * without the method is CORORT_ERROR_ARGUMENT. */
+/* The functions below match the handle methods in Lua, and work on what C or a script has started. They
+ * return CORORT_ERROR_ARGUMENT if the id is of a kind that lacks the method. */
 
-/* Seconds, on its own clock, to a timer's next call, a tween's end, a timeout's deadline or the end of a
- * task's wait for time. INFINITY if there is none. */
+/* Gets the seconds until a timer's next call, a tween's end, a timeout's deadline or the end of a task's wait
+ * for time, on that object's own clock. It gives INFINITY if there is no such moment. */
 CORORT_API corort_status corort_get_remaining(corort *rt, corort_task id, double *seconds);
-/* Of a timer, a tween or a job. */
+/* Gets the progress of a timer, a tween or a job. */
 CORORT_API corort_status corort_get_progress(corort *rt, corort_task id, double *done, double *total);
 
 /* Calls a timer now, or takes a tween to its end. */
 CORORT_API corort_status corort_finish(corort *rt, corort_task id);
 
-/* Each of these is CORORT_ERROR_STALE for one that has ended. */
+/* Makes a timer count from zero again. Returns CORORT_ERROR_STALE if the timer has ended. */
 CORORT_API corort_status corort_restart(corort *rt, corort_task timer);
+/* As corort_restart, with a new length. */
 CORORT_API corort_status corort_restart_with(corort *rt, corort_task timer, double seconds);
+/* Moves a tween to `seconds` after its delay. Returns CORORT_ERROR_STALE if the tween has ended. */
 CORORT_API corort_status corort_seek(corort *rt, corort_task tween, double seconds);
+/* Changes a tween's direction. Returns CORORT_ERROR_STALE if the tween has ended. */
 CORORT_API corort_status corort_reverse(corort *rt, corort_task tween);
 
 CORORT_END_C

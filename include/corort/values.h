@@ -1,4 +1,4 @@
-/* Making a corort_value. A string is not copied. */
+/* Functions that make a corort_value. corort_string does not copy its text. */
 #ifndef CORORT_VALUES_H
 #define CORORT_VALUES_H
 

@@ -15,7 +15,8 @@ namespace corortxx {
 #if CORORT_EXCEPTIONS
 namespace detail {
 
-/* Inside a catch. A Lua built as C++ raises and yields by throwing a pointer to a type of its own. */
+/* Returns whether Lua threw the current exception. It must be called inside a catch block. A Lua built as C++
+ * raises and yields by throwing a pointer to a type of its own. */
 inline bool is_thrown_by_lua() noexcept {
 #if __has_include(<cxxabi.h>)
     const std::type_info *type = abi::__cxa_current_exception_type();
@@ -40,7 +41,8 @@ inline bool is_thrown_by_lua() noexcept {
  *
  *     lua_register(L, "load_level", rt::binding<load_level>);
  *
- * Lua's own errors and yields pass through. Unless Lua was built as C++ they skip destructors, as ever. */
+ * Lua's own errors and yields pass through. As in any binding, they skip destructors unless Lua was built as
+ * C++. */
 template <auto function> int binding(lua_State *L) {
 #if CORORT_EXCEPTIONS
     try {

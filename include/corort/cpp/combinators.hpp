@@ -1,6 +1,8 @@
-/* all, race and timeout. Their entries are tasks or anything else that can be awaited, and start in order,
- * each as a task of its own. When one of these ends, those still running have been killed, and so have the
- * handles among them. The first exception of an entry ends it, and comes out of the co_await. */
+/* The combinators all, race and timeout. Their entries are tasks or anything else that can be awaited.
+ * Entries start in order, each as a task of its own.
+ *
+ * When a combinator ends, it has killed the entries that were still running, also those given as handles. The
+ * first exception of an entry ends the combinator, and comes out of the co_await. */
 #ifndef CORORT_CPP_COMBINATORS_HPP
 #define CORORT_CPP_COMBINATORS_HPP
 
@@ -15,7 +17,7 @@ template <class T> using or_monostate = std::conditional_t<std::is_void_v<T>, st
 
 namespace detail {
 
-/* Kills what is still running when it goes. */
+/* Its destructor kills the target, if that is still running. */
 class loser {
   public:
     explicit loser(const node &target) noexcept : runtime_(target.link()), id_(target.id()) {}
@@ -50,7 +52,7 @@ template <class T> struct entry {
         if (started.is_active()) started.kill();
     }
 
-    /* Returns whether the next is to start too. */
+    /* Starts the entry and appends its wait to `waits`. Returns whether the next entry should start too. */
     bool start(strand &own, bool is_race, corort_wait *&waits) {
         started =
             handle<T>::start(own.runtime, std::move(body), spawn_options(own.id(), {}, own.where), &own);
@@ -66,14 +68,14 @@ template <class T> struct entry {
     }
 };
 
-/* The wait for the combinator itself, once its entries have started. Gives its first result. */
+/* The wait for the combinator itself, once its entries have started. co_await gives its first result. */
 struct combination {
-    decltype(&corort_all) start; /* NULL: a timeout */
+    decltype(&corort_all) start; /* NULL for a timeout. */
     const corort_wait *first, *last;
     double length;
 
     corort_wait begin(strand &own) const {
-        if (first != last && !last[-1].as.id) { /* it could not start, and that has not been thrown */
+        if (first != last && !last[-1].as.id) { /* The last entry failed to start, and did not throw. */
             corort_state state = CORORT_CANCELLED;
             corort_task_state(own.rt, own.id(), &state);
             return own.refuse(state == CORORT_CANCELLED ? CORORT_ERROR_STALE : CORORT_ERROR_LIMIT);
@@ -90,7 +92,7 @@ struct combination {
     }
 };
 
-/* After a combination: throws the entry's own exception, if that is what ended it. */
+/* After the combinator has failed, throws the entry's own exception if it has one. */
 template <class T> void blame([[maybe_unused]] const strand &own, [[maybe_unused]] const entry<T> &one) {
 #if CORORT_EXCEPTIONS
     if (own.caught()) one.started.rethrow();
@@ -164,23 +166,24 @@ template <class T> task<in_time<T>> timeout_of(double length, entry<T> only) {
 
 } // namespace detail
 
-/* Gives a std::tuple of all the results. */
+/* co_await gives a std::tuple of all the results. */
 template <awaitable... W> auto all(W &&...entries) {
     return detail::all_of(detail::entry(detail::as_entry(std::forward<W>(entries)))...);
 }
 
-/* Gives a std::vector of them. */
+/* co_await gives a std::vector of all the results. */
 template <class T> auto all(std::vector<task<T>> entries) {
     return detail::all_in(std::move(entries));
 }
 
-/* Gives a std::variant whose index() is the place of the first to end, from 0. */
+/* co_await gives a std::variant whose index() is that of the first entry to end, from 0. */
 template <awaitable... W>
 requires(sizeof...(W) > 0) auto race(W &&...entries) {
     return detail::race_of(detail::entry(detail::as_entry(std::forward<W>(entries)))...);
 }
 
-/* Gives a std::optional of the result, or if there is none a bool. The entry wins a tie. */
+/* co_await gives a std::optional of the entry's result, or a bool if the entry gives nothing. If the entry
+ * ends exactly at the deadline, it is in time. */
 template <awaitable W> auto timeout(double length, W &&entry) {
     return detail::timeout_of(length, detail::entry(detail::as_entry(std::forward<W>(entry))));
 }

@@ -32,7 +32,7 @@ namespace corortxx {
 #if defined(__cpp_lib_source_location)
 using location = std::source_location;
 #else
-/* For a compiler that has coroutines but no std::source_location, such as Clang 14. */
+/* Replaces std::source_location on a compiler that has coroutines but lacks it, such as Clang 14. */
 class location {
   public:
     static constexpr location current(const char *file = __builtin_FILE(),
@@ -55,8 +55,8 @@ class location {
 };
 #endif
 
-/* A call that could not be done; or, with CORORT_OK as its status, the error of something that was awaited.
- */
+/* Thrown when a call cannot be done. Also thrown when something that was awaited fails; the status is then
+ * CORORT_OK. */
 class error : public std::runtime_error {
   public:
     explicit error(const char *message, corort_status status = CORORT_OK)
@@ -69,13 +69,13 @@ class error : public std::runtime_error {
     corort_status status_;
 };
 
-/* What was awaited has been killed. */
+/* Thrown when something that was awaited has been killed. */
 class cancelled : public error {
   public:
     using error::error;
 };
 
-/* A Lua value. Nil is the first alternative, and so is a table or the like. */
+/* A Lua value. std::monostate stands for nil, and for a value with no C form, such as a table. */
 using value = std::variant<std::monostate, bool, int64_t, double, std::string>;
 using values = std::vector<value>;
 
@@ -83,7 +83,7 @@ template <class T>
 concept plain_value = std::is_arithmetic_v<T> || std::is_convertible_v<const T &, std::string_view> ||
     std::same_as<T, std::monostate> || std::same_as<T, value>;
 
-/* As the fields of corort_spawn_options. */
+/* The fields mean the same as in corort_spawn_options. */
 struct options {
     const char *name = nullptr;
     corort_segment segment = CORORT_SEGMENT_DEFAULT;
@@ -94,7 +94,8 @@ struct options {
 
 namespace detail {
 
-/* Points to NULL once the runtime is destroyed, so that a handle can outlive it. */
+/* A shared pointer to the runtime's address. The address becomes NULL when the runtime is destroyed, so that
+ * a handle can outlive it. */
 using link = std::shared_ptr<corort *>;
 
 inline corort *follow(const link &runtime) noexcept {
@@ -110,13 +111,13 @@ inline bool check(corort *rt, corort_status status) {
     return status == CORORT_OK;
 }
 
-/* For a call on something that may have ended, or whose runtime has. */
+/* As check, but only returns false if the id is stale or the runtime is gone. */
 inline bool check_if_there(corort *rt, corort_status status) {
     return rt && status != CORORT_ERROR_STALE && check(rt, status);
 }
 
 #if CORORT_EXCEPTIONS
-/* Inside a catch: gives `use` the exception's message. */
+/* Calls `use` with the message of the current exception. It must be called inside a catch block. */
 template <class Use> void with_message(Use use) {
     try {
         throw;
@@ -145,7 +146,7 @@ template <class Body> void shield([[maybe_unused]] corort *rt, Body body) noexce
 #endif
 }
 
-/* A string is not copied. */
+/* Converts a value for the C API. A string is not copied. */
 template <plain_value T> corort_value to_c(const T &from) {
     if constexpr (std::same_as<T, value>) {
         return std::visit([](const auto &held) { return to_c(held); }, from);
@@ -190,7 +191,7 @@ inline values all_from_c(const corort_value *from, size_t count) {
     return all;
 }
 
-/* `read` is as corort_get_received without its runtime. */
+/* Collects all values from `read`, which takes the last three parameters of corort_get_received. */
 template <class Read> values read_values(Read read) {
     std::array<corort_value, 8> few{};
     size_t count = 0;

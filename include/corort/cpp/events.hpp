@@ -1,4 +1,4 @@
-/* Signals and channels. A runtime makes them, and push gives them to scripts. */
+/* Signals and channels. A runtime makes them, and their push() passes them to scripts. */
 #ifndef CORORT_CPP_EVENTS_HPP
 #define CORORT_CPP_EVENTS_HPP
 
@@ -7,7 +7,7 @@
 
 namespace corortxx {
 
-/* co_await gives the values of its next fire. */
+/* co_await gives the values of the signal's next fire. */
 class signal : public reference {
   public:
     static constexpr bool may_be_skipped = true;
@@ -26,19 +26,19 @@ class signal : public reference {
     }
 };
 
-/* co_await gives its next value, or nil once it is closed and empty. */
+/* co_await gives the channel's next value, or nil once it is closed and empty. */
 class channel : public reference {
   public:
     using reference::reference;
 
-    /* False if it is full. */
+    /* Returns false if the channel is full. */
     template <plain_value T> bool try_send(const T &sent) const {
         bool taken = false;
         call(corort_send, detail::to_c(sent), &taken);
         return taken;
     }
 
-    /* Waits for room. */
+    /* Sends a value, and first waits if the channel is full. */
     template <plain_value T> task<> send(T sent) const {
         detail::strand &own = co_await detail::enter_library{};
         for (bool taken = false; !taken;) {
@@ -48,7 +48,7 @@ class channel : public reference {
         }
     }
 
-    /* Nil if there is none. */
+    /* Returns nil if the channel is empty. */
     value try_receive() const {
         corort_value received = corort_nil();
         call(corort_receive, &received);

@@ -1,5 +1,7 @@
-/* Where coroutine frames come from. A frame is made before its task has a runtime, so each thread keeps its
- * freed frames by size, and a game in steady state takes none from the allocator. */
+/* The allocator of coroutine frames. A frame is made before its task has a runtime, so the pool belongs to
+ * the thread. Each thread keeps its freed frames, so a game in steady state allocates no new ones.
+ *
+ * Sizes are rounded up to a size class, called a shelf here. Each shelf has a list of free frames. */
 #ifndef CORORT_CPP_FRAME_POOL_HPP
 #define CORORT_CPP_FRAME_POOL_HPP
 
@@ -52,14 +54,15 @@ class frame_pool {
     }
 
   private:
-    /* Sizes go up in steps to 4 kB, and from there double. */
+    /* Size classes grow by STEP bytes up to 4 kB, and double from there. */
     static constexpr std::size_t STEP = 32, STEPS = 128, SHELVES = STEPS + 9;
 
     struct spare {
         spare *next;
     };
 
-    /* It has no destructor, so that a static runtime can free frames after the thread's objects have gone. */
+    /* This struct has no destructor, so that a static runtime can still free frames after the thread's
+     * thread_local objects have been destroyed. */
     struct shelves {
         spare *spares[SHELVES];
         bool will_close, closed;
@@ -91,7 +94,7 @@ class frame_pool {
         of_thread().will_close = true;
     }
 
-    /* So that AddressSanitizer still sees the use of a frame that was destroyed. */
+    /* Spare frames are poisoned, so that AddressSanitizer still detects the use of a destroyed frame. */
     static void poison([[maybe_unused]] spare *frame, [[maybe_unused]] std::size_t shelf,
                        [[maybe_unused]] bool poisoned) noexcept {
 #ifdef CORORT_POISONS_FRAMES

@@ -1,5 +1,5 @@
-/* Handles. Each retains an id for as long as it lives. As in Lua, dropping one kills nothing: a guard does.
- */
+/* Handles. Each handle retains an id for as long as it lives. As in Lua, dropping a handle kills nothing; use
+ * a guard for that. */
 #ifndef CORORT_CPP_HANDLES_HPP
 #define CORORT_CPP_HANDLES_HPP
 
@@ -11,7 +11,7 @@ namespace corortxx {
 class reference {
   public:
     reference() = default;
-    /* Takes over one retain. */
+    /* Takes over an id that the caller has retained. */
     reference(detail::link runtime, corort_task id) noexcept : runtime_(std::move(runtime)), id_(id) {}
     reference(reference &&other) noexcept
         : runtime_(std::move(other.runtime_)), id_(std::exchange(other.id_, 0)) {}
@@ -25,15 +25,16 @@ class reference {
         if (id_) corort_release(get_runtime(), id_);
     }
 
-    /* False for one that was moved from, or never started. */
+    /* Returns false if the handle was moved from, or its start failed. */
     explicit operator bool() const noexcept {
         return id_ != 0;
     }
 
-    /* For the C API. The runtime is NULL once it is destroyed. */
+    /* Returns the id that the C API takes. */
     corort_task id() const noexcept {
         return id_;
     }
+    /* Returns NULL once the runtime is destroyed. */
     corort *get_runtime() const noexcept {
         return detail::follow(runtime_);
     }
@@ -41,18 +42,18 @@ class reference {
         return runtime_;
     }
 
-    /* Pushes what scripts know it as. */
+    /* Pushes the Lua value that scripts see for this id. */
     bool push(lua_State *L) const {
         return detail::check(get_runtime(), corort_push_handle(get_runtime(), L, id_));
     }
 
   protected:
-    /* Calls a function of the C API that takes the runtime and the id. False if it has ended. */
+    /* Calls a function of the C API that takes the runtime and the id. Returns false if the id is stale. */
     template <class Function, class... Arguments> bool call(Function function, Arguments... arguments) const {
         return detail::check_if_there(get_runtime(), function(get_runtime(), id_, arguments...));
     }
 
-    /* An id means nothing to another runtime. */
+    /* Returns `wait`, or fails the strand if that belongs to another runtime, where the id means nothing. */
     corort_wait wait_in(const detail::strand &own, corort_wait wait) const noexcept {
         if (!id_ || get_runtime() == own.rt) return wait;
         return corort_wait_fail(own.rt, "what this waits for belongs to another runtime");
@@ -68,7 +69,7 @@ class node : public reference {
   public:
     using reference::reference;
 
-    /* One that never started is cancelled. */
+    /* An empty handle counts as cancelled. */
     corort_state state() const noexcept {
         corort_state now = CORORT_CANCELLED;
         if (id()) corort_task_state(get_runtime(), id(), &now);
@@ -78,7 +79,7 @@ class node : public reference {
         return state() <= CORORT_PAUSED;
     }
 
-    /* Each of these reaches all that it owns. */
+    /* kill, pause, resume and set_time_scale also act on all that the node owns. */
     void kill() const noexcept {
         if (id()) corort_kill(get_runtime(), id());
     }
@@ -103,7 +104,8 @@ struct progress {
     double done = 0, total = 0;
 };
 
-/* The handle of a Lua task, a timer, or anything else whose results are Lua's. co_await gives those. */
+/* The handle of a Lua task, a timer, or anything else whose results are Lua values. co_await gives those
+ * values. */
 class basic_handle : public node {
   public:
     using node::node;
@@ -114,14 +116,14 @@ class basic_handle : public node {
         return seconds;
     }
 
-    /* Empty unless it has failed. */
+    /* Returns an empty string unless the task has failed. */
     std::string error_message() const {
         const char *message = nullptr;
         if (state() == CORORT_FAILED) call(corort_get_error, &message);
         return message ? message : "";
     }
 
-    /* Empty unless it is done. */
+    /* Returns no values unless the task is done. */
     values results() const {
         if (state() != CORORT_DONE) return {};
         return detail::read_values([this](auto... rest) { call(corort_get_results, rest...); });
@@ -159,7 +161,8 @@ template <class T = void> class handle : public basic_handle {
   public:
     handle() = default;
 
-    /* `host` is for the entry of a combinator. */
+    /* Starts `body` as a native task. For an entry of a combinator, `host` is the strand that awaits the
+     * combinator. */
     static handle start(const detail::link &runtime, task<T> body, corort_spawn_options options,
                         detail::strand *host = nullptr) {
         handle started;
@@ -173,16 +176,16 @@ template <class T = void> class handle : public basic_handle {
         return started;
     }
 
-    /* What it returned, or NULL. */
+    /* Returns the task's result, or NULL if there is none. */
     T *result() noexcept requires(!std::is_void_v<T>) {
         return outcome_.held ? &*outcome_.held : nullptr;
     }
 
-    /* Throws what it threw, if anything. */
+    /* Throws the task's exception, if it has one. */
     void rethrow() const {
         outcome_.rethrow();
     }
-    /* For one that is done. */
+    /* Moves the result out. The task must be done. */
     T take() {
         return outcome_.take();
     }
@@ -227,7 +230,7 @@ class timer_handle : public detail::timed_handle {
     }
 };
 
-/* co_await gives whether it arrived. */
+/* co_await gives whether the tween arrived. */
 class tween_handle : public detail::timed_handle {
   public:
     using timed_handle::timed_handle;
@@ -249,7 +252,7 @@ class tween_handle : public detail::timed_handle {
     }
 };
 
-/* A handle that kills what it names when it goes, as a <close> variable does in Lua. */
+/* A handle whose destructor kills what it names, as a <close> variable does in Lua. */
 template <class Handle = basic_handle> class [[nodiscard]] guard : public Handle {
   public:
     guard() = default;

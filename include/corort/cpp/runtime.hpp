@@ -6,7 +6,8 @@
 
 namespace corortxx {
 
-/* Its destructor kills all that is left. Handles and scopes may outlive it, and are then as if cancelled. */
+/* The destructor kills all that is left. Handles and scopes may outlive the runtime, and then act as if they
+ * were cancelled. */
 class runtime : public detail::starter<runtime> {
   public:
     runtime() : runtime(corort_config{}) {}
@@ -18,7 +19,8 @@ class runtime : public detail::starter<runtime> {
 #endif
     }
 
-    /* One that was made through the C API, and that outlives this and every handle. */
+    /* Wraps a runtime that was made through the C API. That runtime must outlive the wrapper and every
+     * handle. */
     static runtime borrow(corort *rt) {
         return runtime(std::make_shared<corort *>(rt));
     }
@@ -34,7 +36,7 @@ class runtime : public detail::starter<runtime> {
         destroy();
     }
 
-    /* As the destructor, with the status of corort_destroy. */
+    /* Does what the destructor does, and returns the status of corort_destroy. */
     corort_status destroy() noexcept {
         if (!owns_ || !get()) return CORORT_OK;
         corort_status status = corort_destroy(get());
@@ -43,12 +45,12 @@ class runtime : public detail::starter<runtime> {
         return status;
     }
 
-    /* False if it could not be made, or is gone. */
+    /* Returns false if the runtime could not be made, or has been destroyed. */
     explicit operator bool() const noexcept {
         return get() != nullptr;
     }
 
-    /* For the C API. */
+    /* Returns the pointer that the C API takes. */
     corort *get() const noexcept {
         return detail::follow(link_);
     }
@@ -78,7 +80,7 @@ class runtime : public detail::starter<runtime> {
         return corort_game_time_scale(get());
     }
 
-    /* These are as the C functions. */
+    /* The methods from here to dump() wrap the C functions of similar names. */
     bool step(double dt) const {
         return call(corort_step, dt);
     }
@@ -125,7 +127,7 @@ class runtime : public detail::starter<runtime> {
         return make<corortxx::signal>(corort_create_signal, name);
     }
 
-    /* A capacity of 0 is no limit. */
+    /* A capacity of 0 means no limit. */
     corortxx::channel channel(size_t capacity = 0, const char *name = nullptr) const {
         return make<corortxx::channel>(corort_create_channel, capacity, name);
     }
@@ -136,7 +138,7 @@ class runtime : public detail::starter<runtime> {
         return make<corortxx::signal>(corort_get_input_signal, name, detail::to_c(which));
     }
 
-    /* With NULL, rt.root. */
+    /* Returns rt.group(name), or rt.root if `name` is NULL. */
     scope_handle group(const char *name) const {
         return find_scope(corort_get_group, name);
     }
@@ -144,14 +146,14 @@ class runtime : public detail::starter<runtime> {
         return find_scope(corort_get_service, name);
     }
 
-    /* What a script has made, as a basic_handle, a timer_handle, a tween_handle, a scope_handle, a signal or
-     * a channel. */
+    /* Wraps the Lua value at a stack index as a basic_handle, a timer_handle, a tween_handle, a scope_handle,
+     * a signal or a channel. */
     template <std::derived_from<reference> Handle = basic_handle>
     Handle from_lua(lua_State *L, int index) const {
         return make<Handle>(corort_retain_value, L, index);
     }
 
-    /* The same for an id of the C API. */
+    /* As from_lua, for an id of the C API. */
     template <std::derived_from<reference> Handle = basic_handle> Handle from_id(corort_task id) const {
         return Handle(link_, detail::check_if_there(get(), corort_retain(get(), id)) ? id : 0);
     }

@@ -8,7 +8,7 @@ namespace corortxx {
 
 class scope_handle;
 
-/* A scope that is killed, with all that it owns, when it goes. */
+/* A scope whose destructor kills it, with all that it owns. */
 using scope = guard<scope_handle>;
 
 struct scope_options {
@@ -27,10 +27,10 @@ template <class Function> Function &callback(void *user) noexcept {
     return *static_cast<Function *>(user);
 }
 
-/* The ways to start something. `Owner` has link() and owner_id(). */
+/* The methods that start something under an owner. `Owner` must have link() and owner_id(). */
 template <class Owner> class starter {
   public:
-    /* Starts a task, or anything else that can be awaited, at once and up to its first wait. */
+    /* Starts a task, or anything else that can be awaited, and runs it up to its first wait. */
     template <awaitable W>
     handle<result_of<W>> spawn(W &&body, const options &given = {},
                                location where = location::current()) const {
@@ -44,12 +44,13 @@ template <class Owner> class starter {
         return start<basic_handle>(options_at({}, {}), corort_spawn_global, name, all.data(), all.size());
     }
 
-    /* These start a Lua script as a task. */
+    /* Starts Lua source text as a task. */
     basic_handle spawn_string(const char *source, const char *name = nullptr,
                               const options &given = {}) const {
         return spawn_loaded(corort_load_string(c_runtime(), corort_lua(c_runtime()), source, name), given);
     }
 
+    /* Starts a Lua file as a task. */
     basic_handle spawn_file(const char *path, const options &given = {}) const {
         return spawn_loaded(corort_load_file(c_runtime(), corort_lua(c_runtime()), path), given);
     }
@@ -63,7 +64,7 @@ template <class Owner> class starter {
         return start<timer_handle>(whole, corort_after, length, +call);
     }
 
-    /* A function that returns a bool stops it by returning false. */
+    /* As rt.every. If `function` returns a bool, returning false stops the timer. */
     template <std::invocable Function>
     timer_handle every(double length, Function function, const options &given = {},
                        location where = location::current()) const {
@@ -90,7 +91,7 @@ template <class Owner> class starter {
         });
     }
 
-    /* Has function(values) or function() called inside each fire, until the connection is killed. */
+    /* Calls function(values) or function() inside each fire, until the connection is killed. */
     template <class Function>
     basic_handle connect(const corortxx::signal &source, Function function,
                          location where = location::current()) const {
@@ -136,7 +137,7 @@ template <class Owner> class starter {
     }
 };
 
-/* An id that names nothing, where 0 would mean the root. */
+/* The owner id of an empty handle. It names nothing, whereas 0 would mean rt.root. */
 inline constexpr corort_task NO_OWNER = UINT64_MAX;
 
 } // namespace detail
@@ -161,15 +162,16 @@ class scope_handle : public node, public detail::starter<scope_handle> {
         return found;
     }
 
-    /* Pauses it, or multiplies its speed, for as long as the guard lives. */
+    /* Pauses the scope for as long as the guard lives. */
     guard<> hold(location where = location::current()) const {
         return start_hold(where, corort_hold);
     }
+    /* Multiplies the scope's speed for as long as the guard lives. */
     guard<> hold(double scale, location where = location::current()) const {
         return start_hold(where, corort_hold_scaled, scale);
     }
 
-    /* Plays its future now. Returns what it stopped on, or nothing if it got to the end. */
+    /* Plays the scope's future now. Returns what the skip stopped on, or nullopt if it reached the end. */
     std::optional<std::string> skip(double most_seconds = 0, bool even_if_paused = false) const {
         corort_skip_options options = CORORT_INIT(corort_skip_options);
         options.seconds = most_seconds;
@@ -179,7 +181,7 @@ class scope_handle : public node, public detail::starter<scope_handle> {
         return stopped_on ? std::optional<std::string>(stopped_on) : std::nullopt;
     }
 
-    /* Fires for the waiters and connections under it only. */
+    /* Fires only for the waiters and connections under this scope. */
     template <plain_value... T> bool fire(const corortxx::signal &source, const T &...fired) const {
         auto all = detail::all_to_c(fired...);
         return call(corort_fire_in, source.id(), all.data(), all.size());
@@ -235,7 +237,7 @@ class current_task : public detail::starter<current_task> {
         return runtime_;
     }
 
-    /* On the task's own clock, while it is running. */
+    /* time() and dt() are on the task's own clock. Call them only while the task is running. */
     double time() const noexcept {
         return corort_time(get_runtime());
     }
@@ -257,7 +259,7 @@ struct ask_for_current_task {
 };
 } // namespace detail
 
-/* `auto self = co_await rt::current;` does not wait. */
+/* `auto self = co_await rt::current;` gives the running task, and does not wait. */
 inline constexpr detail::ask_for_current_task current;
 
 } // namespace corortxx

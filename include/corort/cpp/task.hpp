@@ -1,7 +1,12 @@
 /* task<T>, and how coroutines become a native task.
  *
- * A coroutine that was spawned, and those that it awaits, are one native task: a strand. Control passes
- * between them through a loop and never by one calling the next, so no chain of them grows the stack. */
+ * A spawned coroutine and the coroutines that it awaits are together one native task, called a strand. The
+ * spawned coroutine is the strand's root:
+ *
+ *     root frame  <--caller--  frame  <--caller--  frame  <--innermost--  strand
+ *
+ * One coroutine never resumes the next directly. It sets `innermost` and returns to the loop in run_strand,
+ * so no chain of awaits grows the stack. */
 #ifndef CORORT_CPP_TASK_HPP
 #define CORORT_CPP_TASK_HPP
 
@@ -21,14 +26,15 @@ struct frame;
 
 struct strand {
     frame *innermost = nullptr;
-    corort_wait wait{}; /* its kind is 0 while control only passes between frames */
-    location where;     /* of the last co_await */
+    corort_wait wait{}; /* Its kind is 0 while control only passes between frames. */
+    location where;     /* The location of the last co_await. */
     corort *rt = nullptr;
-    void *subject = nullptr; /* for a `ready` function */
+    void *subject = nullptr; /* The object that the wait's `ready` function works on. */
     link runtime;
 
-    /* The entries of a combinator may refer to the frames of the strand that awaits it, their host. One that
-     * kills its host runs on to its next wait, so those frames stay until it has gone. */
+    /* Each entry of a combinator is a strand of its own. Its `host` is the strand that awaits the combinator,
+     * and `guests` counts a host's entries. An entry may refer to its host's frames, and if it kills its
+     * host, it runs on to its next wait. So a host's frames are destroyed only after all its guests. */
     strand *host = nullptr;
     size_t guests = 0;
     bool released = false;
@@ -37,20 +43,20 @@ struct strand {
         return corort_current(rt);
     }
 
-    /* The wait to give for a start that has failed. A task that has been killed can own nothing, and ends at
-     * any wait. */
+    /* Returns the wait to use after a start has failed, or throws. CORORT_ERROR_STALE means that this task
+     * has been killed and can own nothing. It then ends at its next wait, whatever that wait is. */
     corort_wait refuse(corort_status status) const {
         if (status == CORORT_ERROR_STALE) return corort_wait_next_frame();
         check(rt, status);
         return corort_wait_fail(rt, corort_last_error(rt));
     }
 
-    /* A wait whose error can be thrown. */
+    /* Marks a wait as caught if exceptions are on, so that its error can be thrown from the co_await. */
     static corort_wait catching(corort_wait wait) noexcept {
         return CORORT_EXCEPTIONS ? corort_wait_caught(wait) : wait;
     }
 
-    /* After such a wait: its error, or NULL. */
+    /* Returns the error that the last wait caught, or NULL. */
     const char *caught() const {
         const char *message = nullptr;
         check(rt, corort_get_caught(rt, &message));
@@ -74,7 +80,8 @@ struct strand {
     }
 };
 
-/* Where a coroutine leaves its result. The two let go of each other when either moves or goes. */
+/* Where a coroutine leaves its result. The sink and the coroutine's frame point to each other. Moving the
+ * sink updates the link, and destroying either of them clears it. */
 struct sink {
     frame *source = nullptr;
     std::exception_ptr exception;
@@ -112,7 +119,8 @@ template <> struct result<void> : sink {
     }
 };
 
-/* What can be awaited, apart from a task. `begin` starts it for the strand, and `end` gives its result. */
+/* Something other than a task that can be awaited. `begin` starts the wait for a strand, and `end` returns
+ * its result. */
 template <class W>
 concept waitable = requires(W &wait, strand &own) {
     { wait.begin(own) } -> std::same_as<corort_wait>;
@@ -134,7 +142,7 @@ template <class W> struct wait_awaiter {
     }
 };
 
-/* Gives something of the strand's without waiting. */
+/* An awaiter that gives a value without suspending. */
 template <class T> struct at_once {
     T given;
 
@@ -154,13 +162,13 @@ concept immediate = requires(const W &question, frame &asker) {
 
 template <class T> struct task_awaiter;
 
-/* What the promises of all tasks have. */
+/* The base of every task's promise type. */
 struct frame {
     std::coroutine_handle<> self;
     strand *own = nullptr;
     frame *caller = nullptr;
     sink *destination = nullptr;
-    bool is_library = false; /* its lines are of no interest */
+    bool is_library = false; /* The coroutine is the library's own, so listings do not show its lines. */
     strand as_root;
 
     frame() = default;
@@ -177,7 +185,8 @@ struct frame {
         frame_pool::give(memory, size);
     }
 
-    /* The root stays until it is released, since the strand is in it. */
+    /* A finished coroutine destroys its own frame, unless it is the root. The root's frame contains the
+     * strand, so it stays until release_strand. */
     struct last_awaiter {
         bool has_caller;
 
@@ -266,7 +275,7 @@ template <> struct promise<void> : frame {
     void return_void() const noexcept {}
 };
 
-/* For the library's own coroutines: gives the strand. */
+/* Awaiting this marks a coroutine as the library's own, and gives it its strand. */
 struct enter_library {
     static strand &answer(frame &asker) noexcept {
         asker.is_library = true;
@@ -282,7 +291,7 @@ inline corort_wait run_strand(void *user, corort *) noexcept {
         own.innermost->self.resume();
         if (own.wait.kind) return own.wait;
     }
-    return corort_wait_frames(0); /* which is over at once, but lets the watchdog have a look */
+    return corort_wait_frames(0); /* This wait ends at once, but lets the watchdog check the task. */
 }
 
 inline void release_strand(void *user) noexcept {
@@ -301,7 +310,7 @@ inline void locate_strand(void *user, const char **file, int *line) noexcept {
     *line = static_cast<int>(where.line());
 }
 
-/* Takes the frame, whatever happens. */
+/* Starts a strand with `root` as its root. It takes ownership of the frame, even on failure. */
 inline corort_status start_strand(const link &runtime, frame *root, corort_spawn_options options,
                                   strand *host, corort_task *id) {
     if (!root) return corort_spawn_native(follow(runtime), nullptr, &options, id);
@@ -347,8 +356,8 @@ template <class T> struct task_awaiter {
 
 } // namespace detail
 
-/* The return type of a coroutine. Await it or spawn it, once. When its task is killed, its frame is destroyed
- * at the co_await where it is, after those of the coroutines that it is awaiting. */
+/* The return type of a coroutine. Await it or spawn it, once. If the running task is killed, the coroutine's
+ * frame is destroyed at its current co_await, after the frames of the coroutines that it is awaiting. */
 template <class T> class [[nodiscard]] task {
     static_assert(!std::is_reference_v<T>, "a task returns a value: use a pointer or std::reference_wrapper");
 
@@ -367,7 +376,7 @@ template <class T> class [[nodiscard]] task {
         if (frame_) frame_->self.destroy();
     }
 
-    /* Whether it has yet to be awaited or spawned. */
+    /* Returns true if the task holds a coroutine that has not been awaited or spawned yet. */
     explicit operator bool() const noexcept {
         return frame_ != nullptr;
     }
@@ -394,12 +403,13 @@ inline task<void> promise<void>::get_return_object() noexcept {
 
 template <class W> using result_of_wait = decltype(std::declval<W &>().end(std::declval<strand &>()));
 
-/* What cannot be copied, such as a signal, is referred to unless it is a temporary. */
+/* How a wait is stored: by reference if it is an lvalue that cannot be copied, such as a signal, and
+ * otherwise by value. */
 template <class W>
 using kept = std::conditional_t<std::is_lvalue_reference_v<W> && !std::copy_constructible<std::decay_t<W>>, W,
                                 std::decay_t<W>>;
 
-/* `extra` lasts as long as the coroutine, even one that never starts. */
+/* Wraps a wait in a task. The extra arguments live as long as the coroutine, even if it never starts. */
 template <class W, class... Extra> task<result_of_wait<W>> await_as_task(W wait, Extra...) {
     co_await enter_library{};
     co_return co_await wait;
@@ -421,7 +431,7 @@ concept awaitable = requires(W &&wait) {
     detail::as_task(std::forward<W>(wait));
 };
 
-/* What co_await gives for it. */
+/* The type that co_await gives for W. */
 template <awaitable W> using result_of = typename decltype(detail::as_task(std::declval<W>()))::result_type;
 
 } // namespace corortxx

@@ -1,4 +1,5 @@
-/* Things to co_await: time, frames, segments, predicates and tweens. They are as their namesakes in Lua. */
+/* Things to co_await: time, frames, segments, predicates and tweens. They behave like their Lua
+ * counterparts. */
 #ifndef CORORT_CPP_WAITS_HPP
 #define CORORT_CPP_WAITS_HPP
 
@@ -109,7 +110,7 @@ struct [[nodiscard]] failure {
 
 } // namespace detail
 
-/* Gives dt. */
+/* co_await gives dt. */
 inline constexpr detail::next_frame_wait next_frame;
 
 inline constexpr detail::segment_wait fixed_update{CORORT_SEGMENT_FIXED}, late_update{CORORT_SEGMENT_LATE},
@@ -135,19 +136,20 @@ inline detail::plain_wait frames(int64_t count) noexcept {
     return {corort_wait_frames(count)};
 }
 
-/* Asks at once and then once a frame. What the predicate throws comes out of the co_await. */
+/* Waits until the predicate is true. It is called at once and then once a frame, and an exception from it
+ * comes out of the co_await. */
 template <std::invocable Predicate> detail::condition<Predicate> until(Predicate predicate) {
     return detail::condition<Predicate>(std::move(predicate));
 }
 
-/* A wait for time, a predicate or a signal, which a skip ends at once. */
+/* Wraps a wait for time, a predicate or a signal, so that a skip ends it at once. */
 template <detail::waitable W>
 requires std::remove_reference_t<W>::may_be_skipped detail::skippable_wait<detail::kept<W>>
 skippable(W &&wait) {
     return detail::skippable_wait<detail::kept<W>>(std::forward<W>(wait));
 }
 
-/* Any wait of the C API. Gives its values. */
+/* Wraps any wait of the C API. co_await gives its values. */
 inline detail::c_wait wait(corort_wait for_what) noexcept {
     return {for_what};
 }
@@ -157,7 +159,7 @@ inline detail::failure fail(std::string message) {
     return detail::failure(std::move(message));
 }
 
-/* As the fields of corort_tween_options. */
+/* The fields mean the same as in corort_tween_options. */
 struct tween_options {
     const char *ease = nullptr;
     double delay = 0, loops = 1, loop_delay = 0;
@@ -209,7 +211,7 @@ template <tweenable T> struct [[nodiscard]] tween_wait {
 
 } // namespace detail
 
-/* A tween that belongs to the task which awaits it. Gives whether it arrived. */
+/* A tween that belongs to the task which awaits it. co_await gives whether it arrived. */
 template <tweenable T>
 detail::tween_wait<T> tween(T &moved, std::type_identity_t<T> goal, double length,
                             const tween_options &how = {}) noexcept {

@@ -6,7 +6,7 @@
 
 namespace corortxx {
 
-/* What a lambda on the pool may take, to learn that it can stop and to tell how far it is. */
+/* A lambda on the pool may take this parameter, to learn that it can stop and to report its progress. */
 class job {
   public:
     explicit job(corort_job *running) noexcept : job_(running) {}
@@ -30,7 +30,8 @@ template <class Work> auto do_work(Work &work, job running) {
         return work();
 }
 
-/* The job and the frame that awaits it each have a share, since a kill destroys the frame at once. */
+/* The job and the awaiting frame both own this state, because a kill destroys the frame while the job may
+ * still be running. */
 template <class Work> struct shared_work {
     using result_type = decltype(do_work(std::declval<Work &>(), job(nullptr)));
     using share = std::shared_ptr<shared_work>;
@@ -38,7 +39,7 @@ template <class Work> struct shared_work {
     Work work;
     result<result_type> outcome;
     share of_job;
-    bool is_home = false; /* until then, the outcome is the other thread's */
+    bool is_home = false; /* Set by `finish`. Until then, only the worker may use `outcome`. */
 
     explicit shared_work(Work given) : work(std::move(given)) {}
 
@@ -62,7 +63,8 @@ template <class Work> struct shared_work {
 #endif
     }
 
-    /* The job fails too, so that the exception is reported if its waiter is killed first. */
+    /* If the lambda threw, the job fails too, so that the exception is reported if the waiter is killed
+     * first. */
     static int finish(void *user, [[maybe_unused]] lua_State *L) {
         static_cast<shared_work *>(user)->is_home = true;
 #if CORORT_EXCEPTIONS
@@ -121,8 +123,9 @@ template <class Work> class [[nodiscard]] work_wait {
 
 } // namespace detail
 
-/* Runs `body`, or `body(job)`, on another thread, and gives its result or throws its exception. A kill
- * destroys the awaiting frames without waiting for it, so it must own what it uses: capture by value. */
+/* Runs `body()` or `body(job)` on another thread. co_await gives its result or throws its exception. A kill
+ * destroys the awaiting frames without waiting for the job, so `body` must own what it uses: capture by
+ * value. */
 template <class Work> detail::work_wait<Work> work(Work body, const char *name = nullptr) {
     return detail::work_wait<Work>(std::move(body), name);
 }
