@@ -1,13 +1,15 @@
-/* Listening in on the interpreter's Ctrl-C, whose own handler stays in charge. A file in platform/ supplies
- * it. There is one listener for the process, and all of these are for its thread. */
+/* Lets the module see Ctrl-C in a stock interpreter, while the interpreter's own handler still decides what
+ * it means. A file in platform/ implements this. A process has one listener, and these functions must be
+ * called on the listener's thread. */
 #ifndef CORORT_MODULE_INTERPRETER_H
 #define CORORT_MODULE_INTERPRETER_H
 
-/* Has Ctrl-C call `listener` on this thread, as a signal handler, which is to call `pass_on`. Does nothing
- * if nobody handles Ctrl-C. An interpreter sets its handler anew for each chunk, so call this again and
- * again.
- */
+/* Makes Ctrl-C call `listener` on this thread, as a signal handler. The listener must call `pass_on`, which
+ * runs the interpreter's handler. Does nothing if Ctrl-C has no handler. An interpreter installs its handler
+ * again for each chunk, so this must be called repeatedly. */
 void interpreter_listen(void (*listener)(void (*pass_on)(void)));
+
+/* Restores the interpreter's handler, unless another handler has been installed since. */
 void interpreter_stop_listening(void);
 
 #endif

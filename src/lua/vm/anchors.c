@@ -1,23 +1,23 @@
 #include "lua/vm/anchors.h"
 
-NOINLINE int vm_push_item_slowly(const struct vm *vm, lua_State *L, enum kept place, size_t number) {
-    int type = lua_rawgeti(vm->store, (int)place, (lua_Integer)number);
+NOINLINE int vm_push_item_slowly(const struct vm *vm, lua_State *L, enum kept slot, size_t number) {
+    int type = lua_rawgeti(vm->store, (int)slot, (lua_Integer)number);
     lua_xmove(vm->store, L, 1);
     return type;
 }
 
-NOINLINE void vm_set_item_slowly(const struct vm *vm, lua_State *L, enum kept place, size_t number) {
+NOINLINE void vm_set_item_slowly(const struct vm *vm, lua_State *L, enum kept slot, size_t number) {
     lua_xmove(L, vm->store, 1);
-    lua_rawseti(vm->store, (int)place, (lua_Integer)number);
+    lua_rawseti(vm->store, (int)slot, (lua_Integer)number);
 }
 
-NOINLINE void vm_clear_item_slowly(const struct vm *vm, enum kept place, size_t number) {
+NOINLINE void vm_clear_item_slowly(const struct vm *vm, enum kept slot, size_t number) {
     lua_pushboolean(vm->store, false);
-    lua_rawseti(vm->store, (int)place, (lua_Integer)number);
+    lua_rawseti(vm->store, (int)slot, (lua_Integer)number);
 }
 
-NOINLINE int vm_item_type_slowly(const struct vm *vm, enum kept place, size_t number) {
-    int type = lua_rawgeti(vm->store, (int)place, (lua_Integer)number);
+NOINLINE int vm_item_type_slowly(const struct vm *vm, enum kept slot, size_t number) {
+    int type = lua_rawgeti(vm->store, (int)slot, (lua_Integer)number);
     lua_pop(vm->store, 1);
     return type;
 }
@@ -32,7 +32,8 @@ NOINLINE void anchors_grow(struct anchors *anchors, struct heap *heap, lua_State
     vm_push_kept(anchors->vm, L, KEPT_ANCHORS);
     while (anchors->free_count < wanted) {
         if (anchors->count == anchors->capacity) {
-            /* A new block, since most of the old one holds nothing and need never be touched. */
+            /* A new block is used, not a resize, because most of the old block is unused and need not be
+             * copied. */
             uint32_t capacity = anchors->capacity ? 2 * anchors->capacity : 64;
             anchor *numbers = heap_resize(heap, NULL, 0, capacity * sizeof *numbers);
             if (!numbers) vm_raise_memory(L);
@@ -41,7 +42,8 @@ NOINLINE void anchors_grow(struct anchors *anchors, struct heap *heap, lua_State
             anchors->free = numbers;
             anchors->capacity = capacity;
         }
-        /* All up to the last are taken, so any more that there are lie beyond it. */
+        /* Skip the numbers that survived a shrink. All numbers up to last_made are taken, so there are
+         * survivors beyond it only while it is less than `count`. */
         while (anchors->last_made < anchors->count && is_taken(L, anchors->last_made + 1))
             anchors->last_made++;
         lua_pushboolean(L, false);

@@ -1,3 +1,4 @@
+/* Checks the arguments and options that scripts pass to the library. errors.h declares these functions. */
 #include "lua/vm/errors.h"
 
 #include <math.h>
@@ -5,7 +6,7 @@
 
 NOINLINE bool has_call_metamethod(lua_State *L, int index) {
     int type = lua_type(L, index);
-    /* Lua keeps the names of metamethods for ever, so this allocates nothing. */
+    /* Lua never collects the names of metamethods, so this lookup allocates nothing. */
     if ((type != LUA_TTABLE && type != LUA_TUSERDATA) || luaL_getmetafield(L, index, "__call") == LUA_TNIL)
         return false;
     lua_pop(L, 1);
@@ -21,6 +22,7 @@ double check_seconds(lua_State *L, int index) {
     return lua_tonumber(L, index);
 }
 
+/* Returns a description of a value for an error message. It may leave a string on the stack. */
 static const char *describe(lua_State *L, int index) {
     int type = lua_type(L, index);
     if (type == LUA_TSTRING) return lua_pushfstring(L, "\"%s\"", lua_tostring(L, index));

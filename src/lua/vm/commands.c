@@ -8,7 +8,7 @@
 #if HAS_COMMANDS
 
 struct script_command {
-    luaL_Stream file; /* first, so that this is a file to Lua */
+    luaL_Stream file; /* It comes first, so that Lua can use this struct as a file. */
     struct command command;
     struct vm *vm;
     atomic_uint *interrupts;
@@ -34,7 +34,8 @@ static int finish(lua_State *L, struct script_command *started) {
     return luaL_execresult(L, status);
 }
 
-/* What runs outside the runtime's turns is the interpreter's or the host's affair. */
+/* Returns whether to call Lua's own function. That handles a call without a command, and any call outside the
+ * runtime's turns, where Ctrl-C is a matter for the interpreter or the host. */
 static bool is_for_lua(lua_State *L) {
     return !guard_depth(&vm_of(L)->guard) || !lua_isstring(L, 1);
 }
@@ -56,14 +57,15 @@ static int open_pipe(lua_State *L) {
     luaL_setmetatable(L, LUA_FILEHANDLE);
     lua_pushvalue(L, lua_upvalueindex(1));
     lua_setiuservalue(L, -2, 1);
-    (void)lua_tostring(L, 1); /* a number is converted now, since that may raise */
+    (void)lua_tostring(L, 1); /* A number is converted before the start, since converting may raise. */
     if (!start(L, started, mode[0] == 'r' ? COMMAND_READ : COMMAND_WRITE))
         return luaL_fileresult(L, 0, lua_tostring(L, 1));
     started->file = (luaL_Stream){started->command.stream, close_pipe};
     return 1;
 }
 
-/* Leaves the module and the function on the stack, or whatever is in their place. */
+/* Returns the C function module[name], or NULL. If the module is a table, leaves it and its field on the
+ * stack. */
 static lua_CFunction find(lua_State *L, const char *module, const char *name) {
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     if (lua_getfield(L, -1, module) != LUA_TTABLE) return NULL;

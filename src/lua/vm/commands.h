@@ -1,13 +1,16 @@
-/* os.execute and io.popen, replaced by ones that neither swallow Ctrl-C nor outlast it. An interrupt ends the
- * wait for each command that its state had started by then. */
+/* Replacements for os.execute and io.popen, which neither hide Ctrl-C from the runtime nor keep waiting after
+ * it. An interrupt ends the wait for every command that the state had started before the interrupt. */
 #ifndef CORORT_LUA_VM_COMMANDS_H
 #define CORORT_LUA_VM_COMMANDS_H
 
 #include "lua/vm/vm.h"
 
-/* `interrupts` counts those, and lies in the vm's userdata; NULL on a worker. With `stock`, a state that has
- * Lua's own functions, only those are replaced: a host may have put others in their place on purpose. Without
- * it, L's must be Lua's own. May raise. */
+/* Replaces the two functions in L. May raise.
+ *
+ * `interrupts` is the count of interrupts, and must lie in the vm's userdata. It is NULL on a worker.
+ *
+ * `stock` is a state that has Lua's own functions. A function of L's that differs from them is left alone,
+ * since the host may have replaced it on purpose. If `stock` is NULL, L's functions must be Lua's own. */
 void commands_open(lua_State *L, lua_State *stock, atomic_uint *interrupts);
 
 #endif

@@ -1,6 +1,8 @@
 #include "lua/vm/coroutines.h"
 #include "lua/vm/hooks.h"
 
+/* ---- The coroutine library ---- */
+
 bool coroutine_is_exposed(const struct vm *vm, lua_State *thread) {
     if (!vm->has_exposed) return false;
     lua_State *store = vm->store;
@@ -34,19 +36,20 @@ static lua_State *check_coroutine(lua_State *L) {
     return thread;
 }
 
-struct visit {
+/* The fields to restore after a script's own coroutine has run. */
+struct switch_state {
     lua_State *active, *scripts_thread, *relay;
 };
 
-static struct visit begin_visit(struct vm *vm, lua_State *thread) {
-    struct visit before = {RELAXED_LOAD(vm->guard.active), vm->scripts_thread, vm->guard.relay};
+static struct switch_state switch_to_coroutine(struct vm *vm, lua_State *thread) {
+    struct switch_state before = {RELAXED_LOAD(vm->guard.active), vm->scripts_thread, vm->guard.relay};
     vm->guard.relay = NULL;
     vm->scripts_thread = thread;
     guard_switch(&vm->guard, thread);
     return before;
 }
 
-static void end_visit(struct vm *vm, struct visit before) {
+static void switch_from_coroutine(struct vm *vm, struct switch_state before) {
     vm->scripts_thread = before.scripts_thread;
     vm->guard.relay = before.relay;
     guard_switch(&vm->guard, before.active);
@@ -54,8 +57,9 @@ static void end_visit(struct vm *vm, struct visit before) {
 
 enum { TRANSFER_FAILED = -1, TRANSFER_CUT = -2 };
 
-/* Returns how many values it moved to L. If it failed, the error is there. If a job's slice was cut, the
- * caller is to yield too, and then to transfer again. */
+/* Resumes `thread` with the top `arguments` values of L, and returns the number of results that it moved to
+ * L. Returns TRANSFER_FAILED with the error on L. Returns TRANSFER_CUT if a job's slice has ended; the caller
+ * must then yield too, and call this again when it is resumed. */
 static int transfer(lua_State *L, lua_State *thread, int arguments) {
     struct vm *vm = vm_of(L);
     if (coroutine_is_exposed(vm, thread)) {
@@ -69,10 +73,10 @@ static int transfer(lua_State *L, lua_State *thread, int arguments) {
     lua_xmove(L, thread, arguments);
     int results = 0;
     bool relays = guard_can_cut(&vm->guard, L);
-    struct visit visit = begin_visit(vm, thread);
+    struct switch_state before = switch_to_coroutine(vm, thread);
     if (relays) vm->guard.relay = thread;
     int status = lua_resume(thread, L, arguments, &results);
-    end_visit(vm, visit);
+    switch_from_coroutine(vm, before);
     if (relays && vm->guard.slice->cut) return TRANSFER_CUT;
     if (status > LUA_YIELD) {
         lua_xmove(thread, L, 1);
@@ -87,10 +91,10 @@ static int transfer(lua_State *L, lua_State *thread, int arguments) {
     return results;
 }
 
-static int resume_or_go_on(lua_State *L, int status, lua_KContext unused) {
+static int resume_or_continue(lua_State *L, int status, lua_KContext unused) {
     (void)status;
     int results = transfer(L, check_coroutine(L), lua_gettop(L) - 1);
-    if (results == TRANSFER_CUT) return lua_yieldk(L, 0, unused, resume_or_go_on);
+    if (results == TRANSFER_CUT) return lua_yieldk(L, 0, unused, resume_or_continue);
     int count = results < 0 ? 1 : results;
     lua_pushboolean(L, results >= 0);
     lua_insert(L, -count - 1);
@@ -98,39 +102,43 @@ static int resume_or_go_on(lua_State *L, int status, lua_KContext unused) {
 }
 
 static int resume(lua_State *L) {
-    return resume_or_go_on(L, LUA_OK, 0);
+    return resume_or_continue(L, LUA_OK, 0);
 }
 
 static int close_guarded(lua_State *L, lua_State *thread) {
-    struct visit visit = begin_visit(vm_of(L), thread);
+    struct switch_state before = switch_to_coroutine(vm_of(L), thread);
     int status = guard_close_thread(thread, L);
-    end_visit(vm_of(L), visit);
+    switch_from_coroutine(vm_of(L), before);
     if (status != LUA_OK) lua_xmove(thread, L, 1);
     return status;
 }
 
 static int call_wrapped(lua_State *L);
 
-/* While the job runs it has a yielder. */
+/* This is the __close that yield_wrapped sets. A job has a yielder while it runs, so if there is none, the
+ * job is being closed. */
 static int close_if_job_ends(lua_State *L) {
     if (!vm_of(L)->guard.yielder && close_guarded(L, lua_tothread(L, lua_upvalueindex(2))) != LUA_OK)
         vm_raise_top(L);
     return 0;
 }
 
-static int go_on_wrapped(lua_State *L, int status, lua_KContext closer) {
+static int continue_wrapped(lua_State *L, int status, lua_KContext closer) {
     (void)status;
-    /* Before 5.4.5, lua_settop would go on with a stale pointer if the __close had moved the stack. */
+    /* The slot is closed explicitly. Before Lua 5.4.5, lua_settop would use a stale pointer if a __close
+     * moved the stack. */
     lua_settop(L, (int)closer);
     lua_closeslot(L, (int)closer);
     lua_settop(L, 0);
     return call_wrapped(L);
 }
 
-/* A job that is killed between slices closes the coroutine, as one that is stopped inside it does. */
+/* Yields from a wrapped function at the end of a slice. It leaves a to-be-closed value on the stack, so that
+ * a job that is killed between slices closes the coroutine, as does a job that is stopped inside the
+ * coroutine. */
 static int yield_wrapped(lua_State *L) {
     struct slice *slice = vm_of(L)->guard.slice;
-    slice->cut = false; /* unless there is memory for this */
+    slice->cut = false; /* The allocations below may raise, and then the slice is not cut. */
     lua_createtable(L, 0, 1);
     lua_pushvalue(L, lua_upvalueindex(1));
     lua_pushvalue(L, lua_upvalueindex(2));
@@ -140,7 +148,7 @@ static int yield_wrapped(lua_State *L) {
     lua_setmetatable(L, -2);
     lua_toclose(L, -1);
     slice->cut = true;
-    return lua_yieldk(L, 0, lua_gettop(L), go_on_wrapped);
+    return lua_yieldk(L, 0, lua_gettop(L), continue_wrapped);
 }
 
 static int call_wrapped(lua_State *L) {
@@ -150,8 +158,8 @@ static int call_wrapped(lua_State *L) {
     if (results == TRANSFER_CUT) return yield_wrapped(L);
     int status = lua_status(thread);
     struct guard *guard = &vm_of(L)->guard;
-    /* Without the internals, one that the guard ended has lost its hooks, and its cleanups could not be
-     * stopped. */
+    /* Without the private fields (internals.h), hooks stay off in a coroutine that the guard has ended. It is
+     * left unclosed, because its cleanups could not be stopped. */
     if (status > LUA_YIELD && (threads_can_be_reset() || !guard_is_tripped(guard)))
         status = close_guarded(L, thread);
     if (status != LUA_ERRMEM && lua_type(L, -1) == LUA_TSTRING) {
@@ -172,8 +180,8 @@ static int wrap(lua_State *L) {
     return 1;
 }
 
-/* Lua jumps out of every call in it, and the library's own C calls must not be left half done. Those are
- * among the calls that cannot yield. */
+/* Closing the running coroutine jumps out of every call in it, but the library's own C calls must not be left
+ * half done. Those calls cannot yield, so closing is refused wherever a yield would be. */
 static int close_running(lua_State *L) {
     if (L == vm_of(L)->main) vm_raise(L, "cannot close main thread");
     if (!lua_isyieldable(L))
@@ -194,6 +202,8 @@ static int close_coroutine(lua_State *L) {
     if (!clean) lua_insert(L, -2);
     return clean ? 1 : 2;
 }
+
+/* ---- Debug hooks ---- */
 
 NOINLINE void coroutine_inherit_hook(struct vm *vm, lua_State *L, lua_State *thread) {
     guard_push_script_hook(L, L);
@@ -220,7 +230,7 @@ static int set_hook(lua_State *L) {
     return results;
 }
 
-/* Scripts are to see their own hook, and never the guard's. */
+/* Scripts must see their own hook, and never the guard's. */
 static int get_hook(lua_State *L) {
     lua_State *thread = hooked_thread(L);
     if (!guard_has_hook_of(thread)) return vm_call_replaced(L);
@@ -243,15 +253,19 @@ void coroutines_open(lua_State *L, struct vm *vm) {
     vm_replace(vm, L, LUA_DBLIBNAME, "gethook", get_hook, NULL);
 }
 
+/* ---- Lending hooks to callbacks ---- */
+
+/* KEPT_HOOKS maps each handle to the hook that was noted for it. It also maps the depth of each loan to the
+ * hook that the borrower had before. */
+
 enum { SLOTS_FOR_A_LOAN = 4 };
 
 struct hook_loan {
     struct vm *vm;
     lua_State *lender;
-    const struct script_hook *hook; /* the one that the borrower is to have, once it is noted */
+    const struct script_hook *hook; /* The hook to set on the borrower. NULL until it has been noted. */
 };
 
-/* KEPT_HOOKS has the notes by handle, and by the depth of a loan the hook that the borrower had. */
 void hook_note_for_handle(struct vm *vm, lua_State *L) {
     vm_need_stack(L, LUA_MINSTACK);
     vm_push_kept(vm, L, KEPT_HOOKS);
@@ -261,14 +275,15 @@ void hook_note_for_handle(struct vm *vm, lua_State *L) {
     lua_pop(L, 1);
 }
 
-/* Pops it. The hook is set only after the protected call, or it would see a return that had no call. */
+/* Pops a hook, and notes it for L. The hook is set only after the protected call, or it would see a return
+ * without a matching call. */
 static void note_hook(lua_State *L, struct hook_loan *loan) {
     const struct script_hook *hook = lua_touserdata(L, -1);
     hooks_note(L, L);
     loan->hook = hook;
 }
 
-/* Takes the hook, unless there is a lender. */
+/* Runs in a protected call. If there is no lender, its argument is the hook to lend. */
 static int make_loan(lua_State *L) {
     struct hook_loan *loan = vm_take_context(L);
     if (loan->lender) guard_push_script_hook(L, loan->lender);
@@ -309,7 +324,8 @@ static int end_loan(lua_State *L) {
     return 0;
 }
 
-/* The hook goes first, so that one which raises cannot stay. Without memory, L is left with none. */
+/* The lent hook is removed first, so that it cannot stay set by raising. If memory runs out, L is left with
+ * no script hook. */
 void hook_take_back(struct vm *vm, lua_State *L) {
     lua_sethook(L, NULL, 0, 0);
     struct hook_loan terms = {vm, NULL, NULL};

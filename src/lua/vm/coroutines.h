@@ -1,5 +1,10 @@
-/* The coroutine and debug functions that the library replaces. To scripts they are Lua's own, but that the
- * coroutine of a task cannot be resumed or closed. */
+/* How the library shares coroutines and their debug hooks with scripts.
+ *
+ * The library replaces some functions of Lua's coroutine and debug libraries, so that the guard always knows
+ * which coroutine is running and can share its one hook with a debugger. To scripts they behave like Lua's
+ * own, except that the coroutine of a task cannot be resumed or closed.
+ *
+ * A coroutine of the library's is exposed once coroutine.running has given it to a script. */
 #ifndef CORORT_LUA_VM_COROUTINES_H
 #define CORORT_LUA_VM_COROUTINES_H
 
@@ -7,30 +12,37 @@
 
 #include <string.h>
 
-/* Replaces the coroutine library's running, resume, wrap and close, and debug's sethook and gethook, with
- * ones that keep the guard informed and leave the coroutines of tasks alone. */
+/* ---- Coroutines ---- */
+
+/* Replaces coroutine.running, resume, wrap and close, and debug.sethook and gethook. May raise. */
 void coroutines_open(lua_State *L, struct vm *vm);
-/* Whether this is a coroutine of the library's that a script has been given. */
+
+/* Returns whether `thread` is exposed. It also returns true if it lacks the stack space to find out. */
 bool coroutine_is_exposed(const struct vm *vm, lua_State *thread);
 
+/* Gives `thread` the script hook of L, or no script hook if L has none. May raise. */
 void coroutine_inherit_hook(struct vm *vm, lua_State *L, lua_State *thread);
 
-/* Makes a coroutine that is used again what a new one of L's would be: with the host's extra space, and with
- * L's hook and no other. May raise. */
+/* Makes a reused coroutine like one that L has just created: it gets the host's extra space, and L's hook
+ * instead of its own. May raise. */
 static ALWAYS_INLINE void coroutine_renew(struct vm *vm, lua_State *L, lua_State *thread) {
     memcpy(lua_getextraspace(thread), lua_getextraspace(vm->main), LUA_EXTRASPACE);
     if (UNLIKELY(lua_gethook(L) || lua_gethook(thread))) coroutine_inherit_hook(vm, L, thread);
 }
 
-/* A callback has no coroutine of its own, so the one that it runs on is lent the debug hook of the thread
- * that made it. None of this is needed until the guard knows of a hook. */
+/* ---- Lending hooks to callbacks ---- */
 
-/* Notes L's hook, or that it has none, for as long as the handle on top lasts. May raise. */
+/* A callback has no coroutine of its own. So the coroutine that runs it borrows the debug hook of the
+ * coroutine that made it. None of this is needed until guard.knows_hooks is set. */
+
+/* Notes L's hook, or that it has none, for as long as the handle on top of the stack lives. May raise. */
 void hook_note_for_handle(struct vm *vm, lua_State *L);
 
-/* Lends L the hook of `lender`, or with NULL the one that was noted for the handle on top. If there is none,
- * L keeps its own. Returns whether to take it back, which is done for the newest loan first. Never raises. */
+/* Lends L the hook of `lender`. If `lender` is NULL, lends the hook that was noted for the handle on top. If
+ * there is no such hook, L keeps its own. Returns whether hook_take_back must follow. Never raises. */
 bool hook_lend(struct vm *vm, lua_State *L, lua_State *lender);
+
+/* Ends the newest loan, and gives L its own hook again. Never raises. */
 void hook_take_back(struct vm *vm, lua_State *L);
 
 #endif

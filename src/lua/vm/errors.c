@@ -20,7 +20,7 @@ bool vm_find_line(lua_State *L, int level, lua_Debug *frame) {
     return false;
 }
 
-/* Lua's own short_src cuts a long path off. */
+/* Lua's short_src is not used for a file, because it truncates a long path. */
 const char *vm_source_name(const lua_Debug *frame) {
     return frame->source[0] == '@' ? frame->source + 1 : frame->short_src;
 }
@@ -36,7 +36,7 @@ void vm_where(lua_State *L, int level, char where[WHERE_SIZE]) {
 
 void vm_raise_top(lua_State *L) {
     lua_error(L);
-    abort(); /* lua_error is not declared as what it is */
+    abort(); /* lua_error never returns, but it is not declared _Noreturn. */
 }
 
 NOINLINE void vm_raise(lua_State *L, const char *format, ...) {
@@ -90,7 +90,9 @@ void vm_push_message(lua_State *L, const char *text) {
     vm_pcall(L, push_string, (void *)text, 0, 1);
 }
 
-/* Finding a call takes as long as it is deep. */
+/* ---- Tracebacks ---- */
+
+/* The length is limited because lua_getstack takes time in proportion to the level. */
 enum { MOST_CALLS_SHOWN = 1000 };
 
 static void push_call_line(lua_State *L, const lua_Debug *frame) {

@@ -1,4 +1,8 @@
-/* Raising errors that name a script's line, and calling C functions so that they cannot raise. */
+/* Errors: raising them with a script's file and line, catching them in C, tracebacks, and checks of the
+ * arguments that scripts pass.
+ *
+ * The line in a message is always a script's. C functions and the library's own Lua code are skipped, so that
+ * the message points to code that the user wrote. */
 #ifndef CORORT_LUA_VM_ERRORS_H
 #define CORORT_LUA_VM_ERRORS_H
 
@@ -9,99 +13,140 @@
 
 enum { WHERE_SIZE = 320 };
 
-/* What scripts and messages call the memory error. */
+/* The text of Lua's memory error. */
 extern const char MEMORY_ERROR[];
 
-/* How the chunk names of the library's own Lua begin. */
+/* The prefix of the chunk names of the library's own Lua code. */
 #define BUILTIN_CHUNK "=corort."
 
-/* The nearest frame from `level` up that has a line of a script's, with "Sl" filled in. */
+/* ---- Finding a script's line ---- */
+
+/* Finds the nearest call, from `level` outwards, that is at a line of a script, and fills in the "Sl" fields
+ * of `frame`. Returns false if there is none. */
 bool vm_find_line(lua_State *L, int level, lua_Debug *frame);
+
+/* Returns the whole path of a frame's file, or Lua's short name for a chunk that is not a file. */
 const char *vm_source_name(const lua_Debug *frame);
-/* Writes "file:line: ", or nothing. */
+
+/* Writes "file:line: " for the call that vm_find_line finds, or an empty string if there is none. */
 void vm_where(lua_State *L, int level, char where[WHERE_SIZE]);
 
-/* As luaL_error, but finds the script's line through C functions such as pcall too. */
+/* ---- Raising and catching ---- */
+
+/* Works like luaL_error, but also finds the script's line when the caller is a C function such as pcall. */
 _Noreturn void vm_raise(lua_State *L, const char *format, ...);
+
+/* Raises the value on top of the stack. */
 _Noreturn void vm_raise_top(lua_State *L);
+
 _Noreturn void vm_raise_memory(lua_State *L);
 _Noreturn void vm_raise_type(lua_State *L, int argument, const char *expected);
 
+/* Raises the error for a failed lua_checkstack. Lua does not say why it failed, so this raises the memory
+ * error if the stack is far from its limit, and "stack overflow" otherwise. */
 _Noreturn void vm_raise_for_stack(lua_State *L, int slots);
 
-/* As luaL_checkstack, but tells a want of memory from too many values. */
+/* Works like luaL_checkstack, but distinguishes a lack of memory from a stack overflow. */
 static inline void vm_need_stack(lua_State *L, int slots) {
     if (UNLIKELY(!lua_checkstack(L, slots))) vm_raise_for_stack(L, slots);
 }
 
-/* Calls `function` in protected mode with the top `arguments` values, then `context` as a light userdata. */
+/* Calls `function` in protected mode. It receives the top `arguments` values, and then `context` as a light
+ * userdata. On an error, returns false and leaves the error on top. */
 bool vm_pcall(lua_State *L, lua_CFunction function, void *context, int arguments, int results);
-/* For that function: pops its context. */
+
+/* Pops and returns the context, in a function that vm_pcall has called. */
 void *vm_take_context(lua_State *L);
 
-/* A key for the registry, made from the address of a constant. Lua hashes the low 32 bits, and the registry's
- * order decides that in which the collector shrinks stacks, so for a replay's sake those are the same in
- * every run. */
+/* Makes a key for the registry from the address of a constant. The low 32 bits of the key, which Lua hashes,
+ * are `hash`, so they are the same in every run. A replay needs that, because the order of the registry
+ * decides the order in which the collector shrinks stacks. */
 static inline const void *registry_key(const void *constant, unsigned hash) {
     uint64_t key = (uint64_t)(uintptr_t)constant << 32 | hash;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     return sizeof constant > 4 ? (const void *)(uintptr_t)key : constant;
 }
 
-/* Pushes a string, or without memory the error that says so. Never raises. */
+/* Pushes `text`, or the memory error if out of memory. Never raises. */
 void vm_push_message(lua_State *L, const char *text);
 
-/* Pushes on L the error of a coroutine that has failed, which keeps it for its <close> variables. */
+/* Pushes on L the error of a coroutine that has failed. The coroutine keeps a copy for its <close>
+ * variables. */
 static inline void vm_copy_error(lua_State *L, lua_State *thread) {
     lua_xmove(thread, L, 1);
     lua_pushvalue(L, -1);
     lua_xmove(L, thread, 1);
 }
 
-/* A traceback that, unlike Lua's own, does not leave out the middle of an ordinary stack. */
+/* ---- Tracebacks ---- */
 
-/* Pushes on L the calls of `thread` from `level` outwards, but for the library's own Lua. May raise. */
+/* Pushes on L a traceback of `thread` from `level` outwards, without the library's own Lua code. Unlike Lua's
+ * traceback, it does not leave out the middle of a stack of ordinary depth. May raise. */
 void traceback_push(lua_State *L, lua_State *thread, int level);
 
-/* Checking what scripts pass: seconds, segments, scales and tables of options. Each of these raises an error
- * that says what was given and what would do. */
+/* ---- Checking arguments ---- */
+
+/* These functions are in arguments.c. A check that fails raises an error that says what was given and what is
+ * accepted. */
 
 bool has_call_metamethod(lua_State *L, int index);
 
-/* Whatever takes a function takes this: a table or userdata with __call will do. Never raises. */
+/* Returns whether the value is a function, or a table or userdata with __call. The library accepts any of
+ * these wherever it takes a function. Never raises. */
 static inline bool is_callable(lua_State *L, int index) {
     return LIKELY(lua_isfunction(L, index)) || has_call_metamethod(L, index);
 }
 
 void check_callable(lua_State *L, int index);
 
-/* A number, and not a string that looks like one. */
+/* Accepts only a number, and not a string that looks like a number. */
 double check_seconds(lua_State *L, int index);
+
 enum segment check_segment(lua_State *L, int index);
-/* Finite, and 0 or more. */
+
+/* Accepts a finite number that is 0 or more. */
 double check_scale(lua_State *L, int index);
 
-/* The seconds given to a tween's seek, as a position within it. `playback` is NULL for one that has ended. */
+/* Converts the seconds given to a tween's seek to a position within the tween. `playback` is NULL if the
+ * tween has ended. */
 flicks check_seek_position(lua_State *L, int index, const struct playback *playback);
-/* The place among `names` of the string at `index`. `what` is what an error calls it. */
+
+/* Returns the index in `names` of the string at `index`. `names` ends with NULL, and names[i] is accepted
+ * only if bit i of `allowed` is set. `what` names the argument in an error. */
 int check_choice(lua_State *L, int index, const char *what, const char *const names[], unsigned allowed);
 
-/* Whether there is a table of options at `index`. Anything but a table or nil is an error. */
+/* ---- Checking options ---- */
+
+/* The option_ functions are for a lua_next loop over a table of options, so the value is on top of the stack
+ * and its key is below it. `name` names the option in an error. */
+
+/* Returns whether there is a table of options at `index`. Raises for anything but a table, nil or no
+ * value. */
 bool has_options(lua_State *L, int index);
-/* For the key under the value on top, while traversing a table of options: its place among `names`. Only
- * those whose bit is in `allowed` are known, and any other key raises an error that lists them. */
+
+/* Returns the index of the key in `names`, as check_choice does. The error for an unknown key lists the
+ * allowed names. */
 int option_index(lua_State *L, const char *const names[], unsigned allowed);
 
-/* These check the value on top, of the option called `name`. */
 bool option_boolean(lua_State *L, const char *name);
+
+/* Accepts a finite number above 0, and also 0 if `zero_allowed` is set. */
 double option_number(lua_State *L, const char *name, bool zero_allowed);
-/* 0, false and math.huge all mean no limit, and give 0. */
+
+/* Accepts a limit. 0, false and math.huge all mean that there is no limit, and give 0. */
 double option_limit(lua_State *L, const char *name);
+
+/* Accepts a whole number that is 1 or more, or math.huge. The result is capped at UINT32_MAX. */
 uint32_t option_count(lua_State *L, const char *name);
-/* As option_count, but not capped. */
+
+/* Works like option_count, but does not cap the result. */
 double option_whole_count(lua_State *L, const char *name);
+
+/* Raises an error that says that the option must be `expected`. */
 _Noreturn void option_refuse(lua_State *L, const char *name, const char *expected);
-/* Keeps the value on the stack, under the key that lua_next still needs, and returns its place. */
+
+/* Copies the value to below its key, so that it outlasts the loop, and returns the stack index of the
+ * copy. */
 int option_keep(lua_State *L);
 
 #endif

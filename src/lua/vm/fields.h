@@ -20,17 +20,18 @@ struct cached_key;
 
 /* One field of one table. */
 struct field_ref {
-    const void *table;            /* This is what lua_topointer gives. It must not be a userdata. */
-    const struct cached_key *key; /* It may be NULL. */
+    const void *table;            /* The address from lua_topointer. It must be a table, not a userdata. */
+    const struct cached_key *key; /* NULL if the key has no cached form. */
     anchor table_anchor, key_anchor;
 };
 
-/* Returns NULL if the key at `index` has no cached form, as no key has without shortcuts. */
+/* Returns the cached form of the key at `index`, or NULL if it has none. Without shortcuts no key has one. */
 static inline const struct cached_key *field_cache_key(lua_State *L, int index) {
     return raw_object(L, index, RAW_SHORT_STRING);
 }
 
-/* These are the halves of the next three functions that use Lua's API. */
+/* Each `_by_api` function is the slow path of the function below that has the same name without the
+ * suffix. */
 bool field_set_float_by_api(const struct vm *vm, anchor table, anchor key, lua_Number value);
 bool field_set_integer_by_api(const struct vm *vm, anchor table, anchor key, lua_Integer value);
 bool field_holds_table_by_api(const struct vm *vm, anchor table, anchor key, const void *inner);
@@ -63,8 +64,8 @@ static inline bool field_holds_table(const struct vm *vm, struct field_ref field
     return slot && slot->tag == RAW_TABLE && slot->value.pointer == inner;
 }
 
-/* Returns whether the table at the index `table` has, under the string at `key`, the very string at `value`.
- * Without shortcuts it always returns false. */
+/* Returns whether table[key] is the same string object as `value`. All three arguments are stack indices, and
+ * the key is a string. Without shortcuts it always returns false. */
 static ALWAYS_INLINE bool field_is_known_to_hold(lua_State *L, int table, int key, int value) {
     const struct raw_table *raw = raw_object(L, table, RAW_TABLE);
     const struct raw_string *name = raw_object(L, key, RAW_SHORT_STRING);
@@ -84,7 +85,7 @@ struct field_number {
     bool is_integer;
 };
 
-/* A key, and the numbers that it has in the cursor's table and in another one. */
+/* A key, with its number in the cursor's table (`own`) and its number in a second table (`other`). */
 struct field_pair {
     const struct cached_key *key;
     const char *name;

@@ -7,7 +7,7 @@
 
 enum { LARGEST_GLOBAL_STATE = 4096, LONG_STRING_TYPE = LUA_TSTRING | RAW_VARIANT };
 
-/* Every object that the collector knows begins so. */
+/* Every collectable object begins with these fields. */
 struct MAY_ALIAS raw_header {
     struct raw_header *next;
     unsigned char type;
@@ -61,19 +61,19 @@ void *string_cache_filler(lua_State *L) {
     return filler;
 }
 
-/* ---- Finding them ---- */
+/* ---- Finding the lists and the cache ---- */
 
 struct search {
     struct scratch_state scratch_state;
     struct global_state found;
-    const void *pending; /* the userdata whose finalizer runs second */
+    const void *pending; /* The userdata whose finalizer runs second. */
 };
 
 static struct search *search_of(lua_State *L) {
     return CONTAINER_OF(scratch_state_of(L), struct search, scratch_state);
 }
 
-/* The offset of the first field that points at the object, or 0. */
+/* Returns the offset of the first field of the global state that points to `object`, or 0. */
 static uint16_t find_field(lua_State *L, const void *object) {
     for (size_t offset = sizeof object; offset < LARGEST_GLOBAL_STATE; offset += sizeof object) {
         if (!scratch_state_has(L, (const char *)raw_thread_of(L)->shared + offset)) break;
@@ -92,6 +92,7 @@ static struct raw_header *push_sample(lua_State *L) {
     return is_it && header->type == LUA_TUSERDATA ? header : NULL;
 }
 
+/* While the first finalizer runs, the other userdata is at the head of the pending list. */
 static int look_in_finalizer(lua_State *L) {
     struct search *search = search_of(L);
     if (search->pending) search->found.lists[OBJECTS_PENDING] = find_field(L, search->pending);
@@ -125,11 +126,11 @@ static bool holds_string(lua_State *L, size_t offset) {
     return scratch_state_has(L, object) && (object->type & RAW_TYPE) == LUA_TSTRING;
 }
 
-/* The cache is a row of strings. In a new state, the fields on either side of it are NULL. */
+/* The cache is an array of strings. In a new state, the fields on either side of it are NULL. */
 static bool find_string_cache(lua_State *L, struct global_state *found) {
     lua_pushstring(L, "Lua makes a string of this length anew, unless its cache has it");
     const struct raw_header *string = lua_topointer(L, -1);
-    lua_newtable(L); /* so that the string is not at the head of a list too */
+    lua_newtable(L); /* The string must not also be at the head of a list of objects. */
     size_t start = find_field(L, string), end = start;
     if (!start || string->type != LONG_STRING_TYPE) return false;
     while (holds_string(L, start - sizeof(void *))) start -= sizeof(void *);
@@ -157,23 +158,29 @@ struct global_state global_state_find(void) {
     return found ? search.found : (struct global_state){0};
 }
 
+/* ---- A fixed seed ---- */
+
+/* In Lua 5.4, lua_newstate takes no seed. Its first allocation is the block that holds the global state, and
+ * it does not use its own seed before the second. So the allocator overwrites the seed during the second
+ * allocation. */
+
 enum { SEED = 0x2545f491 };
 
-/* How 5.4's global state begins. It takes no seed, but has none in use until its second allocation. */
+/* The leading fields of the global state in Lua 5.4. */
 struct raw_globals {
     lua_Alloc allocate;
     void *user;
     size_t counts[4];
     void *strings;
     int string_counts[2];
-    struct raw_value registry, nil; /* the second is the integer 0 until the state is whole */
+    struct raw_value registry, nil; /* `nil` is the integer 0 until the state is complete. */
     unsigned seed;
 };
 
 struct seeding {
     lua_Alloc allocate;
     void *user;
-    unsigned char *first;
+    unsigned char *first; /* The first block that Lua allocated. */
     size_t first_size;
     int calls;
     bool fixed;

@@ -1,5 +1,11 @@
-/* The private records that all the coroutines of a Lua state share: the collector's lists of objects, and the
- * cache of lua_pushstring. Only a rewindable runtime needs them. They are found in a scratch state. */
+/* Access to Lua's private global state, which all coroutines of a Lua state share. Only a rewindable runtime
+ * needs it. It uses three things there:
+ * - The collector's lists of objects, to find the userdata that have finalizers.
+ * - The cache of lua_pushstring, from which long strings are removed while recording.
+ * - The seed for hashing strings, which must be the same in a replay.
+ *
+ * The lists and the cache are located in a scratch state (layout.h). Functions that take a `struct
+ * global_state` may be called only if global_state_is_known. */
 #ifndef CORORT_LUA_VM_GLOBAL_STATE_H
 #define CORORT_LUA_VM_GLOBAL_STATE_H
 
@@ -8,11 +14,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Each list has the newest object first. */
+/* The collector's lists. Each has its newest object first. */
 enum object_list {
-    OBJECTS_PLAIN,       /* those that have no finalizer to come */
-    OBJECTS_FINALIZABLE, /* those that have one, and that the collector has not yet found dead */
-    OBJECTS_PENDING,     /* those whose finalizers are about to run */
+    OBJECTS_PLAIN,       /* Objects with no finalizer still to run. */
+    OBJECTS_FINALIZABLE, /* Objects with a finalizer, which the collector has not yet found dead. */
+    OBJECTS_PENDING,     /* Objects whose finalizers are about to run. */
     OBJECT_LISTS
 };
 
@@ -28,27 +34,37 @@ static inline bool global_state_is_known(const struct global_state *state) {
     return state->string_cache;
 }
 
-/* Walks the userdata of a list, and gives NULL after the last. The collector must not run in between. */
+/* ---- The lists of objects ---- */
+
+/* Returns the first userdata in a list, or NULL. The collector must not run during a walk of the list. */
 void *first_userdata(const struct global_state *state, lua_State *L, enum object_list list);
+
+/* Returns the next userdata in the same list, or NULL. */
 void *next_userdata(const void *userdata);
-/* How many objects of any type the list has. */
+
+/* Returns the number of objects of all types in a list. */
 size_t count_objects(const struct global_state *state, lua_State *L, enum object_list list);
 
-/* Pushes a userdata by its address in such a list. One in OBJECTS_PLAIN may be dead, and so may be pushed
- * only right after a full collection. */
+/* Pushes a userdata that was found in a list. A userdata in OBJECTS_PLAIN may be dead, so it may be pushed
+ * only just after a full collection. */
 void push_userdata(lua_State *L, void *userdata);
-/* That address, for the userdata on top. */
+
+/* Returns the address by which the lists know the userdata on top of the stack. */
 void *address_of_userdata(lua_State *L);
 
-/* Takes the long strings out of the cache, so that the next lua_pushstring of each makes a new one. It calls
- * nothing of Lua's, and so an allocator may use it. `filler` is from string_cache_filler. */
+/* ---- The cache of strings ---- */
+
+/* Removes the long strings from the cache, so that the next lua_pushstring of each makes a new string. It
+ * does not call Lua, so an allocator may use it. `filler` comes from string_cache_filler. */
 void uncache_long_strings(const struct global_state *state, lua_State *L, void *filler);
-/* The address of a string that is never collected. */
+
+/* Returns the address of a string that is never collected. */
 void *string_cache_filler(lua_State *L);
 
-/* A Lua state whose strings hash alike in every process, so that `pairs` gives them in one order. */
+/* ---- A fixed seed ---- */
 
-/* NULL without memory. *fixed is false if this build of Lua did not let it be done. */
+/* Makes a state whose strings have the same hashes in every process, so that `pairs` gives them in the same
+ * order. Sets *fixed to false if this build of Lua does not allow that. Returns NULL if out of memory. */
 lua_State *vm_new_fixed_state(lua_Alloc allocate, void *user, bool *fixed);
 
 #endif

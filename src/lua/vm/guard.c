@@ -9,15 +9,17 @@
 
 enum {
     POLL_INSTRUCTIONS = HAS_THREADS ? 10000 : 1000,
-    CLOSING_INSTRUCTIONS = 200000, /* a few milliseconds */
-    MOST_EXCUSES = 8,
-    STARTS_IN_A_RATION = 2000,
+    CLOSING_INSTRUCTIONS = 200000, /* The allowance of a tripped level's __close calls: a few milliseconds. */
+    MOST_RESTARTS = 8,
+    START_QUOTA = 2000,
     MOST_CALLS_IN_A_ROW = 100,
 };
 
 THREAD_LOCAL _Atomic(struct guard *) guard_of_thread;
 
 static const char REGISTRY_KEY = 0;
+
+/* ---- Finding the guard ---- */
 
 void guard_push(lua_State *L) {
     lua_rawgetp(L, LUA_REGISTRYINDEX, registry_key(&REGISTRY_KEY, 1));
@@ -50,6 +52,8 @@ bool guard_enable_pokes(void) {
     return platform_enable_pokes(&handler);
 }
 
+/* ---- Stopping a level ---- */
+
 static bool is_overdue(struct guard *guard, int level, unsigned ticks) {
     return guard->timed && RELAXED_LOAD(guard->tick) - RELAXED_LOAD(guard->entered[level]) > ticks;
 }
@@ -73,6 +77,7 @@ static bool has_depth(lua_State *L, int depth) {
     return lua_getstack(L, depth - 1, &frame);
 }
 
+/* Returns the number of calls on the stack of L. It searches by halving, because lua_getstack is linear. */
 static int depth_of(lua_State *L) {
     int depth = 0, step = 1;
     while (has_depth(L, step)) step *= 2;
@@ -85,8 +90,9 @@ static bool is_closing(const struct guard *guard, lua_State *L) {
     return L == guard->closing.thread && has_depth(L, guard->closing.depth);
 }
 
-/* A tripped level runs no instruction of its own, so what it calls is a __close. That must not wait. */
-static void note_call(struct guard *guard, lua_State *L) {
+/* A tripped level runs no instruction of its own, so any function that it calls is a __close. The yielder is
+ * cleared because a __close must not wait. */
+static void note_close_call(struct guard *guard, lua_State *L) {
     if (is_closing(guard, L)) return;
     guard->closing.thread = L;
     guard->closing.depth = depth_of(L);
@@ -115,7 +121,7 @@ static void trip_and_alert(struct guard *guard, lua_State *L) {
 }
 
 static _Noreturn void raise_past_handlers(struct guard *guard, lua_State *L) {
-    /* Lua itself keeps only this error from the handler of an xpcall. */
+    /* Without the private fields, only the memory error gets past the handler of an xpcall. */
     if (!thread_prepare_to_unwind(L)) vm_raise_memory(L);
     guard_push_reason(guard, L, RELAXED_LOAD(guard->unwind) || guard->deadline);
     vm_raise_top(L);
@@ -126,18 +132,22 @@ void guard_stop(struct guard *guard, lua_State *L) {
     raise_past_handlers(guard, L);
 }
 
+/* ---- Runaways ---- */
+
 static void restart_all(struct guard *guard, int innermost) {
     for (int level = 1; level <= innermost; level++) guard_restart(guard, level);
 }
 
 static bool is_runaway(struct guard *guard) {
-    if (guard->runaway.level || guard->runaway.trips > MOST_EXCUSES + 1) return true;
+    if (guard->runaway.level || guard->runaway.trips > MOST_RESTARTS + 1) return true;
     return guard->runaway.recursed && (guard->runaway.trips || is_overdue(guard, 1, GUARD_TICKS));
 }
 
-static void ration_below(struct guard *guard, int level) {
+/* Gives the levels deeper than `level` a new quota of starts. The quota is smaller for a deep level, because
+ * scripts that are not part of the runaway are seldom deep. */
+static void set_start_quota(struct guard *guard, int level) {
     guard->runaway.level = level;
-    guard->runaway.ration = STARTS_IN_A_RATION / (1 + level * level); /* bystanders are seldom deep */
+    guard->runaway.starts_left = START_QUOTA / (1 + level * level);
     restart_all(guard, level);
 }
 
@@ -145,22 +155,26 @@ NOINLINE void guard_stop_if_exhausted(struct guard *guard, lua_State *L) {
     int level = guard_depth(guard);
     if (level && RELAXED_LOAD(guard->unwind)) guard_stop(guard, L);
     if (!level || !is_runaway(guard)) return;
-    if (!guard->runaway.level) ration_below(guard, level);
+    if (!guard->runaway.level) set_start_quota(guard, level);
     if (level <= guard->runaway.level) return;
-    if (!guard->runaway.ration) guard_stop(guard, L);
-    guard->runaway.ration--;
+    if (!guard->runaway.starts_left) guard_stop(guard, L);
+    guard->runaway.starts_left--;
 }
 
 void guard_note_recursion(struct guard *guard) {
     if (!guard->timed || !guard_depth(guard)) return;
     guard->runaway.recursed = true;
-    RELAXED_STORE(guard->attention, 1); /* so that the end of the outermost level forgets it */
+    RELAXED_STORE(guard->attention, 1); /* This makes guard_leave clear the flag at the outermost level. */
 }
+
+/* ---- The hook ---- */
 
 static void hook(lua_State *L, lua_Debug *event);
 
-/* Gives L the hook that it has while nothing is to be decided. `own` may be NULL. */
-static void stand_by(const struct guard *guard, lua_State *L, const struct script_hook *own) {
+/* Sets the hook that L has while the guard has nothing to decide. `own` is the script's hook. Both `own` and
+ * `guard` may be NULL. With a watchdog, the script's hook is called through the guard's, so that time spent
+ * in a debugger does not count. */
+static void set_idle_hook(const struct guard *guard, lua_State *L, const struct script_hook *own) {
     int mask = own ? own->mask : 0, count = own ? own->count : 0;
     if (guard && (guard->polls || guard->deadline))
         lua_sethook(L, hook, mask | LUA_MASKCOUNT, mask & LUA_MASKCOUNT ? count : POLL_INSTRUCTIONS);
@@ -168,14 +182,16 @@ static void stand_by(const struct guard *guard, lua_State *L, const struct scrip
         lua_sethook(L, !own ? NULL : guard && guard->timed ? hook : own->call, mask, count);
 }
 
-static void pass_on(struct guard *guard, lua_State *L, lua_Debug *event, const struct script_hook *own) {
+/* Passes an event on to the script's own hook, if that hook asked for it. */
+static void call_script_hook(struct guard *guard, lua_State *L, lua_Debug *event,
+                             const struct script_hook *own) {
     int bit = event->event == LUA_HOOKTAILCALL ? LUA_MASKCALL : 1 << event->event;
     if (!(own->mask & bit) || (bit == LUA_MASKCOUNT && lua_gethookcount(L) != own->count)) return;
     guard_keep_time(guard);
     unsigned tick = RELAXED_LOAD(guard->tick);
     own->call(L, event);
     guard_keep_time(guard);
-    /* A debugger has stopped there. */
+    /* A hook that takes this long is a debugger that has paused, so the levels get their time again. */
     if (RELAXED_LOAD(guard->tick) - tick > 1) restart_all(guard, guard_depth(guard));
     /* A count that runs out inside the script's hook is lost, and in a tight loop it may do so every time. */
     if (guard->polls && bit != LUA_MASKCOUNT && lua_gethook(L) == hook &&
@@ -183,16 +199,18 @@ static void pass_on(struct guard *guard, lua_State *L, lua_Debug *event, const s
         guard_alert(L);
 }
 
-/* Returns whether to decide now. A loop in C that calls only C runs no instruction. */
-static bool sees_call(struct guard *guard, lua_State *L) {
+/* Handles a call event, and returns whether to stop the level now. Calls must be counted because a loop in C
+ * that calls only C functions runs no instruction. */
+static bool must_stop_at_call(struct guard *guard, lua_State *L) {
     if (guard_is_tripped(guard)) {
-        note_call(guard, L);
+        note_close_call(guard, L);
         return false;
     }
     return ++guard->calls > MOST_CALLS_IN_A_ROW && guard_must_stop(guard);
 }
 
-/* Returns whether L is to yield for it. */
+/* Returns whether L must yield because the job's slice is over. If L cannot yield now, the hook is set to see
+ * returns too, for look_again_after_c. */
 static bool end_slice_if_over(struct guard *guard, lua_State *L) {
     if (HAS_THREADS || !guard->slice || !guard_depth(guard) || !slice_is_over(guard->slice)) return false;
     guard->slice->cut = guard_can_cut(guard, L);
@@ -202,7 +220,8 @@ static bool end_slice_if_over(struct guard *guard, lua_State *L) {
     return false;
 }
 
-/* The few instructions between two long sorts are the only ones at which a slice can end. */
+/* Makes the hook run just after a C function returns. In a loop of long C calls such as table.sort, a slice
+ * can end only at the few instructions between the calls. */
 static void look_again_after_c(lua_State *L, lua_Debug *event) {
     lua_getinfo(L, "f", event);
     if (lua_iscfunction(L, -1)) guard_alert(L);
@@ -213,18 +232,18 @@ static void hook(lua_State *L, lua_Debug *event) {
     struct guard *guard = guard_find(L);
     const struct script_hook *own = !guard || guard->knows_hooks ? hooks_find(L) : NULL;
     if (!guard) {
-        stand_by(NULL, L, own);
+        set_idle_hook(NULL, L, own);
         return;
     }
     if (guard->on_alert) guard->on_alert(guard);
     bool tripped = guard_is_tripped(guard);
     if (own && !tripped) {
-        pass_on(guard, L, event, own);
+        call_script_hook(guard, L, event, own);
         if (lua_gethook(L) != hook) return;
-        own = hooks_find(L); /* it may have changed itself */
+        own = hooks_find(L); /* The script's hook may have changed itself. */
     }
     bool is_call = event->event == LUA_HOOKCALL || event->event == LUA_HOOKTAILCALL;
-    if (is_call && sees_call(guard, L)) guard_stop(guard, L);
+    if (is_call && must_stop_at_call(guard, L)) guard_stop(guard, L);
     if (!HAS_THREADS && event->event == LUA_HOOKRET && guard->slice && guard->slice->patience)
         look_again_after_c(L, event);
     if (event->event != LUA_HOOKCOUNT) return;
@@ -234,12 +253,12 @@ static void hook(lua_State *L, lua_Debug *event) {
         return;
     }
     if (!guard_must_stop(guard)) {
-        stand_by(guard, L, own);
+        set_idle_hook(guard, L, own);
         if (end_slice_if_over(guard, L)) {
             lua_yield(L, 0);
             return;
         }
-        /* A request may have come between the look and the unhooking. */
+        /* A request may have arrived after the first check, and set_idle_hook would have removed its hook. */
         if (!guard_must_stop(guard)) return;
     }
     trip_and_alert(guard, L);
@@ -252,7 +271,7 @@ NOINLINE void guard_alert(lua_State *L) {
 }
 
 void guard_adopt(const struct guard *guard, lua_State *L) {
-    if (guard->polls && lua_gethook(L) != hook) stand_by(guard, L, NULL);
+    if (guard->polls && lua_gethook(L) != hook) set_idle_hook(guard, L, NULL);
 }
 
 void guard_push_script_hook(lua_State *L, lua_State *thread) {
@@ -261,7 +280,7 @@ void guard_push_script_hook(lua_State *L, lua_State *thread) {
 
 void guard_use_noted_hook(struct guard *guard, lua_State *thread, const struct script_hook *own) {
     guard->knows_hooks |= own != NULL;
-    stand_by(guard, thread, own);
+    set_idle_hook(guard, thread, own);
     if (RELAXED_LOAD(guard->attention) && thread == RELAXED_LOAD(guard->active)) guard_alert(thread);
 }
 
@@ -280,6 +299,8 @@ int guard_close_thread(lua_State *thread, lua_State *from) {
     return vm_close_thread(thread, from);
 }
 
+/* ---- Leaving levels ---- */
+
 void guard_unwind(struct guard *guard) {
     if (!guard_depth(guard)) return;
     RELAXED_STORE(guard->unwind, guard_depth(guard));
@@ -287,24 +308,25 @@ void guard_unwind(struct guard *guard) {
     guard_alert(RELAXED_LOAD(guard->active));
 }
 
-/* The levels above only waited for the culprit, unless one of them starts culprits without end. */
-static void excuse_above(struct guard *guard, int culprit) {
+/* Gives the levels outside `culprit` their time again, since they only waited for it. A level that keeps
+ * starting culprits is at fault itself, so after MOST_RESTARTS it is made overdue. */
+static void restart_outer_levels(struct guard *guard, int culprit) {
     int starter = culprit - 1;
     guard->runaway.trips += guard->runaway.trips < INT_MAX;
     restart_all(guard, starter);
-    if (guard->excuses[starter] < MOST_EXCUSES)
-        guard->excuses[starter]++;
+    if (guard->restarts[starter] < MOST_RESTARTS)
+        guard->restarts[starter]++;
     else
         RELAXED_STORE(guard->entered[starter], RELAXED_LOAD(guard->tick) - GUARD_TICKS - 1);
 }
 
-NOINLINE void guard_leave_with_care(struct guard *guard, int level) {
+NOINLINE void guard_leave_slowly(struct guard *guard, int level) {
     if (RELAXED_LOAD(guard->unwind) >= level) RELAXED_STORE(guard->unwind, level - 1);
-    guard->excuses[level] = 0;
-    if (level <= guard->runaway.level) ration_below(guard, level - 1);
+    guard->restarts[level] = 0;
+    if (level <= guard->runaway.level) set_start_quota(guard, level - 1);
     if (guard->tripped == level) {
         guard->tripped = 0;
-        excuse_above(guard, level);
+        restart_outer_levels(guard, level);
     }
     if (level > 1) {
         guard_alert(RELAXED_LOAD(guard->active));
@@ -314,25 +336,27 @@ NOINLINE void guard_leave_with_care(struct guard *guard, int level) {
     RELAXED_STORE(guard->attention, 0);
 }
 
+/* ---- The watchdog ---- */
+
 static unsigned ticks_overdue(struct guard *guard, int level) {
     unsigned ticks = RELAXED_LOAD(guard->tick) - RELAXED_LOAD(guard->entered[level]);
     return level && ticks > GUARD_TICKS ? ticks - GUARD_TICKS : 0;
 }
 
-/* A poke ends a poll() or a sleep with EINTR. With ever longer gaps, C code that starts such a call afresh
- * still gets to its end. */
-static bool calls_for_poke(unsigned overdue) {
+/* Pokes are sent 1, 2, 4, 8... ticks after the limit. A poke ends a poll() or a sleep with EINTR, and the
+ * growing gaps let C code that restarts such a call finish it. */
+static bool is_poke_due(unsigned overdue) {
     return overdue && !(overdue & (overdue - 1));
 }
 
-static void look(struct watchdog *watchdog) {
+static void watchdog_tick(struct watchdog *watchdog) {
     struct guard *guard = watchdog->guard;
     RELAXED_STORE(guard->tick, RELAXED_LOAD(guard->tick) + 1);
     int depth = guard_depth(guard);
     if (!watchdog->watching || !depth || !ticks_overdue(guard, 1)) return;
     RELAXED_STORE(guard->attention, 1);
     if (guard->polls) return;
-    if (!calls_for_poke(ticks_overdue(guard, 1)) && !calls_for_poke(ticks_overdue(guard, depth))) return;
+    if (!is_poke_due(ticks_overdue(guard, 1)) && !is_poke_due(ticks_overdue(guard, depth))) return;
     watchdog->poked = true;
     platform_poke(watchdog->watched);
 }
@@ -342,7 +366,7 @@ static void keep_watch(void *argument) {
     uint64_t period = watchdog->guard->tick_length;
     mutex_lock(&watchdog->lock);
     while (!watchdog->ending)
-        if (!condition_wait_for(&watchdog->told_to_end, &watchdog->lock, period)) look(watchdog);
+        if (!condition_wait_for(&watchdog->told_to_end, &watchdog->lock, period)) watchdog_tick(watchdog);
     mutex_unlock(&watchdog->lock);
 }
 
@@ -399,7 +423,7 @@ void watchdog_stop(struct watchdog *watchdog) {
 bool watchdog_watch(struct watchdog *watchdog) {
     if (!HAS_THREADS || watchdog->limit == 0 || watchdog->watching) return false;
     if (!watchdog->has_thread) start_thread(watchdog);
-    watchdog->was_deaf = !watchdog->guard->polls && platform_unblock_pokes();
+    watchdog->was_blocked = !watchdog->guard->polls && platform_unblock_pokes();
     mutex_lock(&watchdog->lock);
     watchdog->watched = platform_this_thread();
     watchdog->watching = true;
@@ -412,5 +436,5 @@ void watchdog_unwatch(struct watchdog *watchdog) {
     mutex_lock(&watchdog->lock);
     watchdog->watching = false;
     mutex_unlock(&watchdog->lock);
-    if (watchdog->was_deaf || watchdog->poked) platform_restore_pokes(watchdog->was_deaf);
+    if (watchdog->was_blocked || watchdog->poked) platform_restore_pokes(watchdog->was_blocked);
 }

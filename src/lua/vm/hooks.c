@@ -2,10 +2,11 @@
 
 #include "lua/vm/errors.h"
 
-/* Its value has the hooks by coroutine, weakly. */
+/* Under this key, the registry has a weak table that maps each coroutine to its noted hook. */
 static const char REGISTRY_KEY = 0;
-/* Under this name in the registry, Lua's debug library has the functions that were given to debug.sethook.
- * Calling the library to get at them would show the hook those calls. */
+
+/* Under this key, Lua's debug library keeps the functions that were given to debug.sethook. The table is used
+ * directly, because the hook would see any call to the debug library. */
 static const char LUAS_HOOKS[] = "_HOOKKEY";
 
 void hooks_open(lua_State *L) {

@@ -1,28 +1,29 @@
-/* The hooks that debuggers and coverage tools set. Lua has room for one hook in a coroutine, so each is also
- * noted here: then it can be passed on to what the coroutine starts, and put back after the guard has been
- * there. */
+/* The debug hooks that debuggers and coverage tools set. Lua allows one hook for each coroutine, and the
+ * guard needs it too. So each script hook is also noted in a table here. It can then be restored after the
+ * guard has replaced it, and passed on to whatever the coroutine starts. */
 #ifndef CORORT_LUA_VM_HOOKS_H
 #define CORORT_LUA_VM_HOOKS_H
 
 #include "lua/vm/version.h"
 
-/* A userdata, whose user value is the function that was given to debug.sethook, if any. */
+/* A script hook is a userdata. Its user value is the function that was given to debug.sethook, if any. */
 struct script_hook {
     lua_Hook call;
     int mask, count;
 };
 
-/* May raise. */
+/* Makes the table of hooks, unless the state already has it. May raise. */
 void hooks_open(lua_State *L);
 
-/* What was noted for L, or NULL. Needs three stack slots. */
+/* Returns the hook that was noted for L, or NULL. Needs three stack slots. */
 const struct script_hook *hooks_find(lua_State *L);
 
-/* The rest may raise. */
-
-/* Pushes the hook that `thread` has, or nil. If that is `guards_hook`, pushes the one noted instead. */
+/* Pushes the hook that is set on `thread`, or nil. If that hook is `guards_hook`, pushes the noted hook
+ * instead. May raise. */
 void hooks_push(lua_State *L, lua_State *thread, lua_Hook guards_hook);
-/* Pops such a value, and notes it as the hook of `thread`. The caller is to call lua_sethook. */
+
+/* Pops a value from hooks_push, and notes it as the hook of `thread`. The caller must then call lua_sethook.
+ * May raise. */
 void hooks_note(lua_State *L, lua_State *thread);
 
 #endif

@@ -8,12 +8,14 @@
 #include <string.h>
 
 enum {
-    CALL_WORDS = 8,
-    MOST_FIELD_BITS = 12,
-    FLAG_BYTES = 8, /* after the first pointer */
+    CALL_WORDS = 8,       /* The words of a call record that are searched. */
+    MOST_FIELD_BITS = 12, /* Log2 of the largest hash part that table_hash_fields reads. */
+    FLAG_BYTES = 8,       /* The bytes after a lua_State's first pointer that are searched for allowhook. */
 };
 
 struct internals internals;
+
+/* ---- Finding the fields ---- */
 
 struct probe {
     struct scratch_state scratch_state;
@@ -44,7 +46,8 @@ static void look_in_hook(lua_State *L, lua_Debug *event) {
     memcpy(probe_of(L)->flags_in_hook, byte_at(L, sizeof(void *)), FLAG_BYTES);
 }
 
-/* Called with a handler, after the hook. */
+/* Runs in a protected call that has a message handler, just after look_in_hook. allowhook is the only byte
+ * that was 0 in the hook and is 1 now. Returns true to Lua if all three fields behave as expected. */
 static int look_in_call(lua_State *L) {
     struct probe *probe = probe_of(L);
     int candidates = 0;
@@ -60,7 +63,8 @@ static int look_in_call(lua_State *L) {
     return 1;
 }
 
-/* The handler follows the hook, and the depth follows that. */
+/* Returns the offset of errfunc, or 0. In a lua_State, errfunc follows the hook, and nCcalls follows errfunc.
+ * On success look_in_hook stays set. */
 static size_t find_handler(lua_State *L) {
     lua_Hook hook = look_in_hook;
     for (size_t offset = 0; offset < SCRATCH_STATE_REACH - 3 * sizeof hook; offset += sizeof hook) {
@@ -72,7 +76,7 @@ static size_t find_handler(lua_State *L) {
     return 0;
 }
 
-/* A Lua function calls it twice. */
+/* Copies the call record of its caller, a Lua function that calls it twice. */
 static int look_at_caller(lua_State *L) {
     struct probe *probe = probe_of(L);
     if (probe->call_count < COUNT_OF(probe->calls))
@@ -87,7 +91,8 @@ static int make_two_calls(lua_State *L) {
     return 0;
 }
 
-/* Between the two calls lie two instructions, of four bytes each. */
+/* Returns the offset of the word that advances by 8 between the two calls, or 0. The calls are two
+ * instructions apart, and an instruction has four bytes. */
 static uint8_t find_instruction(lua_State *L, const struct probe *probe) {
     lua_pushcfunction(L, make_two_calls);
     if (lua_pcall(L, 0, 0, 0) != LUA_OK || probe->call_count != COUNT_OF(probe->calls)) return 0;
@@ -107,13 +112,14 @@ static int yield_with_continuation(lua_State *L) {
     return lua_yieldk(L, 0, (lua_KContext)probe_of(L), never_continue);
 }
 
-/* The offset of a word in a call's record, or 0. */
+/* Returns the offset at which a call record holds `word`, or 0. */
 static uint8_t find_in_call(const char *call, const void *word) {
     for (size_t offset = sizeof(void *); offset < CALL_WORDS * sizeof(void *); offset += sizeof(void *))
         if (memcmp(call + offset, word, sizeof(void *)) == 0) return (uint8_t)offset;
     return 0;
 }
 
+/* Finds the fields of a continuation, and also Lua's own dofile and coroutine.yield. */
 static int find_continuation(lua_State *L) {
     struct probe *probe = probe_of(L);
     luaopen_base(L);
@@ -161,6 +167,8 @@ void layout_check(void) {
     checked = true;
     process_unlock();
 }
+
+/* ---- Using the fields ---- */
 
 NOINLINE lua_CFunction thread_yielding_function_slowly(lua_State *thread) {
     lua_Debug frame;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+/* ---- Scratch states ---- */
+
 static void *allocate_in_scratch_state(void *user, void *block, size_t old_size, size_t new_size) {
     struct scratch_state *scratch_state = user;
     size_t units = new_size / sizeof(union max_align) + 1;
@@ -29,7 +31,12 @@ bool scratch_state_has(lua_State *L, const void *address) {
            (uintptr_t)address < (uintptr_t)&scratch_state->memory[scratch_state->used];
 }
 
-/* In an amalgamation, shortcuts.h may stand in for the calls here. It makes Lua's own until this is set. */
+/* ---- Testing the layout ---- */
+
+/* Each test does something through Lua's API, and looks for the effect where layout.h expects it. */
+
+/* In an amalgamation, the macros of shortcuts.h may apply to this file too. The tests still reach Lua's own
+ * functions, because this is false until they have passed. */
 bool layout_holds;
 
 enum { ITEMS = 2, FIELD_BITS = 2, FIELDS = 3 };
@@ -54,7 +61,7 @@ static bool has_call_records(lua_State *L) {
            scratch_state_has(L, thread->stack_end) && thread->stack_end > call->top;
 }
 
-/* The value on top, if it is where it should be and has the tag. */
+/* Returns the value on top of the stack, or NULL unless it is in the expected slot and has `tag`. */
 static const union any_value *pushed(lua_State *L, int tag) {
     const struct raw_value *slot = as_thread(L)->call->function + lua_gettop(L);
     return slot + 1 == as_thread(L)->top && slot->tag == tag ? &slot->as : NULL;
@@ -129,14 +136,15 @@ static bool has_items(lua_State *L, const struct raw_table *table) {
         lua_rawseti(L, -2, i);
     }
     bool holds = table->array_size == ITEMS && scratch_state_has(L, table->array);
-    for (size_t place = 0; holds && place < ITEMS; place++)
-        holds = scratch_state_has(L, raw_item(table, place)) && *raw_item_tag(table, place) == RAW_INTEGER &&
-                raw_item(table, place)->integer == -(lua_Integer)place - 1;
+    for (size_t index = 0; holds && index < ITEMS; index++)
+        holds = scratch_state_has(L, raw_item(table, index)) && *raw_item_tag(table, index) == RAW_INTEGER &&
+                raw_item(table, index)->integer == -(lua_Integer)index - 1;
     return holds;
 }
 
-/* Asking for a length may leave that in place of the size. */
-static bool owns_up_to_array_size(lua_State *L) {
+/* When Lua is asked for a length, it may store that length in `array_size`. It must then set
+ * LACKS_ARRAY_SIZE. */
+static bool flags_inexact_array_size(lua_State *L) {
     lua_createtable(L, 4, 0);
     for (int i = 1; i <= 3; i++) {
         lua_pushinteger(L, i);
@@ -149,7 +157,7 @@ static bool owns_up_to_array_size(lua_State *L) {
     return holds;
 }
 
-/* So that raw_find can neither stray nor go round for ever. */
+/* Checks that each collision chain ends within the table, so that raw_find is safe to call. */
 static bool has_chains(lua_State *L, const struct raw_table *table) {
     if (table->field_bits != FIELD_BITS || !scratch_state_has(L, table->fields)) return false;
     for (int first = 0; first < 1 << FIELD_BITS; first++) {
@@ -162,7 +170,7 @@ static bool has_chains(lua_State *L, const struct raw_table *table) {
     return true;
 }
 
-/* Leaves the table on top. */
+/* Leaves a table on top of the stack, for has_userdata. */
 static bool has_tables(lua_State *L) {
     lua_createtable(L, ITEMS, 1 << FIELD_BITS);
     const struct raw_table *table = lua_topointer(L, -1);
@@ -197,7 +205,7 @@ static bool has_object_keys(lua_State *L) {
     return holds;
 }
 
-/* With a table on top. Leaves one that has user values. */
+/* Needs a table on top of the stack. Leaves a userdata that has user values on top, for has_marks. */
 static bool has_userdata(lua_State *L) {
     int metatable = lua_gettop(L);
     const struct raw_table *table = lua_topointer(L, metatable);
@@ -218,7 +226,7 @@ static bool has_userdata(lua_State *L) {
     return holds;
 }
 
-/* All that has lived through a change to generational mode is black, until it is given something new. */
+/* An object that survives a change to generational mode is black, until a new object is stored in it. */
 static bool has_marks(lua_State *L) {
     const struct raw_userdata *userdata = pushed(L, RAW_USERDATA)->pointer;
     lua_createtable(L, 1, 0);
@@ -236,7 +244,7 @@ static bool has_marks(lua_State *L) {
 static int look_at_layout(lua_State *L) {
     lua_pushboolean(L, has_call_records(L) && has_plain_values(L) && has_status(L) && has_slots_to_close(L) &&
                            has_closures(L) && has_tables(L) && has_object_keys(L) &&
-                           owns_up_to_array_size(L) && has_userdata(L) && has_marks(L));
+                           flags_inexact_array_size(L) && has_userdata(L) && has_marks(L));
     return 1;
 }
 

@@ -1,5 +1,13 @@
-/* How Lua's private records begin, if it is a stock build. None of this may be relied on until it has been
- * seen to hold in a scratch state: internals.c and layout.c do that. */
+/* The leading fields of Lua's private structs, as a stock build lays them out. The library runs on the host's
+ * own build of Lua, so none of this may be relied on until it has been tested in a scratch state. layout.c
+ * tests the structs here, and HAS_SHORTCUTS gives the result.
+ *
+ *     Here           In Lua        Here           In Lua
+ *     raw_value      TValue        raw_upvalue    UpVal
+ *     raw_call       CallInfo      raw_closure    LClosure
+ *     raw_thread     lua_State     raw_field      Node
+ *     raw_string     TString       raw_table      Table
+ *     raw_userdata   Udata */
 #ifndef CORORT_LUA_VM_LAYOUT_H
 #define CORORT_LUA_VM_LAYOUT_H
 
@@ -8,24 +16,31 @@
 
 #include <stddef.h>
 
-/* A Lua state in which to look at Lua's private records. It lies in zeroed memory of ours, so a pointer can
- * be checked before it is followed, and nothing in it is ever freed. */
+/* ---- Scratch states ---- */
+
+/* A scratch state is a small Lua state in which to examine Lua's private structs. It lies in one zeroed block
+ * and nothing in it is ever freed, so a pointer can be checked before it is followed. */
 
 enum {
     SCRATCH_STATE_SIZE = 24 << 10,
-    SCRATCH_STATE_REACH = 512, /* so many bytes can be read from any address in it */
+    SCRATCH_STATE_REACH = 512, /* This many bytes can safely be read from any address in the state. */
 };
 
-/* Starts out zeroed. */
+/* The caller zeroes this before scratch_state_open. */
 struct scratch_state {
     size_t used;
     union max_align memory[SCRATCH_STATE_SIZE / sizeof(union max_align)];
 };
 
-/* NULL on failure. */
+/* Returns NULL on failure. */
 lua_State *scratch_state_open(struct scratch_state *scratch_state);
+
 struct scratch_state *scratch_state_of(lua_State *L);
+
+/* Returns whether `address` is in memory that the scratch state L has allocated. */
 bool scratch_state_has(lua_State *L, const void *address);
+
+/* ---- Whether there are shortcuts ---- */
 
 #if FOR_SPEED && !defined(CORORT_NO_SHORTCUTS) && !defined(lua_lock)
 #define SHORTCUTS_ARE_BUILT 1
@@ -33,16 +48,19 @@ bool scratch_state_has(lua_State *L, const void *address);
 #define SHORTCUTS_ARE_BUILT 0
 #endif
 
-/* Whether all of it does. It is a fact about the process, and is set once, by layout_check. */
+/* True if the whole layout passed its test. layout_check sets it once, for the whole process. */
 extern HIDDEN bool layout_holds;
 
 #define HAS_SHORTCUTS (SHORTCUTS_ARE_BUILT && LIKELY(layout_holds))
 
-/* Tests the layout in a state of its own. Only layout_check calls it. */
+/* Tests the layout in a scratch state. Only layout_check calls it. */
 bool layout_is_as_expected(void);
 
+/* ---- Lua's structs ---- */
+
+/* The tags of values. */
 enum {
-    RAW_TYPE = 15, /* the bits that are one of Lua's public types */
+    RAW_TYPE = 15, /* The mask for Lua's public type. */
     RAW_VARIANT = 1 << 4,
     RAW_COLLECTED = 1 << 6,
     RAW_FALSE = LUA_TBOOLEAN,
@@ -52,16 +70,16 @@ enum {
     RAW_SHORT_STRING = LUA_TSTRING | RAW_COLLECTED,
     RAW_TABLE = LUA_TTABLE | RAW_COLLECTED,
     RAW_LUA_FUNCTION = LUA_TFUNCTION | RAW_COLLECTED,
-    RAW_BARE_FUNCTION = LUA_TFUNCTION | RAW_VARIANT, /* of C's, without upvalues */
+    RAW_BARE_FUNCTION = LUA_TFUNCTION | RAW_VARIANT, /* A C function without upvalues. */
     RAW_USERDATA = LUA_TUSERDATA | RAW_COLLECTED,
 };
 
-enum { SPARE_SLOTS = 5 }; /* beyond the end of a stack */
+enum { SPARE_SLOTS = 5 }; /* The slots that Lua keeps beyond the end of a stack. */
 
 enum {
-    MARK_BLACK = 1 << 5,       /* the collector is done with it, and must be told of what it is given */
-    LACKS_FINALIZER = 1 << 2,  /* a metatable has been found to have no __gc */
-    LACKS_ARRAY_SIZE = 1 << 7, /* a table's array is larger than it says */
+    MARK_BLACK = 1 << 5,       /* In `marks`: the object was traversed, so a store needs a write barrier. */
+    LACKS_FINALIZER = 1 << 2,  /* In `lacks`: Lua has found that this metatable has no __gc. */
+    LACKS_ARRAY_SIZE = 1 << 7, /* In `lacks`: the array part may be larger than `array_size`. */
 };
 
 union MAY_ALIAS any_value {
@@ -71,7 +89,7 @@ union MAY_ALIAS any_value {
     lua_Number number;
 };
 
-/* The bytes after the tag may be in use. */
+/* Lua may use the padding after the tag, so never assign a whole raw_value to a slot. */
 struct MAY_ALIAS raw_value {
     union any_value as;
     unsigned char tag;
@@ -86,11 +104,11 @@ struct MAY_ALIAS raw_thread {
     void *next;
     unsigned char type, marks, flags[VM_THREAD_FLAGS];
     struct raw_value *top;
-    void *shared;
+    void *shared; /* The global state. */
     struct raw_call *call;
     struct raw_value *stack_end, *stack;
-    void *upvalues;
-    struct raw_value *to_close; /* the highest such slot, or else the lowest of all */
+    void *upvalues;             /* The list of open upvalues. */
+    struct raw_value *to_close; /* The highest to-be-closed slot, or `stack` if there is none. */
     void *links[3];
     struct raw_call first_call;
 };
@@ -100,7 +118,7 @@ struct MAY_ALIAS raw_string {
     unsigned char type, marks, extra, length;
     unsigned hash;
     void *link;
-    char text[]; /* of a short one, as is the length */
+    char text[]; /* This and `length` are valid only in a short string. */
 };
 
 struct MAY_ALIAS raw_upvalue {
@@ -119,13 +137,13 @@ struct MAY_ALIAS raw_closure {
 struct MAY_ALIAS raw_field {
     union any_value value;
     unsigned char tag, key_tag;
-    int next;
+    int next; /* The distance to the next field in the collision chain, or 0. */
     union any_value key;
 };
 
 struct MAY_ALIAS raw_table {
     void *next;
-    unsigned char type, marks, lacks, field_bits;
+    unsigned char type, marks, lacks, field_bits; /* The hash part has 2^field_bits fields. */
     unsigned array_size;
     void *array;
     struct raw_field *fields;
@@ -149,36 +167,40 @@ static inline void *raw_data(struct raw_userdata *userdata) {
     return userdata->value_count ? (void *)&userdata->values[userdata->value_count] : (void *)&userdata->gray;
 }
 
-/* These two take a place in the array, from 0. A split one has its values before it, and its tags after. */
-static inline union any_value *raw_item(const struct raw_table *table, size_t place) {
-    if (VM_SPLITS_ARRAYS) return (union any_value *)table->array - 1 - place;
-    return &((struct raw_value *)table->array)[place].as;
+/* Returns the value at `index`, counted from 0, in the array part. Lua 5.5 splits the array: the values lie
+ * before `array`, in reverse order, and the tags lie after it. */
+static inline union any_value *raw_item(const struct raw_table *table, size_t index) {
+    if (VM_SPLITS_ARRAYS) return (union any_value *)table->array - 1 - index;
+    return &((struct raw_value *)table->array)[index].as;
 }
 
-static inline unsigned char *raw_item_tag(const struct raw_table *table, size_t place) {
-    if (VM_SPLITS_ARRAYS) return (unsigned char *)table->array + sizeof(unsigned) + place;
-    return &((struct raw_value *)table->array)[place].tag;
+/* Returns the tag at `index`, counted from 0, in the array part. */
+static inline unsigned char *raw_item_tag(const struct raw_table *table, size_t index) {
+    if (VM_SPLITS_ARRAYS) return (unsigned char *)table->array + sizeof(unsigned) + index;
+    return &((struct raw_value *)table->array)[index].tag;
 }
 
-/* From the text of a short one. */
+/* Returns the short string that has `text` as its bytes. */
 static inline const struct raw_string *raw_string_of(const char *text) {
     return (const void *)(text - offsetof(struct raw_string, text));
 }
 
+/* Searches the collision chain that starts at `field`. Returns NULL if the key is absent or its value is
+ * nil. */
 static inline struct raw_field *raw_follow(struct raw_field *field, const void *key, int tag) {
     for (; field->key_tag != tag || field->key.pointer != key; field += field->next)
         if (!field->next) return NULL;
     return field->tag & RAW_TYPE ? field : NULL;
 }
 
-/* These two give NULL if the table has no such key, or nil under it. */
+/* Returns the field whose key is `short_string`, or NULL if the key is absent or its value is nil. */
 static inline struct raw_field *raw_find(const struct raw_table *table,
                                          const struct raw_string *short_string) {
     return raw_follow(&table->fields[short_string->hash & ((1U << table->field_bits) - 1)], short_string,
                       RAW_SHORT_STRING);
 }
 
-/* For a key that is collected, and no string. */
+/* Does the same as raw_find, for a key that is a collectable object but not a string. */
 static inline struct raw_field *raw_find_object(const struct raw_table *table, const void *key, int tag) {
     return raw_follow(&table->fields[(unsigned)(uintptr_t)key % (((1U << table->field_bits) - 1) | 1)], key,
                       tag);

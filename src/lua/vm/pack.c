@@ -2,7 +2,7 @@
 
 #include "lua/vm/errors.h"
 
-enum pack vm_pack_others(lua_State *L, int count) {
+enum pack vm_pack_slowly(lua_State *L, int count) {
     if (count <= 1) {
         lua_pop(L, count);
         lua_pushboolean(L, false);
@@ -24,7 +24,7 @@ int vm_count_packed(lua_State *L) {
     return count;
 }
 
-int vm_unpack_others(lua_State *L, enum pack pack) {
+int vm_unpack_slowly(lua_State *L, enum pack pack) {
     if (pack != PACK_TABLE) {
         lua_pop(L, 1);
         if (pack == PACK_NIL) lua_pushnil(L);

@@ -1,8 +1,9 @@
-/* Prefetching of Lua's objects. With many tasks, a resume costs its cache misses: the coroutine, its stack,
- * its call records and its function are separate blocks. To follow the pointers between them would miss the
- * cache at each step, so a `struct coroutine` remembers where the blocks were, and all are fetched at once.
+/* Prefetching of Lua's objects. With many tasks, most of the cost of a resume is cache misses, because the
+ * coroutine, its stack, its call records and its function are separate blocks. Following the pointers between
+ * them would miss the cache at each step. So a `struct coroutine` remembers where the blocks were, and all
+ * are fetched at once.
  *
- * A hint may be stale or zero. It is only ever prefetched, so being wrong costs time and nothing else. */
+ * A hint may be stale or zero. It is only ever prefetched, so a wrong hint costs time and nothing else. */
 #ifndef CORORT_LUA_VM_PREFETCH_H
 #define CORORT_LUA_VM_PREFETCH_H
 
@@ -12,8 +13,9 @@ enum hint { HINT_STACK, HINT_FUNCTION, HINT_CALL, HINT_CALLER, PREFETCH_HINTS };
 
 enum { HINT_UNIT = 8, REACH_UNIT = 16, REACHES = 16, UPVALUES_FETCHED = 6 };
 
-/* A hint is the distance from `thread` to another block, in HINT_UNITs. Its lowest digit in base REACHES says
- * how much of that block is in use, in REACH_UNITs. */
+/* A hint locates a block and gives its reach, which is how much of the block is in use:
+ *
+ *     hint = (distance from `thread`, in HINT_UNITs) * REACHES + (reach, in REACH_UNITs) */
 struct coroutine {
     lua_State *thread;
     uint32_t hints[PREFETCH_HINTS];
@@ -25,6 +27,7 @@ static inline uint32_t coroutine_hint(const struct coroutine *coroutine, uintptr
                       (units < REACHES ? units : REACHES - 1));
 }
 
+/* Returns the address in a hint. The reach is not masked off, since it adds less than a HINT_UNIT. */
 static inline const char *coroutine_hinted(const struct coroutine *coroutine, enum hint hint) {
     _Static_assert(REACHES == 2 * HINT_UNIT, "the reach then adds less than a unit");
     intptr_t distance = (int32_t)coroutine->hints[hint] >> 1;
@@ -32,7 +35,7 @@ static inline const char *coroutine_hinted(const struct coroutine *coroutine, en
     return (const char *)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* Notes where the function at `index` is, which the coroutine is about to run. */
+/* Records the address of the function at `index`, which the coroutine is about to run. */
 static ALWAYS_INLINE void coroutine_note_function(struct coroutine *coroutine, lua_State *L, int index) {
     const struct raw_closure *function = raw_object(L, index, RAW_LUA_FUNCTION);
     uintptr_t address = (uintptr_t)(function ? function : lua_topointer(L, index));
@@ -59,8 +62,8 @@ static ALWAYS_INLINE void prefetch_both_ends(const struct coroutine *coroutine, 
                   (ptrdiff_t)(coroutine->hints[hint] % REACHES) * REACH_UNIT);
 }
 
-/* Fetches what a resume touches. In the lua_State, those are the fields before its first call record, and the
- * count of C calls and the hook's mask after it. */
+/* Fetches what a resume touches. In the lua_State, that is the fields before the first call record, and two
+ * fields after it: the count of C calls and the hook's mask. */
 static ALWAYS_INLINE void prefetch_coroutine(const struct coroutine *coroutine) {
     enum { AFTER_CALL = offsetof(struct raw_thread, first_call) + 8 * sizeof(void *) };
     prefetch_near(coroutine->thread, offsetof(struct raw_thread, flags));
@@ -75,8 +78,9 @@ static ALWAYS_INLINE void prefetch_coroutine(const struct coroutine *coroutine) 
     PREFETCH(coroutine_hinted(coroutine, HINT_CALLER));
 }
 
-/* The second stage, for a coroutine that was prefetched a few turns ago and can now be read: fetches what it
- * waits for, the call records on either side of its own, and the upvalues of its function. */
+/* Does the second stage, for a coroutine that was prefetched a few turns ago and is now cheap to read.
+ * Fetches the value that it waits for, the call records on either side of the hinted ones, and the upvalues
+ * of its function. */
 static ALWAYS_INLINE void prefetch_beyond_coroutine(const struct coroutine *coroutine) {
     const struct raw_thread *thread = raw_thread_of(coroutine->thread);
     if (!HAS_SHORTCUTS || thread->flags[VM_STATUS_BYTE] != LUA_YIELD ||

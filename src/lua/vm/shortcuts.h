@@ -1,9 +1,13 @@
-/* Lua's most frequent functions, inline. Each is a few instructions behind a call that costs several times
- * as much, and together those calls were a third of a wait or a start.
+/* Shortcuts: inline versions of the most frequent functions of Lua's API. Each of those functions is a few
+ * instructions behind a call that costs several times as much. Together such calls would be a third of the
+ * cost of a wait or a start.
  *
- * Each macro here means just what Lua's function of that name does. It takes the short way only if the
- * layout holds, and only in the usual case; all else, and any store that the collector must hear of, goes to
- * Lua. The one difference: lua_pop closes nothing, so it is not for a slot that lua_toclose has marked. */
+ * The macros at the end redirect lua_x to fast_x in every file that includes this header, and each fast_x
+ * means the same as Lua's function. It takes the fast path only if the layout holds (layout.h), and only in
+ * the usual case. Everything else goes to Lua, including any store that needs a write barrier.
+ *
+ * There is one difference: lua_pop, and so lua_settop with a negative index, closes nothing. Do not use it on
+ * a slot that lua_toclose has marked. */
 #ifndef CORORT_LUA_VM_SHORTCUTS_H
 #define CORORT_LUA_VM_SHORTCUTS_H
 
@@ -14,7 +18,8 @@ static ALWAYS_INLINE struct raw_thread *raw_thread_of(lua_State *L) {
     return (void *)L;
 }
 
-/* NULL for a pseudo-index, one above the top, or if there are no shortcuts. */
+/* Returns the stack slot at `index`. Returns NULL for a pseudo-index, for an index above the top, and if
+ * there are no shortcuts. */
 static ALWAYS_INLINE struct raw_value *raw_slot(lua_State *L, int index) {
     if (!HAS_SHORTCUTS || UNLIKELY(index <= LUA_REGISTRYINDEX)) return NULL;
     struct raw_thread *thread = raw_thread_of(L);
@@ -23,7 +28,8 @@ static ALWAYS_INLINE struct raw_value *raw_slot(lua_State *L, int index) {
     return index < 0 || LIKELY(slot < thread->top) ? slot : NULL;
 }
 
-/* What the slot refers to if it has the tag, or else NULL. */
+/* Returns the object in the slot at `index` if the slot has `tag`. Returns NULL otherwise, and wherever
+ * raw_slot does. */
 static ALWAYS_INLINE void *raw_object(lua_State *L, int index, int tag) {
     const struct raw_value *slot = raw_slot(L, index);
     if (!slot || UNLIKELY(slot->tag != tag)) return NULL;
@@ -36,14 +42,14 @@ static ALWAYS_INLINE void raw_set(struct raw_value *slot, union any_value value,
     slot->tag = (unsigned char)tag;
 }
 
-/* Returns the type. */
+/* Pushes a value, and returns its Lua type. */
 static ALWAYS_INLINE int raw_push(lua_State *L, union any_value value, int tag) {
     INVARIANT(raw_thread_of(L)->top < raw_thread_of(L)->stack_end + SPARE_SLOTS);
     raw_set(raw_thread_of(L)->top++, value, tag);
     return tag & RAW_TYPE;
 }
 
-/* Whether the value on top may be stored in something with those marks, and the collector not told. */
+/* Returns whether the value on top can be stored, without a write barrier, in an object that has `marks`. */
 static ALWAYS_INLINE bool raw_can_store(lua_State *L, unsigned marks) {
     return LIKELY(!(marks & MARK_BLACK)) || !(raw_thread_of(L)->top[-1].tag & RAW_COLLECTED);
 }
@@ -54,7 +60,8 @@ static ALWAYS_INLINE void raw_pop_into(lua_State *L, union any_value *value, uns
     *tag = top->tag;
 }
 
-/* For the userdata on top. False if Lua must do it. */
+/* Sets the metatable of the userdata on top. Returns false if Lua must do it, because the metatable may have
+ * a __gc or a write barrier is needed. */
 static ALWAYS_INLINE bool raw_try_set_metatable(lua_State *L, struct raw_table *metatable) {
     if (!(metatable->lacks & LACKS_FINALIZER)) return false;
     struct raw_userdata *userdata = raw_thread_of(L)->top[-1].as.pointer;
@@ -65,7 +72,7 @@ static ALWAYS_INLINE bool raw_try_set_metatable(lua_State *L, struct raw_table *
 
 #if SHORTCUTS_ARE_BUILT
 
-/* The stack */
+/* ---- The stack ---- */
 
 static ALWAYS_INLINE int fast_gettop(lua_State *L) {
     if (!HAS_SHORTCUTS) return lua_gettop(L);
@@ -106,7 +113,7 @@ static ALWAYS_INLINE void fast_copy(lua_State *L, int from, int to) {
         lua_copy(L, from, to);
 }
 
-/* As lua_insert and lua_remove use it. */
+/* The fast path is for a rotation by one, which is what lua_insert and lua_remove use. */
 static inline void fast_rotate(lua_State *L, int index, int count) {
     struct raw_value *first = count == 1 || count == -1 ? raw_slot(L, index) : NULL;
     if (!first) {
@@ -132,7 +139,7 @@ static ALWAYS_INLINE int fast_status(lua_State *L) {
     return HAS_SHORTCUTS ? raw_thread_of(L)->flags[VM_STATUS_BYTE] : lua_status(L);
 }
 
-/* Plain values */
+/* ---- Plain values ---- */
 
 #define DEFINE_PUSH(name, type, field, tag)                                                                  \
     static ALWAYS_INLINE void fast_##name(lua_State *L, type value) {                                        \
@@ -173,15 +180,16 @@ static ALWAYS_INLINE int fast_isinteger(lua_State *L, int index) {
     return slot && slot->tag == RAW_INTEGER;
 }
 
-static ALWAYS_INLINE lua_Integer fast_tointegerx(lua_State *L, int index, int *is_one) {
-    const struct raw_value *slot = is_one ? NULL : raw_slot(L, index);
-    return slot && LIKELY(slot->tag == RAW_INTEGER) ? slot->as.integer : lua_tointegerx(L, index, is_one);
+static ALWAYS_INLINE lua_Integer fast_tointegerx(lua_State *L, int index, int *is_number) {
+    const struct raw_value *slot = is_number ? NULL : raw_slot(L, index);
+    return slot && LIKELY(slot->tag == RAW_INTEGER) ? slot->as.integer : lua_tointegerx(L, index, is_number);
 }
 
-static ALWAYS_INLINE lua_Number fast_tonumberx(lua_State *L, int index, int *is_one) {
-    const struct raw_value *slot = is_one ? NULL : raw_slot(L, index);
+static ALWAYS_INLINE lua_Number fast_tonumberx(lua_State *L, int index, int *is_number) {
+    const struct raw_value *slot = is_number ? NULL : raw_slot(L, index);
     if (slot && slot->tag == RAW_FLOAT) return slot->as.number;
-    return slot && slot->tag == RAW_INTEGER ? (lua_Number)slot->as.integer : lua_tonumberx(L, index, is_one);
+    return slot && slot->tag == RAW_INTEGER ? (lua_Number)slot->as.integer
+                                            : lua_tonumberx(L, index, is_number);
 }
 
 static ALWAYS_INLINE const char *fast_tolstring(lua_State *L, int index, size_t *length) {
@@ -191,7 +199,7 @@ static ALWAYS_INLINE const char *fast_tolstring(lua_State *L, int index, size_t 
     return string->text;
 }
 
-/* Userdata */
+/* ---- Userdata ---- */
 
 static ALWAYS_INLINE void *fast_touserdata(lua_State *L, int index) {
     struct raw_userdata *userdata = raw_object(L, index, RAW_USERDATA);
@@ -224,13 +232,13 @@ static ALWAYS_INLINE int fast_setiuservalue(lua_State *L, int index, int number)
     return 1;
 }
 
-/* Tables */
+/* ---- Tables ---- */
 
 static ALWAYS_INLINE int fast_rawgeti(lua_State *L, int index, lua_Integer key) {
     const struct raw_table *table = raw_object(L, index, RAW_TABLE);
     if (!table || UNLIKELY((lua_Unsigned)key - 1 >= table->array_size)) return lua_rawgeti(L, index, key);
     int tag = *raw_item_tag(table, (size_t)key - 1);
-    /* An empty place has a nil of its own. */
+    /* An empty item has a special variant of nil, which must not reach the stack. */
     return raw_push(L, *raw_item(table, (size_t)key - 1), tag & RAW_TYPE ? tag : LUA_TNIL);
 }
 
@@ -275,14 +283,15 @@ static ALWAYS_INLINE void fast_settable(lua_State *L, int index) {
     raw_thread_of(L)->top--;
 }
 
-/* Replaces the key on top with the first one from `place` of the array, or `field`, onwards. */
-static inline int raw_next_from(lua_State *L, const struct raw_table *table, size_t place,
+/* Does the work of lua_next. The search for the next entry starts at `position` in the array part, and goes
+ * on at `field` in the hash part. */
+static inline int raw_next_from(lua_State *L, const struct raw_table *table, size_t position,
                                 const struct raw_field *field) {
     struct raw_value *key = raw_thread_of(L)->top - 1;
-    for (; place < table->array_size; place++) {
-        if (!(*raw_item_tag(table, place) & RAW_TYPE)) continue;
-        raw_set(key, (union any_value){.integer = (lua_Integer)place + 1}, RAW_INTEGER);
-        raw_push(L, *raw_item(table, place), *raw_item_tag(table, place));
+    for (; position < table->array_size; position++) {
+        if (!(*raw_item_tag(table, position) & RAW_TYPE)) continue;
+        raw_set(key, (union any_value){.integer = (lua_Integer)position + 1}, RAW_INTEGER);
+        raw_push(L, *raw_item(table, position), *raw_item_tag(table, position));
         return 1;
     }
     for (; field < table->fields + ((size_t)1 << table->field_bits); field++) {
@@ -305,6 +314,8 @@ static inline int fast_next(lua_State *L, int index) {
     const struct raw_field *field = key->tag == RAW_SHORT_STRING ? raw_find(table, key->as.pointer) : NULL;
     return field ? raw_next_from(L, table, SIZE_MAX, field + 1) : lua_next(L, index);
 }
+
+/* ---- Redirections ---- */
 
 #define lua_checkstack fast_checkstack
 #define lua_copy fast_copy

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A name that is not among this many is stored again; that only costs memory. */
+/* Only this many sources are searched. A name beyond them is stored again, which costs only memory. */
 enum { LONGEST_SEARCH = 256 };
 
 static bool is_named(const struct sites *sites, uint32_t source, const char *name) {
@@ -29,10 +29,12 @@ static uint32_t add_source(struct sites *sites, struct heap *heap, lua_State *L,
         sites->first_free = sites->sources[source - 1].users;
     else
         source = ++sites->count;
+    /* A lasting source starts with a reference that is never released. */
     sites->sources[source - 1] = (struct source){memcpy(copy, name, size), source <= LASTING_SOURCES};
     return source;
 }
 
+/* Finds or adds the source called `name`, and stores it in the cache entry `recent`. */
 static NOINLINE void make_recent(struct sites *sites, struct heap *heap, lua_State *L, const char *name,
                                  uint32_t *recent) {
     struct site site = {sites->count < LONGEST_SEARCH ? sites->count : LONGEST_SEARCH, 0};
@@ -43,7 +45,7 @@ static NOINLINE void make_recent(struct sites *sites, struct heap *heap, lua_Sta
     *recent = site.source;
 }
 
-/* `address` is one that tends to come with that name. */
+/* `address` only selects the cache entry. It should usually be the same for the same name. */
 static ALWAYS_INLINE struct site site_in(struct sites *sites, struct heap *heap, lua_State *L,
                                          const char *name, const void *address, int line) {
     uint32_t *recent = &sites->recent[(uintptr_t)address / POOL_GRAIN % RECENT_SOURCES];
@@ -60,6 +62,7 @@ struct site site_of_line(struct sites *sites, struct heap *heap, lua_State *L, c
     return site_in(sites, heap, L, file, file, line);
 }
 
+/* KEPT_CALLERS is made again at its full size, so that the cache can use its array part. */
 void sites_open(struct sites *sites, struct vm *vm, lua_State *L) {
     sites->vm = vm;
     lua_createtable(L, RECENT_CALLS, 0);

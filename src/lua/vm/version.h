@@ -1,4 +1,4 @@
-/* Lua's headers, and all that differs between its versions. No other file asks which Lua this is. */
+/* Lua's headers, and everything that differs between versions of Lua. No other file tests the version. */
 #ifndef CORORT_LUA_VM_VERSION_H
 #define CORORT_LUA_VM_VERSION_H
 
@@ -16,16 +16,16 @@
 #ifdef LUAI_MAXSTACK
 enum { VM_MOST_STACK = LUAI_MAXSTACK };
 #else
-enum { VM_MOST_STACK = 1000000 }; /* 5.5 keeps its limit to itself */
+enum { VM_MOST_STACK = 1000000 }; /* Lua 5.5 does not publish its limit. */
 #endif
 
-/* Whether coroutine.close takes the running coroutine, which is then its default. */
+/* True if coroutine.close accepts the running coroutine, which is then also its default argument. */
 enum { VM_CLOSES_RUNNING = LUA_VERSION_NUM >= 505 };
 
-/* For layout.h. */
+/* These are the differences in Lua's private structs; see layout.h. */
 enum {
-    VM_SPLITS_ARRAYS = LUA_VERSION_NUM >= 505,
-    VM_STATUS_BYTE = LUA_VERSION_NUM >= 505,
+    VM_SPLITS_ARRAYS = LUA_VERSION_NUM >= 505, /* An array part keeps its values and tags apart. */
+    VM_STATUS_BYTE = LUA_VERSION_NUM >= 505,   /* The index of the status in raw_thread.flags. */
     VM_THREAD_FLAGS = LUA_VERSION_NUM >= 505 ? 2 : 4
 };
 
@@ -37,7 +37,8 @@ static inline lua_State *vm_new_bare_state(lua_Alloc allocate, void *user) {
 #endif
 }
 
-/* NULL where Lua does not take a seed. */
+/* Makes a state whose strings are hashed with `seed`. Returns NULL if out of memory, and always in Lua 5.4,
+ * which takes no seed. */
 static inline lua_State *vm_new_seeded_state(lua_Alloc allocate, void *user, unsigned seed) {
 #if LUA_VERSION_NUM >= 505
     return lua_newstate(allocate, user, seed);
@@ -47,7 +48,7 @@ static inline lua_State *vm_new_seeded_state(lua_Alloc allocate, void *user, uns
 #endif
 }
 
-/* Has each cycle of the collector done all at once. */
+/* Makes the collector do each cycle in a single step. */
 static inline void vm_make_collector_atomic(lua_State *L) {
 #if LUA_VERSION_NUM >= 505
     lua_gc(L, LUA_GCINC);
@@ -57,7 +58,8 @@ static inline void vm_make_collector_atomic(lua_State *L) {
 #endif
 }
 
-/* Closes a coroutine's <close> variables. On an error, leaves it on top of that coroutine. */
+/* Closes a coroutine's <close> variables, and returns the status. An error is left on the coroutine's
+ * stack. */
 static inline int vm_close_thread(lua_State *thread, lua_State *from) {
 #if LUA_VERSION_RELEASE_NUM >= 50406
     return lua_closethread(thread, from);
@@ -70,11 +72,12 @@ static inline int vm_close_thread(lua_State *thread, lua_State *from) {
 }
 
 #ifdef MAY_BE_ABSENT
-/* The Lua that corort builds for the web has it: scripts/cmake/fetch/returning_yield.c. */
+/* Only the Lua that corort builds for the web has this function; see
+ * scripts/cmake/fetch/returning_yield.c. */
 MAY_BE_ABSENT int lua_yield_by_returning(lua_State *L, lua_KContext context, lua_KFunction continuation);
 #endif
 
-/* Yields no values, from a function that Lua has just called. That must return what this does. */
+/* Yields no values, from a C function that Lua has just called. The caller must return the result at once. */
 static inline int vm_yield_from_call(lua_State *L, lua_KContext context, lua_KFunction continuation) {
 #ifdef MAY_BE_ABSENT
     if (lua_yield_by_returning) return lua_yield_by_returning(L, context, continuation);
@@ -82,7 +85,7 @@ static inline int vm_yield_from_call(lua_State *L, lua_KContext context, lua_KFu
     return lua_yieldk(L, 0, context, continuation);
 }
 
-/* As a float if Lua's integers are too narrow for it. */
+/* Pushes `whole` as an integer, or as a float if Lua's integers are too narrow for it. */
 static inline void vm_push_whole(lua_State *L, long long whole) {
     if ((lua_Integer)whole == whole)
         lua_pushinteger(L, (lua_Integer)whole);
@@ -90,7 +93,7 @@ static inline void vm_push_whole(lua_State *L, long long whole) {
         lua_pushnumber(L, (lua_Number)whole);
 }
 
-/* For a number with no fraction. False if it is out of range. */
+/* Converts a number that has no fraction. Returns false if it is out of range. */
 static inline bool vm_to_integer(lua_Number number, lua_Integer *integer) {
     /* The least integer is a power of two, so it converts exactly; the greatest would not. */
     if (!(number >= (lua_Number)LUA_MININTEGER && number < -(lua_Number)LUA_MININTEGER)) return false;
@@ -100,32 +103,34 @@ static inline bool vm_to_integer(lua_Number number, lua_Integer *integer) {
 
 #if LUA_VERSION_NUM < 505
 
-/* Makes the collector incremental, with steps of 2^bits bytes where that does not slow it. */
+/* Makes the collector incremental. In Lua 5.4 it also sets the size of a step to 2^bits bytes. */
 static inline void vm_set_collector_step(lua_State *L, int bits) {
     lua_gc(L, LUA_GCINC, 0, 0, bits);
 }
 
-/* Has the collector work as if so much more had been allocated, or with a negative amount, less. Give the
- * latter only in the middle of a cycle. */
+/* Makes the collector behave as if `kilobytes` more had been allocated. A negative amount is credit, which
+ * delays the next step. Give credit only in the middle of a cycle. */
 static inline void vm_add_collector_debt(lua_State *L, int kilobytes) {
     lua_gc(L, LUA_GCSTEP, kilobytes);
 }
 
-/* Does one step. Returns whether that finished a cycle. */
+/* Does one step of the collector. Returns whether the step finished a cycle. */
 static inline bool vm_step_collector(lua_State *L) {
     return lua_gc(L, LUA_GCSTEP, 0);
 }
 
 #else
 
-/* In 5.5 a step does the same work however much was allocated, so small ones fall behind big blocks. */
+/* The size is left alone in Lua 5.5. There a step does the same work however much was allocated, so small
+ * steps would fall behind when large blocks are allocated. */
 static inline void vm_set_collector_step(lua_State *L, int bits) {
     (void)bits;
     lua_gc(L, LUA_GCINC);
 }
 
-/* 5.5 takes no negative debt. But a step works in proportion to the step size and the multiplier, and the
- * next comes a step size later: so a long step with hardly any work is credit. Lua caps the size. */
+/* Lua 5.5 accepts no negative debt. However, the work of a step is proportional to the step size and the
+ * multiplier, and the next step comes one step size later. So a long step with a tiny multiplier acts as
+ * credit. Lua limits the step size. */
 static inline void vm_add_collector_debt(lua_State *L, int kilobytes) {
     enum { LONGEST_STEP = 384, LEAST_MULTIPLIER = 2 };
     int length = kilobytes < 0 ? -kilobytes : kilobytes;

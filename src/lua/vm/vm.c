@@ -14,8 +14,9 @@ void trace_finish(struct trace *trace, corort_span *span, struct trace_mark mark
     trace->accounted = mark.accounted + (system_now() - mark.start);
 }
 
-static const char *weakness_of(int place) {
-    switch (place) {
+/* Returns the __mode of the table in a slot of the store, or NULL if the table is not weak. */
+static const char *weakness_of(int slot) {
+    switch (slot) {
     case KEPT_LOOSE:
     case KEPT_CALLERS:
     case KEPT_PROXIES:
@@ -62,12 +63,12 @@ lua_State *vm_new_state(struct heap *heap, bool *fixed_seed) {
     return L;
 }
 
-void vm_keep(struct vm *vm, lua_State *L, int place) {
+void vm_keep(struct vm *vm, lua_State *L, int slot) {
     static const struct raw_table empty = {0};
     struct raw_table *table = raw_object(L, -1, RAW_TABLE);
-    if (place < (int)COUNT_OF(vm->tables)) vm->tables[place] = table ? table : (struct raw_table *)&empty;
+    if (slot < (int)COUNT_OF(vm->tables)) vm->tables[slot] = table ? table : (struct raw_table *)&empty;
     lua_xmove(L, vm->store, 1);
-    lua_replace(vm->store, place);
+    lua_replace(vm->store, slot);
 }
 
 int vm_add_slot(struct vm *vm, lua_State *L) {
@@ -95,12 +96,12 @@ void vm_open(lua_State *L, struct vm *vm) {
     vm->main = lua_tothread(L, -1);
     lua_pop(L, 1);
     memset(vm->types, TYPE_OTHER, sizeof vm->types);
-    for (int place = KEPT_ANCHORS; place < KEPT_ON_ERROR; place++) {
-        if (weakness_of(place))
-            vm_push_weak_table(L, weakness_of(place));
+    for (int slot = KEPT_ANCHORS; slot < KEPT_ON_ERROR; slot++) {
+        if (weakness_of(slot))
+            vm_push_weak_table(L, weakness_of(slot));
         else
             lua_newtable(L);
-        vm_keep(vm, L, place);
+        vm_keep(vm, L, slot);
     }
     lua_pushvalue(L, -1);
     guard_register(L);
@@ -115,7 +116,7 @@ void vm_close(lua_State *L, struct vm *vm) {
     guard_register(L);
 }
 
-/* A finalizer can start at any allocation, so one that changed the scheduler would do so in mid-change. */
+/* A finalizer can start at any allocation, so it could find the scheduler in the middle of a change. */
 void vm_check_usable(lua_State *L, const struct vm *vm) {
     if (UNLIKELY(!vm || vm->closed)) vm_raise(L, "the corort runtime is closed");
     if (UNLIKELY(vm_is_in_finalizer(vm, L)) && !vm->finalizing)
@@ -136,7 +137,7 @@ void *vm_add_state(struct vm *vm, lua_State *L, size_t size) {
     return state;
 }
 
-/* KEPT_REPLACED has a table of Lua's own functions under the name of each library. */
+/* KEPT_REPLACED maps the name of each library to a table of its original functions. */
 void vm_replace(struct vm *vm, lua_State *L, const char *library, const char *name, lua_CFunction function,
                 lua_CFunction only_for) {
     int top = lua_gettop(L), functions = top + 2, original = top + 3;
@@ -173,12 +174,13 @@ void vm_undo_replacements(struct vm *vm, lua_State *L) {
     lua_settop(L, loaded - 1);
 }
 
-/* A function without upvalues is called in this very call, so that its errors name it as they always do. */
+/* A C function without upvalues is called directly, without a new Lua call, so that its errors still give the
+ * name that the script called it by. */
 int vm_call_replaced(lua_State *L) {
     bool has_upvalues = lua_getupvalue(L, lua_upvalueindex(2), 1);
     lua_pop(L, has_upvalues);
-    lua_CFunction plain = has_upvalues ? NULL : lua_tocfunction(L, lua_upvalueindex(2));
-    if (plain) return plain(L);
+    lua_CFunction direct = has_upvalues ? NULL : lua_tocfunction(L, lua_upvalueindex(2));
+    if (direct) return direct(L);
     lua_pushvalue(L, lua_upvalueindex(2));
     lua_insert(L, 1);
     lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);

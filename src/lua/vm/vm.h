@@ -1,5 +1,16 @@
-/* What the library keeps in any Lua state, a runtime's or a worker's, and the small tools that all bindings
- * use. Every function that scripts can call has the vm's userdata as its first upvalue. */
+/* The vm: what the library keeps in each Lua state, whether a runtime's or a worker's, and the small tools
+ * that all bindings use.
+ *
+ * The vm is a userdata, and it is the first upvalue of every function that scripts can call. Its user value
+ * is the store: a coroutine that never runs, whose stack holds the Lua values that the library keeps. Reading
+ * a slot of the store neither hashes nor allocates.
+ *
+ *     registry --> vm --> store:  1 ..                 the slots of `enum kept`
+ *                                 KEPT_METATABLES ..   a metatable for each `enum type`
+ *                                 then                 the slots that vm_add_slot has added
+ *
+ * A function whose name ends in `_slowly` is the slow path of an inline function, here and in the other
+ * headers of this folder. */
 #ifndef CORORT_LUA_VM_VM_H
 #define CORORT_LUA_VM_VM_H
 
@@ -12,19 +23,20 @@
 
 #include <corort/corort.h>
 
-/* The host's hook for spans of time. Without one, nothing reads the clock. */
+/* ---- Tracing ---- */
 
+/* The host's hook for spans of time. While there is no hook, tracing never reads the clock. */
 struct trace {
     void (*hook)(void *user, const corort_span *span);
     void *user;
-    uint64_t accounted;   /* the nanoseconds that finished spans and the hook have taken themselves */
-    struct cause *causes; /* by node; see runtime/causes.h */
+    uint64_t accounted;   /* Nanoseconds spent in finished spans and the hook, for computing self times. */
+    struct cause *causes; /* Indexed by node; see runtime/turn.h. */
     size_t cause_count;
-    uint64_t last_turn,
-        last_turn_at; /* the id of the last task or callback to run, and a moment in that span */
+    uint64_t last_turn;    /* The id of the last task or callback that ran. */
+    uint64_t last_turn_at; /* A moment within the span of that turn. */
 };
 
-/* Where a span began. `start` is 0 if there was no hook. */
+/* The beginning of a span. `start` is 0 if there was no hook at the time. */
 struct trace_mark {
     uint64_t start, accounted;
 };
@@ -34,20 +46,23 @@ static inline struct trace_mark trace_start(const struct trace *trace) {
                                  : (struct trace_mark){0};
 }
 
-/* Gives the hook, which there must be, a span of this thread that ends now. Fills in its times. */
+/* Ends a span of this thread now: fills in its times and passes it to the hook, which must be set. */
 void trace_finish(struct trace *trace, corort_span *span, struct trace_mark mark);
 
+/* Ends a span of the runtime's own work. Does nothing unless there was a hook at both ends of the span. */
 static inline void trace_span(struct trace *trace, corort_span_kind kind, const char *name,
                               struct trace_mark mark) {
     if (UNLIKELY(trace->hook) && mark.start)
         trace_finish(trace, &(corort_span){.kind = kind, .name = name, .what = "runtime"}, mark);
 }
 
-/* The kinds of userdata. Those before TYPE_SCOPE are handles. */
+/* ---- The vm ---- */
+
+/* The library's types of userdata. The types before TYPE_SCOPE are handles. */
 enum type {
     TYPE_HANDLE,
     TYPE_THREADED,
-    TYPE_OF_KIND, /* plus its number, for a kind of node that has methods of its own */
+    TYPE_OF_KIND, /* The first of the types for kinds of node with their own methods; see HANDLE_TYPE. */
     TYPE_SCOPE = TYPE_OF_KIND + NODE_SCOPE,
     TYPE_INSTRUCTION,
     TYPE_SIGNAL,
@@ -57,8 +72,8 @@ enum type {
     TYPE_SHARE,
     TYPE_FEED,
     TYPE_FAILURE,
-    TYPE_OF_PART, /* one that an optional part defines */
-    TYPE_OTHER
+    TYPE_OF_PART, /* The type that an optional part defines. */
+    TYPE_OTHER    /* Any value that is not one of the library's userdata. */
 };
 _Static_assert(NODE_SCOPE == NODE_KIND_COUNT - 1, "scopes are the last kind");
 
@@ -67,72 +82,74 @@ _Static_assert(NODE_SCOPE == NODE_KIND_COUNT - 1, "scopes are the last kind");
 enum { TYPE_SLOTS = 64 };
 _Static_assert(TYPE_OTHER <= TYPE_SLOTS / 2, "the table of types must stay sparse");
 
-/* Places on the stack of the store, a coroutine that never runs. Reading one neither hashes nor allocates. */
+/* The fixed slots of the store. Each slot before KEPT_ON_ERROR starts as a table, and the others start as
+ * nil. weakness_of in vm.c says which tables are weak. */
 enum kept {
-    KEPT_ANCHORS = 1,  /* values that C refers to by number */
-    KEPT_HANDLES,      /* by node */
-    KEPT_LOOSE,        /* by node, weakly */
-    KEPT_EXPOSED,      /* the coroutines of tasks that a script has seen, weakly */
-    KEPT_STACKS,       /* by coroutine, weakly; see foreign_resume.c */
-    KEPT_PROXIES,      /* by shared object, weakly */
-    KEPT_NAMES,        /* the record of each value that crosses by name, weakly; see share/records.h */
-    KEPT_C_NAMES,      /* the same for C functions */
-    KEPT_MODULES,      /* records by name, weakly */
-    KEPT_RECORDS,      /* in the order of their loads, weakly */
-    KEPT_PORTABLES,    /* records by name */
-    KEPT_CHUNKS,       /* of the modules that are being loaded, by name */
-    KEPT_SOURCES,      /* the chunks of modules, by file, weakly */
-    KEPT_CODE,         /* dumps by function, weakly */
-    KEPT_LOADED_CODE,  /* functions by dump, weakly */
-    KEPT_GROUPS,       /* by name */
-    KEPT_SERVICES,     /* by name */
-    KEPT_SKIPPABLE,    /* the instruction that a node waits for, by node */
-    KEPT_POSTPONED,    /* promises whose callbacks were too deep to call */
-    KEPT_BUILTINS,     /* the built-in Lua functions that have been loaded, by name */
-    KEPT_HOOKS,        /* weakly; see hook_loans.h */
-    KEPT_RESETS,       /* what built-in parts have asked rt.reset to call */
-    KEPT_CALLERS,      /* functions that have started things lately, weakly; see sites.h */
-    KEPT_CHOICES,      /* see choices.h */
-    KEPT_DECLARATIONS, /* by metatable, weakly; see share/declarations.h */
-    KEPT_STATES,       /* see vm_add_state */
-    KEPT_REPLACED,     /* Lua's own functions that the library stands in for */
-    KEPT_ON_ERROR,     /* this and those after it start as nil */
-    KEPT_LIBRARY,      /* what `require "corort"` returns */
-    KEPT_DRIVER,
-    KEPT_PACKAGE,
-    KEPT_PATH_KEY, /* these two strings are quicker to push than to find */
-    KEPT_CPATH_KEY,
-    KEPT_PATH, /* what was under them when the last job started */
-    KEPT_CPATH,
-    KEPT_LOADED, /* package.loaded */
-    KEPT_REQUIRE,
-    KEPT_RANDOMSEED,
-    KEPT_LAST_FAILURE, /* the last one that was raised in a waiter */
-    KEPT_CATCHER,      /* the task of rt.run */
-    KEPT_CAUGHT,       /* the first failure that nothing handled meanwhile */
-    KEPT_TEXT,         /* the last text that was returned to C */
-    KEPT_METATABLES,
+    KEPT_ANCHORS = 1,  /* Values that C refers to by number; see anchors.h. */
+    KEPT_HANDLES,      /* Handles, by node. */
+    KEPT_LOOSE,        /* The handles of loose nodes, by node. Weak. */
+    KEPT_EXPOSED,      /* The set of the library's coroutines that a script has seen. Weak. */
+    KEPT_STACKS,       /* Copies of stacks, by coroutine; see runtime/wait_call.c. Weak. */
+    KEPT_PROXIES,      /* This state's ends of shared channels, by channel. Weak. */
+    KEPT_NAMES,        /* The record of each value that crosses by name; see share/modules.h. Weak. */
+    KEPT_C_NAMES,      /* The record of each C function that crosses by name. Weak. */
+    KEPT_MODULES,      /* The records of modules, by name. Weak. */
+    KEPT_RECORDS,      /* Records, in the order of their loads. Weak. */
+    KEPT_PORTABLES,    /* The records of portable tables, by name. */
+    KEPT_CHUNKS,       /* The chunks of the modules that are being loaded, by name. */
+    KEPT_SOURCES,      /* The chunks of modules, by file. Weak. */
+    KEPT_CODE,         /* Dumped bytecode, by function. Weak. */
+    KEPT_LOADED_CODE,  /* Functions, by dumped bytecode. Weak. */
+    KEPT_GROUPS,       /* The scopes of groups, by name. */
+    KEPT_SERVICES,     /* The scopes of services, by name. */
+    KEPT_SKIPPABLE,    /* The instruction that a node waits for, by node. */
+    KEPT_POSTPONED,    /* Promises whose callbacks were nested too deeply to be called at once. */
+    KEPT_BUILTINS,     /* The built-in Lua functions that have been loaded, by name. */
+    KEPT_HOOKS,        /* Debug hooks for callbacks; see coroutines.c. Weak. */
+    KEPT_RESETS,       /* The functions that built-in modules have asked rt.reset to call. */
+    KEPT_CALLERS,      /* Functions that have started nodes recently; see sites.h. Weak. */
+    KEPT_CHOICES,      /* The strings in the cache of choices; see anchors.h. */
+    KEPT_DECLARATIONS, /* Declarations of types, by metatable; see share/records.c. Weak. */
+    KEPT_STATES,       /* The blocks that vm_add_state has made. */
+    KEPT_REPLACED,     /* Lua's own functions that vm_replace has replaced. */
+    KEPT_ON_ERROR,     /* The script's handler of failures. */
+    KEPT_LIBRARY,      /* The table that `require "corort"` returns. */
+    KEPT_DRIVER,       /* The driver's coroutine. */
+    KEPT_PACKAGE,      /* The table `package`. */
+    KEPT_PATH_KEY,     /* The string "path". Pushing it from here is faster than interning it. */
+    KEPT_CPATH_KEY,    /* The string "cpath". */
+    KEPT_PATH,         /* package.path when the last job started. */
+    KEPT_CPATH,        /* package.cpath when the last job started. */
+    KEPT_LOADED,       /* package.loaded. */
+    KEPT_REQUIRE,      /* The function `require`. */
+    KEPT_RANDOMSEED,   /* On a worker, math.randomseed. */
+    KEPT_LAST_FAILURE, /* The last failure that was raised in a waiter. */
+    KEPT_CATCHER,      /* The handle of the task of rt.run. */
+    KEPT_CAUGHT,       /* The first failure that nothing handled during rt.run. */
+    KEPT_TEXT,         /* The last text that was returned to C. */
+    KEPT_METATABLES,   /* The first of the metatables. Add an `enum type` to it. */
 };
 
 struct vm {
     struct guard guard;
     bool closed;
-    bool finalizing;   /* it is closing from a finalizer, so being in one is no objection */
-    bool in_finalizer; /* one that the library has called itself, of which Lua does not know */
-    bool has_exposed;
+    bool finalizing;   /* A finalizer is closing the runtime, so the library may be used inside it. */
+    bool in_finalizer; /* The library itself is calling a finalizer, which Lua does not know. */
+    bool has_exposed;  /* KEPT_EXPOSED may have entries. */
     lua_State *main, *store;
-    lua_State *scripts_thread; /* the innermost coroutine that a script resumed itself */
+    lua_State *scripts_thread; /* The innermost coroutine that a script itself has resumed. */
     struct heap *heap;
     struct hub *hub;
-    struct corort *runtime; /* NULL on a worker */
-    struct corort_job *job; /* the one that a worker is running */
-    bool blocked;           /* the worker's last yield was for a channel */
-    size_t unseen_bytes;    /* of the buffers and channels that it has been given */
+    struct corort *runtime; /* NULL on a worker. */
+    struct corort_job *job; /* The job that a worker is running. */
+    bool blocked;           /* The worker's last yield was to wait for a channel. */
+    size_t unseen_bytes;    /* Estimated bytes in the buffers and channels that the state was given. */
     struct copier *copier;
-    int hook_loans; /* that are under way; see hook_loans.h */
-    /* What some places of the store have, if there are shortcuts, and else a table that is empty. */
+    int hook_loans; /* The number of hooks that are lent now; see coroutines.h. */
+    /* The table in each fixed slot of the store, for fast paths. vm_keep sets an entry to an empty table if
+     * the value is not a table, or if there are no shortcuts. */
     struct raw_table *tables[KEPT_METATABLES + TYPE_OTHER];
-    /* A hash table by address. */
+    /* A hash table from the address of a metatable to its `enum type`. */
     const void *metatables[TYPE_SLOTS];
     uint8_t types[TYPE_SLOTS];
 };
@@ -146,19 +163,23 @@ struct bindings {
     void (*open)(lua_State *L);
 };
 
-/* NULL without memory. Unless `fixed_seed` is NULL, it is as vm_new_fixed_state. */
+/* Makes a Lua state that allocates from `heap`. Returns NULL if out of memory. If `fixed_seed` is not NULL,
+ * the state is made by vm_new_fixed_state, which sets *fixed_seed. */
 lua_State *vm_new_state(struct heap *heap, bool *fixed_seed);
 
-/* Sets up the vm at the start of the userdata on top of the stack, which has one user value. */
+/* Sets up `vm`, which is the start of the userdata on top of the stack. The userdata must have one user
+ * value. May raise. */
 void vm_open(lua_State *L, struct vm *vm);
-/* Takes it out of a state that lives on. Never raises. */
+
+/* Removes the vm from a state that may outlive it. Never raises. */
 void vm_close(lua_State *L, struct vm *vm);
 
-/* Pops a value into a place of the store. */
-void vm_keep(struct vm *vm, lua_State *L, int place);
+/* Pops a value into a slot of the store. */
+void vm_keep(struct vm *vm, lua_State *L, int slot);
 
-/* Pops a value into a new place of the store, and returns that place. May raise. */
+/* Pops a value into a new slot of the store, and returns the slot. May raise. */
 int vm_add_slot(struct vm *vm, lua_State *L);
+
 /* Pushes a new table whose __mode is `mode`. May raise. */
 void vm_push_weak_table(lua_State *L, const char *mode);
 
@@ -170,66 +191,77 @@ static inline bool vm_is_in_finalizer(const struct vm *vm, lua_State *L) {
 void vm_check_usable(lua_State *L, const struct vm *vm);
 struct vm *vm_check_slowly(lua_State *L);
 
-/* Zeroed memory for one module's own state, which lasts until vm_close. May raise. */
+/* Returns zeroed memory for one module's own state. It lasts until vm_close. May raise. */
 void *vm_add_state(struct vm *vm, lua_State *L, size_t size);
 
-/* Puts `function` in the place of a function of one of Lua's libraries, if the state has that. With
- * `only_for`, any other function that it finds there stays. May raise. */
+/* Replaces library[name] with `function`, if the state has that library and that field. The new function's
+ * upvalues are the vm and the old function. If `only_for` is not NULL, the old function must be `only_for`,
+ * or it stays. May raise. */
 void vm_replace(struct vm *vm, lua_State *L, const char *library, const char *name, lua_CFunction function,
                 lua_CFunction only_for);
-/* Puts back all that vm_replace has replaced, for a state that outlives the runtime. May raise. */
+
+/* Restores the functions that vm_replace has replaced, for a state that outlives the runtime. May raise. */
 void vm_undo_replacements(struct vm *vm, lua_State *L);
 
-/* For a function that stands in for one of Lua's, which is its second upvalue: calls that, and returns as it.
- */
+/* Calls the replaced function, which is the second upvalue of the running function, with the arguments on the
+ * stack. Returns the number of results. */
 int vm_call_replaced(lua_State *L);
 
-/* Adds functions to the table on top of the stack. */
+/* Adds `functions`, which may be NULL, to the table on top of the stack. Each gets the vm as its upvalue. */
 void vm_add_functions(lua_State *L, const luaL_Reg *functions);
-/* Each list of methods may be NULL. */
+
+/* Makes the metatable of `type`. Any list may be NULL, but `more_methods` is used only with `methods`. */
 void vm_define_type(lua_State *L, enum type type, const char *name, const luaL_Reg *metamethods,
                     const luaL_Reg *methods, const luaL_Reg *more_methods);
 
-/* For the userdata on top. */
+/* Gives the userdata on top of the stack the metatable of `type`. */
 void vm_set_type(const struct vm *vm, lua_State *L, enum type type);
+
 enum type vm_type_slowly(const struct vm *vm, lua_State *L, int index);
+
+/* Raises the error for an argument that is not of `type`. */
 _Noreturn void vm_refuse_type(const struct vm *vm, lua_State *L, int index, enum type type);
 
-/* If the error on top is the memory limit's doing, replaces it with one that says so and where. */
+/* If there is a memory limit and the value on top is the memory error, replaces it with a message that gives
+ * the limit, and returns true. The message also gives the current line of `thread`, unless that is NULL. */
 bool vm_explain_memory(const struct vm *vm, lua_State *L, lua_State *thread);
 
-/* Tells the collector of memory that it cannot see but can free. */
+/* Tells the collector about memory outside Lua's heap that a collection could free. */
 void vm_add_pressure(struct vm *vm, lua_State *L, size_t bytes);
 
-/* NULL if the state has none. Needs one stack slot. */
+/* ---- Inline functions ---- */
+
+/* Returns the state's vm, or NULL if it has none. Needs one stack slot. */
 static inline struct vm *vm_find(lua_State *L) {
     return (struct vm *)guard_find(L);
 }
 
+/* Pushes the vm's userdata. */
 static inline void vm_push(lua_State *L) {
     guard_push(L);
 }
 
+/* Returns the vm from the first upvalue of the running C function. */
 static inline struct vm *vm_of(lua_State *L) {
     return lua_touserdata(L, lua_upvalueindex(1));
 }
 
-/* The usual caller is a task or work half that could yield, and so is in no finalizer. Finding its vm this
- * way costs a fifth of asking Lua. NULL for any other caller. */
+/* Returns the vm if L is the running task or work half and can yield, and otherwise NULL. Such a caller is
+ * the usual case, and cannot be in a finalizer. This costs a fifth as much as asking Lua. */
 static ALWAYS_INLINE struct vm *vm_of_yielder(lua_State *L) {
     struct guard *guard = RELAXED_LOAD(guard_of_thread);
     if (UNLIKELY(!guard || guard->yielder != L || !thread_can_yield(L))) return NULL;
     return CONTAINER_OF(guard, struct vm, guard);
 }
 
-/* The vm of a function that scripts call. Raises as vm_check_usable. */
+/* Returns the vm, in a function that scripts call. Raises as vm_check_usable does. */
 static ALWAYS_INLINE struct vm *vm_check(lua_State *L) {
     struct vm *vm = vm_of_yielder(L);
     return LIKELY(vm && !vm->closed) ? vm : vm_check_slowly(L);
 }
 
-static inline void vm_push_kept(const struct vm *vm, lua_State *L, int place) {
-    lua_pushvalue(vm->store, place);
+static inline void vm_push_kept(const struct vm *vm, lua_State *L, int slot) {
+    lua_pushvalue(vm->store, slot);
     lua_xmove(vm->store, L, 1);
 }
 
@@ -237,7 +269,7 @@ static inline bool type_is_handle(enum type type) {
     return type < TYPE_SCOPE;
 }
 
-/* Pushes a zeroed userdata. */
+/* Pushes a new, zeroed userdata of `type`, and returns its data. May raise. */
 static ALWAYS_INLINE void *vm_new(struct vm *vm, lua_State *L, enum type type, size_t size, int user_values) {
     void *data = memset(lua_newuserdatauv(L, size, user_values), 0, size);
     struct raw_table *metatable = vm->tables[KEPT_METATABLES + type];
@@ -245,7 +277,7 @@ static ALWAYS_INLINE void *vm_new(struct vm *vm, lua_State *L, enum type type, s
     return data;
 }
 
-/* Where the metatable is, or else an empty slot. */
+/* Returns the index of `metatable` in vm->metatables, or the index of an empty entry if it is not there. */
 static ALWAYS_INLINE size_t vm_type_slot(const struct vm *vm, const void *metatable) {
     size_t slot = (uintptr_t)metatable / CACHE_LINE % TYPE_SLOTS;
     while (vm->metatables[slot] != metatable && vm->metatables[slot]) slot = (slot + 1) % TYPE_SLOTS;
@@ -257,14 +289,13 @@ static ALWAYS_INLINE enum type vm_type(const struct vm *vm, lua_State *L, int in
     return userdata ? vm->types[vm_type_slot(vm, userdata->metatable)] : vm_type_slowly(vm, L, index);
 }
 
+/* Returns the data of the argument at `index`. Raises unless the argument is of `type`. */
 static ALWAYS_INLINE void *vm_check_type(const struct vm *vm, lua_State *L, int index, enum type type) {
     if (UNLIKELY(vm_type(vm, L, index) != type)) vm_refuse_type(vm, L, index, type);
     return lua_touserdata(L, index);
 }
 
-/* Lua's values as a host sees them. */
-
-/* A string points into Lua's. */
+/* Returns the value at `index` as the C API presents it. The bytes of a string are Lua's, and not a copy. */
 corort_value vm_plain_value(lua_State *L, int index);
 
 #endif

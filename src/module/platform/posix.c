@@ -1,4 +1,4 @@
-/* interpreter.h on POSIX systems. */
+/* Implements interpreter.h on POSIX systems, where SIGINT may arrive on any thread. */
 #include "module/interpreter.h"
 
 #include "base/platform.h"
@@ -9,10 +9,11 @@
 #include <signal.h>
 #include <stddef.h>
 
-static struct sigaction interpreters;
+static struct sigaction interpreter_action;
 static void (*listening)(void (*pass_on)(void));
 static platform_thread listeners_thread;
 
+/* Sends the signal on to the listener's thread and returns true, unless this is that thread. */
 static bool pass_to_listeners_thread(int number) {
     if (platform_this_thread() == listeners_thread) return false;
 #if HAS_THREADS
@@ -23,7 +24,7 @@ static bool pass_to_listeners_thread(int number) {
 }
 
 static void pass_on(void) {
-    interpreters.sa_handler(SIGINT);
+    interpreter_action.sa_handler(SIGINT);
 }
 
 static void on_interrupt(int number) {
@@ -37,10 +38,10 @@ void interpreter_listen(void (*listener)(void (*pass_on)(void))) {
     if (sigaction(SIGINT, NULL, &action) != 0 || action.sa_flags & SA_SIGINFO ||
         action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
         return;
-    /* A handler that came later may pass the signal on to this one, so only the first is ever put behind it.
-     */
-    if (listening && action.sa_handler != interpreters.sa_handler) return;
-    interpreters = action;
+    /* Only the first handler that was seen is ever wrapped. A later handler may pass the signal on to
+     * on_interrupt, so wrapping it would make a loop. */
+    if (listening && action.sa_handler != interpreter_action.sa_handler) return;
+    interpreter_action = action;
     listening = listener;
     listeners_thread = platform_this_thread();
     action.sa_handler = on_interrupt;
@@ -50,7 +51,7 @@ void interpreter_listen(void (*listener)(void (*pass_on)(void))) {
 void interpreter_stop_listening(void) {
     struct sigaction action;
     if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler == on_interrupt)
-        sigaction(SIGINT, &interpreters, NULL);
+        sigaction(SIGINT, &interpreter_action, NULL);
 }
 
 #endif
