@@ -9,27 +9,7 @@
 
 #include <string.h>
 
-static struct object *add_node(struct corort *rt, struct object *owner, enum node_kind kind,
-                               enum segment segment) {
-    struct object *object = object_of(node_create(&rt->scheduler, &owner->node, kind, segment));
-    if (UNLIKELY(!object)) return NULL;
-    object->wait = WAIT_NONE;
-    object->traits = 0;
-    object->since = object_stamp(object);
-    memset(object->own, 0, sizeof object->own[0]);
-    object->site = (struct site){0};
-    return object;
-}
-
-struct object *object_create_hidden(struct corort *rt, struct object *owner, enum node_kind kind) {
-    return add_node(rt, owner, kind, owner->node.segment);
-}
-
-static void check_task_limit(const struct corort *rt, lua_State *L) {
-    if (UNLIKELY(scheduler_count(&rt->scheduler, IS_TASK) >= rt->scheduler.settings.max_tasks))
-        vm_raise(L, "too many tasks: max_tasks is %I (rt.configure can raise it)",
-                 (lua_Integer)rt->scheduler.settings.max_tasks);
-}
+/* ---- Keys ---- */
 
 struct object *object_with_key(const struct corort *rt, lua_State *L, const struct origin *origin) {
     if (!origin->owner || !origin->owner->body) return NULL;
@@ -46,7 +26,9 @@ NOINLINE bool object_vacate_key(struct corort *rt, lua_State *L, const struct or
     return earlier;
 }
 
-/* Makes the key's entry now, so that object_take_key cannot fail. */
+/* Makes the entry for the key now, so that object_take_key needs no memory. The scope's table of keys is its
+ * `body`, and has weak values. If another handle has the key, the new handle on top keeps that handle in its
+ * first user value until take_key. */
 static NOINLINE void reserve_key(struct corort *rt, lua_State *L, const struct origin *origin) {
     if (!origin->owner->body) {
         runtime_reserve(rt, L, 1);
@@ -68,49 +50,6 @@ static NOINLINE void reserve_key(struct corort *rt, lua_State *L, const struct o
     }
     lua_rawset(L, -3);
     lua_pop(L, 1);
-}
-
-/* For the handle on top. A quit refuses all births, and a report must not lead to another. */
-static NOINLINE void report_born_cancelled(struct corort *rt, lua_State *L) {
-    if (rt->quit.refusing_births || rt->reports->in_on_error) return;
-    tombstone_push(rt, L, lua_gettop(L));
-    failure_wrap(rt, L, rt->context.self, L);
-    failure_track(rt, L);
-    lua_pop(L, 1);
-}
-
-struct object *object_create_for(struct corort *rt, lua_State *L, const struct origin *origin,
-                                 enum node_kind kind, struct handle *handle, uint32_t anchors) {
-    *handle = (struct handle){.status = STATUS_CANCELLED};
-    /* Cleanups that start and kill their like must not keep a program from ending. */
-    if (UNLIKELY(rt->quit.due) && endings_are_deepest(rt)) rt->quit.refusing_births = true;
-    if (UNLIKELY(!origin->owner || object_is_killed(origin->owner) || rt->quit.refusing_births)) {
-        name_keep(L, origin->name, HANDLE_NAME);
-        tombstone_write_at_birth(rt, L, origin->name, kind);
-        if (rt->reports->of_born_cancelled) report_born_cancelled(rt, L);
-        return NULL;
-    }
-    guard_check_start(&rt->vm.guard, L);
-    if (kind_is(kind, IS_TASK)) check_task_limit(rt, L);
-    if (UNLIKELY(rt->vm.guard.knows_hooks) && !rt->kinds[kind]->coroutine) turn_note_hook(rt, L);
-    if (UNLIKELY(origin->key)) reserve_key(rt, L, origin);
-    runtime_reserve(rt, L, anchors + 1);
-    struct site site = origin->shares_site ? (struct site){0} : site_of_caller(&rt->sites, rt->vm.heap, L);
-    handle_table_reserve(rt, L);
-    struct object *object = add_node(rt, origin->owner, kind, origin->segment);
-    if (UNLIKELY(!object)) vm_raise_memory(L);
-
-    object->site = site.source ? site : rt->context.self->site;
-    site_retain(&rt->sites, object->site);
-    if (origin->name) {
-        name_keep(L, origin->name, HANDLE_NAME);
-        lua_pushvalue(L, origin->name);
-        object->name = anchor_add(&rt->anchors, L);
-    }
-    /* Any other end is announced, and so an unnoticed one need not touch the handle. */
-    *handle = (struct handle){object->node.index, STATUS_DONE, object->node.generation, PACK_NONE, HEAD_NONE};
-    handle_table_add(rt, L, object);
-    return object;
 }
 
 static NOINLINE bool take_key(struct corort *rt, lua_State *L, const struct origin *origin,
@@ -137,6 +76,77 @@ bool object_take_key(struct corort *rt, lua_State *L, const struct origin *origi
     return LIKELY(!origin->key) || take_key(rt, L, origin, object);
 }
 
+/* ---- Making objects ---- */
+
+static struct object *add_node(struct corort *rt, struct object *owner, enum node_kind kind,
+                               enum segment segment) {
+    struct object *object = object_of(node_create(&rt->scheduler, &owner->node, kind, segment));
+    if (UNLIKELY(!object)) return NULL;
+    object->wait = WAIT_NONE;
+    object->traits = 0;
+    object->since = object_stamp(object);
+    memset(object->own, 0, sizeof object->own[0]);
+    object->site = (struct site){0};
+    return object;
+}
+
+struct object *object_create_hidden(struct corort *rt, struct object *owner, enum node_kind kind) {
+    return add_node(rt, owner, kind, owner->node.segment);
+}
+
+static void check_task_limit(const struct corort *rt, lua_State *L) {
+    if (UNLIKELY(scheduler_count(&rt->scheduler, IS_TASK) >= rt->scheduler.settings.max_tasks))
+        vm_raise(L, "too many tasks: max_tasks is %I (rt.configure can raise it)",
+                 (lua_Integer)rt->scheduler.settings.max_tasks);
+}
+
+/* Reports that the handle on top was born cancelled. It reports nothing during a quit that refuses all
+ * births, or inside rt.on_error, where one report would lead to the next. */
+static NOINLINE void report_born_cancelled(struct corort *rt, lua_State *L) {
+    if (rt->quit.refusing_births || rt->reports->in_on_error) return;
+    tombstone_push(rt, L, lua_gettop(L));
+    failure_wrap(rt, L, rt->context.self, L);
+    failure_track(rt, L);
+    lua_pop(L, 1);
+}
+
+struct object *object_create_for(struct corort *rt, lua_State *L, const struct origin *origin,
+                                 enum node_kind kind, struct handle *handle, uint32_t anchors) {
+    *handle = (struct handle){.status = STATUS_CANCELLED};
+    /* Cleanups that start and kill more tasks with such cleanups must not keep the program from ending. */
+    if (UNLIKELY(rt->quit.due) && endings_are_deepest(rt)) rt->quit.refusing_births = true;
+    if (UNLIKELY(!origin->owner || object_is_killed(origin->owner) || rt->quit.refusing_births)) {
+        name_keep(L, origin->name, HANDLE_NAME);
+        tombstone_write_at_birth(rt, L, origin->name, kind);
+        if (rt->reports->of_born_cancelled) report_born_cancelled(rt, L);
+        return NULL;
+    }
+    guard_check_start(&rt->vm.guard, L);
+    if (kind_is(kind, IS_TASK)) check_task_limit(rt, L);
+    if (UNLIKELY(rt->vm.guard.knows_hooks) && !rt->kinds[kind]->coroutine) turn_note_hook(rt, L);
+    if (UNLIKELY(origin->key)) reserve_key(rt, L, origin);
+    runtime_reserve(rt, L, anchors + 1);
+    struct site site = origin->shares_site ? (struct site){0} : site_of_caller(&rt->sites, rt->vm.heap, L);
+    handle_table_reserve(rt, L);
+    struct object *object = add_node(rt, origin->owner, kind, origin->segment);
+    if (UNLIKELY(!object)) vm_raise_memory(L);
+
+    object->site = site.source ? site : rt->context.self->site;
+    site_retain(&rt->sites, object->site);
+    if (origin->name) {
+        name_keep(L, origin->name, HANDLE_NAME);
+        lua_pushvalue(L, origin->name);
+        object->name = anchor_add(&rt->anchors, L);
+    }
+    /* The status starts as done, so that object_end_unnoticed need not touch the handle. Any other end sets
+     * it. */
+    *handle = (struct handle){object->node.index, STATUS_DONE, object->node.generation, PACK_NONE, HEAD_NONE};
+    handle_table_add(rt, L, object);
+    return object;
+}
+
+/* ---- Options ---- */
+
 void options_begin_in(struct options *options, struct corort *rt, struct object *scope) {
     *options = (struct options){.rt = rt, .first = 1, .owner_is_fixed = scope};
     options->origin.owner = scope ? scope : runtime_owner(rt);
@@ -162,6 +172,8 @@ void options_check_function(const struct options *options, lua_State *L, int ind
     vm_raise_type(L, index, "function");
 }
 
+/* Returns the index in `set->names` of the key under the value on top. Raises if the set does not accept
+ * it. */
 static int identify_option(struct corort *rt, lua_State *L, const struct option_set *set) {
     int which = choice_recall(&rt->choices, L, -2, set->names);
     if (LIKELY(which != NOT_RECALLED && !(set->left_out >> which & 1))) return which;
@@ -170,7 +182,8 @@ static int identify_option(struct corort *rt, lua_State *L, const struct option_
     return which;
 }
 
-static void read_one(struct options *options, lua_State *L, const struct option_set *set, void *into) {
+static void read_next_option(struct options *options, lua_State *L, const struct option_set *set,
+                             void *into) {
     int which = identify_option(options->rt, L, set);
     switch (which) {
     case OPTION_NAME:
@@ -190,5 +203,5 @@ static void read_one(struct options *options, lua_State *L, const struct option_
 NOINLINE FLATTEN void options_read(struct options *options, lua_State *L, int index,
                                    const struct option_set *set, void *into) {
     vm_need_stack(L, LUA_MINSTACK);
-    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) read_one(options, L, set, into);
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) read_next_option(options, L, set, into);
 }

@@ -8,6 +8,24 @@
 #include "lua/runtime/words.h"
 #include "scheduler/tree.h"
 
+/* A cleanup may kill, which runs more cleanups. Beyond this depth they are postponed, to spare the C
+ * stack. */
+enum { MOST_NESTED_CLEANUPS = 16 };
+
+struct endings {
+    int depth;             /* How deep cleanups are nested now. */
+    int restarts;          /* Failures inside cleanups in this frame; see endings_defer_starts. */
+    struct list postponed; /* Doomed objects that were too deep to settle. */
+    /* KEPT_POSTPONED is a queue of promises whose watchers were too deep to call. Its entries are those from
+     * promises_called + 1 to promises. */
+    lua_Integer promises, promises_called;
+};
+
+/* ---- Watchers ----
+ *
+ * A list of watchers is a Lua array of pairs: the handle of the owner, and then the function. The handle is
+ * false if the owner had been killed. */
+
 void add_watcher(struct corort *rt, lua_State *L, int index) {
     guard_check_start(&rt->vm.guard, L);
     struct object *owner = runtime_owner(rt);
@@ -17,6 +35,7 @@ void add_watcher(struct corort *rt, lua_State *L, int index) {
     } else {
         object_push_any_handle(rt, L, owner);
         if (UNLIKELY(rt->vm.guard.knows_hooks)) turn_note_hook(rt, L);
+        /* An owner that watches itself need not be remembered, since it is pinned while its watchers run. */
         if (!lua_rawequal(L, -1, 1)) owner->traits |= TRAIT_REMEMBERED;
     }
     lua_rawseti(L, -2, 2 * count + 1);
@@ -24,6 +43,7 @@ void add_watcher(struct corort *rt, lua_State *L, int index) {
     lua_rawseti(L, -2, 2 * count + 2);
 }
 
+/* Calls the function at index 2 with the outcome of the handle or promise at index 1. */
 static int call_with_outcome(lua_State *L) {
     struct corort *rt = vm_take_context(L);
     lua_call(L, push_outcome(rt, L, 1), 0);
@@ -50,15 +70,7 @@ NOINLINE void call_watchers(struct corort *rt, lua_State *L) {
     lua_pop(L, 1);
 }
 
-/* Cleanups that kill may nest this deep. Those further down are postponed, which spares the C stack. */
-enum { MOST_NESTED_CLEANUPS = 16 };
-
-struct endings {
-    int depth;
-    int restarts;                          /* failures inside cleanups, in this frame */
-    struct list postponed;                 /* doomed objects */
-    lua_Integer promises, promises_called; /* in KEPT_POSTPONED */
-};
+/* ---- Nested and postponed cleanups ---- */
 
 void endings_open(struct corort *rt, lua_State *L) {
     rt->endings = vm_add_state(&rt->vm, L, sizeof *rt->endings);
@@ -82,13 +94,15 @@ bool endings_are_over(const struct corort *rt) {
     return !rt->endings->depth && list_empty(&rt->endings->postponed);
 }
 
-static void take_promise_watchers(struct corort *rt, lua_State *L) {
+/* Takes the list of watchers out of the promise on top, and calls them. */
+static void take_and_call_watchers(struct corort *rt, lua_State *L) {
     lua_getiuservalue(L, -1, 2);
     lua_pushnil(L);
     lua_setiuservalue(L, -3, 2);
     call_watchers(rt, L);
 }
 
+/* Calls the watchers of the oldest postponed promise. Returns false if there is none. */
 static bool call_postponed_promise(struct corort *rt, lua_State *L) {
     if (rt->endings->promises_called == rt->endings->promises) return false;
     lua_State *store = rt->vm.store;
@@ -96,19 +110,21 @@ static bool call_postponed_promise(struct corort *rt, lua_State *L) {
     lua_xmove(store, L, 1);
     lua_pushnil(store);
     lua_rawseti(store, KEPT_POSTPONED, rt->endings->promises_called);
-    take_promise_watchers(rt, L);
+    take_and_call_watchers(rt, L);
     lua_pop(L, 1);
     return true;
 }
 
-static void finish_cleaning(struct corort *rt, lua_State *L) {
+/* Runs all that deeper levels have postponed, and then leaves the current level of nesting. */
+static void leave_cleanup(struct corort *rt, lua_State *L) {
     while (UNLIKELY(!list_empty(&rt->endings->postponed)) || UNLIKELY(call_postponed_promise(rt, L)))
         if (!list_empty(&rt->endings->postponed))
             object_settle(rt, L, object_of(node_of_link(list_pop(&rt->endings->postponed))));
     rt->endings->depth--;
 }
 
-/* A table whose keys only count up is rehashed at every step while its size is a power of two. */
+/* Moves the queue of promises back to index 1 once most of it has been used. Otherwise its keys would only
+ * count up, and Lua rehashes such a table at every insertion while its size is a power of two. */
 static void renumber_postponed(struct corort *rt, lua_State *L) {
     struct endings *endings = rt->endings;
     lua_Integer left = endings->promises - endings->promises_called;
@@ -139,16 +155,19 @@ void call_promise_watchers(struct corort *rt, lua_State *L) {
         return;
     }
     rt->endings->depth++;
-    take_promise_watchers(rt, L);
-    finish_cleaning(rt, L);
+    take_and_call_watchers(rt, L);
+    leave_cleanup(rt, L);
 }
 
-static void close_parts(struct corort *rt, lua_State *L, struct object *object) {
+/* ---- Settling ---- */
+
+static void clean_up_object(struct corort *rt, lua_State *L, struct object *object) {
     if (object->wait) wait_forget(rt, object);
     if (kind_of(rt, object)->end) kind_of(rt, object)->end(rt, L, object);
     anchor_drop(&rt->anchors, &object->body);
 }
 
+/* Records the end in the object's handle, wakes its waiters and calls its watchers. */
 static void announce(struct corort *rt, lua_State *L, struct object *object) {
     struct handle *handle = object_push_handle(rt, L, object);
     if (!handle) return;
@@ -168,7 +187,7 @@ void object_settle(struct corort *rt, lua_State *L, struct object *object) {
     object_pin(object);
     if (!(object->node.flags & NODE_SETTLED)) {
         object->node.flags |= NODE_SETTLED;
-        close_parts(rt, L, object);
+        clean_up_object(rt, L, object);
         if (!kind_is(object->node.kind, IS_HIDDEN)) announce(rt, L, object);
     }
     object_unpin(rt, object);
@@ -182,8 +201,10 @@ NOINLINE void settle_doomed(struct corort *rt, lua_State *L, struct list *doomed
     }
     rt->endings->depth++;
     while (!list_empty(doomed)) object_settle(rt, L, object_of(node_of_link(list_pop(doomed))));
-    finish_cleaning(rt, L);
+    leave_cleanup(rt, L);
 }
+
+/* ---- Killing, returning and failing ---- */
 
 NOINLINE void object_kill_owned(struct corort *rt, lua_State *L, struct object *owner) {
     bool tells_parts = owner->node.flags & NODE_PERMANENT;
@@ -209,6 +230,7 @@ NOINLINE void object_kill(struct corort *rt, lua_State *L, struct object *object
     if (tells_parts) CALL_PARTS(end_kill, rt, L);
 }
 
+/* Pops packed results or a failure into the object's handle. */
 static void store_outcome(struct corort *rt, lua_State *L, struct object *object, enum pack pack) {
     object_push_handle(rt, L, object)->pack = pack;
     lua_pushvalue(L, -2);
@@ -231,6 +253,7 @@ NOINLINE void object_fail(struct corort *rt, lua_State *L, struct object *object
     }
     if (rt->endings->depth && rt->endings->restarts < LONGEST_CHAIN) {
         const struct failure *failure = failure_at(rt, L, -1);
+        /* A script that the guard had to stop uses up the frame's whole allowance. */
         rt->endings->restarts += failure && failure->stopped ? LONGEST_CHAIN : 1;
     }
     struct list doomed;

@@ -5,20 +5,24 @@
 
 #include <string.h>
 
+/* Once a traceback has this many bytes, the waiters in its middle are left out. */
 enum { LONGEST_TRACEBACK_PASSED_ON = 4096 };
 
 #define TO_A_WAIT "\nto a wait at:"
 
 struct failures {
-    uint64_t receiver; /* the id of the last object to get a failure in this frame, or 0 */
+    uint64_t receiver; /* The id of the last object that received a failure in this frame, or 0. */
 };
 
+/* These are the arguments of build_failure, which runs in a protected call. */
 struct wrapping {
     struct corort *rt;
     struct object *object;
     lua_State *thread;
     bool stopped, interruption;
 };
+
+/* ---- Tracebacks and owners ---- */
 
 static void push_label(const struct corort *rt, lua_State *L, const struct object *object) {
     label_push(L, object_kind_name(rt, object), object_name(rt, object));
@@ -45,17 +49,19 @@ static void push_owners(const struct corort *rt, lua_State *L, const struct obje
     luaL_pushresult(&text);
 }
 
+/* Pushes a field of the report. Returns its text, or "" if it is not a string. */
 static const char *push_report_text(lua_State *L, int report, const char *field) {
     return lua_getfield(L, report, field) == LUA_TSTRING ? lua_tostring(L, -1) : "";
 }
 
-/* Pushes lines that begin with `relation`, and say whose a report is and who owns that. */
-static const char *push_whose(lua_State *L, int report, const char *relation, const char *told_already) {
+/* Pushes a line that begins with `relation` and names the report's object, and then a line for each of its
+ * owners. The owners are left out if `already_shown` contains them. */
+static const char *push_ownership(lua_State *L, int report, const char *relation, const char *already_shown) {
     const char *label = push_report_text(L, report, "label"),
                *site = push_report_text(L, report, "started_at");
     const char *owners = push_report_text(L, report, "owners");
     lua_pushfstring(L, "%s %s%s%s\n%s", relation, label, site[0] ? ", started at " : "", site,
-                    strstr(told_already, owners) ? "" : owners);
+                    strstr(already_shown, owners) ? "" : owners);
     lua_replace(L, -4);
     lua_pop(L, 2);
     return lua_tostring(L, -1);
@@ -65,29 +71,31 @@ const char *failure_push_story(lua_State *L, int index) {
     lua_getiuservalue(L, index, 1);
     int report = lua_gettop(L);
     const char *traceback = push_report_text(L, report, "traceback");
-    lua_pushfstring(L, traceback[0] ? "%s\n%s" : "%s%s", traceback, push_whose(L, report, "in", ""));
+    lua_pushfstring(L, traceback[0] ? "%s\n%s" : "%s%s", traceback, push_ownership(L, report, "in", ""));
     lua_replace(L, report);
     lua_settop(L, report);
     return lua_tostring(L, -1);
 }
 
-/* Puts the way that an error has come before the traceback on top, which is that of its latest waiter. Of a
- * long chain only the origin and the last waiters are worth showing. */
-static void prepend_way(lua_State *L, int earlier) {
+/* Extends the traceback of a waiter that has raised an error again, so that it begins with where the error
+ * came from. The report of the earlier failure is at `earlier`, and the traceback is two slots below it. A
+ * long chain shows only the origin and the last waiters. */
+static void prepend_history(lua_State *L, int earlier) {
     const char *own = strchr(lua_tostring(L, earlier - 2), '\n');
-    const char *way = push_report_text(L, earlier, "traceback"), *first_wait = strstr(way, TO_A_WAIT);
-    const char *whose = push_whose(L, earlier, "passed on from", way);
-    if (first_wait && strlen(way) >= LONGEST_TRACEBACK_PASSED_ON) {
-        lua_pushlstring(L, way, (size_t)(first_wait - way));
-        way = lua_pushfstring(L, "%s" TO_A_WAIT "\n\t... (more waiters)", lua_tostring(L, -1));
+    const char *history = push_report_text(L, earlier, "traceback"), *first_wait = strstr(history, TO_A_WAIT);
+    const char *ownership = push_ownership(L, earlier, "passed on from", history);
+    if (first_wait && strlen(history) >= LONGEST_TRACEBACK_PASSED_ON) {
+        lua_pushlstring(L, history, (size_t)(first_wait - history));
+        history = lua_pushfstring(L, "%s" TO_A_WAIT "\n\t... (more waiters)", lua_tostring(L, -1));
     }
-    lua_pushlstring(L, whose, strlen(whose) - strlen("\n"));
-    lua_pushfstring(L, "%s\n%s" TO_A_WAIT "%s", way[0] ? way : "stack traceback:", lua_tostring(L, -1),
-                    own ? own : "");
+    lua_pushlstring(L, ownership, strlen(ownership) - strlen("\n"));
+    lua_pushfstring(L, "%s\n%s" TO_A_WAIT "%s",
+                    history[0] ? history : "stack traceback:", lua_tostring(L, -1), own ? own : "");
     lua_replace(L, earlier - 2);
 }
 
-/* The function through which the library calls a callback is no news. */
+/* Removes the last line of the traceback on top if that line is an unnamed C function. The library calls
+ * callbacks through such a function, and the line would tell the user nothing. */
 static void drop_own_call(lua_State *L) {
     static const char own_call[] = "\n\t[C]: in ?";
     size_t length, own_length = strlen(own_call);
@@ -97,7 +105,8 @@ static void drop_own_call(lua_State *L) {
     lua_replace(L, -2);
 }
 
-/* An error that a waiter only passed on also shows where it came from. */
+/* Pushes the traceback for the error at index 1. If the object only passes on an error that it received from
+ * a wait, the traceback also shows where that error came from. */
 static void push_traceback(const struct corort *rt, lua_State *L, const struct object *object,
                            lua_State *thread) {
     if (thread)
@@ -110,10 +119,13 @@ static void push_traceback(const struct corort *rt, lua_State *L, const struct o
     vm_push_kept(&rt->vm, L, KEPT_LAST_FAILURE);
     if (!lua_isnil(L, -1) && lua_getiuservalue(L, -1, 1) &&
         (lua_getfield(L, -1, "error"), lua_rawequal(L, -1, 1)))
-        prepend_way(L, top + 2);
+        prepend_history(L, top + 2);
     lua_settop(L, top);
 }
 
+/* ---- Making and receiving failures ---- */
+
+/* Replaces the error at index 1 with the guard's reason for stopping the script. */
 static void explain_trip(struct wrapping *wrapping, lua_State *L) {
     struct corort *rt = wrapping->rt;
     wrapping->stopped = true;
@@ -122,6 +134,7 @@ static void explain_trip(struct wrapping *wrapping, lua_State *L) {
     lua_replace(L, 1);
 }
 
+/* Returns a failure for the error at index 1. */
 static int build_failure(lua_State *L) {
     struct wrapping *wrapping = vm_take_context(L);
     struct corort *rt = wrapping->rt;

@@ -1,5 +1,15 @@
-/* Errors, from where they are caught until a waiter receives them. A failure keeps the error value as it
- * was raised, with its traceback and owners. None of this runs a script. */
+/* Errors, from where they are caught until a waiter receives them or they are reported.
+ *
+ * A failure keeps the error value as it was raised, together with its traceback and owners. It is reported
+ * once, unless a waiter receives it:
+ *
+ *     error -> failure_wrap -> failure_track -+-> failure_receive: a waiter raises it again
+ *                                             +-> failures_flush: rt.on_error, or else the host
+ *
+ * If there is no memory for a failure, the "bare error" is used instead, and is reported at once. The
+ * functions that take a failure accept a bare error too, except failure_push_story.
+ *
+ * A function here raises only if its comment says so. */
 #ifndef CORORT_LUA_RUNTIME_FAILURE_H
 #define CORORT_LUA_RUNTIME_FAILURE_H
 
@@ -7,81 +17,103 @@
 
 #include <corort/corort.h>
 
-/* A userdata whose user value is the report, a table. It is passed on whole by combinators. Where there was
- * no memory for one, the bare error takes its place, and is reported at once. */
+/* ---- Failures (failure.c) ----
+ *
+ * None of these functions runs a script. */
+
+/* A failure is a userdata. Its user value is a table, the report. Combinators pass a failure on unchanged. */
 struct failure {
-    struct list link; /* in the pending reports */
-    anchor anchor;
-    uint32_t claims; /* waiters that were woken for it and have not run yet */
-    bool handled;
-    bool stopped, interruption; /* by the guard; and for Ctrl-C */
+    struct list link;  /* Its link in the pending reports. */
+    anchor anchor;     /* Keeps the failure alive while it is pending. */
+    uint32_t claims;   /* Waiters that were woken for it and have not run yet. */
+    bool handled;      /* It has been received or reported. */
+    bool stopped;      /* The guard stopped the script. */
+    bool interruption; /* The guard did so for Ctrl-C. */
 };
 
-/* May raise. The others do not, unless they say so. */
+/* Makes the runtime's state for failures, and defines their type. May raise. */
 void failures_open(struct corort *rt, lua_State *L);
 
-/* Replaces the error on top with a failure of `object`. `thread`, if not NULL, is where it happened. */
+/* Replaces the error on top with a failure of `object`, which may be NULL, as for a promise. The traceback is
+ * taken from `thread`, unless that is NULL. */
 void failure_wrap(struct corort *rt, lua_State *L, struct object *object, lua_State *thread);
 
-/* NULL for a bare error. */
+/* Returns the failure at `index`, or NULL if the value is a bare error. */
 struct failure *failure_at(const struct corort *rt, lua_State *L, int index);
 
 /* Replaces the failure on top with its error value. */
 void failure_unwrap(const struct corort *rt, lua_State *L);
-/* The same for a waiter that will raise it, so that it need not be reported. */
+
+/* Does as failure_unwrap, for a waiter that will raise the error. The failure is then not reported. If the
+ * waiter fails with the same error, its traceback shows where the error came from. */
 void failure_receive(struct corort *rt, lua_State *L);
-/* From now on, an error that is raised again does not show where it was passed on from. */
+
+/* Forgets the failure that was last received. If its error is raised again later, the traceback does not show
+ * where it came from. */
 void failures_forget_received(struct corort *rt, lua_State *L);
 
-/* Sets the traceback of the failure under the string on top, and pops that. May raise. */
+/* Pops a string, and makes it the traceback of the failure below it. May raise. */
 void failure_set_traceback(const struct corort *rt, lua_State *L);
 
-/* Says what the failure on top is of, where that is no object. May raise. */
+/* Sets the kind and name that are shown for the failure on top, for a failure that has no object. May
+ * raise. */
 void failure_set_name(const struct corort *rt, lua_State *L, const char *kind, const char *name);
 
-/* Pushes the lines that follow the message of the failure at `index`: where it was raised, the waiters that
- * it went through, and their owners. May raise. */
+/* Pushes the lines that follow the message in a report of the failure at `index`. They show where the error
+ * was raised, the waiters that passed it on, and their owners. May raise. */
 const char *failure_push_story(lua_State *L, int index);
 
-/* As vm_pcall, with a copy of the value on top, and leaving no error. Reporting must work when memory has
- * run out, so the limit gives way to it. */
+/* Calls `function` as vm_pcall does, with a copy of the value on top as its argument. If the call fails, no
+ * error is left on the stack. The memory limit is relaxed meanwhile, because reporting must work when memory
+ * has run out. */
 bool failure_protect(struct corort *rt, lua_State *L, lua_CFunction function, void *context, int results);
 
-/* Reporting the failures that no waiter receives: once each, to rt.on_error or else to the host. Only
- * reports_open raises, but the others may run a script. */
+/* ---- Reports (report.c) ----
+ *
+ * Reporting a failure may run scripts: the error's __tostring, and the function given to rt.on_error. */
 
-/* The last step of a report: to the host's on_error, or else to stderr. It runs no script. */
+struct reports {
+    struct list pending;    /* Tracked failures, until failures_flush drops or reports them. */
+    uint64_t count;         /* The number of failures that were reported to the host. */
+    bool of_born_cancelled; /* The setting report_born_cancelled. */
+    bool in_on_error;       /* The function given to rt.on_error is running. */
+    bool told_of_interrupt; /* A report has already shown where Ctrl-C stopped a script. */
+};
 
+/* Makes the runtime's state for reports. May raise. */
+void reports_open(struct corort *rt, lua_State *L);
+
+/* Has the failure on top reported at the end of the frame, unless a waiter receives it. The failure stays on
+ * the stack. It is reported at once if it is a bare error or an interruption, or if there is no memory to
+ * track it. */
+void failure_track(struct corort *rt, lua_State *L);
+
+/* Does as failure_track, but runs no script. It returns false instead of reporting at once. */
+bool failure_try_track(struct corort *rt, lua_State *L);
+
+/* Reports the failure on top now, and pops it. With `bypass_on_error`, rt.on_error is not offered the
+ * failure. */
+void failure_report(struct corort *rt, lua_State *L, bool bypass_on_error);
+
+/* Reports the tracked failures that no waiter has received or is about to receive. */
+void failures_flush(struct corort *rt, lua_State *L);
+
+/* Begins catching, for the handle on top. The failure of that handle is then not reported, and the first
+ * other failure that would go to the host is kept instead. */
+void reports_begin_catching(struct corort *rt, lua_State *L);
+
+/* Ends catching, and pushes the failure that was kept, or nil. */
+void reports_end_catching(struct corort *rt, lua_State *L);
+
+/* Gives a report to the host's on_error, or else prints it on stderr. It runs no script. */
 void report_deliver(const corort_config *config, const corort_report *report);
 
+/* Delivers a report that consists of a text alone. */
 static inline void report_deliver_text(const corort_config *config, const char *text) {
     report_deliver(config, &(corort_report){text, text, "", "", ""});
 }
 
-struct reports {
-    struct list pending;    /* failures not yet received or reported */
-    uint64_t count;         /* of those that went to the host */
-    bool of_born_cancelled; /* a setting */
-    bool in_on_error, told_of_interrupt;
-};
-
-void reports_open(struct corort *rt, lua_State *L);
-
-/* Has the failure on top reported at the end of the frame, unless it is received. Leaves it there. */
-void failure_track(struct corort *rt, lua_State *L);
-/* The same, but runs no script: where that would report it at once, this returns false. */
-bool failure_try_track(struct corort *rt, lua_State *L);
-/* Reports the failure on top now, and pops it. */
-void failure_report(struct corort *rt, lua_State *L, bool past_on_error);
-/* Reports the tracked failures that nobody is about to receive. */
-void failures_flush(struct corort *rt, lua_State *L);
-
-/* Between these two, the failure of the handle on top is not reported, and the first other one that would go
- * to the host is kept instead. The second pushes that, or nil. */
-void reports_begin_catching(struct corort *rt, lua_State *L);
-void reports_end_catching(struct corort *rt, lua_State *L);
-
-/* Gives a text to the host's error hook, or stderr. */
+/* Calls report_deliver_text with the runtime's configuration. */
 void report_text(struct corort *rt, const char *text);
 
 extern const struct bindings REPORT_LIBRARY;

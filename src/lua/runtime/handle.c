@@ -4,9 +4,11 @@ void handle_table_open(struct corort *rt, lua_State *L) {
     rt->handles = vm_add_state(&rt->vm, L, sizeof *rt->handles);
 }
 
-/* In the table of loose handles: something that nothing else refers to. */
-enum { BAIT_SLOT = 0 };
+/* This slot of the weak table holds a userdata that nothing else refers to. When the userdata is gone, the
+ * collector has cleared the table. */
+enum { SENTINEL_SLOT = 0 };
 
+/* The new slots are filled with false, so that storing a handle in one later needs no memory. */
 NOINLINE void handle_table_grow(struct corort *rt, lua_State *L) {
     vm_push_kept(&rt->vm, L, KEPT_HANDLES);
     uint32_t chunk = slab_next_chunk(&rt->scheduler.nodes);
@@ -31,6 +33,7 @@ void handle_table_shrink(const struct corort *rt) {
     rt->handles->last_chunk = 0;
 }
 
+/* Stores the handle on top in the weak table, and leaves it on the stack. May raise. */
 static void store_loosely(struct corort *rt, lua_State *L, const struct object *object) {
     vm_push_kept(&rt->vm, L, KEPT_LOOSE);
     lua_pushvalue(L, -2);
@@ -52,13 +55,13 @@ void handle_table_tighten(const struct corort *rt, struct object *object) {
 }
 
 bool handle_table_was_collected(const struct corort *rt) {
-    return vm_item_type(&rt->vm, KEPT_LOOSE, BAIT_SLOT) != LUA_TUSERDATA;
+    return vm_item_type(&rt->vm, KEPT_LOOSE, SENTINEL_SLOT) != LUA_TUSERDATA;
 }
 
 void handle_table_watch_collector(struct corort *rt, lua_State *L) {
     vm_push_kept(&rt->vm, L, KEPT_LOOSE);
     lua_newuserdatauv(L, 0, 0);
-    lua_rawseti(L, -2, BAIT_SLOT);
+    lua_rawseti(L, -2, SENTINEL_SLOT);
     lua_pop(L, 1);
 }
 

@@ -1,66 +1,83 @@
-/* From an object to its handle and back. The table keeps a handle alive for as long as its object, unless the
- * object is loose: then the collector may take the handle. */
+/* Getting from an object to its handle and back, and the Lua methods that all handles share.
+ *
+ * A handle finds its object by id. An object finds its handle in one of two Lua tables, which are both
+ * indexed by the object's slot. KEPT_HANDLES is strong, and keeps a handle alive for as long as its object.
+ * KEPT_LOOSE is weak: it has the handles of loose objects, which the collector may take (see release.h). */
 #ifndef CORORT_LUA_RUNTIME_HANDLE_H
 #define CORORT_LUA_RUNTIME_HANDLE_H
 
 #include "lua/runtime/runtime.h"
 #include "lua/vm/prefetch.h"
 
+/* ---- The tables of handles ---- */
+
 struct handle_table {
-    uint32_t last_chunk; /* of the slab: the last one that was given its slots, plus 1 */
+    uint32_t last_chunk; /* 1 + the chunk of the slab that was last given slots, or 0. */
 };
 
-/* These two may raise. */
+/* Makes the runtime's state for the tables. May raise. */
 void handle_table_open(struct corort *rt, lua_State *L);
+
+/* Makes slots for the slab's next chunk of nodes. May raise. */
 void handle_table_grow(struct corort *rt, lua_State *L);
 
-/* Makes sure that the next node has a slot. May raise. */
+/* Makes sure that the next node has a slot, so that handle_table_add cannot fail. May raise. */
 static inline void handle_table_reserve(struct corort *rt, lua_State *L) {
     if (UNLIKELY(!rt->scheduler.nodes.free) &&
         rt->handles->last_chunk != slab_next_chunk(&rt->scheduler.nodes) + 1)
         handle_table_grow(rt, L);
 }
 
-/* Makes the slots of the slab's vacant rows nil. */
+/* Removes the slots of the slab's vacant chunks. */
 void handle_table_shrink(const struct corort *rt);
 
 static inline size_t handle_slot(const struct object *object) {
     return (size_t)object->node.index + 1;
 }
 
-/* Each takes the handle on top, and leaves it there. The second may raise. */
+/* Stores the handle on top in the strong table, and leaves it on the stack. */
 static ALWAYS_INLINE void handle_table_add(const struct corort *rt, lua_State *L,
                                            const struct object *object) {
     lua_pushvalue(L, -1);
     vm_set_item(&rt->vm, L, KEPT_HANDLES, handle_slot(object));
 }
+
+/* Moves the handle on top to the weak table, and leaves it on the stack. May raise. */
 void handle_table_loosen(struct corort *rt, lua_State *L, struct object *object);
 
 static ALWAYS_INLINE void handle_table_remove(const struct corort *rt, const struct object *object) {
     vm_clear_item(&rt->vm, KEPT_HANDLES, handle_slot(object));
 }
 
-/* Keeps the handle of a loose object again, if it still has one. */
+/* Holds the handle of a loose object strongly again, unless the collector has taken it. */
 void handle_table_tighten(const struct corort *rt, struct object *object);
 
-/* Whether the collector has looked for loose handles to take since the other, which may raise, was called. */
+/* Returns whether the collector has cleared the weak table since handle_table_watch_collector. */
 bool handle_table_was_collected(const struct corort *rt);
+
+/* Makes handle_table_was_collected return false until the next collection. May raise. */
 void handle_table_watch_collector(struct corort *rt, lua_State *L);
 
+/* ---- From objects to handles and back ---- */
+
+/* Returns false for a hidden object, and for a loose object whose handle has been collected. */
 bool object_has_handle(const struct corort *rt, const struct object *object);
 
-/* NULL once the object is gone. */
+/* Returns NULL once the object has been freed. */
 static inline struct object *object_of_handle(const struct corort *rt, const struct handle *handle) {
     return object_of(node_find(&rt->scheduler, handle_id(handle)));
 }
 
+/* Returns the object of the handle at `index`, or NULL once it has been freed. */
 static inline struct object *object_at(const struct corort *rt, lua_State *L, int index) {
     return object_of_handle(rt, lua_touserdata(L, index));
 }
 
+/* This is the slow path of object_push_handle. */
 struct handle *object_push_loose_handle(const struct corort *rt, lua_State *L, const struct object *object);
 
-/* Pushes the object's handle and returns it, or pushes nothing if it has none, or none any more. */
+/* Pushes the object's handle and returns it. If the object has no handle, this pushes nothing and returns
+ * NULL. */
 static ALWAYS_INLINE struct handle *object_push_handle(const struct corort *rt, lua_State *L,
                                                        const struct object *object) {
     if (UNLIKELY(vm_item_type(&rt->vm, KEPT_HANDLES, handle_slot(object)) != LUA_TUSERDATA))
@@ -69,25 +86,30 @@ static ALWAYS_INLINE struct handle *object_push_handle(const struct corort *rt, 
     return lua_touserdata(L, -1);
 }
 
-/* As that, but makes a new handle if need be. */
+/* Pushes the object's handle, and makes a new one if the collector has taken it. May raise. */
 void object_push_any_handle(struct corort *rt, lua_State *L, struct object *object);
 
-/* With many nodes, a turn costs its cache misses, so a pass fetches what the next few turns will touch. Each
- * stage reads only what the one before has fetched. A node here may have been freed, and is then readable
- * but means nothing: so nothing that it points to is read, unless that is a node too.
+/* ---- Prefetching ----
  *
- * Once memory is the limit, a turn's time is in proportion to the lines fetched, used or not. */
+ * With many nodes, most of a turn's cost is cache misses, so a pass fetches what the next few turns will
+ * touch. It does so in stages, and each stage reads only what the previous stage has fetched.
+ *
+ * A node in a queue may have been freed. It is then still readable, but its fields mean nothing. So this code
+ * follows no pointer from a node, except to another node.
+ *
+ * Once memory is the bottleneck, a turn's time is proportional to the cache lines fetched, used or not. */
 
 enum { NODES_FETCHED_AHEAD = 12 };
 
-/* What a resume touches. Returns whether the queue is long enough to look ahead in. */
+/* Fetches the cache line that a resume touches, for a node further along the queue. Returns false if the
+ * queue is too short for that. */
 static ALWAYS_INLINE bool prefetch_nodes(const struct run_queue *queue) {
     if (queue->tail - queue->head <= NODES_FETCHED_AHEAD) return false;
     PREFETCH(&queue->slots[queue->head + NODES_FETCHED_AHEAD].node->ticket);
     return true;
 }
 
-/* What freeing an object touches besides itself. */
+/* Fetches what freeing the object touches, apart from the object itself. */
 static ALWAYS_INLINE void prefetch_surroundings(const struct corort *rt, const struct object *object) {
     prefetch_near(object->node.older, offsetof(struct node, newer));
     prefetch_near(object->node.newer, offsetof(struct node, older));
@@ -95,9 +117,11 @@ static ALWAYS_INLINE void prefetch_surroundings(const struct corort *rt, const s
     vm_prefetch_item(&rt->vm, KEPT_ANCHORS, object->body);
 }
 
-/* The methods that handles, scopes and promises have in common. Each is safe on one that has ended. */
+/* ---- Methods (methods.c) ----
+ *
+ * Handles, scopes and promises share these Lua methods. Each function accepts every type that has the method,
+ * and is safe to call after the object has ended. */
 
-/* Each takes any of those that has the method. */
 int handle_kill(lua_State *L);
 int handle_pause(lua_State *L);
 int handle_resume(lua_State *L);
@@ -107,13 +131,15 @@ int handle_status(lua_State *L);
 int handle_is_active(lua_State *L);
 int handle_join(lua_State *L);
 int handle_on_end(lua_State *L);
-/* This one also works in a finalizer, and on a closed runtime. */
+
+/* __tostring also works in a finalizer, and on a closed runtime. */
 int handle_tostring(lua_State *L);
 
-/* With the handle or promise at index 1 and the function at index 2. */
+/* Has the function at index 2 called when the handle or promise at index 1 ends, or at once if it has ended.
+ * May raise. */
 void handle_watch(struct corort *rt, lua_State *L);
 
-/* `methods` are those beyond a handle's own, or NULL. */
+/* Defines a type of handle, which has the common methods and also `methods`, unless that is NULL. */
 void handle_define_type(lua_State *L, enum type type, const char *name, const luaL_Reg *methods);
 
 extern const struct bindings HANDLE_LIBRARY;

@@ -1,5 +1,7 @@
-/* What a kind of node and a kind of wait each supply. The runtime reaches them through
- * these tables alone. The kinds of node are listed in core/node.h, and the kinds of wait here. */
+/* The tables of operations that each kind of node and each kind of wait supplies. This folder reaches the
+ * kinds only through these tables.
+ *
+ * The kinds of node are listed in scheduler/node.h, and the kinds of wait are listed here. */
 #ifndef CORORT_LUA_RUNTIME_KIND_H
 #define CORORT_LUA_RUNTIME_KIND_H
 
@@ -10,64 +12,75 @@
 struct corort;
 struct object;
 
-/* An operation that a kind has no use for is NULL. None of them raises. */
+/* ---- Kinds of node ---- */
+
+/* An operation that a kind does not need is NULL. No operation may raise. */
 struct kind {
     const char *name;
-    const char *library_turn; /* what traces call the turns that the library takes for one; NULL if no script
-                                 runs in them */
+    /* Traces use this name for the kind's library turns. It is NULL if no script runs in those turns. */
+    const char *library_turn;
     struct bindings library;
-    size_t state_size;                 /* of the zeroed state that each runtime keeps for the kind */
-    void (*close)(struct corort *rt);  /* frees what that state refers to */
-    void (*shrink)(struct corort *rt); /* lets go of the spares in that state; see shrinking.h */
+    size_t state_size;                /* The size of the zeroed state that each runtime keeps for the kind. */
+    void (*close)(struct corort *rt); /* Frees what that state refers to. */
+    void (*shrink)(struct corort *rt); /* Frees the spare memory in that state; see release.h. */
 
-    /* Its turn has come. */
+    /* Gives the object its turn. */
     void (*run)(struct corort *rt, lua_State *L, struct object *object);
-    /* Takes and runs a row of its kind from the front of the pass, at less cost. Returns whether it took any.
-     * A moving kind has this in place of `run`, and always takes one. */
+    /* Takes a batch of objects of this kind from the front of the pass and runs them, which costs less than
+     * `run`. Returns whether it took any. A moving kind has this instead of `run`, and must take at least
+     * one. */
     bool (*run_batch)(struct corort *rt, lua_State *L, struct timeline *timeline);
-    /* It has ended, in whatever way: runs its cleanups, before anybody is told. */
+    /* Runs the object's cleanups. It is called however the object ended, and before any waiter or watcher is
+     * told. */
     void (*end)(struct corort *rt, lua_State *L, struct object *object);
-    /* Nothing refers to it any more. Runs no script. */
+    /* Frees what the kind keeps for the object, which nothing refers to any more. It must not run a
+     * script. */
     void (*free)(struct corort *rt, struct object *object);
 
-    /* For an active one: seconds, on its own clock, until time next does something to it. INFINITY if it
-     * never will, which is also what NULL means. */
+    /* Returns the seconds, on the active object's own clock, until time next affects it, or INFINITY if time
+     * never will. A NULL operation also means INFINITY. */
     double (*time_left)(const struct corort *rt, const struct object *object);
 
-    /* Adds what it waits for to a text; see words.h. */
+    /* Appends what the object waits for to a text; see words.h. */
     void (*describe)(const struct corort *rt, const struct object *object, char *text);
-    /* Writes "file:line: " for where it is now, if it knows. */
+    /* Writes "file:line: " for the line that the object has reached, if that is known. */
     void (*where)(const struct object *object, char where[WHERE_SIZE]);
-    /* For one that can wait in a call; see wait_in_list. */
+    /* Returns the object's coroutine. A kind that can wait in a call needs this; see wait_in_list. */
     lua_State *(*coroutine)(const struct object *object);
-    /* A name that says more than the kind's. */
+    /* Returns a name for the object that is more specific than the kind's. */
     const char *(*variant)(const struct object *object);
-    /* For one that waits through others: the one after `last`, or with NULL the first. */
+    /* Iterates over the nodes through which the object waits, such as the entries of a combinator. Returns
+     * the node after `last`, or the first if `last` is NULL. */
     struct node *(*next_part)(const struct object *object, struct node *last);
 
-    /* Whether this waiter is to be told of a cancellation that `cancels_to_false` would hide. */
+    /* Returns whether this waiter must be told of a cancellation that `cancels_to_false` would hide. */
     bool (*sees_cancellation)(const struct object *waiter);
 
-    bool lasts_as_its_handle; /* even while it is active */
-    bool cancels_to_false;    /* a waiter gets false, and no error; it needs a HANDLE_TYPE */
+    bool lasts_as_its_handle; /* The handle is held weakly even while the object is active. */
+    /* A waiter gets true if the object is done, and false instead of an error if it is cancelled. The kind
+     * must have its own HANDLE_TYPE. */
+    bool cancels_to_false;
 };
 
 #define DECLARE_KIND(number, operations, properties) extern const struct kind operations;
 NODE_KINDS(DECLARE_KIND)
 #undef DECLARE_KIND
 
-/* What an object can wait for. A new kind of wait is a line here, and a table in a file of its own. */
+/* ---- Kinds of wait ---- */
+
+/* These are the kinds of wait. To add one, add a line here and define its table in a file of its own.
+ * WAIT_VALUES must stay last, because an enum pack is added to it. */
 #define WAIT_KINDS(X)                                                                                        \
-    X(WAIT_TIME, TIME_WAIT)   /* or frames, or a pass: anything that returns nothing */                      \
-    X(WAIT_FRAME, TIME_WAIT)  /* returns dt */                                                               \
-    X(WAIT_READY, READY_WAIT) /* it is over, and the results are on the waiter's coroutine */                \
+    X(WAIT_TIME, TIME_WAIT)   /* Time, frames or a pass. Returns nothing. */                                 \
+    X(WAIT_FRAME, TIME_WAIT)  /* The next frame. Returns dt. */                                              \
+    X(WAIT_READY, READY_WAIT) /* Over, with the results on the waiter's coroutine. */                        \
     X(WAIT_START, START_WAIT)                                                                                \
     X(WAIT_WHEN, CONDITION_WAIT)                                                                             \
     X(WAIT_WHEN_NOT, CONDITION_WAIT)                                                                         \
     X(WAIT_KEEP_WAITING, CONDITION_WAIT)                                                                     \
-    X(WAIT_POLL, POLL_WAIT)       /* a condition that is asked at an interval */                             \
-    X(WAIT_UNTIL, UNTIL_WAIT)     /* a native task's condition */                                            \
-    X(WAIT_OUTCOME, OUTCOME_WAIT) /* of a handle or a promise */                                             \
+    X(WAIT_POLL, POLL_WAIT)       /* A condition that is tested at an interval. */                           \
+    X(WAIT_UNTIL, UNTIL_WAIT)     /* A native task's condition. */                                           \
+    X(WAIT_OUTCOME, OUTCOME_WAIT) /* The end of a handle or a promise. */                                    \
     X(WAIT_JOIN, OUTCOME_WAIT)                                                                               \
     X(WAIT_SWITCH, OUTCOME_WAIT)                                                                             \
     X(WAIT_SIGNAL, SIGNAL_WAIT)                                                                              \
@@ -75,27 +88,28 @@ NODE_KINDS(DECLARE_KIND)
     X(WAIT_RECEIVE_WITHIN, RECEIVE_WITHIN_WAIT)                                                              \
     X(WAIT_SEND, SEND_WAIT)                                                                                  \
     X(WAIT_SCOPE, SCOPE_WAIT)                                                                                \
-    X(WAIT_VALUES, VALUES_WAIT) /* it is over, and returns its subject. Stays last: an enum pack is added */
+    X(WAIT_VALUES, VALUES_WAIT) /* Over, with the packed results as its subject. */
 
 #define WAIT_NUMBER(number, operations) number,
 enum wait { WAIT_NONE, WAIT_KINDS(WAIT_NUMBER) WAIT_COUNT = WAIT_VALUES + PACK_NIL + 1 };
 #undef WAIT_NUMBER
 
 struct wait_kind {
-    uint32_t types; /* a bit for each enum type whose values are waited for in this way */
-    /* With the subject on top, at the start and after each wake-up: gives the results, or calls wait_on.
-     * Returns as wait_begin, and may raise. NULL for a wait that has no subject. */
+    uint32_t types; /* A bit for each enum type whose values are waited for in this way. */
+    /* Pushes the results if the wait is over, and otherwise calls wait_on. It is called with the subject on
+     * top, when the wait begins and after each wake-up. It returns as wait_begin does, and may raise. It is
+     * NULL for a wait that has no subject. */
     int (*try_end)(struct corort *rt, lua_State *L, struct object *waiter, enum wait wait);
-    /* If the wait for this userdata would only be to join a list: that list. Else NULL, as this may be too.
-     */
+    /* Returns the list of waiters to join, if that is all that a wait for this userdata has to do, and
+     * otherwise NULL. The operation itself may be NULL. */
     struct list *(*waiters_of)(const struct corort *rt, void *subject, enum type type);
-    /* Lets go of a claim on the subject on top of L. With `pass_on`, the next in line is to have it. */
+    /* Gives up a claim on the subject on top of L. With `pass_on`, the next waiter gets the claim. */
     void (*give_up)(struct corort *rt, lua_State *L, bool pass_on);
-    /* These two are as a kind's. */
+    /* These two have the same contracts as in struct kind. */
     void (*describe)(const struct corort *rt, const struct object *waiter, char *text);
     double (*time_left)(const struct corort *rt, const struct object *waiter);
-    bool subject_is_handle;
-    bool gives_up_in_pause;
+    bool subject_is_handle; /* wait_target can look for an object behind the subject. */
+    bool gives_up_in_pause; /* A woken waiter that is found paused passes its claim on. */
 };
 _Static_assert(TYPE_OTHER < 32, "each type needs a bit");
 

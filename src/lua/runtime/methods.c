@@ -1,3 +1,5 @@
+/* The Lua methods that handles, scopes and promises have in common, and rt.finally. They are declared in
+ * handle.h. */
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/part.h"
@@ -12,6 +14,7 @@
 
 enum { OR_SCOPE = 1 << TYPE_SCOPE, OR_PROMISE = 1 << TYPE_PROMISE };
 
+/* Raises unless argument 1 is a handle, or has one of the types whose bits are set in `others`. */
 static struct corort *check_self(lua_State *L, unsigned others) {
     struct corort *rt = runtime_check(L);
     enum type type = vm_type(&rt->vm, L, 1);
@@ -73,7 +76,8 @@ static int handle_remaining(lua_State *L) {
     return 1;
 }
 
-/* What has no calls, such as a timer or a task that has yet to begin, shows where it was started. */
+/* An object without a call stack, such as a timer or a task that has not begun, shows where it was
+ * started. */
 static int handle_traceback(lua_State *L) {
     struct corort *rt = check_self(L, 0);
     const struct object *object = object_at(rt, L, 1);
@@ -132,6 +136,8 @@ int handle_join(lua_State *L) {
     return push_outcome(rt, L, 1);
 }
 
+/* Pushes the list of watchers of the object, and makes the list if there is none. `object` is NULL for a
+ * promise. The handle or promise is at index 1. */
 static void push_watchers(struct corort *rt, lua_State *L, struct object *object) {
     if (!object) {
         if (lua_getiuservalue(L, 1, 2) == LUA_TTABLE) return;
@@ -143,6 +149,7 @@ static void push_watchers(struct corort *rt, lua_State *L, struct object *object
     } else {
         runtime_reserve(rt, L, 1);
         lua_createtable(L, 2, 0);
+        /* The handle is loose, so the list keeps it alive until the watchers have been called. */
         if (kind_of(rt, object)->lasts_as_its_handle) {
             lua_pushvalue(L, 1);
             lua_setfield(L, -2, "handle");
@@ -207,7 +214,7 @@ void handle_define_type(lua_State *L, enum type type, const char *name, const lu
 }
 
 static void open_handles(lua_State *L) {
-    /* These have types of their own so that a handle can tell its kind once the object is gone. */
+    /* Each of these kinds has its own type, so that a handle still knows its kind when the object is gone. */
     static const enum node_kind kinds[] = {NODE_COMBINATOR, NODE_CONNECTION, NODE_HOLD, NODE_OWNED_PROMISE};
     handle_define_type(L, TYPE_HANDLE, "corort.handle", NULL);
     for (size_t i = 0; i < COUNT_OF(kinds); i++)

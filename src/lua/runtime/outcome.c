@@ -1,3 +1,5 @@
+/* Reading the outcome of a handle or a promise, and the kind of wait that waits for an outcome. The functions
+ * are declared in waiting.h. */
 #include "lua/runtime/waiting.h"
 
 #include "lua/runtime/failure.h"
@@ -32,7 +34,9 @@ int push_outcome(struct corort *rt, lua_State *L, int index) {
     return 2;
 }
 
-/* A combinator or a job passes on what woke it. A task or a timer ends just after its last span. */
+/* Returns the cause that a trace shows for the waiters of an outcome. A combinator or a job passes on the
+ * cause that woke it. A task or a timer ends just after its last span, so the cause is given a time inside
+ * that span. */
 static NOINLINE struct cause cause_of_outcome(struct corort *rt, const struct handle *handle) {
     const struct object *object = object_of_handle(rt, handle);
     if (!object || handle->status == STATUS_CANCELLED) return cause_now(object ? "end" : "promise");
@@ -54,14 +58,17 @@ void wake_for_outcome(struct corort *rt, lua_State *L, const struct handle *hand
     while (!list_empty(waiters)) {
         struct object *waiter = object_of(node_of_link(waiters->next));
         if (failure && waiter->wait != WAIT_JOIN) {
+            /* The claim keeps the failure from being reported before this waiter has run. */
             waiter->traits |= TRAIT_CLAIM;
             failure->claims++;
         } else if (wait_is_in_call(waiter)) {
-            waiter->wait = WAIT_READY; /* the call has the handle, and reads the outcome itself */
+            waiter->wait = WAIT_READY; /* The call has the handle, and reads the outcome itself. */
         }
         wake(&rt->scheduler, &waiter->node);
     }
 }
+
+/* ---- The kind of wait ---- */
 
 static bool cancels_to_false(const struct corort *rt, enum type type) {
     return type >= TYPE_OF_KIND && type_is_handle(type) && rt->kinds[type - TYPE_OF_KIND]->cancels_to_false;

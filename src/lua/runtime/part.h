@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-/* What a runtime is built on. It is made before the runtime, and freed after the Lua state is closed. */
+/* A runtime is built on a foundation, which is made before it and freed after the Lua state is closed. */
 struct foundation {
     corort_config config;
     struct hub *hub;
@@ -22,7 +22,7 @@ struct foundation {
     bool repeatable;
 };
 
-/* A file of Lua that is built into the library; see driver/builtins.h. */
+/* This describes a Lua file that is built into the library; see driver/builtins.c. */
 struct builtin {
     const char *name, *chunk_name;
     const unsigned char *source;
@@ -33,13 +33,13 @@ struct builtin {
 
 struct part {
     struct bindings library;
-    /* The loaders of the modules that scripts can require. Workers get them too. */
+    /* These are the loaders of the modules that scripts can require. Workers get them too. */
     const luaL_Reg *modules;
-    /* The part's Lua files, and the private functions that those files get. Each list ends with a NULL name.
-     */
+    /* These are the part's Lua files, and the private functions that those files get. Each of the two lists
+     * ends with a NULL name. */
     const struct builtin *builtins;
     const luaL_Reg *tools;
-    /* The size of the zeroed state that each runtime keeps for the part, in `part_states`. */
+    /* Each runtime keeps a zeroed state of this size for the part, in `part_states`. */
     size_t state_size;
 
     /* Runs before there is a runtime. It may change the config, refuse it, or fill in the foundation. */
@@ -69,11 +69,11 @@ struct part {
     /* Runs when a game that has quit is about to go on, as it does after rt.reset. */
     void (*restart)(struct corort *rt, lua_State *L);
 
-    /* The next three may raise. This one runs when the chunk on top has been loaded. `module` may be NULL. */
+    /* Runs when the chunk on top has been loaded. `module` may be NULL. It may raise. */
     void (*load_chunk)(struct corort *rt, lua_State *L, const char *module);
-    /* Runs when the userdata on top has been made to refer to a buffer or a shared channel. */
+    /* Runs when the userdata on top has been made to refer to a buffer or a shared channel. It may raise. */
     void (*make_share)(struct corort *rt, lua_State *L);
-    /* Runs when rt.portable declares the type whose metatable is at that index. */
+    /* Runs when rt.portable declares the type whose metatable is at the index `metatable`. It may raise. */
     void (*declare_type)(struct corort *rt, lua_State *L, int metatable);
 };
 
@@ -84,13 +84,17 @@ extern const struct part *const PARTS[PART_COUNT];
     for (int part = 0; part < PART_COUNT; part++)                                                            \
         if (PARTS[part]->hook) PARTS[part]->hook(__VA_ARGS__)
 
-/* What reaches a game from outside, and so differs from run to run: clocks, other threads and the host.
+/* ---- External values ----
  *
- * A runtime normally takes all this as it comes, and its `external` is NULL. A part may put itself in
- * between, to write the values down or to give the game other ones. So every such value must pass through
- * here. */
+ * Some values reach a game from outside, and so differ from run to run. They come from clocks, other threads
+ * and the host.
+ *
+ * A runtime normally takes them as they come, and its `external` is NULL. A part may intercept them, for
+ * example to record them or to give the game other values. So the core must pass every such value through the
+ * functions below. */
 
-/* Says where a number comes from. These values are stored in files, so they must not change. */
+/* Each constant names a source of external numbers. The values are stored in files, so they must not
+ * change. */
 enum reading {
     READING_CLOCK = 1,
     READING_CPU_TIME,
@@ -106,7 +110,7 @@ enum reading {
 struct external {
     /* Returns the number that the game is to see in place of `value`. */
     uint64_t (*read)(struct corort *rt, enum reading reading, uint64_t value);
-    /* These two take the place of channel_put and channel_take. */
+    /* These two replace channel_put and channel_take. */
     bool (*put)(struct corort *rt, struct channel *channel, struct message *message);
     struct message *(*take)(struct corort *rt, struct channel *channel);
     /* Opens the mail that the hub has collected, at the start of a frame. */
@@ -116,7 +120,8 @@ struct external {
     void (*catch_up)(struct corort *rt);
     /* Returns true if the part, and not the host, decides how long frames are. */
     bool (*sets_pace)(const struct corort *rt);
-    /* While it does: the dt of the next frame, or a negative number if there is none. */
+    /* Returns the dt of the next frame, or a negative number if there is none. It is called only while
+     * `sets_pace` returns true. */
     double (*next_dt)(struct corort *rt);
     /* Runs when the game begins to quit. */
     void (*stop)(struct corort *rt);

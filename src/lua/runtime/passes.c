@@ -10,6 +10,7 @@ NOINLINE void collect_after_failure(struct corort *rt, lua_State *L) {
     lua_gc(L, LUA_GCCOLLECT);
 }
 
+/* Lets the kind of `first`, which may be NULL, run a batch. Returns whether any node ran. */
 static bool run_batch(struct corort *rt, lua_State *L, struct timeline *timeline, const struct node *first) {
     return first && rt->kinds[first->kind]->run_batch && rt->kinds[first->kind]->run_batch(rt, L, timeline);
 }
@@ -19,6 +20,7 @@ static void run_moving(struct corort *rt, lua_State *L, struct timeline *timelin
     while (run_batch(rt, L, timeline, pass_peek_moving(moving))) continue;
 }
 
+/* Runs the nodes that are due until none is left. A lazy pass also ends when its budget is used up. */
 static void run_turns(struct corort *rt, lua_State *L, struct timeline *timeline) {
     struct run_queue *ready = &timeline->queues[timeline->segment].ready;
     double budget = timeline->segment == SEGMENT_LAZY ? rt->scheduler.settings.lazy_budget * 1e9 : 0;

@@ -1,5 +1,5 @@
-/* Running passes: takes each node that is due from the core, and hands it to its kind. Nothing here raises,
- * and an interrupt ends the pass. */
+/* Running passes. A pass takes each node that is due from the scheduler, and hands it to its kind. Nothing
+ * here raises, and an interrupt ends the pass. */
 #ifndef CORORT_LUA_RUNTIME_PASSES_H
 #define CORORT_LUA_RUNTIME_PASSES_H
 
@@ -9,29 +9,32 @@
 
 /* Runs the upcoming pass. */
 void run_pass(struct corort *rt, lua_State *L, struct timeline *timeline);
-/* Runs the passes that come before a segment's; with SEGMENT_COUNT, all that are left. */
+
+/* Runs the passes that come before the segment `before`. With SEGMENT_COUNT it runs all that are left. */
 void run_passes(struct corort *rt, lua_State *L, struct timeline *timeline, enum segment before);
-/* Runs one that the core has begun already. `start` is that of its span. */
+
+/* Runs a pass that the scheduler has already begun. `start` is the start of the pass's trace span. */
 void run_begun_pass(struct corort *rt, lua_State *L, struct timeline *timeline, struct trace_mark start);
 
-/* For when `collect_due` is set. */
+/* Runs a full collection, and clears `collect_due`. Call it when that flag is set. */
 void collect_after_failure(struct corort *rt, lua_State *L);
 
 /* ---- Batches ----
  *
  * Most tasks in a queue have only slept, and will sleep again. A batch runs such tasks, of one kind, one
- * after another inside a single turn, so that nothing is saved and put back between them. This is the hot
+ * after another inside a single turn, so that nothing is saved and restored between them. This is the hot
  * path. */
 
-/* How a task's turn has ended. Where the turn goes on, a number that is 0 or more stands in place of these.
- */
+/* These say how a task's turn has ended. While the turn goes on, the same variable holds a count of values,
+ * which is 0 or more. */
 enum {
     TURN_WAITS = STILL_WAITING,
     TURN_RETURNED = -2,
     TURN_FAILED = -3, /* The failure is on top of L. */
 };
 
-/* What a kind of task supplies. It must be a constant, so that the compiler can inline the functions. */
+/* A kind of task supplies these operations. The struct must be a constant, so that the compiler can inline
+ * them. */
 struct batch {
     /* Returns whether the object is a task of this kind whose wait needs no more than a resume. */
     bool (*accepts)(const struct object *object);
@@ -45,14 +48,15 @@ struct batch {
     bool (*end_fast)(struct corort *rt, struct object *task);
 };
 
+/* Returns the task at the front of the queue if it can join the batch, and otherwise NULL. */
 static ALWAYS_INLINE struct object *batch_next(const struct batch *batch, struct run_queue *ready) {
     struct object *task = object_of(pass_peek(ready));
     return task && batch->accepts(task) ? task : NULL;
 }
 
-/* Runs `task`, which batch_next has given, and those that follow it. It stops when something else must happen
- * first. If that is the end of a task, it returns that task and sets *how, and the caller ends it. Otherwise
- * it returns NULL. */
+/* Runs `task`, which batch_next has returned, and the tasks that follow it. It stops when something else must
+ * happen first. If the reason is that a task has ended, it returns that task and sets *how, and the caller
+ * must finish the ending. Otherwise it returns NULL. */
 static ALWAYS_INLINE struct object *batch_run(struct corort *rt, lua_State *L, struct timeline *timeline,
                                               const struct batch *batch, struct object *task, void *state,
                                               int *how) {

@@ -1,3 +1,5 @@
+/* Reporting the failures that no waiter receives, and rt.on_error. The functions are declared in
+ * failure.h. */
 #include "lua/runtime/failure.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/turn.h"
@@ -19,7 +21,7 @@ void reports_open(struct corort *rt, lua_State *L) {
     list_init(&rt->reports->pending);
 }
 
-/* The key is in the table, so Lua has its string already and allocates nothing. */
+/* Pushes a field of the report. Returns its text, or "" if it is not a string. */
 static const char *push_field(lua_State *L, int report, const char *name) {
     return lua_getfield(L, report, name) == LUA_TSTRING ? lua_tostring(L, -1) : "";
 }
@@ -35,7 +37,8 @@ static int describe_error(lua_State *L) {
     return 1;
 }
 
-/* An error's __tostring is a script like any other: it may fail, or never end. */
+/* Pushes the report's error as text. The error's __tostring may fail or never end, like any script, so it
+ * runs in a turn. */
 static const char *push_message(struct corort *rt, lua_State *L, int report) {
     int type = lua_getfield(L, report, "error");
     if (type == LUA_TSTRING || type == LUA_TNUMBER) return lua_tostring(L, -1);
@@ -45,10 +48,13 @@ static const char *push_message(struct corort *rt, lua_State *L, int report) {
     return lua_pushfstring(L, "(the error is a %s value)", lua_typename(L, type));
 }
 
+/* Passes the report to the function given to rt.on_error. Returns false if there is no such function, if it
+ * is running already, or if it fails. */
 static bool offer_to_script(struct corort *rt, lua_State *L, int report) {
     vm_push_kept(&rt->vm, L, KEPT_ON_ERROR);
     if (lua_isnil(L, -1) || rt->reports->in_on_error) return false;
-    lua_createtable(L, 0, 6); /* a copy, since waiters may still come for the error */
+    /* The script gets a copy, because waiters may still read the error from the report. */
+    lua_createtable(L, 0, 6);
     static const char *const fields[] = {"error", "traceback", "name", "started_at", "owners", "text"};
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         lua_getfield(L, report, fields[i]);
@@ -74,8 +80,8 @@ void reports_end_catching(struct corort *rt, lua_State *L) {
     }
 }
 
-/* For the failure on top. */
-static bool is_the_catchers_own(const struct corort *rt, lua_State *L) {
+/* Returns whether the failure on top is the outcome of the handle given to reports_begin_catching. */
+static bool is_failure_of_catcher(const struct corort *rt, lua_State *L) {
     if (lua_isnil(rt->vm.store, KEPT_CATCHER)) return false;
     lua_getiuservalue(rt->vm.store, KEPT_CATCHER, 1);
     lua_xmove(rt->vm.store, L, 1);
@@ -84,6 +90,8 @@ static bool is_the_catchers_own(const struct corort *rt, lua_State *L) {
     return own;
 }
 
+/* Keeps the failure for reports_end_catching, if catching is on and none is kept yet. Returns whether it
+ * did. */
 static bool catch_if_first(struct corort *rt, lua_State *L, int failure) {
     if (lua_isnil(rt->vm.store, KEPT_CATCHER) || !lua_isnil(rt->vm.store, KEPT_CAUGHT) ||
         rt->quit.abandoned || lua_isnil(L, failure))
@@ -95,7 +103,7 @@ static bool catch_if_first(struct corort *rt, lua_State *L, int failure) {
 
 struct reporting {
     struct corort *rt;
-    bool past_on_error;
+    bool bypass_on_error;
 };
 
 static int report_failure(lua_State *L) {
@@ -110,7 +118,7 @@ static int report_failure(lua_State *L) {
     report.text = lua_pushfstring(L, "corort: %s\n%s", report.message, failure_push_story(L, 1));
     lua_pushvalue(L, -1);
     lua_setfield(L, 2, "text");
-    if (!reporting->past_on_error && !interruption && offer_to_script(rt, L, 2)) return 0;
+    if (!reporting->bypass_on_error && !interruption && offer_to_script(rt, L, 2)) return 0;
     if (!interruption && catch_if_first(rt, L, 1)) return 0;
     rt->reports->told_of_interrupt |= interruption;
     rt->reports->count++;
@@ -118,6 +126,7 @@ static int report_failure(lua_State *L) {
     return 0;
 }
 
+/* Reports the error on top without allocating or running a script. */
 static void report_bare_error(struct corort *rt, lua_State *L) {
     if (catch_if_first(rt, L, -1)) return;
     const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "an error";
@@ -128,11 +137,12 @@ static void report_bare_error(struct corort *rt, lua_State *L) {
     report_deliver(&rt->config, &(corort_report){text, message, "", "", ""});
 }
 
-void failure_report(struct corort *rt, lua_State *L, bool past_on_error) {
+void failure_report(struct corort *rt, lua_State *L, bool bypass_on_error) {
     struct failure *failure = failure_at(rt, L, -1);
-    struct reporting reporting = {rt, past_on_error};
+    struct reporting reporting = {rt, bypass_on_error};
     if (failure) failure->handled = true;
-    if (!is_the_catchers_own(rt, L) && (!failure || !failure_protect(rt, L, report_failure, &reporting, 0))) {
+    if (!is_failure_of_catcher(rt, L) &&
+        (!failure || !failure_protect(rt, L, report_failure, &reporting, 0))) {
         failure_unwrap(rt, L);
         report_bare_error(rt, L);
     }
@@ -170,6 +180,7 @@ void failures_flush(struct corort *rt, lua_State *L) {
     list_take(&due, &rt->reports->pending);
     while (!list_empty(&due)) {
         struct failure *failure = CONTAINER_OF(list_pop(&due), struct failure, link);
+        /* A waiter has been woken for this failure, and may still receive it in a later frame. */
         if (failure->claims && !failure->handled && !rt->quit.abandoned) {
             list_append(&rt->reports->pending, &failure->link);
             continue;

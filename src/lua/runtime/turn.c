@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+/* ---- Causes ---- */
+
 struct cause cause_now(const char *what) {
     return (struct cause){.what = what, .at = system_now()};
 }
@@ -49,12 +51,15 @@ void causes_close(struct corort *rt) {
     trace->cause_count = 0;
 }
 
+/* ---- Observed turns ---- */
+
 NOINLINE void turn_note_hook(struct corort *rt, lua_State *L) {
     hook_note_for_handle(&rt->vm, L);
     rt->observed = true;
 }
 
-/* A task's own coroutine has its hook already. */
+/* Gives `thread` the debug hook that was noted for `self`, and returns whether it did. A task's own coroutine
+ * needs no loan, because it has its hook already. */
 static bool lend_noted_hook(struct corort *rt, const struct object *self, lua_State *thread) {
     const struct kind *kind = kind_of(rt, self);
     if (kind_is(self->node.kind, IS_HIDDEN) || (kind->coroutine && kind->coroutine(self) == thread))
@@ -72,7 +77,8 @@ static void begin_inspecting(struct corort *rt, struct turn_record *record, cons
     record->tells_parts = rt->parts_watch_turns;
 }
 
-/* A chore is named apart from the turns of its object, but for a tween, which has no others. */
+/* Gives the trace hook a span for the current turn. The name of a library turn gets a suffix, to tell it from
+ * the other turns of its object. A tween needs no suffix, since all its turns are library turns. */
 static void trace_turn(struct corort *rt, struct trace_mark mark) {
     const struct object *self = rt->context.self;
     char text[WHERE_SIZE], library_turn_name[WHERE_SIZE] = "";
@@ -118,19 +124,20 @@ NOINLINE void turn_observe_end(struct corort *rt, struct turn_record *record) {
     end_inspecting(rt, record);
 }
 
-static struct turn_record *present_record(const struct corort *rt) {
+/* The context's `outer` points into the record of the current turn. */
+static struct turn_record *current_record(const struct corort *rt) {
     return CONTAINER_OF((struct context *)rt->context.outer, struct turn_record, context);
 }
 
 NOINLINE void turn_begin_member(struct corort *rt, lua_State *thread) {
-    struct turn_record *record = present_record(rt);
+    struct turn_record *record = current_record(rt);
     INVARIANT(record->observed);
     if (record->borrower) hook_take_back(&rt->vm, record->borrower);
     begin_inspecting(rt, record, rt->context.self, thread);
 }
 
 NOINLINE void turn_end_member(struct corort *rt) {
-    end_inspecting(rt, present_record(rt));
+    end_inspecting(rt, current_record(rt));
 }
 
 const char *trace_name(const struct corort *rt, const struct object *object, char text[WHERE_SIZE]) {
@@ -139,6 +146,9 @@ const char *trace_name(const struct corort *rt, const struct object *object, cha
     return text[0] ? text : object_kind_name(rt, object);
 }
 
+/* ---- Callbacks ---- */
+
+/* This is the message handler of a callback. It makes the failure while the stack is still there to trace. */
 static int capture_failure(lua_State *L) {
     struct corort *rt = vm_find(L)->runtime;
     if (vm_type(&rt->vm, L, 1) != TYPE_FAILURE) failure_wrap(rt, L, rt->context.self, L);
@@ -154,7 +164,9 @@ static bool call(struct corort *rt, lua_State *L, struct object *self, int argum
     turn_begin(rt, &record, self, L);
     rt->context.is_library_turn = is_library_turn;
     bool succeeded = lua_pcall(L, arguments, results, handler) == LUA_OK;
-    if (UNLIKELY(guard_is_tripped(&rt->vm.guard)) && succeeded) { /* by a pcall that was all of the script */
+    /* A stopped call must fail. It can seem to succeed if the callback is pcall itself, which catches the
+     * guard's error. */
+    if (UNLIKELY(guard_is_tripped(&rt->vm.guard)) && succeeded) {
         lua_settop(L, handler);
         lua_pushboolean(L, succeeded = false);
     }

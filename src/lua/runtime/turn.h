@@ -1,53 +1,47 @@
-/* Running a script on behalf of an object: a task up to its next wait, a callback, or a cleanup. A
- * turn says whose it is and can be stopped by the guard, and no error gets out of it. */
+/* Turns. A turn runs a script on behalf of an object: a task up to its next wait, a callback, or a cleanup.
+ *
+ * During a turn, rt->context says whose turn it is, and the guard can stop the script. No error escapes from
+ * a turn. Turns nest, and each keeps the state to restore in a record on the C stack:
+ *
+ *     struct turn_record record;
+ *     turn_begin(rt, &record, object, L);
+ *     ... run the script, in a protected call or a coroutine ...
+ *     turn_end(rt, &record);
+ *
+ * A turn is "observed" while rt->observed is set. It then takes a slower path, which serves the watchdog, the
+ * trace hook, debug hooks and the parts' end_turn hooks. */
 #ifndef CORORT_LUA_RUNTIME_TURN_H
 #define CORORT_LUA_RUNTIME_TURN_H
 
 #include "lua/runtime/runtime.h"
 #include "lua/vm/errors.h"
 
-/* What led to each resume, for the arrows of a trace. These are for while there is a trace hook. None raises:
- * without memory, an arrow is left out. */
-
-struct cause {
-    const char *what; /* NULL: none */
-    uint64_t at, thread;
-    uint32_t generation; /* of the node that it is for */
-};
-
-/* One of this thread. */
-struct cause cause_now(const char *what);
-
-void cause_give(struct corort *rt, const struct node *node, struct cause cause);
-void cause_give_to_all(struct corort *rt, const struct list *waiters, struct cause cause);
-/* The last that a node was given, once. */
-struct cause cause_take(struct corort *rt, const struct node *node);
-
-void causes_close(struct corort *rt);
-
-/* What a turn puts back when it ends. */
+/* A record holds what turn_end must restore. */
 struct turn_record {
     struct context context;
     lua_State *active, *yielder;
-    bool observed; /* the rest is set only then */
-    bool watching, tells_parts;
+    bool observed;    /* The fields below are set only if this is true. */
+    bool watching;    /* The turn must call watchdog_unwatch. */
+    bool tells_parts; /* The turn must call the parts' end_turn hooks. */
     struct trace_mark mark;
-    lua_State *borrower; /* of a debug hook, or NULL */
+    lua_State *borrower; /* The coroutine that was lent a debug hook, or NULL. */
 };
 
+/* These two are the slow paths of turn_begin and turn_end. */
 void turn_observe_start(struct corort *rt, struct turn_record *record, const struct object *self,
                         lua_State *thread);
 void turn_observe_end(struct corort *rt, struct turn_record *record);
 
-/* Around each member of a row that shares the present turn, while runtime_is_inspected. A member is the
- * context's `self`, and gets its own span and debug hook. The turn's end also ends one that has raised. */
+/* While runtime_is_inspected, call these two around each member of a batch that shares the current turn. The
+ * member is the context's `self`, and gets its own span and debug hook. If a member raises, turn_end also
+ * ends that member. */
 void turn_begin_member(struct corort *rt, lua_State *thread);
 void turn_end_member(struct corort *rt);
 
-/* Has callbacks for the handle on top run with L's debug hook. May raise. */
+/* Makes the callbacks of the handle on top run with L's debug hook. May raise. */
 void turn_note_hook(struct corort *rt, lua_State *L);
 
-/* `thread` is where the script will run. */
+/* Begins a turn of `self`. The script will run on `thread`. */
 static ALWAYS_INLINE void turn_begin(struct corort *rt, struct turn_record *record, struct object *self,
                                      lua_State *thread) {
     struct guard *guard = &rt->vm.guard;
@@ -68,19 +62,50 @@ static ALWAYS_INLINE void turn_end(struct corort *rt, struct turn_record *record
     rt->vm.guard.yielder = record->yielder;
 }
 
-/* Calls the function under the top `arguments` values as a callback of `self`, which the caller has pinned.
- * If it fails, returns false and leaves one value: a failure, or without memory the bare error. */
+/* Calls the function below the top `arguments` values as a callback of `self`, which the caller must have
+ * pinned. If the call fails, this returns false and leaves one value: a failure, or the bare error if there
+ * is no memory. */
 bool turn_call(struct corort *rt, lua_State *L, struct object *self, int arguments, int results);
-/* The same for a function of the library's, which traces show as the kind's chore. */
+
+/* Does as turn_call, but in a library turn. Traces name the turn by the kind's `library_turn`. */
 bool turn_call_for_library(struct corort *rt, lua_State *L, struct object *self, int arguments, int results);
-/* The same for a C function of the library's, which gets `context` as vm_pcall gives it. */
+
+/* Calls a C function in a library turn, with the top `arguments` values and no results. The function gets
+ * `context` from vm_take_context. It fails as turn_call does. */
 bool turn_protect(struct corort *rt, lua_State *L, struct object *self, lua_CFunction function, void *context,
                   int arguments);
 
-/* Raises if one more level would pass max_depth. */
+/* Raises if one more nested turn would exceed max_depth. `what` names the caller in the message. */
 void turn_check_depth(struct corort *rt, lua_State *L, const char *what);
 
-/* An object's name, or else its site or kind, for a span. */
+/* Returns the name for an object's span: its own name, or else its site, or else its kind. The result may
+ * point to `text`. */
 const char *trace_name(const struct corort *rt, const struct object *object, char text[WHERE_SIZE]);
+
+/* ---- Causes ----
+ *
+ * A cause says what led to a resume, so that a trace can draw an arrow. Use these functions only while there
+ * is a trace hook. They never raise: if there is no memory, the arrow is left out. */
+
+struct cause {
+    const char *what; /* NULL means that there is no cause. */
+    uint64_t at, thread;
+    uint32_t generation; /* The generation of the node that the cause was given to. */
+};
+
+/* Returns a cause that happens now, on this thread. */
+struct cause cause_now(const char *what);
+
+/* Stores the cause of the node's next resume, replacing any earlier cause. */
+void cause_give(struct corort *rt, const struct node *node, struct cause cause);
+
+/* Gives the cause to each node in a list of waiters. */
+void cause_give_to_all(struct corort *rt, const struct list *waiters, struct cause cause);
+
+/* Returns the cause that the node was last given, and forgets it. */
+struct cause cause_take(struct corort *rt, const struct node *node);
+
+/* Frees the stored causes. */
+void causes_close(struct corort *rt);
 
 #endif

@@ -6,6 +6,10 @@
 
 #define ADVICE "only the scheduler resumes a task: have it wait for a promise, and resolve that"
 
+/* ---- Refusing foreign resumes ---- */
+
+/* Returns the active task whose coroutine is `thread`, or NULL. It walks the whole tree, which is acceptable
+ * because only a misuse leads here. */
 static struct object *task_of_thread(const struct corort *rt, const lua_State *thread) {
     struct node *top = rt->scheduler.top;
     for (struct node *node = top; (node = node_walk(top, node, true));) {
@@ -27,7 +31,8 @@ static int push_refusal(lua_State *L) {
     return 1;
 }
 
-/* Returns the task, if L is still one's. No script may run meanwhile, since it could kill that task. */
+/* Reports that L was resumed from elsewhere. Returns L's task, or NULL if it no longer has one. No script may
+ * run here, because a script could kill that task. */
 static struct object *report_resume(lua_State *L) {
     struct vm *vm = lua_checkstack(L, LUA_MINSTACK) ? vm_find(L) : NULL;
     struct object *task = vm && !vm->closed ? task_of_thread(vm->runtime, L) : NULL;
@@ -38,7 +43,7 @@ static struct object *report_resume(lua_State *L) {
     return task;
 }
 
-/* Pushes the copy of L's stack, if it has one. */
+/* Pushes the copy that copy_stack made of L's stack. Returns false, and pushes nothing, if there is none. */
 static bool push_stack_copy(const struct vm *vm, lua_State *L) {
     vm_push_kept(vm, L, KEPT_STACKS);
     lua_pushthread(L);
@@ -48,6 +53,7 @@ static bool push_stack_copy(const struct vm *vm, lua_State *L) {
     return found;
 }
 
+/* Keeps its arguments in a table in KEPT_STACKS, with their count at index 0. */
 static int copy_stack(lua_State *L) {
     const struct vm *vm = vm_take_context(L);
     int count = lua_gettop(L);
@@ -64,8 +70,9 @@ static int copy_stack(lua_State *L) {
     return 0;
 }
 
-/* A resumer often empties the stack afterwards, to drop what it takes for yielded values. So what the wait
- * has there is put back, under anything that has been pushed since. */
+/* A foreign resumer often empties the coroutine's stack afterwards, to drop what it takes for yielded values.
+ * So this continuation puts the values of the wait back, under anything that has been pushed since, and then
+ * calls the wait's own continuation. */
 static int continue_after_refusal(lua_State *L, int status, lua_KContext height) {
     const struct vm *vm = lua_checkstack(L, LUA_MINSTACK) ? vm_find(L) : NULL;
     const struct corort *rt = resumed_by_scheduler(L);
@@ -97,6 +104,7 @@ static int continue_after_refusal(lua_State *L, int status, lua_KContext height)
 
 NOINLINE int refuse_resume(lua_State *L, int height, lua_KFunction continuation) {
     struct object *task = report_resume(L);
+    /* If wait_answer has already pushed the results, they must be kept too. */
     bool has_answer = task && task->wait == WAIT_READY && continuation == return_after_wait;
     int count = has_answer ? (int)task->stack_height : height;
     lua_settop(L, count);
@@ -117,7 +125,8 @@ int return_after_wait(lua_State *L, int status, lua_KContext height) {
     return lua_gettop(L) - (int)height;
 }
 
-/* The context is the host's own. */
+/* This stands in for the continuation of a host's function. `context` is the host's, and is passed on
+ * unchanged. */
 static int continue_foreign(lua_State *L, int status, lua_KContext context) {
     const struct corort *rt = resumed_by_scheduler(L);
     const struct object *task = rt ? rt->context.task : report_resume(L);
@@ -143,7 +152,8 @@ void guard_start(struct object *task, lua_State *thread) {
 }
 
 void unguard_start(struct corort *rt, lua_State *L, const struct object *task, lua_State *thread) {
-    if (UNLIKELY(lua_status(thread) == LUA_YIELD)) { /* that function has been called, and is to return */
+    /* If a foreign resume has called refuse_start, that call is suspended, and must return first. */
+    if (UNLIKELY(lua_status(thread) == LUA_YIELD)) {
         struct turn_record record;
         turn_begin(rt, &record, rt->nobody, thread);
         rt->context.is_library_turn = true;
@@ -154,7 +164,7 @@ void unguard_start(struct corort *rt, lua_State *L, const struct object *task, l
     lua_settop(thread, (int)task->stack_height);
 }
 
-/* Its upvalue is the message. */
+/* Reports and raises the message that is its upvalue. */
 static int refuse_after_end(lua_State *L) {
     struct vm *vm = vm_find(L);
     lua_pushvalue(L, lua_upvalueindex(1));
@@ -173,12 +183,14 @@ static int push_last_function(lua_State *L) {
     return 1;
 }
 
-/* Without memory, the resumer gets Lua's own error for a dead coroutine. */
 NOINLINE void guard_ended(struct corort *rt, const struct object *task, lua_State *thread) {
     char name[WHERE_SIZE] = "";
     words_add_object(rt, name, task);
+    /* If there is no memory for the function, a resumer gets Lua's own error for a dead coroutine. */
     if (!vm_pcall(thread, push_last_function, name, 0, 1)) lua_pop(thread, 1);
 }
+
+/* ---- Waiting in a call, and rt.wait ---- */
 
 void wait_refuse(struct corort *rt, lua_State *L, const char *what) {
     vm_check_usable(L, &rt->vm);
@@ -211,6 +223,7 @@ int wait_in_call(struct corort *rt, lua_State *L, struct object *task, int resul
     return lua_yieldk(L, 0, lua_gettop(L), return_after_wait);
 }
 
+/* This is the general path of rt.wait. */
 static NOINLINE int wait_for_anything(lua_State *L) {
     struct corort *rt = (struct corort *)vm_of(L);
     struct object *task = task_that_can_wait(rt, L);
@@ -219,6 +232,7 @@ static NOINLINE int wait_for_anything(lua_State *L) {
     return wait_in_call(rt, L, task, wait_begin(rt, L, task));
 }
 
+/* This is the continuation of a wait in a call for the handle at index 1. */
 static int return_outcome(lua_State *L, int status, lua_KContext context) {
     (void)status, (void)context;
     struct corort *rt = resumed_by_scheduler(L);
@@ -229,7 +243,8 @@ static int return_outcome(lua_State *L, int status, lua_KContext context) {
     return wait_for_anything(L);
 }
 
-/* The usual wait for an event needs no anchor, since this call keeps its subject. */
+/* This is the fast path of rt.wait for an instruction, a signal or a handle. The wait needs no anchor,
+ * because the subject stays on the stack of this call. */
 static NOINLINE FLATTEN int wait_for_userdata(struct corort *rt, lua_State *L, struct object *task) {
     enum type type = vm_type(&rt->vm, L, 1);
     void *subject = lua_touserdata(L, 1);

@@ -9,7 +9,8 @@
 
 #include <math.h>
 
-/* How many times `await` methods and wrappers may lead to another thing to wait for. */
+/* An `await` method or a wrapper leads to another value to wait for. This limits the length of such a
+ * chain. */
 enum { MOST_INDIRECTIONS = 100 };
 
 _Noreturn void wait_raise(struct corort *rt, lua_State *L, const struct object *waiter, const char *message) {
@@ -25,7 +26,26 @@ _Noreturn void wait_raise(struct corort *rt, lua_State *L, const struct object *
     vm_raise_top(L);
 }
 
-static ALWAYS_INLINE int armed(struct object *waiter, enum wait wait) {
+/* Pushes the subject of the wait. For a wait in a call it pushes nil if the subject is gone, because the
+ * coroutine was resumed or closed from elsewhere. Never raises. */
+static void wait_push_subject(const struct corort *rt, lua_State *L, const struct object *waiter) {
+    if (!wait_is_in_call(waiter)) {
+        lua_rawgeti(rt->vm.store, KEPT_ANCHORS, waiter->subject);
+        lua_xmove(rt->vm.store, L, 1);
+        return;
+    }
+    lua_State *call = kind_of(rt, waiter)->coroutine(waiter);
+    if (lua_status(call) == LUA_YIELD && rt->wait_for_type[vm_type(&rt->vm, call, 1)] == waiter->wait) {
+        lua_pushvalue(call, 1);
+        lua_xmove(call, L, 1);
+    } else {
+        lua_pushnil(L);
+    }
+}
+
+/* ---- Beginning a wait: the fast paths ---- */
+
+static ALWAYS_INLINE int mark_waiting(struct object *waiter, enum wait wait) {
     waiter->wait = wait;
     waiter->since = object_stamp(waiter);
     return STILL_WAITING;
@@ -33,13 +53,14 @@ static ALWAYS_INLINE int armed(struct object *waiter, enum wait wait) {
 
 static ALWAYS_INLINE int wait_for_frame(struct corort *rt, struct object *waiter) {
     wait_next_frame_timed(&rt->scheduler, &waiter->node);
-    return armed(waiter, WAIT_FRAME);
+    return mark_waiting(waiter, WAIT_FRAME);
 }
 
 int wait_begin_next_frame(struct corort *rt, struct object *waiter) {
     return wait_for_frame(rt, waiter);
 }
 
+/* The budget counts from the first time that the current turn asks for it. */
 static bool is_within_budget(struct corort *rt, double seconds) {
     uint64_t now = system_now();
     if (!rt->context.budget_start) rt->context.budget_start = now;
@@ -66,12 +87,12 @@ NOINLINE int wait_follow(struct corort *rt, const struct instruction *instructio
         break;
     default: return NO_FAST_PATH;
     }
-    return armed(waiter, WAIT_TIME);
+    return mark_waiting(waiter, WAIT_TIME);
 }
 
 static ALWAYS_INLINE int wait_for_seconds(struct corort *rt, struct object *waiter, double seconds) {
     struct node *node = &waiter->node;
-    armed(waiter, WAIT_TIME);
+    mark_waiting(waiter, WAIT_TIME);
     if (seconds > 0)
         wait_seconds(&rt->scheduler, node, time_measure(node->segment), seconds);
     else
@@ -99,30 +120,16 @@ void wait_begin_seconds(struct corort *rt, struct object *waiter, double seconds
 }
 
 void wait_in_list(const struct corort *rt, struct object *waiter, enum wait wait, struct list *waiters) {
-    armed(waiter, wait);
+    mark_waiting(waiter, wait);
     waiter->listening_since = rt->signal_epoch;
     wait_in(&waiter->node, waiters, false);
-}
-
-/* Pushes what it waits for, or nil if a script has run off with the call that had it. Never raises. */
-static void wait_push_subject(const struct corort *rt, lua_State *L, const struct object *waiter) {
-    if (!wait_is_in_call(waiter)) {
-        lua_rawgeti(rt->vm.store, KEPT_ANCHORS, waiter->subject);
-        lua_xmove(rt->vm.store, L, 1);
-        return;
-    }
-    lua_State *call = kind_of(rt, waiter)->coroutine(waiter);
-    if (lua_status(call) == LUA_YIELD && rt->wait_for_type[vm_type(&rt->vm, call, 1)] == waiter->wait) {
-        lua_pushvalue(call, 1);
-        lua_xmove(call, L, 1);
-    } else {
-        lua_pushnil(L);
-    }
 }
 
 int wait_begin_fast(struct corort *rt, lua_State *L, int index, struct object *waiter) {
     return begin_fast(rt, L, index, waiter);
 }
+
+/* ---- Beginning a wait: the general path ---- */
 
 int wait_on(struct corort *rt, lua_State *L, struct object *waiter, enum wait wait, struct list *waiters) {
     bool again = waiter->subject;
@@ -130,7 +137,7 @@ int wait_on(struct corort *rt, lua_State *L, struct object *waiter, enum wait wa
     if (!again) {
         runtime_reserve(rt, L, 1);
         waiter->subject = anchor_add(&rt->anchors, L);
-        armed(waiter, wait);
+        mark_waiting(waiter, wait);
     }
     if (waiters)
         wait_in(&waiter->node, waiters, again);
@@ -147,12 +154,13 @@ int wait_begin_as(struct corort *rt, lua_State *L, struct object *waiter, enum w
     return object_is_killed(waiter) ? STILL_WAITING : try_wait(rt, L, waiter, wait);
 }
 
-/* Pushes the method if the value has it. Some userdata raise for a field that they lack. */
 static int get_field(lua_State *L) {
     lua_getfield(L, 1, vm_take_context(L));
     return 1;
 }
 
+/* Pushes the method `name` of the value at `index`. Returns false, and pushes nothing, if there is none. A
+ * userdata is indexed in a protected call, because some raise for a field that they lack. */
 static bool push_method(lua_State *L, int index, const char *name) {
     lua_pushvalue(L, index);
     if (lua_istable(L, -1)) {
@@ -189,6 +197,7 @@ static _Noreturn void refuse_value(struct corort *rt, lua_State *L, struct objec
     wait_raise(rt, L, waiter, lua_pushfstring(L, "cannot wait for a %s: %s", luaL_typename(L, -1), advice));
 }
 
+/* Keeps the skippable instruction on top, so that wait_skip can find the values to return. */
 static void remember_skippable(struct corort *rt, lua_State *L, const struct object *waiter) {
     vm_push_kept(&rt->vm, L, KEPT_SKIPPABLE);
     lua_pushvalue(L, -2);
@@ -210,7 +219,9 @@ void wait_skip(struct corort *rt, lua_State *L, struct object *waiter) {
     lua_pop(L, 2);
 }
 
-/* Returns NO_FAST_PATH if it replaced the value on top with the one that it stands for. */
+/* Begins a wait for the value on top, and returns as wait_begin does. If the value only stands for another,
+ * as a wrapper or an object with an `await` method does, this replaces it with the other value and returns
+ * NO_FAST_PATH. */
 static int begin_or_unwrap(struct corort *rt, lua_State *L, struct object *waiter, bool *skippable) {
     if (object_is_killed(waiter)) return STILL_WAITING;
     int results = begin_fast(rt, L, -1, waiter);
@@ -255,6 +266,8 @@ int wait_begin(struct corort *rt, lua_State *L, struct object *waiter) {
     wait_raise(rt, L, waiter, "await methods lead from one object to the next without end");
 }
 
+/* ---- Ending a wait ---- */
+
 static NOINLINE void give_up_claim(struct corort *rt, struct object *waiter, bool pass_on) {
     INVARIANT(rt->waits[waiter->wait]->give_up);
     waiter->traits &= (uint8_t)~TRAIT_CLAIM;
@@ -284,7 +297,7 @@ int wait_continue(struct corort *rt, lua_State *L, struct object *waiter) {
     if (results) lua_pushnumber(L, wait_dt(&waiter->node));
     if (waiter->subject) {
         anchor_push(&rt->anchors, L, waiter->subject);
-        /* The claim is kept until the try is over, so that an error passes it on. */
+        /* The claim is kept during the try, so that wait_forget can pass it on if the try raises. */
         results = try_wait(rt, L, waiter, waiter->wait);
     }
     if (results == STILL_WAITING)
@@ -294,7 +307,8 @@ int wait_continue(struct corort *rt, lua_State *L, struct object *waiter) {
     return results;
 }
 
-/* The call has LUA_MINSTACK free slots. */
+/* Unpacks the values on top of L onto the waiting coroutine. Returns false if its stack cannot grow. A single
+ * value always fits, because the waiting call has LUA_MINSTACK free slots. */
 static bool answer_call(lua_State *L, lua_State *call, enum pack pack) {
     if (UNLIKELY(lua_status(call) != LUA_YIELD) || pack == PACK_NONE) return true;
     if (pack == PACK_NIL) {
@@ -326,6 +340,12 @@ void wait_answer(struct corort *rt, lua_State *L, struct object *waiter, enum pa
     wake(&rt->scheduler, &waiter->node);
 }
 
+void wait_found_paused(struct scheduler *scheduler, struct node *node) {
+    struct object *object = object_of(node);
+    struct corort *rt = CONTAINER_OF(scheduler, struct corort, scheduler);
+    if (object->wait && rt->waits[object->wait]->gives_up_in_pause) wait_give_up_claim(rt, object, true);
+}
+
 int wait_raise_if_ended_badly(struct corort *rt, lua_State *L, struct object *waiter, int results) {
     if (results == ENDED_CANCELLED)
         wait_raise(rt, L, waiter,
@@ -335,18 +355,14 @@ int wait_raise_if_ended_badly(struct corort *rt, lua_State *L, struct object *wa
     vm_raise_top(L);
 }
 
+/* ---- Describing a wait ---- */
+
 struct object *wait_target(const struct corort *rt, const struct object *waiter) {
     if (!waiter->wait || !rt->waits[waiter->wait]->subject_is_handle) return NULL;
     wait_push_subject(rt, rt->vm.store, waiter);
     struct object *target = lua_isnil(rt->vm.store, -1) ? NULL : object_at(rt, rt->vm.store, -1);
     lua_pop(rt->vm.store, 1);
     return target;
-}
-
-void wait_found_paused(struct scheduler *scheduler, struct node *node) {
-    struct object *object = object_of(node);
-    struct corort *rt = CONTAINER_OF(scheduler, struct corort, scheduler);
-    if (object->wait && rt->waits[object->wait]->gives_up_in_pause) wait_give_up_claim(rt, object, true);
 }
 
 void words_add_subject(const struct corort *rt, char *text, const struct object *waiter, const char *kind) {
@@ -372,6 +388,8 @@ double wait_time_left(const struct corort *rt, const struct object *waiter) {
         return rt->waits[waiter->wait]->time_left(rt, waiter);
     return waiter->wait == WAIT_TIME ? seconds_to_deadline(&waiter->node) : INFINITY;
 }
+
+/* ---- The kinds of wait that need no module of their own ---- */
 
 static void describe_time(const struct corort *rt, const struct object *waiter, char *text) {
     (void)rt;

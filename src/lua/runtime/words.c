@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+/* ---- Names ---- */
+
 int read_name_option(lua_State *L, int index) {
     static const char *const names[] = {"name", NULL};
     int name = 0;
@@ -24,8 +26,8 @@ void name_keep(lua_State *L, int name, int user_value) {
     lua_setiuservalue(L, -2, user_value);
 }
 
-/* 0 for what cannot have a name. */
-static int place_of_name(enum type type) {
+/* Returns which user value holds the name in this type of userdata, or 0 if the type has no names. */
+static int name_user_value(enum type type) {
     switch (type) {
     case TYPE_SIGNAL: return SIGNAL_NAME;
     case TYPE_PROMISE: return PROMISE_NAME;
@@ -35,9 +37,9 @@ static int place_of_name(enum type type) {
 }
 
 const char *name_at(const struct vm *vm, lua_State *L, int index) {
-    int place = place_of_name(vm_type(vm, L, index));
-    if (!place) return NULL;
-    const char *name = lua_getiuservalue(L, index, place) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
+    int user_value = name_user_value(vm_type(vm, L, index));
+    if (!user_value) return NULL;
+    const char *name = lua_getiuservalue(L, index, user_value) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
     lua_pop(L, 1);
     return name;
 }
@@ -47,9 +49,9 @@ const char *label_push(lua_State *L, const char *kind, const char *name) {
 }
 
 int method_name(lua_State *L) {
-    int place = place_of_name(vm_type(vm_check(L), L, 1));
-    if (!place) vm_raise_type(L, 1, "corort.handle");
-    lua_getiuservalue(L, 1, place);
+    int user_value = name_user_value(vm_type(vm_check(L), L, 1));
+    if (!user_value) vm_raise_type(L, 1, "corort.handle");
+    lua_getiuservalue(L, 1, user_value);
     return 1;
 }
 
@@ -70,6 +72,8 @@ void object_where(const struct corort *rt, const struct object *object, char whe
     where[0] = '\0';
     if (kind_of(rt, object)->where) kind_of(rt, object)->where(object, where);
 }
+
+/* ---- Texts ---- */
 
 void words_add(char text[WHERE_SIZE], const char *format, ...) {
     size_t length = strlen(text);
@@ -125,16 +129,20 @@ void words_add_actor(const struct corort *rt, char *text, const struct object *a
         words_add(text, " of %s", site);
 }
 
-/* A brief one is a kind and a site in an integer, which may have only 32 bits. */
+/* ---- Tombstones ---- */
+
+/* A tombstone is either a finished sentence, or an integer that packs a line, a source and a kind, from the
+ * high bits to the low. Lua's integers may have only 32 bits. */
 enum { KIND_BITS = 4, SOURCE_BITS = 8, LINE_BITS = 19 };
-_Static_assert(NODE_KIND_COUNT <= 1 << KIND_BITS && LASTING_SOURCES < 1 << SOURCE_BITS, "they must fit");
+_Static_assert(NODE_KIND_COUNT <= 1 << KIND_BITS && LASTING_SOURCES < 1 << SOURCE_BITS,
+               "a kind and a source must fit in a packed tombstone");
 
 static void push_sentence(const struct corort *rt, lua_State *L, const char *kind, const char *name,
                           struct site site, const char *fate) {
-    char place[WHERE_SIZE];
-    site_write(&rt->sites, site, place);
+    char where[WHERE_SIZE];
+    site_write(&rt->sites, site, where);
     lua_pushfstring(L, name ? "the %s \"%s\"" : "the %s", kind, name);
-    lua_pushfstring(L, place[0] ? ", started at %s," : "", place);
+    lua_pushfstring(L, where[0] ? ", started at %s," : "", where);
     lua_pushfstring(L, " was %s", fate);
     lua_concat(L, 3);
 }
@@ -154,7 +162,8 @@ static bool has_tombstone(lua_State *L) {
 
 NOINLINE void tombstone_write(struct corort *rt, lua_State *L, struct object *object) {
     struct site site = object->site;
-    if (kind_of(rt, object)->next_part && has_tombstone(L)) return; /* that of the part which cancelled it */
+    /* A combinator keeps the tombstone that it got from tombstone_pass_on. */
+    if (kind_of(rt, object)->next_part && has_tombstone(L)) return;
     if (LIKELY(!object->name && site.source <= LASTING_SOURCES && !(site.line >> LINE_BITS))) {
         lua_pushinteger(L, ((lua_Integer)site.line << SOURCE_BITS | site.source) << KIND_BITS |
                                object->node.kind);
@@ -177,15 +186,16 @@ const char *tombstone_push(struct corort *rt, lua_State *L, int index) {
     struct object *object = object_at(rt, L, index);
     int type = lua_getiuservalue(L, index, 1);
     if (type == LUA_TSTRING) return lua_tostring(L, -1);
-    uint32_t brief = (uint32_t)lua_tointeger(L, -1);
-    struct site site = {brief >> KIND_BITS & ((1U << SOURCE_BITS) - 1),
-                        (int32_t)(brief >> (KIND_BITS + SOURCE_BITS))};
+    uint32_t packed = (uint32_t)lua_tointeger(L, -1);
+    struct site site = {packed >> KIND_BITS & ((1U << SOURCE_BITS) - 1),
+                        (int32_t)(packed >> (KIND_BITS + SOURCE_BITS))};
     lua_pop(L, 1);
-    if (type != LUA_TNUMBER && object) /* its cleanups are still to run */
+    /* An object that is doomed but not yet settled has no tombstone. */
+    if (type != LUA_TNUMBER && object)
         push_sentence(rt, L, object_kind_name(rt, object), object_name(rt, object), object->site,
                       "cancelled");
     else
-        push_sentence(rt, L, is_promise ? "promise" : rt->kinds[brief & ((1U << KIND_BITS) - 1)]->name,
+        push_sentence(rt, L, is_promise ? "promise" : rt->kinds[packed & ((1U << KIND_BITS) - 1)]->name,
                       name_at(&rt->vm, L, index), site, "cancelled");
     return lua_tostring(L, -1);
 }
