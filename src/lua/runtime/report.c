@@ -74,9 +74,9 @@ void reports_begin_catching(struct corort *rt, lua_State *L) {
 
 void reports_end_catching(struct corort *rt, lua_State *L) {
     vm_push_kept(&rt->vm, L, KEPT_CAUGHT);
-    for (int place = KEPT_CATCHER; place <= KEPT_CAUGHT; place++) {
+    for (int slot = KEPT_CATCHER; slot <= KEPT_CAUGHT; slot++) {
         lua_pushnil(L);
-        vm_keep(&rt->vm, L, place);
+        vm_keep(&rt->vm, L, slot);
     }
 }
 
