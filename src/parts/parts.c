@@ -1,5 +1,5 @@
-/* The list of parts, and a stand-in for each part that the build leaves out. A stand-in has the same public
- * names as the part, and each of them says which option it needs. */
+/* The list of parts, and a stub for each part that the build leaves out. A stub has the same public functions
+ * and modules as its part. Using them gives an error that names the missing build option. */
 #include "parts/parts.h"
 
 #include "api/api.h"
@@ -91,7 +91,8 @@ corort_status corort_get_checksum(corort *rt, uint64_t *checksum) {
     return REFUSE_IN_C(rt, "corort_get_checksum", "CORORT_WITH_REWIND");
 }
 
-/* The rest behave as they do for any runtime that is not rewindable, so a host needs no #if around them. */
+/* The remaining functions behave as they do for any runtime that is not rewindable, so a host needs no #if
+ * around them. */
 size_t corort_snapshot_size(const corort_snapshot *snapshot) {
     (void)snapshot;
     return 0;

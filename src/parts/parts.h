@@ -1,5 +1,5 @@
-/* The optional parts. Each has a folder here, and an option that leaves that folder out of the build. The
- * core reaches them only through lua/runtime/part.h. */
+/* The optional parts of the library. Each part has a folder here, and a build option that leaves the folder
+ * out. The core reaches the parts only through the hooks in lua/runtime/part.h. */
 #ifndef CORORT_PARTS_PARTS_H
 #define CORORT_PARTS_PARTS_H
 
@@ -22,7 +22,7 @@
 enum { PART_INPUT, PART_RELOAD, PART_SAVES, PART_REWIND };
 _Static_assert(PART_REWIND == PART_COUNT - 1, "the runtime must have room for each part");
 
-/* Each is defined by its part, or by parts.c if the build leaves the part out. */
+/* Each part defines its own table of hooks. If the build leaves a part out, parts.c defines a stub. */
 extern const struct part INPUT_PART, RELOAD_PART, SAVES_PART, REWIND_PART;
 
 #endif

@@ -6,14 +6,14 @@
 #include <string.h>
 
 enum {
-    BINS = 64, /* two for each power of two */
+    BINS = 64, /* Two bins for each power of two. */
     MOST_TRIES_IN_A_BIN = 8,
     PAGES_IN_A_GROUP = 32,
     MOST_LEFT_OUT = 16,
-    SHORTEST_GAP = 256,    /* copying over a shorter one is cheaper than a new run */
-    SMALL_ARENA = 4 << 20, /* below this, huge pages would waste more than they save */
+    SHORTEST_GAP = 256,    /* Copying a shorter gap is cheaper than starting a new run. */
+    SMALL_ARENA = 4 << 20, /* Below this size, huge pages would waste more than they save. */
     LEAST_CAPACITY = 4 << 20,
-    PLACES_TRIED = 64,
+    ADDRESSES_TRIED = 64,
 };
 
 /* The bytes of address space that an arena takes by default. WebAssembly cannot reserve memory without using
@@ -26,10 +26,11 @@ enum {
 
 enum use { FREE, TAKEN, PAGES };
 
-/* A free one is followed by its link in a bin. */
+/* The header of a block. Sizes are counted in units of sizeof(struct block). In a free block, the header is
+ * followed by the link that puts the block in a bin. */
 struct block {
-    _Alignas(16) uint32_t units; /* of its own size, itself included */
-    uint32_t units_before;
+    _Alignas(16) uint32_t units; /* The size of the block, including this header. */
+    uint32_t units_before;       /* The size of the previous block, or 0 in the first block. */
     enum use use;
 };
 
@@ -38,16 +39,18 @@ struct range {
 };
 
 struct arena {
-    /* No image has these, so a restore leaves them as they are. */
+    /* No image contains the next fields, so a restore leaves them as they are. */
     struct memory_source source;
     size_t capacity, committed;
-    struct range left_out[MOST_LEFT_OUT]; /* in order */
+    struct range left_out[MOST_LEFT_OUT]; /* Sorted by address. */
     size_t left_out_count;
 
-    /* In every image. */
-    struct block *top; /* after the last block, which is never a free one; only its units_before counts */
-    char *next_page, *end_of_pages;
-    uint64_t filled_bins; /* some may have emptied since */
+    /* Every image contains the fields from here on. */
+    /* `top` is the header after the last block, and only its `units_before` is valid. The last block is never
+     * free. */
+    struct block *top;
+    char *next_page, *end_of_pages; /* The unused pages of the newest group. */
+    uint64_t filled_bins;           /* A bit for each bin that may have blocks. */
     struct list bins[BINS];
     struct block first;
 };
@@ -61,16 +64,16 @@ static unsigned bin_for(uint32_t units) {
     return 2 * power + (units >> (power - 1) & 1);
 }
 
-/* Lua hashes the low 32 bits of an address, so those are to be the same in every run. Aligning an address of
- * the system's choice would take 4 GB more, which a limit may forbid, so a row of places that are usually
- * free is tried first. A process's first arena then has the same address in every run. */
+/* Lua hashes the low 32 bits of an address, so those bits must be the same in every run. Aligning an address
+ * that the system chooses takes 4 GB more, which a limit may forbid. So a series of aligned addresses that
+ * are usually free is tried first. The first arena of a process then has the same address in every run. */
 static void *reserve_arena(size_t capacity) {
     const bool wide = sizeof(void *) > 4;
     const size_t alignment = wide ? (size_t)(UINT64_C(1) << 32) : HUGE_PAGE_SIZE;
-    uintptr_t place = (uintptr_t)(wide ? UINT64_C(128) << 30 : UINT64_C(512) << 20);
-    for (int tries = wide ? PLACES_TRIED : 1; tries--; place += alignment) {
+    uintptr_t address = (uintptr_t)(wide ? UINT64_C(128) << 30 : UINT64_C(512) << 20);
+    for (int tries = wide ? ADDRESSES_TRIED : 1; tries--; address += alignment) {
         void *memory =
-            address_space_reserve_at((void *)place, capacity); /* NOLINT(performance-no-int-to-ptr) */
+            address_space_reserve_at((void *)address, capacity); /* NOLINT(performance-no-int-to-ptr) */
         if (memory) return memory;
     }
     return address_space_reserve(capacity, alignment);
@@ -80,7 +83,8 @@ static size_t half_of(size_t capacity) {
     return capacity / 2 < LEAST_CAPACITY ? LEAST_CAPACITY : capacity / 2 - capacity / 2 % HUGE_PAGE_SIZE;
 }
 
-/* Where addresses are scarce, it takes half of what it could, which leaves room for snapshots and threads. */
+/* If the system refuses `*capacity`, addresses are scarce. The arena then takes only half of what it could
+ * get, to leave addresses for snapshots and threads. */
 static void *reserve_up_to(size_t *capacity) {
     void *memory = reserve_arena(*capacity);
     if (memory) return memory;
@@ -134,6 +138,7 @@ static void set_units(struct block *block, uint32_t units) {
     block[units].units_before = block->units = units;
 }
 
+/* Frees a block, and merges it with any free neighbours. */
 static void release(struct arena *arena, struct block *block) {
     struct block *after = block + block->units, *before = block - block->units_before;
     uint32_t units = block->units;
@@ -156,6 +161,7 @@ static void release(struct arena *arena, struct block *block) {
     arena->filled_bins |= UINT64_C(1) << bin_for(units);
 }
 
+/* Shrinks a block to `units`, if the rest is large enough for a header and a link. */
 static void trim(struct arena *arena, struct block *block, uint32_t units) {
     uint32_t rest = block->units - units;
     if (rest < 2) return;
@@ -178,7 +184,7 @@ static struct block *take_from_bins(struct arena *arena, uint32_t units) {
     return NULL;
 }
 
-/* For the last block, or for `top` itself. */
+/* Grows a block to `units` by moving `top`. The block must be the last block, or `top` itself. */
 static bool extend(struct arena *arena, struct block *block, uint32_t units) {
     size_t offset = (size_t)((char *)block - (char *)arena);
     if (units >= (arena->capacity - offset) / sizeof *block) return false;
@@ -239,18 +245,19 @@ void *arena_take_page(struct arena *arena) {
 
 void arena_leave_out(struct arena *arena, const void *bytes, size_t size) {
     INVARIANT(arena->left_out_count < MOST_LEFT_OUT);
-    size_t place = arena->left_out_count++;
-    for (; place && arena->left_out[place - 1].start > (const char *)bytes; place--)
-        arena->left_out[place] = arena->left_out[place - 1];
-    arena->left_out[place] = (struct range){bytes, (const char *)bytes + size};
+    size_t index = arena->left_out_count++;
+    for (; index && arena->left_out[index - 1].start > (const char *)bytes; index--)
+        arena->left_out[index] = arena->left_out[index - 1];
+    arena->left_out[index] = (struct range){bytes, (const char *)bytes + size};
 }
 
-/* An image is a row of runs, each of which is a struct range and then those bytes. */
+/* An image is a sequence of runs. Each run is a struct range, followed by the bytes of that range. */
 struct saving {
     const struct arena *arena;
     char *image;
-    size_t size, passed; /* of the ranges that are left out */
-    struct range run;    /* not yet written */
+    size_t size;
+    size_t passed;    /* How many of the arena's `left_out` ranges have been passed. */
+    struct range run; /* The run that is still growing, and is not written yet. */
 };
 
 static void write_range(struct saving *saving, struct range range) {
@@ -263,6 +270,7 @@ static void write_range(struct saving *saving, struct range range) {
     saving->size += sizeof range + length;
 }
 
+/* Writes the current run, without the ranges that are left out. */
 static void write_run(struct saving *saving) {
     const struct arena *arena = saving->arena;
     struct range run = saving->run;

@@ -1,4 +1,5 @@
-/* Finds what a restore could not undo, and names it. The list of outside references is kept here for that. */
+/* Finds and names blockers: the things that a restore could not undo. Some outside references are blockers,
+ * so this file also keeps the list of those. */
 #include "lua/kinds/host.h"
 #include "lua/runtime/words.h"
 #include "lua/share/buffer.h"
@@ -13,7 +14,7 @@ static const char OPEN_FILE[] = "the open file";
 
 void references_add(struct corort *rt, lua_State *L, int index) {
     index = lua_absindex(L, index);
-    vm_push_kept(&rt->vm, L, rewind_of(rt)->places.references);
+    vm_push_kept(&rt->vm, L, rewind_of(rt)->slots.references);
     lua_pushvalue(L, index);
     lua_pushvalue(L, -3);
     lua_rawset(L, -3);
@@ -22,7 +23,7 @@ void references_add(struct corort *rt, lua_State *L, int index) {
 
 bool references_next(const struct corort *rt) {
     lua_State *store = rt->vm.store;
-    for (; lua_next(store, rewind_of(rt)->places.references); lua_pop(store, 1)) {
+    for (; lua_next(store, rewind_of(rt)->slots.references); lua_pop(store, 1)) {
         bool is_file = lua_type(store, -1) == LUA_TSTRING &&
                        strncmp(lua_tostring(store, -1), OPEN_FILE, strlen(OPEN_FILE)) == 0;
         if (!is_file || lua_rawlen(store, -2) < sizeof(luaL_Stream) ||
@@ -39,7 +40,8 @@ static int note_file(lua_State *L) {
     return 0;
 }
 
-/* Its third upvalue says whether it opens a file even when it is given no name. */
+/* Replaces a function of the io library, and lists each file that the function returns. The third upvalue is
+ * true if the function opens a file even when it is given no name. */
 static int open_and_note(lua_State *L) {
     struct vm *vm = vm_of(L);
     bool named = lua_isstring(L, 1);
@@ -54,7 +56,9 @@ static int open_and_note(lua_State *L) {
         if (!file || !file->closef) continue;
         lua_pushvalue(L, index);
         if (vm_pcall(L, note_file, named ? name : NULL, 1, 0)) break;
-        lua_CFunction close = file->closef; /* io.input would keep it from the collector */
+        /* A file that could not be listed is closed now, because io.input would keep it from the
+         * collector. */
+        lua_CFunction close = file->closef;
         file->closef = NULL;
         lua_pushcfunction(L, close);
         lua_pushvalue(L, index);
@@ -68,7 +72,7 @@ static int open_and_note(lua_State *L) {
 void references_open(struct corort *rt, lua_State *L) {
     static const char *const openers[] = {"tmpfile", "open", "popen", "lines", "input", "output"};
     vm_push_weak_table(L, "k");
-    rewind_of(rt)->places.references = vm_add_slot(&rt->vm, L);
+    rewind_of(rt)->slots.references = vm_add_slot(&rt->vm, L);
     lua_getglobal(L, LUA_IOLIBNAME);
     for (size_t i = 0; i < COUNT_OF(openers); i++) {
         vm_push(L);
@@ -85,6 +89,8 @@ void references_open(struct corort *rt, lua_State *L) {
 const char FRAMES_FROM_LUA[] =
     "the frames are being run from inside a Lua function, which cannot be put back";
 
+/* Each name_a_... function looks for one sort of blocker. If it finds one, it describes it in `thing` and
+ * returns true. */
 static bool name_a_job(const struct corort *rt, char *thing) {
     struct node *top = rt->scheduler.top, *node = rt->scheduler.alive[NODE_JOB] ? top : NULL;
     while (node && !(node->kind == NODE_JOB && node_is_active(node))) node = node_walk(top, node, true);
@@ -97,7 +103,8 @@ static bool name_a_promise(const struct corort *rt, char *thing) {
     return thing[0];
 }
 
-/* Its release may have been called by the time of a restore, or never be. */
+/* Native code with a release callback is a blocker. A restore could bring the code back after the callback
+ * has been called, or discard the code without calling it. */
 static bool name_a_release(const struct corort *rt, char *thing) {
     const struct natives *natives = natives_of(rt);
     for (const struct list *link = natives->releases ? natives->callbacks.next : &natives->callbacks;
@@ -113,7 +120,8 @@ static bool name_a_release(const struct corort *rt, char *thing) {
     return false;
 }
 
-/* A shared channel can be dropped with a future, but what it held cannot be brought back. */
+/* A shared channel blocks a take but not a restore. A restore can drop the channel, but could not bring back
+ * the messages that it held. */
 static bool name_a_reference(const struct vm *vm, bool taking, char *thing) {
     lua_State *store = vm->store;
     for (lua_pushnil(store); references_next(vm->runtime); lua_pop(store, 1)) {
@@ -131,7 +139,8 @@ static bool name_a_reference(const struct vm *vm, bool taking, char *thing) {
 static bool name_a_live_reference(struct corort *rt, bool taking, char *thing) {
     if (rewind_of(rt)->unfinished_opens) reclaim_garbage(&rt->vm, driver_of(rt)->thread);
     rewind_of(rt)->unfinished_opens = 0;
-    /* The first collection runs a finalizer, and the second forgets its userdata. */
+    /* A reference may be garbage. The first collection runs its finalizer, and the second collection removes
+     * it from the list. */
     for (int i = 0; i < 2 && name_a_reference(&rt->vm, taking, thing); i++)
         lua_gc(driver_of(rt)->thread, LUA_GCCOLLECT);
     return name_a_reference(&rt->vm, taking, thing);

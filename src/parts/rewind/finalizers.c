@@ -1,3 +1,5 @@
+/* Finalizes each userdata exactly once, whatever snapshots are taken and restored. rewind.h explains the
+ * guardians, and the states that a userdata goes through. */
 #include "parts/rewind/rewind.h"
 
 #include "lua/runtime/words.h"
@@ -8,39 +10,43 @@
 
 enum { TYPE_NAME_SIZE = 64 };
 
-/* The record of one userdata. Its addresses and its anchor are the same in every snapshot that has it. */
+/* The record of one userdata. Its addresses and its anchor are the same in every snapshot that has the
+ * userdata. */
 struct tracked {
-    struct list link; /* in the part's list while the present has the userdata, oldest first */
-    void *guardian;   /* for push_userdata */
+    /* The record is in rewind.tracked, oldest first, while the present has the userdata. */
+    struct list link;
+    void *guardian; /* The guardian's address, for push_userdata. */
     unsigned char *bytes;
     size_t size;
-    anchor anchor;      /* has the guardian while the userdata is postponed, and else false */
-    uint32_t snapshots; /* how many have it, postponed or not */
-    uint32_t holders;   /* how many of those have it alive */
-    bool finalized;     /* in the present or in any other course of the game */
-    bool marked;        /* for the length of one function */
-    corort_rewind rewind;
+    anchor anchor;        /* The guardian while the userdata is postponed, and otherwise false. */
+    uint32_t snapshots;   /* How many snapshots have the userdata, postponed or not. */
+    uint32_t holders;     /* How many of those snapshots have it alive. */
+    bool finalized;       /* The finalizer has run, even if a restore came later. */
+    bool marked;          /* A temporary mark, which is false between calls. */
+    corort_rewind rewind; /* What the userdata's type has declared with rt.portable. */
     char type_name[TYPE_NAME_SIZE];
-    unsigned char latest[]; /* its bytes when the present last left it */
+    unsigned char latest[]; /* The userdata's bytes just before the last restore. */
 };
 
-/* Its user value is the userdata. */
+/* A guardian's user value, GUARDED, is the userdata that it guards. */
 struct guardian {
-    struct tracked *tracked; /* NULL once there is nothing more to do */
-    bool intercepting;       /* Lua has yet to call the userdata's __gc, and that call is to do nothing */
+    struct tracked *tracked; /* NULL once the guardian has been dismissed. */
+    bool intercepting;       /* Lua's coming call of the userdata's __gc must do nothing. */
 };
 enum { GUARDED = 1 };
 
-/* An interceptor stands in for the __gc of a metatable, for as long as it has calls to swallow. These are its
- * upvalues, after the vm. The table of guardians has it under the metatable. */
+/* An interceptor is a closure that replaces the __gc of a metatable, for as long as there are calls to
+ * suppress. These are its upvalues, after the vm: the original __gc, and the number of those calls. The table
+ * of guardians has the interceptor under the metatable. */
 enum { INTERCEPTED_GC = 2, INTERCEPTED_CALLS };
 
-/* After the entries come the bytes of those that are compared at a restore. */
+/* The entries are followed by a copy of the bytes of each userdata whose entry has `compared` set. */
 struct userdata_list {
     size_t count;
     struct listed {
         struct tracked *tracked;
-        bool held, compared;
+        bool held;     /* The snapshot has the userdata alive, and has not let go of it. */
+        bool compared; /* A restore checks that the userdata's bytes have not changed. */
     } entries[];
 };
 
@@ -64,7 +70,7 @@ static void free_if_unused(struct hub *hub, struct tracked *tracked) {
         memory_free(&hub->memory, tracked, sizeof *tracked + tracked->size);
 }
 
-/* For one whose finalizer has run, or is about to. */
+/* Stops tracking a userdata whose finalizer has run, or is about to run. */
 static void retire(struct corort *rt, struct tracked *tracked) {
     tracked->finalized = true;
     list_remove(&tracked->link);
@@ -76,10 +82,11 @@ static void retire(struct corort *rt, struct tracked *tracked) {
 
 static int intercept_gc(lua_State *L);
 
-/* Replaces the metatable on top with its interceptor. It allocates only the first time. */
+/* Replaces the metatable on top of the stack with its interceptor. Only the first call for a metatable
+ * allocates. */
 static void push_interceptor(const struct vm *vm, lua_State *L) {
     lua_pushvalue(L, -1);
-    if (kept_get(vm, L, rewind_of(vm->runtime)->places.guardians) == LUA_TNIL) {
+    if (kept_get(vm, L, rewind_of(vm->runtime)->slots.guardians) == LUA_TNIL) {
         lua_pop(L, 1);
         vm_push(L);
         lua_pushnil(L);
@@ -87,13 +94,13 @@ static void push_interceptor(const struct vm *vm, lua_State *L) {
         lua_pushcclosure(L, intercept_gc, INTERCEPTED_CALLS);
         lua_pushvalue(L, -2);
         lua_pushvalue(L, -2);
-        kept_set(vm, L, rewind_of(vm->runtime)->places.guardians);
+        kept_set(vm, L, rewind_of(vm->runtime)->slots.guardians);
     }
     lua_remove(L, -2);
 }
 
-/* Begins or ends the interception for the guardian at that index. The metatable itself stays with the
- * userdata, since the finalizers of other objects may still use that. */
+/* Begins or ends the interception for the guardian at `index`. The userdata keeps its metatable, because the
+ * finalizers of other objects may still use the userdata. */
 static void set_intercepting(const struct vm *vm, lua_State *L, int index, bool intercepting) {
     struct guardian *guardian = lua_touserdata(L, index);
     int top = lua_gettop(L), metatable = top + 2, interceptor = top + 3, finalizer = top + 4;
@@ -101,20 +108,20 @@ static void set_intercepting(const struct vm *vm, lua_State *L, int index, bool 
     if (guardian->intercepting != intercepting && lua_getmetatable(L, -1)) {
         lua_pushvalue(L, metatable);
         push_interceptor(vm, L);
-        vm_push_kept(vm, L, rewind_of(vm->runtime)->places.gc_key);
+        vm_push_kept(vm, L, rewind_of(vm->runtime)->slots.gc_key);
         bool has_finalizer = lua_rawget(L, metatable) != LUA_TNIL,
-             is_in_place = lua_rawequal(L, finalizer, interceptor);
+             is_installed = lua_rawequal(L, finalizer, interceptor);
         lua_getupvalue(L, interceptor, INTERCEPTED_CALLS);
         lua_Integer calls = lua_tointeger(L, -1) + (intercepting ? 1 : -1);
         lua_pushinteger(L, calls);
         lua_setupvalue(L, interceptor, INTERCEPTED_CALLS);
-        vm_push_kept(vm, L, rewind_of(vm->runtime)->places.gc_key);
-        if (intercepting && has_finalizer && !is_in_place) {
+        vm_push_kept(vm, L, rewind_of(vm->runtime)->slots.gc_key);
+        if (intercepting && has_finalizer && !is_installed) {
             lua_pushvalue(L, finalizer);
             lua_setupvalue(L, interceptor, INTERCEPTED_GC);
             lua_pushvalue(L, interceptor);
             lua_rawset(L, metatable);
-        } else if (!calls && is_in_place) {
+        } else if (!calls && is_installed) {
             lua_getupvalue(L, interceptor, INTERCEPTED_GC);
             lua_rawset(L, metatable);
         }
@@ -127,7 +134,7 @@ static int intercept_gc(lua_State *L) {
     const struct vm *vm = vm_of(L);
     lua_settop(L, 1);
     lua_pushvalue(L, 1);
-    if (!vm->closed && kept_get(vm, L, rewind_of(vm->runtime)->places.guardians) == LUA_TUSERDATA &&
+    if (!vm->closed && kept_get(vm, L, rewind_of(vm->runtime)->slots.guardians) == LUA_TUSERDATA &&
         ((const struct guardian *)lua_touserdata(L, 2))->intercepting) {
         set_intercepting(vm, L, 2, false);
         return 0;
@@ -138,18 +145,18 @@ static int intercept_gc(lua_State *L) {
     return 0;
 }
 
-/* Undoes adopt, for the guardian at that index. Its own finalizer then does nothing. */
+/* Undoes `adopt` for the guardian at `index`. The guardian's own finalizer then does nothing. */
 static void dismiss_guardian(struct corort *rt, lua_State *L, int index) {
     struct guardian *guardian = lua_touserdata(L, index);
     set_intercepting(&rt->vm, L, index, false);
     lua_getiuservalue(L, index, GUARDED);
     lua_pushnil(L);
-    kept_set(&rt->vm, L, rewind_of(rt)->places.guardians);
+    kept_set(&rt->vm, L, rewind_of(rt)->slots.guardians);
     retire(rt, guardian->tracked);
     guardian->tracked = NULL;
 }
 
-/* The guardian's __gc. */
+/* This is the guardian's __gc. It postpones the userdata if a snapshot holds it. */
 static int guardian_dies(lua_State *L) {
     struct corort *rt = vm_of(L)->runtime;
     const struct tracked *tracked = ((const struct guardian *)lua_touserdata(L, 1))->tracked;
@@ -168,14 +175,15 @@ void finalizers_open(struct corort *rt, lua_State *L) {
     static const luaL_Reg metamethods[] = {{"__gc", guardian_dies}, {NULL, NULL}};
     vm_define_type(L, TYPE_OF_PART, "corort.guardian", metamethods, NULL, NULL);
     lua_pushliteral(L, "__gc");
-    rewind_of(rt)->places.gc_key = vm_add_slot(&rt->vm, L);
+    rewind_of(rt)->slots.gc_key = vm_add_slot(&rt->vm, L);
     lua_pushliteral(L, "__name");
-    rewind_of(rt)->places.name_key = vm_add_slot(&rt->vm, L);
+    rewind_of(rt)->slots.name_key = vm_add_slot(&rt->vm, L);
     vm_push_weak_table(L, "k");
-    rewind_of(rt)->places.guardians = vm_add_slot(&rt->vm, L);
+    rewind_of(rt)->slots.guardians = vm_add_slot(&rt->vm, L);
 }
 
-/* As luaL_getmetafield for the value on top, but pushes nil too. A kept key lets no collector run. */
+/* Works like luaL_getmetafield for the value on top, but pushes nil if there is no such field. `key` is the
+ * slot of a kept string, because pushing a new string could run the collector. */
 static int push_metafield(const struct corort *rt, lua_State *L, int key) {
     if (!lua_getmetatable(L, -1)) {
         lua_pushnil(L);
@@ -187,10 +195,10 @@ static int push_metafield(const struct corort *rt, lua_State *L, int key) {
     return type;
 }
 
-/* The __name of the value on top, or "". */
+/* Returns the __name of the value on top, or "" if it has none. */
 static const char *type_name_of(const struct corort *rt, lua_State *L) {
     const char *name =
-        push_metafield(rt, L, rewind_of(rt)->places.name_key) == LUA_TSTRING ? lua_tostring(L, -1) : "";
+        push_metafield(rt, L, rewind_of(rt)->slots.name_key) == LUA_TSTRING ? lua_tostring(L, -1) : "";
     lua_pop(L, 1);
     return name;
 }
@@ -200,22 +208,24 @@ static bool is_harmless_file(lua_State *L) {
     return file && (!file->closef || file->f == stdin || file->f == stdout || file->f == stderr);
 }
 
-/* For the userdata on top. The library's own types, and the boxes of Lua's string buffers, need no record:
- * a snapshot has all that they stand for. */
+/* Returns true if the userdata on top needs a record and has none yet. The library's own types and the boxes
+ * of Lua's string buffers need no record, because a snapshot contains everything that they own. */
 static bool needs_record(const struct corort *rt, lua_State *L) {
     if (vm_type(&rt->vm, L, -1) != TYPE_OTHER || lua_touserdata(L, -1) == rt) return false;
-    bool has_finalizer = push_metafield(rt, L, rewind_of(rt)->places.gc_key) != LUA_TNIL;
+    bool has_finalizer = push_metafield(rt, L, rewind_of(rt)->slots.gc_key) != LUA_TNIL;
     lua_copy(L, -2, -1);
-    bool has_guardian = kept_get(&rt->vm, L, rewind_of(rt)->places.guardians) != LUA_TNIL;
+    bool has_guardian = kept_get(&rt->vm, L, rewind_of(rt)->slots.guardians) != LUA_TNIL;
     lua_pop(L, 1);
     if (!has_finalizer || has_guardian) return false;
     const char *name = type_name_of(rt, L);
     return strcmp(name, "_UBOX*") != 0 && !(strcmp(name, LUA_FILEHANDLE) == 0 && is_harmless_file(L));
 }
 
-/* Pops the userdata. The record is made last, since an error must not leave one without a guardian. */
+/* Pops a userdata, and gives it a guardian and a record. The record is made last, because an error must not
+ * leave a record without a guardian. */
 static void adopt(struct corort *rt, lua_State *L) {
-    if (lua_getmetatable(L, -1)) { /* made now, so that the guardian's __gc cannot fail for want of it */
+    /* The interceptor is made now, so that the guardian's __gc does not need to allocate it. */
+    if (lua_getmetatable(L, -1)) {
         push_interceptor(&rt->vm, L);
         lua_pop(L, 1);
     }
@@ -227,13 +237,13 @@ static void adopt(struct corort *rt, lua_State *L) {
     runtime_reserve(rt, L, 1);
     lua_pushvalue(L, -2);
     lua_insert(L, -2);
-    kept_set(&rt->vm, L, rewind_of(rt)->places.guardians);
+    kept_set(&rt->vm, L, rewind_of(rt)->slots.guardians);
 
     size_t size = (size_t)lua_rawlen(L, -1);
     struct tracked *tracked = memory_resize(&rt->vm.hub->memory, NULL, 0, sizeof *tracked + size);
     if (!tracked) {
         lua_pushnil(L);
-        kept_set(&rt->vm, L, rewind_of(rt)->places.guardians);
+        kept_set(&rt->vm, L, rewind_of(rt)->slots.guardians);
         vm_raise_memory(L);
     }
     *tracked = (struct tracked){.guardian = address, .bytes = lua_touserdata(L, -1), .size = size};
@@ -245,7 +255,8 @@ static void adopt(struct corort *rt, lua_State *L) {
     lua_pop(L, 1);
 }
 
-/* Whether the list has a userdata that needs a record, or with `or_guardian` a guardian. */
+/* Returns true if one of Lua's lists has a userdata that needs a record. If `or_guardian` is set, a guardian
+ * counts too. */
 static bool has_any(const struct corort *rt, lua_State *L, enum object_list list, bool or_guardian) {
     bool found = false;
     for (void *userdata = first_userdata(&rewind_of(rt)->global_state, L, list); userdata && !found;
@@ -257,18 +268,20 @@ static bool has_any(const struct corort *rt, lua_State *L, enum object_list list
     return found;
 }
 
-/* A snapshot must not have a finalizer that is about to run, or each restore would run it again. */
+/* A snapshot must not contain a finalizer that is about to run, or each restore would run that finalizer
+ * again. */
 static void run_pending_finalizers(const struct corort *rt, lua_State *L) {
     const struct global_state *state = &rewind_of(rt)->global_state;
     if (!has_any(rt, L, OBJECTS_PENDING, true)) return;
     size_t steps = count_objects(state, L, OBJECTS_PENDING);
     while (steps-- && first_userdata(state, L, OBJECTS_PENDING)) vm_step_collector(L);
-    /* After an emergency collection, they wait for the end of a whole cycle. */
+    /* After an emergency collection, pending finalizers wait for the end of a whole cycle. */
     if (first_userdata(state, L, OBJECTS_PENDING)) lua_gc(L, LUA_GCCOLLECT);
     if (has_any(rt, L, OBJECTS_PENDING, true)) vm_raise_memory(L);
 }
 
-/* Making guardians lets the collector run, and so finalizers, which may make more userdata. */
+/* Making guardians lets the collector run finalizers, which may make more userdata. So this repeats until no
+ * userdata needs a record. */
 static int adopt_all(lua_State *L) {
     struct corort *rt = vm_take_context(L);
     for (;; lua_settop(L, 0)) {
@@ -276,8 +289,8 @@ static int adopt_all(lua_State *L) {
         if (!has_any(rt, L, OBJECTS_FINALIZABLE, false)) return 0;
         lua_newtable(L);
         lua_Integer count = 0;
-        /* lua_rawseti collects only in an emergency, and then keeps the one that is on the stack in its list.
-         */
+        /* The walk is safe. lua_rawseti collects only in an emergency, and even then the current userdata
+         * stays in its list, because it is on the stack. */
         for (void *userdata = first_userdata(&rewind_of(rt)->global_state, L, OBJECTS_FINALIZABLE); userdata;
              userdata = next_userdata(userdata)) {
             push_userdata(L, userdata);
@@ -302,6 +315,7 @@ static void mark_guarded(const struct corort *rt, lua_State *L, enum object_list
     }
 }
 
+/* Copies the `rewind` option of the userdata's type into the record, if the type has been declared. */
 static void follow_declaration(const struct corort *rt, lua_State *L, struct tracked *tracked) {
     int top = lua_gettop(L);
     push_userdata(L, tracked->guardian);
@@ -312,7 +326,8 @@ static void follow_declaration(const struct corort *rt, lua_State *L, struct tra
     lua_settop(L, top);
 }
 
-/* Lua drops a finalizer that it has no memory to call. If that was a guardian's, its userdata is gone. */
+/* Lua drops a finalizer if it has no memory to call it. If that happened to a guardian, the guarded userdata
+ * is gone, and its record is retired here. */
 void finalizers_review(struct corort *rt, lua_State *L) {
     struct list *all = &rewind_of(rt)->tracked;
     if (list_empty(all)) return;
@@ -344,8 +359,8 @@ static int finalize_nothing(lua_State *L) {
     return 0;
 }
 
-/* A snapshot finds userdata in Lua's list of objects that have a finalizer. So a type that is to be kept
- * needs one, and the values that it has already must join that list. */
+/* A snapshot finds userdata through Lua's list of objects that have a finalizer. So a type with
+ * CORORT_REWIND_KEEP needs a finalizer, and the existing values of the type must join that list. */
 static void give_finalizer(const struct corort *rt, lua_State *L, int metatable) {
     lua_pushliteral(L, "__gc");
     bool has_one = lua_rawget(L, metatable) != LUA_TNIL;
@@ -374,7 +389,8 @@ void finalizers_declare_type(struct corort *rt, lua_State *L, int metatable) {
 
 /* ---- Calling finalizers ---- */
 
-/* Calls it as Lua would: an error is a warning, and the library cannot be used meanwhile. */
+/* Calls a userdata's __gc as Lua would: an error becomes a warning, and the library cannot be used during the
+ * call. */
 static void finalize(struct corort *rt, lua_State *L, struct tracked *tracked) {
     int guardian = lua_gettop(L) + 1, userdata = guardian + 1;
     push_userdata(L, tracked->guardian);
@@ -389,7 +405,7 @@ static void finalize(struct corort *rt, lua_State *L, struct tracked *tracked) {
         }
         rt->vm.in_finalizer = false;
     }
-    lua_pushnil(L); /* or Lua could call it too */
+    lua_pushnil(L); /* Without a metatable, Lua cannot call the __gc again. */
     lua_setmetatable(L, userdata);
     lua_settop(L, guardian - 1);
 }

@@ -13,15 +13,16 @@
 enum { AWAIT_NS = 1000000, MOST_WIDENINGS = 1000 };
 static const uint64_t LONGEST_WAIT_FOR_A_MATCH_NS = 2000000000;
 
-/* Waits a moment for the workers. Returns false if nothing more can come from them. */
+/* Waits a moment for the workers. Returns false if nothing more can come from them, or if the replay has
+ * ended. */
 static bool replay_await(struct corort *rt) {
     struct hub *hub = rt->vm.hub;
     if (atomic_load(&rt->quit.interrupted)) recording_stop(rt, false);
     job_end_burst(hub);
     bool may_come =
         hub_has_running_jobs(hub) || atomic_load(&hub->first_timeout) || atomic_load(&hub->has_mail);
-    /* Workers that have shared out their work otherwise may be held up where those of the recording were not.
-     */
+    /* The workers may have divided their work differently this time, and be stuck on a full channel that did
+     * not stop them in the recorded run. Widening a channel raises its capacity. */
     if (!may_come && recording_of(rt)->widenings++ < MOST_WIDENINGS) may_come = channel_widen_all(hub);
     if (may_come) hub_sleep(hub, system_now() + AWAIT_NS, true);
     hub_collect(hub);
@@ -34,7 +35,9 @@ bool recorded_put(struct corort *rt, struct channel *channel, struct message *me
     if (!is_replaying(rt)) return external_read(rt, READING_CHANNEL, channel_put(channel, message, rt));
     if (!external_read(rt, READING_CHANNEL, true)) return false;
     while (!channel_put(channel, message, true)) {
-        if (channel_history(channel).closed) { /* a worker is ahead, and had no use for it then either */
+        /* A worker is ahead and has closed the channel. It did not use this message in the recorded run
+         * either. */
+        if (channel_history(channel).closed) {
             message_free(rt->vm.hub, message);
             break;
         }
@@ -43,7 +46,9 @@ bool recorded_put(struct corort *rt, struct channel *channel, struct message *me
     return true;
 }
 
-/* Several senders race, so the message that was taken then is looked for. */
+/* Senders race, so messages may arrive in another order than in the recorded run. This brings the message
+ * with the recorded hash to the front. If that message does not come, any message will do, and the channel is
+ * not searched again. */
 static void find_message(struct corort *rt, struct channel *channel, uint32_t hash) {
     uint64_t deadline = system_now() + LONGEST_WAIT_FOR_A_MATCH_NS;
     for (bool may_come = true; !channel->unmatched; may_come = replay_await(rt)) {
@@ -84,7 +89,8 @@ static void record_answer(struct corort *rt, lua_State *L, const struct answer *
     for (int index = 2; index <= lua_gettop(L); index++) tape_put_value(tape, vm_plain_value(L, index));
 }
 
-/* The values go by way of a message, as the host's did, so that the same is allocated. */
+/* Reads the values of a promise into a message. The host's values went through a message too, so both runs
+ * make the same allocations. Returns false if there is no memory. */
 static bool read_values(struct hub *hub, struct tape_reader *tape, struct message **message) {
     size_t count = (size_t)tape_get(tape);
     corort_value *values = count && count < SIZE_MAX / sizeof *values
@@ -118,7 +124,8 @@ static struct script_job *job_of_post(struct post *post) {
     return CONTAINER_OF(post, struct script_job, base.post);
 }
 
-/* In a replay, opens what scripts cannot notice. The rest is kept until the recording has it come. */
+/* During a replay, opens the mail that scripts cannot notice. The other mail stays in the hub's list until
+ * the recording says that it arrived. */
 static void open_unnoticed(struct corort *rt, lua_State *L) {
     struct list *collected = &rt->vm.hub->collected, mail;
     list_init(&mail);
@@ -146,7 +153,7 @@ static struct post *find_job_post(struct hub *hub, uint64_t number) {
 }
 
 static bool await_mail(struct corort *rt, lua_State *L) {
-    open_unnoticed(rt, L); /* a worker may be waiting for that */
+    open_unnoticed(rt, L); /* A worker may be waiting for this mail to be opened. */
     return replay_await(rt);
 }
 
@@ -166,7 +173,8 @@ static bool has_caught_up(struct channel *channel, struct channel_history then) 
     return now.sent >= then.sent && now.closed >= then.closed;
 }
 
-/* The senders must get that far before a script can kill them. */
+/* Waits until the channel has come as far as in the recording, and then wakes its waiters. The senders must
+ * get that far before a script has a chance to kill them. */
 static void replay_channel(struct corort *rt, lua_State *L, struct tape_reader *tape) {
     uint64_t number = tape_get(tape);
     struct channel_history then = {.sent = tape_get(tape)};
@@ -230,5 +238,5 @@ void recorded_mail(struct corort *rt, lua_State *L) {
         else
             mail_open(rt, L, post, false);
     }
-    recording_flush(rt); /* so that a frame which crashes is on the tape too */
+    recording_flush(rt); /* A frame that crashes is then on the tape too. */
 }

@@ -1,3 +1,5 @@
+/* Records and replays frames, input, clocks and turns, and keeps the checksum. recorded_mail.c does the same
+ * for what comes from other threads. */
 #include "parts/rewind/recording.h"
 #include "base/hash.h"
 #include "lua/driver/driver.h"
@@ -30,7 +32,7 @@ struct tape_reader *replay_take(struct corort *rt, enum tape_tag tag) {
     return tape;
 }
 
-/* Adds the name that the recording has for an actor to the text. */
+/* Appends the name that the recording has for an actor to `text`. */
 static void replay_name_actor(const struct corort *rt, char text[WHERE_SIZE], uint64_t actor) {
     corort_value name = corort_nil();
     struct tape_reader tape = recording_of(rt)->start;
@@ -69,7 +71,8 @@ void replay_differ(struct corort *rt, const char *now, const char *then) {
     runtime_request_quit(rt, EXIT_DIFFERED);
 }
 
-/* Does the same, but any other record ends the replay. `happening` says what this run did instead. */
+/* Works like replay_take, but any other record, or the end of the tape, ends the replay. `happening` says
+ * what this run did, for the report. */
 static struct tape_reader *replay_expect(struct corort *rt, enum tape_tag tag, const char *happening) {
     struct tape_reader *tape = replay_take(rt, tag);
     if (tape) return tape;
@@ -132,12 +135,14 @@ void recording_stop(struct corort *rt, bool whole) {
 
 #if CORORT_WITH_INPUT
 
-/* Between frames, or else how much of the frame is left. */
+/* Returns 0 between frames. During a frame, returns a number that encodes the next segment and the fixed
+ * steps that are left. */
 static uint64_t point_in_frame(corort *rt) {
     const struct timeline *timeline = &rt->scheduler.main;
     return driver_of(rt)->in_frame ? 1 + timeline_upcoming(timeline) + 8 * (uint64_t)timeline->steps_left : 0;
 }
 
+/* This is the input filter. It records the host's events, and drops them during a replay. */
 static bool record_event(corort *rt, const corort_input_event *event) {
     if (!is_recording(rt)) return !is_replaying(rt);
     struct tape_writer *tape = record_begin(rt, TAPE_INPUT);
@@ -203,7 +208,7 @@ double recording_begin_frame(struct corort *rt, lua_State *L, double dt) {
     struct tape_reader *tape =
         is_replaying(rt) ? replay_expect(rt, TAPE_FRAME, "nothing more ran in this frame") : NULL;
     if (tape) tape_get_double(tape);
-    if (!is_replaying(rt)) frame_settle(rt, L); /* a replay that is over plays no further frame */
+    if (!is_replaying(rt)) frame_settle(rt, L); /* A replay that has ended plays no further frame. */
     return tape ? recorded : 0;
 }
 
@@ -246,10 +251,10 @@ static int math_randomseed(lua_State *L) {
 
 /* ---- Lua's cache of strings ----
  *
- * lua_pushstring keeps a cache by the address of the C string. For a string that is too long to be interned,
- * a hit saves an allocation. So where the system put the program would decide the addresses of all later
- * objects, and with them the order of `pairs`. To prevent that, each long string is taken out of the cache
- * before the next allocation or instruction. */
+ * lua_pushstring keeps a cache that is indexed by the address of the C string. If a string is too long to be
+ * interned, a hit saves an allocation. So the address at which the system loaded the program would decide the
+ * addresses of all later objects, and with them the order of `pairs`. To prevent that, each long string is
+ * taken out of the cache before the next allocation or instruction. */
 
 static void uncache_if_needed(struct guard *guard) {
     struct vm *vm = CONTAINER_OF(guard, struct vm, guard);
@@ -259,8 +264,9 @@ static void uncache_if_needed(struct guard *guard) {
     rewind->has_cached_long_string = false;
 }
 
-/* Lua caches a string only after this has returned. A hook of the script's own is left alone, since an alert
- * would restart its count. */
+/* Lua caches a new string only after this allocator has returned, so the guard is alerted to remove the
+ * string before the next instruction. There is no alert if the script has its own hook, because an alert
+ * would restart the hook's count. */
 static void *allocate_and_uncache(void *user, void *block, size_t old_size, size_t new_size) {
     struct vm *vm = user;
     uncache_if_needed(&vm->guard);
@@ -270,6 +276,94 @@ static void *allocate_and_uncache(void *user, void *block, size_t old_size, size
         if (guard_depth(&vm->guard) && !lua_gethook(running)) guard_alert(running);
     }
     return heap_allocate(vm->heap, block, old_size, new_size);
+}
+
+/* ---- The checksum ----
+ *
+ * Each turn is added to a checksum of the order of events. The turn is also recorded, or compared with the
+ * recording.
+ *
+ * Actors are numbered in the order of their first turns. A turn is identified by its actor's number and name,
+ * and by how long the actor then waits. Line numbers, ids and addresses are not used, so two builds of a game
+ * agree. */
+
+struct actor {
+    uint32_t generation;
+    uint32_t number;
+};
+
+static bool make_room_for(struct corort *rt, uint32_t index) {
+    struct checksum *checksum = &rewind_of(rt)->checksum;
+    if (index < checksum->capacity) return true;
+    size_t capacity = (size_t)2 * index + SLAB_CHUNK, size = sizeof *checksum->by_node;
+    struct actor *by_node =
+        heap_resize(rt->vm.heap, checksum->by_node, checksum->capacity * size, capacity * size);
+    if (!by_node) return false;
+    memset(by_node + checksum->capacity, 0, (capacity - checksum->capacity) * size);
+    checksum->by_node = by_node;
+    checksum->capacity = capacity;
+    return true;
+}
+
+/* Returns the actor's number, which is assigned at its first turn. Returns 0 if there is no memory. */
+static uint32_t number_actor(struct corort *rt, const struct object *self) {
+    if (!make_room_for(rt, self->node.index)) return 0;
+    struct actor *known = &rewind_of(rt)->checksum.by_node[self->node.index];
+    if (known->generation == self->node.generation) return known->number;
+    *known = (struct actor){self->node.generation, ++rewind_of(rt)->checksum.actors};
+    if (is_recording(rt)) {
+        char text[WHERE_SIZE] = "";
+        words_add_actor(rt, text, self);
+        tape_put(record_begin(rt, TAPE_NAME), known->number);
+        tape_put_value(&recording_of(rt)->writer, corort_string(text));
+    }
+    return known->number;
+}
+
+/* Hashes the actor's name and what follows its turn: no wait, a wait for so many microseconds, or some other
+ * wait. */
+static uint64_t hash_outcome(const struct corort *rt, const struct object *self) {
+    const char *name = object_name(rt, self);
+    uint64_t hash = name ? hash_bytes(0, name, strlen(name)) : 0;
+    if (!rt->context.task || !self->wait) return hash_word(hash, 0);
+    double seconds = self->wait == WAIT_TIME ? wait_time_left(rt, self) : -1;
+    return hash_word(hash, seconds >= 0 && seconds < 1e12 ? 2 + (uint64_t)(seconds * 1e6 + 0.5) : 1);
+}
+
+static void check_turn(struct corort *rt, uint64_t actor, uint64_t outcome) {
+    struct recording *recording = recording_of(rt);
+    while (tape_peek(&recording->reader) == TAPE_NAME) tape_skip(&recording->reader);
+    struct tape_reader *tape = replay_expect(rt, TAPE_TURN, "ran");
+    if (!tape) return;
+    uint64_t recorded = actor_after(recording->last_actor, tape_get(tape));
+    if (tape_get(tape) == outcome && recorded == actor) return;
+    char now[WHERE_SIZE] = "", then[WHERE_SIZE] = "";
+    words_add_actor(rt, now, rt->context.self);
+    words_add(now, " ran");
+    replay_name_actor(rt, then, recorded);
+    words_add(then, recorded == actor ? " ran, and came to another wait or end" : " ran in its place");
+    replay_differ(rt, now, then);
+}
+
+void checksum_add_turn(struct corort *rt) {
+    if (rt->external && atomic_load(&rt->quit.interrupted)) recording_stop(rt, false);
+    uint64_t actor = number_actor(rt, rt->context.self), outcome = hash_outcome(rt, rt->context.self);
+    rewind_of(rt)->checksum.sum = hash_word(
+        hash_word(hash_word(rewind_of(rt)->checksum.sum, rt->scheduler.main.frame), actor), outcome);
+    if (!rt->external) return;
+    outcome >>= 50; /* The remaining 14 bits take at most two bytes on the tape. */
+    if (is_recording(rt)) {
+        tape_put(record_begin(rt, TAPE_TURN), actor_distance(recording_of(rt)->last_actor, actor));
+        tape_put(&recording_of(rt)->writer, outcome);
+    }
+    if (is_replaying(rt)) check_turn(rt, actor, outcome);
+    recording_of(rt)->last_actor = actor;
+}
+
+void checksum_close(struct corort *rt) {
+    heap_free(rt->vm.heap, rewind_of(rt)->checksum.by_node,
+              rewind_of(rt)->checksum.capacity * sizeof *rewind_of(rt)->checksum.by_node);
+    rewind_of(rt)->checksum = (struct checksum){0};
 }
 
 /* ---- Opening and closing ---- */
@@ -282,27 +376,29 @@ void recording_refuse(const corort_config *config, const char *problem) {
     report_deliver_text(config, text);
 }
 
-/* Returns an errno. `file_size` is the room that it took. */
+/* Reads the file into `recording->file`, and sets *size to its length. Returns 0 or an errno. */
 static int read_file(struct hub *hub, struct recording *recording, const char *path, size_t *size) {
     FILE *file = fopen(path, "rb");
     if (!file) return errno;
     int error = 0;
-    while (!error && *size == recording->file_size) {
+    while (!error && *size == recording->file_capacity) {
         size_t capacity = *size ? 2 * *size : FIRST_READ;
         unsigned char *bytes =
             capacity > *size ? memory_resize(&hub->memory, recording->file, *size, capacity) : NULL;
         error = bytes ? 0 : ENOMEM;
         if (!bytes) break;
         recording->file = bytes;
-        recording->file_size = capacity;
+        recording->file_capacity = capacity;
         *size += fread(bytes + *size, 1, capacity - *size, file);
         if (ferror(file)) error = errno ? errno : EIO;
-        if (*size == FIRST_READ && bytes[1] != 'c') break; /* an endless device, perhaps */
+        /* Reading stops early if this is clearly not a recording, because it may be an endless device. */
+        if (*size == FIRST_READ && bytes[1] != 'c') break;
     }
     (void)fclose(file);
     return error;
 }
 
+/* Returns NULL on success, and otherwise the problem. */
 static const char *begin_replay(struct hub *hub, corort_config *config, struct recording *recording,
                                 char *problem) {
     size_t size = 0;
@@ -315,6 +411,7 @@ static const char *begin_replay(struct hub *hub, corort_config *config, struct r
     return NULL;
 }
 
+/* Returns NULL on success, and otherwise the problem. */
 static const char *begin_recording(corort_config *config, struct recording *recording) {
     if (!config->seeded) config->seed = (int32_t)(hash_word((uint64_t)time(NULL), system_now()) >> 33);
     if (tape_create(&recording->writer, config->record)) {
@@ -356,7 +453,7 @@ void recording_release(struct foundation *foundation) {
     struct recording *recording = (struct recording *)foundation->external;
     if (!recording) return;
     tape_close(&recording->writer);
-    memory_free(&foundation->hub->memory, recording->file, recording->file_size);
+    memory_free(&foundation->hub->memory, recording->file, recording->file_capacity);
     memory_free(&foundation->hub->memory, recording, sizeof *recording);
     foundation->external = NULL;
 }
@@ -385,87 +482,4 @@ void recording_close(struct corort *rt, lua_State *L) {
     if (!rewind_of(rt)->string_cache_filler) return;
     rt->vm.guard.on_alert = NULL;
     lua_setallocf(L, heap_allocate, rt->vm.heap);
-}
-
-/* Keeps a checksum of the order of events, and puts each turn in a recording or compares it with one.
- *
- * An actor is a task, or the object that a callback belongs to. Actors are numbered in the order of their
- * first turns. A turn is known by that number, the actor's name and how long it then waits. So lines, ids and
- * addresses play no part, and two builds of a game agree. */
-
-struct actor {
-    uint32_t generation;
-    uint32_t number;
-};
-
-static bool make_room_for(struct corort *rt, uint32_t index) {
-    struct checksum *checksum = &rewind_of(rt)->checksum;
-    if (index < checksum->capacity) return true;
-    size_t capacity = (size_t)2 * index + SLAB_CHUNK, size = sizeof *checksum->by_node;
-    struct actor *by_node =
-        heap_resize(rt->vm.heap, checksum->by_node, checksum->capacity * size, capacity * size);
-    if (!by_node) return false;
-    memset(by_node + checksum->capacity, 0, (capacity - checksum->capacity) * size);
-    checksum->by_node = by_node;
-    checksum->capacity = capacity;
-    return true;
-}
-
-/* 0 without memory. */
-static uint32_t number_actor(struct corort *rt, const struct object *self) {
-    if (!make_room_for(rt, self->node.index)) return 0;
-    struct actor *known = &rewind_of(rt)->checksum.by_node[self->node.index];
-    if (known->generation == self->node.generation) return known->number;
-    *known = (struct actor){self->node.generation, ++rewind_of(rt)->checksum.actors};
-    if (is_recording(rt)) {
-        char text[WHERE_SIZE] = "";
-        words_add_actor(rt, text, self);
-        tape_put(record_begin(rt, TAPE_NAME), known->number);
-        tape_put_value(&recording_of(rt)->writer, corort_string(text));
-    }
-    return known->number;
-}
-
-static uint64_t hash_outcome(const struct corort *rt, const struct object *self) {
-    const char *name = object_name(rt, self);
-    uint64_t hash = name ? hash_bytes(0, name, strlen(name)) : 0;
-    if (!rt->context.task || !self->wait) return hash_word(hash, 0);
-    double seconds = self->wait == WAIT_TIME ? wait_time_left(rt, self) : -1;
-    return hash_word(hash, seconds >= 0 && seconds < 1e12 ? 2 + (uint64_t)(seconds * 1e6 + 0.5) : 1);
-}
-
-static void check_turn(struct corort *rt, uint64_t actor, uint64_t outcome) {
-    struct recording *recording = recording_of(rt);
-    while (tape_peek(&recording->reader) == TAPE_NAME) tape_skip(&recording->reader);
-    struct tape_reader *tape = replay_expect(rt, TAPE_TURN, "ran");
-    if (!tape) return;
-    uint64_t recorded = actor_after(recording->last_actor, tape_get(tape));
-    if (tape_get(tape) == outcome && recorded == actor) return;
-    char now[WHERE_SIZE] = "", then[WHERE_SIZE] = "";
-    words_add_actor(rt, now, rt->context.self);
-    words_add(now, " ran");
-    replay_name_actor(rt, then, recorded);
-    words_add(then, recorded == actor ? " ran, and came to another wait or end" : " ran in its place");
-    replay_differ(rt, now, then);
-}
-
-void checksum_add_turn(struct corort *rt) {
-    if (rt->external && atomic_load(&rt->quit.interrupted)) recording_stop(rt, false);
-    uint64_t actor = number_actor(rt, rt->context.self), outcome = hash_outcome(rt, rt->context.self);
-    rewind_of(rt)->checksum.sum = hash_word(
-        hash_word(hash_word(rewind_of(rt)->checksum.sum, rt->scheduler.main.frame), actor), outcome);
-    if (!rt->external) return;
-    outcome >>= 50; /* two bytes on the tape */
-    if (is_recording(rt)) {
-        tape_put(record_begin(rt, TAPE_TURN), actor_distance(recording_of(rt)->last_actor, actor));
-        tape_put(&recording_of(rt)->writer, outcome);
-    }
-    if (is_replaying(rt)) check_turn(rt, actor, outcome);
-    recording_of(rt)->last_actor = actor;
-}
-
-void checksum_close(struct corort *rt) {
-    heap_free(rt->vm.heap, rewind_of(rt)->checksum.by_node,
-              rewind_of(rt)->checksum.capacity * sizeof *rewind_of(rt)->checksum.by_node);
-    rewind_of(rt)->checksum = (struct checksum){0};
 }

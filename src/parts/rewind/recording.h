@@ -1,9 +1,11 @@
-/* Recording a run, and replaying it. A recording is the runtime's `external`, so all that differs from run to
- * run passes through it. While it records, it writes each such value to the tape. While it replays, it gives
- * the game the value from the tape, and waits for the workers wherever they are behind.
+/* Recording a run, and replaying it.
  *
- * None of this allocates in the arena. So both runs give their objects the same addresses, and `pairs` the
- * same order. */
+ * A recording is the runtime's `external` (lua/runtime/part.h), so every value that differs from run to run
+ * passes through it. While recording, it writes each such value to the tape (tape.h). While replaying, it
+ * gives the game the value from the tape, and waits for any worker that is behind.
+ *
+ * Nothing here allocates in the arena. So both runs give their objects the same addresses, and `pairs` gives
+ * the same order. */
 #ifndef CORORT_PARTS_REWIND_RECORDING_H
 #define CORORT_PARTS_REWIND_RECORDING_H
 
@@ -11,18 +13,19 @@
 #include "parts/rewind/rewind.h"
 #include "parts/rewind/tape.h"
 
-/* It lies outside the arena, so a restore does not change it. */
+/* A recording lies outside the arena, so a restore does not change it. */
 struct recording {
     struct external external;
     corort_tape_state state;
-    uint64_t last_actor;
+    uint64_t last_actor; /* The actor of the previous turn; see struct checksum. */
     struct tape_writer writer;
-    /* The rest is for a replay. */
-    struct tape_reader reader, start;
-    unsigned char *file;
-    size_t file_size;
-    bool feeding;       /* It is feeding recorded input just now. */
-    unsigned widenings; /* How often it has made channels larger in this frame; see replay_await. */
+    /* Only a replay uses the fields from here on. */
+    struct tape_reader reader;
+    struct tape_reader start; /* Stays at the first record, for looking up the names of actors. */
+    unsigned char *file;      /* The contents of the file, which both readers point into. */
+    size_t file_capacity;
+    bool feeding;       /* A recorded input event is being fed now. */
+    unsigned widenings; /* How often channels were widened in this frame; see replay_await. */
 };
 
 /* Returns NULL if the runtime neither records nor replays. */
@@ -40,40 +43,50 @@ static inline bool is_replaying(const struct corort *rt) {
 
 /* ---- recording.c ---- */
 
-/* Opens the file of a config that records or replays, and settles the seed. It reports a problem with the
- * file. */
+/* Opens the file that the config records to or replays, and sets the config's seed. Any problem with the file
+ * is reported. */
 corort_status recording_prepare(struct foundation *foundation);
+/* Reports that the config's file cannot be recorded to or replayed, because of `problem`. */
 void recording_refuse(const corort_config *config, const char *problem);
-/* Takes over what the standard library and Lua's allocator would let in from outside. May raise. */
+/* Intercepts the standard library's clocks and seed, Lua's allocator and the host's input, because each could
+ * make two runs differ. May raise. */
 void recording_open(struct corort *rt, lua_State *L);
+/* Gives Lua its ordinary allocator back. */
 void recording_close(struct corort *rt, lua_State *L);
+/* Closes the file, and frees what recording_prepare made. */
 void recording_release(struct foundation *foundation);
 
-/* Returns the dt that the frame is to have. */
+/* Records or replays the start of a frame. Returns the dt that the frame must use. */
 double recording_begin_frame(struct corort *rt, lua_State *L, double dt);
+/* Writes the buffered records to the file. A write error is reported, and ends the recording. */
 void recording_flush(struct corort *rt);
-/* Ends the recording or the replay. Without `whole`, a recording is left as if it had been cut off. */
+/* Ends the recording or the replay. Unless `whole` is set, a recording gets no end record, as if it had been
+ * cut off. */
 void recording_stop(struct corort *rt, bool whole);
 
-/* Begins a record. The caller puts its fields. */
+/* Begins a record. The caller then puts the fields of the record on the returned tape. */
 struct tape_writer *record_begin(struct corort *rt, enum tape_tag tag);
-/* If the next record of a replay has this tag, returns the tape, for the caller to get the fields. Else NULL.
- */
+/* If the next record of a replay has this tag, consumes the tag and returns the tape, from which the caller
+ * gets the fields. Otherwise returns NULL. */
 struct tape_reader *replay_take(struct corort *rt, enum tape_tag tag);
-/* Ends a replay that has gone differently: reports both courses, and quits with the code 4. */
+/* Ends a replay that differs from its recording. It reports what happened `now` and what happened `then`, and
+ * quits with the exit code 4. */
 void replay_differ(struct corort *rt, const char *now, const char *then);
 
-/* A turn's actor is stored as its distance from the last one, with the sign in the lowest bit. */
+/* The tape stores a turn's actor as its distance from the previous actor, with the sign in the lowest bit. */
 static inline uint64_t actor_distance(uint64_t last, uint64_t actor) {
     return actor >= last ? 2 * (actor - last) : 2 * (last - actor) - 1;
 }
 
+/* This is the inverse of actor_distance. */
 static inline uint64_t actor_after(uint64_t last, uint64_t distance) {
     return distance % 2 ? last - distance / 2 - 1 : last + distance / 2;
 }
 
-/* ---- recorded_mail.c: these three are the operations of `external` that have to do with other threads ----
- */
+/* ---- recorded_mail.c ----
+ *
+ * These are the operations of struct external that involve other threads: `put`, `take` and
+ * `deliver_mail`. */
 
 bool recorded_put(struct corort *rt, struct channel *channel, struct message *message);
 struct message *recorded_take(struct corort *rt, struct channel *channel);

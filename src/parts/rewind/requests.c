@@ -1,6 +1,8 @@
-/* rt.snapshot, rt.restore, rt.discard and rt.snapshots. A task that asks for a snapshot or a restore waits
- * for a signal of its own, and is served when the frame has ended. The snapshot is taken before that signal
- * fires, so after a restore the same signal can fire again. */
+/* rt.snapshot, rt.restore, rt.discard and rt.snapshots.
+ *
+ * A task that asks for a snapshot or a restore makes a request, and waits for the request's own signal.
+ * Requests are served when the frame has ended. A snapshot is taken before the signal fires, so after a
+ * restore the same signal can fire again. */
 #include "lua/kinds/kinds.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"
@@ -13,10 +15,10 @@
 
 #include <string.h>
 
-/* A request is a table. One to restore has an id and values too. */
+/* A request is a table with these elements. A request for a snapshot has only the signal. */
 enum { REQUEST_SIGNAL = 1, REQUEST_ID, REQUEST_VALUES, REQUEST_PACK };
-/* The part keeps a list of them. The one that is being served is here, and a snapshot has it here for ever.
- */
+/* The list of requests has the request that is being served at this index. So after a restore, this index has
+ * the request that took the snapshot. */
 enum { BEING_SERVED = 0 };
 
 struct checkpoint {
@@ -37,14 +39,16 @@ static struct checkpoint *find_checkpoint(const struct checkpoints *all, lua_Int
     return NULL;
 }
 
+/* The state of serving one request. */
 struct service {
     struct corort *rt;
     bool found, restores;
     lua_Integer id;
-    struct message *values; /* what is real of the input, then those of rt.restore */
+    struct message *values; /* The real input (see input.h), then the values given to rt.restore. */
     char reason[WHERE_SIZE];
 };
 
+/* Returns true if a task is still waiting for the request on top. */
 static bool is_awaited(const struct corort *rt, lua_State *L) {
     lua_rawgeti(L, -1, REQUEST_SIGNAL);
     const struct list *waiters = wait_find_list(rt, WAIT_SIGNAL, lua_touserdata(L, -1), TYPE_SIGNAL);
@@ -52,7 +56,8 @@ static bool is_awaited(const struct corort *rt, lua_State *L) {
     return !list_empty(waiters);
 }
 
-/* Restores go first, or a snapshot would have one waiting in it. Pushes the request, or returns false. */
+/* Takes the first awaited request for a restore, or for a snapshot, out of the list and pushes it. Returns
+ * false if there is none. */
 static bool take_request(struct corort *rt, lua_State *L, int list, bool restores) {
     for (lua_Integer i = 1; i <= rewind_of(rt)->requests; i++, lua_pop(L, 1)) {
         if (lua_rawgeti(L, list, i) != LUA_TTABLE || !is_awaited(rt, L) ||
@@ -65,7 +70,8 @@ static bool take_request(struct corort *rt, lua_State *L, int list, bool restore
     return false;
 }
 
-/* A frozen buffer crosses by reference, and the restore may be about to write to it. */
+/* A message refers to a frozen buffer without copying it, but the restore may write to that buffer. So the
+ * message gets copies. */
 static void copy_frozen_buffers(struct hub *hub, lua_State *L, struct message *message) {
     for (size_t i = 0; i < message->shared_count; i++) {
         if (message->shared[i]->kind != SHARED_BUFFER) continue;
@@ -78,10 +84,12 @@ static void copy_frozen_buffers(struct hub *hub, lua_State *L, struct message *m
     }
 }
 
+/* Chooses the next request. For a restore, it also copies the values that must survive out of the arena. */
 static int prepare(lua_State *L) {
     struct service *service = vm_take_context(L);
     struct corort *rt = service->rt;
-    vm_push_kept(&rt->vm, L, rewind_of(rt)->places.requests);
+    vm_push_kept(&rt->vm, L, rewind_of(rt)->slots.requests);
+    /* Restores are served first, or a snapshot could contain a pending restore. */
     service->restores = take_request(rt, L, 1, true);
     if (!service->restores && !take_request(rt, L, 1, false)) return 0;
     lua_pushvalue(L, 2);
@@ -103,10 +111,11 @@ static int prepare(lua_State *L) {
     return 0;
 }
 
+/* Fires the signal of the request at BEING_SERVED, with the results or the reason for a refusal. */
 static int answer(lua_State *L) {
     const struct service *service = vm_take_context(L);
     struct corort *rt = service->rt;
-    vm_push_kept(&rt->vm, L, rewind_of(rt)->places.requests);
+    vm_push_kept(&rt->vm, L, rewind_of(rt)->slots.requests);
     lua_rawgeti(L, 1, BEING_SERVED);
     lua_rawgeti(L, 2, REQUEST_SIGNAL);
     lua_replace(L, 1);
@@ -156,10 +165,11 @@ static void restore_checkpoint(struct service *service) {
         words_add(service->reason, "there is no snapshot %lld", (long long)service->id);
 }
 
-/* A waiter that cannot even be told why must not wait for ever. */
+/* Fails the waiting task with the error on top. A task that cannot even be told the result must not wait for
+ * ever. */
 static void fail_waiter(struct corort *rt, lua_State *L) {
     lua_State *store = rt->vm.store;
-    lua_rawgeti(store, rewind_of(rt)->places.requests, BEING_SERVED);
+    lua_rawgeti(store, rewind_of(rt)->slots.requests, BEING_SERVED);
     lua_rawgeti(store, -1, REQUEST_SIGNAL);
     struct list *waiters = wait_find_list(rt, WAIT_SIGNAL, lua_touserdata(store, -1), TYPE_SIGNAL);
     lua_pop(store, 2);
@@ -172,10 +182,11 @@ static void fail_waiter(struct corort *rt, lua_State *L) {
 static void forget_requests(struct corort *rt) {
     for (; rewind_of(rt)->requests; rewind_of(rt)->requests--) {
         lua_pushboolean(rt->vm.store, false);
-        lua_rawseti(rt->vm.store, rewind_of(rt)->places.requests, rewind_of(rt)->requests);
+        lua_rawseti(rt->vm.store, rewind_of(rt)->slots.requests, rewind_of(rt)->requests);
     }
 }
 
+/* Returns false if there was no request to serve. */
 static bool serve_one(struct corort *rt, lua_State *L) {
     struct service service = {.rt = rt};
     bool served = turn_protect(rt, L, rt->nobody, prepare, &service, 0);
@@ -191,7 +202,7 @@ static bool serve_one(struct corort *rt, lua_State *L) {
         if (service.found)
             fail_waiter(rt, L);
         else
-            failure_report(rt, L, false); /* it is tried again after the next frame */
+            failure_report(rt, L, false); /* The request is tried again after the next frame. */
     }
     if (served && !service.found) forget_requests(rt);
     return service.found;
@@ -207,15 +218,16 @@ void requests_close(struct corort *rt) {
     memory_free(&rt->vm.hub->memory, all->list, all->capacity * sizeof *all->list);
 }
 
-/* With the request on top. */
+/* Adds the request on top to the list, and makes the calling task wait for it. */
 static int ask(struct corort *rt, lua_State *L, const char *what) {
     struct object *task = task_that_can_wait(rt, L);
     if (!task) wait_refuse(rt, L, what);
-    vm_push_kept(&rt->vm, L, rewind_of(rt)->places.requests);
+    vm_push_kept(&rt->vm, L, rewind_of(rt)->slots.requests);
     signal_push(rt, L, what);
     lua_pushvalue(L, -1);
     lua_rawseti(L, -4, REQUEST_SIGNAL);
-    lua_pushboolean(L, false); /* the slot first, since making it may fail */
+    /* The element BEING_SERVED is made now, because making it may fail for lack of memory. */
+    lua_pushboolean(L, false);
     lua_rawseti(L, -3, BEING_SERVED);
     lua_pushvalue(L, -3);
     lua_rawseti(L, -3, rewind_of(rt)->requests + 1);
@@ -239,7 +251,8 @@ static lua_Integer check_id(lua_State *L) {
     return luaL_checkinteger(L, 1);
 }
 
-/* The values are copied now, so that a bad one is an error here, and a later change is not seen. */
+/* The values are copied now, so that a value that cannot be copied raises here, and later changes have no
+ * effect. */
 static int rt_restore(lua_State *L) {
     struct corort *rt = runtime_check(L);
     lua_Integer id = check_id(L);

@@ -43,7 +43,7 @@ static void open_rewind(struct corort *rt, lua_State *L) {
     list_init(&rewind->freed_snapshots);
     list_init(&rewind->tracked);
     lua_newtable(L);
-    rewind->places.requests = vm_add_slot(&rt->vm, L);
+    rewind->slots.requests = vm_add_slot(&rt->vm, L);
     if (rt->config.rewindable) snapshots_open(rt, L);
     if (rt->external) recording_open(rt, L);
     rt->parts_watch_turns = rt->config.checksum || rt->external;
@@ -93,6 +93,7 @@ const struct part REWIND_PART = {
 
 /* ---- The C API ---- */
 
+/* Works like api_enter, but fails during a frame, a script or a call of the host's native code. */
 static corort_status enter_at_rest(corort *rt) {
     TRY(api_enter(rt));
     if (!runtime_is_in_script(rt) && !driver_of(rt)->in_frame && !natives_of(rt)->call) return CORORT_OK;

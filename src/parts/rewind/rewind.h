@@ -1,15 +1,18 @@
 /* The rewind part: snapshots, recordings and checksums.
  *
  * A rewindable runtime keeps its Lua state and its scheduler in one arena. A snapshot is a copy of the arena,
- * and a restore copies it back, so every pointer stays valid and no kind of node needs code for it. Two
- * things follow:
+ * and a restore copies it back, so every pointer stays valid and no kind of node needs code for rewinding.
+ * This has two consequences:
  *
  * - State that must not go back in time is left out of the copy; see snapshots_open.
  * - A userdata that refers to something outside the arena is an "outside reference". A snapshot either saves
- * that thing too, as it does for a buffer, or is refused; see blockers.c.
+ *   that thing too, as it does for a buffer, or is refused; see blockers.c.
  *
- * Snapshots are taken and restored between frames. Each either succeeds, or changes nothing and gives a
- * reason. What a restore discards runs no cleanups. */
+ * Snapshots are taken and restored between frames. A take or a restore either succeeds, or changes nothing
+ * and gives a reason. A restore runs no cleanups for the tasks that it discards.
+ *
+ * "The present" is the state that the arena has now, as opposed to the state in a snapshot. A "blocker" is
+ * anything that prevents a take or a restore. */
 #ifndef CORORT_PARTS_REWIND_REWIND_H
 #define CORORT_PARTS_REWIND_REWIND_H
 
@@ -18,42 +21,44 @@
 #include "parts/parts.h"
 #include "parts/rewind/arena.h"
 
-/* The snapshots that scripts have taken, oldest first. */
+/* A checkpoint is a snapshot that a script has taken, together with its id. The list has the oldest first. */
 struct checkpoints {
     struct checkpoint *list;
     size_t count, capacity;
     lua_Integer last_id;
 };
 
+/* A running hash of the order of turns. An "actor" is a task, or the object that a callback belongs to. */
 struct checksum {
     uint64_t sum;
     uint32_t actors;       /* How many actors have been given a number. */
-    struct actor *by_node; /* The number of each, by the index of its node. */
+    struct actor *by_node; /* Each actor's number, by the index of its node. */
     size_t capacity;
 };
 
 struct rewind {
-    /* A restore puts these back. */
+    /* A restore takes the next fields back in time. */
     lua_Integer requests; /* How many calls of rt.snapshot and rt.restore wait for the end of the frame. */
-    unsigned unfinished_opens; /* An io.open that raised may have left an open file that is not listed. */
+    unsigned unfinished_opens; /* Calls like io.open that raised, and may have left an unlisted file open. */
     struct checksum checksum;
     void *string_cache_filler; /* This is set only while a run is recorded or replayed. */
     bool has_cached_long_string;
 
     /* A restore leaves the fields from here on as they are. */
     struct {
-        int requests;         /* The list of requests; see requests.c. */
-        int references;       /* For each outside reference, weakly: its name, or true if it is a share. */
-        int guardians;        /* The guardian of each userdata, weakly; see finalizers.h. */
-        int gc_key, name_key; /* Two strings, which can be pushed without allocating. */
-    } places;                 /* These are places of the store. */
+        int requests; /* The list of requests; see requests.c. */
+        /* A weak table from each outside reference to its name, or to true if it is a struct share. */
+        int references;
+        int guardians;        /* A weak table from each userdata to its guardian; see below. */
+        int gc_key, name_key; /* "__gc" and "__name", kept so that pushing them allocates nothing. */
+    } slots;                  /* Indices in the store. */
     struct global_state global_state;
     struct checkpoints checkpoints;
-    struct list snapshots;       /* All that have been taken and not freed. */
-    struct list freed_snapshots; /* Those that were freed at a moment when no finalizer could run. */
-    struct list tracked;         /* The records of finalizers.c. */
-    /* The last generation that each slot of a node was given, so that no id of a discarded future comes back.
-     */
+    struct list snapshots;       /* The snapshots that have been taken and not freed. */
+    struct list freed_snapshots; /* Snapshots that were freed while their finalizers could not run. */
+    struct list tracked;         /* The records of the userdata in the present; see finalizers.c. */
+    /* The last generation that each node slot was given. With these, an id is never used again, even if a
+     * restore has discarded its node. */
     uint32_t *generations;
     size_t generation_count;
 };
@@ -71,13 +76,14 @@ static inline struct arena *arena_of_heap(const struct heap *heap) {
 
 /* Prepares a new rewindable runtime. May raise. */
 void snapshots_open(struct corort *rt, lua_State *L);
-/* Runs before the Lua state is closed. The snapshots that are left can then only be freed. */
+/* Runs before the Lua state is closed. Afterwards, the remaining snapshots can only be freed. */
 void snapshots_close(struct corort *rt);
 
-/* These two return CORORT_OK, or else write the reason. A take reuses *snapshot, unless that is NULL. With
- * `charged`, a new snapshot counts against the memory limit. */
+/* Takes a snapshot into *snapshot, which is reused unless it is NULL. If `charged` is set, a new snapshot
+ * counts against the memory limit. Returns CORORT_OK, or else writes the reason. */
 corort_status snapshot_take(struct corort *rt, corort_snapshot **snapshot, bool charged,
                             char reason[WHERE_SIZE]);
+/* Restores a snapshot. Returns CORORT_OK, or else writes the reason. */
 corort_status snapshot_restore(struct corort *rt, const corort_snapshot *snapshot, char reason[WHERE_SIZE]);
 
 /* Finishes freeing the `freed_snapshots`, if finalizers can run now. */
@@ -85,18 +91,20 @@ void snapshots_settle(struct corort *rt);
 
 /* ---- blockers.c ---- */
 
+/* The reason that is given when a Lua function runs the frames. */
 extern const char FRAMES_FROM_LUA[];
 
-/* Returns true, and writes the reason, if a snapshot cannot be taken or restored now. It may collect garbage.
- */
+/* Returns true, and writes the reason, if a snapshot cannot be taken or restored now. May collect garbage. */
 bool find_blocker(struct corort *rt, bool taking, char reason[WHERE_SIZE]);
 
-/* Makes the list of outside references, and has the io library add the files that it opens. May raise. */
+/* Makes the list of outside references, and wraps the io library so that it lists each file that it opens.
+ * May raise. */
 void references_open(struct corort *rt, lua_State *L);
-/* Pops what to list for the userdata at `index`, or nil to take it off the list. May raise. */
+/* Lists the userdata at `index` as an outside reference. It pops a name, or true for a share, or nil to take
+ * the userdata off the list. May raise. */
 void references_add(struct corort *rt, lua_State *L, int index);
-/* Goes through the list on the store, as lua_next does, but passes over closed files. It allocates nothing.
- */
+/* Works like lua_next on the list of outside references, using the store's stack, but skips closed files. It
+ * allocates nothing. */
 bool references_next(const struct corort *rt);
 
 /* ---- requests.c ---- */
@@ -108,18 +116,22 @@ void requests_serve(struct corort *rt, lua_State *L);
 /* Frees the snapshots that scripts have taken. */
 void requests_close(struct corort *rt);
 
-/* ---- checksum.c ---- */
+/* ---- The checksum (recording.c) ---- */
 
 /* Adds the turn that has just ended to the checksum, and records it or compares it with the recording. */
 void checksum_add_turn(struct corort *rt);
 void checksum_close(struct corort *rt);
 
-/* Userdata that have a __gc, across snapshots. Each is finalized exactly once, and not while a snapshot holds
- * it, although a restore can bring it back or make it vanish.
+/* ---- finalizers.c ----
  *
- * The first snapshot or restore that meets such a userdata gives it a record, outside the arena, and a
- * guardian: a second userdata that dies with it, and whose finalizer Lua calls first. If a snapshot still
- * holds the userdata, the guardian has Lua's call of its __gc intercepted, and keeps it until it is released.
+ * A restore can bring back a userdata that has a __gc, or make it vanish. Even so, each such userdata is
+ * finalized exactly once, and never while a snapshot "holds" it, which means that it is alive in that
+ * snapshot.
+ *
+ * The first take or restore that meets the userdata gives it a record outside the arena, and a "guardian".
+ * The guardian is a second userdata that dies with the first, and whose finalizer Lua calls earlier. If a
+ * snapshot still holds the userdata, the guardian intercepts Lua's call of the userdata's __gc, and keeps the
+ * userdata until the last such snapshot is released.
  *
  *     alive ---- collected, and held ----> postponed ---- released ----> finalized
  *       |  \_____________________ collected, and not held __________________^
@@ -127,42 +139,50 @@ void checksum_close(struct corort *rt);
  *       v                                                                    |
  *     absent (only snapshots hold it) ---------- released -------------------'
  *
- * Nothing here raises. A game that has no such userdata allocates nothing for this. */
+ * These functions do not raise, unless their comments say so. A game that has no such userdata allocates no
+ * records or guardians. */
 
-/* What a snapshot knows of the userdata in it. It lies in the snapshot's bytes. */
+/* The list of the userdata in one snapshot. It is stored in the snapshot's bytes. */
 struct userdata_list;
 
-/* These two may raise. The second is the hook of part.h. */
+/* Defines the guardian type and makes the table of guardians. May raise. */
 void finalizers_open(struct corort *rt, lua_State *L);
+/* This is the hook `declare_type` of part.h. May raise. */
 void finalizers_declare_type(struct corort *rt, lua_State *L, int metatable);
 
-/* Gives a record to each userdata that lacks one. It comes before a take or a restore. False without memory.
- */
+/* Gives a record and a guardian to each userdata that lacks them. It must be called before a take or a
+ * restore. Returns false if there is no memory. */
 bool finalizers_adopt(struct corort *rt, lua_State *L);
-/* Only checks the records that there are, and so cannot fail. It will do for a look into a snapshot. */
+/* Brings the existing records up to date. It makes no new records, and so cannot fail. That is enough before
+ * a temporary restore; see `visit` in snapshot.c. */
 void finalizers_review(struct corort *rt, lua_State *L);
 
-/* Returns the size of the list for a snapshot of the present. Unless `list` is NULL, it is written, and holds
- * its userdata until finalizers_release. */
+/* Returns the size of the list for a snapshot of the present. Unless `list` is NULL, it also writes the list,
+ * which then holds its userdata until it is released. */
 size_t finalizers_save(struct corort *rt, struct userdata_list *list);
-/* Whether the list has an absent userdata that no other holds, and that is not yet finalized. Such a snapshot
- * must be restored for a moment, so that the finalizer can run, before it is released. */
+/* Returns true if the list has an absent userdata that is not yet finalized, and that no other snapshot
+ * holds. Before such a snapshot is released, it must be restored temporarily so that the finalizer can
+ * run. */
 bool finalizers_need_visit(const struct userdata_list *list);
-/* The two halves of a release: the userdata may be finalized from the first on, and the second frees the
- * list's records. These two also work after the runtime is gone. */
+/* Stops holding the list's userdata, so that they may be finalized. It also works after the runtime is
+ * gone. */
 void finalizers_let_go(struct userdata_list *list);
+/* Calls finalizers_let_go, empties the list, and frees the records that nothing else uses. It also works
+ * after the runtime is gone. */
 void finalizers_release(struct hub *hub, struct userdata_list *list);
 
-/* Whether a restore must be refused. If so, writes why. */
+/* Returns true, and writes the reason, if a userdata in the list prevents a restore of its snapshot. */
 bool finalizers_refuse(const struct userdata_list *list, char reason[WHERE_SIZE]);
-/* These come just before and just after the arena is overwritten with the snapshot that has the list. The
- * first finalizes what would be gone for good. */
+/* Runs just before the arena is overwritten with the snapshot that has `list`. It finalizes the userdata that
+ * would otherwise be lost for good. */
 void finalizers_leave(struct corort *rt, lua_State *L, const struct userdata_list *list);
+/* Runs just after the arena has been overwritten with the snapshot that has `list`. */
 void finalizers_enter(struct corort *rt, const struct userdata_list *list);
 
 /* Finalizes the postponed userdata that no snapshot holds any more. */
 void finalizers_run_released(struct corort *rt, lua_State *L);
-/* For the end of a runtime, once no snapshot holds anything: leaves the rest to lua_close. */
+/* Runs at the end of a runtime, when no snapshot holds anything. It finalizes the postponed userdata, and
+ * leaves the others to lua_close. */
 void finalizers_close(struct corort *rt, lua_State *L);
 
 #endif

@@ -7,18 +7,21 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Its bytes are the host's, the buffers', the list of userdata and the arena's, in that order. */
+/* A snapshot's bytes are laid out like this:
+ *
+ *     | host's state | saved_buffer array | bytes of unfrozen buffers | userdata list | arena image |
+ *     0                                                                 userdata_at     image_at      size */
 struct corort_snapshot {
-    struct list link;  /* in one of the part's two lists */
-    struct corort *rt; /* NULL once that is gone */
+    struct list link;  /* In rewind.snapshots or rewind.freed_snapshots. */
+    struct corort *rt; /* NULL once the runtime is gone. */
     struct hub *hub;
-    bool charged;
-    uint32_t reloads;
+    bool charged;     /* The bytes count against the memory limit. */
+    uint32_t reloads; /* The modules' count of reloads when the snapshot was taken. */
     char *bytes;
     size_t capacity, host_size, buffer_count, userdata_at, image_at, size;
 };
 
-/* A reference that the snapshot holds. The bytes of one that was not frozen follow all of these. */
+/* A buffer to which the snapshot holds a counted reference. Its bytes are saved too, unless it was frozen. */
 struct saved_buffer {
     struct corort_buffer *buffer;
     bool frozen;
@@ -38,7 +41,8 @@ static NOINLINE bool grow_generations(struct corort *rt) {
     return true;
 }
 
-/* A restore takes the generations of the slots back. This skips those that a discarded future has used. */
+/* A restore takes the generations of the node slots back in time. This skips the generations that were used
+ * before the restore, so that no id is given out twice. */
 static bool check_generation(struct scheduler *scheduler, struct node *slot) {
     struct corort *rt = CONTAINER_OF(scheduler, struct corort, scheduler);
     if (slot->index >= rewind_of(rt)->generation_count && !grow_generations(rt)) return false;
@@ -56,15 +60,15 @@ void snapshots_open(struct corort *rt, lua_State *L) {
     rewind->global_state = global_state_find();
     references_open(rt, L);
     rt->scheduler.check_generation = check_generation;
-    arena_leave_out(arena, &rewind->places, sizeof *rewind - offsetof(struct rewind, places));
-    /* What other threads, signal handlers and the host's own calls are using. */
+    arena_leave_out(arena, &rewind->slots, sizeof *rewind - offsetof(struct rewind, slots));
+    /* Other threads, signal handlers and the host's own calls are using these fields. */
     LEAVE_OUT(arena, rt->vm.guard);
     LEAVE_OUT(arena, rt->watchdog);
     LEAVE_OUT(arena, rt->quit.interrupted);
     LEAVE_OUT(arena, rt->trace);
     LEAVE_OUT(arena, rt->observed);
     arena_leave_out(arena, &driver->state, sizeof *driver - offsetof(struct driver, state));
-    /* What was charged to the limit, given to workers or given to the host stays so. */
+    /* A restore cannot take back what was charged to the memory limit, or given to workers or to the host. */
     LEAVE_OUT(arena, rt->vm.heap->allowance);
     arena_leave_out(arena, &rt->vm.copier->modules.code_version, sizeof(void *));
     LEAVE_OUT(arena, rt->vm.copier->modules.reloads);
@@ -80,7 +84,8 @@ static struct saved_buffer *saved_buffers(const corort_snapshot *snapshot) {
     return (void *)(snapshot->bytes + round_up(snapshot->host_size));
 }
 
-/* With a share on the store: its next, or NULL after the last. Begin with nil there. */
+/* Returns the next share among the outside references, or NULL after the last. The key of the iteration is on
+ * top of the store, so the caller begins by pushing nil there. */
 static struct share *next_share(const struct vm *vm) {
     while (references_next(vm->runtime)) {
         struct share *share = lua_isboolean(vm->store, -1) ? lua_touserdata(vm->store, -2) : NULL;
@@ -98,7 +103,7 @@ static struct userdata_list *userdata_of(const corort_snapshot *snapshot) {
     return (void *)(snapshot->bytes + snapshot->userdata_at);
 }
 
-/* Lets go of all that it refers to, but keeps its bytes for the next use. */
+/* Releases the snapshot's userdata and buffers, but keeps its bytes for reuse. */
 static void empty(corort_snapshot *snapshot) {
     if (snapshot->size) finalizers_release(snapshot->hub, userdata_of(snapshot));
     while (snapshot->buffer_count)
@@ -143,7 +148,8 @@ static void restore_image(struct corort *rt, const corort_snapshot *snapshot) {
     finalizers_enter(rt, userdata_of(snapshot));
 }
 
-/* Sets where the parts of a snapshot of the present will lie, if `before` bytes precede them. */
+/* Sets the offsets and the size for a snapshot of the present, in which `before` bytes precede the userdata
+ * list. */
 static void lay_out(struct corort *rt, corort_snapshot *layout, size_t before) {
     layout->userdata_at = round_up(before);
     layout->image_at = round_up(layout->userdata_at + finalizers_save(rt, NULL));
@@ -155,11 +161,14 @@ static void save_image(struct corort *rt, corort_snapshot *snapshot) {
     arena_save(arena_of_heap(rt->vm.heap), pool_used_bytes, snapshot->bytes + snapshot->image_at);
 }
 
-/* Has the snapshot let go of its userdata. Some may exist nowhere else, and a finalizer needs its userdata at
- * its own address, in its own Lua state. So the snapshot is restored for a moment, and then the present is,
- * which finalizes them. Neither the host nor any script can tell. False, with no change, without memory.
+/* Makes a snapshot let go of its userdata, and finalizes those that exist nowhere else.
+ *
+ * A finalizer needs its userdata at its own address, in its own Lua state. So the present is saved, the
+ * snapshot is restored temporarily, the finalizers run, and the present is restored. Neither the host nor any
+ * script can notice this visit. Returns false, and changes nothing, if there is no memory.
+ *
  * If the host's allocator refuses, the copy of the present goes on pages from the system, as the arena does,
- * since at the close there is no later chance. */
+ * because a runtime that is closing has no later chance. */
 static bool visit(struct corort *rt, corort_snapshot *snapshot) {
     lua_State *L = driver_of(rt)->thread;
     corort_snapshot present = {.hub = rt->vm.hub};
@@ -191,7 +200,8 @@ static bool needs_visit(const corort_snapshot *snapshot) {
     return snapshot->size && finalizers_need_visit(userdata_of(snapshot));
 }
 
-/* One that is used again gets some room to spare. If this fails, the snapshot is as it was. */
+/* Empties a snapshot and gives it at least `size` bytes. A reused snapshot that must grow gets some spare
+ * capacity. Returns false, and leaves the snapshot as it was, if there is no memory. */
 static bool empty_and_make_room(struct corort *rt, corort_snapshot *snapshot, size_t size) {
     bool grows = size > snapshot->capacity;
     size_t capacity = snapshot->bytes ? size + size / 8 : size;
@@ -240,7 +250,7 @@ static bool fill(struct corort *rt, corort_snapshot *snapshot) {
     return true;
 }
 
-static corort_status want_of_memory(char reason[WHERE_SIZE], const char *purpose) {
+static corort_status out_of_memory(char reason[WHERE_SIZE], const char *purpose) {
     (void)snprintf(reason, WHERE_SIZE, "%s for a %s", MEMORY_ERROR, purpose);
     return CORORT_ERROR_MEMORY;
 }
@@ -253,17 +263,17 @@ corort_status snapshot_take(struct corort *rt, corort_snapshot **snapshot, bool 
         return CORORT_ERROR_ARGUMENT;
     }
     if (find_blocker(rt, true, reason)) return CORORT_ERROR_STATE;
-    if (!finalizers_adopt(rt, driver_of(rt)->thread)) return want_of_memory(reason, "snapshot");
+    if (!finalizers_adopt(rt, driver_of(rt)->thread)) return out_of_memory(reason, "snapshot");
     corort_snapshot *into = *snapshot;
     if (!into) {
-        if (!(into = memory_zeroed(&hub->memory, sizeof *into))) return want_of_memory(reason, "snapshot");
+        if (!(into = memory_zeroed(&hub->memory, sizeof *into))) return out_of_memory(reason, "snapshot");
         *into = (corort_snapshot){.rt = rt, .hub = hub, .charged = charged};
         list_append(&rewind_of(rt)->snapshots, &into->link);
         hub_retain(hub);
     }
     if (!fill(rt, into)) {
         if (!*snapshot) destroy_snapshot(into);
-        return want_of_memory(reason, "snapshot");
+        return out_of_memory(reason, "snapshot");
     }
     *snapshot = into;
     finalizers_run_released(rt, driver_of(rt)->thread);
@@ -287,7 +297,7 @@ corort_status snapshot_restore(struct corort *rt, const corort_snapshot *snapsho
         return CORORT_ERROR_ARGUMENT;
     }
     if (find_blocker(rt, false, reason)) return CORORT_ERROR_STATE;
-    if (!finalizers_adopt(rt, L)) return want_of_memory(reason, "restore");
+    if (!finalizers_adopt(rt, L)) return out_of_memory(reason, "restore");
     if (finalizers_refuse(userdata_of(snapshot), reason)) return CORORT_ERROR_STATE;
 
     uint32_t reloads = rt->vm.copier->modules.reloads;
@@ -317,8 +327,8 @@ void snapshots_settle(struct corort *rt) {
     if (vm_is_in_finalizer(&rt->vm, L) || !lua_checkstack(L, LUA_MINSTACK)) return;
     while (!list_empty(freed)) {
         corort_snapshot *snapshot = snapshot_of(freed->next);
-        /* While a script runs, a signal handler may look at its coroutine, so the arena must stay as it is.
-         */
+        /* A visit must not happen while a script runs, because a signal handler may look at the script's
+         * coroutine. */
         if (needs_visit(snapshot) && (runtime_is_in_script(rt) || !visit(rt, snapshot))) return;
         destroy_snapshot(snapshot);
     }

@@ -125,7 +125,8 @@ corort_value tape_get_value(struct tape_reader *tape) {
     }
 }
 
-/* n: a number; d: a double; v: a value; *: a count and so many values. */
+/* Returns a letter for each field of a record: n for a number, d for a double, v for a value, and * for a
+ * count followed by that many values. Returns NULL if the tag is unknown. */
 static const char *fields_of(enum tape_tag tag) {
     switch (tag) {
     case TAPE_FRAME: return "d";
@@ -157,12 +158,13 @@ static uint32_t word_at(const unsigned char *bytes) {
     return (uint32_t)bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
 }
 
-/* A system that lost its power may leave zeros in place of what it had not written. */
+/* After a power cut, a file may have zeros in place of the bytes that were not written yet. */
 static bool is_blank(const unsigned char *bytes, size_t size) {
     return !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 
-/* Returns where the damage is, or 0. */
+/* Moves the contents of the blocks to the start of `file`, and adds their size to *joined. Returns the offset
+ * of the first damaged block, or 0 if there is none. */
 static size_t join_blocks(unsigned char *file, size_t size, size_t *joined) {
     uint64_t hash = 0;
     for (size_t at = HEADER_SIZE, length; size - at >= BLOCK_HEAD; at += BLOCK_HEAD + length + WORD) {
@@ -178,10 +180,11 @@ static size_t join_blocks(unsigned char *file, size_t size, size_t *joined) {
     return 0;
 }
 
-/* Leaves out a last record that was cut off, so that none can be read in part. */
+/* Returns false if the seed is missing or a record is unknown. If the last record was cut off, the tape is
+ * shortened, so that no record can be read in part. */
 static bool check_records(struct tape_reader *tape) {
     struct tape_reader ahead = *tape;
-    tape_get(&ahead); /* the seed */
+    tape_get(&ahead); /* Skips the seed. */
     if (ahead.exhausted) return false;
     do tape->end = ahead.at;
     while (tape_skip(&ahead));

@@ -1,5 +1,7 @@
-/* The bytes of a recording, as docs/recording-format.md lays them out. Writing allocates nothing. Reading
- * trusts nothing: past the end every read gives zeros and sets `exhausted`. */
+/* A tape is the bytes of a recording, as docs/recording-format.md lays them out.
+ *
+ * Writing allocates nothing. Reading does not trust the file: a read past the end gives zeros and sets
+ * `exhausted`. */
 #ifndef CORORT_PARTS_REWIND_TAPE_H
 #define CORORT_PARTS_REWIND_TAPE_H
 
@@ -26,15 +28,15 @@ enum tape_tag {
 
 struct tape_writer {
     FILE *file;
-    uint64_t hash;
-    int error; /* the first errno */
-    size_t size;
+    uint64_t hash; /* The hash of all the blocks written so far. */
+    int error;     /* The errno of the first failure, or 0. */
+    size_t size;   /* Bytes in use in `block`. */
     unsigned char block[TAPE_BLOCK_SIZE];
 };
 
-/* False, with `error` set, if it cannot. */
+/* Creates the file and writes its header. Returns false, and sets `error`, if the file cannot be opened. */
 bool tape_create(struct tape_writer *tape, const char *path);
-/* Once this returns, a crash of the process loses nothing that was put. */
+/* Writes the current block. After that, a crash of the process loses nothing that was put on the tape. */
 void tape_flush(struct tape_writer *tape);
 void tape_close(struct tape_writer *tape);
 
@@ -47,15 +49,16 @@ struct tape_reader {
     bool exhausted;
 };
 
-/* Checks a whole file, and leaves what its blocks hold at its start, for `tape` to read. A last block that
- * was cut off is dropped. False, with the problem, if it is no recording, is damaged or is too new. */
+/* Checks a whole file, joins the contents of its blocks at the start of `file`, and sets `tape` to read them.
+ * A last block that was cut off is dropped. Returns false, and writes the problem, if the file is not a
+ * recording, is damaged or has a newer format. */
 bool tape_unpack(struct tape_reader *tape, unsigned char *file, size_t size, char problem[TAPE_PROBLEM_SIZE]);
 
 uint64_t tape_get(struct tape_reader *tape);
 double tape_get_double(struct tape_reader *tape);
-/* A string points into the file. */
+/* If the value is a string, it points into the file's bytes. */
 corort_value tape_get_value(struct tape_reader *tape);
-/* Passes over the record that comes next. False if it is unknown or cut off. */
+/* Skips the next record. Returns false if the record is unknown or cut off. */
 bool tape_skip(struct tape_reader *tape);
 
 static inline enum tape_tag tape_peek(const struct tape_reader *tape) {

@@ -1,3 +1,4 @@
+/* The address_space functions of arena.h, for Windows, WebAssembly and POSIX. */
 #define _DEFAULT_SOURCE  /* NOLINT: MAP_ANONYMOUS and madvise */
 #define _DARWIN_C_SOURCE /* NOLINT */
 #include "parts/rewind/arena.h"
@@ -9,7 +10,8 @@
 #define WIN32_LEAN_AND_MEAN 1
 #include <windows.h>
 
-/* A piece of a reservation cannot be given back, so the slack stays reserved. It costs only addresses. */
+/* Windows cannot release a piece of a reservation, so the padding for alignment stays reserved. It costs only
+ * addresses. */
 void *address_space_reserve(size_t size, size_t alignment) {
     char *start = VirtualAlloc(NULL, size + alignment, MEM_RESERVE, PAGE_NOACCESS);
     return start ? start + (alignment - (uintptr_t)start % alignment) % alignment : NULL;
