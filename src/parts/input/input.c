@@ -8,8 +8,8 @@
 
 struct input {
     input_filter filter;
-    int event; /* The place of the one table in which the host's events are fed. */
-    int real;  /* The place of the function that gets and sets what is held down. */
+    int event; /* The store index of the table that is reused for each of the host's events. */
+    int real;  /* The store index of the function that gets and sets the real input. */
 };
 
 static struct input *input_of(const struct corort *rt) {
@@ -53,7 +53,7 @@ static int tool_keep_real(lua_State *L) {
     return 0;
 }
 
-/* tools.d.lua describes these. */
+/* tools.d.lua describes these tools. */
 static const luaL_Reg TOOLS[] = {{"is_inside", tool_is_inside},
                                  {"keep_real", tool_keep_real},
                                  {"begin_event", signal_begin_epoch},
@@ -101,7 +101,7 @@ void input_set_real(struct corort *rt, lua_State *L) {
 
 /* ---- The C API ---- */
 
-/* What the module calls an event and its fields. */
+/* The names that the Lua module uses for each type of event and for its fields. */
 static const struct event_form {
     const char *type, *which, *x, *y;
 } EVENT_FORMS[] = {
@@ -117,7 +117,8 @@ static const struct event_form {
     [CORORT_INPUT_AXIS] = {"axis", "axis", NULL, NULL},
 };
 
-/* As `require` would find it, which a script may have taken away. */
+/* Pushes a function of corort.input, and loads the module if necessary. It does not call `require`, which a
+ * script may have removed. */
 static void push_input_function(lua_State *L, const char *name) {
     static const char module[] = "corort.input";
     int top = lua_gettop(L);
@@ -135,7 +136,8 @@ static void push_input_function(lua_State *L, const char *name) {
     lua_settop(L, top + 1);
 }
 
-/* Whole numbers are given as integers, as a host that pushed its pixels would give them. */
+/* Sets a field of the table on top. A whole number becomes an integer, as it would if the host pushed its
+ * pixel coordinates itself. */
 static void set_amount(lua_State *L, const char *field, double amount) {
     lua_Integer whole;
     if (vm_to_integer(amount, &whole) && (double)whole == amount)
@@ -145,7 +147,8 @@ static void set_amount(lua_State *L, const char *field, double amount) {
     lua_setfield(L, -2, field);
 }
 
-/* The module copies an event before it calls anything, so one table serves for all. */
+/* Pushes an empty table for an event. The module copies an event before it calls anything, so one table can
+ * be reused for all events. */
 static void push_blank_event(corort *rt, lua_State *L) {
     vm_push_kept(&rt->vm, L, input_of(rt)->event);
     if (lua_isnil(L, -1)) {
@@ -203,7 +206,7 @@ void input_set_filter(struct corort *rt, input_filter filter) {
     input_of(rt)->filter = filter;
 }
 
-/* An event that is fed from inside a script is that script's doing, so the filter does not see it. */
+/* An event that is fed from inside a script is caused by that script, so the filter does not see it. */
 static corort_status feed_from_host(corort *rt, corort_input_event *event) {
     input_filter filter = runtime_is_in_script(rt) ? NULL : input_of(rt)->filter;
     return !filter || filter(rt, event) ? input_feed(rt, event) : CORORT_OK;

@@ -1,5 +1,8 @@
-/* The input part: the module corort.input, which is written in Lua, and the C API that feeds it. This header
- * has what the rewind part needs, to record events and to keep a restore from changing what is held down. */
+/* The input part: the module corort.input, which is written in Lua, and the C API that feeds it.
+ *
+ * This header has what the rewind part needs in order to record events, and to keep the "real input" across a
+ * restore. The real input is what the player is holding down now, the values of the axes and the position of
+ * the pointer. */
 #ifndef CORORT_PARTS_INPUT_INPUT_H
 #define CORORT_PARTS_INPUT_INPUT_H
 
@@ -13,9 +16,10 @@ void input_set_filter(struct corort *rt, input_filter filter);
 /* Feeds an event without asking the filter. */
 corort_status input_feed(struct corort *rt, corort_input_event *event);
 
-/* Pushes what the player really holds down, as plain data, or nil if no script has loaded the module. The
- * second function pops such a value and puts it back. Both may raise. */
+/* Pushes the real input as a plain value, or nil if no script has loaded the module. May raise. */
 void input_push_real(struct corort *rt, lua_State *L);
+/* Pops a value from input_push_real, and makes it the module's state. It does nothing more for nil. May
+ * raise. */
 void input_set_real(struct corort *rt, lua_State *L);
 
 #endif

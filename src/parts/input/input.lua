@@ -13,12 +13,12 @@ local describe, is_name, is_finite = events.describe, events.is_name, events.is_
 
 local input = {}
 
--- Unscaled and outside rt.root: input goes on while the game is slowed, paused or cleared.
+-- The service is unscaled and outside rt.root, so input goes on while the game is slowed, paused or cleared.
 local service = rt.service("corort.input", { unscaled = true })
 
-local TOLERANCE = 1e-6 -- the runtime's own, for a deadline
+local TOLERANCE = 1e-6 -- The runtime has the same tolerance for deadlines.
 
----What is down or off centre, by name, each with a number that tells which came first.
+---Everything that is down or off centre, by name. The numbers give the order in which they went down.
 ---@type table<"key"|"button"|"finger"|"axis", table<corort.input.Name, integer>>
 local held = { key = {}, button = {}, finger = {}, axis = {} }
 local holds_so_far = 0
@@ -26,10 +26,10 @@ local holds_so_far = 0
 local axis_values = {}
 ---@type number, number
 local pointer_x, pointer_y = 0, 0
----The latest double tap. One that comes before its frame's update pass gets its `frame` there.
+---The latest double tap. If it comes before its frame's update pass, `frame` is set in that pass.
 ---@type { x: number, y: number, frame: integer?, scope: corort.Scope? }?
 local latest_double_tap
----Oldest first. Some may have ended.
+---The captures, oldest first. Some of them may have ended.
 ---@type { handle: corort.Handle, scope: corort.Scope }[]
 local captures = {}
 
@@ -61,7 +61,7 @@ for _, name in ipairs { "tap", "double_tap", "move", "wheel", "text", "event" } 
   input[name] = function() return signal end
 end
 
----The scope that alone hears input, if there is one.
+---Returns the scope that has captured all input, if there is one.
 ---@return corort.Scope?
 local function find_captor()
   while captures[1] and not captures[#captures].handle:is_active() do captures[#captures] = nil end
@@ -74,7 +74,7 @@ local function caller_hears(captor)
   return not captor or input_tools.is_inside(captor)
 end
 
----Who hears one event: those in the scope, if there is one, who were listening when it was fed.
+---The listeners that get one event: those that were listening when it was fed, and are inside `scope` if that is set.
 ---@class corort.input.Audience
 ---@field scope corort.Scope?
 ---@field event integer
@@ -95,7 +95,7 @@ local function announce(audience, family, name, ...)
   fire(audience, family.any, ...)
 end
 
----The number of the frame that is running. Unknown between frames, and in a fixed pass, which counts steps.
+---Returns the number of the current frame. Returns nil between frames, and in a fixed pass, which counts steps.
 ---@return integer?
 local function current_frame()
   local segment = rt.segment()
@@ -106,7 +106,7 @@ end
 ---@param touch corort.input.Touch?
 local function announce_double_tap(audience, touch)
   if not touch then return end
-  -- The flag is never cleared, which would race with the tasks of the last pass. It just goes out of date.
+  -- The double tap is never cleared, because that would race with the tasks of the last pass. It only goes out of date.
   local double_tap = { x = touch.x, y = touch.y, frame = current_frame(), scope = audience.scope }
   latest_double_tap = double_tap
   if not double_tap.frame then
@@ -122,12 +122,12 @@ local function hold(names, name)
   names[name] = names[name] or holds_so_far
 end
 
----What each type of event does. Each gets an event that has been checked and has its defaults.
+---The handler of each type of event. A handler gets an event that has been checked and has its defaults.
 ---@type table<corort.input.EventType, fun(event: table, audience: corort.input.Audience)>
 local handlers = {}
 
 function handlers.key_down(event, audience)
-  if held.key[event.key] then return end -- the keyboard's auto-repeat
+  if held.key[event.key] then return end -- This ignores the keyboard's auto-repeat.
   hold(held.key, event.key)
   announce(audience, families.press, event.key, event.key)
 end
@@ -180,7 +180,7 @@ end
 
 ---@param steps corort.input.Steps
 local function deliver(steps)
-  -- Settled once, so that the key which opens or closes a menu does not reach the other side as well.
+  -- The audience is chosen once, so that a key which opens or closes a menu does not reach both the menu and the game.
   local audience = { scope = find_captor(), event = input_tools.begin_event() }
   if steps.placed then pointer_x, pointer_y = steps[1].x, steps[1].y end
   for _, step in ipairs(steps) do
@@ -222,7 +222,8 @@ function input.play(list)
     end
   end
 
-  -- A tween, not timers: tweens come first in a pass, so a task that polls sees each event in its own frame.
+  -- This uses a tween because tweens move first in a pass, so a task that polls sees each event in the event's own
+  -- frame.
   local length = #queue > 0 and queue[#queue].at or 0
   playback = service:tween({ time = 0 }, length, { time = length },
     { name = "scripted input", segment = "update", on_update = deliver_due })
@@ -239,7 +240,7 @@ function input.reset()
   end
   table.sort(found, function(a, b) return a.order < b.order end)
   for _, one in ipairs(found) do
-    if held[one.field][one.name] == one.order then -- unless a listener has let it go meanwhile
+    if held[one.field][one.name] == one.order then -- A listener may have released it meanwhile.
       input.feed { type = RELEASES[one.field], [one.field] = one.name, value = 0, x = pointer_x, y = pointer_y }
     end
   end
@@ -254,7 +255,7 @@ function input.capture(scope)
   for i = #captures, 1, -1 do
     if not captures[i].handle:is_active() then table.remove(captures, i) end
   end
-  -- A hold that changes nothing: it is the caller's, and it ends with the scope.
+  -- A hold with a scale of 1 changes nothing, but it belongs to the caller and ends with the scope.
   local handle = scope:hold(1)
   captures[#captures + 1] = { handle = handle, scope = scope }
   return handle
@@ -296,7 +297,7 @@ local function refuse_setting(name, expected, value)
   tools.raise(("input.configure: %s must be %s, got %s"):format(name, expected, describe(value)))
 end
 
----Nothing changes unless every setting is good.
+---Nothing changes unless every setting is valid.
 ---@param options corort.input.Options
 function input.configure(options)
   if type(options) ~= "table" then tools.raise("input.configure: expected a table, got " .. describe(options)) end
@@ -321,7 +322,7 @@ function input.configure(options)
   double_taps.window, double_taps.distance, double_taps.on = window, distance, on
 end
 
--- A rewind does not move the player's fingers.
+-- A restore does not move the player's fingers, so this state is kept across it.
 input_tools.keep_real(function(real)
   if not real then return { held, holds_so_far, axis_values, pointer_x, pointer_y } end
   held, holds_so_far, axis_values, pointer_x, pointer_y = table.unpack(real)

@@ -5,7 +5,7 @@
 ---@class corort.InputTools
 local tools = {}
 
----Whether the running task or callback is under the scope.
+---Returns true if the running task or callback is under the scope.
 ---@param scope corort.Scope
 ---@return boolean
 function tools.is_inside(scope) end
@@ -14,13 +14,14 @@ function tools.is_inside(scope) end
 ---@return integer event
 function tools.begin_event() end
 
----As scope:fire, or with no scope signal:fire, but only for those who were listening when the event got its number.
+---Works like scope:fire, or like signal:fire if `scope` is nil. It reaches only the listeners that were there when the
+---event got its number.
 ---@param event integer
 ---@param scope corort.Scope?
 ---@param signal corort.Signal
 ---@param ... any
 function tools.fire(event, scope, signal, ...) end
 
----Has rt.restore call `exchange()` before it puts the game back, and `exchange(result)` afterwards.
+---Makes rt.restore call `exchange()` before it restores the game, and `exchange(result)` afterwards.
 ---@param exchange fun(real: table?): table?
 function tools.keep_real(exchange) end

@@ -1,3 +1,5 @@
+/* Finds the places of durable tasks for a save, and the wake-ups that they have not yet seen; see
+ * places.h. */
 #include "parts/saves/places.h"
 
 #include "lua/kinds/combinator.h"
@@ -10,21 +12,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A node of a wait, while a save is made. */
-struct spot {
+/* The place of one node, while a save is being made. */
+struct node_place {
+    /* `waiter`, `combinator` and `parent` are copied from the wait_node. */
     struct object *waiter, *combinator;
-    uint32_t parent;  /* these three are as in a wait_node */
-    lua_Integer task; /* its place in the list */
-    uint64_t order;   /* among those of its stage */
-    uint32_t index;   /* in its wait, from 1 */
-    uint32_t rank;
-    struct list *list; /* of the event that it waits for, if any */
+    uint32_t parent;
+    lua_Integer task;  /* The task's position in the list of handles. */
+    uint64_t order;    /* Sorts the nodes that have the same stage and segment. */
+    uint32_t index;    /* The node's position in its wait, from 1. */
+    uint32_t rank;     /* The node's position among all the nodes of the save, from 1. */
+    struct list *list; /* The waiters of the node's event, or NULL. */
     uint8_t stage, segment;
-    bool given, chained;
-    struct spot *next; /* in its list, once it is chained */
+    bool given;              /* The node has a wake-up. */
+    bool linked;             /* `next` has been set. */
+    struct node_place *next; /* The next place whose node is in `list`. */
 };
 
-/* Its position in a list, or 0. The table at `positions` remembers each list that has been walked. */
+/* Returns the position of a node in a list, from 1, or 0 if it is not there. The table at the stack index
+ * `positions` caches the positions of each list that has been walked. */
 static uint64_t position_in(lua_State *L, int positions, struct list *list, struct node *node) {
     if (list_empty(list)) return 0;
     if (lua_rawgetp(L, positions, list) == LUA_TNIL) {
@@ -41,57 +46,58 @@ static uint64_t position_in(lua_State *L, int positions, struct list *list, stru
     return (uint64_t)position;
 }
 
-/* `spot->order` comes as that in which the task's wait was set. */
-static void locate(lua_State *L, int positions, struct spot *spot) {
-    struct node *node = &spot->waiter->node;
+/* Sets the stage, the segment and the order of a place. A node that is waiting for its event keeps the order
+ * that it came with, which says when its task began the wait. */
+static void locate(lua_State *L, int positions, struct node_place *place) {
+    struct node *node = &place->waiter->node;
     struct timeline *timeline = node->clock->timeline;
     uint64_t position;
     if (node->place == PLACE_ASLEEP) {
-        spot->stage = STAGE_ASLEEP;
-        spot->order = node->ticket;
+        place->stage = STAGE_ASLEEP;
+        place->order = node->ticket;
     } else if (node->place == PLACE_QUEUE) {
         bool ready = run_queue_has(&timeline->queues[node->queued_for].ready, node);
-        spot->stage =
+        place->stage =
             ready && pass_is_still_open(timeline, node->queued_for) ? STAGE_THIS_FRAME : STAGE_NEXT_FRAME;
-        spot->segment = node->queued_for;
-        spot->order = node->ticket;
+        place->segment = node->queued_for;
+        place->order = node->ticket;
     } else if (node->place == PLACE_PAUSED) {
         struct clock *clock = node->clock;
         while (!clock->stopped && clock->base) clock = clock->base;
-        spot->stage = STAGE_PAUSED;
-        spot->segment = node->queued_for;
-        spot->order = position_in(L, positions, &clock->due_in_pause, node);
+        place->stage = STAGE_PAUSED;
+        place->segment = node->queued_for;
+        place->order = position_in(L, positions, &clock->due_in_pause, node);
     } else if (node->place == PLACE_LIST &&
                (position = position_in(L, positions, &timeline->decided, node))) {
-        spot->stage = STAGE_DECIDED;
-        spot->order = position;
+        place->stage = STAGE_DECIDED;
+        place->order = position;
     }
 }
 
-static int compare_spots(const void *first, const void *second) {
-    const struct spot *a = *(struct spot *const *)first, *b = *(struct spot *const *)second;
+static int compare_places(const void *first, const void *second) {
+    const struct node_place *a = *(struct node_place *const *)first, *b = *(struct node_place *const *)second;
     if (a->stage != b->stage) return a->stage - b->stage;
     if (a->segment != b->segment) return a->segment - b->segment;
     return a->order != b->order ? (a->order < b->order ? -1 : 1) : a < b ? -1 : a > b;
 }
 
-/* Chains the spots that are in a list, and returns the first. The table on top has the spots by their links.
- */
-static struct spot *chain_spots(lua_State *L, struct list *list) {
-    struct spot *first = NULL;
+/* Links the places whose nodes are in `list`, in the order of the list, and returns the first. The table on
+ * top maps the link of each node to its place. */
+static struct node_place *link_places(lua_State *L, struct list *list) {
+    struct node_place *first = NULL;
     for (struct list *link = list->prev; link != list; link = link->prev, lua_pop(L, 1)) {
-        struct spot *spot = lua_rawgetp(L, -1, link) == LUA_TNIL ? NULL : lua_touserdata(L, -1);
-        if (!spot) continue;
-        spot->chained = true;
-        spot->next = first;
-        first = spot;
+        struct node_place *place = lua_rawgetp(L, -1, link) == LUA_TNIL ? NULL : lua_touserdata(L, -1);
+        if (!place) continue;
+        place->linked = true;
+        place->next = first;
+        first = place;
     }
     return first;
 }
 
-/* Those that wait for one event may not be in the order in which their tasks set their waits. So they trade
- * places in `ranked`, to be in the order of the event's list. */
-static void follow_lists(lua_State *L, struct spot **ranked, size_t count) {
+/* The waiters of one event may not be in the order in which their tasks began their waits. So they trade
+ * positions in `ranked` until they are in the order of the event's list. */
+static void follow_lists(lua_State *L, struct node_place **ranked, size_t count) {
     lua_newtable(L);
     for (size_t i = 0; i < count; i++) {
         if (ranked[i]->stage != STAGE_WAITING || !ranked[i]->list) continue;
@@ -101,18 +107,20 @@ static void follow_lists(lua_State *L, struct spot **ranked, size_t count) {
     for (size_t i = 0; i < count; i++) {
         struct list *list = ranked[i]->stage == STAGE_WAITING ? ranked[i]->list : NULL;
         if (!list) continue;
-        bool is_known = lua_rawgetp(L, -1, list) != LUA_TNIL; /* then it has the spot that is next */
-        struct spot *next = lua_touserdata(L, -1);
+        /* Once a list has been seen, the table maps it to its next place. */
+        bool is_known = lua_rawgetp(L, -1, list) != LUA_TNIL;
+        struct node_place *next = lua_touserdata(L, -1);
         lua_pop(L, 1);
-        if (!is_known) next = chain_spots(L, list);
-        if (ranked[i]->chained && next) next = (ranked[i] = next)->next;
+        if (!is_known) next = link_places(L, list);
+        if (ranked[i]->linked && next) next = (ranked[i] = next)->next;
         lua_pushlightuserdata(L, next);
         lua_rawsetp(L, -2, list);
     }
     lua_pop(L, 1);
 }
 
-/* A channel is not saved, so a receiver that has been woken takes its value now. It keeps its place. */
+/* A channel is not saved, so a receiver that has been woken takes its value now. The receiver keeps its
+ * place. */
 static void receive_now(struct corort *rt, lua_State *L, struct object *waiter) {
     runtime_reserve(rt, L, 1);
     int top = lua_gettop(L), results = wait_continue(rt, L, waiter);
@@ -120,16 +128,16 @@ static void receive_now(struct corort *rt, lua_State *L, struct object *waiter) 
     lua_settop(L, top);
 }
 
-/* For a waiter that is due: pushes what it will be given, as pcall would return that, but with nil in place
- * of false for a cancellation. Returns the count. */
-static int push_wake_up(struct corort *rt, lua_State *L, const struct spot *spot, bool receiving) {
-    struct object *waiter = spot->waiter;
+/* Pushes the wake-up of a waiter that is due, in the form that pcall would return, but with nil in place of
+ * false for a cancellation. Returns the number of values, which is 0 if there is no wake-up. */
+static int push_wake_up(struct corort *rt, lua_State *L, const struct node_place *place, bool receiving) {
+    struct object *waiter = place->waiter;
     int top = lua_gettop(L);
     if (waiter->wait >= WAIT_VALUES) {
         lua_pushboolean(L, true);
         anchor_push(&rt->anchors, L, waiter->subject);
         vm_unpack(L, (enum pack)(waiter->wait - WAIT_VALUES));
-    } else if (waiter->wait == WAIT_FRAME && spot->stage == STAGE_THIS_FRAME &&
+    } else if (waiter->wait == WAIT_FRAME && place->stage == STAGE_THIS_FRAME &&
                !clock_is_paused(waiter->node.clock)) {
         lua_pushboolean(L, true);
         lua_pushnumber(L, wait_dt(&waiter->node));
@@ -139,7 +147,8 @@ static int push_wake_up(struct corort *rt, lua_State *L, const struct spot *spot
     } else if (waiter->wait == WAIT_OUTCOME && waiter->subject) {
         anchor_push(&rt->anchors, L, waiter->subject);
         int results = rt->waits[WAIT_OUTCOME]->try_end(rt, L, waiter, WAIT_OUTCOME);
-        /* What a signal to the process has stopped is to be done again. */
+        /* Work that a signal to the process has interrupted is not saved as failed, so a load runs it
+         * again. */
         if (results == ENDED_FAILED && failure_at(rt, L, -1) && failure_at(rt, L, -1)->interruption) {
             lua_settop(L, top);
             return 0;
@@ -159,14 +168,14 @@ static int push_wake_up(struct corort *rt, lua_State *L, const struct spot *spot
     return lua_gettop(L) - top;
 }
 
-/* Pops `count` values, and adds { task, index, n = count, ... } to the list at that stack index. */
-static void add_record(lua_State *L, int list, const struct spot *spot, int count) {
+/* Pops `count` values, and adds { task, index, n = count, ... } to the table at the stack index `list`. */
+static void add_record(lua_State *L, int list, const struct node_place *place, int count) {
     vm_need_stack(L, LUA_MINSTACK);
     lua_createtable(L, count, 3);
     lua_insert(L, -count - 1);
     for (int i = count; i > 0; i--) lua_rawseti(L, -i - 1, i);
     const char *const names[] = {"task", "index", "n"};
-    const lua_Integer values[] = {spot->task, (lua_Integer)spot->index, count};
+    const lua_Integer values[] = {place->task, (lua_Integer)place->index, count};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         lua_pushinteger(L, values[i]);
         lua_setfield(L, -2, names[i]);
@@ -174,25 +183,25 @@ static void add_record(lua_State *L, int list, const struct spot *spot, int coun
     lua_rawseti(L, list, (lua_Integer)lua_rawlen(L, list) + 1);
 }
 
-/* Adds a record of the combination and the ledger of a combinator, if it has one. */
-static void note_ledger(const struct corort *rt, lua_State *L, int list, const struct spot *spot) {
-    const struct object *combinator = spot->combinator;
+/* Adds a record with the combination and the ledger of the place's combinator, if that has a ledger. */
+static void note_ledger(const struct corort *rt, lua_State *L, int list, const struct node_place *place) {
+    const struct object *combinator = place->combinator;
     if (!combinator->subject) return;
     lua_pushstring(L, kind_of(rt, combinator)->variant(combinator));
     anchor_push(&rt->anchors, L, combinator->subject);
-    add_record(L, list, spot, 2);
+    add_record(L, list, place, 2);
 }
 
-static enum unit unit_of(const struct spot *spot) {
-    const struct object *waiter = spot->waiter;
+static enum unit unit_of(const struct node_place *place) {
+    const struct object *waiter = place->waiter;
     const struct node *node = &waiter->node;
-    if (spot->stage != STAGE_ASLEEP && waiter->wait != WAIT_POLL) {
+    if (place->stage != STAGE_ASLEEP && waiter->wait != WAIT_POLL) {
         if (waiter->wait == WAIT_FRAME && node->segment == SEGMENT_LAZY)
-            return spot->given ? UNIT_NONE : UNIT_SECONDS;
-        /* What rt.beat counts from. */
+            return place->given ? UNIT_NONE : UNIT_SECONDS;
+        /* A node whose deadline came in this frame keeps the deadline, because rt.beat counts from it. */
         bool has_woken = node->measure == time_measure(node->segment) &&
                          node->woke_at == timeline_stamp(node->clock->timeline, node->measure);
-        return has_woken && spot->stage == STAGE_THIS_FRAME ? UNIT_SECONDS : UNIT_NONE;
+        return has_woken && place->stage == STAGE_THIS_FRAME ? UNIT_SECONDS : UNIT_NONE;
     }
     return node->measure == MEASURE_REAL      ? UNIT_REAL_SECONDS
            : measure_is_scaled(node->measure) ? UNIT_SECONDS
@@ -206,22 +215,23 @@ static char *spell_word(char *to, const char *word) {
 
 enum { LONGEST_LINE = 10 * LONGEST_NUMBER };
 
-static char *spell_place(char *to, const struct spot *spot) {
-    const struct node *node = &spot->waiter->node;
-    to = spell_integer(spell_word(to, "place"), spot->rank);
-    to = spell_integer(to, spot->given ? FAMILY_EVENT : family_of(spot->waiter));
-    to = spell_integer(spell_integer(to, spot->stage), spot->segment);
-    to = spell_integer(to, spot->stage > STAGE_ASLEEP ? node->chain : 0);
-    enum unit unit = unit_of(spot);
+static char *spell_place(char *to, const struct node_place *place) {
+    const struct node *node = &place->waiter->node;
+    to = spell_integer(spell_word(to, "place"), place->rank);
+    to = spell_integer(to, place->given ? FAMILY_EVENT : family_of(place->waiter));
+    to = spell_integer(spell_integer(to, place->stage), place->segment);
+    to = spell_integer(to, place->stage > STAGE_ASLEEP ? node->chain : 0);
+    enum unit unit = unit_of(place);
     to = spell_integer(to, unit);
     if (unit) {
         to = spell_float(to, (double)(node->deadline - clock_now(node->clock, measure_of(node, unit))));
-        to = spell_float(to, unit == UNIT_FRAMES || spot->waiter->wait == WAIT_FRAME ? 0 : node->carry);
+        to = spell_float(to, unit == UNIT_FRAMES || place->waiter->wait == WAIT_FRAME ? 0 : node->carry);
     }
     *to++ = '\n';
     return to;
 }
 
+/* Writes the motion line, which has a task's segment, its own pause and its own time scale. */
 static char *spell_motion(char *to, const struct node *task) {
     to = spell_integer(spell_word(to, "motion"), task->segment);
     to = spell_word(to, task->clock->owner == task && task->clock->own_pause ? " true" : " false");
@@ -230,9 +240,10 @@ static char *spell_motion(char *to, const struct node *task) {
     return to;
 }
 
-/* The line that says which entry the next place is for. Its key is kept alive by the entry. */
-static void write_entry_line(const struct corort *rt, luaL_Buffer *lines, const struct spot *spot) {
-    const struct object *entry = spot->waiter, *combinator = object_of(entry->node.parent);
+/* Writes the line that says which entry the next place belongs to. The entry keeps the string of its key
+ * alive. */
+static void write_entry_line(const struct corort *rt, luaL_Buffer *lines, const struct node_place *place) {
+    const struct object *entry = place->waiter, *combinator = object_of(entry->node.parent);
     const char *variant = kind_of(rt, combinator)->variant(combinator), *name = NULL;
     size_t size = 0;
     if (entry->name) {
@@ -242,36 +253,38 @@ static void write_entry_line(const struct corort *rt, luaL_Buffer *lines, const 
     }
     char *start = luaL_prepbuffsize(lines, LONGEST_LINE + 3 * size);
     char *to =
-        spell_string(spell_integer(spell_word(start, "entry"), spot->parent), variant, strlen(variant));
+        spell_string(spell_integer(spell_word(start, "entry"), place->parent), variant, strlen(variant));
     to = name ? spell_string(to, name, size) : spell_integer(to, entry_of(entry)->position);
     *to++ = '\n';
     luaL_addsize(lines, (size_t)(to - start));
 }
 
-/* Sets the lines of each task in the list on top. */
-static void write_spots(const struct corort *rt, lua_State *L, const struct spot *spots, size_t count) {
+/* Stores the lines of each task as one string, at the task's position in the list on top. */
+static void write_places(const struct corort *rt, lua_State *L, const struct node_place *places,
+                         size_t count) {
     for (size_t i = 0; i < count;) {
-        lua_Integer task = spots[i].task;
+        lua_Integer task = places[i].task;
         luaL_Buffer lines;
         luaL_buffinit(L, &lines);
-        for (; i < count && spots[i].task == task; i++) {
-            if (spots[i].parent) write_entry_line(rt, &lines, &spots[i]);
+        for (; i < count && places[i].task == task; i++) {
+            if (places[i].parent) write_entry_line(rt, &lines, &places[i]);
             char *start = luaL_prepbuffsize(&lines, (size_t)2 * LONGEST_LINE), *to = start;
-            if (spots[i].index == 1) to = spell_motion(to, &spots[i].waiter->node);
-            luaL_addsize(&lines, (size_t)(spell_place(to, &spots[i]) - start));
+            if (places[i].index == 1) to = spell_motion(to, &places[i].waiter->node);
+            luaL_addsize(&lines, (size_t)(spell_place(to, &places[i]) - start));
         }
         luaL_pushresult(&lines);
         lua_rawseti(L, -2, task);
     }
 }
 
-/* What of the frame itself the tasks depend on. */
-static void push_frame_line(const struct corort *rt, lua_State *L, const struct spot *spots, size_t count) {
+/* Pushes the frame line, which has only the state of the frame that the tasks depend on. */
+static void push_frame_line(const struct corort *rt, lua_State *L, const struct node_place *places,
+                            size_t count) {
     bool any_due = false, any_fixed = false;
-    for (const struct spot *spot = spots; spot < spots + count; spot++) {
-        any_due |= spot->stage == STAGE_THIS_FRAME || spot->stage == STAGE_DECIDED;
-        any_fixed |= spot->waiter->node.segment == SEGMENT_FIXED ||
-                     (spot->stage > STAGE_DECIDED && spot->segment == SEGMENT_FIXED);
+    for (const struct node_place *place = places; place < places + count; place++) {
+        any_due |= place->stage == STAGE_THIS_FRAME || place->stage == STAGE_DECIDED;
+        any_fixed |= place->waiter->node.segment == SEGMENT_FIXED ||
+                     (place->stage > STAGE_DECIDED && place->segment == SEGMENT_FIXED);
     }
     const struct timeline *timeline = &rt->scheduler.main;
     char line[LONGEST_LINE], *to = spell_word(line, "frame");
@@ -281,35 +294,38 @@ static void push_frame_line(const struct corort *rt, lua_State *L, const struct 
     lua_pushlstring(L, line, (size_t)(to - line));
 }
 
+/* The stack of saves_describe_waits. */
 enum {
     WAITS_HANDLES = 1,
     WAITS_ORDERS,
     WAITS_RECEIVING,
     WAITS_POSITIONS,
-    WAITS_SPOTS,
+    WAITS_PLACES,
     WAITS_WAKE_UPS,
     WAITS_ENDED
 };
 
-/* Counts the nodes, and with `spots` describes them. `nodes` has room for all. */
-static size_t find_spots(struct corort *rt, lua_State *L, struct spot *spots, struct wait_node *nodes) {
+/* Returns the number of nodes in all the waits. Unless `places` is NULL, it also fills in their places.
+ * `nodes` is scratch space, which must be large enough for all the nodes. */
+static size_t find_places(struct corort *rt, lua_State *L, struct node_place *places,
+                          struct wait_node *nodes) {
     size_t total = 0;
-    for (lua_Integer place = 1; lua_rawgeti(L, WAITS_HANDLES, place) != LUA_TNIL; place++) {
+    for (lua_Integer position = 1; lua_rawgeti(L, WAITS_HANDLES, position) != LUA_TNIL; position++) {
         struct object *task = object_of_handle(rt, lua_touserdata(L, -1));
-        lua_rawgeti(L, WAITS_ORDERS, place);
+        lua_rawgeti(L, WAITS_ORDERS, position);
         uint64_t order = (uint64_t)lua_tointeger(L, -1);
         lua_pop(L, 2);
         if (!task || !object_is_active(task)) vm_raise(L, "a durable task ended while it was being saved");
         size_t count = list_wait_nodes(rt, task, NULL, nodes);
-        for (size_t i = 0; spots && i < count; i++) {
-            spots[total + i] = (struct spot){nodes[i].waiter,
-                                             nodes[i].combinator,
-                                             nodes[i].parent,
-                                             place,
-                                             order,
-                                             .index = (uint32_t)(i + 1),
-                                             .list = waiter_list_of(rt, nodes[i].waiter)};
-            locate(L, WAITS_POSITIONS, &spots[total + i]);
+        for (size_t i = 0; places && i < count; i++) {
+            places[total + i] = (struct node_place){nodes[i].waiter,
+                                                    nodes[i].combinator,
+                                                    nodes[i].parent,
+                                                    position,
+                                                    order,
+                                                    .index = (uint32_t)(i + 1),
+                                                    .list = waiter_list_of(rt, nodes[i].waiter)};
+            locate(L, WAITS_POSITIONS, &places[total + i]);
         }
         total += count;
     }
@@ -324,32 +340,32 @@ int saves_describe_waits(lua_State *L) {
     lua_settop(L, WAITS_RECEIVING);
     bool receiving = lua_toboolean(L, WAITS_RECEIVING);
     lua_newtable(L);
-    size_t count = find_spots(rt, L, NULL, NULL);
-    struct spot *spots =
-        lua_newuserdatauv(L, count * (sizeof(struct spot) + sizeof(struct wait_node) + sizeof(void *)), 0);
-    struct wait_node *nodes = (void *)(spots + count);
-    struct spot **ranked = (void *)(nodes + count);
-    find_spots(rt, L, spots, nodes);
-    for (size_t i = 0; i < count; i++) ranked[i] = &spots[i];
-    qsort((void *)ranked, count, sizeof(struct spot *), compare_spots);
+    size_t count = find_places(rt, L, NULL, NULL);
+    struct node_place *places = lua_newuserdatauv(
+        L, count * (sizeof(struct node_place) + sizeof(struct wait_node) + sizeof(void *)), 0);
+    struct wait_node *nodes = (void *)(places + count);
+    struct node_place **ranked = (void *)(nodes + count);
+    find_places(rt, L, places, nodes);
+    for (size_t i = 0; i < count; i++) ranked[i] = &places[i];
+    qsort((void *)ranked, count, sizeof(struct node_place *), compare_places);
     follow_lists(L, ranked, count);
 
     lua_newtable(L);
     lua_newtable(L);
     for (size_t i = 0; i < count; i++) {
-        struct spot *spot = ranked[i];
-        spot->rank = (uint32_t)i + 1;
-        if (spot->stage <= STAGE_ASLEEP) continue;
-        if (spot->waiter->wait == WAIT_RECEIVE && spot->waiter->traits & TRAIT_CLAIM &&
-            !clock_is_paused(spot->waiter->node.clock) && receiving)
-            receive_now(rt, L, spot->waiter);
-        int values = push_wake_up(rt, L, spot, receiving);
-        if ((spot->given = values)) add_record(L, WAITS_WAKE_UPS, spot, values);
+        struct node_place *place = ranked[i];
+        place->rank = (uint32_t)i + 1;
+        if (place->stage <= STAGE_ASLEEP) continue;
+        if (place->waiter->wait == WAIT_RECEIVE && place->waiter->traits & TRAIT_CLAIM &&
+            !clock_is_paused(place->waiter->node.clock) && receiving)
+            receive_now(rt, L, place->waiter);
+        int values = push_wake_up(rt, L, place, receiving);
+        if ((place->given = values)) add_record(L, WAITS_WAKE_UPS, place, values);
     }
     for (size_t i = 0; i < count; i++)
-        if (spots[i].combinator) note_ledger(rt, L, WAITS_ENDED, &spots[i]);
+        if (places[i].combinator) note_ledger(rt, L, WAITS_ENDED, &places[i]);
     lua_createtable(L, (int)lua_rawlen(L, WAITS_HANDLES), 0);
-    write_spots(rt, L, spots, count);
-    push_frame_line(rt, L, spots, count);
+    write_places(rt, L, places, count);
+    push_frame_line(rt, L, places, count);
     return 4;
 }

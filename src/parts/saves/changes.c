@@ -1,3 +1,4 @@
+/* Detects changes to the game's code since a save, and changes to the world during a load. */
 #include "base/hash.h"
 #include "lua/share/buffer.h"
 #include "lua/share/modules.h"
@@ -7,10 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A checksum of each script as it was loaded, by which a durable save tells whether the game has been
- * patched. */
+/* ---- Checksums of scripts ----
+ *
+ * Each script gets a checksum when it is loaded. A load compares these with the checksums in the save, to
+ * tell whether the game has been patched. */
 
-/* A game may make up names for its chunks without end. */
+/* The number of checksums is limited, because a game may invent new chunk names without end. */
 enum { MOST_SCRIPTS = 4096 };
 
 static int add_to_sum(lua_State *L, const void *bytes, size_t size, void *sum) {
@@ -19,8 +22,8 @@ static int add_to_sum(lua_State *L, const void *bytes, size_t size, void *sum) {
     return 0;
 }
 
-/* Pushes the checksum of the Lua function on top, which covers its code but not its names or lines. May
- * raise. */
+/* Pushes the checksum of the Lua function on top. The checksum covers the code, but not debug names or line
+ * numbers. May raise. */
 static void script_push_sum(lua_State *L) {
     uint64_t sum = 0;
     lua_dump(L, add_to_sum, &sum, true);
@@ -39,7 +42,7 @@ void script_note(struct corort *rt, lua_State *L, const char *module) {
     lua_getinfo(L, ">S", &about);
     if (!module && about.source[0] != '@') return;
     script_push_sum(L);
-    vm_push_kept(&rt->vm, L, saves->places.scripts);
+    vm_push_kept(&rt->vm, L, saves->slots.scripts);
     lua_pushstring(L, module ? module : about.source);
     lua_pushvalue(L, name);
     bool is_new = lua_rawget(L, name - 1) == LUA_TNIL;
@@ -76,11 +79,12 @@ void scripts_watch_loads(lua_State *L) {
     struct vm *vm = vm_find(L);
     vm_replace(vm, L, LUA_GNAME, "load", load_and_note, NULL);
     vm_replace(vm, L, LUA_GNAME, "loadfile", load_and_note, NULL);
-    /* Our dofile does not call the one that it replaces, so a host's own must stay. */
+    /* dofile_and_note does not call the function that it replaces, so it replaces only Lua's own dofile, and
+     * never a host's. */
     if (stock_dofile()) vm_replace(vm, L, LUA_GNAME, "dofile", dofile_and_note, stock_dofile());
 }
 
-/* ---- Code ---- */
+/* ---- Tools for the code ---- */
 
 int saves_sum_of_code(lua_State *L) {
     lua_settop(L, 1);
@@ -104,11 +108,12 @@ int saves_describe_function(lua_State *L) {
     return 2;
 }
 
-/* The host, or stock Lua, may have loaded a script that is among the callers. */
+/* The callers are searched because the host or stock Lua may have loaded a script without script_note seeing
+ * it. */
 int saves_script_files(lua_State *L) {
     struct vm *vm = vm_check(L);
     bool with_callers = lua_toboolean(L, 1);
-    vm_push_kept(vm, L, saves_of(vm->runtime)->places.scripts);
+    vm_push_kept(vm, L, saves_of(vm->runtime)->slots.scripts);
     lua_Debug frame;
     for (int level = 0; with_callers && lua_getstack(L, level, &frame); level++, lua_pop(L, 2)) {
         lua_getinfo(L, "Sf", &frame);
@@ -124,10 +129,12 @@ int saves_count_reloads(lua_State *L) {
     return 1;
 }
 
-/* ---- The world ---- */
+/* ---- Digests of the world ----
+ *
+ * A digest is a userdata of 32-bit words. For each table, it has the number of fields and then a hash of each
+ * field. Its user value lists the tables, each after a table that refers to it. */
 
-/* A digest is a userdata. For each table it has the number of its fields, and then a hash of each. Its user
- * value lists the tables, each after one that holds it. */
+/* The stack of saves_digest. */
 enum { WORLD = 1, TABLES, SEEN };
 
 static uint64_t mix(uint64_t hash, uint64_t more) {
@@ -151,12 +158,13 @@ static uint64_t hash_value(const struct vm *vm, lua_State *L, int index) {
     return mix(mix(1, (uint64_t)type), bits);
 }
 
-/* For the key and the value on top. */
+/* Hashes the key and the value on top of the stack. */
 static uint32_t hash_field(const struct vm *vm, lua_State *L) {
     return (uint32_t)mix(hash_value(vm, L, -2) * 3, hash_value(vm, L, -1));
 }
 
-/* The collector changes a weak table, so that is left out. */
+/* Adds the value at `index` to TABLES, if it is a table that has not been seen. Weak tables are left out,
+ * because the collector changes them. */
 static void add_table(lua_State *L, int index, lua_Integer *count) {
     if (!lua_istable(L, index)) return;
     lua_pushvalue(L, index);
@@ -189,7 +197,7 @@ int saves_digest(lua_State *L) {
     lua_settop(L, TABLES);
     uint32_t *at = lua_newuserdatauv(L, words * sizeof *at, 1), *end = at + words;
     for (lua_Integer done = 0; done < tables; lua_pop(L, 1)) {
-        if (at == end) return 0; /* a finalizer has added to the world meanwhile */
+        if (at == end) return 0; /* A finalizer has added to the world since it was counted. */
         uint32_t *count = at++;
         lua_rawgeti(L, TABLES, ++done);
         for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
@@ -208,7 +216,8 @@ static int compare_hashes(const void *first, const void *second) {
     return (a > b) - (a < b);
 }
 
-/* For the table on top. One that nothing has touched gives its fields in the same order. */
+/* This is the fast path for the table on top. A table that nothing has touched gives the same fields in the
+ * same order. */
 static bool is_untouched(const struct vm *vm, lua_State *L, const uint32_t *hashes, uint32_t count) {
     uint32_t found = 0;
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
@@ -219,8 +228,8 @@ static bool is_untouched(const struct vm *vm, lua_State *L, const uint32_t *hash
     return found == count;
 }
 
-/* If the table on top has changed, pushes the step to a field that is new or different, or "" if one is gone.
- */
+/* Returns true if the table on top has changed. It then pushes the path step to a field that is new or
+ * different, or "" if a field has only been removed. */
 static bool push_changed_field(const struct vm *vm, lua_State *L, uint32_t *hashes, uint32_t count) {
     qsort(hashes, count, sizeof *hashes, compare_hashes);
     uint32_t found = 0;

@@ -1,4 +1,4 @@
--- corort.durable: the calls of the module, and the course of a load.
+-- corort.durable: the public functions, and the sequence of a load. saves.h explains the journal and "the rule".
 ---@type corort, corort.Tools, corort.SaveTools
 local rt, tools, saves = ...
 local code = tools.require "durable.code" --[[@as corort.DurableCode]]
@@ -10,7 +10,7 @@ local kinds, encode = runner.kinds, saves.encode
 
 local durable = {}
 
----While a load kills the tasks of the old world, whose callbacks must start none in the new one.
+---True while a load kills the old world's tasks, whose callbacks must not start tasks in the new world.
 local refusing_starts = false
 
 ---@param value any
@@ -43,7 +43,7 @@ end
 
 -- Starting
 
----Takes from the list the first start of that kind, and with `call` of those arguments.
+---Removes and returns the first start of that kind. If `call` is given, the start must have that checksum too.
 ---@param earlier corort.Start[]
 ---@param kind string
 ---@param call string?
@@ -67,7 +67,7 @@ end
 ---@param task corort.DurableTask
 ---@return corort.Handle
 local function start_now(task)
-  task.failed = false -- one that cannot start raises, and is not kept
+  task.failed = false -- If the task cannot start, this raises and the task is dropped.
   table.insert(tasks.list, task)
   tasks.launch(task)
   local started, problem = pcall(saves.run_now, task.handle)
@@ -87,7 +87,8 @@ local function follow(chosen)
   return rt.wait(handle)
 end
 
----A start by the function of a wait or at the beginning of a step, which may repeat one of an earlier run.
+---Starts a task from the function of a wait, or from the beginning of a step. If an earlier run made the same start,
+---the task of that start is reused.
 ---@param starter corort.DurableTask
 ---@param task corort.DurableTask
 ---@return corort.Handle
@@ -104,8 +105,8 @@ local function start_or_find(starter, task)
   local has_namesake = false
   for _, start in ipairs(starter.earlier or {}) do has_namesake = has_namesake or start.kind == task.kind end
   if same or not has_namesake then return settle(same) end
-  -- It may be a new one, or an old one with other arguments. That shows only when all have been asked for, so until
-  -- then the caller gets a task that stands for it.
+  -- This may be a new start, or an old start with other arguments. That is known only when all the starts have been
+  -- made, so until then the caller gets a proxy task.
   local chosen = rt.promise()
   starter.undecided = starter.undecided or {}
   table.insert(starter.undecided, function(earlier) chosen:resolve(settle(take_start(earlier, task.kind))) end)
@@ -197,7 +198,7 @@ function durable.save(world)
   return format.seal("world" .. encode("world", world) .. (lines or tasks.write(true)))
 end
 
----The tasks of a save, none of which is launched.
+---Makes the tasks of a save, without launching them.
 ---@param save corort.Save
 ---@return corort.DurableTask[]
 local function make_saved_tasks(save)
@@ -216,7 +217,8 @@ local function make_saved_tasks(save)
   return list
 end
 
----Has each task whose code is as it was keep to its path, unless it has failed for leaving that in this very save.
+---Requires each task whose code is unchanged to follow its saved path. A task is exempt if an earlier load of this same
+---save has already failed it for leaving the path.
 ---@param list corort.DurableTask[]
 ---@param save corort.Save
 ---@param old corort.DurableTask[]
@@ -236,11 +238,11 @@ local function expect_paths(list, save, old)
   end
 end
 
----The game's tasks, while a load has yet to succeed. Closing it has them go on, unless it is `over`.
+---The game's tasks, set aside until a load succeeds. Closing this resumes them, unless `over` is set.
 ---@class corort.Aside
 ---@field list corort.DurableTask[]
 ---@field moves corort.Move[]
----@field stand_ins corort.Scope? Its tasks keep room for those that the save has more.
+---@field stand_ins corort.Scope? Its tasks reserve the extra task slots that the save needs.
 ---@field applying table<corort.DurableTask, true>? Once `apply` is called: the tasks that were running then.
 ---@field over boolean?
 local Aside = {}
@@ -271,7 +273,7 @@ function Aside:__close()
   end
   for _, move in ipairs(self.moves) do
     for i, task in ipairs(move.list) do
-      -- Clearing the groups was part of the `apply` that failed.
+      -- The failed `apply` killed this task when it cleared the groups, so the task is launched again.
       if self.applying and self.applying[task] and not task.handle:is_active() then
         task.failed, task.paused, task.scale = true, move.saved[i].paused, move.saved[i].scale
         task.segment = move.saved[i].segment
@@ -283,7 +285,7 @@ function Aside:__close()
 end
 Aside.__index = Aside
 
----Closes the steps that are under way, and those of any task that their cleanups start.
+---Sets the tasks aside and ends their current steps. It repeats for any tasks that the cleanups start.
 ---@param aside corort.Aside
 local function set_aside(aside)
   for _ = 1, 100 do
@@ -295,7 +297,7 @@ local function set_aside(aside)
   end
 end
 
----Raises if there is no room for so many tasks, once those that were set aside are gone.
+---Raises if `count` tasks would exceed the task limit, once the tasks that were set aside are gone.
 ---@param aside corort.Aside
 ---@param count integer
 ---@return table<corort.DurableTask, true> alive
@@ -309,7 +311,7 @@ local function keep_room(aside, count)
   return alive
 end
 
----Whatever goes wrong here, each task is in the list, and counts as failed if it is not launched.
+---Even if this fails, each task is in the list, and counts as failed unless it was launched.
 ---@param list corort.DurableTask[]
 ---@param save corort.Save
 ---@param old corort.DurableTask[]
@@ -342,7 +344,7 @@ local function load(text, apply, source)
     end
   end
   local list = make_saved_tasks(save)
-  local copy = table.move(list, 1, #list, 1, {}) -- made now, since nothing may fail after `apply`
+  local copy = table.move(list, 1, #list, 1, {}) -- Nothing may fail after `apply`, so this is allocated now.
 
   saves.forget_kill()
   local _ <close> = tasks.be_busy()

@@ -1,5 +1,8 @@
-/* Replacing a file so that a crash, a power cut or a full disk leaves all of the old one or all of the new.
- * The bytes go first to the same name with FILE_DRAFT_SUFFIX, which the next attempt uses again. */
+/* Replaces a file atomically: after a crash, a power cut or a full disk, the file has either all of its old
+ * contents or all of its new contents.
+ *
+ * The bytes go first to a "draft", whose name is the file's name plus FILE_DRAFT_SUFFIX, and the draft is
+ * then renamed. If a crash leaves a draft behind, the next attempt reuses it. */
 #ifndef CORORT_PARTS_SAVES_FILES_H
 #define CORORT_PARTS_SAVES_FILES_H
 
@@ -10,7 +13,7 @@
 
 enum { FILE_PROBLEM_SIZE = 256 };
 
-/* Returns once the bytes are on the disk. If it fails, writes why. */
+/* Returns true once the bytes are on the disk. Otherwise it writes the problem and returns false. */
 bool file_replace(const char *path, const void *bytes, size_t size, char problem[FILE_PROBLEM_SIZE]);
 
 #endif

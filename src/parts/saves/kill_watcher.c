@@ -1,12 +1,10 @@
-/* Tells corort.durable of two sorts of kill that it cannot see through on_end.
+/* Tells corort.durable about two sorts of kill that it cannot see through on_end.
  *
- * The first sort empties the root or a group, or ends a durable task while the game quits. Before anything is
- * cancelled, this calls `watcher("scope" or "quit", scope, segment or nil)`. While the kill lasts,
- * `before_kill` has what the watcher returned, or false if it failed. If the game is quitting, that stays
- * until the game restarts.
- *
- * The second sort is a kill of a handle that has failed already. For it, this calls `watcher("handle",
- * handle)`. */
+ * - A kill empties the root or a group, or ends a durable task while the game quits. Before anything is
+ *   cancelled, this file calls `watcher("scope" or "quit", scope, segment or nil)`. While the kill lasts,
+ *   `before_kill` has the watcher's result, or false if the watcher failed. If the game is quitting, that
+ *   value stays until the game restarts.
+ * - A handle that has already failed is killed. This file then calls `watcher("handle", handle)`. */
 #include "parts/saves/saves.h"
 
 #include "lua/runtime/handle.h"
@@ -20,26 +18,26 @@ struct mass_kill {
 };
 
 static bool is_watched(const struct corort *rt) {
-    return !lua_isnil(rt->vm.store, saves_of(rt)->places.kill_watcher) && !rt->quit.abandoned;
+    return !lua_isnil(rt->vm.store, saves_of(rt)->slots.kill_watcher) && !rt->quit.abandoned;
 }
 
 static bool has_outer_kill(const struct corort *rt) {
-    return !lua_isnil(rt->vm.store, saves_of(rt)->places.before_kill);
+    return !lua_isnil(rt->vm.store, saves_of(rt)->slots.before_kill);
 }
 
 static int tell_of_scope(lua_State *L) {
     const struct mass_kill *kill = vm_take_context(L);
     struct corort *rt = kill->rt;
-    vm_push_kept(&rt->vm, L, saves_of(rt)->places.kill_watcher);
+    vm_push_kept(&rt->vm, L, saves_of(rt)->slots.kill_watcher);
     lua_pushstring(L, kill->quitting ? "quit" : "scope");
     object_push_any_handle(rt, L, kill->scope);
     lua_pushstring(L, kill->segment == SEGMENT_ANY ? NULL : SEGMENT_NAMES[kill->segment]);
     lua_call(L, 3, 1);
-    if (!has_outer_kill(rt)) vm_keep(&rt->vm, L, saves_of(rt)->places.before_kill);
+    if (!has_outer_kill(rt)) vm_keep(&rt->vm, L, saves_of(rt)->slots.before_kill);
     return 0;
 }
 
-/* The watcher does its work for cleanups, and so has their room. */
+/* The watcher works on behalf of cleanups, so it may exceed the memory limit a little, as they may. */
 static bool call_watcher(struct corort *rt, lua_State *L, lua_CFunction tell, void *context, int arguments) {
     rt->vm.heap->grace++;
     bool told = turn_protect(rt, L, rt->nobody, tell, context, arguments);
@@ -61,7 +59,7 @@ void saves_begin_kill(struct corort *rt, lua_State *L, struct object *target, en
     if (!call_watcher(rt, L, tell_of_scope, &(struct mass_kill){rt, target, segment, quitting}, 0) &&
         outermost) {
         lua_pushboolean(L, false);
-        vm_keep(&rt->vm, L, saves_of(rt)->places.before_kill);
+        vm_keep(&rt->vm, L, saves_of(rt)->slots.before_kill);
     }
     if (outermost && !quitting) saves_of(rt)->outermost_kill = depth;
 }
@@ -76,12 +74,12 @@ void saves_end_kill(struct corort *rt, lua_State *L) {
 void saves_restart(struct corort *rt, lua_State *L) {
     if (rt->vm.closed || is_quitting(rt)) return;
     lua_pushnil(L);
-    vm_keep(&rt->vm, L, saves_of(rt)->places.before_kill);
+    vm_keep(&rt->vm, L, saves_of(rt)->slots.before_kill);
 }
 
 static int tell_of_handle(lua_State *L) {
     const struct corort *rt = vm_take_context(L);
-    vm_push_kept(&rt->vm, L, saves_of(rt)->places.kill_watcher);
+    vm_push_kept(&rt->vm, L, saves_of(rt)->slots.kill_watcher);
     lua_pushliteral(L, "handle");
     lua_pushvalue(L, 1);
     lua_call(L, 2, 0);

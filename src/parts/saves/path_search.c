@@ -1,6 +1,8 @@
+/* Finds the path to a value, for a message. saves.h describes the functions. */
 #include "parts/saves/saves.h"
 
-/* If the table on top holds the value at `sought`, pushes the step from one to the other. */
+/* Returns true if the table on top has the value at the stack index `sought`, as a value or as a key. It then
+ * pushes the path step from the table to that value. */
 static bool push_step_to(lua_State *L, int sought) {
     int table = lua_gettop(L);
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
@@ -19,7 +21,8 @@ const char *push_start_of_path(lua_State *L, const struct written *written, int 
     return path_push_start(L, written->label, written->count > 1 ? position : 0);
 }
 
-/* A table is found through an earlier one, so one walk back leads to the start. */
+/* Each table was found through an earlier table, so one walk backwards through the list leads to the start of
+ * the path. */
 const char *push_path_to_value(lua_State *L, const struct written *written, lua_Integer holders) {
     int sought = lua_gettop(L), steps = sought + 1;
     lua_Integer count = 0;

@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+/* ---- The nodes of a wait ---- */
+
 enum { DEEPEST_COMBINATOR = 16 };
 
 bool unwrap_handle(const struct corort *rt, lua_State *L, struct object **object) {
@@ -21,7 +23,8 @@ bool unwrap_handle(const struct corort *rt, lua_State *L, struct object **object
     return is_handle;
 }
 
-/* What it waits for, or for an entry that has not begun, what it will. */
+/* Returns the object that a node waits for, or NULL. For an entry that has not begun, returns the object that
+ * it will wait for. */
 static struct object *awaited_object(const struct corort *rt, const struct object *waiter) {
     if (waiter->wait == WAIT_OUTCOME) return wait_target(rt, waiter);
     struct object *object = NULL;
@@ -105,7 +108,9 @@ struct list *waiter_list_of(const struct corort *rt, const struct object *waiter
     return promise->handle.status == STATUS_RUNNING ? &promise->waiters : NULL;
 }
 
-/* Of the place on top. The script has checked the ranges. */
+/* ---- Moving a node to its place ---- */
+
+/* Returns a field of the place on top of the stack. durable/format.lua has checked the ranges. */
 static double field(lua_State *L, enum field field) {
     lua_rawgeti(L, -1, field);
     double number = lua_tonumber(L, -1);
@@ -113,7 +118,8 @@ static double field(lua_State *L, enum field field) {
     return number;
 }
 
-/* What was due in a pass that this frame no longer has runs in the present one, and so loses no frame. */
+/* If the node's pass is already over in this frame, the node runs in the current pass, so that it loses no
+ * frame. */
 static void queue_for_this_frame(struct scheduler *scheduler, struct node *node, enum segment segment) {
     struct timeline *timeline = node->clock->timeline;
     if (!pass_is_still_open(timeline, segment) && timeline->in_pass) segment = timeline->segment;
@@ -122,7 +128,7 @@ static void queue_for_this_frame(struct scheduler *scheduler, struct node *node,
     wait_in_queue(scheduler, node, pass_is_still_open(timeline, segment) ? &queues->ready : &queues->next);
 }
 
-/* Goes to the back of the waiters for its event. */
+/* Moves a waiter to the back of its event's list of waiters. */
 static void rejoin(const struct corort *rt, struct object *waiter) {
     struct list *waiters = waiter_list_of(rt, waiter);
     if (!waiters) return;
@@ -168,13 +174,16 @@ void move_to_place(struct corort *rt, lua_State *L, struct object *waiter) {
     if (stage == STAGE_DECIDED) node->chain = (uint8_t)field(L, FIELD_CHAIN);
 }
 
-/* Entries have no handles, and an integer may have only 32 bits, so an id is given to Lua as a string. */
+/* ---- Tools ---- */
+
+/* Entries have no handles, and a Lua integer may have only 32 bits, so Lua gets a node's id as a string. */
 static void push_node_id(lua_State *L, const struct object *object) {
     uint64_t id = node_id(&object->node);
     lua_pushlstring(L, (const char *)&id, sizeof id);
 }
 
-/* The task or the entry that argument 1 names, or NULL if that has ended. */
+/* Returns the task or the entry that argument 1 names. Returns NULL if that node has ended, or is a task that
+ * has not started. */
 static struct object *check_waiter(const struct corort *rt, lua_State *L) {
     uint64_t id = 0;
     if (lua_type(L, 1) != LUA_TSTRING)
@@ -230,7 +239,8 @@ int saves_keep_result(lua_State *L) {
     return 0;
 }
 
-/* Entries may run scripts, which may end any of the task's children, so their handles are gathered first. */
+/* Entries may run scripts, which may end any of the task's children. So the handles of the combinators are
+ * gathered first. */
 int saves_begin_entries(lua_State *L) {
     struct corort *rt = runtime_check(L);
     rt->context.defers_entries = false;
@@ -276,7 +286,7 @@ int saves_set_place(lua_State *L) {
     if (!waiter || !waiter->wait) return 0;
     lua_settop(L, 2);
     move_to_place(rt, L, waiter);
-    /* The scale that the load has set was in force when the frame began. */
+    /* The time scale that the load has set must count as if it had been in force when the frame began. */
     if (waiter->node.clock->owner == &waiter->node) clock_backdate_speed(waiter->node.clock);
     return 0;
 }

@@ -1,13 +1,25 @@
-/* A place says where a node is while it waits, in terms that hold in another process: what is left of its
- * time, the pass that it is due in, and its rank among the others. A durable task's wait has one for the
- * task, and one for each entry of a combinator that the task made. docs/save-format.md lists the fields. */
+/* A place says where a node is while it waits, in terms that are valid in another process: the time that is
+ * left, the pass in which the node is due, and its rank among the other nodes. docs/save-format.md lists the
+ * fields. capture.c finds the places for a save, and places.c moves nodes back to them.
+ *
+ * The wait of a durable task has a place for the task, and a place for each active entry of a combinator that
+ * the task made:
+ *
+ *     the task waits for race { a = 2, b = all { c = signal } }
+ *
+ *     position   1      2   3   4
+ *     node       task   b   c   a
+ *     parent     0      1   2   1
+ *
+ * A "wake-up" is the results that a node has been woken with, but has not yet seen. A combinator's "ledger"
+ * is a table of the entries that have ended (lua/kinds/combinator.h). */
 #ifndef CORORT_PARTS_SAVES_PLACES_H
 #define CORORT_PARTS_SAVES_PLACES_H
 
 #include "lua/runtime/runtime.h"
 #include "lua/vm/vm.h"
 
-/* The numbers of these, and of the segments, are part of the format. */
+/* The values of these enums, and of enum segment, are part of the save format. */
 enum field {
     FIELD_RANK = 1,
     FIELD_FAMILY,
@@ -26,41 +38,46 @@ _Static_assert(SEGMENT_FIXED == 0 && SEGMENT_LAZY == 2 && SEGMENT_END_OF_FRAME =
 
 /* One node of a wait. */
 struct wait_node {
-    struct object *waiter;     /* the task, or an entry */
-    struct object *combinator; /* what that waits for, if the task made it; else NULL */
-    uint32_t parent; /* for an entry, the position from 1 of the node that waits for its combinator */
+    struct object *waiter; /* The task, or an entry. */
+    /* The combinator that the waiter waits for, or NULL unless the task made it. */
+    struct object *combinator;
+    /* For an entry, this is the position, from 1, of the node that waits for the entry's combinator. For the
+     * task, it is 0. */
+    uint32_t parent;
 };
 
-/* Counts the nodes of a task's wait, and writes them unless `nodes` is NULL. The task comes first, and each
- * entry before those below it. `combinator` is what the task is about to wait for, or NULL for what it is
- * waiting for. */
+/* Returns the number of nodes in a task's wait, and writes them unless `nodes` is NULL. The task comes first,
+ * and each entry comes before the entries below it. `combinator` is what the task is about to wait for, or
+ * NULL if the task is already waiting. */
 size_t list_wait_nodes(const struct corort *rt, struct object *task, struct object *combinator,
                        struct wait_node *nodes);
 
-/* Pops a value, and returns what it is a handle of, also through rt.shield and rt.skippable. False if it is
- * no handle. *object is NULL if that is gone. */
+/* Pops a value, and returns true if it is a handle, even one wrapped by rt.shield or rt.skippable. Sets
+ * *object to the handle's object, or to NULL if there is no such object any more. */
 bool unwrap_handle(const struct corort *rt, lua_State *L, struct object **object);
 
-/* The waiters of the event that it waits for, or NULL if it is not among any. */
+/* Returns the list of waiters of the event that `waiter` waits for, or NULL if `waiter` is in no such
+ * list. */
 struct list *waiter_list_of(const struct corort *rt, const struct object *waiter);
 
 enum family family_of(const struct object *waiter);
 enum measure measure_of(const struct node *node, enum unit unit);
 
-/* Whether this frame's pass of the segment is running or yet to come. */
+/* Returns true if this frame's pass of the segment is running or is still to come. */
 bool pass_is_still_open(const struct timeline *timeline, enum segment segment);
 
-/* Pops `count` values, which become the results of the wait. The node stays where it is. May raise. */
+/* Pops `count` values, and makes them the results of the node's wait. The node is not moved or woken. May
+ * raise. */
 void answer_with(struct corort *rt, lua_State *L, struct object *waiter, int count);
 
-/* Finding the places of durable tasks, and the wake-ups that they have been given but have not yet seen. */
+/* ---- Finding places (capture.c) ---- */
 
-/* The tool `describe_waits` of tools.d.lua. */
+/* This is the tool `describe_waits`; see tools.d.lua. */
 int saves_describe_waits(lua_State *L);
 
-/* Putting the nodes of a wait back in their places, with the wake-ups that they had been given. */
+/* ---- Moving nodes back to their places (places.c) ---- */
 
-/* Tools of tools.d.lua. */
+/* tools.d.lua describes each of these tools, under its name without `saves_`. */
 int saves_list_entries(lua_State *L);
 int saves_end_entry(lua_State *L);
 int saves_keep_result(lua_State *L);
@@ -70,8 +87,8 @@ int saves_give_outcome(lua_State *L);
 int saves_set_place(lua_State *L);
 int saves_set_frame(lua_State *L);
 
-/* Moves a waiter to the place on top, unless a patch has made its wait one of another family. Never raises.
- */
+/* Moves a waiter to the place on top of the stack. It does nothing if a patch of the game has changed the
+ * family of the wait. Never raises. */
 void move_to_place(struct corort *rt, lua_State *L, struct object *waiter);
 
 #endif

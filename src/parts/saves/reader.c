@@ -1,3 +1,4 @@
+/* Decodes one line of a save into values; see docs/save-format.md. The text is not trusted. */
 #include "parts/saves/saves.h"
 
 #include "lua/share/buffer.h"
@@ -6,23 +7,27 @@
 
 #include <string.h>
 
-/* On the stack. Each table is made when first needed. */
+/* The stack of saves_decode: the text, and the lists of the tables and buffers read so far. Each list is made
+ * when it is first needed. */
 enum { READ_TEXT = 1, READ_TABLES, READ_BUFFERS };
 
-/* The text ends in a zero byte, as every Lua string does, and nothing reads past one. */
+/* The text ends in a zero byte, as every Lua string does, and the reader never reads past a zero byte. */
 struct reader {
     struct vm *vm;
     lua_State *L;
     const char *at;
-    lua_Integer tables, filled, buffers;
+    lua_Integer tables; /* How many tables have been referred to. */
+    lua_Integer filled; /* How many of those tables have had their contents. */
+    lua_Integer buffers;
 };
 
-/* The caller knows the line, so the error has no place in it. */
+/* Raises the problem without a source position, because the caller adds the line number in the save. */
 static _Noreturn void reject(const struct reader *reader, const char *problem) {
     lua_pushstring(reader->L, problem);
     vm_raise_top(reader->L);
 }
 
+/* If the text continues with `word`, skips the word and returns true. */
 static bool take(struct reader *reader, const char *word) {
     const char *at = reader->at;
     for (; *word; word++, at++)
@@ -73,7 +78,7 @@ static void read_float_bits(struct reader *reader) {
     lua_pushnumber(reader->L, (lua_Number)number);
 }
 
-/* After its opening quote. */
+/* Reads and pushes a string whose opening quote has been taken. */
 static void read_string(struct reader *reader) {
     luaL_Buffer bytes;
     for (bool has_escapes = false;; has_escapes = true) {
@@ -105,7 +110,7 @@ static void read_portable(struct reader *reader) {
     lua_pop(L, 1);
 }
 
-/* Leaves the value on top. */
+/* Stores the value on top in the list at the stack index `list`, without popping the value. */
 static void enlist(lua_State *L, int list, lua_Integer number) {
     if (number == 1) {
         lua_newtable(L);
@@ -166,7 +171,7 @@ static void read_value(struct reader *reader) {
         read_number(reader);
 }
 
-/* Into the table on top, which it pops. */
+/* Reads keys and values into the table on top until the word `end`, and pops the table. */
 static void read_pairs(struct reader *reader, const char *end) {
     lua_State *L = reader->L;
     while (!take(reader, end)) {
@@ -179,7 +184,8 @@ static void read_pairs(struct reader *reader, const char *end) {
     lua_pop(L, 1);
 }
 
-/* The upvalue of a placeholder's metamethods has the text of each one. It may be either operand. */
+/* Returns the text that explains a placeholder, which may be either operand of the metamethod. The
+ * metamethod's upvalue maps each placeholder to its text. */
 static const char *push_placeholder_text(lua_State *L) {
     for (int operand = 1; operand <= 2 && operand <= lua_gettop(L); operand++) {
         lua_pushvalue(L, operand);
@@ -198,12 +204,13 @@ static int describe_placeholder(lua_State *L) {
     return 1;
 }
 
-/* Its first element is the table of texts. */
+/* Pushes the metatable of placeholders. Its element 1 is a weak table that maps each placeholder to its
+ * text. */
 static void push_placeholder_metatable(struct vm *vm, lua_State *L) {
     static const char *const uses[] = {"__index", "__newindex", "__call", "__len", "__pairs", "__concat",
                                        "__eq",    "__lt",       "__le",   "__unm", "__add",   "__sub",
                                        "__mul",   "__div",      "__idiv", "__mod", "__pow",   "__close"};
-    vm_push_kept(vm, L, saves_of(vm->runtime)->places.placeholder);
+    vm_push_kept(vm, L, saves_of(vm->runtime)->slots.placeholder);
     if (lua_istable(L, -1)) return;
     lua_pop(L, 1);
     lua_newtable(L);
@@ -221,10 +228,10 @@ static void push_placeholder_metatable(struct vm *vm, lua_State *L) {
     lua_pushboolean(L, false);
     lua_setfield(L, -2, "__metatable");
     lua_pushvalue(L, -1);
-    vm_keep(vm, L, saves_of(vm->runtime)->places.placeholder);
+    vm_keep(vm, L, saves_of(vm->runtime)->slots.placeholder);
 }
 
-/* Makes one of the table on top. */
+/* Reads a placeholder's text, and turns the table on top into that placeholder. */
 static void read_placeholder(struct reader *reader) {
     lua_State *L = reader->L;
     push_placeholder_metatable(reader->vm, L);

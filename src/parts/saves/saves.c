@@ -1,3 +1,4 @@
+/* The hooks of the saves part, and its embedded Lua files. */
 #include "parts/saves/saves.h"
 
 #include "lua/driver/driver.h"
@@ -31,14 +32,14 @@ static const struct builtin BUILTINS[] = {
     BUILTIN("durable.waits", WAITS_SOURCE),   {NULL, NULL, NULL, 0},
 };
 
-/* There is one list of durable tasks, however often the module is required. */
+/* The module runs only once, so that there is one list of durable tasks however often it is required. */
 static int load_durable(lua_State *L) {
     return builtin_require(L, vm_of(L)->runtime ? "durable" : "durable.on_worker");
 }
 
 static const luaL_Reg MODULES[] = {{"corort.durable", load_durable}, {NULL, NULL}};
 
-static int add_empty_place(struct corort *rt, lua_State *L) {
+static int add_empty_slot(struct corort *rt, lua_State *L) {
     lua_pushnil(L);
     return vm_add_slot(&rt->vm, L);
 }
@@ -46,10 +47,10 @@ static int add_empty_place(struct corort *rt, lua_State *L) {
 static void open_saves(struct corort *rt, lua_State *L) {
     struct saves *saves = saves_of(rt);
     lua_newtable(L);
-    saves->places.scripts = vm_add_slot(&rt->vm, L);
-    saves->places.placeholder = add_empty_place(rt, L);
-    saves->places.kill_watcher = add_empty_place(rt, L);
-    saves->places.before_kill = add_empty_place(rt, L);
+    saves->slots.scripts = vm_add_slot(&rt->vm, L);
+    saves->slots.placeholder = add_empty_slot(rt, L);
+    saves->slots.kill_watcher = add_empty_slot(rt, L);
+    saves->slots.before_kill = add_empty_slot(rt, L);
     rt->wait_refusal = "cannot wait outside a step of a durable task; use run:wait, or wait inside run:step";
 }
 

@@ -1,3 +1,4 @@
+/* Writes numbers and strings as the text of a save. saves.h describes the functions. */
 #include "parts/saves/saves.h"
 
 #include <math.h>

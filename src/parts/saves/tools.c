@@ -1,3 +1,8 @@
+/* The table of all the tools, and the tools that work on tasks. tools.d.lua has the contract of each tool.
+ *
+ * To move a task to new code, durable/tasks.lua defers a second task, the "donor". The two tasks swap
+ * coroutines, and the donor is killed, which closes the old coroutine. So the task keeps its node and its
+ * handle. */
 #include "parts/saves/saves.h"
 
 #include "lua/kinds/task/task.h"
@@ -10,7 +15,7 @@
 #include "parts/saves/places.h"
 #include "scheduler/tree.h"
 
-/* NULL if it has ended. */
+/* Returns the task whose handle is at `index`, or NULL if the handle is not that of an active task. */
 static struct object *active_task_at(struct corort *rt, lua_State *L, int index) {
     struct object *task = object_of_handle(rt, vm_check_type(&rt->vm, L, index, TYPE_HANDLE));
     return task && object_is_active(task) && task->node.kind == NODE_TASK ? task : NULL;
@@ -64,7 +69,8 @@ static int tool_kill_owned(lua_State *L) {
     return 0;
 }
 
-/* Pushes a list of the task's watchers that it added itself, or of the others. Its handle is at `handle`. */
+/* Pushes a list of the watchers that the task added to itself if `own` is set, and otherwise a list of its
+ * other watchers. `handle` is the stack index of the task's handle. */
 static void push_watchers_of(const struct corort *rt, lua_State *L, const struct object *task, int handle,
                              bool own) {
     anchor_push(&rt->anchors, L, task->watchers);
@@ -83,7 +89,7 @@ static void push_watchers_of(const struct corort *rt, lua_State *L, const struct
     lua_remove(L, -2);
 }
 
-/* What the old code gave to rt.finally ends with that code. */
+/* Moves the task's rt.finally callbacks to the donor, because they must end with the old code. */
 static void hand_over_watchers(struct corort *rt, lua_State *L, struct object *task, struct object *donor) {
     if (!task->watchers || donor->watchers) return;
     int handle = lua_gettop(L) + 1;
@@ -114,7 +120,8 @@ static void swap_coroutines(struct corort *rt, struct object *task, struct objec
     donor->wait = WAIT_NONE;
 }
 
-/* Finds the pair at a position in the two lists. False if it cannot be swapped. */
+/* Finds the task and the donor at `position` in the lists that are arguments 1 and 2. Returns false if the
+ * two cannot be swapped. */
 static bool find_pair(struct corort *rt, lua_State *L, lua_Integer position, struct object *pair[2]) {
     for (int list = 1; list <= 2; list++) {
         lua_rawgeti(L, list, position);
@@ -131,7 +138,8 @@ static int tool_hand_over(lua_State *L) {
     return 0;
 }
 
-/* No cleanup runs until all are swapped and all their steps are doomed, so none sees a task half moved. */
+/* No cleanup runs until all the tasks are swapped and all their steps are doomed, so no cleanup sees a task
+ * that is half moved. */
 static int tool_swap_code(lua_State *L) {
     struct corort *rt = runtime_check(L);
     struct object *pair[2];
@@ -164,7 +172,8 @@ static int tool_failed_handle(lua_State *L) {
     lua_settop(L, REPORT);
     lua_pushvalue(L, PROBLEM);
     failure_wrap(rt, L, NULL, NULL);
-    if (lua_toboolean(L, REPORT)) failure_track(rt, L); /* first, since the rest needs memory */
+    /* The failure is tracked first, because the remaining steps may run out of memory. */
+    if (lua_toboolean(L, REPORT)) failure_track(rt, L);
     failure_set_name(rt, L, "task", name);
     struct handle *handle = vm_new(&rt->vm, L, TYPE_HANDLE, sizeof *handle, HANDLE_NAME);
     *handle = (struct handle){.status = STATUS_FAILED, .pack = PACK_ONE};
@@ -177,13 +186,13 @@ static int tool_failed_handle(lua_State *L) {
 static int tool_watch_kills(lua_State *L) {
     lua_settop(L, 1);
     struct corort *rt = runtime_check(L);
-    vm_keep(&rt->vm, L, saves_of(rt)->places.kill_watcher);
+    vm_keep(&rt->vm, L, saves_of(rt)->slots.kill_watcher);
     return 0;
 }
 
 static int tool_before_kill(lua_State *L) {
     struct corort *rt = runtime_check(L);
-    vm_push_kept(&rt->vm, L, saves_of(rt)->places.before_kill);
+    vm_push_kept(&rt->vm, L, saves_of(rt)->slots.before_kill);
     return 1;
 }
 
@@ -226,7 +235,7 @@ static bool is_own_coroutine(const struct corort *rt, lua_State *L) {
     return task && task->node.kind == NODE_TASK && coroutine_of(task)->thread == L;
 }
 
-/* The next resume undoes it. */
+/* Waits stay forbidden only until the task's next resume, which sets `yielder` again. */
 static int tool_forbid_waits(lua_State *L) {
     struct corort *rt = runtime_check(L);
     if (is_own_coroutine(rt, L)) rt->vm.guard.yielder = NULL;

@@ -1,3 +1,9 @@
+/* Encodes values as one line of a save; see docs/save-format.md. This file also has the tools that sum, write
+ * and read a save's bytes.
+ *
+ * Here, an "object" is any value other than nil, a boolean, a number or a string. A table gets a number when
+ * it is first seen, and its contents are written later, in the order of those numbers. So the writer needs no
+ * recursion. */
 #include "lua/share/buffer.h"
 #include "lua/share/copier.h"
 #include "lua/share/modules.h"
@@ -9,14 +15,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* In the order of keys. */
+/* Keys are sorted by these types first, in this order. */
 enum sort { SORT_FALSE, SORT_TRUE, SORT_INTEGER, SORT_FLOAT, SORT_STRING, SORT_OBJECT };
 
-/* A value, off the stack. A string is kept alive by its table, and an object by the shelf. */
+/* A Lua value that is not on the stack. A string is kept alive by its table, and an object by the writer's
+ * `pair_objects`. */
 struct atom {
     enum sort sort;
     union {
-        int64_t integer; /* for an object, its place on the shelf */
+        int64_t integer; /* For an object, its index in `pair_objects`. */
         double number;
         const char *bytes;
     };
@@ -25,27 +32,32 @@ struct atom {
 
 struct pair {
     struct atom key, value;
-    uint64_t content_hash; /* if the key is an object */
+    uint64_t content_hash; /* Set only if the key is an object. */
 };
 
 struct writer {
     struct vm *vm;
     lua_State *L;
     struct written written;
-    int numbers; /* of each table, and negated of each buffer; or the name of a portable table */
-    int shelf;   /* the objects in `pairs` */
-    int keyed;   /* the numbers of the tables that have objects as keys */
-    lua_Integer tables, buffers, shelved, keyed_count;
-    lua_Integer holder; /* the table that is being written */
-    /* What is not plain becomes a placeholder, which needs the rest of these. */
+    /* `numbers`, `pair_objects`, `keyed`, `paths` and `inside` are the stack indices of tables. */
+    int numbers;      /* Maps a table to its number or portable name, and a buffer to its negated number. */
+    int pair_objects; /* Lists the objects that `pairs` refers to. */
+    int keyed;        /* Lists the numbers of the tables that have objects as keys. */
+    lua_Integer tables, buffers, pair_object_count, keyed_count;
+    lua_Integer holder; /* The number of the table that is being written, or 0 before the first. */
+    /* If `lenient` is set, a value that is not plain becomes a placeholder. Only that needs `paths`,
+     * `inside`, `in_instance` and `key`. An "instance" is a table whose metatable is not portable. */
     bool lenient;
-    int paths;       /* of each table, by its number */
-    int inside;      /* has true for each table that was found through an object of a class */
-    bool in_object;  /* the holder is or was found through one */
-    struct atom key; /* of the value that is being written; an object when that is a key itself */
-    struct byte_array text, pairs; /* the second holds the pairs of the table that is being written */
-    bool refused;                  /* the heap had no room for one of those two */
+    int paths;        /* Maps the number of each table to its path. */
+    int inside;       /* Maps a table's number to true if it was found through an instance. */
+    bool in_instance; /* The holder is an instance, or was found through an instance. */
+    struct atom key;  /* The key of the current value, or an object if that value is itself a key. */
+    struct byte_array text;
+    struct byte_array pairs; /* A struct pair for each field of the holder that must be sorted. */
+    bool refused;            /* The heap refused memory for `text` or `pairs`. */
 };
+
+/* ---- Text ---- */
 
 static char *reserve(struct writer *writer, struct byte_array *array, size_t size) {
     if (UNLIKELY(!byte_array_reserve(array, writer->vm->heap, size))) {
@@ -55,7 +67,8 @@ static char *reserve(struct writer *writer, struct byte_array *array, size_t siz
     return array->bytes + array->size;
 }
 
-/* Where to write at most so many bytes; `stop_at` follows. */
+/* Returns where at most `size` more bytes of text can be written. The caller then passes the end of those
+ * bytes to stop_at. */
 static char *room_for(struct writer *writer, uint64_t size) {
     if (UNLIKELY(size > writer->text.capacity - writer->text.size) &&
         (writer->text.size > LARGEST_SAVE || size > LARGEST_SAVE))
@@ -78,7 +91,9 @@ static void write_numbered(struct writer *writer, const char *mark, lua_Integer 
     stop_at(writer, spell_digits(room_for(writer, LONGEST_NUMBER), (uint64_t)number));
 }
 
-/* In pieces, since room must be made for the worst case. Each but the first continues the one before. */
+/* A string is written in pieces, because space must be reserved for the worst case. Each later piece
+ * overwrites the previous closing quote. Its own space and opening quote land on two bytes of the previous
+ * piece, which are then put back. */
 static void write_string(struct writer *writer, const char *bytes, size_t size) {
     enum { PIECE = 1 << 12 };
     size_t piece = size < PIECE ? size : PIECE;
@@ -92,14 +107,16 @@ static void write_string(struct writer *writer, const char *bytes, size_t size) 
     }
 }
 
-/* Pops the name. */
+/* Writes `mark` and the string on top, and pops the string. */
 static void write_name(struct writer *writer, const char *mark) {
     write_word(writer, mark);
     write_string(writer, lua_tostring(writer->L, -1), (size_t)lua_rawlen(writer->L, -1));
     lua_pop(writer->L, 1);
 }
 
-/* Pushes the name under which the table on top was given to rt.portable, if it was. */
+/* ---- Values ---- */
+
+/* If the table on top was given to rt.portable, pushes its name and returns true. */
 static bool push_given_name(const struct writer *writer) {
     lua_State *L = writer->L;
     int table = lua_gettop(L);
@@ -109,7 +126,8 @@ static bool push_given_name(const struct writer *writer) {
         return false;
     }
     bool found = ((const struct record *)lua_touserdata(L, -1))->kind == RECORD_OF_PORTABLE;
-    if (!found) { /* it is a module too */
+    /* The table's record is that of a module, but the table may be portable too. */
+    if (!found) {
         vm_push_kept(writer->vm, L, KEPT_PORTABLES);
         for (lua_pushnil(L); !found && lua_next(L, table + 2); lua_pop(L, found ? 1 : 2))
             found = lua_getiuservalue(L, -1, RECORD_VALUE) == LUA_TTABLE && lua_rawequal(L, -1, table);
@@ -122,7 +140,8 @@ static bool push_given_name(const struct writer *writer) {
     return found;
 }
 
-/* Pushes the number or the name that the object on top has, or else nil. */
+/* Pushes the number or the portable name of the object on top, or nil if it has neither. Returns the type of
+ * the pushed value. */
 static int push_identity(const struct writer *writer) {
     lua_State *L = writer->L;
     lua_pushvalue(L, -1);
@@ -142,13 +161,13 @@ static int push_identity(const struct writer *writer) {
 static const char HAS_METATABLE[] =
     "has a metatable that was not given to rt.portable, so it cannot be saved";
 
-/* For the value on top. */
+/* Pushes and returns the reason why the value on top cannot be saved. */
 static const char *push_problem(lua_State *L) {
     return lua_istable(L, -1) ? lua_pushstring(L, HAS_METATABLE)
                               : lua_pushfstring(L, "is a %s, which cannot be saved", luaL_typename(L, -1));
 }
 
-/* For the value on top, which is in one of the first `holders` tables. */
+/* Raises an error with the path of the value on top, which is in one of the first `holders` tables. */
 static _Noreturn void refuse_value(const struct writer *writer, lua_Integer holders) {
     const char *problem = push_problem(writer->L);
     lua_insert(writer->L, -2);
@@ -169,7 +188,8 @@ static void push_step_to_value(const struct writer *writer) {
     lua_remove(L, -2);
 }
 
-/* For the newest table. A path stops growing at some length, or a long chain would cost its square. */
+/* Stores the path of the newest table. A path stops growing at some length, or a long chain of tables would
+ * take quadratic memory. */
 static NOINLINE void note_path(struct writer *writer) {
     enum { LONGEST_PATH_KEPT = 200 };
     lua_State *L = writer->L;
@@ -180,11 +200,12 @@ static NOINLINE void note_path(struct writer *writer) {
         lua_concat(L, 2);
     }
     lua_rawseti(L, writer->paths, writer->tables);
-    lua_pushboolean(L, writer->in_object);
+    lua_pushboolean(L, writer->in_instance);
     lua_rawseti(L, writer->inside, writer->tables);
 }
 
-/* Pops it. A placeholder is a table, and is numbered as one. */
+/* Numbers the object on top, writes it and pops it. A placeholder is a table, so it is numbered as a
+ * table. */
 static void write_new_object(struct writer *writer) {
     lua_State *L = writer->L;
     lua_Integer number;
@@ -205,7 +226,7 @@ static void write_new_object(struct writer *writer) {
     lua_rawset(L, writer->numbers);
 }
 
-/* Pops it. */
+/* Writes the object on top, and pops it. */
 static void write_object(struct writer *writer) {
     lua_State *L = writer->L;
     int type = push_identity(writer);
@@ -244,11 +265,13 @@ static void write_atom(struct writer *writer, const struct atom *atom) {
     case SORT_INTEGER: stop_at(writer, spell_integer(room_for(writer, LONGEST_NUMBER), atom->integer)); break;
     case SORT_FLOAT: stop_at(writer, spell_float(room_for(writer, LONGEST_NUMBER), atom->number)); break;
     case SORT_STRING: write_string(writer, atom->bytes, atom->size); break;
-    case SORT_OBJECT: lua_rawgeti(writer->L, writer->shelf, (lua_Integer)atom->integer); write_object(writer);
+    case SORT_OBJECT:
+        lua_rawgeti(writer->L, writer->pair_objects, (lua_Integer)atom->integer);
+        write_object(writer);
     }
 }
 
-/* Pops it. It is not nil. */
+/* Writes the value on top, which must not be nil, and pops it. */
 static void write_top(struct writer *writer) {
     struct atom atom = atom_at(writer->L, -1);
     if (atom.sort == SORT_OBJECT) {
@@ -259,19 +282,21 @@ static void write_top(struct writer *writer) {
     lua_pop(writer->L, 1);
 }
 
-static void shelve(struct writer *writer, struct atom *atom, int index) {
+/* ---- Tables ---- */
+
+static void keep_pair_object(struct writer *writer, struct atom *atom, int index) {
     lua_pushvalue(writer->L, index);
-    lua_rawseti(writer->L, writer->shelf, ++writer->shelved);
-    atom->integer = writer->shelved;
+    lua_rawseti(writer->L, writer->pair_objects, ++writer->pair_object_count);
+    atom->integer = writer->pair_object_count;
 }
 
-/* For the key and value on top. */
+/* Adds the key and the value on top to `pairs`, without popping them. */
 static struct pair *add_pair(struct writer *writer, struct atom key) {
     struct pair *pair = (void *)reserve(writer, &writer->pairs, sizeof *pair);
     writer->pairs.size += sizeof *pair;
     *pair = (struct pair){.key = key, .value = atom_at(writer->L, -1)};
-    if (pair->key.sort == SORT_OBJECT) shelve(writer, &pair->key, -2);
-    if (pair->value.sort == SORT_OBJECT) shelve(writer, &pair->value, -1);
+    if (pair->key.sort == SORT_OBJECT) keep_pair_object(writer, &pair->key, -2);
+    if (pair->value.sort == SORT_OBJECT) keep_pair_object(writer, &pair->value, -1);
     return pair;
 }
 
@@ -299,30 +324,31 @@ static void write_pairs(struct writer *writer) {
         write_atom(writer, &pairs[i].value);
     }
     writer->pairs.size = 0;
-    writer->shelved = 0;
+    writer->pair_object_count = 0;
 }
 
-/* For the value on top. Returns whether its fields are to follow: an object of a class keeps them, but not
- * one that was found through another, or a single entity could bring the whole game into a journal. */
+/* Marks the value on top as a placeholder, or raises unless the writer is lenient. Returns true if the
+ * value's fields must follow. An instance keeps its fields, unless it was found through another instance.
+ * Otherwise a single entity could bring the whole game into a journal. */
 static NOINLINE bool write_placeholder(struct writer *writer) {
     lua_State *L = writer->L;
     if (!writer->lenient) refuse_value(writer, writer->holder - 1);
-    bool keeps_fields = lua_istable(L, -1) && !writer->in_object;
+    bool keeps_fields = lua_istable(L, -1) && !writer->in_instance;
     const char *problem = push_problem(L);
     lua_rawgeti(L, writer->paths, writer->holder);
     lua_pushfstring(L, "%s %s", lua_tostring(L, -1), problem);
     write_name(writer, " lost");
     lua_pop(L, 2);
-    lua_pushboolean(L, writer->in_object = true);
+    lua_pushboolean(L, writer->in_instance = true);
     lua_rawseti(L, writer->inside, writer->holder);
     return keeps_fields;
 }
 
-/* For a table that is a placeholder already, and its metatable on top of that. Pops the second, if it is one.
- */
+/* The stack has a table, with its metatable on top. If the table is already a placeholder, writes its text,
+ * pops the metatable and returns true. */
 static bool write_known_placeholder(struct writer *writer) {
     lua_State *L = writer->L;
-    vm_push_kept(writer->vm, L, saves_of(writer->vm->runtime)->places.placeholder);
+    vm_push_kept(writer->vm, L, saves_of(writer->vm->runtime)->slots.placeholder);
     bool is_placeholder = lua_rawequal(L, -1, -2);
     lua_pop(L, 1);
     if (!is_placeholder) return false;
@@ -334,7 +360,8 @@ static bool write_known_placeholder(struct writer *writer) {
     return true;
 }
 
-/* The same for any table or placeholder. */
+/* Writes the metatable or the placeholder text of the value on top, if it has either. Returns true if the
+ * value's fields must follow. */
 static bool write_metatable(struct writer *writer) {
     lua_State *L = writer->L;
     if (!lua_istable(L, -1)) return write_placeholder(writer);
@@ -348,11 +375,11 @@ static bool write_metatable(struct writer *writer) {
     return true;
 }
 
-/* Pushes it. */
+/* Makes the table with this number the holder, and pushes it. */
 static void begin_holder(struct writer *writer, lua_Integer number) {
     if (writer->lenient) {
         lua_rawgeti(writer->L, writer->inside, number);
-        writer->in_object = lua_toboolean(writer->L, -1);
+        writer->in_instance = lua_toboolean(writer->L, -1);
         lua_pop(writer->L, 1);
     }
     lua_rawgeti(writer->L, writer->written.tables, writer->holder = number);
@@ -387,10 +414,12 @@ static void write_table(struct writer *writer, lua_Integer number) {
     lua_rawseti(L, writer->keyed, ++writer->keyed_count);
 }
 
-/* The pairs whose keys are objects come last, when most such keys have a number to be known by. */
-static void write_keyed(struct writer *writer, const struct content_hash *content_hash, lua_Integer place) {
+/* Writes the pairs whose keys are objects, for the table at `position` in `keyed`. These pairs come last,
+ * because by then most such keys have a number by which they can be sorted. */
+static void write_keyed(struct writer *writer, const struct content_hash *content_hash,
+                        lua_Integer position) {
     lua_State *L = writer->L;
-    lua_rawgeti(L, writer->keyed, place);
+    lua_rawgeti(L, writer->keyed, position);
     begin_holder(writer, lua_tointeger(L, -1));
     for (lua_pushnil(L); lua_next(L, -2);) {
         struct atom key = atom_at(L, -2);
@@ -410,6 +439,7 @@ static void write_keyed(struct writer *writer, const struct content_hash *conten
     lua_pop(L, 2);
 }
 
+/* Pushes `count` new tables, and returns the stack index of the first. */
 static int push_tables(lua_State *L, int count) {
     vm_need_stack(L, count + LUA_MINSTACK);
     for (int i = 0; i < count; i++) lua_newtable(L);
@@ -426,6 +456,8 @@ static void write_tables(struct writer *writer) {
     }
 }
 
+/* ---- Encoding a line ---- */
+
 static int write_values(lua_State *L) {
     struct writer *writer = vm_take_context(L);
     int count = writer->written.count;
@@ -434,7 +466,7 @@ static int write_values(lua_State *L) {
     if (has_objects) {
         writer->numbers = push_tables(L, writer->lenient ? 6 : 4);
         writer->written.tables = writer->numbers + 1;
-        writer->shelf = writer->numbers + 2;
+        writer->pair_objects = writer->numbers + 2;
         writer->keyed = writer->numbers + 3;
         writer->paths = writer->numbers + 4;
         writer->inside = writer->numbers + 5;
@@ -454,7 +486,8 @@ static int write_values(lua_State *L) {
     return 1;
 }
 
-/* The label is at index 1, and the values follow. Leaves the text or the error on top of them. */
+/* The label is at index 1, and the values follow. Pushes the text and returns true, or pushes the error and
+ * returns false. */
 static bool try_to_write(struct writer *writer, lua_State *L, bool lenient) {
     int count = lua_gettop(L) - 1;
     *writer = (struct writer){
@@ -467,7 +500,8 @@ static bool try_to_write(struct writer *writer, lua_State *L, bool lenient) {
     return written;
 }
 
-/* Lua collects its garbage before it refuses an allocation of its own, but not for the writer's. */
+/* Lua collects garbage before it fails an allocation of its own, but the writer's allocations bypass Lua. So
+ * if one of those is refused, this collects garbage and tries again. */
 static int encode_arguments(lua_State *L, bool lenient) {
     struct writer writer;
     if (try_to_write(&writer, L, lenient)) return 1;
@@ -486,7 +520,9 @@ int saves_encode_leniently(lua_State *L) {
     return encode_arguments(L, true);
 }
 
-/* CRC-32 as in zip and PNG, eight bytes at a time. */
+/* ---- Checksums and files ---- */
+
+/* This is the CRC-32 of zip and PNG, computed eight bytes at a time. */
 int saves_checksum(lua_State *L) {
     size_t size;
     const unsigned char *at = (const unsigned char *)luaL_checklstring(L, 1, &size);
@@ -534,7 +570,7 @@ static int read_open_file(lua_State *L) {
     return 2;
 }
 
-/* A host may have left out the io library. */
+/* The file is read in C, because a host may have left out the io library. */
 int saves_read_file(lua_State *L) {
     FILE *file = fopen(luaL_checkstring(L, 1), "rb");
     if (!file) {

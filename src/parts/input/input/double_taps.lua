@@ -5,14 +5,14 @@ local double_taps = {
   on = "up",
 }
 
-local TOLERANCE = 1e-6 -- the runtime's own, for a deadline
+local TOLERANCE = 1e-6 -- The runtime has the same tolerance for deadlines.
 
 ---@alias corort.input.Touch { finger: corort.input.Name, x: number, y: number, time: number }
 
 ---The tap that could start a double tap.
 ---@type corort.input.Touch?
 local first
----The touch that completes one if its finger comes up alone.
+---The touch that completes a double tap when its finger comes up, unless another finger comes down first.
 ---@type corort.input.Touch?
 local second
 

@@ -1,4 +1,4 @@
--- What an input event is: its types, their fields, and the checks of both.
+-- The types of input event, their fields, and the checks of both.
 local events = {}
 
 ---@param value any
@@ -25,12 +25,12 @@ local NAME = { accepts = events.is_name, words = "a string or an integer" }
 local NUMBER = { accepts = events.is_finite, words = "a finite number" }
 local TEXT = { accepts = function(value) return type(value) == "string" end, words = "a string" }
 
----These are checked in an event of any type.
+---These fields are checked in an event of any type.
 local COMMON_FIELDS = {
   { "key", NAME }, { "button", NAME }, { "finger", NAME }, { "x", NUMBER }, { "y", NUMBER }, { "time", NUMBER },
 }
 
----A type's fields. Each has its name, its kind, and a default or else what to say when it is missing.
+---The fields of each type. A field has a name, a kind, and either a default or the words to say when it is missing.
 local KEY = { { "key", NAME, needed = 'a key, such as key = "space"' } }
 local X, Y = { "x", NUMBER, default = 0 }, { "y", NUMBER, default = 0 }
 local BUTTON = { { "button", NAME, default = "left" }, X, Y }
@@ -52,7 +52,7 @@ local FIELDS = {
 local KNOWN_TYPES = "key_down, key_up, press, button_down, button_up, click, touch_down, touch_up, tap, "
   .. "move, wheel, text, axis"
 
----Types that stand for a down and an up, to keep scripted lists short.
+---These types stand for a down and an up event, to keep scripted lists short.
 local SHORTHANDS = {
   press = { "key_down", "key_up" },
   click = { "button_down", "button_up" },
@@ -88,8 +88,8 @@ function events.find_problem(event)
   return check_fields(event, FIELDS[event.type]) or check_fields(event, COMMON_FIELDS)
 end
 
----The events that a checked one stands for, and whether it says where the pointer is. They are copies with the
----defaults filled in, so that a host may reuse its table and a listener may keep these.
+---Returns the events that a checked event stands for. `placed` is true if they give the pointer's position. They are
+---copies with the defaults filled in, so a host may reuse its table and a listener may keep them.
 ---@param event corort.input.Event
 ---@param default_time number
 ---@return corort.input.Steps

@@ -1,5 +1,5 @@
--- What corort.input is on a worker, which runs the top level of each module that a job uses. What a top level usually
--- does with input is accepted and has no effect. Anything else is for the main thread.
+-- The version of corort.input for workers. A worker runs the top level of each module that a job uses, so configuring
+-- input and connecting to its signals do nothing. Everything else raises, because it needs the main thread.
 ---@type corort, corort.Tools
 local _, tools = ...
 

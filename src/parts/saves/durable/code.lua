@@ -1,11 +1,11 @@
--- Checksums of the game's code, by which a load tells a patch from a task that breaks the rule.
+-- Checksums of the game's code. A load uses them to tell a patched task from a task that breaks the rule.
 ---@type corort, corort.Tools, corort.SaveTools
 local _, _, saves = ...
 
 ---@class corort.DurableCode
 local code = {}
 
----Covers the functions that it has as upvalues too, however indirectly.
+---The checksum also covers every function that `fn` reaches through upvalues.
 ---@param fn any
 ---@return string
 local function sum_of_function(fn)
@@ -34,11 +34,11 @@ local function have_same_upvalues(a, b)
   return true
 end
 
----What a kind runs.
+---The function that a kind of task runs.
 ---@class corort.Definition
 ---@field fn function
----@field base string The sum of its code.
----@field sum string The same, unless it has replaced a closure of that code which had other upvalues.
+---@field base string The checksum of the function's code.
+---@field sum string Equals `base`, unless `fn` replaced a closure with the same code and other upvalues.
 
 ---@param fn function
 ---@param before corort.Definition?
@@ -54,7 +54,7 @@ function code.define(fn, before)
   return { fn = fn, base = base, sum = sum }
 end
 
----The sum of a module as the searchers find it now.
+---Returns the checksum of a module as the searchers find it now.
 ---@param name string
 ---@return string?
 local function search_for_sum(name)
@@ -64,12 +64,13 @@ local function search_for_sum(name)
   end
 end
 
----The sums of the loaded modules that the library did not see come, such as a pak's. False for those of C.
+---The checksums of the modules whose loading the library did not see, such as those from an archive. A C module has
+---false.
 ---@type table<string, string|false>
 local searched = {}
 
----The sums of the game's modules by name, and a sorted list of those of its other scripts, whose paths need not hold
----elsewhere.
+---Returns the checksums of the game's modules by name, and a sorted list of those of its other scripts. The paths of
+---those scripts are left out, because they may differ on another machine.
 ---@return table<string|integer, string>
 function code.files()
   local files, known = {}, saves.script_files()
@@ -83,7 +84,7 @@ function code.files()
   return files
 end
 
----Whether each file that a save's game had is as it was.
+---Returns true if each file that the saved game had is unchanged.
 ---@param saved table<any, any>?
 ---@return boolean
 function code.has_files(saved)
@@ -93,7 +94,7 @@ function code.has_files(saved)
     if type(key) == "string" and (files[key] or search_for_sum(key)) ~= sum then return false end
   end
   local counts = {}
-  for _, sum in ipairs(code.files()) do counts[sum] = (counts[sum] or 0) + 1 end -- a search may have added some
+  for _, sum in ipairs(code.files()) do counts[sum] = (counts[sum] or 0) + 1 end -- A search may have added files.
   for _, sum in ipairs(saved) do
     if (counts[sum] or 0) == 0 then return false end
     counts[sum] = counts[sum] - 1

@@ -8,20 +8,20 @@ local MAGIC, BOM = "corort save ", "\239\187\191"
 local ASLEEP, LONGEST_TIME = 1, 2.0 ^ 61
 
 ---@class corort.Place : { [integer]: number } The values of a place line.
----@field combination string? The kind of the combinator that it waits for.
----@field entries table<string|integer, corort.Place>? The places of that one's entries, by key.
----@field ended table<string|integer, string>? The lines of those which have ended, by key.
+---@field combination string? The kind of the combinator that the node waits for.
+---@field entries table<string|integer, corort.Place>? The places of that combinator's entries, by key.
+---@field ended table<string|integer, string>? The lines of the entries that have ended, by key.
 ---@field wake_up string? For an entry: its `given` or `failed` line.
----@field node string? For an entry: the node that it was last found to stand for.
+---@field node string? For an entry: the node that this place was last matched with.
 
 ---A durable task that the function of a wait has started.
 ---@class corort.Start
 ---@field kind string
----@field text string? Its task line and its first arguments line.
----@field call string? The checksum of those.
+---@field text string? The task line and the first arguments line.
+---@field call string? The checksum of `text`.
 ---@field task corort.DurableTask?
----@field position integer? In the save, until `task` is set.
----@field line string? With its outcome, if it had ended before the save.
+---@field position integer? The task's position in the save, used until `task` is set.
+---@field line string? The line with the task's outcome, if the task ended before the save.
 
 ---@class corort.SavedWait
 ---@field name string?
@@ -29,9 +29,9 @@ local ASLEEP, LONGEST_TIME = 1, 2.0 ^ 61
 ---@field places corort.Place[]
 ---@field starts corort.Start[]
 ---@field decided boolean? Whether any entry has ended or has been woken.
----@field unpatched boolean? Whether the task's function is the one that set it.
----@field tree any[]? For one that is under way: its entries as they were listed when it was set.
----@field lines string[] All but those of its starts.
+---@field unpatched boolean? Whether the task's function is unchanged since it began this wait.
+---@field tree any[]? For a current wait: its entries, as listed when the wait began.
+---@field lines string[] The wait's lines, without the lines of its starts.
 
 ---@class corort.SavedTask
 ---@field heading string Its task line.
@@ -43,7 +43,7 @@ local ASLEEP, LONGEST_TIME = 1, 2.0 ^ 61
 ---@field steps string[] The name in each of its step lines.
 ---@field code string? The checksum of its function.
 ---@field passed integer? How many of those steps were on its path.
----@field waits corort.SavedWait[] The last is the one that it was in.
+---@field waits corort.SavedWait[] The last is the wait that the task was in.
 ---@field segment string
 ---@field paused boolean
 ---@field scale number
@@ -116,7 +116,7 @@ local function unseal(text)
   if not size then
     return nil, text:find("\n", 1, true) and "it is damaged: its first line is malformed" or "it is truncated"
   end
-  -- Editors and mail add or drop blank space at the end.
+  -- Editors and email add or drop whitespace at the end.
   local stop = #text
   while stop >= start and text:find("^%s", stop) do stop = stop - 1 end
   local body = text:sub(start, stop) .. "\n"
@@ -141,7 +141,7 @@ local function is_within(value, low, high, kind)
   return type(value) == "number" and math.type(value) == kind and value >= low and value <= high
 end
 
----Each reads one sort of line into the save, whose last task is `task`.
+---Each reader adds one sort of line to the save. `task` is the save's last task so far.
 ---@type table<string, fun(line: string, save: table, task: table?)>
 local readers = {}
 
@@ -240,7 +240,7 @@ function readers.place(line, save, task)
   if place[6] > 0 or place[3] == ASLEEP then
     expect(place[6] > 0 and is_within(place[7], -LONGEST_TIME, LONGEST_TIME, "float"))
     expect(is_within(place[8], -1e9, 1e9, "float"))
-    place[7] = math.max(place[7], -LONGEST_TIME / 4) -- so that it stays in range as time passes
+    place[7] = math.max(place[7], -LONGEST_TIME / 4) -- The value must stay in range as time passes.
   end
   wait.places[#wait.places + 1] = place
   if save.entries then save.entries[save.key], save.entries = place, nil end
@@ -272,7 +272,7 @@ end
 ---@field world any
 ---@field sum string
 ---@field frame number[]
----@field files table<string|integer, string>? The checksums of modules by name, and a list of other scripts'.
+---@field files table<string|integer, string>? The checksums of modules by name, and a list of those of other scripts.
 ---@field tasks corort.SavedTask[]
 
 ---@param body string
@@ -300,7 +300,7 @@ function format.read_body(body)
   return save
 end
 
----@param lines string[] Those of one wait, which the library has written.
+---@param lines string[] The lines of one wait, as the library wrote them.
 ---@return corort.SavedWait
 function format.read_wait(lines)
   local save, task = {}, { waits = {} }

@@ -1,5 +1,5 @@
--- What corort.durable is on a worker, which runs the top level of each module that a job uses. A top level may define
--- kinds of task, and that has no effect. Anything else is for the main thread.
+-- The version of corort.durable for workers. A worker runs the top level of each module that a job uses, so `define` is
+-- accepted and does nothing. The other functions raise, because they need the main thread.
 ---@type corort, corort.Tools
 local _, tools = ...
 

@@ -1,5 +1,5 @@
--- What happens inside a durable task: its function, and the methods of `run`. Each step runs as a task of its own
--- under it. Between steps the task is forbidden to wait.
+-- The inside of a durable task: its function, and the methods of `run`. Each step runs as a child task. Between steps,
+-- the durable task is forbidden to wait. A task's "path" is the steps and waits that this run has passed, in order.
 ---@type corort, corort.Tools, corort.SaveTools
 local rt, tools, saves = ...
 local format = tools.require "durable.format" --[[@as corort.SaveFormat]]
@@ -16,31 +16,31 @@ local MOST_STEPS, MOST_BYTES = 10000, 64 << 20
 ---@field heading string Its task line.
 ---@field arguments string Its arguments line.
 ---@field journal corort.Journal
----@field text string? All of those lines, until one changes.
----@field segment string? These three are what it starts with, and what it had when it failed.
+---@field text string? A cache of the heading, arguments and journal lines.
+---@field segment string? With `paused` and `scale`: what the task starts with, or had when it failed.
 ---@field paused boolean?
 ---@field scale number?
----@field failed boolean? It has no running handle, and stays in the saves.
+---@field failed boolean? The task has no running handle, but is still saved.
 ---@field problem any The error that it failed with.
----@field unfinished corort.SavedWait[]? Waits from a save that it has not come back to.
----The rest are about the present run of its function.
----@field reached table<string, integer>? How often each name has come; nil until it has begun.
+---@field unfinished corort.SavedWait[]? Saved waits that the task has not reached again.
+---The next fields describe the current run of the task's function.
+---@field reached table<string, integer>? How often each step name was reached; nil until the run begins.
 ---@field path string[] The lines of the steps that it has passed.
----@field code string? The sum of the function, unless any file has been reloaded since it began.
----@field reloads integer? How many had been when it began.
+---@field code string? The function's checksum, or nil if any file was reloaded since the run began.
+---@field reloads integer? The count of reloads when the run began.
 ---@field raised table<string, corort.Raised>? For each name, the last error that a step or wait gave it.
----@field name string? Of the step or wait that it is in.
+---@field name string? The name of the current step or wait.
 ---@field nth integer
----@field finished_line string? The outcome of that, once it has one.
+---@field finished_line string? The outcome of the current step or wait, once it has ended.
 ---@field wait corort.SavedWait? What a save knew of that wait, and what its function has started.
----@field earlier corort.Start[]? While it is the starter: the starts of an earlier run that it has not made again.
----@field undecided fun(earlier: corort.Start[])[]? And the starts that may repeat one of those with other arguments.
+---@field earlier corort.Start[]? While the task is `runner.starter`: an earlier run's starts, not yet repeated.
+---@field undecided fun(earlier: corort.Start[])[]? The starts that may repeat one in `earlier` with other arguments.
 ---@field wait_line string?
----@field order integer Rises with each wait that any task sets.
+---@field order integer Says when the task began its wait; later waits have higher numbers.
 ---@field step corort.Handle? The task of the step that it is in.
 ---@field stale boolean? Its kind was defined again.
 ---@field ending boolean? It has called run:again.
----These hold only while it is being put back.
+---The next fields are used only while the task is being put back.
 ---@field returning boolean?
 ---@field resuming corort.SavedWait? The wait that it was in.
 ---@field held boolean? It has stopped before an unfinished step or wait.
@@ -50,16 +50,16 @@ local MOST_STEPS, MOST_BYTES = 10000, 64 << 20
 
 ---@class corort.Raised
 ---@field error any
----@field position integer On the task's path.
+---@field position integer The step's position on the task's path.
 ---@field nth integer
 ---@field wait corort.SavedWait?
 
 ---@class corort.DurableRunner
 ---@field kinds table<string, corort.Definition>
----@field move fun() Moves the stale tasks. For the list of tasks to fill in.
+---@field move fun() Moves the stale tasks. tasks.lua sets this field.
 ---@field holding boolean? A load is running only the code between steps, so that it can tell what that changes.
 ---@field starter corort.DurableTask? The task that is beginning a step, or calling the function of a wait.
----@field settle_starts fun(task: corort.DurableTask, earlier: corort.Start[], succeeded: boolean) Likewise.
+---@field settle_starts fun(task: corort.DurableTask, earlier: corort.Start[], succeeded: boolean) Set by durable.lua.
 local runner = { kinds = {} }
 
 local Run = { __name = "corort.run", __index = {} }
@@ -76,7 +76,7 @@ function runner.check_callable(value, user)
   tools.raise(("%s needs a function, not a %s"):format(user, type(value)))
 end
 
----The line for what pcall returned. Results that are not plain become the error that says so.
+---Returns a step's line, given what pcall returned. If a result is not plain, the line has an error that says so.
 ---@param name string
 ---@param ok boolean
 ---@param ... any
@@ -113,7 +113,8 @@ local function deliver(task, wait, name, ok, ...)
   error((...), 0)
 end
 
----Every run gets copies from the journal, so the first is no different from one after a load.
+---Ends a step or a wait. Every run gets copies of the results from the journal, so the first run behaves like a run
+---after a load.
 ---@param task corort.DurableTask
 ---@return any ...
 local function leave(task)
@@ -130,7 +131,7 @@ local function note_wait(task)
 end
 runner.note_wait = note_wait
 
----Its code cannot be swapped while it runs, so it stands aside until later in this pass.
+---A task's code cannot be swapped while it runs, so the task waits, and is moved later in this pass.
 ---@async
 ---@param task corort.DurableTask
 local function wait_to_be_moved(task)
@@ -163,7 +164,7 @@ local function task_of(run, method)
   return task
 end
 
----Fails a task that has left the path of its journal, past any pcall.
+---Fails a task that has left its expected path, in a way that no pcall can catch.
 ---@async
 ---@param task corort.DurableTask
 ---@param action string
@@ -171,17 +172,17 @@ local function break_rule(task, action)
   local message = "a durable task of kind '%s' has broken the rule: its code has not changed since the save, but it %s "
     .. "where it had come to '%s'. Between steps, use only its arguments and what steps returned"
   local _, problem = pcall(tools.raise, message:format(task.kind, action, task.expected[#task.path + 1]))
-  if tostring(problem):find "^a durable" then -- the line of a return or a tail call is gone
+  if tostring(problem):find "^a durable" then -- After a return or a tail call, the error has no line.
     problem = ("%s: %s"):format(select(2, saves.describe_function(runner.kinds[task.kind].fn)) or "?", problem)
   end
   task.broke_rule = true
   saves.yield { await = function() error(problem, 0) end }
 end
 
----Stops a task that is being put back, until a load is ready for its effects or it is no longer paused.
+---Stops a task that is being put back, until the load is ready for its effects, or until the task is no longer paused.
 ---@async
 ---@param task corort.DurableTask
----@param is_new boolean Whether what follows has effects that it had not had before it was paused.
+---@param is_new boolean Whether the task is about to cause effects that it had not caused before its pause.
 local function hold(task, is_new)
   while task.returning and (runner.holding or is_new and task.handle:status() == "paused") do
     task.held = true
@@ -202,11 +203,11 @@ local function find_wait(list, name, nth)
   end
 end
 
----Begins a step or a wait. Returns whether it has finished.
+---Begins a step or a wait. Returns true if the journal already has its outcome.
 ---@async
 ---@param task corort.DurableTask
 ---@param name any
----@param effect "step"|"function"|nil What of the game's it is to call.
+---@param effect "step"|"function"|nil Which game code this will call: a step, or the function of a wait.
 ---@return boolean
 local function enter(task, name, effect)
   if type(name) ~= "string" then tools.raise("a step's name must be a string, not a " .. type(name)) end
@@ -222,7 +223,7 @@ local function enter(task, name, effect)
   task.wait = position and table.remove(task.unfinished, position)
   if not line then
     note_wait(task)
-  elseif task.wait and task.wait == task.resuming then -- the load gives it the wake-up that it has not seen
+  elseif task.wait and task.wait == task.resuming then -- The load will give the task its unseen wake-up.
     note_wait(task)
     saves.wait(rt.next_frame)
     forbid_waits()
@@ -236,8 +237,8 @@ function runner.new_wait(task)
   return format.new_wait(task.name, task.nth, "wait" .. encode("name", task.name, task.nth))
 end
 
----As pcall, for the function of a wait or the start of a step. Meanwhile durable.start gives the tasks that an earlier
----run of this had started, in place of new ones.
+---Works like pcall, for the function of a wait or the start of a step. During the call, durable.start returns the tasks
+---that an earlier run started, instead of new tasks.
 ---@param task corort.DurableTask
 ---@param fn function
 ---@param ... any
@@ -255,8 +256,8 @@ local function call_finding_starts(task, fn, ...)
   return ok, first, second
 end
 
----Keeps a task whose step or wait a signal to the process has stopped, as if that were still to come, for a save that a
----cleanup makes.
+---Parks a task whose step or wait was interrupted by a signal to the process. A save that a cleanup makes then has that
+---step or wait as not yet begun.
 ---@async
 ---@param task corort.DurableTask
 local function stand_still(task)
@@ -281,7 +282,7 @@ local function do_step(task, fn, ...)
   rt.finally(function(status, problem)
     if task.step ~= step then return end
     if status == "cancelled" then return task.handle:kill() end
-    -- One that a signal to the process has stopped is still under way, for a save that a cleanup makes.
+    -- A step that a signal to the process has interrupted stays unfinished, for a save that a cleanup makes.
     if status == "failed" and not saves.is_interrupted() then
       record(task, step_line(task.name --[[@as string]], false, problem))
     end
@@ -338,7 +339,7 @@ local function make_wait(task, saved, seconds, ...)
   return x, entries
 end
 
----Leaves in `task.wait` what a next try would need, if this one should fail.
+---Makes the wait and waits for it. It leaves in `task.wait` what a retry would need.
 ---@async
 ---@param task corort.DurableTask
 ---@param seconds number?
@@ -431,7 +432,7 @@ local function conclude(task, ...)
   return begin(task)
 end
 
----Forgets the present run of a task's function, but for the wait that it was in, if that is unfinished.
+---Forgets the current run of a task's function, except for its wait, if that is unfinished.
 ---@param task corort.DurableTask
 function runner.forget_run(task)
   if task.wait and not task.finished_line then runner.put_off(task, waits.salvage(task.wait)) end
@@ -448,8 +449,8 @@ function runner.put_off(task, wait)
   table.insert(task.unfinished, wait)
 end
 
----Whether a task's error is that of a step. It may have caught that and raised it again, perhaps inside a longer text.
----A short one without a file and line could be there by chance, unless it is all of the text after the last colon.
+---Returns true if a task's error, `problem`, comes from a step's error, `cause`. The task may have raised it again
+---inside a longer text. A cause without a file and line could match by chance, so it must end the text, after a colon.
 ---@param cause any
 ---@param problem any
 ---@return boolean
@@ -459,7 +460,7 @@ local function is_passed_on(cause, problem)
   return problem:sub(-#cause - 2) == ": " .. cause or cause:find ":%d+: " ~= nil and problem:find(cause, 1, true) ~= nil
 end
 
----Takes the step whose error has failed a task out of its journal, so that the next try runs it again.
+---Removes the step whose error failed the task from the journal, so that a retry runs the step again.
 ---@param task corort.DurableTask
 ---@param problem any
 function runner.forget_failed_step(task, problem)

@@ -1,5 +1,5 @@
--- The list of durable tasks: starting them, writing them, and taking them out of a game and putting them back. A load
--- and a new definition do that in the same way, through the lines of a save.
+-- The list of durable tasks: launches them, writes them, and takes them out of the game and puts them back. A load and
+-- a new definition both move tasks in the same way, through the lines of a save.
 ---@type corort, corort.Tools, corort.SaveTools
 local rt, tools, saves = ...
 local code = tools.require "durable.code" --[[@as corort.DurableCode]]
@@ -9,8 +9,8 @@ local waits = tools.require "durable.waits" --[[@as corort.DurableWaits]]
 local encode = saves.encode
 
 ---@class corort.DurableTasks
----@field list corort.DurableTask[] Oldest first. Those that have left the saves are taken out now and then.
----@field busy boolean Whether tasks are being taken out or put back, when their state is not whole.
+---@field list corort.DurableTask[] Oldest first. `sweep` removes the tasks that are no longer saved.
+---@field busy boolean Whether tasks are being taken out or put back, so that their state is incomplete.
 local tasks = { list = {}, busy = false }
 
 local NO_WAITS = {}
@@ -27,7 +27,7 @@ end
 
 -- Starts and ends
 
----For a task whose handle has failed.
+---Keeps a task whose handle has failed, so that it is saved and can try again.
 ---@param task corort.DurableTask
 local function keep_failed(task)
   local handle = task.handle
@@ -40,13 +40,13 @@ local function keep_failed(task)
   task.failed, task.expected = true, nil
 end
 
----Takes out those that have returned or have been killed, and returns the list.
+---Removes the tasks that have returned or have been killed, and returns the list.
 ---@return corort.DurableTask[]
 function tasks.sweep()
   local kept = {}
   for _, task in ipairs(tasks.list) do
     local status = not task.failed and task.handle and task.handle:status()
-    -- Its on_end does this, unless that had no memory.
+    -- The task's on_end normally does this, but it may have run out of memory.
     if status == "failed" and task.failed == nil then keep_failed(task) end
     if task.failed or status == "running" or status == "paused" then kept[#kept + 1] = task end
   end
@@ -54,8 +54,8 @@ function tasks.sweep()
   return kept
 end
 
----A task that counts as failed until it is launched, so that nothing which goes wrong before then can lose it.
----@param saved table As a corort.SavedTask, but needs no waits, pause or scale.
+---Makes a task. It counts as failed until it is launched, so that no error before then can lose it.
+---@param saved table Like a corort.SavedTask, but it needs no waits, pause or scale.
 ---@return corort.DurableTask
 function tasks.make(saved)
   return { kind = saved.kind, title = saved.name, group = saved.group, heading = saved.heading, journal = saved.journal,
@@ -63,7 +63,7 @@ function tasks.make(saved)
            path = {}, order = 0, failed = true }
 end
 
----Gives a task a handle, which has yet to begin. If this raises, the task is as it was.
+---Gives a task a handle, which has not begun to run. If this raises, the task is unchanged.
 ---@param task corort.DurableTask
 function tasks.launch(task)
   local owner = task.group and rt.group(task.group) or rt.root
@@ -87,7 +87,7 @@ function tasks.launch(task)
   task.handle, task.failed, task.broke_rule = handle, nil, nil
 end
 
----For a failed task that has no handle to show for it, since it met a limit before it had one.
+---Gives a failed handle to a task that hit a limit before it got a handle.
 ---@param task corort.DurableTask
 ---@param problem any
 function tasks.fail_to_launch(task, problem)
@@ -103,7 +103,7 @@ local function launch_or_fail(task)
 end
 tasks.launch_or_fail = launch_or_fail
 
----The durable tasks whose function or step is among the callers.
+---Returns the durable tasks whose function or step is among the callers.
 ---@return table<corort.DurableTask, true>
 function tasks.running_now()
   local callers, running = {}, {}
@@ -116,7 +116,7 @@ end
 
 -- Writing
 
----The lines that change only when a step ends. The steps that are not on its path come after the others.
+---Returns the lines that change only when a step ends. The steps on the task's path come before the other steps.
 ---@param task corort.DurableTask
 ---@param unseen string? The line of a wake-up that is not in the journal yet.
 ---@return string
@@ -144,7 +144,7 @@ local function wait_line(task)
   return task.wait_line
 end
 
----The lines of a save that follow its world. No task may be running.
+---Returns the lines of a save that follow its world. No task may be running.
 ---@param receiving boolean
 ---@return string
 function tasks.write(receiving)
@@ -176,13 +176,13 @@ end
 
 -- Taking out and putting back
 
----Tasks, with what a save has of each.
+---The tasks that are being moved, and the saved form of each.
 ---@class corort.Move
 ---@field list corort.DurableTask[]
 ---@field saved corort.SavedTask[]
----@field skips integer How many had begun when that was true.
+---@field skips integer How many skips had begun when `saved` was made.
 
----The tasks that are not running, and where their waits have got to. Their journals stay with them.
+---Describes the waits of the tasks that are neither running nor failed. The journals stay with the tasks.
 ---@return corort.Move
 function tasks.describe()
   local list, parts = {}, { "world\n" }
@@ -200,13 +200,13 @@ function tasks.describe()
   return { list = list, saved = save.tasks, skips = saves.count_skips() }
 end
 
----Gives each chosen task a new coroutine that has yet to begin, and ends the old one as a kill would. Whatever happens,
----`put_back` must follow.
+---Gives each chosen task a new coroutine that has not begun, and ends the old coroutine as a kill would. `put_back`
+---must follow, even after an error. tools.c explains donors.
 ---@param move corort.Move
 ---@param is_chosen fun(task: corort.DurableTask): boolean?
 function tasks.rewind(move, is_chosen)
   local service, handles, donors = rt.service "corort.durable", {}, {}
-  -- If memory runs out half way, those that are ready still move, and the donor that is not is dropped.
+  -- If memory runs out halfway, the tasks that are ready still move, and the unused donor is killed.
   local _ <close> = setmetatable({}, { __close = function()
     saves.swap_code(handles, donors)
     if donors[#handles + 1] then donors[#handles + 1]:kill() end
@@ -234,17 +234,17 @@ end
 local function run_in_order(nodes, only_held)
   for _, node in ipairs(nodes) do
     local task = node.task
-    -- One that is nested too deep to run here begins in its next pass.
+    -- A task that is nested too deeply to run here begins in its next pass.
     if node.is_own and task.returning and (task.held or not only_held) then pcall(saves.run_now, task.handle) end
   end
 end
 
 local LAST = { math.huge }
 
----Runs the tasks that have not begun, in the order in which their waits were set, and then gives every node of those
----waits its place. If this fails, the tasks that are left begin in their next pass.
+---Runs the tasks that have not begun, in the order of their saved waits, and then moves every node of those waits to
+---its place. If this fails, the remaining tasks begin in their next pass.
 ---@param move corort.Move
----@param after_replay fun()? Called when they have run up to, and not into, any unfinished step or wait.
+---@param after_replay fun()? Called when each task has stopped just before its first unfinished step or wait.
 function tasks.put_back(move, after_replay)
   local list, nodes = move.list, {}
   for _, task in ipairs(list) do
@@ -279,7 +279,7 @@ function tasks.put_back(move, after_replay)
   waits.restore_order(nodes, move.skips == saves.count_skips())
 end
 
----Whether a wait of the task has started one that is about to try again.
+---Returns true if a wait of the task has started another task that is about to try again.
 ---@param task corort.DurableTask
 ---@return boolean
 local function waits_for_retry(task)
@@ -291,8 +291,8 @@ local function waits_for_retry(task)
   return false
 end
 
----Moves the stale tasks that are not running to the code that their kinds have now, and has the failed ones try again.
----The others keep their ranks.
+---Moves the stale tasks that are not running to their kinds' current code, and makes failed stale tasks try again. The
+---other tasks keep their ranks.
 function tasks.move_stale()
   if tasks.busy then return end
   local list, any, mended = tasks.sweep(), false, {}
@@ -301,7 +301,7 @@ function tasks.move_stale()
     if task.stale and task.failed and type(task.problem) == "string" then mended[task.problem] = true end
   end
   if not any then return end
-  for i = #list, 1, -1 do -- those that were waiting for one of them have failed with its error
+  for i = #list, 1, -1 do -- A task that waited for a failed task has failed with the same error, so it retries too.
     local task = list[i]
     if task.failed and (mended[task.problem] or waits_for_retry(task)) then task.stale = true end
   end
@@ -318,7 +318,7 @@ function tasks.move_stale()
 end
 runner.move = tasks.move_stale
 
--- Kills that no on_end tells of
+-- Kills that on_end does not report; see kill_watcher.c
 
 ---@param task corort.DurableTask
 local function drop_failed(task)
@@ -326,7 +326,7 @@ local function drop_failed(task)
   task.failed = false
 end
 
----Returns the lines that a save made by any cleanup of this kill is to have, if the kill takes any task.
+---If the kill ends any durable task, returns the lines for a save that one of the kill's cleanups makes.
 ---@param event "handle"|"scope"|"quit"
 ---@param subject any
 ---@param segment string?

@@ -1,4 +1,5 @@
--- The waits of durable tasks: writing where they have got to, and putting a new wait where a saved one was.
+-- The waits of durable tasks: writes their progress, and gives a saved wait's progress to a new wait. places.h explains
+-- places, wake-ups and ledgers.
 ---@type corort, corort.Tools, corort.SaveTools
 local rt, tools, saves = ...
 local format = tools.require "durable.format" --[[@as corort.SaveFormat]]
@@ -7,7 +8,8 @@ local encode, decode = saves.encode, saves.decode
 ---@class corort.DurableWaits
 local waits = {}
 
----Returns false and the reason if a value is not plain. A want of memory is no fault of theirs, and is raised.
+---Returns true and the text, or false and the reason if a value is not plain. Other errors, such as a lack of memory,
+---are raised.
 ---@param label string
 ---@param ... any
 ---@return boolean
@@ -18,7 +20,7 @@ function waits.try_encode(label, ...)
   return plain, text
 end
 
----For what a wait was woken with, whose parts that are not plain become placeholders.
+---Encodes the results of a wait. Any part of them that is not plain becomes a placeholder.
 ---@param label string
 ---@param ... any
 ---@return string
@@ -27,7 +29,7 @@ local function encode_any(label, ...)
   return plain and text or saves.encode_leniently(label, ...)
 end
 
----A line that has the library's own fields and then the game's values.
+---Returns a line that has the library's own fields and then the game's values.
 ---@param word string
 ---@param fields string
 ---@param values string
@@ -36,7 +38,7 @@ local function join(word, fields, values)
   return word .. fields:sub(1, -2) .. values
 end
 
----The journal's line for a wait, from what pcall returned.
+---Returns the journal's line for a wait, given what pcall returned.
 ---@param name string
 ---@param ok boolean?
 ---@param ... any
@@ -56,9 +58,9 @@ local function wake_up_line(wake_up)
   return join(word, position, encode_any(label, table.unpack(wake_up, 2, wake_up.n)))
 end
 
----Adds a line for each entry in a combinator's ledger, in an order that depends on nothing else.
+---Adds a line for each entry in a combinator's ledger. The lines are sorted, so that their order is repeatable.
 ---@param lines string[]
----@param position integer Of the node that waits for it.
+---@param position integer The position of the node that waits for the combinator.
 ---@param combination string
 ---@param ledger table<string|integer, any[]>
 local function write_ledger(lines, position, combination, ledger)
@@ -70,14 +72,14 @@ local function write_ledger(lines, position, combination, ledger)
   table.move(ended, 1, #ended, #lines + 1, lines)
 end
 
----Where the waits of some tasks have got to, by their positions in the list.
+---The progress of the waits of a list of tasks, by each task's position in the list.
 ---@class corort.Progress
 ---@field frame string The frame line.
 ---@field places string[] The motion line of each task, and the lines of its places and entries.
 ---@field unseen table<integer, string> The step line for a wake-up that the task has not seen.
 
----@param list corort.DurableTask[] None has ended or is running.
----@param receiving boolean Whether a receiver that a channel has woken is to take its value now.
+---@param list corort.DurableTask[] No task may have ended or be running.
+---@param receiving boolean Whether a receiver that a channel has woken takes its value now.
 ---@return corort.Progress
 function waits.describe(list, receiving)
   local handles, orders = {}, {}
@@ -90,7 +92,7 @@ function waits.describe(list, receiving)
   end
   for _, wake_up in ipairs(wake_ups) do
     local task = list[wake_up.task]
-    if task.name and not task.step and not task.finished_line then -- a step keeps its own outcome
+    if task.name and not task.step and not task.finished_line then -- A step records its own outcome.
       if wake_up.index == 1 then
         unseen[wake_up.task] = waits.step_line(task.name, table.unpack(wake_up, 1, wake_up.n))
       else
@@ -122,7 +124,7 @@ local function outcome_line(start, status, ...)
 end
 
 ---@param starts corort.Start[]
----@param positions table<corort.DurableTask, integer> Of the tasks that are in the save.
+---@param positions table<corort.DurableTask, integer> The position of each task in the save.
 ---@return string
 function waits.write_starts(starts, positions)
   local lines = {}
@@ -141,8 +143,7 @@ end
 
 local FIELDS, ANYWHERE = 5, "place 0 0 0 0 0 0\n"
 
----For a wait that has ended in an error: what a next try is to keep of it, which is its starts, and the entries of its
----`all`s that had finished.
+---Returns what a retry keeps of a wait that failed or was stopped: its starts, and the finished entries of each `all`.
 ---@param wait corort.SavedWait
 ---@return corort.SavedWait
 function waits.salvage(wait)
@@ -172,7 +173,8 @@ function waits.cancelled_handle()
   return handle
 end
 
----Version 1 has no keys: its places are those of races alone, in order, and hold only if their number does.
+---Version 1 has no keys, and has places only for the entries of races. They are matched in order, and only if their
+---number is unchanged.
 ---@param wait corort.SavedWait
 ---@param entries any[]
 local function match_by_position(wait, entries)
@@ -186,12 +188,12 @@ local function match_by_position(wait, entries)
   for i, node in ipairs(nodes) do wait.places[i + 1].node = node end
 end
 
----The saved key of each numbered entry of a combinator. A function that lists only what is unfinished, such as the
----enemies that are alive, gives a list whose numbers mean something else now.
+---Maps each numbered entry of a combinator to its saved key. The numbers change if the wait's function lists only what
+---is unfinished, such as the enemies that are still alive.
 ---@param parent corort.Place
----@param count integer How many there are now.
+---@param count integer How many numbered entries there are now.
 ---@param unpatched boolean?
----@return table<integer, integer>? keys Nil if they are the same.
+---@return table<integer, integer>? keys Nil if the numbers are unchanged.
 local function renumber(parent, count, unpatched)
   local size, unfinished = 0, {}
   while parent.entries[size + 1] or parent.ended[size + 1] do
@@ -202,8 +204,8 @@ local function renumber(parent, count, unpatched)
   return count == #unfinished and unfinished or {}
 end
 
----Finds the node that each place of an entry now stands for. With `ended`, adds to that a list of the node and the line
----of each entry that had ended, and of a key if its function lists it no longer.
+---Finds the new node for the place of each entry. If `ended` is given, adds { node, line } to it for each entry that
+---had ended, or { node, line, key } if the wait's function no longer lists that entry.
 ---@param wait corort.SavedWait
 ---@param entries any[]?
 ---@param ended any[][]?
@@ -217,7 +219,7 @@ local function match(wait, entries, ended)
     local parent = places[position]
     if parent and parent.combination == combination then
       listed[parent] = listed[parent] or { node = node, keys = {} }
-      if type(key) ~= "string" then -- the last comes first
+      if type(key) ~= "string" then -- The last entry comes first, so its key is the count.
         if numbers[parent] == nil then numbers[parent] = renumber(parent, key, wait.unpatched) or false end
         key = not numbers[parent] and key or numbers[parent][key] or 0
       end
@@ -245,7 +247,7 @@ local function wake_entry(place)
   saves.give_outcome(node, values.n == 0 and waits.cancelled_handle() or saves.failed_handle(values[1], "entry"))
 end
 
----Gives the entries of a wait that is about to be set what they had: their ends, wake-ups and time left.
+---Before a wait begins, gives its entries their saved results, wake-ups and time left.
 ---@param wait corort.SavedWait
 ---@param entries any[]?
 function waits.restore_entries(wait, entries)
@@ -265,16 +267,16 @@ function waits.restore_entries(wait, entries)
   end
 end
 
----Puts the nodes of the tasks' waits in the order that they had. A task's own unseen wake-up comes only now.
+---Puts the nodes of the tasks' waits in their saved order. A task gets its own unseen wake-up only now.
 ---@param nodes { task: corort.DurableTask, wait: corort.SavedWait, place: corort.Place }[] In order of rank.
----@param in_time boolean False if a skip may have moved them on, which leaves their places out of date.
+---@param in_time boolean False if a skip may have advanced the nodes, which makes their places out of date.
 function waits.restore_order(nodes, in_time)
   local current = {}
   for _, node in ipairs(nodes) do
     local task, wait = node.task, node.wait
     if node.place == wait.places[1] and task.name and task.name == wait.name and task.nth == wait.nth then
       current[task] = true
-      -- The entries of a task that has kept its code, or of what an `await` method makes, have yet to be found.
+      -- The entries are not matched yet if the task has kept its code, or if an `await` method made them.
       if wait.places[2] and not wait.places[2].node then
         match(wait, saves.list_entries(task.handle))
         for i = 2, task.returning and #wait.places or 0 do wake_entry(wait.places[i]) end

@@ -1,4 +1,4 @@
-/* files.h on POSIX systems. */
+/* Implements files.h on POSIX systems. */
 #define _DEFAULT_SOURCE  /* NOLINT: flock, readlink */
 #define _DARWIN_C_SOURCE /* NOLINT */
 #include "parts/saves/files.h"
@@ -13,17 +13,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LONGEST_PATH = 4096, MOST_RIVALS = 1000, MOST_LINKS = 40 };
+enum { LONGEST_PATH = 4096, MOST_LOCK_ATTEMPTS = 1000, MOST_LINKS = 40 };
 
-/* The lock keeps two writers out of one draft. Whoever held it before may have renamed that. */
+/* Opens and locks the draft, so that two writers cannot share it. The previous holder of the lock may have
+ * renamed the draft, in which case it is opened again. Returns -1, and sets errno, on failure. */
 static int open_draft(const char *draft) {
-    for (int attempt = 0; attempt < MOST_RIVALS; attempt++) {
+    for (int attempt = 0; attempt < MOST_LOCK_ATTEMPTS; attempt++) {
         int file = open(draft, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
         if (file < 0) return -1;
         int locked;
         while ((locked = flock(file, LOCK_EX)) != 0 && errno == EINTR) continue;
         struct stat opened, named;
-        if (locked != 0 || fstat(file, &opened) != 0) return file; /* a file system without locks */
+        if (locked != 0 || fstat(file, &opened) != 0) return file; /* The file system has no locks. */
         if (stat(draft, &named) == 0 && named.st_ino == opened.st_ino) return file;
         close(file);
     }
@@ -43,7 +44,7 @@ static bool write_whole(int file, const char *bytes, size_t size) {
 }
 
 static bool flush_to_disk(int file) {
-#ifdef F_FULLFSYNC /* macOS's fsync stops at the drive's cache */
+#ifdef F_FULLFSYNC /* On macOS, fsync does not flush the drive's own cache. */
     if (fcntl(file, F_FULLFSYNC) == 0) return true;
 #endif
     int result;
@@ -51,7 +52,8 @@ static bool flush_to_disk(int file) {
     return result == 0 || errno == EINVAL;
 }
 
-/* Makes the new name last. If that fails the file is whole all the same. Spoils the path. */
+/* Flushes the folder, so that the rename survives a power cut. If that fails, the file is still whole. This
+ * function overwrites `path`. */
 static void flush_folder_of(char *path) {
     char *slash = strrchr(path, '/');
     if (slash) slash[1] = 0;
@@ -61,13 +63,14 @@ static void flush_folder_of(char *path) {
     close(folder);
 }
 
-/* Only root may give a file away, but anyone may give it to a group of their own. */
+/* Only root may change a file's owner, but any user may change its group to one of their own groups. */
 static void copy_owner_and_mode(int file, const struct stat *old) {
     if (fchown(file, old->st_uid, old->st_gid) != 0) (void)!fchown(file, (uid_t)-1, old->st_gid);
     (void)fchmod(file, (old->st_mode & 0777) | S_IWUSR);
 }
 
-/* Returns what went wrong, or NULL. */
+/* Replaces a file whose symbolic links have been followed. Returns NULL on success, and otherwise the
+ * problem. */
 static const char *replace_resolved(const char *path, const void *bytes, size_t size) {
     char draft[LONGEST_PATH];
     if ((size_t)snprintf(draft, sizeof draft, "%s" FILE_DRAFT_SUFFIX, path) >= sizeof draft)
@@ -75,7 +78,7 @@ static const char *replace_resolved(const char *path, const void *bytes, size_t 
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (exists && !S_ISREG(old.st_mode)) return "it is not a regular file";
-    /* A rename would ask only the folder. */
+    /* The file's permissions are checked here, because rename checks only those of the folder. */
     if (exists && (!(old.st_mode & 0222) || (access(path, W_OK) != 0 && errno == EACCES)))
         return "it is read-only";
     int file = open_draft(draft);
@@ -90,8 +93,8 @@ static const char *replace_resolved(const char *path, const void *bytes, size_t 
     return replaced ? NULL : strerror(error);
 }
 
-/* A symbolic link is to stay one. realpath would fail for one whose target is yet to be made. Returns an
- * errno, or 0. */
+/* Follows symbolic links, so that the target is replaced and the link stays a link. realpath would fail if
+ * the target does not exist yet. Returns 0 or an errno. */
 static int follow_links(const char *path, char target[LONGEST_PATH]) {
     if ((size_t)snprintf(target, LONGEST_PATH, "%s", path) >= LONGEST_PATH) return ENAMETOOLONG;
     for (int links = 0; links < MOST_LINKS; links++) {

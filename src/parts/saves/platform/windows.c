@@ -1,4 +1,4 @@
-/* files.h on Windows. Paths are in the process's code page, as they are for io.open. */
+/* Implements files.h on Windows. Paths are in the process's code page, as they are for io.open. */
 #include "parts/saves/files.h"
 
 #ifdef _WIN32
@@ -7,9 +7,10 @@
 #include <string.h>
 #include <windows.h>
 
-/* A virus scanner or an indexer may have the file open for a moment. */
 enum { LONGEST_PATH = 4096, MOST_ATTEMPTS = 20, MS_BETWEEN_ATTEMPTS = 10, LARGEST_WRITE = 1 << 24 };
 
+/* Returns true, after a short sleep, if the last error may be temporary. A virus scanner or an indexer may
+ * have the file open for a moment. */
 static bool should_try_again(int attempts) {
     DWORD error = GetLastError();
     if (attempts == MOST_ATTEMPTS || (error != ERROR_SHARING_VIOLATION && error != ERROR_ACCESS_DENIED))
@@ -36,7 +37,7 @@ static bool move_over(const char *draft, const char *path) {
     }
 }
 
-/* Each part is tried alone, since only an administrator may give a file away. */
+/* The owner and the rights are copied separately, because only an administrator may change a file's owner. */
 static void copy_owner_and_rights(const char *path, const char *draft) {
     static const SECURITY_INFORMATION parts[] = {OWNER_SECURITY_INFORMATION, DACL_SECURITY_INFORMATION};
     for (int i = 0; i < 2; i++) {
@@ -46,7 +47,7 @@ static void copy_owner_and_rights(const char *path, const char *draft) {
     }
 }
 
-/* The draft is renamed while it is open, so no other writer can get into it. */
+/* The draft is renamed while it is still open, so that no other writer can write to it. */
 static DWORD replace_through(const char *draft, const char *path, const void *bytes, size_t size) {
     HANDLE file;
     for (int attempts = 1;; attempts++) {
@@ -63,8 +64,8 @@ static DWORD replace_through(const char *draft, const char *path, const void *by
     return error;
 }
 
-/* A symbolic link is to stay one. A target that is yet to be made exists for a moment, so that it has a name.
- */
+/* Returns the target of a symbolic link, or else `path`, so that a link stays a link. If the target does not
+ * exist yet, it is created for a moment, so that Windows can give its name. */
 static const char *follow_link(const char *path, char target[LONGEST_PATH]) {
     DWORD attributes = GetFileAttributesA(path),
           sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
