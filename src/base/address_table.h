@@ -22,10 +22,12 @@ struct address_entry {
 /* A zeroed table is empty, and has room for nothing. */
 struct address_table {
     struct address_entry *entries;
-    size_t capacity; /* The number of entries is 0 or a power of two. */
+    size_t capacity; /* The number of entries: 0 or a power of two. */
 };
 
+/* This is the slow path of address_table_reserve. */
 bool address_table_grow(struct address_table *table, struct heap *heap, size_t count);
+
 void address_table_close(struct address_table *table, struct heap *heap);
 
 /* Makes room for `count` keys in all. Returns false, with the table unchanged, if there is no memory. */

@@ -1,10 +1,14 @@
-/* All that is not standard C11. Each extension has a standard stand-in, which CORORT_PORTABLE selects even
- * where the extension exists. */
+/* Everything that the library needs from the compiler beyond C11, and the INVARIANT macro.
+ *
+ * Each extension has a fallback in standard C. Defining CORORT_PORTABLE selects the fallbacks even where the
+ * extensions exist. */
 #ifndef CORORT_BASE_COMPILER_H
 #define CORORT_BASE_COMPILER_H
 
 #include <stddef.h>
 #include <stdint.h>
+
+/* ---- Attributes and hints ---- */
 
 #if defined(__GNUC__) && !defined(CORORT_PORTABLE)
 #define GNU_EXTENSIONS 1
@@ -27,11 +31,13 @@
 #endif
 
 #if GNU_EXTENSIONS && defined(__EMSCRIPTEN__)
+/* A function with this mark is NULL if nothing defines it. Other builds do not define the macro. */
 #define MAY_BE_ABSENT __attribute__((weak))
 #endif
 
 #if GNU_EXTENSIONS && !defined(_WIN32)
-#define HIDDEN __attribute__((visibility("hidden"))) /* so that other files need not look a variable up */
+/* Other files can reach a hidden variable directly, without looking its address up at run time. */
+#define HIDDEN __attribute__((visibility("hidden")))
 #else
 #define HIDDEN
 #endif
@@ -43,7 +49,7 @@
 #endif
 
 #if FOR_SPEED && !defined(__wasm__)
-/* Without the second part, gcc drops a function or a loop that does nothing else. */
+/* Without the empty asm statement, gcc drops a function or a loop that only prefetches. */
 #define PREFETCH(address)                                                                                    \
     __extension__({                                                                                          \
         __builtin_prefetch(address);                                                                         \
@@ -53,42 +59,25 @@
 #define PREFETCH(address) ((void)(address))
 #endif
 
-/* In a build with assertions, these two would only make compiling slow. */
+/* FLATTEN inlines every call that a function makes, except calls of NOINLINE functions. In a build with
+ * assertions, forced inlining would only make compiling slow. */
 #if FOR_SPEED && defined(__OPTIMIZE__) && defined(NDEBUG)
 #define ALWAYS_INLINE inline __attribute__((always_inline))
-#define FLATTEN __attribute__((flatten)) /* inlines all that it calls, but for what is NOINLINE */
+#define FLATTEN __attribute__((flatten))
 #else
 #define ALWAYS_INLINE inline
 #define FLATTEN
 #endif
 
-/* The index of the highest bit that is set. There must be one. */
-static inline int highest_bit(uint64_t bits) {
-#if GNU_EXTENSIONS
-    return 63 - __builtin_clzll(bits);
-#else
-    int index = 0;
-    for (int half = 32; half; half /= 2)
-        if (bits >> (index + half)) index += half;
-    return index;
-#endif
-}
-
-static inline int lowest_bit(uint64_t bits) {
-#if GNU_EXTENSIONS
-    return __builtin_ctzll(bits);
-#else
-    return highest_bit(bits & (~bits + 1));
-#endif
-}
-
 #if GNU_EXTENSIONS && defined(__GLIBC__)
-/* With glibc any other model is a call that may allocate, even inside a signal handler. musl allocates at
- * dlopen instead, and refuses to load a library with this model. */
+/* With glibc, any other TLS model makes a call that may allocate, even inside a signal handler. musl
+ * allocates at dlopen instead, and refuses to load a library that uses this model. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 #else
 #define THREAD_LOCAL _Thread_local
 #endif
+
+/* ---- Sanitizers ---- */
 
 #if defined(__has_feature)
 #define HAS_FEATURE(x) __has_feature(x)
@@ -106,30 +95,58 @@ static inline int lowest_bit(uint64_t bits) {
 #define ADDRESS_SANITIZER 0
 #endif
 
+/* ---- Bits ---- */
+
+/* Returns the index of the highest bit that is set. `bits` must not be 0. */
+static inline int highest_bit(uint64_t bits) {
+#if GNU_EXTENSIONS
+    return 63 - __builtin_clzll(bits);
+#else
+    int index = 0;
+    for (int half = 32; half; half /= 2)
+        if (bits >> (index + half)) index += half;
+    return index;
+#endif
+}
+
+/* Returns the index of the lowest bit that is set. `bits` must not be 0. */
+static inline int lowest_bit(uint64_t bits) {
+#if GNU_EXTENSIONS
+    return __builtin_ctzll(bits);
+#else
+    return highest_bit(bits & (~bits + 1));
+#endif
+}
+
+/* ---- Layout and prefetching ---- */
+
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 enum { CACHE_LINE = 64 };
 
-/* It has the strictest alignment of the standard types. MSVC's C headers lack the standard name for that. */
+/* This union has the strictest alignment of the standard types. MSVC's C headers lack max_align_t. */
 union max_align {
     long double number;
     long long integer;
     void *pointer;
 };
 
-/* These two take any address, NULL too. */
+/* Prefetches the byte at `address` + `offset`. The address may be invalid or NULL. */
 static ALWAYS_INLINE void prefetch_near(const void *address, ptrdiff_t offset) {
     PREFETCH((const void *)((uintptr_t)address + (uintptr_t)offset)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* Prefetches every cache line of a block. The address may be invalid or NULL. */
 static ALWAYS_INLINE void prefetch_block(const void *block, size_t size) {
     for (size_t offset = 0; offset < size; offset += CACHE_LINE) prefetch_near(block, (ptrdiff_t)offset);
     prefetch_near(block, (ptrdiff_t)size - 1);
 }
 
-/* INVARIANT states what the library's own code keeps true; no input can break one. It is checked in debug,
- * sanitizer and fuzz builds. Elsewhere its condition is compiled but not evaluated. */
+/* ---- Invariants ---- */
+
+/* INVARIANT states a condition that the library's own code keeps true, so no input can break it. Debug,
+ * sanitizer and fuzz builds check the condition. Other builds compile it, but do not evaluate it. */
 
 #if !defined(NDEBUG) || defined(CORORT_CHECK_INVARIANTS) || ADDRESS_SANITIZER || THREAD_SANITIZER
 #undef NDEBUG

@@ -1,4 +1,5 @@
-/* Intrusive circular lists. A link that is in no list points at itself, so removing it twice is harmless. */
+/* Intrusive, circular, doubly linked lists. The same struct serves as the head of a list and as the link in a
+ * member. A link that is in no list points at itself, so removing it twice is harmless. */
 #ifndef CORORT_BASE_LIST_H
 #define CORORT_BASE_LIST_H
 
@@ -33,7 +34,7 @@ static inline void list_remove(struct list *link) {
     list_init(link);
 }
 
-/* The list must not be empty. */
+/* Removes the first link and returns it. The list must not be empty. */
 static inline struct list *list_pop(struct list *list) {
     struct list *first = list->next;
     list->next = first->next;

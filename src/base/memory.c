@@ -12,7 +12,13 @@
 #define USE_POOL true
 #endif
 
-enum { ALLOWANCE_STEP = 16 << 10, GRACE_BYTES = 1 << 20, FALL_WORTH_A_TRIM = 16 << 20 };
+enum {
+    ALLOWANCE_STEP = 16 << 10,    /* A heap charges the limit this far ahead of its use. */
+    GRACE_BYTES = 1 << 20,        /* A heap whose `grace` is set may exceed the limit by this much. */
+    FALL_WORTH_A_TRIM = 16 << 20, /* A trim needs a peak that is this far above three times the use. */
+};
+
+/* ---- Memory that all threads share ---- */
 
 void *memory_resize(const struct memory *memory, void *block, size_t old_size, size_t new_size) {
     if (memory->allocate) return memory->allocate(memory->user, block, old_size, new_size);
@@ -34,6 +40,7 @@ static void refund(struct memory *memory, size_t size) {
     if (memory->limit) atomic_fetch_sub(&memory->charged, size);
 }
 
+/* Returns false if `size` more bytes would exceed the limit by more than `grace`. */
 static bool charge(struct memory *memory, size_t size, size_t grace) {
     if (!memory->limit) return true;
     size_t charged = atomic_load(&memory->charged);
@@ -55,6 +62,8 @@ void memory_free_charged(struct memory *memory, void *block, size_t size) {
     memory_free(memory, block, size);
 }
 
+/* ---- One thread's heap ---- */
+
 void heap_init(struct heap *heap, struct memory *memory, struct memory_source *source) {
     *heap = (struct heap){.memory = memory, .pooled = source || (USE_POOL && !memory->allocate)};
     heap->allowance = memory->limit ? 0 : SIZE_MAX;
@@ -74,10 +83,12 @@ static void *resize_large(const struct heap *heap, void *block, size_t old_size,
     return memory_resize(heap->memory, block, old_size, new_size);
 }
 
+/* A size of 0 wraps around in the subtraction, and so is not in the pool. */
 static bool in_pool(const struct heap *heap, size_t size) {
     return heap->pooled && size - 1 < POOL_LARGEST;
 }
 
+/* Resizes a block, which may have to move into or out of the pool. */
 static NOINLINE void *move_block(struct heap *heap, void *block, size_t old_size, size_t new_size) {
     bool was_pooled = in_pool(heap, old_size), is_pooled = in_pool(heap, new_size);
     if (heap->bytes > heap->peak_bytes) heap->peak_bytes = heap->bytes;
@@ -112,13 +123,6 @@ void *heap_zeroed(struct heap *heap, size_t size) {
     return block ? memset(block, 0, size) : NULL;
 }
 
-static NOINLINE void return_allowance(struct heap *heap) {
-    if (heap->allowance <= heap->limited_bytes + (size_t)2 * ALLOWANCE_STEP) return;
-    size_t surplus = heap->allowance - heap->limited_bytes - ALLOWANCE_STEP;
-    refund(heap->memory, surplus);
-    heap->allowance -= surplus;
-}
-
 void heap_free(struct heap *heap, void *block, size_t size) {
     if (!block) return;
     heap->bytes -= size;
@@ -128,6 +132,17 @@ void heap_free(struct heap *heap, void *block, size_t size) {
         (void)resize_large(heap, block, size, 0);
 }
 
+/* Refunds allowance that the heap is far from using, so that other threads can have it. */
+static NOINLINE void return_allowance(struct heap *heap) {
+    if (heap->allowance <= heap->limited_bytes + (size_t)2 * ALLOWANCE_STEP) return;
+    size_t surplus = heap->allowance - heap->limited_bytes - ALLOWANCE_STEP;
+    refund(heap->memory, surplus);
+    heap->allowance -= surplus;
+}
+
+/* ---- Allocating under the limit ---- */
+
+/* Raises the allowance to `bytes` and one step more. Returns false if the limit refuses. */
 static NOINLINE bool raise_allowance(struct heap *heap, size_t bytes) {
     size_t more = bytes - heap->allowance + ALLOWANCE_STEP;
     size_t grace = heap->grace ? GRACE_BYTES : 0;
@@ -145,7 +160,7 @@ static NOINLINE bool raise_allowance(struct heap *heap, size_t bytes) {
 }
 
 static NOINLINE void *allocate_slowly(struct heap *heap, void *block, size_t old_size, size_t new_size) {
-    if (!block) old_size = 0; /* Lua passes the type of a new object there */
+    if (!block) old_size = 0; /* For a new object, Lua passes its type in `old_size`. */
     size_t bytes = heap->limited_bytes + (new_size - old_size);
     if (UNLIKELY(bytes > heap->allowance) && new_size > old_size && !raise_allowance(heap, bytes))
         return NULL;
@@ -159,7 +174,8 @@ static NOINLINE void *allocate_slowly(struct heap *heap, void *block, size_t old
     return result;
 }
 
-/* Nearly every call takes or frees one small block, and those two need no stack frame. */
+/* Nearly every call allocates or frees one small block, so those two cases are written to need no stack
+ * frame. */
 void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size) {
     struct heap *heap = user;
     if (!block && new_size - 1 < heap->fast_size) {
@@ -172,36 +188,26 @@ void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size) {
     } else if (block && !new_size && old_size - 1 < heap->fast_size && pool_try_give(block)) {
         heap->bytes -= old_size;
         return NULL;
-    } else if (!block && !new_size) { /* a table's missing array */
+    } else if (!block && !new_size) { /* Lua does this for a table that has no array part. */
         return NULL;
     }
     return allocate_slowly(heap, block, old_size, new_size);
 }
 
-NOINLINE bool byte_array_grow(struct byte_array *array, struct heap *heap, size_t more) {
-    if (more > SIZE_MAX / 4 || array->size > SIZE_MAX / 4) return false;
-    size_t capacity = array->size + array->size / 2 + more + 256;
-    char *bytes = heap_allocate(heap, array->bytes, array->capacity, capacity);
-    if (bytes) *array = (struct byte_array){bytes, array->size, capacity};
-    return bytes;
-}
+/* ---- Wide blocks, and giving memory back ---- */
 
-void byte_array_free(struct byte_array *array, struct heap *heap) {
-    if (array->bytes) heap_allocate(heap, array->bytes, array->capacity, 0);
-    *array = (struct byte_array){0};
-}
-
+/* Returns whether a wide block of this size has a mapping of its own. */
 static bool is_mapped(const struct heap *heap, size_t size) {
     return heap->pooled && !heap->pool.source && size >= HUGE_PAGE_SIZE;
 }
 
-static size_t whole_pages(size_t size) {
+static size_t round_up_to_huge_pages(size_t size) {
     return (size + HUGE_PAGE_SIZE - 1) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
 }
 
 void *heap_take_wide(struct heap *heap, size_t size) {
     if (!is_mapped(heap, size)) return heap_zeroed(heap, size);
-    void *block = platform_map(whole_pages(size));
+    void *block = platform_map(round_up_to_huge_pages(size));
     if (block) {
         heap->bytes += size;
         heap->allocations++;
@@ -215,12 +221,12 @@ void heap_free_wide(struct heap *heap, void *block, size_t size) {
         return;
     }
     heap->bytes -= size;
-    platform_unmap(block, whole_pages(size));
+    platform_unmap(block, round_up_to_huge_pages(size));
 }
 
 bool heap_discard_wide(const struct heap *heap, void *block, size_t size, size_t offset, size_t length) {
     if (!is_mapped(heap, size)) return false;
-    platform_discard(block, whole_pages(size), offset, length);
+    platform_discard(block, round_up_to_huge_pages(size), offset, length);
     return true;
 }
 
@@ -228,4 +234,19 @@ void heap_note_use(struct heap *heap) {
     if (LIKELY(heap->bytes + FALL_WORTH_A_TRIM / 3 > heap->peak_bytes / 3) || !heap->pooled) return;
     heap->peak_bytes = heap->bytes;
     platform_trim_malloc();
+}
+
+/* ---- Byte arrays ---- */
+
+NOINLINE bool byte_array_grow(struct byte_array *array, struct heap *heap, size_t more) {
+    if (more > SIZE_MAX / 4 || array->size > SIZE_MAX / 4) return false;
+    size_t capacity = array->size + array->size / 2 + more + 256;
+    char *bytes = heap_allocate(heap, array->bytes, array->capacity, capacity);
+    if (bytes) *array = (struct byte_array){bytes, array->size, capacity};
+    return bytes;
+}
+
+void byte_array_free(struct byte_array *array, struct heap *heap) {
+    if (array->bytes) heap_allocate(heap, array->bytes, array->capacity, 0);
+    *array = (struct byte_array){0};
 }

@@ -1,5 +1,18 @@
-/* Where memory comes from. A `memory` is shared by all the threads of a runtime and holds its limit; a `heap`
- * is one thread's counted, and perhaps pooled, view of it. */
+/* Memory allocation, in two levels.
+ *
+ * A struct memory is shared by all the threads of a runtime. It has the host's allocator and the memory
+ * limit. A struct heap belongs to one thread. It counts what that thread allocates, and usually serves small
+ * blocks from a pool (pool.h).
+ *
+ *     Functions                          Counted in heap.bytes    Refused at the limit
+ *     memory_resize, memory_zeroed       no                       no
+ *     memory_take_charged                no                       yes
+ *     heap_resize, heap_zeroed           yes                      no
+ *     heap_take_wide                     yes                      no
+ *     heap_allocate, byte_array_reserve  yes                      yes
+ *
+ * Blocks have no header. So a block must be freed by the family of functions that allocated it, and the
+ * caller must pass its exact size. A function that allocates returns NULL if there is no memory. */
 #ifndef CORORT_BASE_MEMORY_H
 #define CORORT_BASE_MEMORY_H
 
@@ -7,78 +20,99 @@
 
 #include <stdatomic.h>
 
+/* ---- Memory that all threads share ---- */
+
 typedef void *(*allocate_fn)(void *user, void *block, size_t old_size, size_t new_size);
 
 struct memory {
-    allocate_fn allocate; /* NULL: the C library's */
+    allocate_fn allocate; /* The host's allocator, or NULL for the C library's. */
     void *user;
-    size_t limit; /* 0: none */
-    atomic_size_t charged;
+    size_t limit;          /* In bytes, or 0 for no limit. */
+    atomic_size_t charged; /* Bytes that count against the limit. Stays 0 without a limit. */
 };
 
-/* The runtime's own small records, which the limit never refuses. */
+/* Works as realloc does, and frees the block if `new_size` is 0. This is for the runtime's own small records,
+ * which the limit never refuses. */
 void *memory_resize(const struct memory *memory, void *block, size_t old_size, size_t new_size);
+
 void *memory_zeroed(const struct memory *memory, size_t size);
 void memory_free(const struct memory *memory, void *block, size_t size);
 
-/* Blocks that scripts ask for, which count against the limit. */
+/* Allocates a block that a script has asked for, and charges it to the limit. */
 void *memory_take_charged(struct memory *memory, size_t size);
+
 void memory_free_charged(struct memory *memory, void *block, size_t size);
 
+/* ---- One thread's heap ---- */
+
 struct heap {
-    size_t bytes;
+    size_t bytes; /* Bytes in use. */
     uint64_t allocations;
-    /* Lua's blocks and the records in use; kept right only under a limit. Arrays that never shrink are left
-     * out, or a task that failed at the limit would leave the others no room. */
+    /* These bytes count against the limit: Lua's blocks and the records in use. The count is correct only if
+     * there is a limit. Arrays that never shrink are left out, because otherwise a task that failed at the
+     * limit would leave no memory for the other tasks. */
     size_t limited_bytes;
-    size_t allowance;  /* charged to the limit ahead of use, so most allocations need no atomic */
-    size_t fast_size;  /* a block up to this size is the pool's, and no limit's, business */
-    size_t peak_bytes; /* since the C library was last asked to give memory back */
-    void *newest;
+    /* The heap charges the limit ahead of use, so that most allocations need no atomic operation. This is the
+     * amount that it has charged, or SIZE_MAX if there is no limit. */
+    size_t allowance;
+    size_t fast_size;  /* The largest block for heap_allocate's fast path. 0 with a limit or no pool. */
+    size_t peak_bytes; /* The peak of `bytes` since heap_note_use last trimmed the C library's heap. */
+    void *newest;      /* The block that was allocated last. */
     bool pooled;
-    bool refused;   /* the limit has turned an allocation down */
-    unsigned grace; /* while not 0, the limit gives way a little: reports and cleanups need room */
-    /* If set, it is called when the limit refuses `size` more bytes, before one more try. */
+    bool refused;   /* The limit has refused an allocation. */
+    unsigned grace; /* While this is not 0, reports and cleanups may exceed the limit a little. */
+    /* This optional hook is called when the limit refuses `size` more bytes, before one more try. */
     void (*make_room)(struct heap *heap, size_t size);
     struct memory *memory;
     struct pool pool;
 };
 
-/* `source` is usually NULL. */
+/* If `source` is not NULL, the heap takes all its memory from there, and not from the system or the host. */
 void heap_init(struct heap *heap, struct memory *memory, struct memory_source *source);
+
 void heap_close(struct heap *heap);
 
-/* A lua_Alloc whose user data is the heap. It obeys the limit. */
+/* This is a lua_Alloc whose user data is the heap. It obeys the limit. */
 void *heap_allocate(void *user, void *block, size_t old_size, size_t new_size);
 
-/* The scheduler's own structures: counted in `bytes`, but not refused by the limit. */
+/* Allocates or resizes one of the library's own structures, which the limit never refuses. `new_size` must
+ * not be 0. */
 void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size);
+
 void *heap_zeroed(struct heap *heap, size_t size);
 void heap_free(struct heap *heap, void *block, size_t size);
 
-/* An array of bytes that grows at its end. A zeroed one is empty. It counts against the limit. */
+/* Allocates a wide block: a large, zeroed block that is read in no particular order. Such a block is put on
+ * huge pages if possible. */
+void *heap_take_wide(struct heap *heap, size_t size);
+
+void heap_free_wide(struct heap *heap, void *block, size_t size);
+
+/* Gives the pages of a range within a wide block back to the system. They stay readable, as zeros or with
+ * their old contents. Returns false if the block does not allow this. After a success, the caller must
+ * subtract the range from `bytes`. */
+bool heap_discard_wide(const struct heap *heap, void *block, size_t size, size_t offset, size_t length);
+
+/* Asks the C library to give back its free pages if the heap's use has fallen far below its peak. The heap's
+ * owner should call this from time to time. */
+void heap_note_use(struct heap *heap);
+
+/* ---- Byte arrays ---- */
+
+/* A byte array grows at its end, and counts against the limit. A zeroed array is empty. */
 struct byte_array {
     char *bytes;
     size_t size, capacity;
 };
 
+/* This is the slow path of byte_array_reserve. */
 bool byte_array_grow(struct byte_array *array, struct heap *heap, size_t more);
+
 void byte_array_free(struct byte_array *array, struct heap *heap);
 
 /* Makes room for `more` bytes after `size`. Returns false, and changes nothing, if there is no memory. */
 static inline bool byte_array_reserve(struct byte_array *array, struct heap *heap, size_t more) {
     return LIKELY(more <= array->capacity - array->size) || byte_array_grow(array, heap, more);
 }
-
-/* A large zeroed block that is read in no particular order, so it is put on huge pages where it can be. */
-void *heap_take_wide(struct heap *heap, size_t size);
-void heap_free_wide(struct heap *heap, void *block, size_t size);
-/* Gives the pages of a part of one back, if it can, and returns whether it could. They stay readable, as
- * zeros or as they were. The caller takes them out of `bytes`. */
-bool heap_discard_wide(const struct heap *heap, void *block, size_t size, size_t offset, size_t length);
-
-/* To be called now and then: when use has fallen far, the C library is asked to give back its free pages too.
- */
-void heap_note_use(struct heap *heap);
 
 #endif

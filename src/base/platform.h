@@ -1,5 +1,8 @@
-/* All that the library needs from the operating system beyond C11 and work/system.h. Each file in
- * platform/ supplies it for one family of systems. */
+/* Everything that the library needs from the operating system, apart from C11 and what src/work takes from
+ * libuv.
+ *
+ * platform/posix.c and platform/windows.c implement this header for builds with threads. platform/plain.c
+ * implements the subset that a build without threads uses. */
 #ifndef CORORT_BASE_PLATFORM_H
 #define CORORT_BASE_PLATFORM_H
 
@@ -16,61 +19,99 @@
 #define HAS_THREADS 1
 #endif
 
+/* ---- Memory ---- */
+
 enum { MAP_ALIGNMENT = 32 << 10, HUGE_PAGE_SIZE = 2 << 20 };
 
-/* Returns zeroed memory whose address is a multiple of MAP_ALIGNMENT, or NULL. `size` is such a multiple too.
- * A multiple of HUGE_PAGE_SIZE is put on huge pages, where the system has them. */
+/* Returns zeroed memory that is aligned to MAP_ALIGNMENT, or NULL. `size` must be a multiple of
+ * MAP_ALIGNMENT. If it is a multiple of HUGE_PAGE_SIZE, the memory is put on huge pages where the system has
+ * them. */
 void *platform_map(size_t size);
+
 void platform_unmap(void *memory, size_t size);
-/* Lets the system have the whole pages in a part of a mapping. They stay usable, as zeros or as they were. */
+
+/* Gives the whole pages in a range of a mapping back to the system. They stay usable, and read as zeros or
+ * keep their old contents. */
 void platform_discard(void *memory, size_t size, size_t offset, size_t length);
-/* Asks the C library to give back the pages that it has free, if it keeps any. */
+
+/* Asks the C library to give its free pages back to the system. */
 void platform_trim_malloc(void);
 
-/* Only for a build without threads; libuv has these otherwise. Nanoseconds, on a monotonic clock. A signal
- * may end the sleep early. */
+/* ---- Time ---- */
+
+/* Only a build without threads has these functions. Other builds use libuv's. */
+
+/* Returns the time of a monotonic clock, in nanoseconds. */
 uint64_t platform_now(void);
+
+/* The sleep may end early, for example because of a signal. */
 void platform_sleep(uint64_t nanoseconds);
+
+/* ---- Threads ---- */
 
 typedef uintptr_t platform_thread;
 
 platform_thread platform_this_thread(void);
-/* Lets other threads have this core for a moment. */
+
+/* Lets other threads use this CPU for a moment. */
 void platform_yield(void);
-/* For a thread that nobody is left to join. */
+
+/* Lets the system free the calling thread when it ends. A thread calls this if nobody is left to join it. */
 void platform_detach_this_thread(void);
 
-/* A poke stops a thread wherever it is for a call of `handle`, which must be fit to be a signal handler. That
- * call may be on another thread, so it is given what `find_local` returns on the one that is poked. */
+/* ---- Pokes ---- */
+
+/* A poke interrupts a thread, wherever it is, for the length of one call of a handler. It is a signal on
+ * POSIX systems, and a suspension of the thread on Windows. The guard uses pokes to stop a script. */
+
+/* `handle` must be safe to run as a signal handler. It may run on another thread than the poked one, so it
+ * cannot use thread-local data. Instead it receives what `find_local` returns on the poked thread. */
 struct poke_handler {
     void *(*find_local)(void);
     void (*handle)(void *local);
 };
-/* There is one handler for the process. Returns false if threads cannot be poked here. A platform_thread can
- * be poked only if it was asked for after this. */
+
+/* Installs the one handler of the process. Returns false if threads cannot be poked here. A platform_thread
+ * can be poked only if platform_this_thread returned it after this call. */
 bool platform_enable_pokes(const struct poke_handler *handler);
+
 void platform_poke(platform_thread thread);
-/* A thread may have been born deaf to pokes, so whoever runs a script that may be poked brackets it with
- * these. The second takes what the first returned, and leaves no poke under way to disturb what follows. */
+
+/* Lets pokes reach the calling thread, which may have started with them blocked. Call this before running a
+ * script that may be poked. Returns whether pokes were blocked. */
 bool platform_unblock_pokes(void);
-void platform_restore_pokes(bool was_deaf);
 
-/* What belongs to the whole process, and so is shared with the host: its descriptors, its streams, its forks
- * and its end. A file in platform/ supplies it. Any thread may call these. */
+/* Undoes platform_unblock_pokes, and takes its result. Any pending poke is delivered first, so that it cannot
+ * disturb the code that follows. */
+void platform_restore_pokes(bool was_blocked);
 
-/* Never 0. */
+#ifdef _WIN32
+/* Imitates a signal, which Windows lacks: calls `handler` while the thread with this id is suspended. Does
+ * nothing if there is no such thread. The thread may be stopped anywhere, so the handler must not take a lock
+ * or allocate. */
+void windows_call_as_handler(unsigned long thread_id, void (*handler)(void *context), void *context);
+#endif
+
+/* ---- The process ---- */
+
+/* The library shares the process's descriptors, streams, forks and exit with the host. Any thread may call
+ * these functions. */
+
+/* The result is never 0. */
 uint64_t process_id(void);
 
-/* One lock for all runtimes. It comes before any other, and no fork happens while it is held. */
+/* Takes the lock that all runtimes share. It must be taken before any other lock. Once a fork_watch has been
+ * added, no fork happens while this lock is held. */
 void process_lock(void);
+
 void process_unlock(void);
 
-/* Calls `open` under that lock if `count` descriptors are free, and sees to it that it gets none of the three
- * standard ones, even if those are closed. Returns false, or what `open` does. */
+/* Calls `open` under the process lock, and returns its result. Returns false without the call unless `count`
+ * descriptors are free. `open` never gets descriptor 0, 1 or 2, even if those are closed. */
 bool process_open_descriptors(int count, bool (*open)(void *context), void *context);
 
-/* A child has none of its parent's other threads. `before` takes the lock that those use, so that the child
- * finds nothing half changed, and `after` gives it back. */
+/* A forked child has none of its parent's other threads. So `before` must take the lock that those threads
+ * use, which ensures that the child finds nothing half changed. `after` must release that lock. */
 struct fork_watch {
     struct list link;
     void (*before)(struct fork_watch *watch);
@@ -79,40 +120,41 @@ struct fork_watch {
 void process_watch_forks(struct fork_watch *watch);
 void process_unwatch_forks(struct fork_watch *watch);
 
-/* As fflush(NULL), but passes over a stream that another thread holds, as one that is blocked reading does.
- */
+/* Works as fflush(NULL) does, but skips a stream that another thread has locked, such as a thread that is
+ * blocked in a read. */
 void process_flush_streams(void);
-/* Flushes in that way and ends the process, without waiting for any thread. */
+
+/* Calls process_flush_streams and ends the process, without waiting for any thread. */
 _Noreturn void process_exit_now(int status);
-/* Has exit() call `handler`, before it waits for threads. Does nothing where the status cannot be learnt. */
+
+/* Makes exit() call `handler` before it waits for threads. Does nothing on a system that does not tell a
+ * handler the exit status. */
 void process_call_at_exit(void (*handler)(int status));
 
-/* A timer that is exact to a millisecond, for where the timeout of an ordinary wait is not: on Windows that
- * goes in steps of 15.6 ms. Elsewhere these do nothing, as they do if the system refuses. So keep the timeout
- * too. */
+/* ---- Fine timers ---- */
 
-/* All zero but for the last two, until it is first set. */
+/* On Windows, the timeout of an ordinary wait has steps of 15.6 ms. A fine timer is exact to a millisecond.
+ * It does nothing on other systems, or if Windows refuses to create it, so the caller must keep its ordinary
+ * timeout too. */
+
+/* The user zeroes a timer, and then sets `ring` and `context`. */
 struct fine_timer {
     void *timer, *wait;
-    void (*ring)(void *context); /* called on another thread */
+    void (*ring)(void *context); /* Called on another thread when the timer expires. */
     void *context;
 };
 
-/* Rings once, and forgets an earlier setting. */
+/* Makes the timer expire once, after `nanoseconds`. This replaces any earlier setting. */
 void fine_timer_set(struct fine_timer *timer, uint64_t nanoseconds);
-/* No ring comes after this has returned. */
+
+/* The callback is never called after this function has returned. */
 void fine_timer_close(struct fine_timer *timer);
 
-#ifdef _WIN32
-/* Windows has no signals, so this stands in for one: it calls `handler` while the thread with this id is
- * suspended, or not at all if there is no such thread. That thread may be anywhere, so the handler must not
- * take a lock or allocate. */
-void windows_call_as_handler(unsigned long thread_id, void (*handler)(void *context), void *context);
-#endif
+/* ---- Shell commands ---- */
 
-/* Shell commands, as system() and popen() run them, but for three things: Ctrl-C is not ignored meanwhile,
- * the wait for one can be given up, and no stream that another thread holds is waited for. A file in
- * platform/ supplies it where HAS_COMMANDS; elsewhere Lua's own functions are left in place. */
+/* These functions run a command as system() and popen() do, with three differences: Ctrl-C is not ignored
+ * while the command runs, the caller can give up waiting, and a stream that another thread has locked causes
+ * no wait. They exist only if HAS_COMMANDS is 1. Other builds keep Lua's own functions. */
 
 #if defined(_WIN32) || !HAS_THREADS
 #define HAS_COMMANDS 0
@@ -124,14 +166,15 @@ enum command_pipe { COMMAND_NO_PIPE, COMMAND_READ, COMMAND_WRITE };
 
 struct command {
     intmax_t child;
-    FILE *stream; /* our end of the pipe, or NULL */
+    FILE *stream; /* The parent's end of the pipe, or NULL. */
 };
 
-/* On failure errno says why. */
+/* Returns false, and sets errno, if the command cannot be started. */
 bool command_start(struct command *command, const char *text, enum command_pipe direction);
 
-/* Closes the stream and waits. `is_unwanted` is asked first and after each signal; if it says so, the command
- * gets a tenth of a second to end, and as long again after being told to. Returns as system(). */
+/* Closes the stream, waits for the command, and returns what system() would. `is_unwanted` is called before
+ * the wait and after each signal. If it returns true, the command gets 0.1 s to end by itself, and then
+ * SIGTERM and another 0.1 s. */
 int command_finish(struct command *command, bool (*is_unwanted)(void *context), void *context);
 
 #endif

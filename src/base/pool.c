@@ -7,18 +7,20 @@
 
 enum {
     HEADER_SIZE = 5 * CACHE_LINE,
-    CARVE_STEP = 4096, /* a page is touched only as far as it is used */
-    WORDS_AT_A_TIME = 2,
+    CARVE_STEP = 4096,   /* Blocks are cut this many bytes at a time, so unused memory is not touched. */
+    WORDS_AT_A_TIME = 2, /* One refill moves this many non-zero words of the bitmap to the free list. */
     SMALL_REGION = 1 << 20,
     LARGE_REGION = 4 * HUGE_PAGE_SIZE,
-    SMALL_HEAP = 4 << 20, /* below this, huge pages would waste more than they save */
-    /* The collector lets a heap double, so pages that it has only just emptied are soon needed again. */
+    SMALL_HEAP = 4 << 20, /* Below this size, huge pages would waste more than they save. */
+    /* The pool keeps this many empty pages for each page in use, and some spare pages besides. The collector
+     * lets a heap double, so pages that it has just emptied are soon needed again. */
     EMPTY_FOR_EACH_BUSY = 2,
-    MOST_EMPTY_BESIDES = (8 << 20) / POOL_PAGE_SIZE,
+    SPARE_EMPTY_PAGES = (8 << 20) / POOL_PAGE_SIZE,
 };
 _Static_assert(sizeof(struct pool_page) <= HEADER_SIZE, "the header must fit before the first block");
 
-/* A page is absent if it has never been used, or has gone back to the system. */
+/* A region is one mapping. A page of it is absent if it has never been used, or has gone back to the
+ * system. */
 struct region {
     struct list link;
     char *start;
@@ -37,7 +39,7 @@ static struct pool_page *page_at(const struct region *region, size_t number) {
 void pool_init(struct pool *pool) {
     *pool = (struct pool){0};
     list_init(&pool->empty);
-    list_init(&pool->roomy_regions);
+    list_init(&pool->open_regions);
     list_init(&pool->full_regions);
     for (size_t i = 0; i < POOL_CLASSES; i++) {
         pool->current[i] = &pool->exhausted;
@@ -52,7 +54,7 @@ static void free_region(struct pool *pool, struct region *region) {
 }
 
 void pool_close(struct pool *pool) {
-    list_take(&pool->full_regions, &pool->roomy_regions);
+    list_take(&pool->full_regions, &pool->open_regions);
     while (!list_empty(&pool->full_regions)) free_region(pool, region_of(list_pop(&pool->full_regions)));
 }
 
@@ -66,22 +68,23 @@ static bool add_region(struct pool *pool) {
     }
     region->pages = region->absent_pages = size / POOL_PAGE_SIZE;
     memset(region->absent, true, sizeof region->absent);
-    list_append(&pool->roomy_regions, &region->link);
+    list_append(&pool->open_regions, &region->link);
     pool->mapped += size;
     return true;
 }
 
-static struct pool_page *blank_page(struct pool *pool) {
+/* Returns a page whose header the caller must set up, or NULL if there is no memory. */
+static struct pool_page *take_blank_page(struct pool *pool) {
     if (pool->empty_pages) {
         pool->empty_pages--;
         return CONTAINER_OF(list_pop(&pool->empty), struct pool_page, link);
     }
     if (pool->source) return pool->source->take_page(pool->source);
-    if (list_empty(&pool->roomy_regions) && !add_region(pool)) return NULL;
-    struct region *region = region_of(pool->roomy_regions.next);
+    if (list_empty(&pool->open_regions) && !add_region(pool)) return NULL;
+    struct region *region = region_of(pool->open_regions.next);
     bool *absent = memchr(region->absent, true, region->pages);
     *absent = false;
-    if (!--region->absent_pages) list_append(&pool->full_regions, list_pop(&pool->roomy_regions));
+    if (!--region->absent_pages) list_append(&pool->full_regions, list_pop(&pool->open_regions));
     return page_at(region, (size_t)(absent - region->absent));
 }
 
@@ -94,11 +97,12 @@ static void discard_absent_pages(const struct region *region) {
     }
 }
 
+/* Makes every empty page absent, and unmaps the regions that have no other pages. */
 static NOINLINE void give_back_empty_pages(struct pool *pool) {
     struct list regions;
     list_init(&regions);
     list_take(&regions, &pool->full_regions);
-    list_take(&regions, &pool->roomy_regions);
+    list_take(&regions, &pool->open_regions);
     list_init(&pool->empty);
     pool->empty_pages = 0;
     while (!list_empty(&regions)) {
@@ -114,10 +118,11 @@ static NOINLINE void give_back_empty_pages(struct pool *pool) {
             continue;
         }
         if (region->absent_pages > absent_before) discard_absent_pages(region);
-        list_append(region->absent_pages ? &pool->roomy_regions : &pool->full_regions, &region->link);
+        list_append(region->absent_pages ? &pool->open_regions : &pool->full_regions, &region->link);
     }
 }
 
+/* Cuts new blocks from the untouched end of a page. Returns false if the free list is still empty. */
 static bool carve(struct pool_page *page) {
     size_t size = (size_t)page->size_class * POOL_GRAIN;
     size_t count = (POOL_PAGE_SIZE - page->carved) / size;
@@ -131,8 +136,8 @@ static bool carve(struct pool_page *page) {
     return page->free != NULL;
 }
 
-/* Gives a page that has no free list one. False if it has no room. */
-static bool stock(struct pool_page *page) {
+/* Fills a page's empty free list, in order of address. Returns false if the page has no free block. */
+static bool fill_free_list(struct pool_page *page) {
     void **last = &page->free;
     for (int words = 0; page->next_word < POOL_PAGE_WORDS && words < WORDS_AT_A_TIME; page->next_word++) {
         char *start = (char *)page + (size_t)page->next_word * 64 * POOL_GRAIN;
@@ -148,7 +153,7 @@ static bool stock(struct pool_page *page) {
 void *pool_refill(struct pool *pool, size_t size_class) {
     struct pool_page *page = pool->current[size_class];
     if (page != &pool->exhausted) {
-        if (stock(page)) return pool_page_take(page);
+        if (fill_free_list(page)) return pool_page_take(page);
         page->full = true;
         page->is_current = false;
         pool->current[size_class] = &pool->exhausted;
@@ -156,7 +161,7 @@ void *pool_refill(struct pool *pool, size_t size_class) {
     if (!list_empty(&pool->partial[size_class])) {
         page = CONTAINER_OF(list_pop(&pool->partial[size_class]), struct pool_page, link);
     } else {
-        page = blank_page(pool);
+        page = take_blank_page(pool);
         if (!page) return NULL;
         *page = (struct pool_page){.carved = HEADER_SIZE, .size_class = (uint32_t)size_class};
         list_init(&page->link);
@@ -165,10 +170,10 @@ void *pool_refill(struct pool *pool, size_t size_class) {
     pool->current[size_class] = page;
     page->is_current = true;
     page->next_word = 0;
-    return stock(page) ? pool_page_take(page) : NULL;
+    return fill_free_list(page) ? pool_page_take(page) : NULL;
 }
 
-void pool_reshelve(struct pool *pool, struct pool_page *page) {
+void pool_relist_page(struct pool *pool, struct pool_page *page) {
     if (page->is_current) return;
     page->full = false;
     list_remove(&page->link);
@@ -178,7 +183,7 @@ void pool_reshelve(struct pool *pool, struct pool_page *page) {
     }
     page->size_class = 0;
     list_prepend(&pool->empty, &page->link);
-    if (++pool->empty_pages > EMPTY_FOR_EACH_BUSY * --pool->busy_pages + MOST_EMPTY_BESIDES && !pool->source)
+    if (++pool->empty_pages > EMPTY_FOR_EACH_BUSY * --pool->busy_pages + SPARE_EMPTY_PAGES && !pool->source)
         give_back_empty_pages(pool);
 }
 

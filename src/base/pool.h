@@ -1,9 +1,21 @@
-/* A size-class allocator for one thread. Blocks have no header, and those of a class lie side by side in
- * pages; a page that empties can serve any class. Empty pages go back to the system once they far
- * outnumber those in use.
+/* A size-class allocator for the small blocks of one thread.
  *
- * A page that comes into use again hands its blocks out in order of address. The collector follows objects in
- * the order in which they were made, so it then walks memory in order too. */
+ * The pool maps regions from the system, and cuts them into aligned pages. Each page holds blocks of one size
+ * class. Blocks have no header, because the address of a block leads to the header of its page:
+ *
+ *     | struct pool_page | block | block | block | block |    not yet touched    |
+ *     0                                                carved              POOL_PAGE_SIZE
+ *
+ * A page is in one of four states:
+ * - Current: its class allocates from this page. A freed block goes straight to the page's free list.
+ * - Full: the page has no free block, and is in no list.
+ * - Partial: the page has some free blocks, and waits in the list of its class.
+ * - Empty: the page can serve any class. Empty pages go back to the system once they far outnumber the
+ *   others.
+ *
+ * A page that is not current notes its freed blocks in a bitmap. When it becomes current again, it can
+ * therefore hand them out in order of address. The collector visits objects in the order in which they were
+ * made, so it then walks memory in order too. */
 #ifndef CORORT_BASE_POOL_H
 #define CORORT_BASE_POOL_H
 
@@ -14,14 +26,14 @@
 #include <stdint.h>
 
 enum {
-    POOL_GRAIN = 16,
+    POOL_GRAIN = 16, /* The size of every block is a multiple of this. */
     POOL_LARGEST = 1024,
     POOL_CLASSES = POOL_LARGEST / POOL_GRAIN + 1,
     POOL_PAGE_SIZE = MAP_ALIGNMENT,
     POOL_PAGE_WORDS = POOL_PAGE_SIZE / POOL_GRAIN / 64,
 };
 
-/* Supplies all the memory of a heap, in place of the system. */
+/* A source supplies all the memory of a heap, instead of the system. */
 struct memory_source {
     /* Returns an aligned page, or NULL. The pool never gives it back. */
     void *(*take_page)(struct memory_source *source);
@@ -30,32 +42,39 @@ struct memory_source {
 };
 
 struct pool_page {
-    void *free;
-    uint32_t used;
-    uint32_t carved;     /* offset of the first byte never handed out */
-    uint32_t size_class; /* 0 while it is in the list of empty ones */
-    bool full;           /* in no list until a block comes back */
+    void *free;          /* The free list, chained through the first word of each block. */
+    uint32_t used;       /* Blocks in use. */
+    uint32_t carved;     /* The offset of the first byte that has not been cut into blocks. */
+    uint32_t size_class; /* 0 while the page is in the list of empty pages. */
+    bool full;
     bool is_current;
-    uint16_t next_word; /* those before it are 0, while it is current */
+    uint16_t next_word; /* In a current page, the words of `returned` before this index are 0. */
     struct list link;
-    uint64_t returned[POOL_PAGE_WORDS]; /* a bit for each grain at which a block came back while it was not */
+    /* This bitmap has a bit for each grain. A set bit marks a free block that is not in the free list. */
+    uint64_t returned[POOL_PAGE_WORDS];
 };
 
 struct pool {
     struct pool_page *current[POOL_CLASSES];
     struct list partial[POOL_CLASSES];
     struct list empty;
-    struct pool_page exhausted; /* stands in for `current`, so the fast path needs no NULL check */
-    struct list roomy_regions, full_regions;
+    /* This dummy is the current page of each class that has none, so the fast path needs no NULL check. */
+    struct pool_page exhausted;
+    struct list open_regions, full_regions; /* An open region has pages that are not in use yet. */
     size_t busy_pages, empty_pages, mapped;
-    struct memory_source *source; /* NULL: the system */
+    struct memory_source *source; /* NULL if the pages come from the system. */
 };
 
 void pool_init(struct pool *pool);
 void pool_close(struct pool *pool);
+
+/* This is the slow path of pool_take. Returns a block, or NULL if there is no memory. */
 void *pool_refill(struct pool *pool, size_t size_class);
-void pool_reshelve(struct pool *pool, struct pool_page *page);
-/* How much of a page, from its start, has anything in it. */
+
+/* This is the slow path of pool_give. Moves a page that was full, or is now empty, to the right list. */
+void pool_relist_page(struct pool *pool, struct pool_page *page);
+
+/* Returns how many bytes at the start of a page hold data. A snapshot need not copy the rest. */
 size_t pool_used_bytes(const void *page);
 
 static inline size_t pool_class(size_t size) {
@@ -69,7 +88,7 @@ static inline void *pool_page_take(struct pool_page *page) {
     return block;
 }
 
-/* `size` is from 1 to POOL_LARGEST. */
+/* Returns a block, or NULL if there is no memory. `size` must be from 1 to POOL_LARGEST. */
 static inline void *pool_take(struct pool *pool, size_t size) {
     struct pool_page *page = pool->current[pool_class(size)];
     return LIKELY(page->free) ? pool_page_take(page) : pool_refill(pool, pool_class(size));
@@ -90,7 +109,7 @@ static inline void pool_page_give(struct pool_page *page, void *block) {
     page->returned[grain / 64] |= (uint64_t)1 << grain % 64;
 }
 
-/* Does nothing, and returns false, if the block's page would have to change lists. */
+/* Frees a block. Does nothing, and returns false, if the block's page might have to change lists. */
 static inline bool pool_try_give(void *block) {
     struct pool_page *page = pool_page_of(block);
     if (UNLIKELY(page->used == 1 || page->full)) return false;
@@ -101,7 +120,7 @@ static inline bool pool_try_give(void *block) {
 static inline void pool_give(struct pool *pool, void *block) {
     if (pool_try_give(block)) return;
     pool_page_give(pool_page_of(block), block);
-    pool_reshelve(pool, pool_page_of(block));
+    pool_relist_page(pool, pool_page_of(block));
 }
 
 #endif

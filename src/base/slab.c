@@ -4,12 +4,12 @@ static size_t chunk_size(const struct slab *slab) {
     return SLAB_CHUNK * slab->record_size;
 }
 
-/* With room to begin at a cache line. */
+/* A block has one spare cache line, so that its first chunk can be aligned. */
 static size_t block_size(const struct slab *slab, uint32_t chunks) {
     return chunks * chunk_size(slab) + CACHE_LINE;
 }
 
-static char *first_line_of(char *block) {
+static char *align_to_cache_line(char *block) {
     return block + (CACHE_LINE - (uintptr_t)block % CACHE_LINE) % CACHE_LINE;
 }
 
@@ -17,6 +17,7 @@ static char *first_line_of(char *block) {
 static bool add_block(struct slab *slab, struct heap *heap) {
     if (slab->block_count == SLAB_BLOCKS) return false;
     uint32_t chunks = slab->chunk_count / 8 + 1;
+    /* Once the slab has 2 MB, each block just fits in a multiple of 4 MB, so it fills whole huge pages. */
     if (slab->chunk_count * chunk_size(slab) >= (2U << 20)) {
         size_t wide = (chunks * chunk_size(slab) >> 22) + 1;
         chunks = (uint32_t)(((wide << 22) - CACHE_LINE) / chunk_size(slab));
@@ -31,7 +32,7 @@ static bool add_block(struct slab *slab, struct heap *heap) {
     }
     slab->chunks = table;
     for (uint32_t i = 0; i < chunks; i++)
-        table[slab->chunk_count++] = first_line_of(records) + i * chunk_size(slab);
+        table[slab->chunk_count++] = align_to_cache_line(records) + i * chunk_size(slab);
     slab->blocks[slab->block_count].records = records;
     slab->blocks[slab->block_count++].chunks = chunks;
     return true;
@@ -42,6 +43,7 @@ static void find_first_vacant(struct slab *slab, uint32_t chunk) {
     slab->first_vacant = chunk;
 }
 
+/* Puts the first vacant chunk back in use, and returns its first record. */
 static NOINLINE void *take_from_vacant_chunk(struct slab *slab, struct heap *heap) {
     uint32_t chunk = slab->first_vacant;
     for (uint32_t number = (chunk + 1) * SLAB_CHUNK; number-- > chunk * SLAB_CHUNK;) {
@@ -63,8 +65,10 @@ void *slab_take_new(struct slab *slab, struct heap *heap) {
     return record;
 }
 
-/* Vacates the chunk, or else puts its free records at the front of the free list. */
-static void sort_out_chunk(struct slab *slab, uint32_t chunk, uint32_t (*age_if_free)(const void *record)) {
+/* Vacates a chunk if all its records are free. Otherwise, puts its free records at the front of the free
+ * list. */
+static void vacate_or_relist_chunk(struct slab *slab, uint32_t chunk,
+                                   uint32_t (*age_if_free)(const void *record)) {
     void *free_before = slab->free;
     uint32_t free_count = 0, oldest = 0;
     for (uint32_t number = (chunk + 1) * SLAB_CHUNK; number-- > chunk * SLAB_CHUNK;) {
@@ -107,7 +111,7 @@ void slab_shrink(struct slab *slab, struct heap *heap, uint32_t (*age_if_free)(c
     }
     slab->free = NULL;
     for (uint32_t chunk = chunks; chunk-- > 0;)
-        if (!slab_chunk_is_vacant(slab, chunk)) sort_out_chunk(slab, chunk, age_if_free);
+        if (!slab_chunk_is_vacant(slab, chunk)) vacate_or_relist_chunk(slab, chunk, age_if_free);
     find_first_vacant(slab, 0);
     for (uint32_t block = 0, chunk = 0; block < slab->block_count; chunk += slab->blocks[block++].chunks)
         discard_vacant_chunks(slab, heap, block, chunk);

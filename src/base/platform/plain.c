@@ -1,5 +1,5 @@
-/* platform.h and process.h for a build without threads. It uses ISO C and a clock, and nothing else. There is
- * no other thread of ours to poke, to wait for or to lose in a fork. */
+/* Implements platform.h for a build without threads, with nothing but ISO C and a clock. The library then has
+ * no other thread to poke, to wait for or to lose in a fork, so most functions do nothing. */
 #include "base/platform.h"
 
 #if !HAS_THREADS
@@ -7,6 +7,10 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+/* ---- Time ---- */
+
+/* A port can supply its own clock and sleep, by defining CORORT_NOW and CORORT_SLEEP as their names. */
 
 #if defined(CORORT_NOW) && defined(CORORT_SLEEP)
 
@@ -48,7 +52,8 @@ enum { NS_IN_A_SECOND = 1000000000 };
 
 uint64_t platform_now(void) {
 #ifdef __EMSCRIPTEN__
-    return (uint64_t)(emscripten_get_now() * 1e6); /* clock_gettime calls this, at twice the cost */
+    /* clock_gettime would call the same function, at twice the cost. */
+    return (uint64_t)(emscripten_get_now() * 1e6);
 #else
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -63,6 +68,8 @@ void platform_sleep(uint64_t nanoseconds) {
 }
 
 #endif
+
+/* ---- Memory ---- */
 
 /* The address of the whole block is kept just before the aligned memory, for platform_unmap. */
 void *platform_map(size_t size) {
@@ -83,6 +90,8 @@ void platform_discard(void *memory, size_t size, size_t offset, size_t length) {
 }
 
 void platform_trim_malloc(void) {}
+
+/* ---- Threads and pokes ---- */
 
 platform_thread platform_this_thread(void) {
     return 1;
@@ -105,11 +114,13 @@ bool platform_unblock_pokes(void) {
     return false;
 }
 
-void platform_restore_pokes(bool was_deaf) {
-    (void)was_deaf;
+void platform_restore_pokes(bool was_blocked) {
+    (void)was_blocked;
 }
 
-/* A host may still have threads of its own, each with a runtime. */
+/* ---- The process ---- */
+
+/* The lock is still needed, because a host may have threads of its own, each with a runtime. */
 static atomic_flag process_busy = ATOMIC_FLAG_INIT;
 
 void process_lock(void) {

@@ -1,8 +1,9 @@
-/* platform.h on POSIX systems. */
+/* Implements platform.h on POSIX systems, for a build with threads. */
 #define _DEFAULT_SOURCE  /* NOLINT: MAP_ANONYMOUS, madvise and on_exit */
 #define _DARWIN_C_SOURCE /* NOLINT */
-#include "base/compiler.h"
 #include "base/platform.h"
+
+#include "base/compiler.h"
 
 #if HAS_THREADS && !defined(_WIN32)
 
@@ -11,15 +12,22 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #ifdef __GLIBC__
 #include <malloc.h>
+#include <stdio_ext.h>
 #endif
 
+/* ---- Memory ---- */
+
+/* mmap aligns only to a page, so this maps more than it needs and unmaps both ends. */
 void *platform_map(size_t size) {
     size_t alignment = size % HUGE_PAGE_SIZE ? MAP_ALIGNMENT : HUGE_PAGE_SIZE;
     char *start = mmap(NULL, size + alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -40,14 +48,16 @@ void platform_unmap(void *memory, size_t size) {
 void platform_discard(void *memory, size_t size, size_t offset, size_t length) {
     (void)memory, (void)size, (void)offset, (void)length;
 #ifdef MADV_NOHUGEPAGE
-    madvise(memory, size, MADV_NOHUGEPAGE); /* or the system would fill the holes again */
+    /* The system would otherwise fill the holes again, to make huge pages. */
+    madvise(memory, size, MADV_NOHUGEPAGE);
 #endif
 #ifdef MADV_DONTNEED
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t start = (offset + page - 1) / page * page, end = (offset + length) / page * page;
     if (start >= end) return;
 #ifdef __APPLE__
-    /* There, MADV_DONTNEED leaves the pages in the footprint of the process. Fresh ones are not in it. */
+    /* On Apple's systems, MADV_DONTNEED leaves the pages in the process's footprint. Fresh pages do not
+     * count. */
     (void)mmap((char *)memory + start, end - start, PROT_READ | PROT_WRITE,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 #else
@@ -62,20 +72,33 @@ void platform_trim_malloc(void) {
 #endif
 }
 
+/* ---- Threads ---- */
+
 platform_thread platform_this_thread(void) {
     return (platform_thread)pthread_self();
 }
 
-/* Ignored by default and hardly used, so a stray one harms nobody. */
+void platform_yield(void) {
+    sched_yield();
+}
+
+void platform_detach_this_thread(void) {
+    pthread_detach(pthread_self());
+}
+
+/* ---- Pokes ---- */
+
+/* SIGURG is ignored by default and is rarely used, so a stray poke does no harm. */
 enum { POKE_SIGNAL = SIGURG };
 
-/* A signal handler belongs to the process, so this is the one state that runtimes share. Written once. */
+/* A signal handler belongs to the process, so all runtimes share this state. It is written only once. */
 static struct {
     pthread_mutex_t lock;
     const struct poke_handler *handler;
     struct sigaction previous;
 } pokes = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+/* The signal may be meant for the host, so the handler that was installed before is called too. */
 static void on_poke(int number, siginfo_t *info, void *context) {
     int saved_errno = errno;
     pokes.handler->handle(pokes.handler->find_local());
@@ -99,7 +122,7 @@ bool platform_enable_pokes(const struct poke_handler *handler) {
     if (THREAD_SANITIZER || poke_is_blocked()) return false;
     pthread_mutex_lock(&pokes.lock);
     if (!pokes.handler) {
-        /* Go, for one, runs on small stacks and insists on SA_ONSTACK. */
+        /* Some hosts, such as Go programs, run on small stacks and require SA_ONSTACK. */
         struct sigaction action = {.sa_sigaction = on_poke, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
         sigemptyset(&action.sa_mask);
         pokes.handler = handler;
@@ -114,7 +137,8 @@ void platform_poke(platform_thread thread) {
     pthread_kill((pthread_t)thread, POKE_SIGNAL); /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* Any change of the mask also takes delivery of a poke that is pending. */
+/* Blocks or unblocks pokes, and returns whether they were blocked. Unblocking also delivers a pending
+ * poke. */
 static bool mask_pokes(int how) {
     sigset_t poke, before;
     sigemptyset(&poke);
@@ -126,22 +150,12 @@ bool platform_unblock_pokes(void) {
     return mask_pokes(SIG_UNBLOCK);
 }
 
-void platform_restore_pokes(bool was_deaf) {
+void platform_restore_pokes(bool was_blocked) {
     mask_pokes(SIG_UNBLOCK);
-    if (was_deaf) mask_pokes(SIG_BLOCK);
+    if (was_blocked) mask_pokes(SIG_BLOCK);
 }
 
-void platform_yield(void) {
-    sched_yield();
-}
-
-void platform_detach_this_thread(void) {
-    pthread_detach(pthread_self());
-}
-
-/* process.h on POSIX systems. */
-
-enum { MOST_DESCRIPTORS = 16 };
+/* ---- The process: its lock and forks ---- */
 
 uint64_t process_id(void) {
     return (uint64_t)getpid();
@@ -182,13 +196,13 @@ static void after_fork_in_child(void) {
     after_fork(true);
 }
 
-static void hear_of_forks(void) {
+static void install_fork_handlers(void) {
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 void process_watch_forks(struct fork_watch *watch) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, hear_of_forks);
+    pthread_once(&once, install_fork_handlers);
     process_lock();
     list_append(&fork_watches, &watch->link);
     process_unlock();
@@ -200,7 +214,12 @@ void process_unwatch_forks(struct fork_watch *watch) {
     process_unlock();
 }
 
-/* Descriptors are handed out from the lowest, so the standard ones come first among those taken. */
+/* ---- The process: descriptors, streams and exit ---- */
+
+enum { MOST_DESCRIPTORS = 16 };
+
+/* Opening pipes shows whether enough descriptors are free. The system hands out the lowest descriptors first,
+ * so the pipes also fill any of 0, 1 and 2 that are closed. Only those stay open during the call. */
 bool process_open_descriptors(int count, bool (*open_them)(void *context), void *context) {
     int taken[MOST_DESCRIPTORS], held = 0, spare = 0;
     process_lock();
@@ -224,8 +243,6 @@ static bool flush_unless_held(FILE *stream) {
 }
 
 #ifdef __GLIBC__
-#include <stdio_ext.h>
-
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's list of open streams */
 FILE *_IO_iter_begin(void);
 FILE *_IO_iter_next(FILE *stream);
@@ -254,7 +271,8 @@ void process_call_at_exit(void (*handler)(int status)) {
     process_unlock();
 }
 #else
-/* The other streams cannot be listed. Standard input is the one that a thread is likely to be blocked on. */
+/* Only glibc can list the open streams. Here, fflush(NULL) is called only if the three standard streams are
+ * free, because a blocked thread most likely holds standard input. */
 void process_flush_streams(void) {
     bool both_free = flush_unless_held(stdout);
     both_free &= flush_unless_held(stderr);
@@ -273,11 +291,9 @@ void process_exit_now(int status) {
     _Exit(status);
 }
 
-#endif
+/* ---- Fine timers ---- */
 
-/* fine_timer.h on POSIX systems, whose timeouts are fine enough. */
-
-#ifndef _WIN32
+/* Ordinary timeouts are exact enough on these systems. */
 
 void fine_timer_set(struct fine_timer *timer, uint64_t nanoseconds) {
     (void)timer, (void)nanoseconds;
@@ -287,31 +303,20 @@ void fine_timer_close(struct fine_timer *timer) {
     (void)timer;
 }
 
-#endif
-
-/* command.h on POSIX systems. */
-
-#if HAS_COMMANDS
-
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
+/* ---- Shell commands ---- */
 
 extern char **environ; /* NOLINT(readability-redundant-declaration) */
 
-enum { LAST_LOOKS = 50, NS_BETWEEN_LOOKS = 2000000 };
+enum { MOST_POLLS = 50, NS_BETWEEN_POLLS = 2000000 };
 
-/* Gives the child `end` as its descriptor `place`, unless that is -1. Returns an errno. */
-static int spawn_shell(struct command *command, const char *text, int end, int place) {
+/* Starts a shell in which the descriptor `end` becomes the descriptor `target`. Both are -1 if there is no
+ * pipe. Returns 0 or an errno value. */
+static int spawn_shell(struct command *command, const char *text, int end, int target) {
     posix_spawn_file_actions_t actions;
     int error = posix_spawn_file_actions_init(&actions);
     if (error) return error;
-    if (end != place) error = posix_spawn_file_actions_adddup2(&actions, end, place);
-    if (end != place && !error) error = posix_spawn_file_actions_addclose(&actions, end);
+    if (end != target) error = posix_spawn_file_actions_adddup2(&actions, end, target);
+    if (end != target && !error) error = posix_spawn_file_actions_addclose(&actions, end);
     char *words[] = {(char *)"sh", (char *)"-c", (char *)text, NULL};
     pid_t child = 0;
     if (!error) error = posix_spawn(&child, "/bin/sh", &actions, NULL, words, environ);
@@ -336,7 +341,7 @@ static int spawn_with_pipe(struct command *command, const char *text, bool readi
     return error;
 }
 
-/* Under the lock, no other command can inherit the child's end of the pipe and hold it open. */
+/* The lock keeps any other command from inheriting the child's end of the pipe and holding it open. */
 bool command_start(struct command *command, const char *text, enum command_pipe direction) {
     *command = (struct command){0};
     if (direction != COMMAND_NO_PIPE) process_flush_streams();
@@ -348,11 +353,12 @@ bool command_start(struct command *command, const char *text, enum command_pipe 
     return !error;
 }
 
+/* Returns the child's status, or -1. errno is EINTR if the child is still running after 0.1 s. */
 static int wait_briefly(pid_t child) {
-    for (int look = 0, status = 0; look < LAST_LOOKS; look++) {
+    for (int polls = 0, status = 0; polls < MOST_POLLS; polls++) {
         pid_t ended = waitpid(child, &status, WNOHANG);
         if (ended) return ended < 0 ? -1 : status;
-        nanosleep(&(struct timespec){.tv_nsec = NS_BETWEEN_LOOKS}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = NS_BETWEEN_POLLS}, NULL);
     }
     errno = EINTR;
     return -1;
@@ -360,6 +366,7 @@ static int wait_briefly(pid_t child) {
 
 int command_finish(struct command *command, bool (*is_unwanted)(void *context), void *context) {
     pid_t child = (pid_t)command->child;
+    /* Closing flushes the stream, which must not block on a command that is no longer wanted. */
     if (command->stream && is_unwanted(context)) fcntl(fileno(command->stream), F_SETFL, O_NONBLOCK);
     if (command->stream) (void)fclose(command->stream);
     int status = 0;
@@ -367,7 +374,7 @@ int command_finish(struct command *command, bool (*is_unwanted)(void *context), 
         if (waitpid(child, &status, 0) == child) return status;
         if (errno != EINTR) return -1;
     }
-    /* A terminal's Ctrl-C has reached the child too. */
+    /* A terminal's Ctrl-C has reached the child too, so the child may end by itself. */
     status = wait_briefly(child);
     if (status != -1 || errno != EINTR) return status;
     kill(child, SIGTERM);

@@ -1,13 +1,19 @@
-/* platform.h on Windows. */
-#include "base/compiler.h"
+/* Implements platform.h on Windows. Most of this file is for builds with threads; see also plain.c. */
 #include "base/platform.h"
 
-#ifdef _WIN32
-#define WIN32_LEAN_AND_MEAN 1
+#include "base/compiler.h"
 
+#ifdef _WIN32
+
+#define WIN32_LEAN_AND_MEAN 1
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <windows.h>
 
-/* One at a time, or two threads could suspend each other. */
+/* ---- Imitating a signal ---- */
+
+/* Without this lock, two threads could suspend each other. */
 static SRWLOCK suspending = SRWLOCK_INIT;
 
 void windows_call_as_handler(unsigned long thread_id, void (*handler)(void *context), void *context) {
@@ -19,7 +25,7 @@ void windows_call_as_handler(unsigned long thread_id, void (*handler)(void *cont
     if (!target) return;
     AcquireSRWLockExclusive(&suspending);
     if (SuspendThread(target) != (DWORD)-1) {
-        /* That only asked. Reading its registers waits until it has stopped. */
+        /* SuspendThread only asks the thread to stop. Reading its registers waits until it has stopped. */
         CONTEXT registers = {.ContextFlags = CONTEXT_INTEGER};
         if (GetThreadContext(target, &registers)) handler(context);
         ResumeThread(target);
@@ -28,23 +34,38 @@ void windows_call_as_handler(unsigned long thread_id, void (*handler)(void *cont
     CloseHandle(target);
 }
 
-#endif
+/* ---- High-resolution timers ---- */
 
-#if HAS_THREADS && defined(_WIN32)
-#define WIN32_LEAN_AND_MEAN 1
+/* Unlike timeBeginPeriod, such a timer changes no other wait, and stays exact while the window is hidden. */
 
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <windows.h>
+/* HIGH_RESOLUTION is CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, which older headers lack. */
+enum { HIGH_RESOLUTION = 2, NS_IN_A_STEP = 100 };
 
-/* Windows aligns it to 64 kB. */
+static HANDLE make_timer(void) {
+    return CreateWaitableTimerExW(NULL, NULL, HIGH_RESOLUTION, TIMER_ALL_ACCESS);
+}
+
+static bool set_timer(HANDLE timer, uint64_t nanoseconds) {
+    LARGE_INTEGER from_now = {.QuadPart = -(LONGLONG)(nanoseconds / NS_IN_A_STEP + 1)};
+    return SetWaitableTimer(timer, &from_now, 0, NULL, NULL, FALSE);
+}
+
+#if HAS_THREADS
+
+/* ---- Memory ---- */
+
+/* VirtualAlloc aligns to 64 kB, which is a multiple of MAP_ALIGNMENT. */
 void *platform_map(size_t size) {
     return VirtualAlloc(NULL, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
 }
 
-/* The pages stay committed, since committing them again could fail. MEM_RESET says that their contents are of
- * no use, and unlocking pages that are not locked takes them out of the working set. */
+void platform_unmap(void *memory, size_t size) {
+    (void)size;
+    VirtualFree(memory, 0, MEM_RELEASE);
+}
+
+/* The pages stay committed, because committing them again could fail. MEM_RESET says that their contents are
+ * no longer needed. Unlocking pages that are not locked takes them out of the working set. */
 void platform_discard(void *memory, size_t size, size_t offset, size_t length) {
     enum { PAGE = 4096 };
     (void)size;
@@ -56,14 +77,18 @@ void platform_discard(void *memory, size_t size, size_t offset, size_t length) {
 
 void platform_trim_malloc(void) {}
 
-void platform_unmap(void *memory, size_t size) {
-    (void)size;
-    VirtualFree(memory, 0, MEM_RELEASE);
+/* ---- Threads and pokes ---- */
+
+void platform_yield(void) {
+    SwitchToThread();
 }
+
+/* Windows frees a thread's stack whether or not it is joined. */
+void platform_detach_this_thread(void) {}
 
 static _Atomic(const struct poke_handler *) poke_handler;
 
-/* A platform_thread is the address of one of these. */
+/* A platform_thread is the address of the thread's own copy of this struct. */
 struct poked_thread {
     DWORD id;
     void *local;
@@ -87,25 +112,18 @@ void platform_poke(platform_thread thread) {
     if (poked->local) windows_call_as_handler(poked->id, atomic_load(&poke_handler)->handle, poked->local);
 }
 
-/* No thread is deaf, and a poke is over when platform_poke returns. */
+/* A thread cannot block pokes on Windows, and a poke is over when platform_poke returns. */
 bool platform_unblock_pokes(void) {
     return false;
 }
 
-void platform_restore_pokes(bool was_deaf) {
-    (void)was_deaf;
+void platform_restore_pokes(bool was_blocked) {
+    (void)was_blocked;
 }
 
-void platform_yield(void) {
-    SwitchToThread();
-}
+/* ---- The process ---- */
 
-/* Windows frees a thread's stack whether or not it is joined. */
-void platform_detach_this_thread(void) {}
-
-/* process.h on Windows, which has no forks, and whose exit() waits for no thread. */
-
-enum { FLUSH_MS = 1000 };
+/* Windows has no forks, and its exit() waits for no thread. */
 
 static SRWLOCK process_wide = SRWLOCK_INIT;
 
@@ -121,14 +139,15 @@ void process_unlock(void) {
     ReleaseSRWLockExclusive(&process_wide);
 }
 
-/* The pool's threads outlive every runtime, so a DLL that holds their code must never be unloaded. */
+/* The threads of libuv's pool outlive every runtime, so a DLL that has their code must never be unloaded. */
 static void stay_loaded(void) {
     HMODULE self;
     GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
                        (LPCWSTR)(void *)&process_wide, &self);
 }
 
-/* A loop is made of handles, not descriptors. No job begins before there is one. */
+/* On Windows, a libuv loop uses handles and not descriptors, so there is nothing to count. The DLL is pinned
+ * here because no job can start before a loop has been opened. */
 bool process_open_descriptors(int count, bool (*open_them)(void *context), void *context) {
     (void)count;
     stay_loaded();
@@ -146,6 +165,8 @@ void process_unwatch_forks(struct fork_watch *watch) {
     (void)watch;
 }
 
+enum { FLUSH_MS = 1000 };
+
 static DWORD WINAPI flush_all(void *unused) {
     (void)unused;
     (void)fflush(stdout);
@@ -154,7 +175,7 @@ static DWORD WINAPI flush_all(void *unused) {
     return 0;
 }
 
-/* A stream's lock cannot be tried here, so another thread takes the risk of waiting for ever. */
+/* Windows has no way to try a stream's lock, so a helper thread takes the risk of waiting forever. */
 void process_flush_streams(void) {
     HANDLE flusher = CreateThread(NULL, 0, flush_all, NULL, 0, NULL);
     if (!flusher) {
@@ -165,7 +186,7 @@ void process_flush_streams(void) {
     CloseHandle(flusher);
 }
 
-/* _Exit would still let each DLL clean up, and want the locks that a stuck thread holds. */
+/* _Exit alone would still let each DLL clean up, which may need locks that a stuck thread holds. */
 void process_exit_now(int status) {
     process_flush_streams();
     TerminateProcess(GetCurrentProcess(), (UINT)status);
@@ -176,29 +197,7 @@ void process_call_at_exit(void (*handler)(int status)) {
     (void)handler;
 }
 
-#endif
-
-/* fine_timer.h, and the time of platform.h, on Windows. Unlike timeBeginPeriod, this changes no other wait,
- * and holds for a window that is hidden too. */
-
-#ifdef _WIN32
-#define WIN32_LEAN_AND_MEAN 1
-
-#include <windows.h>
-
-/* CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, which older headers lack. */
-enum { HIGH_RESOLUTION = 2, NS_IN_A_STEP = 100 };
-
-static HANDLE make_timer(void) {
-    return CreateWaitableTimerExW(NULL, NULL, HIGH_RESOLUTION, TIMER_ALL_ACCESS);
-}
-
-static bool set_timer(HANDLE timer, uint64_t nanoseconds) {
-    LARGE_INTEGER from_now = {.QuadPart = -(LONGLONG)(nanoseconds / NS_IN_A_STEP + 1)};
-    return SetWaitableTimer(timer, &from_now, 0, NULL, NULL, FALSE);
-}
-
-#if HAS_THREADS
+/* ---- Fine timers ---- */
 
 static void CALLBACK on_due(void *context, BOOLEAN timed_out) {
     (void)timed_out;
@@ -221,11 +220,13 @@ void fine_timer_close(struct fine_timer *timer) {
     timer->timer = timer->wait = NULL;
 }
 
-#else
+#else /* !HAS_THREADS */
+
+/* ---- Time ---- */
 
 enum { NS_IN_A_SECOND = 1000000000, NS_IN_A_MILLISECOND = 1000000 };
 
-/* Ctrl-C ends no sleep here, so none is long. */
+/* Ctrl-C does not end a sleep on Windows, so every sleep is kept short. */
 enum { LONGEST_SLEEP_NS = 50 * NS_IN_A_MILLISECOND };
 
 uint64_t platform_now(void) {
@@ -246,5 +247,5 @@ void platform_sleep(uint64_t nanoseconds) {
     if (timer) CloseHandle(timer);
 }
 
-#endif
-#endif
+#endif /* HAS_THREADS */
+#endif /* _WIN32 */
