@@ -45,7 +45,7 @@ flicks clock_outer_now(const struct clock *clock, enum measure measure) {
     return clock->base ? clock_now(clock->base, source) : clock->timeline->now[source];
 }
 
-NOINLINE flicks clock_unusual_now(const struct clock *clock, enum measure measure) {
+NOINLINE flicks clock_now_slowly(const struct clock *clock, enum measure measure) {
     return clock->stopped ? clock->origin[measure].inner
                           : clock_at(clock, measure, clock_outer_now(clock, measure));
 }

@@ -1,8 +1,23 @@
-/* Reading a node's time. A node shares its owner's clock until it needs one of its own. A clock is a straight
- * line over its timeline's time, so it costs nothing per frame. motion.h changes the line.
+/* Clocks: reading a node's own time, after pauses and time scales. motion.h changes clocks.
  *
- * A clock with a great many under it becomes their base: their lines are then over its time, so that it can
- * change without them. */
+ * A node shares its owner's clock until it needs its own, for example to be paused. So the clocks form a
+ * tree, which is a thinned-out copy of the tree of nodes.
+ *
+ * A clock does not tick, and so costs nothing per frame. Its time, the inner time, is a straight line over an
+ * outer time, with one line for each measure (timeline.h):
+ *
+ *     inner = origin.inner + (outer - origin.outer) * speed        or just origin.inner while it is stopped
+ *
+ * The outer time is usually that of the timeline, and `speed` then includes the scales of all the clocks
+ * above. But a clock with very many clocks below it becomes their base. Their outer time is then the base's
+ * time, so the base can be paused or scaled without a change to them.
+ *
+ * Two pairs of words differ only in whether the bases count:
+ *
+ *     up to the clock's base      through all bases
+ *     speed                       rate
+ *     stopped                     paused
+ */
 #ifndef CORORT_SCHEDULER_CLOCK_H
 #define CORORT_SCHEDULER_CLOCK_H
 
@@ -12,20 +27,23 @@
 #include <math.h>
 #include <stdint.h>
 
-/* A product from which factors can be taken out again, at a constant cost. Zeros are counted and the exponent
- * is kept apart, so no factor makes it forget the others. All zero is the product of nothing. */
+/* ---- Products of scales ---- */
 
+/* A factor can be taken out of this product again, at a constant cost. Zeros are only counted, and the
+ * exponent is kept apart, so no zero, overflow or underflow loses the other factors. A zeroed struct is the
+ * empty product, 1. */
 struct product {
     double fraction;
     int64_t exponent;
     uint32_t factors, zeros;
 };
 
+/* Returns a * b, but at most DBL_MAX. */
 static inline double limited_product(double a, double b) {
     return a * b < DBL_MAX ? a * b : DBL_MAX;
 }
 
-/* Puts a finite factor in, with a `change` of 1, or takes it out, with -1. */
+/* Adds a finite factor if `change` is 1, and removes it if `change` is -1. */
 static inline void product_change(struct product *product, double factor, int change) {
     if (!product->factors) *product = (struct product){.fraction = 1};
     product->factors += (uint32_t)change;
@@ -46,19 +64,23 @@ static inline double product_value(const struct product *product) {
     return product->zeros ? 0 : fmin(ldexp(product->fraction, exponent), DBL_MAX);
 }
 
+/* ---- Clocks ---- */
+
+/* A span is a frame or a fixed step. */
 enum span { SPAN_FRAME, SPAN_STEP, SPAN_COUNT };
 
 struct clock {
+    /* The members before `sleepers` are the clock's motion and line, and are copied as one block. motion.c
+     * derives them from the settings of this clock and of the clocks above it, as far up as the base. */
     struct timeline *timeline;
-    /* What follows from its own settings and those above it, as far up as its base. The functions below take
-     * the base into account. */
-    struct clock *base;
+    struct clock *base; /* NULL if the outer time is the timeline's. */
     double speed;
     bool stopped, ignores_scales;
-    bool unusual;                  /* it is stopped, or has a base */
-    uint8_t source[MEASURE_COUNT]; /* the measure of its base or timeline that drives each of its own */
-    /* The time of a frame or a fixed step has passed at the speed with which it began, whatever has changed
-     * since. These have that speed, for the last frame and the last step in which the clock was changed. */
+    bool needs_slow_path;          /* The clock is stopped, or has a base. */
+    uint8_t source[MEASURE_COUNT]; /* The outer measure that drives each of the clock's measures. */
+    /* The time of a frame or a fixed step passes when it begins, so a later change of speed must not alter
+     * its dt. `began` has the number and the starting speed of the last frame and step in which the clock
+     * changed. */
     struct {
         double speed;
         uint64_t number;
@@ -68,34 +90,41 @@ struct clock {
     } origin[MEASURE_COUNT];
     struct sleepers *sleepers[MEASURE_COUNT];
 
+    /* These are the clock's settings. Call clock_update after changing one. */
     double own_scale;
-    double left_scale; /* that of the owners which were spliced out above it */
-    bool own_pause, own_unscaled;
+    double absorbed_scale;        /* The scales of the owners that were spliced out, and of absorbed holds. */
+    bool own_pause, own_unscaled; /* An unscaled clock ignores the scales above it, but not the pauses. */
     bool is_base;
-    bool pause_ignored; /* until the end of its skip */
+    bool pause_ignored; /* Set by clock_ignore_pause, until the clock's skip ends. */
     uint32_t pausing_holds;
     struct product scaling_holds;
-    struct list holds;        /* those that scale come first */
-    struct list due_in_pause; /* nodes that came due while it was stopped */
+    struct list holds;        /* The scaling holds come before the pausing holds. */
+    struct list due_in_pause; /* Nodes that came due while the clock was stopped. */
 
     struct node *owner;
     struct clock *parent;
     struct list children, sibling;
-    struct sleepers **alarms; /* of the clocks that it is the base of, by measure */
-    uint32_t crowding;        /* goes up with each clock that is made under it */
+    struct sleepers **alarms; /* In a base: the alarms of the clocks that run on it, by measure. */
+    uint32_t crowding;        /* Rises with each clock that is made below, until this one becomes a base. */
 };
 
-/* The length of the present frame or fixed step, in the clock's own seconds. */
+/* Returns the length of the current frame or fixed step, in the clock's own seconds. */
 double clock_dt(const struct clock *clock, enum segment segment);
 
-/* How fast its time passes, against the timeline's game time or, if it is unscaled, real time. */
+/* Returns how fast the clock runs, compared with the timeline's game time, or with real time if the clock is
+ * unscaled. A pause does not change the rate. */
 double clock_rate(const struct clock *clock);
-/* The rate with which the present frame or fixed step began. */
+
+/* Returns the rate with which the current frame or fixed step began. */
 double clock_starting_rate(const struct clock *clock, enum span span);
-/* The same without its base. */
+
+/* Returns the speed with which the current frame or fixed step began. */
 double clock_starting_speed(const struct clock *clock, enum span span);
-/* Makes it as if the present frame and step had begun at the speed that it has now. */
+
+/* Makes the current frame and step count as having begun at the clock's current speed. */
 void clock_backdate_speed(struct clock *clock);
+
+/* Returns whether this clock or any clock above it is unscaled, so that it follows real time. */
 bool clock_is_unscaled(const struct clock *clock);
 
 static inline uint64_t timeline_span_number(const struct timeline *timeline, enum span span) {
@@ -103,11 +132,12 @@ static inline uint64_t timeline_span_number(const struct timeline *timeline, enu
 }
 
 static inline bool clock_is_paused(const struct clock *clock) {
-    for (; UNLIKELY(clock->unusual); clock = clock->base)
+    for (; UNLIKELY(clock->needs_slow_path); clock = clock->base)
         if (clock->stopped) return true;
     return false;
 }
 
+/* Returns the time that a running clock shows at an outer time. */
 static ALWAYS_INLINE flicks clock_at(const struct clock *clock, enum measure measure, flicks outer) {
     flicks elapsed = outer - clock->origin[measure].outer;
     if (clock->speed != 1 && measure_is_scaled(measure))
@@ -115,27 +145,29 @@ static ALWAYS_INLINE flicks clock_at(const struct clock *clock, enum measure mea
     return flicks_add(clock->origin[measure].inner, elapsed);
 }
 
-/* The time of its base or timeline that drives a measure. */
+/* Returns the current outer time that drives one of the clock's measures. */
 flicks clock_outer_now(const struct clock *clock, enum measure measure);
-flicks clock_unusual_now(const struct clock *clock, enum measure measure);
+
+/* This is the slow path of clock_now. */
+flicks clock_now_slowly(const struct clock *clock, enum measure measure);
 
 static ALWAYS_INLINE flicks clock_now(const struct clock *clock, enum measure measure) {
-    if (UNLIKELY(clock->unusual)) return clock_unusual_now(clock, measure);
+    if (UNLIKELY(clock->needs_slow_path)) return clock_now_slowly(clock, measure);
     return clock_at(clock, measure, clock->timeline->now[clock->source[measure]]);
 }
 
-/* How long ago, in the timeline's unscaled time and negated, a node's deadline was. It orders the deadlines
- * of different clocks. */
+/* Returns a key that orders the deadlines of different clocks. The key is the time from now to the node's
+ * deadline, with the scales taken out. It is negative if the deadline has passed. */
 flicks deadline_order(const struct node *node);
 
-/* Walks the clocks under `top`, as node_walk does nodes. */
+/* Walks the clocks under `top`, parents first. It is used in the same way as node_walk. */
 struct clock *clock_walk(const struct clock *top, struct clock *clock, bool descend);
 
 static inline enum status node_status(const struct node *node) {
     return node_is_active(node) && clock_is_paused(node->clock) ? STATUS_PAUSED : (enum status)node->status;
 }
 
-/* The scale that was set on this very node. */
+/* Returns the scale that was set on the node itself, without the scales above it. */
 static inline double node_own_scale(const struct node *node) {
     return node->clock->owner == node ? node->clock->own_scale : 1;
 }

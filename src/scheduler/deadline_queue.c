@@ -3,15 +3,16 @@
 #include <string.h>
 
 enum {
-    WHEEL_THRESHOLD = 512, /* for fewer, `soon` alone is as quick */
-    BUCKET_BITS = 20,      /* 1.5 ms: a frame takes many buckets, so `soon` stays shallow */
+    WHEEL_THRESHOLD = 512, /* Up to this capacity, the heap alone is as fast as with a wheel. */
+    BUCKET_BITS = 20,      /* A bucket is 1.5 ms. A frame spans many buckets, so the heap stays shallow. */
     SLOT_BITS = 6,
     SLOTS = 1 << SLOT_BITS,
     LEVELS = 7,
     CHUNK_SIZE = 32,
 };
 
-/* Chunks are numbered from 1. */
+/* A slot of the wheel keeps its deadlines in a list of chunks. Chunks are numbered from 1, and 0 means
+ * none. */
 struct chunk {
     uint32_t next, count;
     struct deadline deadlines[CHUNK_SIZE];
@@ -22,12 +23,20 @@ struct slot {
     uint32_t chunk;
 };
 
-/* A deadline's level is the highest base-64 digit in which its bucket differs from the cursor. */
+/* Time is cut into buckets, whose numbers are read as digits in base 64. A deadline's level is the highest
+ * digit in which its bucket differs from the cursor, and its slot is the value of that digit:
+ *
+ *     digit      2   1   0
+ *     cursor     5  17  40
+ *     bucket     5  17  43     level 0, slot 43
+ *     bucket     5  20   9     level 1, slot 20
+ *
+ * So the first occupied slot of the lowest occupied level has the earliest deadline. */
 struct wheel {
-    flicks cursor; /* buckets up to this one go to `soon` */
+    flicks cursor; /* Deadlines in this bucket or an earlier one go to `soon`. */
     flicks earliest;
     uint32_t free_chunk, chunks_used, chunk_capacity;
-    uint64_t occupied[LEVELS];
+    uint64_t occupied[LEVELS]; /* A bit for each slot that has deadlines. */
     struct slot slots[LEVELS][SLOTS];
     struct chunk chunks[];
 };
@@ -36,11 +45,14 @@ static size_t wheel_size(uint32_t chunks) {
     return sizeof(struct wheel) + chunks * sizeof(struct chunk);
 }
 
+/* ---- The heap ---- */
+
 static bool is_live(const struct deadline *deadline) {
     return *deadline->owner == deadline->ticket;
 }
 
-/* One subtraction with a borrow, so that sifting needs no branch. */
+/* Compares by deadline and then by ticket. This is one subtraction with a borrow, so sifting needs no
+ * branch. */
 static bool precedes(const struct deadline *a, const struct deadline *b) {
     return a->at < b->at + (a->ticket < b->ticket);
 }
@@ -53,7 +65,8 @@ static void sift_up(struct deadline *soon, size_t at, struct deadline deadline) 
     soon[at] = deadline;
 }
 
-/* The hole sinks to a leaf and the last entry rises from there, which it seldom does far. */
+/* The hole sinks to a leaf, and the last entry rises from there. That entry seldom rises far, so this takes
+ * fewer comparisons than sifting it down. */
 static void remove_top(struct deadline_queue *queue) {
     struct deadline *soon = queue->soon;
     size_t count = --queue->soon_count, at = 0;
@@ -66,6 +79,8 @@ static void remove_top(struct deadline_queue *queue) {
     queue->total--;
 }
 
+/* ---- The wheel ---- */
+
 static uint32_t take_chunk(struct wheel *wheel) {
     uint32_t number = wheel->free_chunk;
     if (number)
@@ -75,6 +90,7 @@ static uint32_t take_chunk(struct wheel *wheel) {
     return number;
 }
 
+/* Returns false if the deadline must go to `soon`, because it is near or because no chunk is free. */
 static ALWAYS_INLINE bool wheel_add(struct wheel *wheel, struct deadline deadline) {
     flicks bucket = deadline.at / ((flicks)1 << BUCKET_BITS);
     if (bucket <= wheel->cursor) return false;
@@ -98,13 +114,14 @@ static ALWAYS_INLINE bool wheel_add(struct wheel *wheel, struct deadline deadlin
     return true;
 }
 
-static ALWAYS_INLINE void place(struct deadline_queue *queue, struct deadline deadline) {
+static ALWAYS_INLINE void insert_deadline(struct deadline_queue *queue, struct deadline deadline) {
     if (queue->wheel && wheel_add(queue->wheel, deadline)) return;
     PREFETCH(deadline.owner);
-    prefetch_near(deadline.owner, -CACHE_LINE); /* where a node notes when it woke */
+    prefetch_near(deadline.owner, -CACHE_LINE); /* A node's `woke_at` is in the line before its ticket. */
     sift_up(queue->soon, queue->soon_count++, deadline);
 }
 
+/* Returns the slot with the earliest deadlines, or NULL. If `vacate` is set, the slot is marked as empty. */
 static struct slot *first_slot(struct wheel *wheel, bool vacate) {
     for (int level = 0; level < LEVELS; level++) {
         uint64_t occupied = wheel->occupied[level];
@@ -115,14 +132,14 @@ static struct slot *first_slot(struct wheel *wheel, bool vacate) {
     return NULL;
 }
 
-/* Moves the cursor to the earliest deadline, and its slot's deadlines down a level or into `soon`. */
+/* Moves the cursor to the earliest deadline. The deadlines of that slot go to a lower level, or to `soon`. */
 static NOINLINE void advance_wheel(struct deadline_queue *queue) {
     struct wheel *wheel = queue->wheel;
     wheel->cursor = wheel->earliest >> BUCKET_BITS;
     for (uint32_t number = first_slot(wheel, true)->chunk; number;) {
         struct chunk *chunk = &wheel->chunks[number - 1];
         uint32_t next = chunk->next;
-        for (uint32_t i = 0; i < chunk->count; i++) place(queue, chunk->deadlines[i]);
+        for (uint32_t i = 0; i < chunk->count; i++) insert_deadline(queue, chunk->deadlines[i]);
         chunk->next = wheel->free_chunk;
         wheel->free_chunk = number;
         number = next;
@@ -131,7 +148,9 @@ static NOINLINE void advance_wheel(struct deadline_queue *queue) {
     wheel->earliest = first ? first->earliest : FLICKS_NEVER;
 }
 
-static void empty_out(struct deadline_queue *queue) {
+/* ---- The whole queue ---- */
+
+static void clear_entries(struct deadline_queue *queue) {
     queue->soon_count = queue->total = 0;
     struct wheel *wheel = queue->wheel;
     if (!wheel) return;
@@ -140,7 +159,7 @@ static void empty_out(struct deadline_queue *queue) {
     memset(wheel->occupied, 0, sizeof wheel->occupied);
 }
 
-/* Empties the queue, and returns how many live entries it has left in `soon`, in no order. */
+/* Empties the queue, but leaves its live entries unsorted at the start of `soon`. Returns their number. */
 static uint32_t gather_live(struct deadline_queue *queue) {
     uint32_t count = queue->soon_count;
     for (const struct slot *slot; queue->wheel && (slot = first_slot(queue->wheel, true));) {
@@ -150,19 +169,21 @@ static uint32_t gather_live(struct deadline_queue *queue) {
             count += chunk->count;
         }
     }
-    empty_out(queue);
+    clear_entries(queue);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i++)
         if (is_live(&queue->soon[i])) queue->soon[kept++] = queue->soon[i];
     return kept;
 }
 
-static void place_gathered(struct deadline_queue *queue, uint32_t count) {
-    for (uint32_t i = 0; i < count; i++) place(queue, queue->soon[i]);
+/* Inserts the entries that gather_live has left. The heap grows over the entries that have already been
+ * read. */
+static void insert_gathered(struct deadline_queue *queue, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) insert_deadline(queue, queue->soon[i]);
     queue->live = queue->total = count;
 }
 
-/* The wheel is only a short cut: without room in it, deadlines go to `soon`. */
+/* A failure is ignored. The wheel only saves time, and a deadline that does not fit in it goes to `soon`. */
 static void grow_wheel(struct deadline_queue *queue, struct heap *heap) {
     uint32_t part_filled = queue->capacity / CHUNK_SIZE < 3 * SLOTS ? SLOTS : 3 * SLOTS;
     uint32_t chunks = queue->capacity / CHUNK_SIZE + part_filled;
@@ -178,7 +199,7 @@ static void grow_wheel(struct deadline_queue *queue, struct heap *heap) {
     queue->wheel = wheel;
 }
 
-static bool set_room(struct deadline_queue *queue, struct heap *heap, uint32_t capacity) {
+static bool set_soon_capacity(struct deadline_queue *queue, struct heap *heap, uint32_t capacity) {
     struct deadline *deadlines =
         heap_resize(heap, queue->soon, queue->capacity * sizeof *deadlines, capacity * sizeof *deadlines);
     if (!deadlines) return false;
@@ -188,19 +209,20 @@ static bool set_room(struct deadline_queue *queue, struct heap *heap, uint32_t c
     return true;
 }
 
+/* Drops the stale entries if they are at least half of the queue, and otherwise doubles its capacity. */
 static NOINLINE bool make_room(struct deadline_queue *queue, struct heap *heap) {
     if (queue->live < queue->total && queue->live <= queue->total / 2) {
-        place_gathered(queue, gather_live(queue));
+        insert_gathered(queue, gather_live(queue));
         return true;
     }
-    return set_room(queue, heap, queue->capacity ? 2 * queue->capacity : 2);
+    return set_soon_capacity(queue, heap, queue->capacity ? 2 * queue->capacity : 2);
 }
 
 bool deadline_queue_push(struct deadline_queue *queue, struct heap *heap, struct deadline deadline) {
     if (UNLIKELY(queue->total == queue->capacity) && !make_room(queue, heap)) return false;
     queue->total++;
     queue->live++;
-    place(queue, deadline);
+    insert_deadline(queue, deadline);
     return true;
 }
 
@@ -231,7 +253,7 @@ flicks deadline_queue_earliest(struct deadline_queue *queue) {
 }
 
 void deadline_queue_cancelled(struct deadline_queue *queue) {
-    if (--queue->live == 0) empty_out(queue);
+    if (--queue->live == 0) clear_entries(queue);
 }
 
 void deadline_queue_shrink(struct deadline_queue *queue, struct heap *heap) {
@@ -239,8 +261,8 @@ void deadline_queue_shrink(struct deadline_queue *queue, struct heap *heap) {
     uint32_t count = gather_live(queue);
     if (queue->wheel) heap_free(heap, queue->wheel, wheel_size(queue->wheel->chunk_capacity));
     queue->wheel = NULL;
-    (void)set_room(queue, heap, 2 * count + 2);
-    place_gathered(queue, count);
+    (void)set_soon_capacity(queue, heap, 2 * count + 2);
+    insert_gathered(queue, count);
 }
 
 void deadline_queue_close(struct deadline_queue *queue, struct heap *heap) {

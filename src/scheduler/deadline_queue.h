@@ -1,8 +1,13 @@
-/* Deadlines in order, ties by ticket. Few are all in a priority queue; of many, the distant ones wait
- * unsorted in a hierarchical wheel and join it a bucket at a time.
+/* A priority queue of deadlines. Equal deadlines come out in order of ticket.
  *
- * Nothing is ever searched for: an entry counts while its owner still holds its ticket, and is dropped when
- * it surfaces or when the queue is full. Only deadline_queue_push can fail. */
+ * A small queue is a binary heap, `soon`. A large queue keeps only its near deadlines there. The distant ones
+ * wait unsorted in a hierarchical timing wheel, and move to the heap a bucket at a time.
+ *
+ * An entry is never searched for. It is live while its owner still has its ticket, and otherwise stale. A
+ * stale entry is dropped when it reaches the top of the heap, or when the queue is full.
+ *
+ * A zeroed queue is empty. `soon` always has room for all the entries, so only deadline_queue_push can
+ * fail. */
 #ifndef CORORT_SCHEDULER_DEADLINE_QUEUE_H
 #define CORORT_SCHEDULER_DEADLINE_QUEUE_H
 
@@ -12,31 +17,33 @@
 struct deadline {
     flicks at;
     uint64_t ticket;
-    uint64_t *owner; /* where the owner keeps its ticket; must stay readable */
+    uint64_t *owner; /* Where the owner keeps its ticket. This must stay readable after the owner is freed. */
 };
 
 struct deadline_queue {
-    struct deadline *soon; /* a priority queue */
-    struct wheel *wheel;
+    struct deadline *soon; /* A binary min-heap. */
+    struct wheel *wheel;   /* NULL in a small queue. */
     uint32_t soon_count;
-    uint32_t total; /* in `soon` and the wheel, stale ones too */
-    uint32_t live;
-    uint32_t capacity; /* of `soon`, which could take them all */
+    uint32_t total;    /* Entries in `soon` and in the wheel, including the stale ones. */
+    uint32_t live;     /* Entries that have been neither popped nor reported as cancelled. */
+    uint32_t capacity; /* The capacity of `soon`. */
 };
 
+/* Returns false if there is no memory. */
 bool deadline_queue_push(struct deadline_queue *queue, struct heap *heap, struct deadline deadline);
 
-/* Takes the earliest live entry, if its deadline is `limit` or earlier. */
+/* Takes the earliest live entry if its deadline is `limit` or earlier. Otherwise returns false. */
 bool deadline_queue_pop(struct deadline_queue *queue, flicks limit, struct deadline *deadline);
 
-/* No live entry is earlier than this. FLICKS_NEVER if there is none. */
+/* Returns a time that is no later than any live entry, or FLICKS_NEVER if the queue is empty. */
 flicks deadline_queue_earliest(struct deadline_queue *queue);
 
-/* To be called when the owner of a live entry gives its ticket up. */
+/* Call this when the owner of a live entry gives up its ticket. */
 void deadline_queue_cancelled(struct deadline_queue *queue);
 
-/* Gives back its room, if most of it is not in use. */
+/* Gives memory back if most of the queue's capacity is unused. */
 void deadline_queue_shrink(struct deadline_queue *queue, struct heap *heap);
+
 void deadline_queue_close(struct deadline_queue *queue, struct heap *heap);
 
 #endif

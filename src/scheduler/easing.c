@@ -41,7 +41,7 @@ static double bounce_out(double t) {
     return 1 + ((x - middle) * (x - middle) - half_width * half_width) / 16;
 }
 
-/* By convention, back and elastic swing wider when they are one half of an in-out curve. */
+/* By convention, back and elastic swing wider when they are one `half` of an in-out curve. */
 static NOINLINE double ease_in_other(enum curve curve, double t, bool half) {
     if (t <= 0 || t >= 1) return t;
     double overshoot = half ? 1.70158 * 1.525 : 1.70158, period = half ? 0.45 : 0.3;

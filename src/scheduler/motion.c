@@ -1,3 +1,38 @@
+/* How a change of a setting reaches the clocks. Read the openings of clock.h and motion.h first.
+ *
+ * A clock has settings, which the public functions here change. Its motion follows from those settings and
+ * from the clock above it. Its line follows from the motion, and is all that a reader of the time needs:
+ *
+ *     own_pause, own_scale,      motion_for     timeline, base,    set_motion     origin, source,
+ *     own_unscaled, holds,     ------------->   speed, stopped,  ------------->   the alarms of
+ *     the parent's motion                       ignores_scales                    its sleepers
+ *
+ * update_clocks takes these two steps for a clock and then for the clocks below it, parents first.
+ *
+ * A clock's own time must never jump. So set_motion does not tilt the old line, but starts a new line at the
+ * point that the old one has reached:
+ *
+ *     the clock's |                            /
+ *     own time    |                           /      o  an origin: the motion changed here
+ *     (inner)     |                 o--------o
+ *                 |          _..--''
+ *                 |   o..--''
+ *                 +---+-------------+--------+-----  the time of its base or timeline (outer)
+ *                       speed 0.5    stopped   speed 2
+ *
+ * Deadlines are in the clock's own time, so they stay valid. Only the alarms, which are in outer time, move.
+ *
+ * Normally a clock's speed includes the scales of all the clocks above it, so a change must visit all the
+ * clocks below. A base ends that walk, because the speeds below it are relative to its own time:
+ *
+ *                                  without a base               with `level` as a base
+ *     root            scale 1      speed 1                      speed 1
+ *      `- level       scale 0.5    speed 0.5                    speed 0.5
+ *          |- enemy   scale 4      speed 2 on the timeline      speed 4 on `level`
+ *          `- ...     (thousands)  change when `level` does     stay as they are
+ *
+ * A skip (skip.h) moves a clock and those below it to another timeline. The top clock of the skip keeps its
+ * parent, but takes nothing from it except a pause. */
 #include "scheduler/motion.h"
 
 #include "scheduler/wait.h"
@@ -5,11 +40,14 @@
 #include <string.h>
 
 enum {
-    MOST_NESTED_BASES = 8, /* reading a clock goes through each */
-    CROWDED_ANCESTORS = 8, /* how far up a new clock is counted */
-    FEW_HOLDS = 16,
+    MOST_NESTED_BASES = 8, /* Reading a clock reads every base above it, so their number is limited. */
+    CROWDED_ANCESTORS = 8, /* A new clock adds to the crowding of this many clocks above it. */
+    FEW_HOLDS = 16,        /* Up to this many scaling holds are multiplied anew at each change. */
 };
 
+/* ---- From the settings to a motion ---- */
+
+/* A motion says how a clock's time passes. Its members mean the same as in struct clock. */
 struct motion {
     struct timeline *timeline;
     struct clock *base;
@@ -17,130 +55,9 @@ struct motion {
     bool stopped, ignores_scales;
 };
 
-static void draw_line(struct clock *clock, struct motion motion) {
-    clock->timeline = motion.timeline;
-    for (int span = 0; span < SPAN_COUNT; span++)
-        clock->began[span].number = timeline_span_number(motion.timeline, span);
-    clock->base = motion.base;
-    clock->speed = motion.speed;
-    clock->stopped = motion.stopped;
-    clock->ignores_scales = motion.ignores_scales;
-    clock->unusual = motion.stopped || motion.base;
-    enum measure unscaled_fixed = motion.base ? MEASURE_UNSCALED_FIXED : MEASURE_FIXED;
-    for (int measure = 0; measure < MEASURE_COUNT; measure++) clock->source[measure] = (uint8_t)measure;
-    clock->source[MEASURE_GAME] = motion.ignores_scales ? MEASURE_REAL : MEASURE_GAME;
-    clock->source[MEASURE_FIXED] = motion.ignores_scales ? unscaled_fixed : MEASURE_FIXED;
-    clock->source[MEASURE_UNSCALED_FIXED] = unscaled_fixed;
-    for (int measure = 0; measure < MEASURE_COUNT; measure++)
-        clock->origin[measure].outer = clock_outer_now(clock, measure);
-}
-
-static void update_under(struct scheduler *scheduler, struct clock *top, struct timeline *timeline, bool all);
-
-static int bases_above(const struct clock *clock) {
-    int count = 0;
-    while ((clock = clock->base)) count++;
-    return count;
-}
-
-/* Being a base only saves time, so it may be refused. */
-static NOINLINE void make_base(struct scheduler *scheduler, struct clock *top) {
-    for (struct clock *clock = top; clock; clock = clock_walk(top, clock, true))
-        if (clock->timeline != &scheduler->main || bases_above(clock) + clock->is_base >= MOST_NESTED_BASES)
-            return;
-    if (!sleepers_open_base(scheduler, top)) return;
-    top->is_base = true;
-    update_under(scheduler, top, top->timeline, true);
-}
-
-/* It counts the clocks that were ever made, since how many are left depends on the collector. One right under
- * a clock counts double, so that the clock that is truly crowded becomes a base, and not all above it. */
-static void note_crowding(struct scheduler *scheduler, struct clock *clock) {
-    uint32_t enough = 2 * scheduler->settings.clocks_for_a_base;
-    for (int level = 0; level < CROWDED_ANCESTORS && clock->parent && !clock->is_base; level++) {
-        clock->crowding += level ? 1 : 2;
-        if (clock->crowding >= enough) {
-            clock->crowding = 0;
-            make_base(scheduler, clock);
-            return;
-        }
-        clock = clock->parent;
-    }
-}
-
-static void adopt(struct clock *parent, struct clock *child) {
-    list_remove(&child->sibling);
-    list_append(&parent->children, &child->sibling);
-    child->parent = parent;
-}
-
-static void change_clock(struct scheduler *scheduler, struct node *node, struct clock *clock) {
-    if (node->place != PLACE_ASLEEP) {
-        node->clock = clock;
-        return;
-    }
-    /* The next ticket makes the old entry stale and keeps the node's place among equal deadlines. */
-    uint64_t ticket = node->ticket + 1;
-    wait_cancel(node);
-    node->clock = clock;
-    node->ticket = ticket % TICKET_STEP ? ticket : scheduler_ticket(scheduler);
-    if (!sleepers_add(scheduler, node)) wait_without_memory(scheduler, node);
-}
-
-NOINLINE struct clock *clock_own(struct scheduler *scheduler, struct node *node) {
-    struct clock *shared = node->clock;
-    if (shared && shared->owner == node) return shared;
-    struct clock *clock = heap_resize(scheduler->heap, NULL, 0, sizeof *clock);
-    if (!clock) return NULL;
-    *clock =
-        (struct clock){.began = {{.speed = 1}, {.speed = 1}}, .own_scale = 1, .left_scale = 1, .owner = node};
-    list_init(&clock->holds);
-    list_init(&clock->due_in_pause);
-    list_init(&clock->children);
-    list_init(&clock->sibling);
-    if (!shared) {
-        draw_line(clock, (struct motion){.timeline = &scheduler->main, .speed = 1});
-        return node->clock = clock;
-    }
-
-    /* It starts with the same time, so the deadlines that move to it mean what they meant. */
-    if (shared->is_base) {
-        draw_line(clock, (struct motion){.timeline = shared->timeline, .base = shared, .speed = 1});
-        for (int measure = 0; measure < MEASURE_COUNT; measure++)
-            clock->origin[measure].inner = clock->origin[measure].outer;
-    } else {
-        memcpy(clock, shared, offsetof(struct clock, sleepers));
-    }
-    adopt(shared, clock);
-    bool descend = true;
-    for (struct node *below = node; below; below = node_walk(node, below, descend)) {
-        descend = below->clock == shared;
-        if (descend)
-            change_clock(scheduler, below, clock);
-        else
-            adopt(clock, below->clock);
-    }
-    note_crowding(scheduler, shared);
-    return clock;
-}
-
-/* Nodes may wait here that have since got a clock of their own; each is checked again when it is due. */
-static void release_due(struct scheduler *scheduler, struct clock *clock) {
-    while (!list_empty(&clock->due_in_pause))
-        wait_release(scheduler, node_of_link(list_pop(&clock->due_in_pause)));
-}
-
-NOINLINE void clock_free(struct scheduler *scheduler, struct clock *clock) {
-    release_due(scheduler, clock);
-    while (!list_empty(&clock->children))
-        adopt(clock->parent, CONTAINER_OF(clock->children.next, struct clock, sibling));
-    list_remove(&clock->sibling);
-    sleepers_free(scheduler, clock);
-    heap_free(scheduler->heap, clock, sizeof *clock);
-}
-
-/* A few are multiplied afresh, which leaves no trace of those that have ended. */
-static double held_scale(const struct clock *clock) {
+/* Returns the clock's own scale times the scales of its holds. The running product keeps the rounding errors
+ * of holds that have ended, so it is used only if there are too many holds to multiply anew. */
+static double scale_with_holds(const struct clock *clock) {
     if (clock->scaling_holds.factors > FEW_HOLDS)
         return limited_product(clock->own_scale, product_value(&clock->scaling_holds));
     double scale = clock->own_scale;
@@ -150,93 +67,282 @@ static double held_scale(const struct clock *clock) {
     return scale;
 }
 
+/* Returns the motion that a clock should have on `timeline`. Its parent must be up to date. */
 static struct motion motion_for(const struct clock *clock, struct timeline *timeline) {
     struct clock *parent = clock->parent;
-    struct motion motion = {timeline, NULL, 1, clock->own_pause || clock->pausing_holds, clock->own_unscaled};
-    if (parent && parent->timeline != timeline) { /* it is being skipped */
+    struct motion motion = {.timeline = timeline,
+                            .speed = 1,
+                            .stopped = clock->own_pause || clock->pausing_holds,
+                            .ignores_scales = clock->own_unscaled};
+
+    /* The top clock of a skip runs at speed 1, whatever its scales are. */
+    bool is_top_of_skip = parent && parent->timeline != timeline;
+    if (is_top_of_skip) {
         motion.stopped = (motion.stopped || clock_is_paused(parent)) && !clock->pause_ignored;
         return motion;
     }
-    double above = clock->left_scale;
+
+    double inherited_scale = clock->absorbed_scale;
     if (parent && parent->is_base) {
+        /* The parent's pause and speed are already in the parent's time, so they are not copied. */
         motion.base = parent;
     } else if (parent) {
         motion.base = parent->base;
         motion.stopped |= parent->stopped;
         motion.ignores_scales |= parent->ignores_scales;
-        if (!clock->own_unscaled) above = limited_product(above, parent->speed);
+        if (!clock->own_unscaled) inherited_scale = limited_product(inherited_scale, parent->speed);
     }
-    motion.speed = limited_product(held_scale(clock), above);
+    motion.speed = limited_product(scale_with_holds(clock), inherited_scale);
     return motion;
 }
 
-/* Whatever changes, the present frame or step keeps the speed with which it began. */
-static double starting_speed_for(const struct clock *clock, struct motion motion, enum span span) {
-    if (motion.timeline != clock->timeline) return motion.speed;
-    if (motion.base == clock->base) return clock_starting_speed(clock, span);
-    double rate = clock_starting_rate(clock, span);
-    double of_base = motion.base && !motion.ignores_scales ? clock_starting_rate(motion.base, span) : 1;
-    return of_base == 0 || motion.speed * of_base == rate ? motion.speed : rate / of_base;
+/* ---- From a motion to a line ---- */
+
+static bool has_motion(const struct clock *clock, struct motion motion) {
+    return motion.timeline == clock->timeline && motion.base == clock->base && motion.speed == clock->speed &&
+           motion.stopped == clock->stopped && motion.ignores_scales == clock->ignores_scales;
 }
 
-/* Starts a new line from where the old one is now. Returns whether anything changed. */
+/* Chooses the outer measure that drives each of the clock's measures. Usually that is the same measure. An
+ * unscaled clock must avoid the scales outside it, so its game time follows real time, and its fixed time
+ * follows a fixed time that no base has scaled. */
+static void choose_sources(struct clock *clock) {
+    enum measure unscaled_fixed = clock->base ? MEASURE_UNSCALED_FIXED : MEASURE_FIXED;
+    for (int measure = 0; measure < MEASURE_COUNT; measure++) clock->source[measure] = (uint8_t)measure;
+    clock->source[MEASURE_GAME] = clock->ignores_scales ? MEASURE_REAL : MEASURE_GAME;
+    clock->source[MEASURE_FIXED] = clock->ignores_scales ? unscaled_fixed : MEASURE_FIXED;
+    clock->source[MEASURE_UNSCALED_FIXED] = unscaled_fixed;
+}
+
+/* Stores a motion in the clock, and starts its line at the current outer time. The caller sets the other half
+ * of each origin, `inner`, and the speeds in `began`. */
+static void start_line(struct clock *clock, struct motion motion) {
+    clock->timeline = motion.timeline;
+    clock->base = motion.base;
+    clock->speed = motion.speed;
+    clock->stopped = motion.stopped;
+    clock->ignores_scales = motion.ignores_scales;
+    clock->needs_slow_path = motion.stopped || motion.base;
+    choose_sources(clock);
+    for (int span = 0; span < SPAN_COUNT; span++)
+        clock->began[span].number = timeline_span_number(motion.timeline, span);
+    for (int measure = 0; measure < MEASURE_COUNT; measure++)
+        clock->origin[measure].outer = clock_outer_now(clock, measure);
+}
+
+/* Returns the speed to keep in `began` when a clock takes a new motion. The time of the current frame or step
+ * has already passed, so the rate with which it began must stay the same. */
+static double starting_speed_for(const struct clock *clock, struct motion motion, enum span span) {
+    /* The frames of another timeline have nothing to do with the old speed. */
+    if (motion.timeline != clock->timeline) return motion.speed;
+    if (motion.base == clock->base) return clock_starting_speed(clock, span);
+
+    /* The base changes, so the old rate must be expressed as a speed on the new base. The division is avoided
+     * if it is by zero, or if the new speed already gives exactly that rate. */
+    double rate = clock_starting_rate(clock, span);
+    double base_rate = motion.base && !motion.ignores_scales ? clock_starting_rate(motion.base, span) : 1;
+    return base_rate == 0 || motion.speed * base_rate == rate ? motion.speed : rate / base_rate;
+}
+
+/* Queues the nodes that came due while the clock was stopped. Some may still be paused by another clock, such
+ * as one that they have got since. That is harmless, because a pass checks each node before it runs. */
+static void release_due_nodes(struct scheduler *scheduler, struct clock *clock) {
+    while (!list_empty(&clock->due_in_pause))
+        wait_release(scheduler, node_of_link(list_pop(&clock->due_in_pause)));
+}
+
+/* Gives one clock a new motion, without a jump in its time. Returns false if it already had that motion. */
 static bool set_motion(struct scheduler *scheduler, struct clock *clock, struct motion motion) {
-    if (motion.timeline == clock->timeline && motion.base == clock->base && motion.speed == clock->speed &&
-        motion.stopped == clock->stopped && motion.ignores_scales == clock->ignores_scales)
-        return false;
+    if (has_motion(clock, motion)) return false;
+
+    /* These steps need the old line, which also says in which queues the alarms are. */
     sleepers_clear_alarms(clock);
     for (int measure = 0; measure < MEASURE_COUNT; measure++)
         clock->origin[measure].inner = clock_now(clock, measure);
     for (int span = 0; span < SPAN_COUNT; span++)
         clock->began[span].speed = starting_speed_for(clock, motion, span);
-    draw_line(clock, motion);
+
+    start_line(clock, motion);
     sleepers_set_alarms(scheduler, clock);
-    if (!clock->stopped) release_due(scheduler, clock);
+    if (!clock->stopped) release_due_nodes(scheduler, clock);
     return true;
 }
 
-static void update_under(struct scheduler *scheduler, struct clock *top, struct timeline *timeline,
-                         bool all) {
+/* ---- Updating a tree of clocks ---- */
+
+/* A change of a setting needs only VISIT_AFFECTED. A change of a timeline or a base needs VISIT_ALL. */
+enum clock_visit { VISIT_AFFECTED, VISIT_ALL };
+
+/* Returns whether any clock below `clock` may need a new motion, now that `clock` is up to date. */
+static bool may_affect_below(const struct scheduler *scheduler, const struct clock *clock, bool changed) {
+    /* The top clock of a skip has left its base, so it keeps a copy of the base's pause. To reach such a
+     * clock, the walk must pass through the base, and through the unchanged clocks that run on the base. */
+    if (clock->is_base) return scheduler->skips > 0;
+    return changed || (scheduler->skips && clock->base);
+}
+
+/* Brings the motion of `top` and the clocks below it up to date, and puts them on `timeline`. A clock that is
+ * not on the same timeline as `top` belongs to a skip of its own, and stays on that skip's timeline. */
+static void update_clocks(struct scheduler *scheduler, struct clock *top, struct timeline *timeline,
+                          enum clock_visit visit) {
     const struct timeline *from = top->timeline;
     bool descend = true;
     for (struct clock *clock = top; clock; clock = clock_walk(top, clock, descend)) {
         struct timeline *to = clock->timeline == from ? timeline : clock->timeline;
         bool changed = set_motion(scheduler, clock, motion_for(clock, to));
-        /* A clock that is being skipped has left its base, but is still paused with it. */
-        descend =
-            all || (clock->is_base ? scheduler->skips > 0 : changed || (scheduler->skips && clock->base));
+        descend = visit == VISIT_ALL || may_affect_below(scheduler, clock, changed);
     }
 }
 
-void clock_move(struct scheduler *scheduler, struct clock *top, struct timeline *timeline) {
-    update_under(scheduler, top, timeline, true);
+void clock_update(struct scheduler *scheduler, struct clock *top) {
+    update_clocks(scheduler, top, top->timeline, VISIT_AFFECTED);
 }
 
-void clock_update(struct scheduler *scheduler, struct clock *top) {
-    update_under(scheduler, top, top->timeline, false);
+void clock_move(struct scheduler *scheduler, struct clock *top, struct timeline *timeline) {
+    update_clocks(scheduler, top, timeline, VISIT_ALL);
 }
+
+/* ---- Choosing bases ---- */
+
+static int bases_above(const struct clock *clock) {
+    int count = 0;
+    while ((clock = clock->base)) count++;
+    return count;
+}
+
+/* A base only saves time, so this function may give up. It does so if `top` or a clock below it is being
+ * skipped, if bases would nest too deeply, or if there is no memory. */
+static NOINLINE void try_make_base(struct scheduler *scheduler, struct clock *top) {
+    for (struct clock *clock = top; clock; clock = clock_walk(top, clock, true))
+        if (clock->timeline != &scheduler->main || bases_above(clock) + clock->is_base >= MOST_NESTED_BASES)
+            return;
+    if (!sleepers_open_base(scheduler, top)) return;
+    top->is_base = true;
+    update_clocks(scheduler, top, top->timeline, VISIT_ALL);
+}
+
+/* Counts a new child of `clock`, and makes a base of the first clock on the way up that is crowded enough.
+ *
+ * Freeing a clock does not lower the count, because that would make the choice depend on the collector. A
+ * child counts twice as much as a deeper clock, so that the crowded clock itself becomes the base, and not
+ * every clock above it. */
+static void note_crowding(struct scheduler *scheduler, struct clock *clock) {
+    uint32_t enough = 2 * scheduler->settings.clocks_for_a_base;
+    for (int level = 0; level < CROWDED_ANCESTORS && clock->parent && !clock->is_base; level++) {
+        clock->crowding += level ? 1 : 2;
+        if (clock->crowding >= enough) {
+            clock->crowding = 0;
+            try_make_base(scheduler, clock);
+            return;
+        }
+        clock = clock->parent;
+    }
+}
+
+/* ---- Making and freeing clocks ---- */
+
+/* Node B gets a clock of its own like this, where [n] is the clock that a node uses:
+ *
+ *     A [1]                        A [1]
+ *      `- B [1]                     `- B [3]           Clock 3 is new, and is a child of clock 1.
+ *          |- C [1]       -->           |- C [3]       C shared clock 1, so it moves to clock 3.
+ *          `- D [2]                     `- D [2]       D keeps clock 2, which becomes a child of clock 3.
+ */
+
+static void adopt_clock(struct clock *parent, struct clock *child) {
+    list_remove(&child->sibling);
+    list_append(&parent->children, &child->sibling);
+    child->parent = parent;
+}
+
+/* Returns a clock that has default settings, but no line and no parent yet, or NULL if there is no memory. */
+static struct clock *allocate_clock(struct scheduler *scheduler, struct node *owner) {
+    struct clock *clock = heap_resize(scheduler->heap, NULL, 0, sizeof *clock);
+    if (!clock) return NULL;
+    *clock = (struct clock){
+        .began = {{.speed = 1}, {.speed = 1}}, .own_scale = 1, .absorbed_scale = 1, .owner = owner};
+    list_init(&clock->holds);
+    list_init(&clock->due_in_pause);
+    list_init(&clock->children);
+    list_init(&clock->sibling);
+    return clock;
+}
+
+/* Makes a new clock show the same time as its parent, so that the deadlines that move to it stay valid. */
+static void start_at_parent_time(struct clock *clock, struct clock *parent) {
+    if (parent->is_base) {
+        start_line(clock, (struct motion){.timeline = parent->timeline, .base = parent, .speed = 1});
+        for (int measure = 0; measure < MEASURE_COUNT; measure++)
+            clock->origin[measure].inner = clock->origin[measure].outer;
+    } else {
+        /* The members before `sleepers` are the motion and the line. */
+        memcpy(clock, parent, offsetof(struct clock, sleepers));
+    }
+}
+
+/* Moves one node to a clock that shows the same time as its old clock. */
+static void move_node_to_clock(struct scheduler *scheduler, struct node *node, struct clock *clock) {
+    if (node->place != PLACE_ASLEEP) {
+        node->clock = clock;
+        return;
+    }
+    /* A sleeper needs a different ticket, to make its entry on the old clock stale. Adding 1 keeps its order
+     * among equal deadlines, until the gap before the next ticket is used up. */
+    uint64_t ticket = node->ticket + 1;
+    wait_cancel(node);
+    node->clock = clock;
+    node->ticket = ticket % TICKET_STEP ? ticket : scheduler_ticket(scheduler);
+    if (!sleepers_add(scheduler, node)) wait_without_memory(scheduler, node);
+}
+
+/* Hands `top` and all that it owns from the clock `shared` over to `clock`, as in the drawing above. */
+static void move_subtree_to_clock(struct scheduler *scheduler, struct node *top, const struct clock *shared,
+                                  struct clock *clock) {
+    bool descend = true;
+    for (struct node *node = top; node; node = node_walk(top, node, descend)) {
+        descend = node->clock == shared;
+        if (descend)
+            move_node_to_clock(scheduler, node, clock);
+        else
+            adopt_clock(clock, node->clock);
+    }
+}
+
+NOINLINE struct clock *clock_own(struct scheduler *scheduler, struct node *node) {
+    struct clock *shared = node->clock;
+    if (shared && shared->owner == node) return shared;
+    struct clock *clock = allocate_clock(scheduler, node);
+    if (!clock) return NULL;
+    if (!shared) { /* Only the top node of a new scheduler has no clock. */
+        start_line(clock, (struct motion){.timeline = &scheduler->main, .speed = 1});
+        return node->clock = clock;
+    }
+    start_at_parent_time(clock, shared);
+    adopt_clock(shared, clock);
+    move_subtree_to_clock(scheduler, node, shared, clock);
+    note_crowding(scheduler, shared);
+    return clock;
+}
+
+NOINLINE void clock_free(struct scheduler *scheduler, struct clock *clock) {
+    release_due_nodes(scheduler, clock);
+    while (!list_empty(&clock->children))
+        adopt_clock(clock->parent, CONTAINER_OF(clock->children.next, struct clock, sibling));
+    list_remove(&clock->sibling);
+    sleepers_free(scheduler, clock);
+    heap_free(scheduler->heap, clock, sizeof *clock);
+}
+
+/* ---- Pausing and scaling ---- */
 
 bool clock_set_paused(struct scheduler *scheduler, struct node *node, bool paused) {
+    /* A node that shares a clock has no pause of its own to end. */
     if (!paused && node->clock->owner != node) return true;
     struct clock *clock = clock_own(scheduler, node);
     if (!clock) return false;
     clock->own_pause = paused;
     clock_update(scheduler, clock);
     return true;
-}
-
-void clock_ignore_pause(struct scheduler *scheduler, struct clock *clock) {
-    clock->pause_ignored = true;
-    clock_update(scheduler, clock);
-    /* What came due under it may be waiting on a clock above. */
-    for (struct clock *above = clock->parent; above; above = above->parent) {
-        for (struct list *link = above->due_in_pause.next, *next; link != &above->due_in_pause; link = next) {
-            next = link->next;
-            if (clock_is_paused(node_of_link(link)->clock)) continue;
-            list_remove(link);
-            wait_release(scheduler, node_of_link(link));
-        }
-    }
 }
 
 bool clock_set_scale(struct scheduler *scheduler, struct node *node, double scale) {
@@ -252,15 +358,32 @@ bool clock_set_unscaled(struct scheduler *scheduler, struct node *node) {
     if (!clock) return false;
     clock->own_unscaled = true;
     clock_update(scheduler, clock);
-    clock_backdate_speed(clock); /* it never had another */
+    /* The scope is new, so it never ran at the speed that it copied from its parent. */
+    clock_backdate_speed(clock);
     return true;
 }
 
+void clock_ignore_pause(struct scheduler *scheduler, struct clock *clock) {
+    clock->pause_ignored = true;
+    clock_update(scheduler, clock);
+    /* A node that came due in the pause may be listed on a clock above: on a base, or on the clock that it
+     * shared at the time. That clock is still stopped, so the update has not released the node. */
+    for (struct clock *above = clock->parent; above; above = above->parent) {
+        for (struct list *link = above->due_in_pause.next, *next; link != &above->due_in_pause; link = next) {
+            next = link->next;
+            if (clock_is_paused(node_of_link(link)->clock)) continue;
+            list_remove(link);
+            wait_release(scheduler, node_of_link(link));
+        }
+    }
+}
+
 void clocks_restart(struct scheduler *scheduler) {
+    /* The settings are reset first, because an update reads the old time and writes new origins. */
     struct clock *top = scheduler->top->clock;
     for (struct clock *clock = top; clock; clock = clock_walk(top, clock, true)) {
         clock->own_pause = false;
-        clock->own_scale = clock->left_scale = 1;
+        clock->own_scale = clock->absorbed_scale = 1;
         clock_update(scheduler, clock);
         sleepers_forget_time(scheduler, clock);
     }
@@ -275,6 +398,9 @@ void clocks_restart(struct scheduler *scheduler) {
     }
 }
 
+/* ---- Holds ---- */
+
+/* Scaling holds go to the front of the list, so that scale_with_holds need not pass over pausing holds. */
 void clock_add_hold(struct scheduler *scheduler, struct clock *clock, struct node *hold, double scale) {
     hold->hold_scale = scale;
     hold->hold_clock = clock;
@@ -302,31 +428,40 @@ NOINLINE void clock_release_hold(struct scheduler *scheduler, struct node *hold)
     clock_update(scheduler, hold->hold_clock);
 }
 
+/* The scale only moves from one factor of the speed to another, so the clock needs no update. */
 void clock_absorb_hold(struct node *hold) {
     remove_hold(hold);
-    hold->hold_clock->left_scale = limited_product(hold->hold_clock->left_scale, hold->hold_scale);
+    hold->hold_clock->absorbed_scale = limited_product(hold->hold_clock->absorbed_scale, hold->hold_scale);
 }
 
+/* ---- Splicing the owner of a clock out of the tree ---- */
+
+/* A child can absorb a scale, but not a pause or a hold. It also must not be the top of a skip. */
 bool clock_can_hand_down(const struct node *node) {
     const struct clock *clock = node->clock;
     return !clock->own_pause && !clock->pausing_holds && list_empty(&clock->holds) &&
            node->newest_child->clock->timeline == clock->timeline;
 }
 
+/* The scale goes to `absorbed_scale`, because scripts can read and replace the child's `own_scale`. */
 void clock_hand_down(struct scheduler *scheduler, struct node *node) {
-    struct clock *clock = node->clock, *heir = node->newest_child->clock;
-    if (clock->is_base && heir != clock) {
+    struct clock *clock = node->clock, *child_clock = node->newest_child->clock;
+    bool child_shares_clock = child_clock == clock;
+    if (clock->is_base && !child_shares_clock) {
+        /* The clock is about to be freed, so the clocks below must stop running on its time. */
         clock->is_base = false;
-        update_under(scheduler, clock, clock->timeline, true);
+        update_clocks(scheduler, clock, clock->timeline, VISIT_ALL);
     }
-    double scale = limited_product(clock->own_scale, clock->left_scale);
-    if (heir == clock) {
+    double scale = limited_product(clock->own_scale, clock->absorbed_scale);
+    if (child_shares_clock) {
+        /* The child takes the clock over, so node_free will not free it. */
         clock->owner = node->newest_child;
         clock->own_scale = 1;
-        clock->left_scale = scale;
+        clock->absorbed_scale = scale;
         node->clock = node->parent->clock;
-    } else if (!heir->own_unscaled) {
-        heir->left_scale = limited_product(heir->left_scale, scale);
-        heir->own_unscaled = clock->own_unscaled;
+    } else if (!child_clock->own_unscaled) {
+        /* The child must keep its speed without this parent. An unscaled child took no scale from it. */
+        child_clock->absorbed_scale = limited_product(child_clock->absorbed_scale, scale);
+        child_clock->own_unscaled = clock->own_unscaled;
     }
 }

@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* ---- Queueing what is due ---- */
+
+/* Moves all the nodes of `from` to the end of `to`. If `to` is empty, the queues just swap their arrays. */
 static void append_all(struct scheduler *scheduler, struct run_queue *to, struct run_queue *from) {
     if (run_queue_empty(from)) return;
     if (run_queue_empty(to)) {
@@ -27,30 +30,35 @@ static void make_ready(struct scheduler *scheduler, struct timeline *timeline, s
     wait_in_queue(scheduler, node, queue);
 }
 
-static struct sleepers *ring(struct deadline_queue *alarms, flicks now, struct sleepers *ringing) {
+/* Takes the alarms that are due at `now`, including those inside bases. Adds their sleepers to the front of
+ * `due_list`, and returns the longer list. */
+static struct sleepers *take_due_alarms(struct deadline_queue *alarms, flicks now,
+                                        struct sleepers *due_list) {
     for (struct deadline alarm; alarms->live && deadline_queue_pop(alarms, now, &alarm);) {
         struct sleepers *sleepers = CONTAINER_OF(alarm.owner, struct sleepers, alarm_ticket);
         sleepers->alarm_ticket = 0;
-        sleepers->next_due = ringing;
-        ringing = sleepers;
+        sleepers->next_due = due_list;
+        due_list = sleepers;
         if (UNLIKELY(sleepers->are_alarms))
-            ringing = ring(&sleepers->deadlines, clock_now(sleepers->clock, sleepers->measure), ringing);
+            due_list = take_due_alarms(&sleepers->deadlines, clock_now(sleepers->clock, sleepers->measure),
+                                       due_list);
     }
-    return ringing;
+    return due_list;
 }
 
 static struct sleepers *take_due_sleepers(struct timeline *timeline, enum measure source,
-                                          struct sleepers *ringing) {
+                                          struct sleepers *due_list) {
     struct deadline_queue *alarms = &timeline->alarms[source];
-    return alarms->live ? ring(alarms, timeline->now[source], ringing) : ringing;
+    return alarms->live ? take_due_alarms(alarms, timeline->now[source], due_list) : due_list;
 }
 
-/* Those of one clock are in order as they are; those of several are merged. */
-static void wake_sleepers(struct scheduler *scheduler, struct timeline *timeline, struct sleepers *ringing) {
-    if (!ringing) return;
-    bool several = ringing->next_due;
+/* Queues the due nodes of `due_list` in order of deadline, and sets the alarms again. The nodes of one clock
+ * are already in order. The nodes of several clocks are sorted in `merge`. */
+static void wake_sleepers(struct scheduler *scheduler, struct timeline *timeline, struct sleepers *due_list) {
+    if (!due_list) return;
+    bool several = due_list->next_due;
     struct deadline due;
-    for (struct sleepers *sleepers = ringing; sleepers; sleepers = sleepers->next_due) {
+    for (struct sleepers *sleepers = due_list; sleepers; sleepers = sleepers->next_due) {
         flicks limit = clock_now(sleepers->clock, sleepers->measure) + FLICKS_TOLERANCE;
         while (!sleepers->are_alarms && deadline_queue_pop(&sleepers->deadlines, limit, &due)) {
             if (several) due.at = deadline_order(node_of_deadline(due));
@@ -63,10 +71,13 @@ static void wake_sleepers(struct scheduler *scheduler, struct timeline *timeline
         make_ready(scheduler, timeline, node_of_deadline(due));
 }
 
+/* ---- Frames and passes ---- */
+
 static void advance(struct timeline *timeline, enum measure measure, flicks amount) {
     timeline->now[measure] = flicks_add(timeline->now[measure], amount);
 }
 
+/* Decides how many fixed steps this frame has. The time of any steps beyond max_fixed_steps is dropped. */
 static void plan_fixed_steps(const struct scheduler *scheduler, struct timeline *timeline, flicks elapsed) {
     timeline->fixed_step = scheduler->settings.fixed_step;
     double step = timeline->fixed_step * FLICKS_PER_SECOND;
@@ -134,7 +145,10 @@ void timeline_end_pass(struct scheduler *scheduler, struct timeline *timeline) {
     scheduler->chain = 0;
 }
 
-/* A timer that is catching up takes its place among the other deadlines of the pass. */
+/* ---- Choosing the next node ---- */
+
+/* Takes a timer that is catching up, unless `rival` should run first. `rival` is the first ready node, or
+ * NULL. It goes first only if it was woken by a deadline that is no later than the timer's. */
 static struct node *take_catching_up(struct timeline *timeline, const struct node *rival) {
     bool has_deadline = rival && !rival->chain &&
                         rival->woke_at == timeline_stamp(timeline, rival->measure) &&
@@ -142,12 +156,13 @@ static struct node *take_catching_up(struct timeline *timeline, const struct nod
     struct deadline due;
     flicks limit = has_deadline ? deadline_order(rival) - 1 : FLICKS_NEVER - 1;
     if (deadline_queue_pop(&timeline->catch_up, limit, &due)) return node_of_deadline(due);
+    /* Killed timers are still counted in `live`, which would keep the pass off its fast path. */
     if (deadline_queue_earliest(&timeline->catch_up) == FLICKS_NEVER)
         while (timeline->catch_up.live) deadline_queue_cancelled(&timeline->catch_up);
     return NULL;
 }
 
-static NOINLINE struct node *take_unusual(struct timeline *timeline) {
+static NOINLINE struct node *take_next_slowly(struct timeline *timeline) {
     if (!list_empty(&timeline->decided)) return node_of_link(list_pop(&timeline->decided));
     struct run_queue *ready = &timeline->queues[timeline->segment].ready;
     bool lazy = timeline->segment == SEGMENT_LAZY;
@@ -160,7 +175,7 @@ static NOINLINE struct node *take_unusual(struct timeline *timeline) {
 }
 
 static struct node *take_next(struct timeline *timeline) {
-    if (UNLIKELY(!pass_allows_fast_path(timeline))) return take_unusual(timeline);
+    if (UNLIKELY(!pass_allows_fast_path(timeline))) return take_next_slowly(timeline);
     struct run_queue *ready = &timeline->queues[timeline->segment].ready;
     struct node *node = run_queue_first(ready);
     if (node) ready->head++;
@@ -179,6 +194,9 @@ struct node *pass_next(struct scheduler *scheduler, struct timeline *timeline) {
     return NULL;
 }
 
+/* ---- How long the host may sleep ---- */
+
+/* Returns whether the next frame would advance or end any of the tweens. */
 static bool has_moving_tween(const struct timeline *timeline, const struct run_queue *tweens) {
     for (uint32_t i = tweens->head; i < tweens->tail; i++) {
         if (!is_still_queued(tweens->slots[i])) continue;
@@ -196,7 +214,7 @@ static bool has_queued(const struct timeline *timeline, struct segment_queues *q
            has_moving_tween(timeline, &queues->next_moving);
 }
 
-/* In the measure's own flicks. */
+/* Returns the time until a measure's first alarm, in that measure's flicks, or INFINITY. */
 static double until_alarm(struct timeline *timeline, enum measure measure) {
     if (!timeline->alarms[measure].live) return INFINITY;
     return fmax(0, (double)(deadline_queue_earliest(&timeline->alarms[measure]) - timeline->now[measure]));
@@ -213,7 +231,7 @@ double timeline_next_wake(struct scheduler *scheduler, struct timeline *timeline
     double steps = fmin(ceil(until_alarm(timeline, MEASURE_FIXED) / step),
                         ceil(until_alarm(timeline, MEASURE_STEPS) / (double)FLICKS_PER_COUNT));
     if (has_queued(timeline, &timeline->queues[SEGMENT_FIXED])) steps = 1;
-    /* A longer sleep would drop steps. */
+    /* A frame runs at most max_fixed_steps, so a longer sleep would drop steps. */
     if (steps < INFINITY) steps = fmax(1, fmin(steps, scheduler->settings.max_fixed_steps));
     double game = fmin(until_alarm(timeline, MEASURE_GAME), fmax(0, steps * step - timeline->unstepped));
     if (game > 0) game = timeline->scale > 0 ? game / timeline->scale : INFINITY;

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+/* ---- Positions and plays ---- */
+
 double playback_exact_total(const struct playback *playback) {
     if (isinf(playback->loops)) return INFINITY;
     return playback->length * playback->loops +
@@ -70,7 +72,9 @@ void playback_make_finite(struct playback *playback, flicks position) {
     playback->loops = play + (playback_is_return(playback, play) ? 2 : 1);
 }
 
-/* The deadline of one node on the clock of another, and not before the last frame. */
+/* ---- Keeping the beat ---- */
+
+/* Returns the deadline of `from` as a time on the clock of `to`. The result is at most one frame ago. */
 static NOINLINE flicks translate_deadline(const struct node *from, const struct node *to) {
     double frame = clock_dt(from->clock, from->segment) * FLICKS_PER_SECOND;
     double late = fmin((double)(clock_now(from->clock, from->measure) - from->deadline), frame);
@@ -105,7 +109,7 @@ NOINLINE void beat_follow(const struct node *starter, struct node *tween, struct
     playback->origin = flicks_add(start, flicks_round(delay));
     flicks end = playback_end(playback);
     if (end == FLICKS_NEVER) return;
-    /* What rounding takes is made up for once it comes to a flick. */
+    /* Rounding errors add up in the carry, and move the origin once they reach a whole flick. */
     double owed =
         (on_beat ? starter->carry : 0) + delay + playback_exact_total(playback) - (double)(end - start);
     playback->origin += (flicks)owed;

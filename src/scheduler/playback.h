@@ -1,4 +1,4 @@
-/* The time arithmetic of a tween: its plays, the delays between them, and its direction.
+/* The time arithmetic of a tween: its plays, the delays between them, its direction, and keeping the beat.
  *
  * A position is the time since the tween's first delay ended, as if it had always played forwards. The values
  * of a tween depend only on its position. With loops = 2, yoyo and a loop delay:
@@ -7,8 +7,8 @@
  *                |    play 0     | loop delay |      play 1       |
  *     fraction   0 ------------> 1            1 ----------------> 0
  *
- * A playback does not store its position. That follows from the clock and `origin`, so time passes for free,
- * and only a seek or a reversal changes anything here. */
+ * A playback does not store its position. The position follows from the clock and `origin`, so time passes
+ * for free, and only a seek or a reversal changes anything here. */
 #ifndef CORORT_SCHEDULER_PLAYBACK_H
 #define CORORT_SCHEDULER_PLAYBACK_H
 
@@ -16,6 +16,8 @@
 #include "scheduler/flicks.h"
 
 #include <stdbool.h>
+
+/* ---- Positions and plays ---- */
 
 struct playback {
     double loop_delay; /* This is the time between two plays, in flicks. */
@@ -54,22 +56,28 @@ struct moment playback_moment(const struct playback *playback, flicks position);
 /* Returns whether a play runs from the goals back to the start values, as every second one of a yoyo does. */
 bool playback_is_return(const struct playback *playback, double play);
 
-/* Each of the next three changes playback_end, so the caller must schedule the tween again. */
+/* Moves the tween to a position. This changes playback_end, so the caller must schedule the tween again. */
 void playback_seek(struct playback *playback, flicks now, flicks position);
-/* A tween that has not `begun` keeps the rest of its delay, in case it is reversed once more. */
+
+/* Reverses the direction. A tween that has not `begun` keeps the rest of its delay, in case it is reversed
+ * once more. The caller must schedule the tween again. */
 void playback_reverse(struct playback *playback, flicks now, bool begun);
-/* Makes an endless tween end the next time that it is at its goals. Any other is left alone. */
+
+/* Makes an endless tween end the next time that it is at its goals, and leaves any other tween alone. The
+ * caller must schedule the tween again. */
 void playback_make_finite(struct playback *playback, flicks position);
 
-/* Keeping the beat through tweens. A frame comes somewhat after the deadline that it serves; what follows on
- * the beat counts from the deadline, so a chain of them does not drift. */
+/* ---- Keeping the beat ---- */
 
-/* For a tween that has just reached its deadline, before its waiters are woken: it and they count as woken
- * by that deadline. */
+/* A frame comes a little after the deadline that it serves. A wait or a tween that keeps the beat counts from
+ * that deadline and not from the frame, so a series of them does not drift. */
+
+/* Makes a tween that has just reached its deadline, and the tasks that wait for it, count as woken by that
+ * deadline. Call this before waking the waiters. */
 void beat_pass_on(struct node *tween);
 
-/* Sets the origin of a new tween, whose measure is set, to `delay` flicks after the deadline that woke
- * `starter` in this frame, or else after now. */
+/* Makes a new tween start `delay` flicks after the deadline that woke `starter` in this frame, or after now
+ * if there was no such deadline. The tween's measure must already be set. */
 void beat_follow(const struct node *starter, struct node *tween, struct playback *playback, double delay);
 
 #endif

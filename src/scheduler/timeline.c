@@ -1,5 +1,7 @@
 #include "scheduler/timeline.h"
 
+/* ---- Run queues ---- */
+
 enum { LEAST_CAPACITY = 16 };
 
 static void drop_stale_slots(struct run_queue *queue) {
@@ -10,6 +12,7 @@ static void drop_stale_slots(struct run_queue *queue) {
     queue->tail = kept;
 }
 
+/* Leaves the queue as it is if there is no memory. */
 static void set_capacity(struct run_queue *queue, struct heap *heap, uint32_t capacity) {
     struct queued *slots =
         heap_resize(heap, queue->slots, queue->capacity * sizeof *slots, capacity * sizeof *slots);
@@ -47,6 +50,8 @@ static void run_queue_close(struct run_queue *queue, struct heap *heap) {
     heap_free(heap, queue->slots, queue->capacity * sizeof *queue->slots);
     *queue = (struct run_queue){0};
 }
+
+/* ---- Timelines ---- */
 
 void timeline_init(struct timeline *timeline) {
     *timeline = (struct timeline){.scale = 1, .segment = SEGMENT_UPDATE, .upcoming = SEGMENT_COUNT};

@@ -1,5 +1,14 @@
-/* A timeline: the time that frames have added up to, and the queues of what is due. The game has one; a scope
- * that is being skipped has one of its own for the while. pass.h runs it. */
+/* A timeline is the time that frames have added up to, and the queues of what is due. The game has one, and a
+ * scope has its own while it is being skipped. wait.h fills the queues, and pass.h advances the time and
+ * empties them.
+ *
+ * Each segment has four run queues. A node goes through them like this:
+ *
+ *     waits for a frame ---> next ----------(a frame or step begins)---> ready ----> runs
+ *     is woken, or its deadline comes ---------------------------------> ready ----> runs
+ *     is a tween ----------> next_moving ---(the pass begins)----------> moving ---> moves
+ *
+ * A node that is woken after its segment's pass goes to `next`. */
 #ifndef CORORT_SCHEDULER_TIMELINE_H
 #define CORORT_SCHEDULER_TIMELINE_H
 
@@ -7,8 +16,10 @@
 #include "scheduler/deadline_queue.h"
 #include "scheduler/node.h"
 
-/* Nodes that are due, first in first out. It is an array so that a pass can prefetch ahead. As with
- * deadlines, an entry counts only while its node holds its ticket. Tickets rise from head to tail. */
+/* ---- Run queues ---- */
+
+/* A run queue holds nodes that are due, first in, first out. It is an array so that a pass can prefetch
+ * ahead. An entry is live only while its node has the same ticket. Tickets rise from the head to the tail. */
 
 struct queued {
     struct node *node;
@@ -20,14 +31,17 @@ struct run_queue {
     uint32_t head, tail, capacity;
 };
 
+/* This is the slow path of run_queue_push. It drops the stale entries, and grows the array if necessary. */
 bool run_queue_make_room(struct run_queue *queue, struct heap *heap);
+
+/* Returns whether the queue has a live entry for the node. This is a binary search by ticket. */
 bool run_queue_has(const struct run_queue *queue, const struct node *node);
 
 static inline bool run_queue_empty(const struct run_queue *queue) {
     return queue->head == queue->tail;
 }
 
-/* False without memory. */
+/* Appends a node, which must have a new ticket. Returns false if there is no memory. */
 static ALWAYS_INLINE bool run_queue_push(struct run_queue *queue, struct heap *heap, struct node *node) {
     if (UNLIKELY(queue->tail == queue->capacity) && !run_queue_make_room(queue, heap)) return false;
     queue->slots[queue->tail++] = (struct queued){node, node->ticket};
@@ -38,13 +52,14 @@ static inline bool is_still_queued(struct queued slot) {
     return slot.node->ticket == slot.ticket;
 }
 
+/* Marks a node as no longer queued, which makes its entry stale. Returns the node. */
 static inline struct node *node_dequeue(struct node *node) {
     node->ticket = 0;
     node->place = PLACE_NOWHERE;
     return node;
 }
 
-/* The first node that counts, which stays in the queue, or NULL. */
+/* Returns the node of the first live entry, and leaves it in the queue. Returns NULL if there is none. */
 static inline struct node *run_queue_first(struct run_queue *queue) {
     for (; queue->head < queue->tail; queue->head++)
         if (LIKELY(is_still_queued(queue->slots[queue->head]))) return queue->slots[queue->head].node;
@@ -52,17 +67,19 @@ static inline struct node *run_queue_first(struct run_queue *queue) {
     return NULL;
 }
 
-/* 1/300 s, which is exact at the usual frame rates and comes round after 165 days in 32 bits. */
+/* ---- Timelines ---- */
+
+/* This is 1/300 s, which divides a frame at the usual rates. A 32-bit count of it wraps after 165 days. */
 enum { COARSE_FLICKS = 2352000 };
 
-/* The things that a wait can count. */
+/* A measure is what a deadline counts. */
 enum measure {
-    MEASURE_GAME,
-    MEASURE_REAL,
-    MEASURE_FRAMES,
-    MEASURE_FIXED,
-    MEASURE_STEPS,
-    MEASURE_UNSCALED_FIXED, /* only a base is asked for this, by the unscaled clocks under it */
+    MEASURE_GAME,           /* The time of frames, with time scales. */
+    MEASURE_REAL,           /* The time of frames, without time scales. */
+    MEASURE_FRAMES,         /* The number of frames, times FLICKS_PER_COUNT. */
+    MEASURE_FIXED,          /* The time of fixed steps, with time scales. */
+    MEASURE_STEPS,          /* The number of fixed steps, times FLICKS_PER_COUNT. */
+    MEASURE_UNSCALED_FIXED, /* Only a base needs this, to drive the unscaled clocks below it. */
     MEASURE_COUNT
 };
 
@@ -71,28 +88,29 @@ static inline bool measure_is_scaled(enum measure measure) {
 }
 
 struct segment_queues {
-    struct run_queue ready; /* for the coming or running pass */
-    struct run_queue next;  /* for the next frame, or the next fixed step */
+    struct run_queue ready; /* Nodes for the coming or the running pass. */
+    struct run_queue next;  /* Nodes for the next frame, or the next fixed step. */
     struct run_queue moving, next_moving;
 };
 
 struct timeline {
     flicks now[MEASURE_COUNT];
     uint64_t frame, step;
-    double real_dt, game_dt, fixed_step; /* seconds */
-    double scale;                        /* for the next frame */
-    double unstepped;                    /* game flicks that no fixed step has covered yet */
+    double real_dt, game_dt, fixed_step; /* In seconds. */
+    double scale;                        /* The scale of game time, from the next frame on. */
+    double unstepped;                    /* Flicks of game time that no fixed step has covered yet. */
     float real_carry, game_carry, fixed_carry;
-    uint32_t coarse_time; /* unscaled, in COARSE_FLICKS */
-    uint32_t steps_left, lazy_left;
-    uint8_t segment;  /* that of the running pass; between passes, update */
-    uint8_t upcoming; /* the first segment whose pass has yet to begin in this frame */
+    uint32_t coarse_time;           /* Real time, in units of COARSE_FLICKS. */
+    uint32_t steps_left, lazy_left; /* Fixed steps left in this frame, and lazy turns left in this pass. */
+    uint8_t segment;                /* The segment of the running pass, or SEGMENT_UPDATE between passes. */
+    uint8_t upcoming; /* The first segment after the fixed one whose pass has not begun in this frame. */
     bool in_pass;
 
-    struct list decided; /* urgent nodes that were woken: they go before all else */
-    /* Repeating timers that are due again in this pass. Its `live` counts killed ones until it runs dry. */
+    struct list decided; /* Urgent nodes that have been woken. They run before all other nodes. */
+    /* These repeating timers are due again in this pass. A kill does not lower this queue's `live`, so that
+     * count can be too high until a pass finds the queue empty. */
     struct deadline_queue catch_up;
-    struct deadline_queue alarms[MEASURE_COUNT];
+    struct deadline_queue alarms[MEASURE_COUNT]; /* The alarms of the clocks that have no base; see wait.h. */
     struct segment_queues queues[SEGMENT_COUNT];
 };
 
@@ -100,23 +118,25 @@ void timeline_init(struct timeline *timeline);
 void timeline_shrink(struct timeline *timeline, struct heap *heap);
 void timeline_close(struct timeline *timeline, struct heap *heap);
 
-/* The segment of the next pass of this frame; SEGMENT_COUNT after the last. */
+/* Returns the segment of the next pass in this frame, or SEGMENT_COUNT after the last pass. */
 static inline enum segment timeline_upcoming(const struct timeline *timeline) {
     return timeline->steps_left ? SEGMENT_FIXED : (enum segment)timeline->upcoming;
 }
 
+/* Returns the game time that no fixed step has covered yet, as a fraction of a step. */
 double timeline_fixed_alpha(const struct timeline *timeline);
 
-/* The measures in which a segment counts seconds and frames. */
+/* Returns the measure in which a segment waits for seconds. */
 static inline enum measure time_measure(enum segment segment) {
     return segment == SEGMENT_FIXED ? MEASURE_FIXED : MEASURE_GAME;
 }
 
+/* Returns the measure in which a segment waits for frames. */
 static inline enum measure count_measure(enum segment segment) {
     return segment == SEGMENT_FIXED ? MEASURE_STEPS : MEASURE_FRAMES;
 }
 
-/* A mark for the present frame or fixed step, as kept in a node's `woke_at`. Never 0. */
+/* Returns a number for the current frame or fixed step, to compare with a node's `woke_at`. It is never 0. */
 static inline uint32_t timeline_stamp(const struct timeline *timeline, enum measure measure) {
     return (uint32_t)((measure == MEASURE_FIXED ? timeline->step : timeline->frame) % UINT32_MAX) + 1;
 }

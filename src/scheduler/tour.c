@@ -29,6 +29,7 @@ static int side_of(const struct tour_mark *mark) {
     return mark->up->down[AFTER] == mark;
 }
 
+/* Moves a mark above its parent in the splay tree. The order of the marks stays the same. */
 static void rotate(struct tour_mark *mark) {
     struct tour_mark *up = mark->up;
     int side = side_of(mark);
@@ -38,6 +39,7 @@ static void rotate(struct tour_mark *mark) {
     attach(mark, !side, up);
 }
 
+/* Makes a mark the root of the splay tree, and returns it. */
 static struct tour_mark *splay(struct tour_mark *mark) {
     while (mark->up) {
         if (mark->up->up) rotate(side_of(mark) == side_of(mark->up) ? mark->up : mark);
@@ -46,11 +48,11 @@ static struct tour_mark *splay(struct tour_mark *mark) {
     return mark;
 }
 
-void tour_insert(struct stretch *stretch, struct stretch *outer) {
-    *stretch = (struct stretch){0};
-    if (outer) attach(&stretch->leave, AFTER, splay(&outer->enter)->down[AFTER]);
-    attach(&stretch->enter, AFTER, &stretch->leave);
-    if (outer) attach(&outer->enter, AFTER, &stretch->enter);
+void tour_insert(struct tour_range *range, struct tour_range *outer) {
+    *range = (struct tour_range){0};
+    if (outer) attach(&range->leave, AFTER, splay(&outer->enter)->down[AFTER]);
+    attach(&range->enter, AFTER, &range->leave);
+    if (outer) attach(&outer->enter, AFTER, &range->enter);
 }
 
 static void remove_mark(struct tour_mark *mark) {
@@ -62,33 +64,35 @@ static void remove_mark(struct tour_mark *mark) {
     attach(splay(last), AFTER, after);
 }
 
-void tour_remove(struct stretch *stretch) {
-    remove_mark(&stretch->enter);
-    remove_mark(&stretch->leave);
+void tour_remove(struct tour_range *range) {
+    remove_mark(&range->enter);
+    remove_mark(&range->leave);
 }
 
-void tour_add_work(struct stretch *stretch, int change) {
-    splay(&stretch->enter)->work += (uint32_t)change;
-    sum_up(&stretch->enter);
+void tour_add_work(struct tour_range *range, int change) {
+    splay(&range->enter)->work += (uint32_t)change;
+    sum_up(&range->enter);
 }
 
-uint32_t tour_count(struct stretch *stretch) {
-    uint32_t up_to_its_end = all_work(splay(&stretch->leave)->down[BEFORE]);
-    return up_to_its_end - all_work(splay(&stretch->enter)->down[BEFORE]);
+uint32_t tour_count(struct tour_range *range) {
+    uint32_t up_to_its_end = all_work(splay(&range->leave)->down[BEFORE]);
+    return up_to_its_end - all_work(splay(&range->enter)->down[BEFORE]);
 }
 
-static void set_awaited(struct stretch *stretch, bool awaited) {
-    splay(&stretch->enter)->awaited = awaited;
-    sum_up(&stretch->enter);
+static void set_awaited(struct tour_range *range, bool awaited) {
+    splay(&range->enter)->awaited = awaited;
+    sum_up(&range->enter);
 }
 
-void tour_await(struct stretch *stretch) {
-    set_awaited(stretch, true);
+void tour_await(struct tour_range *range) {
+    set_awaited(range, true);
 }
 
-/* An awaited stretch had work, so one that is entered before `stretch`, with no work since, lies round it. */
-struct stretch *tour_take_emptied(struct stretch *stretch) {
-    struct tour_mark *mark = splay(&stretch->enter);
+/* Searches backwards from the start of `range` for the nearest mark that has work or is awaited. An awaited
+ * range had work until now. So if such a range starts before `range`, with no work in between, it must
+ * enclose `range`. */
+struct tour_range *tour_take_emptied(struct tour_range *range) {
+    struct tour_mark *mark = splay(&range->enter);
     if (!mark->any_awaited) return NULL;
     while (!mark->work && !mark->awaited) {
         mark = mark->down[BEFORE];
@@ -96,7 +100,7 @@ struct stretch *tour_take_emptied(struct stretch *stretch) {
         while (all_work(mark->down[AFTER]) || any_awaited(mark->down[AFTER])) mark = mark->down[AFTER];
     }
     if (splay(mark)->work) return NULL;
-    struct stretch *found = CONTAINER_OF(mark, struct stretch, enter);
+    struct tour_range *found = CONTAINER_OF(mark, struct tour_range, enter);
     if (tour_count(found)) return NULL;
     set_awaited(found, false);
     return found;

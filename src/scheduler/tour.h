@@ -1,6 +1,16 @@
-/* Counts of work in a deep tree of scopes, at a cost that grows with the logarithm of its size and not with
- * its depth. Each scope is a pair of marks, in the order in which a walk round the tree enters and leaves it,
- * so what lies between the two is under it. The marks are kept in a splay tree. Nothing here allocates. */
+/* A tour counts the work in a deep tree of scopes. An operation's amortized cost grows with the logarithm of
+ * the tree's size, and not with its depth.
+ *
+ * This is an Euler tour. A walk around the tree enters and leaves each scope once, and leaves a mark each
+ * time. A scope's two marks enclose its range, and all that is under the scope lies in that range:
+ *
+ *         A
+ *        / \        enter A   enter B   leave B   enter C   leave C   leave A
+ *       B   C                 '-- range of B -'   '-- range of C -'
+ *
+ * A scope's own work is stored in its `enter` mark, so the work under a scope is the sum over its range. The
+ * marks are kept in this order in a splay tree, where each mark also has the sum of its subtree. Every
+ * operation reshapes that tree, even a count. Nothing here allocates. */
 #ifndef CORORT_SCHEDULER_TOUR_H
 #define CORORT_SCHEDULER_TOUR_H
 
@@ -9,26 +19,31 @@
 
 struct tour_mark {
     struct tour_mark *up, *down[2];
-    uint32_t work, all_work; /* its own, and with those below it in the splay tree */
+    /* `all_work` and `any_awaited` cover this mark and the marks below it in the splay tree. */
+    uint32_t work, all_work;
     bool awaited, any_awaited;
 };
 
-struct stretch {
+struct tour_range {
     struct tour_mark enter, leave;
 };
 
-/* Starts an empty stretch inside `outer`, or with NULL a tour of its own. */
-void tour_insert(struct stretch *stretch, struct stretch *outer);
-/* For one with no work of its own. What was inside it stays. */
-void tour_remove(struct stretch *stretch);
+/* Adds an empty range inside `outer`. If `outer` is NULL, the range starts a new tour. */
+void tour_insert(struct tour_range *range, struct tour_range *outer);
 
-void tour_add_work(struct stretch *stretch, int change);
-/* Its own work and all that is inside it. */
-uint32_t tour_count(struct stretch *stretch);
+/* Removes a range that has no work of its own. The ranges inside it stay in the tour. */
+void tour_remove(struct tour_range *range);
 
-/* Has tour_take_emptied give this stretch, which has work, once it has none. */
-void tour_await(struct stretch *stretch);
-/* After work has left `stretch`: the innermost awaited one that has none now, or NULL. */
-struct stretch *tour_take_emptied(struct stretch *stretch);
+void tour_add_work(struct tour_range *range, int change);
+
+/* Returns the range's own work plus the work of all the ranges inside it. */
+uint32_t tour_count(struct tour_range *range);
+
+/* Marks a range that has work as awaited, so that tour_take_emptied returns it once it has none. */
+void tour_await(struct tour_range *range);
+
+/* Call this after work has left `range`. Returns the innermost awaited range that is now empty, which is
+ * `range` or a range around it, and clears its mark. Returns NULL if there is none. */
+struct tour_range *tour_take_emptied(struct tour_range *range);
 
 #endif

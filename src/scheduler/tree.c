@@ -1,11 +1,15 @@
 #include "scheduler/tree.h"
+
 #include "base/compiler.h"
 #include "base/defaults.h"
 #include "scheduler/wait.h"
 
 #include <string.h>
 
-/* For a new scope under `outer`, which may be NULL. False without memory. */
+/* ---- Counting work ---- */
+
+/* Sets up the count of a new scope. `outer` is the nearest scope above, or NULL. Returns false if there is no
+ * memory. */
 static bool work_count_open(struct scheduler *scheduler, struct node *scope, struct node *outer) {
     if (!outer) return true;
     if (outer->depth < SHALLOW_SCOPES) {
@@ -14,7 +18,7 @@ static bool work_count_open(struct scheduler *scheduler, struct node *scope, str
     }
     struct deep_scope *deep = heap_resize(scheduler->heap, NULL, 0, sizeof *deep);
     if (!deep) return false;
-    tour_insert(&deep->stretch, outer->deep ? &outer->deep->stretch : NULL);
+    tour_insert(&deep->range, outer->deep ? &outer->deep->range : NULL);
     deep->scope = scope;
     deep->shallow = outer->deep ? outer->deep->shallow : outer;
     scope->depth = SHALLOW_SCOPES;
@@ -22,27 +26,40 @@ static bool work_count_open(struct scheduler *scheduler, struct node *scope, str
     return true;
 }
 
-/* For a new scope under `outer`, which may be NULL. False without memory. */
+/* Only a deep scope needs this. */
 static void work_count_close(struct scheduler *scheduler, struct node *scope) {
-    tour_remove(&scope->deep->stretch);
+    tour_remove(&scope->deep->range);
     heap_free(scheduler->heap, scope->deep, sizeof *scope->deep);
 }
 
 NOINLINE struct node *work_count_change_deep(struct scheduler *scheduler, struct node *scope, int change) {
-    struct stretch *stretch = &scope->deep->stretch;
-    tour_add_work(stretch, change);
-    if (change > 0 && stretch->enter.work == BUSY_ENOUGH_FOR_A_CLOCK) (void)clock_own(scheduler, scope);
-    while (change < 0 && (stretch = tour_take_emptied(stretch)))
-        wake_all(scheduler, &CONTAINER_OF(stretch, struct deep_scope, stretch)->scope->waiters);
+    struct tour_range *range = &scope->deep->range;
+    tour_add_work(range, change);
+    if (change > 0 && range->enter.work == BUSY_ENOUGH_FOR_A_CLOCK) (void)clock_own(scheduler, scope);
+    while (change < 0 && (range = tour_take_emptied(range)))
+        wake_all(scheduler, &CONTAINER_OF(range, struct deep_scope, range)->scope->waiters);
     return scope->deep->shallow;
 }
 
 struct list *scope_waiters(struct node *scope) {
-    if (scope->deep) tour_await(&scope->deep->stretch);
+    if (scope->deep) tour_await(&scope->deep->range);
     return &scope->waiters;
 }
 
-enum { CLOCKS_FOR_A_BASE = 1024 };
+static bool is_work_of(const struct node *node, enum segment segment) {
+    return node_is_work(node) && node_is_active(node) && (segment == SEGMENT_ANY || node->segment == segment);
+}
+
+size_t node_count_work(struct node *top, enum segment segment) {
+    if (segment == SEGMENT_ANY) return scope_work_count(top);
+    size_t count = 0;
+    for (struct node *node = top; node;
+         node = node_walk(top, node, node->kind != NODE_SCOPE || scope_is_busy(node)))
+        count += is_work_of(node, segment);
+    return count;
+}
+
+/* ---- Making, ending and freeing nodes ---- */
 
 _Static_assert(offsetof(struct node, link) == 0, "a slab chains free records through their first word");
 
@@ -53,6 +70,7 @@ static void renew_slot(void *record, uint32_t number, uint32_t generation) {
     list_init(&node->waiters);
 }
 
+/* A retired slot is not in the free list, so it does not count as free. */
 static uint32_t generation_if_free(const void *record) {
     const struct node *node = record;
     return node->clock || node->generation >> NODE_GENERATION_BITS ? 0 : node->generation;
@@ -63,7 +81,8 @@ static struct node *take_new_slot(struct scheduler *scheduler) {
     return slab_take_new(&scheduler->nodes, scheduler->heap);
 }
 
-/* A slot whose generations are used up is dropped for good, so that no id is given out twice. */
+/* Returns a usable slot, or NULL if there is no memory. `node` is the first candidate, and may be NULL. A
+ * slot that has used up its generations is retired, so that no id is given out twice. */
 static NOINLINE struct node *take_slot_slowly(struct scheduler *scheduler, struct node *node) {
     for (; node || (node = take_new_slot(scheduler)); node = slab_take_used(&scheduler->nodes)) {
         if (scheduler->check_generation && !scheduler->check_generation(scheduler, node)) {
@@ -81,6 +100,7 @@ struct node *node_create(struct scheduler *scheduler, struct node *parent, enum 
     if (UNLIKELY(!node || scheduler->check_generation) && !(node = take_slot_slowly(scheduler, node)))
         return NULL;
     list_init(&node->link);
+    /* These three stores also clear a scope's `work`, `depth` and `deep`, which are in the same union. */
     node->deadline = 0;
     node->carry = 0;
     node->woke_at = 0;
@@ -121,34 +141,36 @@ void node_end(struct scheduler *scheduler, struct node *node, enum status status
     if (node_is_work(node)) work_count_out(scheduler, node->scope);
 }
 
-/* No script may notice a splice, because when it happens depends on the collector. A node with several
- * children can stay: there are fewer of those than leaves. */
+/* No script may notice a splice, because the collector decides when it happens. A node with several children
+ * is never spliced out. That wastes little, because a tree has fewer such nodes than leaves. */
 bool node_can_splice(const struct node *node) {
     const struct node *child = node->newest_child;
     if (!child) return true;
     if (child->older) return false;
-    /* What a callback starts joins its owner's children, which gives it its place in the order of a kill. */
+    /* What the child's callbacks start belongs to this node, which fixes its position in the order of a
+     * kill. */
     if (!kind_is(child->kind, IS_OWNER)) return false;
     if (node->kind == NODE_SCOPE && (!node->deep || child->kind != NODE_SCOPE)) return false;
-    /* A combinator that succeeds kills its active children, and would take this one for a loser. */
+    /* A combinator that succeeds kills its active children, and would mistake the child for a loser. */
     if (node->parent->kind == NODE_COMBINATOR && node_is_active(node->parent)) return false;
     return node->clock->owner != node || clock_can_hand_down(node);
 }
 
+/* Takes a node out of its owner's children. If the node has a child, the child takes its position. */
 static void unlink_from_tree(struct node *node) {
-    struct node *newest = node->older, *oldest = node->newer, *child = node->newest_child;
+    struct node *next_older = node->older, *next_newer = node->newer, *child = node->newest_child;
     if (child) {
         child->parent = node->parent;
         child->scope = node->scope;
         child->newer = node->newer;
         child->older = node->older;
-        newest = oldest = child;
+        next_older = next_newer = child;
     }
-    if (node->older) node->older->newer = oldest;
+    if (node->older) node->older->newer = next_newer;
     if (node->newer)
-        node->newer->older = newest;
+        node->newer->older = next_older;
     else if (node->parent)
-        node->parent->newest_child = newest;
+        node->parent->newest_child = next_older;
 }
 
 static void free_clock_of(struct scheduler *scheduler, struct node *node) {
@@ -166,9 +188,11 @@ void node_free(struct scheduler *scheduler, struct node *node) {
     node->clock = NULL;
     scheduler->node_count--;
     scheduler->heap->limited_bytes -= scheduler->nodes.record_size;
-    /* A slot whose generations are used up is retired, so that no id ever comes round again. */
+    /* A slot that has used up its generations is retired, so that no id is given out twice. */
     if (++node->generation >> NODE_GENERATION_BITS == 0) slab_give(&scheduler->nodes, node);
 }
+
+/* ---- Dooming ---- */
 
 static void doom_one(struct scheduler *scheduler, struct node *node, struct list *doomed) {
     if (node_is_active(node)) node_end(scheduler, node, STATUS_CANCELLED);
@@ -182,6 +206,7 @@ static struct node *first_not_killed(struct node *node) {
     return node;
 }
 
+/* The holds on a node's clock may have other owners, but they cannot outlive the clock. */
 static void doom_with_holds(struct scheduler *scheduler, struct node *node, struct list *doomed) {
     if (node->flags & NODE_PERMANENT) return;
     struct clock *clock = node->clock;
@@ -190,6 +215,7 @@ static void doom_with_holds(struct scheduler *scheduler, struct node *node, stru
     doom_one(scheduler, node, doomed);
 }
 
+/* This is a post-order walk without a stack. It skips the subtrees that have already been killed. */
 void node_doom_children(struct scheduler *scheduler, struct node *node, struct list *doomed) {
     struct node *top = node, *next = first_not_killed(top->newest_child);
     for (;;) {
@@ -207,20 +233,17 @@ void node_doom(struct scheduler *scheduler, struct node *node, struct list *doom
     doom_with_holds(scheduler, node, doomed);
 }
 
-static bool is_work_of(const struct node *node, enum segment segment) {
-    return node_is_work(node) && node_is_active(node) && (segment == SEGMENT_ANY || node->segment == segment);
-}
-
-static void spare_with_owners(const struct node *top, struct node *node) {
+static void mark_with_owners(const struct node *top, struct node *node) {
     for (; node && node != top && !(node->flags & NODE_MARKED); node = node->parent)
         node->flags |= NODE_MARKED;
 }
 
+/* The first walk marks the nodes to spare. The second walk dooms the other work, and clears the marks. */
 void node_doom_work(struct scheduler *scheduler, struct node *top, enum segment segment, struct node *caller,
                     struct list *doomed) {
     for (struct node *node = top; (node = node_walk(top, node, true));)
         if (node == caller || (node->flags & NODE_EXECUTING && node_is_active(node)))
-            spare_with_owners(top, node);
+            mark_with_owners(top, node);
     bool descend = true;
     for (struct node *node = top; (node = node_walk(top, node, descend));) {
         descend = node->flags & NODE_MARKED || !is_work_of(node, segment);
@@ -229,14 +252,9 @@ void node_doom_work(struct scheduler *scheduler, struct node *top, enum segment 
     }
 }
 
-size_t node_count_work(struct node *top, enum segment segment) {
-    if (segment == SEGMENT_ANY) return scope_work_count(top);
-    size_t count = 0;
-    for (struct node *node = top; node;
-         node = node_walk(top, node, node->kind != NODE_SCOPE || scope_is_busy(node)))
-        count += is_work_of(node, segment);
-    return count;
-}
+/* ---- The scheduler ---- */
+
+enum { CLOCKS_FOR_A_BASE = 1024 };
 
 static struct node *permanent_scope(struct scheduler *scheduler, struct node *parent) {
     struct node *scope = node_create(scheduler, parent, NODE_SCOPE, SEGMENT_ANY);
@@ -274,6 +292,7 @@ void scheduler_shrink(struct scheduler *scheduler) {
 }
 
 void scheduler_close(struct scheduler *scheduler) {
+    /* The first loop leaves each clock with its owner alone, so that the second loop frees it only once. */
     struct heap *heap = scheduler->heap;
     for (uint32_t i = 0; i < scheduler->nodes.count; i++) {
         struct node *node = slab_at(&scheduler->nodes, i);

@@ -1,10 +1,14 @@
 #include "scheduler/wait.h"
+
 #include "base/compiler.h"
 
 #include <float.h>
 #include <math.h>
 
-/* The alarms of the base, among which that of `sleepers` belongs. NULL if it belongs on the timeline. */
+/* ---- Alarms ---- */
+
+/* Returns the base's queue in which the alarm of `sleepers` belongs, or NULL if it belongs on the
+ * timeline. */
 static struct sleepers *base_alarms(const struct sleepers *sleepers) {
     const struct clock *clock = sleepers->clock;
     return UNLIKELY(clock->base) ? clock->base->alarms[clock->source[sleepers->measure]] : NULL;
@@ -25,7 +29,8 @@ static void sleepers_clear_alarm(struct sleepers *sleepers) {
     if (base && !base->deadlines.live) sleepers_clear_alarm(base);
 }
 
-/* The time of its base or timeline at which the clock reaches `time`: a little early at times, never late. */
+/* Returns the outer time at which the clock reaches `time`. The arithmetic rounds down with a margin, so the
+ * result may be a little early, but is never late. */
 static flicks outer_time(const struct clock *clock, enum measure measure, flicks time) {
     flicks distance = time - clock->origin[measure].inner;
     if (distance <= 0) return clock->origin[measure].outer;
@@ -40,6 +45,7 @@ NOINLINE void sleepers_set_alarm(struct scheduler *scheduler, struct sleepers *s
     sleepers_clear_alarm(sleepers);
     if (sleepers->clock->stopped || !sleepers->deadlines.live) return;
     sleepers->alarm_for = deadline_queue_earliest(&sleepers->deadlines);
+    /* The alarms in a base already include the tolerance. */
     flicks due = sleepers->alarm_for - (sleepers->are_alarms ? 0 : FLICKS_TOLERANCE);
     struct deadline alarm = {outer_time(sleepers->clock, sleepers->measure, due), scheduler_ticket(scheduler),
                              &sleepers->alarm_ticket};
@@ -74,6 +80,8 @@ void sleepers_restore_alarms(struct scheduler *scheduler) {
         sleepers_set_alarms(scheduler, clock);
 }
 
+/* ---- Sleepers ---- */
+
 static NOINLINE struct sleepers *open_sleepers(struct scheduler *scheduler, struct clock *clock,
                                                enum measure measure) {
     struct sleepers *sleepers = slab_take_used(&scheduler->sleepers);
@@ -101,7 +109,7 @@ static NOINLINE void sleepers_remove(struct node *node) {
     if (!sleepers->deadlines.live) sleepers_clear_alarm(sleepers);
 }
 
-static void free_each(struct scheduler *scheduler, struct sleepers **by_measure) {
+static void free_each_measure(struct scheduler *scheduler, struct sleepers **by_measure) {
     for (int measure = 0; measure < MEASURE_COUNT; measure++) {
         struct sleepers *sleepers = by_measure[measure];
         if (!sleepers) continue;
@@ -113,7 +121,7 @@ static void free_each(struct scheduler *scheduler, struct sleepers **by_measure)
 }
 
 static void close_base(struct scheduler *scheduler, struct clock *clock) {
-    free_each(scheduler, clock->alarms);
+    free_each_measure(scheduler, clock->alarms);
     heap_free(scheduler->heap, clock->alarms, sizeof clock->sleepers);
     clock->alarms = NULL;
 }
@@ -140,10 +148,11 @@ void sleepers_forget_time(struct scheduler *scheduler, struct clock *clock) {
 }
 
 void sleepers_free(struct scheduler *scheduler, struct clock *clock) {
-    free_each(scheduler, clock->sleepers);
+    free_each_measure(scheduler, clock->sleepers);
     if (clock->alarms) close_base(scheduler, clock);
 }
 
+/* Sleepers have no generations, so every free record has an age of 1 for slab_shrink. */
 static uint32_t is_free(const void *sleepers) {
     return !((const struct sleepers *)sleepers)->clock;
 }
@@ -163,6 +172,8 @@ void sleepers_close(struct scheduler *scheduler) {
     }
     slab_close(&scheduler->sleepers, scheduler->heap);
 }
+
+/* ---- Starting and cancelling waits ---- */
 
 void wait_cancel(struct node *node) {
     if (node->place == PLACE_ASLEEP) sleepers_remove(node);
@@ -238,7 +249,7 @@ void wait_beat(struct scheduler *scheduler, struct node *node, double seconds) {
     wait_until(scheduler, node, measure, flicks_add(start, flicks_carrying(seconds, &node->carry)));
 }
 
-/* Returns whether it runs again in this pass. */
+/* Waits for the next period. Returns whether the node will run again in this pass. */
 static bool wait_period(struct scheduler *scheduler, struct node *node, double period, bool catch_up) {
     struct timeline *timeline = node->clock->timeline;
     flicks reached = clock_now(node->clock, node->measure) + FLICKS_TOLERANCE;
@@ -265,6 +276,8 @@ void wait_repeat(struct scheduler *scheduler, struct node *node, struct repeat *
     else if (!wait_period(scheduler, node, repeat->period, ++repeat->calls < MOST_CALLS_A_PASS))
         repeat->calls = 0;
 }
+
+/* ---- Waking ---- */
 
 static void wake_as(struct scheduler *scheduler, struct node *node, bool ahead) {
     wait_cancel(node);
@@ -310,7 +323,7 @@ void wait_release(struct scheduler *scheduler, struct node *node) {
     node->place = PLACE_NOWHERE;
     if (kind_is(node->kind, IS_MOVING))
         wait_to_move(scheduler, node);
-    else if (node->chain)
+    else if (node->chain) /* An event woke the node. */
         wake(scheduler, node);
     else
         wait_next_pass(scheduler, node, node->queued_for);

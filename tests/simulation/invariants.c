@@ -47,7 +47,7 @@ static void check_scope(const struct node *scope) {
 }
 
 static void check_motion(const struct clock *clock) {
-    double rate = clock->own_scale * clock->left_scale;
+    double rate = clock->own_scale * clock->absorbed_scale;
     uint32_t pausing = 0;
     for (struct list *link = clock->holds.next; link != &clock->holds; link = link->next) {
         const struct node *hold = node_of_link(link);
