@@ -1,3 +1,5 @@
+/* Loads the library's built-in Lua files, which are embedded as source, and implements the private tools that
+ * those files get. */
 #include "lua/driver/driver.h"
 
 #include "lua/kinds/combinator.h"
@@ -22,6 +24,10 @@ static const struct builtin CORE_BUILTINS[] = {
     BUILTIN("semaphore", SEMAPHORE_SOURCE),
     {NULL, NULL, NULL, 0},
 };
+
+/* ---- Tools ---- */
+
+/* src/builtin/tools.d.lua describes each tool. */
 
 static int tool_load(lua_State *L) {
     return builtin_run(L, luaL_checkstring(L, 1));
@@ -81,7 +87,6 @@ static int tool_common(lua_State *L) {
     return 1;
 }
 
-/* src/builtin/tools.d.lua describes them. */
 static const luaL_Reg TOOLS[] = {{"load", tool_load},
                                  {"require", tool_require},
                                  {"raise", tool_raise},
@@ -90,6 +95,8 @@ static const luaL_Reg TOOLS[] = {{"load", tool_load},
                                  {"on_reset", tool_on_reset},
                                  {"common", tool_common},
                                  {NULL, NULL}};
+
+/* ---- Loading and calling ---- */
 
 static const struct builtin *find_in(const struct builtin *builtin, const char *name) {
     for (; builtin && builtin->name; builtin++)
@@ -134,7 +141,8 @@ static int return_all(lua_State *L, int status, lua_KContext unused) {
     return lua_gettop(L);
 }
 
-/* Calls the function that a built-in file returns, with the arguments. That function may wait. */
+/* Calls the function that a built-in file returns, with the arguments on the stack. The function may
+ * yield. */
 static int call_builtin(lua_State *L, const char *name) {
     int arguments = lua_gettop(L);
     builtin_require(L, name);

@@ -1,4 +1,15 @@
-/* A runtime as its host drives it. Nothing below this room knows of these fields. */
+/* The driver: the top layer of the runtime. It creates and destroys a runtime, assembles the Lua library and
+ * runs frames. The C API, the module for stock Lua and the optional parts call it. The layers below it know
+ * only `struct corort`, and none of the driver's fields.
+ *
+ * A runtime's life looks like this:
+ *
+ *     runtime_create
+ *     frame_begin_first, start a script, frame_end_first    frame 0
+ *     frame_begin, frame_end                                each frame, from the host or main_loop_run
+ *     runtime_destroy                                       winds down, abandons and frees
+ *
+ * Frames do not nest: no frame can be started while `driving` is set, or from a task or callback. */
 #ifndef CORORT_LUA_DRIVER_DRIVER_H
 #define CORORT_LUA_DRIVER_DRIVER_H
 
@@ -10,22 +21,24 @@ enum { MOST_CONSOLE_LINES = 16 };
 
 struct driver {
     struct corort rt;
-    uint64_t stats_allocations; /* rt.stats leaves its own out, so that measuring changes nothing */
-    /* Some may have ended. A signal handler reads them. */
+    uint64_t stats_allocations; /* The allocations of rt.stats itself, which it leaves out of its count. */
+    /* A signal handler reads these ids of the console's lines. Some of the tasks may have ended. */
     volatile corort_task console_lines[MOST_CONSOLE_LINES];
 
     /* The fields from here on describe the host and the process, not the game. */
-    lua_State *state;
-    lua_State *thread; /* where calls from C run, to keep off the host's stack */
-    bool owns_state, is_open, left_worker;
-    bool in_frame;
-    int opened_parts;
-    bool driving;           /* a frame, a part of one or a loop of them is on the C stack */
-    atomic_uint interrupts; /* so far */
+    lua_State *state;       /* The main coroutine of the Lua state. */
+    lua_State *thread;      /* Calls from C run here, and so leave the host's stack alone. */
+    bool owns_state;        /* The runtime made the Lua state, and will close it. */
+    bool is_open;           /* The runtime is fully made, and not yet dismantled. */
+    bool left_worker;       /* A worker would not stop, and was left behind. */
+    bool in_frame;          /* A frame has begun and has not ended. */
+    int opened_parts;       /* How many of PARTS need closing. */
+    bool driving;           /* A call that runs passes or frames is on the C stack. */
+    atomic_uint interrupts; /* Calls of runtime_interrupt so far. */
     struct trace_mark frame_start;
-    struct settings first_settings; /* for rt.reset */
+    struct settings first_settings; /* The settings that rt.reset restores. */
     struct collector collector;
-    struct counted_allocator *counted; /* only in a stock interpreter */
+    struct counted_allocator *counted; /* NULL, except in a stock interpreter. */
     char last_error[1024];
 };
 _Static_assert(offsetof(struct driver, rt) == 0, "driver_of is a cast");
@@ -34,120 +47,113 @@ static inline struct driver *driver_of(const struct corort *rt) {
     return (struct driver *)rt;
 }
 
-/* The files of the library that are written in Lua: those in src/builtin, and those of the optional parts.
- * None is compiled until its first use.
- *
- * A file gets `rt`, the private tools of src/builtin/tools.d.lua and its part's own tools as its `...`.
- * Errors and listings pass over its lines, so that they show the line of the script that called it. */
+/* ---- Creating and ending a runtime (lifetime.c) ---- */
 
-/* Each of these pushes what a file returns, and returns 1. The first runs the file every time, and the second
- * only once. They are for a function that has the vm as its upvalue, and may raise. */
-int builtin_run(lua_State *L, const char *name);
-int builtin_require(lua_State *L, const char *name);
-
-/* The function that builtin/console.lua returns. Its upvalue is the vm. */
-int builtin_console(lua_State *L);
-/* Those that are functions of `rt`. */
-extern const struct bindings BUILTIN_LIBRARY;
-
-/* Has the files that keep state put it back as it was when they were loaded. May raise. */
-void builtins_reset(const struct vm *vm, lua_State *L);
-
-/* Gives a runtime the tables of all kinds of node and of wait, from their lists. */
-
-/* May raise. */
-void kinds_open(struct corort *rt, lua_State *L);
-/* Whether or not they were all opened. */
-void kinds_close(struct corort *rt);
-
-extern const struct kind *const KINDS[NODE_KIND_COUNT];
-
-/* The table that `require "corort"` returns. */
-
-/* Makes it, and has `require` find it, on workers too. May raise. */
-void library_open(lua_State *L, struct corort *rt);
-
-/* Takes it out of a state that lives on. May raise. */
-void library_close(lua_State *L, struct corort *rt);
-
-/* Making a runtime, and taking it apart. A failure to make one leaves nothing behind. */
-
-/* `config` is whole and has been checked. `as_module`: the state is a stock interpreter's. */
-corort_status runtime_create(const corort_config *given, bool as_module, struct corort **out);
-/* Returns false if a worker had to be left behind. */
+/* Creates a runtime from a config that is complete and has been checked. `as_module` says that the config's
+ * Lua state is a stock interpreter's. A failure leaves nothing behind. */
+corort_status runtime_create(const corort_config *config, bool as_module, struct corort **out);
+/* Ends the run and frees the runtime. Returns false if a worker had to be left behind. */
 bool runtime_destroy(struct corort *rt);
 
-/* The game's frames: mail arrives when one begins, and errors are reported when it ends.
- * None of these raises. */
+/* Implements corort_interrupt, so a signal handler may call it. */
+void runtime_interrupt(struct corort *rt);
+/* Kills everything that is left, in a bounded number of rounds, and reports the pending errors. */
+void runtime_wind_down(struct corort *rt, lua_State *L);
+/* Reports the pending errors and stops the workers, but runs no cleanup. No script runs afterwards. Returns
+ * false if a worker had to be left behind. */
+bool runtime_abandon(struct corort *rt, lua_State *L);
 
+/* These bindings add rt.quit. */
+extern const struct bindings QUIT_LIBRARY;
+
+/* ---- Frames (frame.c) ---- */
+
+/* None of the functions in this section raises. */
+
+/* Advances time by `dt`, and delivers the mail from other threads. */
 void frame_begin(struct corort *rt, lua_State *L, double dt);
-/* Runs the passes that are left too. */
+/* Runs the passes that are left, calls frame_settle, and ends the frame. */
 void frame_end(struct corort *rt, lua_State *L);
-
-/* Around the start of a script in frame 0, which is an update pass of its own. */
-void frame_begin_first(struct corort *rt);
-void frame_end_first(struct corort *rt, lua_State *L);
-
-/* What the end of a frame does, for after scripts have run between frames: reports errors, and quits. */
-void frame_settle(struct corort *rt, lua_State *L);
 
 static inline void frame_step(struct corort *rt, lua_State *L, double dt) {
     frame_begin(rt, L, dt);
     frame_end(rt, L);
 }
 
-/* Running frames in a loop, on real or virtual time. Real frames are paced by absolute deadlines, so they
- * do not drift. */
+/* Begins frame 0, in which a script is started before time has advanced. It has only an update pass. */
+void frame_begin_first(struct corort *rt);
+/* Finishes the pass of frame 0, and ends that frame. */
+void frame_end_first(struct corort *rt, lua_State *L);
 
-/* Runs until nothing is left, or what is left is stuck. False if the system refuses an event loop. */
+/* Does what is due after scripts have run: it reports errors, carries out a quit, and sends off new jobs. The
+ * end of a frame calls it, and so must code that runs scripts between frames. */
+void frame_settle(struct corort *rt, lua_State *L);
+
+/* ---- The main loop (frame.c) ---- */
+
+/* Runs frames, on real or virtual time, until no work is left, the work is stuck, or the options or an
+ * interrupt end the run. Returns false if the system refuses an event loop. */
 bool main_loop_run(struct corort *rt, lua_State *L, const corort_run_options *options);
-
-/* Runs frames on virtual time until the task has ended or is stuck, or for so many unscaled seconds. */
+/* Runs frames on virtual time until the task `id` has ended or is stuck, for at most `seconds` of unscaled
+ * time. */
 void main_loop_run_task(struct corort *rt, lua_State *L, uint64_t id, double fps, double seconds);
 
-/* Whether nothing can ever wake anything. */
+/* Returns true if no deadline, frame or mail can ever wake anything. */
 bool main_loop_is_stuck(struct corort *rt);
-
-/* For a function that runs frames, which errors call `name`: raises unless it is called between them. */
-struct corort *check_driver(lua_State *L, const char *name);
-
-/* As corort_next_wake. */
+/* Implements corort_next_wake. */
 double main_loop_next_wake(struct corort *rt);
 
-/* system_now() after some seconds, which may be infinite. */
+/* Returns the runtime of a Lua function that runs frames. Raises unless the call is made between frames, and
+ * outside any task or callback. `name` is the function's name in the message. */
+struct corort *check_driver(lua_State *L, const char *name);
+
+/* Returns the system_now() time that lies `seconds` after `start`. `seconds` may be infinite. */
 uint64_t deadline_after(uint64_t start, double seconds);
 
+/* These bindings add rt.step and rt.loop. */
 extern const struct bindings MAIN_LOOP_LIBRARY;
 
-/* Ending a run: rt.quit, killing what is left, and stopping the workers. Each takes a bounded number of
- * rounds. */
+/* ---- The library (library.c) ---- */
 
-/* As corort_interrupt. */
-void runtime_interrupt(struct corort *rt);
+/* Gives the runtime its tables of node kinds and wait kinds, and each kind's state. May raise. */
+void kinds_open(struct corort *rt, lua_State *L);
+/* Closes the kinds' states, even if kinds_open did not finish. */
+void kinds_close(struct corort *rt);
 
-/* Kills all that is left, and reports the errors that are. */
-void runtime_wind_down(struct corort *rt, lua_State *L);
-/* Reports what is pending and stops the workers, but runs no cleanup. False if one had to be left behind. */
-bool runtime_abandon(struct corort *rt, lua_State *L);
+/* Makes the table that `require "corort"` returns, and arranges for workers to get theirs. May raise. */
+void library_open(lua_State *L, struct corort *rt);
+/* Removes the library from a state that outlives the runtime. May raise. */
+void library_close(lua_State *L, struct corort *rt);
 
-extern const struct bindings QUIT_LIBRARY;
-
-/* Counts of what is alive and what has been done, for rt.stats and corort_get_stats. */
-
+/* Fills in the counts for rt.stats and corort_get_stats. */
 void runtime_get_stats(struct corort *rt, corort_stats *stats);
-
-/* For a stock interpreter, whose allocator is not the runtime's. The first may raise. */
+/* Wraps the allocator of a stock interpreter, so that the statistics include its allocations. May raise. */
 void start_counting(struct corort *rt, lua_State *L);
+/* Undoes start_counting, if it was called. */
 void stop_counting(struct corort *rt, lua_State *L);
 
-extern const struct bindings STATS_LIBRARY;
+/* ---- Built-in Lua files (builtins.c) ---- */
 
-/* rt.run and rt.reset, with which a test framework in stock Lua runs a game on virtual time. */
+/* Some of the library is written in Lua, in src/builtin and in the optional parts. A file is compiled on its
+ * first use. Its `...` is `rt`, the private tools of src/builtin/tools.d.lua, and its part's own tools.
+ * Errors and listings skip the lines of these files, and show the line of the calling script instead. */
 
+/* Runs a built-in file, pushes its result and returns 1. The running C function must have the vm as its first
+ * upvalue. May raise. */
+int builtin_run(lua_State *L, const char *name);
+/* Works like builtin_run, but runs each file only once and keeps its result. */
+int builtin_require(lua_State *L, const char *name);
+/* Calls the function that builtin/console.lua returns. Push it as a closure with the vm as its upvalue. */
+int builtin_console(lua_State *L);
+/* Calls the functions that the files gave to tools.on_reset, which restore their initial state. May raise. */
+void builtins_reset(const struct vm *vm, lua_State *L);
+
+/* These bindings add rt.as_completed and rt.semaphore. */
+extern const struct bindings BUILTIN_LIBRARY;
+
+/* ---- Testing (testing.c) ---- */
+
+/* These bindings add rt.run and rt.reset. */
 extern const struct bindings TESTING_LIBRARY;
-
-/* What scripts can read and set about frames and time. */
-
-extern const struct bindings TIME_LIBRARY, CLOCK_LIBRARY;
 
 #endif

@@ -1,3 +1,5 @@
+/* Begins and ends frames, and runs them in a loop on real or virtual time. It also has rt.step and
+ * rt.loop. */
 #include "base/defaults.h"
 #include "lua/driver/driver.h"
 #include "lua/inspect/inspect.h"
@@ -13,7 +15,9 @@
 
 #include <math.h>
 
-/* Those that there was no memory to queue would never run again. */
+/* ---- One frame ---- */
+
+/* Fails the nodes that could not be queued for lack of memory, because they would never run again. */
 static NOINLINE void fail_unqueued(struct corort *rt, lua_State *L) {
     while (!list_empty(&rt->scheduler.unqueued)) {
         struct node *node = node_of_link(rt->scheduler.unqueued.next);
@@ -50,7 +54,7 @@ void frame_settle(struct corort *rt, lua_State *L) {
     endings_end_frame(rt);
     if (UNLIKELY(!list_empty(&rt->scheduler.unqueued))) fail_unqueued(rt, L);
     if (UNLIKELY(rt->collect_due)) collect_after_failure(rt, L);
-    /* Without memory the sweep is only put off. */
+    /* If the sweep runs out of memory, it is simply tried again later. */
     if (objects_need_sweep(rt) && !vm_pcall(L, sweep, rt, 0, 0)) lua_pop(L, 1);
     failures_flush(rt, L);
     if (UNLIKELY(RELAXED_LOAD(rt->quit.interrupted))) quit_for_interrupt(rt, L);
@@ -58,7 +62,7 @@ void frame_settle(struct corort *rt, lua_State *L) {
     job_end_burst(rt->vm.hub);
 }
 
-static void finish(struct corort *rt, lua_State *L) {
+static void finish_frame(struct corort *rt, lua_State *L) {
     frame_settle(rt, L);
     if (LIKELY(!rt->quit.abandoned)) runtime_shrink_if_due(rt, L);
     driver_of(rt)->in_frame = false;
@@ -69,7 +73,7 @@ static void finish(struct corort *rt, lua_State *L) {
 void frame_end(struct corort *rt, lua_State *L) {
     if (has_external(rt)) rt->external->catch_up(rt);
     run_passes(rt, L, &rt->scheduler.main, SEGMENT_COUNT);
-    finish(rt, L);
+    finish_frame(rt, L);
 }
 
 void frame_begin_first(struct corort *rt) {
@@ -80,16 +84,21 @@ void frame_begin_first(struct corort *rt) {
 
 void frame_end_first(struct corort *rt, lua_State *L) {
     run_begun_pass(rt, L, &rt->scheduler.main, driver_of(rt)->frame_start);
-    finish(rt, L);
+    finish_frame(rt, L);
 }
+
+/* ---- Pacing ---- */
+
+/* Each wait_ function waits until the next frame is due. If it returns a number, that is the frame's dt. */
 
 static const double LONGEST_DT = 0.25;
 
-/* Deadlines are counted from one origin, so rounding never adds up. */
+/* Deadlines are counted from one origin, so rounding errors do not add up and frames do not drift. */
 struct pace {
-    double period;
-    uint64_t origin, frames;
-    uint64_t last_start;
+    double period;       /* Seconds per frame. */
+    uint64_t origin;     /* A system_now() time. */
+    uint64_t frames;     /* Frames since `origin`. */
+    uint64_t last_start; /* When the last frame started. */
 };
 
 uint64_t deadline_after(uint64_t start, double seconds) {
@@ -99,7 +108,7 @@ uint64_t deadline_after(uint64_t start, double seconds) {
 static uint64_t next_deadline(struct pace *pace, uint64_t now) {
     uint64_t deadline = deadline_after(pace->origin, (double)++pace->frames * pace->period);
     if (now <= deadline_after(deadline, pace->period)) return deadline;
-    /* Frames that a stall cost are not made up for. */
+    /* The loop is more than a frame late. It starts from a new origin, and does not try to catch up. */
     pace->frames = 0;
     return pace->origin = now;
 }
@@ -114,7 +123,8 @@ static double wait_in_real_time(struct corort *rt, lua_State *L, struct pace *pa
     return fmin(dt, LONGEST_DT);
 }
 
-/* Only while another thread is at work does a frame take its real length, or less if that sends something. */
+/* Virtual time normally does not sleep. While mail is expected from another thread, a frame takes its real
+ * length, or ends early when the mail arrives. */
 static double wait_in_virtual_time(struct corort *rt, lua_State *L, struct pace *pace) {
     struct hub *hub = rt->vm.hub;
     collector_use_idle_time(&driver_of(rt)->collector, L, pace->period);
@@ -136,6 +146,7 @@ double main_loop_next_wake(struct corort *rt) {
     return fmin(hub_next_wake(rt->vm.hub), timeline_next_wake(&rt->scheduler, &rt->scheduler.main));
 }
 
+/* Waits for the length that a part, such as a replay, gives to the next frame. */
 static void wait_at_external_pace(struct corort *rt, struct pace *pace) {
     uint64_t now = system_now(),
              deadline =
@@ -151,6 +162,8 @@ static double wait_for_next_frame(struct corort *rt, lua_State *L, struct pace *
     if (!fast) wait_at_external_pace(rt, pace);
     return pace->period;
 }
+
+/* ---- The main loop ---- */
 
 bool main_loop_is_stuck(struct corort *rt) {
     if (external_sets_pace(rt) && (rt->external->next_dt(rt) >= 0 || !list_empty(&rt->vm.hub->collected)))
@@ -203,6 +216,8 @@ void main_loop_run_task(struct corort *rt, lua_State *L, uint64_t id, double fps
         frame_step(rt, L, dt);
     }
 }
+
+/* ---- The Lua interface ---- */
 
 struct corort *check_driver(lua_State *L, const char *name) {
     struct corort *rt = runtime_check(L);

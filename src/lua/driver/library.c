@@ -1,3 +1,5 @@
+/* Assembles the `corort` table from the bindings of all modules, for the main thread and for workers. The
+ * lists of kinds, and the small functions about time and statistics, are here too. */
 #include "lua/driver/driver.h"
 #include "lua/inspect/inspect.h"
 #include "lua/jobs/jobs.h"
@@ -16,8 +18,10 @@
 
 #include <stdlib.h>
 
+/* ---- Kinds ---- */
+
 #define LIST_KIND(number, operations, properties) [number] = &(operations),
-const struct kind *const KINDS[NODE_KIND_COUNT] = {NODE_KINDS(LIST_KIND)};
+static const struct kind *const KINDS[NODE_KIND_COUNT] = {NODE_KINDS(LIST_KIND)};
 
 #define LIST_WAIT(number, operations) [number] = &(operations),
 static const struct wait_kind *const WAITS[] = {WAIT_KINDS(LIST_WAIT)};
@@ -28,7 +32,8 @@ void kinds_open(struct corort *rt, lua_State *L) {
         if (KINDS[kind]->state_size)
             rt->kind_states[kind] = vm_add_state(&rt->vm, L, KINDS[kind]->state_size);
     }
-    /* Downwards, so that of the waits that share a table, a value gets the first. */
+    /* Several waits may share one wait_kind. The loop runs downwards, so that a type maps to the first of
+     * them. */
     for (int wait = WAIT_COUNT - 1; wait > WAIT_NONE; wait--) {
         rt->waits[wait] = WAITS[wait < WAIT_VALUES ? wait : WAIT_VALUES];
         for (int type = 0; type < TYPE_OTHER; type++)
@@ -40,6 +45,8 @@ void kinds_close(struct corort *rt) {
     for (int kind = 0; kind < NODE_KIND_COUNT; kind++)
         if (rt->kind_states[kind] && KINDS[kind]->close) KINDS[kind]->close(rt);
 }
+
+/* ---- Time and settings ---- */
 
 static const struct clock *callers_clock(lua_State *L) {
     return runtime_check(L)->context.self->node.clock;
@@ -94,7 +101,7 @@ static int rt_time_scale(lua_State *L) {
     return push_number(L, runtime_check(L)->scheduler.main.scale);
 }
 
-/* Nothing changes unless every setting is good. */
+/* The options are read into copies, so nothing changes unless all of them are valid. */
 static int rt_configure(lua_State *L) {
     enum { FIXED_STEP, MAX_FIXED_STEPS, LAZY_BATCH, LAZY_BUDGET, MAX_TASKS, REPORT_BORN_CANCELLED };
     static const char *const names[] = {"fixed_step", "max_fixed_steps",       "lazy_batch", "lazy_budget",
@@ -121,7 +128,8 @@ static int rt_configure(lua_State *L) {
 }
 
 static int rt_clock(lua_State *L) {
-    /* A narrow float could not tell frames apart on a machine that has been up for a week. */
+    /* If lua_Number is narrow, the clock starts at the runtime's creation. A narrow float could not tell
+     * frames apart on a machine that has been up for a week. */
     uint64_t origin = sizeof(lua_Number) < sizeof(double) ? vm_of(L)->hub->created_at : 0;
     return push_number(L, (double)external_read(vm_of(L)->closed ? NULL : vm_of(L)->runtime, READING_CLOCK,
                                                 system_now() - origin) /
@@ -143,10 +151,12 @@ static const luaL_Reg TIME_FUNCTIONS[] = {
 };
 static const luaL_Reg CLOCK_FUNCTIONS[] = {{"clock", rt_clock}, {NULL, NULL}};
 
-const struct bindings TIME_LIBRARY = {.functions = TIME_FUNCTIONS};
-const struct bindings CLOCK_LIBRARY = {.functions = CLOCK_FUNCTIONS};
+static const struct bindings TIME_LIBRARY = {.functions = TIME_FUNCTIONS};
+static const struct bindings CLOCK_LIBRARY = {.functions = CLOCK_FUNCTIONS};
 
-/* A stock interpreter's allocator, wrapped so that rt.stats can count its calls. */
+/* ---- Statistics ---- */
+
+/* This wraps a stock interpreter's allocator, so that rt.stats can count its calls. */
 struct counted_allocator {
     lua_Alloc allocate;
     void *user;
@@ -166,7 +176,7 @@ void start_counting(struct corort *rt, lua_State *L) {
     lua_setallocf(L, allocate_and_count, driver_of(rt)->counted);
 }
 
-/* If somebody has wrapped the wrapper, it must stay. */
+/* If other code has wrapped our allocator in turn, ours must stay, because that code still calls it. */
 void stop_counting(struct corort *rt, lua_State *L) {
     if (!driver_of(rt)->counted || lua_getallocf(L, NULL) != allocate_and_count) return;
     lua_setallocf(L, driver_of(rt)->counted->allocate, driver_of(rt)->counted->user);
@@ -181,7 +191,8 @@ static uint64_t count_allocations(const struct corort *rt) {
 void runtime_get_stats(struct corort *rt, corort_stats *stats) {
     const struct scheduler *scheduler = &rt->scheduler;
     lua_State *L = driver_of(rt)->state;
-    int kilobytes = driver_of(rt)->owns_state ? -1 : lua_gc(L, LUA_GCCOUNT); /* also -1 in a finalizer */
+    /* The heap already counts a state that the runtime owns. lua_gc also returns -1 inside a finalizer. */
+    int kilobytes = driver_of(rt)->owns_state ? -1 : lua_gc(L, LUA_GCCOUNT);
     size_t borrowed = kilobytes < 0 ? 0 : (size_t)kilobytes * 1024 + (size_t)lua_gc(L, LUA_GCCOUNTB);
     *stats = (corort_stats){
         .size = sizeof *stats,
@@ -223,13 +234,15 @@ static int rt_stats(lua_State *L) {
     return 1;
 }
 
-static const luaL_Reg FUNCTIONS[] = {{"stats", rt_stats}, {NULL, NULL}};
+static const luaL_Reg STATS_FUNCTIONS[] = {{"stats", rt_stats}, {NULL, NULL}};
 
-const struct bindings STATS_LIBRARY = {.functions = FUNCTIONS};
+static const struct bindings STATS_LIBRARY = {.functions = STATS_FUNCTIONS};
+
+/* ---- Assembling the library ---- */
 
 static const char LIBRARY[] = "corort";
 
-/* The parts that belong to no kind of node. */
+/* These two lists have the bindings that belong to no kind of node and to no optional part. */
 static const struct bindings *const FOR_ANY_THREAD[] = {
     &BUFFER_LIBRARY, &CHANNEL_LIBRARY, &RECV_WITHIN_LIBRARY, &CLOCK_LIBRARY, &PORTABLE_LIBRARY};
 static const struct bindings *const FOR_MAIN_THREAD[] = {
@@ -238,24 +251,27 @@ static const struct bindings *const FOR_MAIN_THREAD[] = {
     &STATS_LIBRARY,   &MAIN_LOOP_LIBRARY, &BUILTIN_LIBRARY, &TESTING_LIBRARY,
 };
 
-static void for_each_main_part(lua_State *L, void (*visit)(lua_State *L, const struct bindings *part)) {
+/* Visits all the bindings that only the main thread has. */
+static void for_each_main_bindings(lua_State *L,
+                                   void (*visit)(lua_State *L, const struct bindings *bindings)) {
     for (size_t i = 0; i < COUNT_OF(FOR_MAIN_THREAD); i++) visit(L, FOR_MAIN_THREAD[i]);
     for (int kind = 0; kind < NODE_KIND_COUNT; kind++) visit(L, &KINDS[kind]->library);
     for (int part = 0; part < PART_COUNT; part++) visit(L, &PARTS[part]->library);
 }
 
-static void add_part(lua_State *L, const struct bindings *part) {
-    if (part->open) part->open(L);
-    vm_add_functions(L, part->functions);
+static void add_bindings(lua_State *L, const struct bindings *bindings) {
+    if (bindings->open) bindings->open(L);
+    vm_add_functions(L, bindings->functions);
 }
 
-static void add_scope_methods(lua_State *L, const struct bindings *part) {
-    vm_add_functions(L, part->scope_methods);
+static void add_scope_methods(lua_State *L, const struct bindings *bindings) {
+    vm_add_functions(L, bindings->scope_methods);
 }
 
-static void push_shared_parts(lua_State *L) {
+/* Pushes a new library table with the functions that every thread has. */
+static void push_common_library(lua_State *L) {
     lua_newtable(L);
-    for (size_t i = 0; i < COUNT_OF(FOR_ANY_THREAD); i++) add_part(L, FOR_ANY_THREAD[i]);
+    for (size_t i = 0; i < COUNT_OF(FOR_ANY_THREAD); i++) add_bindings(L, FOR_ANY_THREAD[i]);
 }
 
 static int load_library(lua_State *L) {
@@ -263,7 +279,7 @@ static int load_library(lua_State *L) {
     return 1;
 }
 
-/* Pops the library. */
+/* Pops the library, and makes it and the parts' modules available to `require`. */
 static void publish(lua_State *L) {
     static const luaL_Reg loaders[] = {{LIBRARY, load_library}, {NULL, NULL}};
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
@@ -274,6 +290,66 @@ static void publish(lua_State *L) {
     lua_setfield(L, -2, LIBRARY);
     lua_pop(L, 2);
     vm_keep(vm_find(L), L, KEPT_LIBRARY);
+}
+
+/* ---- A worker's library ---- */
+
+/* A worker has a stub for each function of the main thread, so that a call gives a helpful error. */
+
+static _Noreturn void refuse_on_worker(lua_State *L, const char *name) {
+    vm_raise(L,
+             "rt.%s is for the main thread; a worker has rt.channel, rt.buffer, rt.portable, rt.progress and "
+             "rt.clock",
+             name);
+}
+
+static int refuse_call(lua_State *L) {
+    refuse_on_worker(L, lua_tostring(L, lua_upvalueindex(1)));
+}
+
+/* rt.root needs a stub because scripts call its methods. The constant instructions need none: they are useful
+ * only to rt.wait, which is refused anyway. */
+static int refuse_root(lua_State *L) {
+    refuse_on_worker(L, "root");
+}
+
+static void add_refusals(lua_State *L, const struct bindings *bindings) {
+    for (const luaL_Reg *function = bindings->functions; function && function->name; function++) {
+        lua_pushstring(L, function->name);
+        lua_pushcclosure(L, refuse_call, 1);
+        lua_setfield(L, -2, function->name);
+    }
+}
+
+static void open_for_worker(lua_State *L) {
+    commands_open(L, NULL, NULL);
+    push_common_library(L);
+    for_each_main_bindings(L, add_refusals);
+    vm_add_functions(L, WORKER_FUNCTIONS);
+    lua_newuserdatauv(L, 0, 0);
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, refuse_root);
+    lua_setfield(L, -2, "__index");
+    lua_setmetatable(L, -2);
+    lua_setfield(L, -2, "root");
+    publish(L);
+}
+
+/* ---- The main thread's library ---- */
+
+void library_open(lua_State *L, struct corort *rt) {
+    push_common_library(L);
+    for_each_main_bindings(L, add_bindings);
+    vm_push_kept(&rt->vm, L, KEPT_METATABLES + TYPE_SCOPE);
+    lua_getfield(L, -1, "__index");
+    for_each_main_bindings(L, add_scope_methods);
+    lua_pop(L, 2);
+    workers_open(rt, L, open_for_worker);
+    coroutines_open(L, &rt->vm);
+    if (driver_of(rt)->owns_state) commands_open(L, NULL, &driver_of(rt)->interrupts);
+    host_stack_open(rt, L);
+    publish(L);
+    modules_open(&rt->vm, L, NULL);
 }
 
 static void forget_modules(lua_State *L, const luaL_Reg *modules) {
@@ -294,57 +370,4 @@ void library_close(lua_State *L, struct corort *rt) {
         for (int part = 0; part < PART_COUNT; part++) forget_modules(L, PARTS[part]->modules);
         lua_pop(L, 1);
     }
-}
-
-static _Noreturn void refuse_on_worker(lua_State *L, const char *name) {
-    vm_raise(L,
-             "rt.%s is for the main thread; a worker has rt.channel, rt.buffer, rt.portable, rt.progress and "
-             "rt.clock",
-             name);
-}
-
-static int refuse_call(lua_State *L) {
-    refuse_on_worker(L, lua_tostring(L, lua_upvalueindex(1)));
-}
-
-/* An instruction is only good for a wait, which is refused anyway; the root has methods. */
-static int refuse_root(lua_State *L) {
-    refuse_on_worker(L, "root");
-}
-
-static void add_refusals(lua_State *L, const struct bindings *part) {
-    for (const luaL_Reg *function = part->functions; function && function->name; function++) {
-        lua_pushstring(L, function->name);
-        lua_pushcclosure(L, refuse_call, 1);
-        lua_setfield(L, -2, function->name);
-    }
-}
-
-static void open_for_worker(lua_State *L) {
-    commands_open(L, NULL, NULL);
-    push_shared_parts(L);
-    for_each_main_part(L, add_refusals);
-    vm_add_functions(L, WORKER_FUNCTIONS);
-    lua_newuserdatauv(L, 0, 0);
-    lua_createtable(L, 0, 1);
-    lua_pushcfunction(L, refuse_root);
-    lua_setfield(L, -2, "__index");
-    lua_setmetatable(L, -2);
-    lua_setfield(L, -2, "root");
-    publish(L);
-}
-
-void library_open(lua_State *L, struct corort *rt) {
-    push_shared_parts(L);
-    for_each_main_part(L, add_part);
-    vm_push_kept(&rt->vm, L, KEPT_METATABLES + TYPE_SCOPE);
-    lua_getfield(L, -1, "__index");
-    for_each_main_part(L, add_scope_methods);
-    lua_pop(L, 2);
-    workers_open(rt, L, open_for_worker);
-    coroutines_open(L, &rt->vm);
-    if (driver_of(rt)->owns_state) commands_open(L, NULL, &driver_of(rt)->interrupts);
-    host_stack_open(rt, L);
-    publish(L);
-    modules_open(&rt->vm, L, NULL);
 }

@@ -1,3 +1,8 @@
+/* Ends a run, destroys a runtime, and creates one, in that order: a creation that fails uses the code that
+ * destroys.
+ *
+ * The runtime is a userdata in its own Lua state. So the hub, the heap and the state, which together are its
+ * foundation, are made before it and freed after it. */
 #include "lua/driver/driver.h"
 #include "lua/jobs/jobs.h"
 #include "lua/runtime/birth.h"
@@ -15,7 +20,10 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Cleanups may start things, whose cleanups may too. After so many rounds, those are born cancelled. */
+/* ---- Ending a run ---- */
+
+/* A cleanup may start new nodes, which have cleanups too, so killing takes rounds. After ROUNDS_WITH_BIRTHS
+ * rounds, new nodes are born cancelled. */
 enum { ROUNDS_WITH_BIRTHS = 8, MOST_ROUNDS = 12 };
 
 void runtime_interrupt(struct corort *rt) {
@@ -31,7 +39,7 @@ static bool has_leftovers(const struct corort *rt) {
     return !list_empty(&rt->reports->pending);
 }
 
-/* The services go last, since cleanups may use them. */
+/* Each round kills the root first and the services last, because cleanups may use the services. */
 void runtime_wind_down(struct corort *rt, lua_State *L) {
     if (has_external(rt)) rt->external->stop(rt);
     rt->quit.due = true;
@@ -52,7 +60,7 @@ bool runtime_abandon(struct corort *rt, lua_State *L) {
     failures_flush(rt, L);
     rt->quit.refusing_births = rt->vm.closed = true;
     driver_of(rt)->left_worker = !mail_shut_down(rt, L);
-    /* These end the pass. */
+    /* If a pass is running, these two flags end it. */
     atomic_store(&rt->quit.interrupted, true);
     RELAXED_STORE(rt->vm.guard.attention, 1);
     return !driver_of(rt)->left_worker;
@@ -71,6 +79,8 @@ static const luaL_Reg FUNCTIONS[] = {{"quit", rt_quit}, {NULL, NULL}};
 
 const struct bindings QUIT_LIBRARY = {.functions = FUNCTIONS};
 
+/* ---- Destroying a runtime ---- */
+
 enum { DRIVER_STACK = 4 * LUA_MINSTACK };
 
 static int close_library(lua_State *L) {
@@ -83,7 +93,7 @@ static void close_unused_hub(struct hub *hub) {
     hub_close(hub);
 }
 
-/* Frees all but the state, the heap and the hub. It copes with a runtime that was only partly made. */
+/* Frees everything except the foundation. It also accepts a runtime that was only partly made. */
 static void dismantle(struct corort *rt, lua_State *L) {
     struct heap *heap = rt->vm.heap;
     if (driver_of(rt)->is_open && !rt->quit.abandoned && !runtime_is_in_script(rt)) runtime_wind_down(rt, L);
@@ -130,7 +140,8 @@ bool runtime_destroy(struct corort *rt) {
     return destroy(rt, driver_of(rt)->state);
 }
 
-/* For a state that is closed with the runtime still in it, as a stock interpreter's is. */
+/* This is the runtime's __gc. It destroys a runtime that is still open when its Lua state is closed, as
+ * happens in a stock interpreter. */
 static int finalize(lua_State *L) {
     struct corort *rt = lua_touserdata(L, 1);
     if (!rt || !driver_of(rt)->is_open || driver_of(rt)->owns_state) return 0;
@@ -140,7 +151,9 @@ static int finalize(lua_State *L) {
     return 0;
 }
 
-/* Lua aborts when this returns. */
+/* ---- Creating a runtime ---- */
+
+/* This is the panic function of a state that the runtime owns. Lua aborts when it returns. */
 static int report_panic(lua_State *L) {
     char text[1024];
     (void)snprintf(text, sizeof text,
@@ -215,8 +228,8 @@ static int open_runtime(lua_State *L) {
     RELAXED_STORE(rt->vm.guard.active, driver_of(rt)->thread);
     library_open(L, rt);
     if (*as_module) start_counting(rt, L);
-    /* Collecting by the wall clock would give two runs different addresses, and so different orders of keys.
-     */
+    /* A repeatable runtime does not collect by the wall clock. Two runs would get different addresses, and so
+     * different orders of keys. */
     if (driver_of(rt)->owns_state && !rt->repeatable)
         collector_open(&driver_of(rt)->collector, L, &rt->trace, rt->config.gc_budget);
     open_parts(rt, L);
@@ -234,7 +247,8 @@ static bool open_watchdog(struct corort *rt) {
     return watchdog_start(&rt->watchdog, guard, rt->config.watchdog);
 }
 
-/* Takes over the foundation, and the blank runtime on top of its stack, whatever happens. */
+/* Opens the blank runtime that is on top of the foundation's stack. If that fails, it frees both the runtime
+ * and the foundation. */
 static corort_status build(const struct foundation *foundation, bool as_module) {
     lua_State *L = foundation->L;
     const corort_config *config = &foundation->config;
@@ -261,6 +275,8 @@ static corort_status build(const struct foundation *foundation, bool as_module) 
     return status;
 }
 
+/* Lets the parts prepare the foundation, makes the heap and the state if they are still missing, and pushes a
+ * blank runtime. */
 static corort_status lay_foundation(struct foundation *foundation) {
     const corort_config *config = &foundation->config;
     struct hub *hub = foundation->hub;

@@ -1,3 +1,6 @@
+/* rt.run and rt.reset, with which a test framework in stock Lua runs a game on virtual time. rt.run runs one
+ * function as a task, kills whatever the task left behind, and then returns its results or raises its
+ * error. */
 #include "lua/driver/driver.h"
 
 #include "base/defaults.h"
@@ -18,11 +21,19 @@
 
 static const double DEFAULT_RUN_SECONDS = 600;
 
-/* Cleanups may start things, whose cleanups may too. In the last round those are born cancelled. */
+/* A cleanup may start new nodes, which have cleanups too, so killing takes rounds. In the last round, new
+ * nodes are born cancelled. */
 enum { ROUNDS_OF_KILLING = 9 };
 
-/* rt.run's stack. */
-enum { RUN_FUNCTION = 1, RUN_OPTIONS, RUN_ELDERS, RUN_TASK, RUN_COMPLAINT, RUN_UNHANDLED };
+/* These are the slots of rt.run's stack. */
+enum {
+    RUN_FUNCTION = 1,
+    RUN_OPTIONS,
+    RUN_OLD_NODES,     /* The set of the nodes that existed before the run. */
+    RUN_TASK,          /* The task's handle. */
+    RUN_STALL_MESSAGE, /* Why the task did not end, or nil. */
+    RUN_UNHANDLED,     /* The first other failure that nothing handled, or nil. */
+};
 
 struct run {
     struct corort *rt;
@@ -40,7 +51,7 @@ static void read_run_options(lua_State *L, struct run *run) {
     }
 }
 
-/* A set of nodes is a table of generations by slot. */
+/* A set of nodes is a table that maps each node's slot to its generation. */
 static void add_to_set(lua_State *L, int set, const struct node *node) {
     lua_pushinteger(L, node->generation);
     lua_rawseti(L, set, node->index);
@@ -53,14 +64,14 @@ static bool is_in_set(lua_State *L, int set, const struct node *node) {
     return found;
 }
 
-static void push_elders(const struct corort *rt, lua_State *L) {
+static void push_old_nodes(const struct corort *rt, lua_State *L) {
     struct node *top = rt->scheduler.top;
     lua_newtable(L);
-    for (struct node *node = top; (node = node_walk(top, node, true));) add_to_set(L, RUN_ELDERS, node);
+    for (struct node *node = top; (node = node_walk(top, node, true));) add_to_set(L, RUN_OLD_NODES, node);
 }
 
-/* Takes the nodes that were there before the run. Returns a list of slots and generations: the topmost of
- * those that have come since, but for what an older task that still runs has started. */
+/* Takes the set of old nodes, and returns the topmost new nodes as a flat list of slots and generations.
+ * Nodes that were started by an old task that still runs are left out. */
 static int list_leftovers(lua_State *L) {
     const struct corort *rt = vm_take_context(L);
     struct node *top = rt->scheduler.top;
@@ -79,9 +90,10 @@ static int list_leftovers(lua_State *L) {
     return 1;
 }
 
-/* Returns whether there were any. Without memory to tell them from the older things, those go too. */
+/* Kills the nodes that the run left behind, and returns whether there were any. If there is no memory to list
+ * them, it kills the old nodes too, and returns false. */
 static bool kill_leftovers(struct corort *rt, lua_State *L, lua_State *thread) {
-    lua_pushvalue(L, RUN_ELDERS);
+    lua_pushvalue(L, RUN_OLD_NODES);
     if (!vm_pcall(L, list_leftovers, rt, 1, 1)) {
         lua_pop(L, 1);
         runtime_wind_down(rt, thread);
@@ -113,9 +125,10 @@ static int explain_stall(lua_State *L) {
     return 1;
 }
 
-/* Leaves RUN_COMPLAINT and RUN_UNHANDLED, each of which may be nil. Never raises. Scripts run on the driver's
- * thread, so that no traceback shows the calls of the test framework. */
-static void play(lua_State *L, struct run *run, const struct options *options, struct object *task) {
+/* Runs the task, kills the leftovers, and pushes RUN_STALL_MESSAGE and RUN_UNHANDLED. Never raises. Scripts
+ * run on the driver's coroutine, so that no traceback shows the calls of the test framework. */
+static void run_and_clean_up(lua_State *L, struct run *run, const struct options *options,
+                             struct object *task) {
     struct corort *rt = run->rt;
     lua_State *thread = driver_of(rt)->thread;
     uint64_t id = node_id(&task->node);
@@ -127,7 +140,7 @@ static void play(lua_State *L, struct run *run, const struct options *options, s
     main_loop_run_task(rt, thread, id, run->fps, run->seconds);
     frame_settle(rt, thread);
     if (status_at(rt, L, RUN_TASK) <= STATUS_PAUSED)
-        (void)vm_pcall(L, explain_stall, run, 0, 1); /* or the error says why there is no explanation */
+        (void)vm_pcall(L, explain_stall, run, 0, 1); /* If this fails, its error serves as the message. */
     else
         lua_pushnil(L);
     for (int round = 1; round <= ROUNDS_OF_KILLING && !rt->quit.abandoned; round++) {
@@ -140,10 +153,11 @@ static void play(lua_State *L, struct run *run, const struct options *options, s
     driver_of(rt)->driving = false;
 }
 
-/* As by error("text", 0), which asks for just that text. */
-static bool is_bare_on_purpose(const char *message, const char *story) {
+/* Returns whether the message came straight from `error` and has no position. That is the result of
+ * error("text", 0), which asks for just the text. */
+static bool is_bare_on_purpose(const char *message, const char *traceback) {
     static const char call[] = "'error'\n";
-    const char *first_line = strchr(story, '\t'), *found = strstr(story, call);
+    const char *first_line = strchr(traceback, '\t'), *found = strstr(traceback, call);
     if (!first_line || !found || found + strlen(call) != strchr(first_line, '\n') + 1) return false;
     for (const char *colon = message; (colon = strchr(colon, ':')); colon++) {
         size_t digits = strspn(colon + 1, "0123456789");
@@ -152,31 +166,34 @@ static bool is_bare_on_purpose(const char *message, const char *story) {
     return true;
 }
 
-/* Raises the failure on top. A message gains the traceback, which the caller's would not show. */
-static _Noreturn void raise_with_story(struct corort *rt, lua_State *L) {
+/* Raises the failure on top. A string gets the task's traceback appended, because the caller's traceback
+ * would not show the task. */
+static _Noreturn void raise_with_traceback(struct corort *rt, lua_State *L) {
     if (!failure_at(rt, L, -1)) vm_raise_top(L);
     int failure = lua_gettop(L);
-    const char *story = failure_push_story(L, failure);
+    const char *traceback = failure_push_story(L, failure);
     lua_pushvalue(L, failure);
     failure_unwrap(rt, L);
-    if (lua_type(L, -1) == LUA_TSTRING && !is_bare_on_purpose(lua_tostring(L, -1), story)) {
+    if (lua_type(L, -1) == LUA_TSTRING && !is_bare_on_purpose(lua_tostring(L, -1), traceback)) {
         lua_pushliteral(L, "\n");
-        lua_pushlstring(L, story, strlen(story) - strlen("\n"));
+        lua_pushlstring(L, traceback, strlen(traceback) - strlen("\n"));
         lua_concat(L, 3);
     }
     vm_raise_top(L);
 }
 
+/* Returns the task's results, or raises. The task's own failure has priority, then an unhandled failure, and
+ * then a stall. */
 static int conclude_run(struct corort *rt, lua_State *L) {
     enum status status = status_at(rt, L, RUN_TASK);
     if (status == STATUS_FAILED) {
         if (!lua_isnil(L, RUN_UNHANDLED)) failure_report(rt, L, true);
         lua_getiuservalue(L, RUN_TASK, 1);
-        raise_with_story(rt, L);
+        raise_with_traceback(rt, L);
     }
-    if (!lua_isnil(L, RUN_UNHANDLED)) raise_with_story(rt, L);
+    if (!lua_isnil(L, RUN_UNHANDLED)) raise_with_traceback(rt, L);
     lua_pop(L, 1);
-    if (!lua_isnil(L, RUN_COMPLAINT)) vm_raise_top(L);
+    if (!lua_isnil(L, RUN_STALL_MESSAGE)) vm_raise_top(L);
     if (status != STATUS_DONE) vm_raise(L, "rt.run: %s", tombstone_push(rt, L, RUN_TASK));
     return push_results(L, RUN_TASK, lua_touserdata(L, RUN_TASK));
 }
@@ -191,7 +208,7 @@ static int rt_run(lua_State *L) {
         vm_raise(L, "rt.run cannot run the host's event loop; use rt.step");
     if (!executor_start(rt->vm.hub->executor))
         vm_raise(L, "rt.run cannot run: the system refused an event loop");
-    push_elders(rt, L);
+    push_old_nodes(rt, L);
     struct options options;
     options_begin_in(&options, rt, NULL);
     options.last = options.first = RUN_FUNCTION;
@@ -199,7 +216,7 @@ static int rt_run(lua_State *L) {
     if (!task) vm_raise(L, "rt.run: %s", tombstone_push(rt, L, RUN_TASK));
 
     unsigned interrupts = atomic_load(&driver_of(rt)->interrupts);
-    play(L, &run, &options, task);
+    run_and_clean_up(L, &run, &options, task);
     vm_check_usable(L, &rt->vm);
     rt->quit.code = 0;
     if (atomic_load(&driver_of(rt)->interrupts) == interrupts) return conclude_run(rt, L);

@@ -4,12 +4,15 @@
 
 #include <string.h>
 
+/* ---- Reclaiming memory ---- */
+
 static int do_nothing(lua_State *L) {
     (void)L;
     return 0;
 }
 
-/* Lua drops a finalizer that it has no memory to call, and what that would have released is then lost. */
+/* Lua drops a finalizer if there is no memory to call it, and the reference that the finalizer would have
+ * released then leaks. So a trial call comes before each collection. */
 static bool can_call_finalizers(lua_State *L) {
     if (!lua_checkstack(L, 2 * LUA_MINSTACK)) return false;
     if (vm_pcall(L, do_nothing, NULL, 0, 0)) return true;
@@ -18,7 +21,7 @@ static bool can_call_finalizers(lua_State *L) {
 }
 
 void reclaim_garbage(struct vm *vm, lua_State *L) {
-    /* What had a finalizer goes only in a second cycle, which matters when memory is short. */
+    /* An object with a finalizer is freed only by a second cycle, which matters under a memory limit. */
     for (int i = 0; i < (vm->hub->memory.limit ? 2 : 1) && can_call_finalizers(L); i++)
         lua_gc(L, LUA_GCCOLLECT);
     channel_free_cycles(vm->hub);
@@ -28,6 +31,8 @@ NOINLINE void reclaim_memory(struct vm *vm, lua_State *L) {
     reclaim_garbage(vm, L);
     if (vm->heap->make_room) vm->heap->make_room(vm->heap, 0);
 }
+
+/* ---- Shares and buffers ---- */
 
 static int release_share(lua_State *L) {
     struct vm *vm = vm_of(L);
@@ -41,7 +46,8 @@ static int release_share(lua_State *L) {
 
 struct corort_buffer *buffer_push_new(struct vm *vm, lua_State *L, const void *bytes, size_t size) {
     lua_Unsigned length = size;
-    if (length > (lua_Unsigned)LUA_MAXINTEGER) vm_raise_memory(L); /* scripts could not tell its size */
+    /* The size must fit in a Lua integer, so that scripts can read it. */
+    if (length > (lua_Unsigned)LUA_MAXINTEGER) vm_raise_memory(L);
     struct share *share = vm_new(vm, L, TYPE_BUFFER, sizeof *share, 0);
     if (vm->runtime) CALL_PARTS(make_share, vm->runtime, L);
     struct corort_buffer *buffer = buffer_create(vm->hub, bytes, size);
@@ -67,6 +73,8 @@ struct corort_buffer *buffer_at(const struct vm *vm, lua_State *L, int index) {
     return share && share->object ? CONTAINER_OF(share->object, struct corort_buffer, shared) : NULL;
 }
 
+/* ---- The Lua interface ---- */
+
 static struct corort_buffer *check_buffer(lua_State *L, int index) {
     struct corort_buffer *buffer = buffer_at(vm_of(L), L, index);
     if (!buffer) vm_raise_type(L, index, "corort.buffer");
@@ -80,6 +88,7 @@ static struct corort_buffer *check_writable(lua_State *L) {
     return buffer;
 }
 
+/* Raises unless `count` bytes at `offset` lie within `size` bytes. Returns the offset. */
 static size_t check_range(lua_State *L, size_t size, lua_Integer offset, lua_Integer count) {
     if (offset < 0 || count < 0 || (lua_Unsigned)offset > size || (lua_Unsigned)count > size - (size_t)offset)
         vm_raise(L, "%I bytes at offset %I are out of range for %I bytes (offsets start at 0)", count, offset,
@@ -88,7 +97,7 @@ static size_t check_range(lua_State *L, size_t size, lua_Integer offset, lua_Int
 }
 
 struct field_type {
-    char family; /* 'u', 'i' or 'f' */
+    char family; /* 'u' for unsigned, 'i' for signed or 'f' for floating point. */
     int size;
 };
 
@@ -103,7 +112,7 @@ static struct field_type check_field_type(lua_State *L) {
              luaL_tolstring(L, 2, NULL));
 }
 
-/* Little-endian on every machine, so that a buffer means the same in a file. */
+/* Fields are little-endian on every machine, so that a buffer that is written to a file is portable. */
 static uint64_t load_bits(const unsigned char *bytes, int size) {
     uint64_t bits = 0;
     for (int i = 0; i < size; i++) bits |= (uint64_t)bytes[i] << 8 * i;
@@ -139,7 +148,8 @@ static uint64_t check_bits(lua_State *L, int index, struct field_type type) {
                               : (union number){.wide = value}.wide_bits;
     }
     lua_Integer value = luaL_checkinteger(L, index);
-    /* A field as wide as Lua's integers takes any, as string.pack does: 0xffffffff is -1 there. */
+    /* A field as wide as Lua's integers accepts any value, as in string.pack. With 32-bit integers,
+     * 0xffffffff is -1. */
     if (type.size >= (int)sizeof value) return (uint64_t)value;
     lua_Integer span = (lua_Integer)1 << 8 * type.size;
     lua_Integer least = type.family == 'i' ? -span / 2 : 0;

@@ -1,3 +1,6 @@
+/* Makes Lua values from a message; copier.h describes the format. As in encode.c, a table or function is
+ * "open" while its children are being read. It then stays on the Lua stack, and has a frame in
+ * `decoder.open`. */
 #include "lua/share/copier.h"
 
 #include "lua/share/buffer.h"
@@ -5,23 +8,27 @@
 
 #include <string.h>
 
-/* A table or function that is on the stack, and whose parts are still coming. */
+/* The frame of an open table or function. */
 struct unfinished {
-    int64_t taken;
-    int64_t length, parts; /* of a table: elements, and those plus keys and values. A function has -1 */
-    bool is_spare;         /* it is the copy of a lent table that this state has already */
+    int64_t taken;     /* How many children have been started. */
+    int64_t length;    /* A table's count of elements, or -1 for a function. */
+    int64_t children;  /* A table's count of elements, keys and values together. */
+    bool is_discarded; /* The table is a copy of a lent table that this state already has. */
 };
 
 struct decoder {
     struct vm *vm;
     lua_State *L;
     const struct message *message;
-    const unsigned char *at;
-    int seen; /* a stack index: the first value that was numbered; from the second on, a list of them */
-    lua_Integer numbered;
-    bool reuse_function;
+    const unsigned char *at; /* The next byte to read. */
+    /* This is the stack index of a list of the numbered objects. While there is only one object, the slot
+     * holds the object itself, which saves most copies a table. */
+    int seen;
+    lua_Integer numbered; /* How many objects have a number. */
+    bool reuse_function;  /* The next function is a job's, and may come from KEPT_LOADED_CODE. */
     struct unfinished *open;
-    int keeper, depth, capacity;
+    int keeper; /* See copier_grow_frames. */
+    int depth, capacity;
 };
 
 static int64_t take_number(struct decoder *decoder) {
@@ -37,6 +44,7 @@ static const char *take_bytes(struct decoder *decoder, size_t *size) {
     return (const char *)decoder->at - *size;
 }
 
+/* Gives the object on top the next number. */
 static void number_top(struct decoder *decoder) {
     lua_State *L = decoder->L;
     if (++decoder->numbered == 1) {
@@ -60,13 +68,15 @@ static void push_numbered(const struct decoder *decoder, lua_Integer number) {
         lua_rawgeti(decoder->L, decoder->seen, number);
 }
 
-static struct unfinished *open_unfinished(struct decoder *decoder, int64_t length, int64_t parts) {
+static struct unfinished *open_unfinished(struct decoder *decoder, int64_t length, int64_t children) {
     if (UNLIKELY(decoder->depth == decoder->capacity))
         decoder->open = copier_grow_frames(decoder->L, decoder->keeper, decoder->open, sizeof *decoder->open,
                                            &decoder->capacity);
-    decoder->open[decoder->depth] = (struct unfinished){.length = length, .parts = parts};
+    decoder->open[decoder->depth] = (struct unfinished){.length = length, .children = children};
     return &decoder->open[decoder->depth++];
 }
+
+/* ---- Tables ---- */
 
 static void push_table(struct decoder *decoder) {
     int64_t length = take_number(decoder), pairs = take_number(decoder);
@@ -82,26 +92,29 @@ static void push_string(struct decoder *decoder) {
     lua_pushlstring(decoder->L, bytes, size);
 }
 
+/* If this state already has a portable table of that name, the existing table is the result. The contents in
+ * the message must still be read, so they go into a table that is then discarded. */
 static NOINLINE void push_lent_table(struct decoder *decoder) {
     vm_need_stack(decoder->L, LUA_MINSTACK);
     push_string(decoder);
     bool known = names_borrow(decoder->vm, decoder->L);
     number_top(decoder);
     if (known) lua_newtable(decoder->L);
-    decoder->at++;
+    decoder->at++; /* Skips TAG_TABLE. */
     int64_t length = take_number(decoder), pairs = take_number(decoder);
-    open_unfinished(decoder, length, length + 2 * pairs)->is_spare = known;
+    open_unfinished(decoder, length, length + 2 * pairs)->is_discarded = known;
 }
 
-/* Stores the part on top, if there is one. Returns whether another follows. */
+/* Stores the child that has just been read, if any; a key waits on the stack for its value. Returns whether
+ * another child follows. */
 static bool continue_table(lua_State *L, struct unfinished *table) {
     int64_t taken = table->taken++;
     if (taken <= table->length) {
         if (taken) lua_rawseti(L, -2, (lua_Integer)taken);
-    } else if (taken > table->parts) {
+    } else if (taken > table->children) {
         if (!lua_isnil(L, -1) && !lua_istable(L, -1))
             vm_raise(L, "a module that serves as a metatable is no table here");
-        if (table->is_spare)
+        if (table->is_discarded)
             lua_pop(L, 2);
         else
             lua_setmetatable(L, -2);
@@ -112,7 +125,10 @@ static bool continue_table(lua_State *L, struct unfinished *table) {
     return true;
 }
 
-/* A closure with more than _ENV may still be in use from an earlier job, so it cannot be given new values. */
+/* ---- Functions ---- */
+
+/* Returns whether the closure on top has no upvalue other than _ENV. Any other closure may still be in use by
+ * an earlier job, so its upvalues cannot be given new values. */
 static bool is_reusable(lua_State *L) {
     const char *first = lua_getupvalue(L, -1, 1);
     if (!first) return true;
@@ -122,8 +138,8 @@ static bool is_reusable(lua_State *L) {
     return false;
 }
 
-/* The table of loaded code on top keeps the last dump, since comparing with it is cheaper than hashing anew.
- */
+/* Pushes the dump as a string. The table of loaded code, which is on top, keeps the last dump at index 1,
+ * because comparing with that string is cheaper than hashing a new one. */
 static void push_dump(lua_State *L, const char *dump, size_t size) {
     size_t last_size = 0;
     const char *last = lua_rawgeti(L, -1, 1) == LUA_TSTRING ? lua_tolstring(L, -1, &last_size) : NULL;
@@ -134,6 +150,7 @@ static void push_dump(lua_State *L, const char *dump, size_t size) {
     lua_rawseti(L, -3, 1);
 }
 
+/* Pushes the closure for the next dump. Its upvalues are set later. */
 static void push_code(struct decoder *decoder) {
     lua_State *L = decoder->L;
     size_t size;
@@ -164,19 +181,23 @@ static void push_function(struct decoder *decoder) {
     open_unfinished(decoder, -1, -1);
 }
 
+/* Stores the upvalue that has just been read, if any, and joins the shared upvalues that follow. Returns
+ * whether there is another upvalue to read. */
 static bool continue_function(struct decoder *decoder, struct unfinished *function) {
     lua_State *L = decoder->L;
     if (function->taken) lua_setupvalue(L, -2, (int)function->taken);
     while (lua_upvalueid(L, -1, (int)++function->taken)) {
         if (*decoder->at != TAG_JOIN) return true;
         decoder->at++;
-        int64_t place = take_number(decoder);
-        push_numbered(decoder, (lua_Integer)(place / 256));
-        lua_upvaluejoin(L, -2, (int)function->taken, -1, (int)(place % 256));
+        int64_t ref = take_number(decoder);
+        push_numbered(decoder, (lua_Integer)(ref / 256));
+        lua_upvaluejoin(L, -2, (int)function->taken, -1, (int)(ref % 256));
         lua_pop(L, 1);
     }
     return false;
 }
+
+/* ---- Any value ---- */
 
 static void note_reach(const struct decoder *decoder) {
     struct copier *copier = decoder->vm->copier;
@@ -201,6 +222,7 @@ static NOINLINE void push_named(struct decoder *decoder, const char *header) {
     names_look_up(decoder->vm, decoder->L, name, newer);
 }
 
+/* Pushes a value that has no children. The cases that leave the switch are those that get a number. */
 static NOINLINE void push_leaf(struct decoder *decoder, enum tag tag) {
     lua_State *L = decoder->L;
     size_t size = 0;
@@ -284,6 +306,7 @@ FLATTEN int copy_decode(struct vm *vm, lua_State *L, const struct message *messa
         vm_need_stack(L, LUA_MINSTACK);
         push_value(&decoder);
     }
+    /* The values move down over the slots `seen` and `keeper`. */
     int count = lua_gettop(L) - top - 2;
     for (int i = 1; i <= count; i++) lua_copy(L, top + 2 + i, top + i);
     lua_pop(L, 2);

@@ -1,3 +1,8 @@
+/* Encodes Lua values as a message; copier.h describes the format.
+ *
+ * A table or function is "open" while its children are being written. The children of a table are its
+ * elements, keys, values and metatable, and those of a function are its upvalues. Each open value stays on
+ * the Lua stack and has a frame in `encoder.open`. The frames also give the path for an error message. */
 #include "lua/share/copier.h"
 
 #include "lua/share/buffer.h"
@@ -8,33 +13,42 @@
 
 _Static_assert(sizeof(double) == WORD_SIZE && sizeof(int64_t) == WORD_SIZE, "a number is copied as one word");
 
+/* A step says which child of an open value is being written: an element, the value under a key, the key
+ * itself, the metatable or an upvalue. */
 enum step { STEP_INDEX, STEP_KEY, STEP_INSIDE_KEY, STEP_METATABLE, STEP_UPVALUE };
 
-/* A table or function that is being copied, and which of its parts is. */
+/* The frame of an open table or function. */
 struct open_value {
     enum step step;
-    int index;      /* on the stack; a table's present key is above it */
-    int64_t number; /* of the element or upvalue */
-    int64_t pairs;  /* of a function: its number */
-    size_t header;  /* where a table's sizes go */
-    const char *upvalue;
+    int index;           /* The value's stack index. A table's current key is in the slot above. */
+    int64_t number;      /* The index of the current element or upvalue. */
+    int64_t pairs;       /* A table's count of pairs so far, or a function's number in the message. */
+    size_t header;       /* The offset in the message of a table's two counts. */
+    const char *upvalue; /* The name of the current upvalue. */
 };
 
 struct encoder {
     struct vm *vm;
     lua_State *L;
-    int seen, keeper, movers; /* stack indexes; nil until they are needed */
-    int orders; /* 0 unless keys are sorted. Else it has the keys of each open table, and a content hash's
-                   memo follows it */
-    lua_Integer numbered;
+    /* These fields are stack indexes, whose slots hold nil until they are needed. */
+    int seen;   /* A table of the objects and upvalues that have been written. */
+    int keeper; /* See copier_grow_frames. */
+    int movers; /* See struct crossing. */
+    /* If keys are sorted, this is the stack index of a table that has the keys of each open table, by depth.
+     * The content hash's memo tables follow it. Otherwise it is 0. */
+    int sorted_keys;
+    lua_Integer numbered; /* How many objects have a number. */
     const char *label;
     int label_number;
     struct open_value *open;
     int depth, capacity;
-    /* Most copies have one function or table, and one upvalue, at most. These spare them the table `seen`. */
+    /* Most copies have at most one object and one upvalue. The first of each is remembered here, so that such
+     * copies need no `seen` table. */
     const void *first_object, *first_upvalue;
-    lua_Integer first_upvalue_place;
+    lua_Integer first_upvalue_ref;
 };
+
+/* ---- Writing bytes ---- */
 
 static NOINLINE void grow_scratch(struct encoder *encoder, struct byte_array *scratch, size_t size) {
     if (byte_array_grow(scratch, encoder->vm->heap, size)) return;
@@ -44,6 +58,7 @@ static NOINLINE void grow_scratch(struct encoder *encoder, struct byte_array *sc
     vm_raise_memory(encoder->L);
 }
 
+/* Adds `size` bytes to a scratch array, and returns them for the caller to fill. */
 static void *extend(struct encoder *encoder, struct byte_array *scratch, size_t size) {
     if (UNLIKELY(size > scratch->capacity - scratch->size)) grow_scratch(encoder, scratch, size);
     scratch->size += size;
@@ -75,6 +90,8 @@ static void put_string(struct encoder *encoder, enum tag tag, int index) {
     put_bytes(encoder, tag, text, size);
 }
 
+/* ---- Errors ---- */
+
 static void push_step(lua_State *L, const struct open_value *open) {
     switch (open->step) {
     case STEP_KEY: path_push_step(L, open->index + 1); break;
@@ -85,6 +102,7 @@ static void push_step(lua_State *L, const struct open_value *open) {
     }
 }
 
+/* Raises an error that consists of the path to the current value and `problem`. */
 static NOINLINE _Noreturn void refuse_copy(const struct encoder *encoder, const char *problem) {
     lua_State *L = encoder->L;
     copier_trim(encoder->vm, &encoder->vm->copier->bytes);
@@ -97,7 +115,10 @@ static NOINLINE _Noreturn void refuse_copy(const struct encoder *encoder, const 
     vm_raise(L, "%s %s", path_join(L, 1, encoder->depth), problem);
 }
 
-/* Returns the number that the key on top, which it pops, had before; or gives it this one and returns 0. */
+/* ---- References and names ---- */
+
+/* Pops a key. If `seen` has a number for the key, returns that number. Otherwise stores `number` and returns
+ * 0. */
 static NOINLINE lua_Integer remember(struct encoder *encoder, lua_Integer number) {
     lua_State *L = encoder->L;
     if (lua_isnil(L, encoder->seen)) {
@@ -113,7 +134,8 @@ static NOINLINE lua_Integer remember(struct encoder *encoder, lua_Integer number
     return 0;
 }
 
-/* Writes a reference, and returns true, if the value has appeared before. */
+/* If the value has appeared before, writes a reference and returns true. Otherwise gives it the next
+ * number. */
 static bool put_if_seen(struct encoder *encoder, int index) {
     const void *address = lua_topointer(encoder->L, index);
     lua_Integer before = address == encoder->first_object;
@@ -130,15 +152,16 @@ static bool put_if_seen(struct encoder *encoder, int index) {
     return before;
 }
 
-/* Returns the place at which the upvalue appeared before, or 0. */
-static lua_Integer remember_upvalue(struct encoder *encoder, void *identity, lua_Integer place) {
-    if (identity == encoder->first_upvalue) return encoder->first_upvalue_place;
+/* Returns the TAG_JOIN operand for an upvalue that has appeared before. Otherwise stores `ref` as that
+ * operand and returns 0. */
+static lua_Integer remember_upvalue(struct encoder *encoder, void *identity, lua_Integer ref) {
+    if (identity == encoder->first_upvalue) return encoder->first_upvalue_ref;
     if (encoder->first_upvalue) {
         lua_pushlightuserdata(encoder->L, identity);
-        return remember(encoder, place);
+        return remember(encoder, ref);
     }
     encoder->first_upvalue = identity;
-    encoder->first_upvalue_place = place;
+    encoder->first_upvalue_ref = ref;
     return 0;
 }
 
@@ -148,7 +171,7 @@ static void put_shared(struct encoder *encoder, struct shared *shared) {
     memcpy(extend(encoder, list, sizeof(void *)), &shared, sizeof(void *));
 }
 
-/* Pops its two strings. */
+/* Writes a name, and pops its two strings. */
 static NOINLINE void put_name(struct encoder *encoder, struct name name) {
     put_bytes(encoder, TAG_NAMED, &name, sizeof name);
     put_string(encoder, TAG_STRING, -2);
@@ -157,7 +180,8 @@ static NOINLINE void put_name(struct encoder *encoder, struct name name) {
     lua_pop(encoder->L, 2);
 }
 
-/* Returns whether a name, or the number that it had before, stands for the value. */
+/* Writes a name or a reference for the value, if it has either, and returns true. If it returns false, the
+ * caller must write the contents. For a lent table, the portable name has then been written already. */
 static bool put_if_known(struct encoder *encoder, int index) {
     lua_State *L = encoder->L;
     struct name name;
@@ -176,7 +200,9 @@ static bool put_if_known(struct encoder *encoder, int index) {
     return seen;
 }
 
-static struct open_value *open_part(struct encoder *encoder, enum step step, int index) {
+/* ---- Tables and functions ---- */
+
+static struct open_value *push_frame(struct encoder *encoder, enum step step, int index) {
     if (UNLIKELY(encoder->depth == encoder->capacity))
         encoder->open = copier_grow_frames(encoder->L, encoder->keeper, encoder->open, sizeof *encoder->open,
                                            &encoder->capacity);
@@ -185,23 +211,24 @@ static struct open_value *open_part(struct encoder *encoder, enum step step, int
     return open;
 }
 
+/* The two counts are not known yet, so this reserves room for them, which push_next_key fills. */
 static void open_table(struct encoder *encoder, int index) {
     struct byte_array *bytes = &encoder->vm->copier->bytes;
     put_tag(encoder, TAG_TABLE);
-    open_part(encoder, STEP_INDEX, index)->header = bytes->size;
+    push_frame(encoder, STEP_INDEX, index)->header = bytes->size;
     extend(encoder, bytes, (size_t)2 * WORD_SIZE);
 }
 
-/* As lua_next, in an order that no address decides. */
+/* Works like lua_next, but in an order that does not depend on addresses. */
 static NOINLINE bool next_sorted_pair(const struct encoder *encoder, const struct open_value *table) {
     lua_State *L = encoder->L;
     lua_pop(L, 1);
     if (!table->pairs) {
-        struct content_hash content_hash = {encoder->vm, encoder->seen, encoder->orders + 1};
+        struct content_hash content_hash = {encoder->vm, encoder->seen, encoder->sorted_keys + 1};
         push_sorted_keys(&content_hash, L, table->index, (lua_Integer)table->number - 1);
-        lua_rawseti(L, encoder->orders, encoder->depth);
+        lua_rawseti(L, encoder->sorted_keys, encoder->depth);
     }
-    lua_rawgeti(L, encoder->orders, encoder->depth);
+    lua_rawgeti(L, encoder->sorted_keys, encoder->depth);
     bool found = lua_rawgeti(L, -1, (lua_Integer)table->pairs + 1) != LUA_TNIL;
     lua_copy(L, -1, -2);
     if (found)
@@ -211,11 +238,12 @@ static NOINLINE bool next_sorted_pair(const struct encoder *encoder, const struc
     return found;
 }
 
-/* Pushes a copy of the next key, above its value; or after the last, the metatable. */
+/* Advances to the next pair that is not an element, and leaves its key, its value and a copy of the key on
+ * the stack. After the last pair, fills in the counts and pushes the metatable or nil. */
 static NOINLINE void push_next_key(struct encoder *encoder, struct open_value *table) {
     lua_State *L = encoder->L;
     int key = table->index + 1;
-    for (; UNLIKELY(encoder->orders) ? next_sorted_pair(encoder, table) : lua_next(L, table->index);
+    for (; UNLIKELY(encoder->sorted_keys) ? next_sorted_pair(encoder, table) : lua_next(L, table->index);
          lua_pop(L, 1)) {
         if (lua_isinteger(L, key) && lua_tointeger(L, key) >= 1 && lua_tointeger(L, key) < table->number)
             continue;
@@ -237,6 +265,7 @@ static int write_dump(lua_State *L, const void *bytes, size_t size, void *contex
     return 0;
 }
 
+/* Writes the dump of a function. KEPT_CODE caches the dumps, so each closure is dumped only once. */
 static void put_code(struct encoder *encoder, int function) {
     lua_State *L = encoder->L;
     struct byte_array *bytes = &encoder->vm->copier->bytes;
@@ -255,6 +284,8 @@ static void put_code(struct encoder *encoder, int function) {
     lua_pop(L, 2);
 }
 
+/* Pushes the next upvalue that has not appeared before, and writes a TAG_JOIN for each upvalue that it skips.
+ * Returns false after the last upvalue. */
 static bool push_next_upvalue(struct encoder *encoder, struct open_value *function) {
     lua_State *L = encoder->L;
     while ((function->upvalue = lua_getupvalue(L, function->index, (int)++function->number))) {
@@ -268,8 +299,8 @@ static bool push_next_upvalue(struct encoder *encoder, struct open_value *functi
     return false;
 }
 
-/* Leaves the next part of an open value on top. False if it has no more. */
-static bool push_next_part(struct encoder *encoder, struct open_value *open) {
+/* Leaves the next child of an open value on top. Returns false if there are no more children. */
+static bool push_next_child(struct encoder *encoder, struct open_value *open) {
     switch (open->step) {
     case STEP_INDEX:
         if (lua_rawgeti(encoder->L, open->index, (lua_Integer)++open->number) == LUA_TNIL)
@@ -282,6 +313,9 @@ static bool push_next_part(struct encoder *encoder, struct open_value *open) {
     }
 }
 
+/* ---- Any value ---- */
+
+/* Writes a buffer or a channel, and raises for any other value. */
 static NOINLINE void put_other(struct encoder *encoder, int index) {
     struct vm *vm = encoder->vm;
     lua_State *L = encoder->L;
@@ -307,7 +341,7 @@ static NOINLINE bool put_if_named(struct encoder *encoder, int index) {
     return true;
 }
 
-/* Writes the value on top and returns true, or else opens it. */
+/* Writes the object on top and returns true, or opens it and returns false. */
 static bool put_or_open_object(struct encoder *encoder, int type) {
     lua_State *L = encoder->L;
     int index = lua_gettop(L);
@@ -322,7 +356,7 @@ static bool put_or_open_object(struct encoder *encoder, int type) {
         open_table(encoder, index);
     } else if (type == LUA_TFUNCTION && !is_c_function) {
         put_code(encoder, index);
-        open_part(encoder, STEP_UPVALUE, index)->pairs = encoder->numbered;
+        push_frame(encoder, STEP_UPVALUE, index)->pairs = encoder->numbered;
     } else {
         put_other(encoder, index);
         return true;
@@ -330,7 +364,7 @@ static bool put_or_open_object(struct encoder *encoder, int type) {
     return false;
 }
 
-/* Pops the value on top, unless it has parts that are still to come. */
+/* Writes and pops the value on top. A value with children is opened instead, and stays on the stack. */
 static void put_or_open(struct encoder *encoder) {
     lua_State *L = encoder->L;
     int type = lua_type(L, -1);
@@ -353,20 +387,23 @@ static void put_or_open(struct encoder *encoder) {
     lua_pop(L, 1);
 }
 
-/* Pops it. */
+/* Writes the value on top with all its children, and pops it. */
 static void put_value(struct encoder *encoder) {
     put_or_open(encoder);
     while (encoder->depth) {
-        if (push_next_part(encoder, &encoder->open[encoder->depth - 1]))
+        if (push_next_child(encoder, &encoder->open[encoder->depth - 1]))
             put_or_open(encoder);
         else
             lua_settop(encoder->L, encoder->open[--encoder->depth].index - 1);
     }
 }
 
+/* ---- Messages ---- */
+
+/* Makes the tables that sorting needs: `sorted_keys`, the memo tables and `seen`. */
 static NOINLINE void begin_sorting(struct encoder *encoder) {
     vm_need_stack(encoder->L, CONTENT_HASH_DEPTH + LUA_MINSTACK);
-    encoder->orders = lua_gettop(encoder->L) + 1;
+    encoder->sorted_keys = lua_gettop(encoder->L) + 1;
     for (int i = 0; i <= CONTENT_HASH_DEPTH + 1; i++) lua_newtable(encoder->L);
     lua_replace(encoder->L, encoder->seen);
 }
@@ -382,7 +419,7 @@ NOINLINE FLATTEN struct message *copy_encode_part(struct vm *vm, lua_State *L, c
     vm_need_stack(L, LUA_MINSTACK);
     modules_catch_up(vm, L);
     struct copier *copier = vm->copier;
-    copier->bytes.size = copier->shared.size = 0; /* an error may have left something there */
+    copier->bytes.size = copier->shared.size = 0; /* An error may have left bytes behind. */
     int top = lua_gettop(L);
     struct open_value open[FIRST_FRAMES];
     struct encoder encoder = {.vm = vm,
@@ -432,6 +469,7 @@ struct message *copy_encode_values(struct vm *vm, lua_State *L, const struct val
     return message;
 }
 
+/* Writes a plain value and returns its size. If `bytes` is NULL, it only measures. */
 static size_t write_plain(unsigned char *bytes, const corort_value *value) {
     bool is_string = value->type == CORORT_STRING;
     size_t length = is_string ? value->as.string.length : 0;

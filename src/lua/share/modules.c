@@ -4,6 +4,11 @@
 
 #include <string.h>
 
+/* ---- Standard libraries ---- */
+
+/* A job must not have a standard library that the game's state lacks. Hosts also remove single functions,
+ * such as os.execute, so the functions that reach outside the state are tracked one by one. */
+
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static const struct library {
@@ -26,8 +31,9 @@ static const struct library {
     {LUA_UTF8LIBNAME, NULL},
 };
 
-/* Pushes a field, or nil if the value at `index` is no table. It follows an __index that is a table, as
- * sandboxes have, but calls none that is a function: a strict mode's would raise. */
+/* Pushes a field and returns its type. Pushes nil if the value at `index` is not a table. It follows an
+ * __index table, as sandboxes have, but never calls an __index function, because a strict mode's would
+ * raise. */
 static int push_field(lua_State *L, int index, const char *name) {
     enum { MOST_INDEX_TABLES = 8 };
     int table = lua_gettop(L) + 1;
@@ -52,6 +58,7 @@ static bool has_field(lua_State *L, int index, const char *name) {
     return found;
 }
 
+/* A function counts as missing only if neither the global nor the entry in package.loaded has it. */
 static struct missing_libraries libraries_find_missing(const struct vm *vm, lua_State *L) {
     struct missing_libraries missing = {0};
     int globals = lua_gettop(L) + 1, loaded = globals + 1, as_global = globals + 2, as_module = globals + 3;
@@ -89,13 +96,12 @@ void libraries_remove(const struct vm *vm, lua_State *L, struct missing_librarie
     lua_settop(L, globals - 1);
 }
 
-enum {
-    FILE_SEARCHER = 2,
-    /* Nothing reports an entry that is overwritten. Jobs look, until they have seen so many in one frame. */
-    REVIEWED_IN_A_FRAME = 256,
-};
+/* ---- Tracking loads ---- */
 
-/* Whether the function on top, which it pops, is running. If so, `frame` is its innermost call. */
+/* This is the index in package.searchers of the searcher for Lua files. */
+enum { FILE_SEARCHER = 2 };
+
+/* Pops a function, and returns whether it is running. If it is, `frame` is set to its innermost call. */
 static bool find_call(lua_State *L, lua_Debug *frame) {
     bool found = false;
     for (int level = 0; !found && lua_getstack(L, level, frame); level++) {
@@ -118,8 +124,9 @@ bool modules_push_loading(const struct vm *vm, lua_State *L) {
     return false;
 }
 
-/* A script that reloads in place, or whose reload failed, puts back a table that the module had before. The
- * code is still that of the last load. */
+/* Detects a script that puts one of a module's earlier tables back in package.loaded, as after a reload into
+ * the old table or a failed reload. The code is still that of the last load, so the last record is bound to
+ * the table, and true is returned. */
 static bool is_put_back(struct vm *vm, lua_State *L, int name, int value) {
     int top = lua_gettop(L);
     lua_pushvalue(L, value);
@@ -135,6 +142,8 @@ static bool is_put_back(struct vm *vm, lua_State *L, int name, int value) {
     return back;
 }
 
+/* Removes the chunk that modules_expect noted for the module. The record gets the chunk only if the chunk
+ * made this entry: the load has just ended, or the chunk is still running. */
 static void take_chunk(struct vm *vm, lua_State *L, int name, int record, bool load_ended) {
     lua_pushvalue(L, name);
     if (kept_get(vm, L, KEPT_CHUNKS) == LUA_TNIL) return;
@@ -145,8 +154,8 @@ static void take_chunk(struct vm *vm, lua_State *L, int name, int record, bool l
     kept_set(vm, L, KEPT_CHUNKS);
 }
 
-/* For the name and the value on top. Unless `load_ended`, the module may be patched already, or unfinished.
- */
+/* Makes a record for an entry of package.loaded, whose name and value are on top. Unless `load_ended` is set,
+ * the module may already be patched, or may be unfinished. */
 static void note_entry(struct vm *vm, lua_State *L, bool load_ended) {
     vm_need_stack(L, LUA_MINSTACK);
     struct modules *modules = &vm->copier->modules;
@@ -174,6 +183,7 @@ static void note_entry(struct vm *vm, lua_State *L, bool load_ended) {
     lua_settop(L, value);
 }
 
+/* This is the __newindex of package.loaded. A caller in C is taken to be `require`, at the end of a load. */
 static int set_new_entry(lua_State *L) {
     luaL_checktype(L, 1, LUA_TTABLE);
     lua_settop(L, 3);
@@ -206,7 +216,8 @@ void modules_expect(struct vm *vm, lua_State *L) {
         lua_pop(L, 2);
     lua_pushvalue(L, 1);
     if (kept_get(vm, L, KEPT_LOADED) == LUA_TBOOLEAN && !lua_toboolean(L, -1)) {
-        lua_pushvalue(L, 1); /* only a new entry is reported */
+        /* A false entry is removed, because __newindex reports only new keys. */
+        lua_pushvalue(L, 1);
         lua_pushnil(L);
         kept_set(vm, L, KEPT_LOADED);
     }
@@ -221,8 +232,15 @@ static int search_on_main_thread(lua_State *L) {
 
 /* ---- Code versions ---- */
 
+enum {
+    /* Each job that starts causes a review, until the reviews of one frame have read this many fields. */
+    REVIEWED_IN_A_FRAME = 256,
+    /* libraries_find_missing reads about this many fields. */
+    LIBRARY_FIELDS = 80,
+};
+
 struct dump {
-    char *bytes; /* NULL: only measure */
+    char *bytes; /* NULL to measure the size only. */
     size_t size;
 };
 
@@ -243,7 +261,8 @@ bool modules_add_code(struct code_version *code_version, lua_State *L, const cha
     return code_version_add(code_version, code);
 }
 
-/* False if workers have been given other code for it. */
+/* Adds the record's chunk, if it has one, to the code version. Returns false if the workers have been given
+ * other code for the module. */
 static bool publish_code(struct vm *vm, lua_State *L, int record) {
     struct code_version *code_version = vm->copier->modules.code_version;
     lua_getiuservalue(L, record, RECORD_NAME);
@@ -255,6 +274,7 @@ static bool publish_code(struct vm *vm, lua_State *L, int record) {
     return agrees;
 }
 
+/* Returns package.path or package.cpath, or "" if it is not a string. Leaves two values on the stack. */
 static const char *push_path(const struct vm *vm, lua_State *L, enum kept key) {
     vm_push_kept(vm, L, KEPT_PACKAGE);
     vm_push_kept(vm, L, (int)key);
@@ -272,7 +292,7 @@ static NOINLINE void start_code_version(struct vm *vm, lua_State *L) {
     if (modules->code_version) shared_release(&modules->code_version->shared);
     modules->code_version = code_version;
     modules->paths_agree = false;
-    modules->outdated = true; /* until it is whole */
+    modules->outdated = true; /* It stays outdated if an error leaves it incomplete. */
     vm_push_kept(vm, L, KEPT_MODULES);
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
         if (record_is_current(vm, L, lua_gettop(L))) publish_code(vm, L, lua_gettop(L));
@@ -280,6 +300,8 @@ static NOINLINE void start_code_version(struct vm *vm, lua_State *L) {
     lua_settop(L, top);
 }
 
+/* Names the originals of a queued record, and publishes its code. If the code conflicts with the workers',
+ * the load counts as a reload. */
 static void index_record(struct vm *vm, lua_State *L, int record) {
     struct modules *modules = &vm->copier->modules;
     struct record *self = lua_touserdata(L, record);
@@ -303,7 +325,8 @@ NOINLINE void modules_index(struct vm *vm, lua_State *L) {
     if (modules->outdated) start_code_version(vm, L);
 }
 
-/* Notes the entries that have no record, the standard ones first so that their names stand. */
+/* Makes records for the entries that have no current record. The standard modules go first, because a
+ * function keeps the first name that it gets. */
 static void note_unreported(struct vm *vm, lua_State *L, bool load_ended) {
     vm_push_kept(vm, L, KEPT_LOADED);
     int loaded = lua_gettop(L);
@@ -320,13 +343,16 @@ static void note_unreported(struct vm *vm, lua_State *L, bool load_ended) {
     lua_pop(L, 1);
 }
 
+/* Looks for changes that nothing reports: entries of package.loaded that were overwritten or removed, and
+ * standard functions that have gone or come back. A count and a sum of addresses show cheaply whether the
+ * entries have changed. */
 static NOINLINE void review(struct vm *vm, lua_State *L) {
     struct modules *modules = &vm->copier->modules;
-    size_t entries = 0, sum = 0;
+    size_t entries = 0, address_sum = 0;
     vm_push_kept(vm, L, KEPT_LOADED);
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
         const void *address = lua_topointer(L, -1);
-        sum += (uintptr_t)address;
+        address_sum += (uintptr_t)address;
         entries += address || lua_toboolean(L, -1);
     }
     lua_pop(L, 1);
@@ -335,15 +361,15 @@ static NOINLINE void review(struct vm *vm, lua_State *L) {
         struct missing_libraries missing = libraries_find_missing(vm, L);
         modules->outdated |= memcmp(&missing, &modules->code_version->missing, sizeof missing) != 0;
     }
-    if (sum == modules->sum && entries == modules->entries) return;
+    if (address_sum == modules->address_sum && entries == modules->entries) return;
     note_unreported(vm, L, false);
     if (entries < modules->entries && modules->code_version) modules->outdated = true;
     modules->entries = entries;
-    modules->sum = sum;
+    modules->address_sum = address_sum;
 }
 
-/* Returns whether a field of `package` is still the string that was kept. It may say no when it cannot tell.
- */
+/* Returns whether a field of `package` is still the string that was kept. It returns false if it cannot tell
+ * cheaply. */
 static ALWAYS_INLINE bool has_same_path(const struct vm *vm, enum kept key, enum kept before) {
     return field_is_known_to_hold(vm->store, KEPT_PACKAGE, (int)key, (int)before);
 }
@@ -410,7 +436,8 @@ void modules_accept(struct vm *vm, lua_State *L) {
     lua_pop(L, 1);
 }
 
-/* Pushes the list of searchers and the one for Lua files, if that is in C. */
+/* Returns whether the searcher for Lua files is a C function. If so, it is on top, above the list of
+ * searchers. The caller must reset the stack in either case. */
 static bool push_searcher(const struct vm *vm, lua_State *L) {
     vm_push_kept(vm, L, KEPT_PACKAGE);
     return lua_istable(L, -1) && lua_getfield(L, -1, "searchers") == LUA_TTABLE &&

@@ -1,6 +1,28 @@
-/* What a Lua state has loaded. Each load leaves a record, and on the main thread a reload starts a new
- * code version for the workers. A metatable on package.loaded reports new entries, so that no copy has to
- * search for them. Any of these may raise. */
+/* Tracks the modules that a Lua state has loaded, so that code can cross threads by name.
+ *
+ * When a job is given a module, or one of a module's functions, the message holds only a name. The worker
+ * requires the module itself, and looks the name up:
+ *
+ *     main thread                      message                worker
+ *     local ai = require "ai"
+ *     a job is given ai.find_path  ->  "ai", "find_path"  ->  require("ai").find_path
+ *
+ * These terms are used in this folder:
+ * - A "record" describes a module or a portable table as it was when it was made. It is a userdata, and lives
+ *   as long as its value or any of the value's functions.
+ * - A record's "originals" are the functions that its value had then. Originals cross by name. A Lua function
+ *   that a script puts there later is a "patch", and is copied.
+ * - A record is "current" while its name still refers to it. A reload makes a new record.
+ * - A portable table (rt.portable) is "lent" if it was registered outside any module. The other thread cannot
+ *   load it, so its contents cross together with its name.
+ * - A "code version" (work/code_version.h) is the fixed code that workers load. When the main thread reloads
+ *   a module, it starts a new code version.
+ *
+ * A metatable on package.loaded reports each new entry, so a copy need not search the modules, and finding a
+ * name costs the same however much is loaded. Nothing reports an entry that is overwritten or removed, so the
+ * main thread "reviews" package.loaded when a job starts.
+ *
+ * Treat every function here as one that may raise, unless its comment says otherwise. */
 #ifndef CORORT_LUA_SHARE_MODULES_H
 #define CORORT_LUA_SHARE_MODULES_H
 
@@ -10,61 +32,9 @@
 
 #include <corort/corort.h>
 
-/* A record says what a module, or a portable table, was when it was made: so a patch can be told from the
- * original. It lasts as long as its value or any of its functions. Any of these may raise. */
+/* ---- Kept tables ---- */
 
-/* Its user values. */
-enum {
-    RECORD_NAME = 1,
-    RECORD_VALUE,
-    RECORD_ORIGINALS,           /* its functions as they were, by key; nil until they are noted */
-    RECORD_KEYS,                /* the key of each that crosses by name */
-    RECORD_CHUNK,               /* of a module: what `require` ran, if that was a Lua file */
-    RECORD_HOME = RECORD_CHUNK, /* of a portable table: the name of the module that registered it, if any */
-};
-
-enum record_kind {
-    RECORD_OF_MODULE,
-    RECORD_OF_STANDARD, /* a module that every state starts with */
-    RECORD_OF_PORTABLE,
-    RECORD_OF_WATCHED, /* a table that decides what code runs, but has no name */
-};
-
-struct record {
-    enum record_kind kind;
-    bool exact;      /* its originals were noted as the load ended, so none of them is a patch */
-    bool by_hand;    /* a script made it, outside any `require` */
-    bool is_part;    /* a watched table that is a field: its home is the module, and its name the key */
-    uint32_t reload; /* main thread: which reload this was, or 0. Worker: the reloads of its code version */
-    /* What a worker last found in its value; see jobs/patches.c. */
-    uint64_t shape;
-    size_t functions;
-};
-
-/* Pops a name and a value, and pushes their record, which takes the place of any other by that name. */
-struct record *record_push(struct vm *vm, lua_State *L, enum record_kind kind);
-
-/* These take the record's absolute stack index. */
-/* Pops a value, which the record stands for from now on. */
-void record_bind(struct vm *vm, lua_State *L, int record);
-/* Queues it for modules_catch_up. A worker's queue is also the list of what a job must not patch. */
-void record_enlist(struct vm *vm, lua_State *L, int record);
-/* Notes the functions that its value has now. Unless it is exact, those of other files are left out. */
-void record_note_originals(lua_State *L, int record);
-/* Gives names to the originals that have none. */
-void record_name_originals(struct vm *vm, lua_State *L, int record);
-/* Whether it still stands for what its name does. */
-bool record_is_current(const struct vm *vm, lua_State *L, int record);
-
-/* Pushes the file name that the function on top was written in, as lua_Debug.source has it. */
-const char *push_source(lua_State *L);
-/* Whether the function on top is in C, or was written in the file of a module. */
-bool is_code_of_module(const struct vm *vm, lua_State *L);
-/* Whether the key and the value on top, in the global table, are one of Lua's own functions. */
-bool is_standard_global(lua_State *L);
-bool is_standard_module(const char *name);
-
-/* Replaces the key on top with its value in a kept table, and returns the type. */
+/* Replaces the key on top with its value in a kept table, and returns the value's type. Never raises. */
 static ALWAYS_INLINE int kept_get(const struct vm *vm, lua_State *L, int table) {
     lua_xmove(L, vm->store, 1);
     int type = lua_rawget(vm->store, table);
@@ -72,18 +42,7 @@ static ALWAYS_INLINE int kept_get(const struct vm *vm, lua_State *L, int table) 
     return type;
 }
 
-/* The address of a C function differs from run to run. Among keys that come and go, it would decide when the
- * table is rehashed, and so change a replay. */
-static inline enum kept names_table_for(lua_State *L, int index) {
-    return lua_iscfunction(L, index) ? KEPT_C_NAMES : KEPT_NAMES;
-}
-
-/* Replaces the value on top with the record that gives it a name, or nil. Returns the type. */
-static ALWAYS_INLINE int record_find(const struct vm *vm, lua_State *L) {
-    return kept_get(vm, L, names_table_for(L, -1));
-}
-
-/* Pops a key and a value into a kept table. */
+/* Pops a key and a value, and stores them in a kept table. */
 static inline void kept_set(const struct vm *vm, lua_State *L, int table) {
     vm_push_kept(vm, L, table);
     lua_insert(L, -3);
@@ -91,42 +50,117 @@ static inline void kept_set(const struct vm *vm, lua_State *L, int table) {
     lua_pop(L, 1);
 }
 
-/* What the third argument of rt.portable, or corort_portable, has declared of a type of userdata. A type is
- * known by its metatable. */
+/* ---- Records (records.c) ---- */
 
+/* These are the user values of a record. */
+enum {
+    RECORD_NAME = 1,
+    RECORD_VALUE,
+    RECORD_ORIGINALS,           /* The originals by key, or nil until they are noted. */
+    RECORD_KEYS,                /* By function, the key of each original that crosses by name. */
+    RECORD_CHUNK,               /* For a module: the chunk that `require` ran, if it was a Lua file. */
+    RECORD_HOME = RECORD_CHUNK, /* For a portable table: the name of the module that registered it, or nil. */
+};
+
+enum record_kind {
+    RECORD_OF_MODULE,
+    RECORD_OF_STANDARD, /* A module that every state starts with. */
+    RECORD_OF_PORTABLE,
+    RECORD_OF_WATCHED, /* A table that does not cross by name, but that a worker checks for patches. */
+};
+
+struct record {
+    enum record_kind kind;
+    bool exact;   /* The originals were noted as the load ended, so none of them is a patch. */
+    bool by_hand; /* A script made it outside any `require`. For modules, only workers set this. */
+    /* This is set for a watched table that is a field of a module. RECORD_HOME is then the module's table,
+     * and RECORD_NAME is the field's key. */
+    bool is_part;
+    /* On the main thread, this is the number of the reload that made the record, or 0. On a worker, it is the
+     * `reloads` of the code version that the module was loaded from. */
+    uint32_t reload;
+    uint64_t shape;   /* A hash of the functions that a worker last found in the value; see jobs/patches.c. */
+    size_t functions; /* The number of originals. */
+};
+
+/* Pops a name and a value, and pushes a new record for them. It replaces any earlier record of that name. */
+struct record *record_push(struct vm *vm, lua_State *L, enum record_kind kind);
+
+/* In the functions below, `record` is the absolute stack index of a record. */
+
+/* Pops a value, and makes it the record's value. */
+void record_bind(struct vm *vm, lua_State *L, int record);
+/* Queues the record for modules_catch_up. A worker keeps the queue as its list of what a job must not
+ * patch. */
+void record_enlist(struct vm *vm, lua_State *L, int record);
+/* Notes the functions that the record's value has now as its originals. Unless the record is exact, functions
+ * from other files are left out, because they may be patches. */
+void record_note_originals(lua_State *L, int record);
+/* Gives a name to each original that can cross by name and has none yet. */
+void record_name_originals(struct vm *vm, lua_State *L, int record);
+/* Returns whether the record is the latest of its name. A module's value must also be in package.loaded. */
+bool record_is_current(const struct vm *vm, lua_State *L, int record);
+
+/* Returns the kept table that maps the value at `index` to its record. C functions have a table of their own,
+ * because their addresses differ from run to run. Among keys that come and go, those addresses would decide
+ * when the table is rehashed, and so change a replay. */
+static inline enum kept names_table_for(lua_State *L, int index) {
+    return lua_iscfunction(L, index) ? KEPT_C_NAMES : KEPT_NAMES;
+}
+
+/* Replaces the value on top with the record that gives it a name, or with nil. Returns the result's type. */
+static ALWAYS_INLINE int record_find(const struct vm *vm, lua_State *L) {
+    return kept_get(vm, L, names_table_for(L, -1));
+}
+
+/* Pushes and returns the source of the function on top, as "@file", or "" if it does not come from a file. */
+const char *push_source(lua_State *L);
+/* Returns whether the function on top is a C function, or was written in the file of a module. */
+bool is_code_of_module(const struct vm *vm, lua_State *L);
+/* For a key and a value of the global table, on top: returns whether they are one of Lua's own functions. */
+bool is_standard_global(lua_State *L);
+/* Returns whether `name` is one of Lua's standard libraries, or "corort". */
+bool is_standard_module(const char *name);
+
+/* ---- Declared types (records.c) ---- */
+
+/* The third argument of rt.portable, or corort_portable, declares how a type of userdata is treated. The type
+ * is identified by its metatable. */
 struct declaration {
     corort_rewind rewind;
 };
 
-/* Reads the table of options at `index`. May raise. */
+/* Reads a declaration from the table of options at `index`. */
 struct declaration declaration_read(lua_State *L, int index);
-/* Declares the type whose metatable is at that index. May raise. */
+/* Declares the type whose metatable is at the index `metatable`. */
 void declaration_add(struct vm *vm, lua_State *L, int metatable, struct declaration declaration);
-/* What was declared for the metatable on top, or NULL. Needs one stack slot, and never raises. */
+/* Returns the declaration for the metatable on top, or NULL. Needs one stack slot, and never raises. */
 const struct declaration *declaration_find(const struct vm *vm, lua_State *L);
 
-/* A job has no standard library that the game's state lacks. Hosts also take single functions out, such as
- * os.execute, so those that reach outside the state are followed one by one. Both functions may raise. */
+/* ---- Loading (modules.c) ---- */
 
-/* About how many fields libraries_find_missing reads. */
-enum { LIBRARY_FIELDS = 80 };
-
-/* For a worker's new state. */
+/* Makes records for the modules that are already loaded, and starts to track loads. `search` replaces Lua's
+ * searcher for Lua files, and gets that searcher as its second upvalue. The main thread passes NULL. */
+void modules_open(struct vm *vm, lua_State *L, lua_CFunction search);
+/* Removes the metatable and the searcher from a state that outlives the runtime. */
+void modules_restore(struct vm *vm, lua_State *L);
+/* Accepts all the functions that modules have now as originals. It is called when the host has prepared a
+ * worker's state, so that the host's changes do not count as patches. */
+void modules_accept(struct vm *vm, lua_State *L);
+/* Removes from a worker's new state the standard libraries and functions that the game's state lacks. */
 void libraries_remove(const struct vm *vm, lua_State *L, struct missing_libraries missing);
 
-/* Adopts what is loaded already. `search` takes the place of the searcher of Lua files, which becomes its
- * second upvalue; NULL is the main thread's. */
-void modules_open(struct vm *vm, lua_State *L, lua_CFunction search);
-/* Takes the metatable and the searcher out of a state that lives on. */
-void modules_restore(struct vm *vm, lua_State *L);
-
-/* For a searcher, with the name at index 1. Leaves that and the two results of Lua's own. */
+/* Calls Lua's own searcher from a `search` function, which has the module's name at index 1. Leaves the name
+ * and the searcher's two results on the stack. */
 void modules_search_files(lua_State *L);
-/* For a searcher: the chunk at index 2 is about to be run. */
+/* Notes, from a `search` function, that the chunk at index 2 is about to run as the module named at index
+ * 1. */
 void modules_expect(struct vm *vm, lua_State *L);
-/* Adds the chunk on top to an code version. False if that has other code for the module. */
-bool modules_add_code(struct code_version *code_version, lua_State *L, const char *name);
+/* Pushes the name of the module that `require` is loading and returns true, or pushes nil and returns
+ * false. */
+bool modules_push_loading(const struct vm *vm, lua_State *L);
 
+/* This is the slow path of modules_catch_up. */
 void modules_index(struct vm *vm, lua_State *L);
 
 /* Brings the names, and the code version if there is one, up to date with the loads that were reported. */
@@ -135,48 +169,51 @@ static inline void modules_catch_up(struct vm *vm, lua_State *L) {
     if (UNLIKELY(modules->indexed < modules->enlisted || modules->outdated)) modules_index(vm, L);
 }
 
-/* For a job that starts in that frame. It also looks for entries that were overwritten or removed. */
+/* ---- Code versions (modules.c) ---- */
+
+/* Returns the code version for a job that starts in `frame`. It reviews package.loaded first. */
 struct code_version *modules_code_version(struct vm *vm, lua_State *L, uint64_t frame);
-/* For when the state has been put back to before a reload, whose code the workers may have. Never raises. */
+/* Adds the chunk on top to a code version. Returns false if the version has other code for that module. */
+bool modules_add_code(struct code_version *code_version, lua_State *L, const char *name);
+/* Forces a new code version. It is needed when the state has been restored to a time before a reload, because
+ * the workers may have the reloaded code. Never raises. */
 void modules_start_afresh(struct vm *vm);
-/* Makes originals of all that is there now, when a host has prepared the state. */
-void modules_accept(struct vm *vm, lua_State *L);
 
-/* Pushes the name of the module that `require` is loading, or nil. Returns whether there is one. */
-bool modules_push_loading(const struct vm *vm, lua_State *L);
-
-/* Modules, the functions that they were loaded with, and portable tables cross threads by name. Finding a
- * name costs the same however much is loaded. Any of these may raise. */
+/* ---- Names (names.c) ---- */
 
 enum name_kind {
     NAME_OF_MODULE,
     NAME_OF_FUNCTION,
     NAME_OF_PORTABLE,
-    NAME_OF_LENT, /* a portable table that no module registered, so its contents go along */
+    NAME_OF_LENT,
 };
 
-/* It goes with two strings on the stack: the module's name, and the key or portable name. */
+/* A name consists of this struct and two strings on the Lua stack. The first string is the module's name, and
+ * the second is the function's key or the portable name. */
 struct name {
-    uint64_t code;   /* if not 0, a hash that the function's code must have */
-    uint32_t reload; /* if not 0, a worker whose code version is from before this reload has old code */
-    uint32_t kind;
+    uint64_t code;   /* If not 0, the hash that the function's code must have. */
+    uint32_t reload; /* If not 0, a code version from before this reload has old code for the module. */
+    uint32_t kind;   /* An enum name_kind. */
 };
 
-/* If the value has a name, pushes its two strings. modules_catch_up comes first. */
+/* If the value at `index` has a name, fills in `name`, pushes its two strings and returns true. Call
+ * modules_catch_up first. */
 bool names_find(struct vm *vm, lua_State *L, int index, struct name *name);
-/* The same by a search, for a C function that was added to a module after its load. */
+/* Works like names_find, but searches all modules. It finds C functions that a module gained after its
+ * load. */
 bool names_search(struct vm *vm, lua_State *L, int index, struct name *name);
 
-/* Replaces the two strings with what they stand for in this state. `newer` is an code version with the
- * reload. */
+/* Replaces the two strings of a name with the value that they refer to in this state. If `name.reload` is not
+ * 0, `newer` is a code version that includes that reload; otherwise it is NULL. */
 void names_look_up(struct vm *vm, lua_State *L, struct name name, struct code_version *newer);
-/* Replaces the name on top with the portable table that has it; if there is none, with a new one, and then
- * returns false. */
+/* Replaces the portable name on top with its table, and returns true. If the name is unknown, registers a
+ * new, empty table as lent, uses that table, and returns false. */
 bool names_borrow(struct vm *vm, lua_State *L);
-/* Forgets the portable tables that belong to no module, at the end of a job. */
+/* Forgets all lent tables. A worker calls it at the end of a job. */
 void names_forget_lent(struct vm *vm, lua_State *L);
 
-/* As rt.portable, for a stack that has just the name and the table. It leaves them there. */
+/* Registers a table as rt.portable does. The stack must hold just the name and the table, which stay
+ * there. */
 void names_add_portable(struct vm *vm, lua_State *L);
 
 extern const struct bindings PORTABLE_LIBRARY;

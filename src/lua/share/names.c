@@ -1,3 +1,5 @@
+/* Turns modules, their functions and portable tables into names, and names back into values. It also has
+ * rt.portable. modules.h explains the terms. */
 #include "lua/share/modules.h"
 
 #include "base/hash.h"
@@ -9,7 +11,8 @@ static int hash_dump(lua_State *L, const void *bytes, size_t size, void *hash) {
     return 0;
 }
 
-/* Of the function on top. Paths may have changed between two loads, so the file's name is left out. */
+/* Hashes the code of the function on top, or returns 0 for a C function. The dump is stripped of its file
+ * name, because the paths may have changed between two loads. */
 static uint64_t hash_of_code(lua_State *L) {
     uint64_t hash = 0;
     if (lua_iscfunction(L, -1)) return 0;
@@ -17,7 +20,7 @@ static uint64_t hash_of_code(lua_State *L) {
     return hash | 1;
 }
 
-/* The record of the module whose name is on top, or NULL. */
+/* Returns the record of the module whose name is on top, or NULL. */
 static const struct record *record_of_module(const struct vm *vm, lua_State *L) {
     lua_pushvalue(L, -1);
     kept_get(vm, L, KEPT_MODULES);
@@ -25,6 +28,8 @@ static const struct record *record_of_module(const struct vm *vm, lua_State *L) 
     lua_pop(L, 1);
     return record;
 }
+
+/* ---- From a value to a name ---- */
 
 static void push_portable_name(const struct vm *vm, lua_State *L, int record, struct name *name) {
     name->kind = NAME_OF_PORTABLE;
@@ -38,6 +43,8 @@ static void push_portable_name(const struct vm *vm, lua_State *L, int record, st
     lua_getiuservalue(L, record, RECORD_NAME);
 }
 
+/* Pushes the two strings for a module, or for one of its functions. For a module, both strings are its
+ * name. */
 static void push_module_name(lua_State *L, int record, int index, struct name *name) {
     const struct record *self = lua_touserdata(L, record);
     name->reload = self->reload;
@@ -57,7 +64,7 @@ static void push_module_name(lua_State *L, int record, int index, struct name *n
     lua_remove(L, -2);
 }
 
-/* Takes the record on top. */
+/* Works like names_find, for a value whose record is on top. Pops the record. */
 static NOINLINE bool push_recorded_name(struct vm *vm, lua_State *L, int index, struct name *name) {
     int record = lua_gettop(L);
     if (!record_is_current(vm, L, record)) {
@@ -72,7 +79,8 @@ static NOINLINE bool push_recorded_name(struct vm *vm, lua_State *L, int index, 
     if (!vm->runtime) name->reload = 0;
     lua_remove(L, record);
     if (lua_type(L, -1) == LUA_TSTRING) return true;
-    lua_pop(L, 2); /* a function that was the module, before something else was put in its place */
+    /* The function has no key: it was the module's whole value, until another value replaced it. */
+    lua_pop(L, 2);
     return false;
 }
 
@@ -103,8 +111,11 @@ NOINLINE bool names_search(struct vm *vm, lua_State *L, int index, struct name *
     return false;
 }
 
-/* A job that has outlasted a reload is handed something of the new code. Its worker loads that module again,
- * as the main thread did, and serves no other job. */
+/* ---- From a name to a value ---- */
+
+/* Handles a job that started before a reload and now receives a value from the new code. The worker switches
+ * to the newer code version, and unloads the module so that it is loaded again, as on the main thread. A
+ * worker that has switched serves no further job. */
 static void follow_reload(struct vm *vm, lua_State *L, int module, uint32_t reload,
                           struct code_version *newer) {
     struct modules *modules = &vm->copier->modules;
@@ -123,13 +134,14 @@ static void follow_reload(struct vm *vm, lua_State *L, int module, uint32_t relo
         lua_pop(L, 2);
 }
 
+/* Pushes the module whose name is at the index `module`, and requires it if necessary. */
 static void push_module(struct vm *vm, lua_State *L, int module) {
     lua_pushvalue(L, module);
     if (kept_get(vm, L, KEPT_LOADED) == LUA_TNIL || !lua_toboolean(L, -1)) {
         lua_pop(L, 1);
         if (vm->runtime)
             lua_getglobal(L, "require");
-        else /* an earlier job may have left anything in the global */
+        else /* An earlier job may have changed the global. */
             vm_push_kept(vm, L, KEPT_REQUIRE);
         lua_pushvalue(L, module);
         lua_call(L, 1, 1);
@@ -141,8 +153,9 @@ static bool has_code(lua_State *L, uint64_t code) {
     return lua_isfunction(L, -1) && (!code || hash_of_code(L) == code);
 }
 
-/* The module's name, the key and the module are on top. A sender that could not see the load end gives the
- * code's hash, since the functions may have been swapped by then. */
+/* Expects the module's name, the key and the module on top, and leaves the function on top. A sender that did
+ * not see the load end gives the hash of the function's code, because functions may have been swapped by
+ * then. The original with that hash is then found under any key. */
 static void push_module_function(const struct vm *vm, lua_State *L, uint64_t code) {
     int value = lua_gettop(L), key = value - 1, module = value - 2, originals = value + 2;
     lua_pushvalue(L, module);
@@ -177,7 +190,9 @@ void names_look_up(struct vm *vm, lua_State *L, struct name name, struct code_ve
     lua_settop(L, module);
 }
 
-/* Pops a name and a table, and pushes their record. */
+/* ---- Portable tables ---- */
+
+/* Pops a name and a table, registers the table as lent, and pushes its record. */
 static void push_lent(struct vm *vm, lua_State *L) {
     record_push(vm, L, RECORD_OF_PORTABLE)->by_hand = true;
     vm->copier->modules.has_lent = true;
@@ -211,32 +226,33 @@ void names_forget_lent(struct vm *vm, lua_State *L) {
     vm->copier->modules.has_lent = false;
 }
 
-/* A module that is loaded again takes its names over, but no other may while that one is loaded. */
-static void check_name_is_free(const struct vm *vm, lua_State *L, int home) {
+/* Raises if the portable name at index 1 belongs to another module that is still loaded. A module that is
+ * reloaded may take over its own names. */
+static void check_name_is_free(const struct vm *vm, lua_State *L, int module) {
     lua_pushvalue(L, 1);
     if (kept_get(vm, L, KEPT_PORTABLES) != LUA_TNIL && lua_getiuservalue(L, -1, RECORD_HOME) != LUA_TNIL &&
-        !lua_isnil(L, home) && !lua_rawequal(L, -1, home)) {
+        !lua_isnil(L, module) && !lua_rawequal(L, -1, module)) {
         lua_pushvalue(L, -1);
         if (kept_get(vm, L, KEPT_LOADED) != LUA_TNIL)
             vm_raise(L, "the portable name '%s' is taken by the module '%s'", lua_tostring(L, 1),
                      lua_tostring(L, -2));
     }
-    lua_settop(L, home);
+    lua_settop(L, module);
 }
 
 void names_add_portable(struct vm *vm, lua_State *L) {
-    enum { NAME = 1, TABLE, HOME, RECORD };
+    enum { NAME = 1, TABLE, MODULE, RECORD };
     bool in_module = modules_push_loading(vm, L);
-    check_name_is_free(vm, L, HOME);
+    check_name_is_free(vm, L, MODULE);
     lua_pushvalue(L, NAME);
     bool same = kept_get(vm, L, KEPT_PORTABLES) != LUA_TNIL && lua_getiuservalue(L, -1, RECORD_VALUE) &&
                 lua_rawequal(L, -1, TABLE);
-    lua_settop(L, HOME);
+    lua_settop(L, MODULE);
     lua_pushvalue(L, NAME);
     lua_pushvalue(L, TABLE);
     if (in_module) {
         record_push(vm, L, RECORD_OF_PORTABLE)->exact = true;
-        lua_pushvalue(L, HOME);
+        lua_pushvalue(L, MODULE);
         lua_setiuservalue(L, RECORD, RECORD_HOME);
         if (!vm->runtime) record_enlist(vm, L, RECORD);
     } else if (!same) {

@@ -1,3 +1,5 @@
+/* Keeps the records of modules and portable tables, and decides which functions cross by name. It also stores
+ * the declarations of userdata types. modules.h explains the terms. */
 #include "lua/runtime/part.h"
 #include "lua/share/modules.h"
 #include "lua/vm/errors.h"
@@ -43,6 +45,8 @@ bool is_code_of_module(const struct vm *vm, lua_State *L) {
     return known;
 }
 
+/* ---- Records ---- */
+
 static enum kept table_for(const struct record *record) {
     return record->kind == RECORD_OF_PORTABLE ? KEPT_PORTABLES : KEPT_MODULES;
 }
@@ -65,9 +69,10 @@ bool record_is_current(const struct vm *vm, lua_State *L, int record) {
     return current;
 }
 
-/* The first name that the value on top gets stands, as long as it is good. An outdated one stands too against
- * other modules: a function of old code must not cross as what a fresh load would put in its place. */
-static bool may_take(const struct vm *vm, lua_State *L, int record) {
+/* Returns whether the record may give its name to the value on top. A value keeps its first name while that
+ * name's record is current. A function keeps even an outdated name against other modules, because a function
+ * of old code must not cross as the function that a fresh load would make. */
+static bool may_name(const struct vm *vm, lua_State *L, int record) {
     int top = lua_gettop(L);
     lua_pushvalue(L, top);
     bool free = record_find(vm, L) == LUA_TNIL;
@@ -84,14 +89,15 @@ void record_bind(struct vm *vm, lua_State *L, int record) {
     int value = lua_gettop(L);
     lua_pushvalue(L, value);
     lua_setiuservalue(L, record, RECORD_VALUE);
-    bool takes = lua_topointer(L, value) && lua_type(L, value) != LUA_TSTRING && may_take(vm, L, record);
+    bool takes = lua_topointer(L, value) && lua_type(L, value) != LUA_TSTRING && may_name(vm, L, record);
     if (takes) {
         lua_pushvalue(L, value);
         lua_pushvalue(L, record);
         kept_set(vm, L, names_table_for(L, -2));
     }
     if (((const struct record *)lua_touserdata(L, record))->kind <= RECORD_OF_STANDARD) {
-        /* If its value cannot keep it, its name does. */
+        /* The table of names is weak in its keys, so the value normally keeps its record alive. If the value
+         * is not a key there, the record is stored under its name instead. */
         lua_getiuservalue(L, record, RECORD_NAME);
         if (takes)
             lua_pushnil(L);
@@ -129,10 +135,14 @@ void record_enlist(struct vm *vm, lua_State *L, int record) {
     lua_pop(L, 1);
 }
 
+/* ---- Originals ---- */
+
 static bool is_separator(char letter) {
     return letter == '.' || letter == '/' || letter == '\\';
 }
 
+/* If the first *size bytes of `text` end with `ending`, takes its length off *size and returns true. Dots and
+ * both slashes all match each other. */
 static bool cut_ending(const char *text, size_t *size, const char *ending) {
     size_t length = strlen(ending);
     if (length > *size) return false;
@@ -142,7 +152,7 @@ static bool cut_ending(const char *text, size_t *size, const char *ending) {
     return true;
 }
 
-/* Whether the file is the one that `require` would find for that name on the usual paths. */
+/* Returns whether `source` is the file that `require` would find for the module on the usual paths. */
 static bool is_file_of(const char *source, const char *module) {
     size_t size = strlen(source);
     if (!cut_ending(source, &size, ".lua")) return false;
@@ -152,6 +162,7 @@ static bool is_file_of(const char *source, const char *module) {
     return size == 1 || is_separator(source[size - 1]);
 }
 
+/* Returns whether the function on top is a C function, or was written in the file of the record's module. */
 static bool is_own_function(lua_State *L, int record) {
     if (lua_iscfunction(L, -1)) return true;
     int top = lua_gettop(L);
@@ -190,7 +201,8 @@ void record_note_originals(lua_State *L, int record) {
     lua_pop(L, 1);
 }
 
-/* What came from a script that is no module would be missing on the other side, so that is copied. */
+/* Returns whether the original on top, above its key, can cross by name. A function from a script that is not
+ * a module would be missing on the other thread, so it is copied instead. */
 static bool crosses_by_name(const struct vm *vm, lua_State *L, int record) {
     const struct record *self = lua_touserdata(L, record);
     if (lua_type(L, -2) != LUA_TSTRING) return false;
@@ -200,9 +212,9 @@ static bool crosses_by_name(const struct vm *vm, lua_State *L, int record) {
     return !from_file || is_own_function(L, record) || is_code_of_module(vm, L);
 }
 
-/* Gives the function on top the key at `key`, if it has no name yet. */
+/* Names the function on top by the key at the index `key`, unless it must keep another name. */
 static void name_function(const struct vm *vm, lua_State *L, int record, int keys, int key) {
-    if (!may_take(vm, L, record)) return;
+    if (!may_name(vm, L, record)) return;
     lua_pushvalue(L, -1);
     lua_pushvalue(L, key);
     lua_rawset(L, keys);
@@ -211,8 +223,9 @@ static void name_function(const struct vm *vm, lua_State *L, int record, int key
     kept_set(vm, L, names_table_for(L, -2));
 }
 
-/* If the function on top is the library's replacement for one of Lua's, which a script may have kept, pushes
- * that. */
+/* If the function on top is the library's replacement for one of Lua's functions, leaves Lua's function on
+ * top and returns true. That function needs the name too, because a script may have kept it. The caller must
+ * reset the stack in either case. */
 static bool push_replaced(const struct vm *vm, lua_State *L) {
     return lua_iscfunction(L, -1) && lua_getupvalue(L, -1, 1) && lua_touserdata(L, -1) == vm &&
            lua_getupvalue(L, -2, 2) && lua_iscfunction(L, -1);
@@ -234,6 +247,8 @@ void record_name_originals(struct vm *vm, lua_State *L, int record) {
     }
     lua_settop(L, originals - 1);
 }
+
+/* ---- Declared types ---- */
 
 struct declaration declaration_read(lua_State *L, int index) {
     static const char *const names[] = {"rewind", NULL}, *const rewinds[] = {"bytes", "keep", NULL};
