@@ -1,4 +1,16 @@
-/* What the functions of the C API share: checks, messages, and calls into Lua that cannot raise. */
+/* The helpers that the functions of the public C API share. A typical function looks like this:
+ *
+ *     TRY(api_enter(rt));                                  can the runtime be used now?
+ *     TRY(api_require(rt, name, "`name` is NULL"));        are the arguments valid?
+ *     bool ok = vm_pcall(api_thread(rt), work, ...);       whatever may raise runs in protected mode
+ *     api_leave(rt);                                       needed if scripts may have run
+ *     return ok ? CORORT_OK : api_fail_with_top(rt, api_thread(rt), CORORT_ERROR_LIMIT);
+ *
+ * A function that returns a corort_status never raises a Lua error. If it fails, and was given a runtime,
+ * it sets the message that corort_last_error returns.
+ *
+ * Where it can, the API calls the same function or method that a script would call, so that the two behave
+ * alike. */
 #ifndef CORORT_API_API_H
 #define CORORT_API_API_H
 
@@ -6,7 +18,9 @@
 #include "lua/kinds/host.h"
 #include "lua/runtime/birth.h"
 
-/* Returns from the function unless `call` gives CORORT_OK. */
+/* ---- Entering, leaving and failing (call.c) ---- */
+
+/* Returns the status of `call` from the enclosing function, unless it is CORORT_OK. */
 #define TRY(call)                                                                                            \
     do {                                                                                                     \
         corort_status tried = (call);                                                                        \
@@ -15,129 +29,154 @@
 
 /* Sets the last error, and returns `status`. */
 corort_status api_fail(corort *rt, corort_status status, const char *format, ...);
-/* The same with the error on top of L, which it pops. A want of memory overrides `status`. */
+/* Pops the error on top of L, and makes it the last error. Returns `status`, or CORORT_ERROR_MEMORY if the
+ * error is a lack of memory. */
 corort_status api_fail_with_top(corort *rt, lua_State *L, corort_status status);
 
-/* CORORT_ERROR_ARGUMENT with this message, unless `good`. `rt` may be NULL. */
+/* Fails with CORORT_ERROR_ARGUMENT and `message`, unless `good` is true. `rt` may be NULL. */
 static inline corort_status api_require(corort *rt, bool good, const char *message) {
     if (good) return CORORT_OK;
     if (rt) api_fail(rt, CORORT_ERROR_ARGUMENT, "%s", message);
     return CORORT_ERROR_ARGUMENT;
 }
 
-/* Whether the runtime can be used now. On success api_thread has room to work in. */
+/* Checks that the runtime can be used now. On success, the stack of api_thread has room to work in. */
 corort_status api_enter(corort *rt);
-/* The same for a call that works on the caller's own stack. */
+/* Works like api_enter, and also checks the caller's own coroutine L, for a call that uses its stack. */
 corort_status api_enter_with(corort *rt, lua_State *L);
-/* For after a call that may have run scripts. */
+/* Ends a call that may have run scripts. Outside frames and scripts, it reports errors and carries out a
+ * quit. */
 void api_leave(corort *rt);
 
-/* For a corort_push_ function: raises unless L has a runtime that can be used. */
+/* Returns the runtime of L, and raises if L has none that can be used. It is for the corort_push_ functions
+ * that return no status. */
 corort *api_check_runtime(lua_State *L);
 
-/* Copies an options struct, or with NULL zeroes it. False if its size is neither 0 nor this version's. */
-bool api_read_struct(void *whole, size_t whole_size, const void *given);
-#define READ_STRUCT(whole, given) api_read_struct(whole, sizeof *(whole), given)
-
-/* CORORT_SEGMENT_DEFAULT gives SEGMENT_ANY. */
-corort_status api_read_segment(corort *rt, corort_segment given, enum segment *segment);
-
-/* The group, or for NULL the root. Unless `create`, *group is NULL if there is none. */
-corort_status api_find_group(corort *rt, const char *name, bool create, struct object **group);
-
-/* The coroutine that is running, or between scripts one of the runtime's own. */
+/* Returns the coroutine that is running. Between scripts, that is the driver's coroutine. */
 static inline lua_State *api_thread(corort *rt) {
     return RELAXED_LOAD(rt->vm.guard.active);
 }
 
-/* Between corort_value and Lua's values. */
+/* Copies a host's options struct into `whole`, or zeroes `whole` if `given` is NULL. Returns false, and
+ * writes nothing, if the struct's `size` is neither 0 nor `whole_size`. */
+bool api_read_struct(void *whole, size_t whole_size, const void *given);
+#define READ_STRUCT(whole, given) api_read_struct(whole, sizeof *(whole), given)
 
+/* Checks and converts a segment. CORORT_SEGMENT_DEFAULT becomes SEGMENT_ANY. */
+corort_status api_read_segment(corort *rt, corort_segment given, enum segment *segment);
+
+/* Finds the group called `name`, or the root if `name` is NULL. Without `create`, *group is NULL if there is
+ * no such group. */
+corort_status api_find_group(corort *rt, const char *name, bool create, struct object **group);
+
+/* ---- Values (values.c) ---- */
+
+/* Returns whether a host may pass the value in: it must be nil, a boolean, a number or a valid string. */
 bool api_value_is_valid(const corort_value *value);
+/* Checks an array of values that the host passes in. */
 corort_status api_check_values(corort *rt, const corort_value *values, size_t count);
-/* For an array that is to be filled. */
-corort_status api_check_room(corort *rt, const corort_value *values, size_t capacity);
+/* Checks that an array is not NULL, unless its capacity is 0. */
+corort_status api_check_array(corort *rt, const corort_value *values, size_t capacity);
 
-/* Takes values that were checked. May raise. */
+/* Pushes values that have been checked. May raise. */
 void api_push_values(lua_State *L, const corort_value *values, size_t count);
 
-/* Reads `count` values from `first` on, as far as they fit, and makes the rest nil. */
+/* Reads `count` values, starting at the stack index `first`, as far as they fit in `values`. Fills the rest
+ * of the array with nil. */
 void api_read_values(lua_State *L, int first, int count, corort_value *values, size_t capacity);
 
-/* Pops an error, and gives its message, which stays on top. May raise, and may run a script. */
+/* Replaces the error on top with its message, and returns the message. May raise, and may run a script. */
 const char *api_describe_error(corort *rt, lua_State *L);
 
-/* What the functions that take an id share: checking it, and calling the method that a script would. */
+/* ---- Ids (ids.c) ---- */
 
-/* What an id may be expected to name. */
-enum sort { SORT_ANY, SORT_NODE, SORT_HANDLE, SORT_OUTCOME, SORT_SCOPE, SORT_SIGNAL, SORT_CHANNEL };
-
-/* Enters, and checks the id. *object is NULL if it is only retained; `object` may be NULL. */
-corort_status api_enter_for(corort *rt, corort_task id, enum sort sort, struct object **object);
-
-struct method_call {
-    const char *name;
-    corort_task subject; /* if not 0, the first argument */
-    const corort_value *values;
-    size_t count;
-    /* Pushes the last arguments. May be NULL. */
-    void (*push_more)(lua_State *L, const void *details);
-    const void *details;
-    corort_status on_error;  /* CORORT_OK: CORORT_ERROR_ARGUMENT */
-    corort_value results[2]; /* the last string among them lasts until the next call of the API */
+/* A sort says which things a function accepts an id of. */
+enum sort {
+    SORT_ANY,
+    SORT_NODE,    /* A handle or a scope. */
+    SORT_HANDLE,  /* A task, a timer or the like, but not a scope. */
+    SORT_OUTCOME, /* Anything that ends: a handle, a scope or a promise. */
+    SORT_SCOPE,
+    SORT_SIGNAL,
+    SORT_CHANNEL,
 };
 
-/* Enters, calls a method of what the id names, and leaves. */
+/* Calls api_enter, and checks that the id names something of the given sort. *object is set to NULL if the id
+ * names a retained value that has no node. `object` may be NULL. */
+corort_status api_enter_for(corort *rt, corort_task id, enum sort sort, struct object **object);
+
+/* A call of a Lua method. Its arguments are the subject, the values and whatever `push_more` pushes. */
+struct method_call {
+    const char *name;
+    corort_task subject; /* The id of the first argument, or 0 for none. */
+    const corort_value *values;
+    size_t count;
+    void (*push_more)(lua_State *L, const void *details); /* May be NULL. */
+    const void *details;
+    corort_status on_error;  /* The status if the method raises. The default is CORORT_ERROR_ARGUMENT. */
+    corort_value results[2]; /* The last string among the results is valid until the next API call. */
+};
+
+/* Enters, calls a method of the value that the id names, and leaves. */
 corort_status api_call_method(corort *rt, corort_task id, enum sort sort, struct method_call *call);
 
-/* Pushes a method of the value on top, under that value. Raises if it has none. */
+/* Inserts the method `name` of the value on top below that value. Raises if there is no such method. */
 void api_push_method(corort *rt, lua_State *L, const char *name);
 
-/* Calls `make` in protected mode, and retains the value that it returns. */
+/* Enters, calls `make` in protected mode, and retains the value that it returns under *id. */
 corort_status api_make_retained(corort *rt, lua_CFunction make, void *context, corort_task *id);
 
-/* What all the ways of starting something from C share: the options, the owner, the id, and the promise that
- * `release` is called once whether or not the start succeeds. */
+/* ---- Starting things (start.c) ---- */
+
+/* Everything that takes corort_spawn_options starts through api_start. It reads the options, finds the owner,
+ * and guarantees that the host's `release` is called exactly once, whether or not the start succeeds. */
 
 struct start {
-    /* From the caller. `make` runs in protected mode, with the `arguments` on its stack, adopts what it
-     * starts before that runs, and leaves its handle on top. */
+    /* The caller sets the fields in this first group. */
+
+    /* Makes the new object, and leaves its handle on top. It runs in protected mode, with the `arguments` on
+     * its stack. It must call start_adopt before the object runs. */
     void (*make)(struct start *start, lua_State *L);
-    void *details;
-    lua_State *L; /* NULL: the runtime's choice */
-    int arguments;
-    bool is_task; /* and so may be frame 0 */
-    bool keyless; /* its kind can have no key */
-    /* What the caller's own checks have found, with the message set; or what an error of `make` is to mean.
-     */
+    void *details; /* For `make` to use. */
+    lua_State *L;  /* NULL for api_thread. */
+    int arguments; /* How many values on top of L go to `make`. They are popped in every case. */
+    bool is_task;  /* Before the first frame, a task starts inside frame 0. */
+    bool keyless;  /* The kind cannot have a key. */
+    /* If the caller's own checks have failed, this is their status, and the message is already set. `make`
+     * may also set it, to choose the status for an error that it raises. */
     corort_status refusal;
 
+    /* api_start and its helpers set the remaining fields. */
     corort *rt;
     corort_spawn_options options;
-    struct object *owner; /* pinned */
+    struct object *owner; /* Pinned while `make` runs. */
     enum segment segment;
-    struct callbacks *callbacks;
-    corort_task id;
+    struct callbacks *callbacks; /* NULL until they are needed. */
+    corort_task id;              /* 0 until start_adopt succeeds. */
     bool retained;
 };
 
-/* `id` may be NULL. */
+/* Starts what `start` describes, and stores its id in *id, or 0 on failure. `id` may be NULL. */
 corort_status api_start(corort *rt, struct start *start, const corort_spawn_options *options,
                         corort_task *id);
 
-/* The rest are for `make`, and may raise. */
+/* The remaining functions are for `make`, and may raise. */
 
-/* For a kind that is made from C. Pushes the name and the key, and kills what has that key. */
+/* Fills in `options` for an object that `make` creates directly in C. Pushes the name and the key, and kills
+ * whatever has that key now. */
 void start_prepare(struct start *start, lua_State *L, struct options *options);
-/* Made on first need. */
+/* Returns the start's callbacks, and makes them on the first call. */
 struct callbacks *start_callbacks(struct start *start, lua_State *L);
-/* NULL if the options have none. */
+/* Works like start_callbacks, but returns NULL if none have been made and the options ask for none. */
 struct callbacks *start_callbacks_if_any(struct start *start, lua_State *L);
-/* Takes the handle on top as the one that was started, and leaves it there. False if it was born cancelled.
- * With `watch`, the callbacks are ended by a watcher, and not by the kind. */
+/* Takes the handle on top as the result of the start, and applies the options to it. The handle stays on the
+ * stack. Returns false if it was born cancelled. With `watch`, a watcher ends the callbacks; otherwise the
+ * caller must see that they are ended, usually by the kind. */
 bool start_adopt(struct start *start, lua_State *L, bool watch);
-/* Calls the function under the top `arguments` values on the owner's behalf, and leaves its result. */
+/* Calls the function below the top `arguments` values as if the owner had called it, and leaves one
+ * result. */
 void start_call_library(struct start *start, lua_State *L, int arguments);
-/* The same, and adopts the result. */
+/* Calls start_call_library, and adopts the result with a watcher. */
 void start_through_library(struct start *start, lua_State *L, int arguments);
 
 #endif

@@ -1,3 +1,5 @@
+/* The steps that most API calls share: entering and leaving the runtime, setting the last error, and reading
+ * common arguments. api.h declares them. */
 #include "api/api.h"
 
 #include "lua/driver/driver.h"
@@ -29,20 +31,21 @@ corort_status api_fail_with_top(corort *rt, lua_State *L, corort_status status) 
     return status;
 }
 
-static int renew_thread(lua_State *L) {
+static int copy_host_hook(lua_State *L) {
     corort *rt = vm_take_context(L);
     guard_push_script_hook(L, rt->vm.main);
     guard_set_script_hook(&rt->vm.guard, L, L);
     return 0;
 }
 
-/* Callbacks run on the driver's thread, and are to find there what the host has given its own. */
-static corort_status follow_host(corort *rt) {
+/* Copies the extra space and the debug hook of the host's main coroutine to the driver's coroutine. Callbacks
+ * run on the driver's, and must find the same settings there. */
+static corort_status sync_with_host(corort *rt) {
     lua_State *L = driver_of(rt)->thread;
     memcpy(lua_getextraspace(L), lua_getextraspace(rt->vm.main), LUA_EXTRASPACE);
     bool hooked = lua_gethook(L) != lua_gethook(rt->vm.main) || rt->vm.guard.knows_hooks;
-    return !hooked || vm_pcall(L, renew_thread, rt, 0, 0) ? CORORT_OK
-                                                          : api_fail_with_top(rt, L, CORORT_ERROR_MEMORY);
+    return !hooked || vm_pcall(L, copy_host_hook, rt, 0, 0) ? CORORT_OK
+                                                            : api_fail_with_top(rt, L, CORORT_ERROR_MEMORY);
 }
 
 corort_status api_enter(corort *rt) {
@@ -53,7 +56,7 @@ corort_status api_enter(corort *rt) {
     if (!lua_checkstack(api_thread(rt), WORKING_ROOM)) return api_fail(rt, CORORT_ERROR_MEMORY, MEMORY_ERROR);
     if (runtime_is_in_script(rt)) return CORORT_OK;
     if (has_external(rt)) rt->external->catch_up(rt);
-    return follow_host(rt);
+    return sync_with_host(rt);
 }
 
 corort_status api_enter_with(corort *rt, lua_State *L) {

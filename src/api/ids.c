@@ -1,3 +1,5 @@
+/* The API for things that a host names by id: checking an id, calling methods, retaining values, reading
+ * outcomes, and killing, pausing and counting. */
 #include "api/api.h"
 #include "lua/kinds/host.h"
 #include "lua/kinds/kinds.h"
@@ -11,6 +13,8 @@
 #include "scheduler/tree.h"
 
 #include <inttypes.h>
+
+/* ---- Checking ids and calling methods ---- */
 
 static bool is_of_sort(enum type type, enum sort sort) {
     switch (sort) {
@@ -73,6 +77,7 @@ struct method_context {
     struct method_call *call;
 };
 
+/* Returns the result that must stay alive: the second if it is a string, and otherwise the first. */
 static int call_method(lua_State *L) {
     const struct method_context *context = vm_take_context(L);
     corort *rt = context->rt;
@@ -88,7 +93,8 @@ static int call_method(lua_State *L) {
     return 1;
 }
 
-/* The answer is kept last, since leaving may run scripts that call the API. */
+/* The result is stored only after api_leave, which may run scripts that call the API and overwrite the
+ * slot. */
 corort_status api_call_method(corort *rt, corort_task id, enum sort sort, struct method_call *call) {
     TRY(api_enter_for(rt, id, sort, NULL));
     TRY(api_check_values(rt, call->values, call->count));
@@ -100,7 +106,9 @@ corort_status api_call_method(corort *rt, corort_task id, enum sort sort, struct
     return CORORT_OK;
 }
 
-struct making {
+/* ---- Retaining values ---- */
+
+struct retain_request {
     corort *rt;
     lua_CFunction make;
     void *context;
@@ -108,13 +116,13 @@ struct making {
 };
 
 static int make_and_retain(lua_State *L) {
-    struct making *making = vm_take_context(L);
-    lua_pushcfunction(L, making->make);
-    lua_pushlightuserdata(L, making->context);
+    struct retain_request *request = vm_take_context(L);
+    lua_pushcfunction(L, request->make);
+    lua_pushlightuserdata(L, request->context);
     lua_call(L, 1, 1);
     if (lua_isnil(L, -1)) vm_raise(L, "there is nothing to retain");
-    making->id = id_for_value(making->rt, L);
-    id_retain(making->rt, L, making->id);
+    request->id = id_for_value(request->rt, L);
+    id_retain(request->rt, L, request->id);
     return 0;
 }
 
@@ -122,14 +130,12 @@ corort_status api_make_retained(corort *rt, lua_CFunction make, void *context, c
     if (id) *id = 0;
     TRY(api_enter(rt));
     if (!id) return api_fail(rt, CORORT_ERROR_ARGUMENT, "the place for the id is NULL");
-    struct making making = {rt, make, context, 0};
-    if (!vm_pcall(api_thread(rt), make_and_retain, &making, 0, 0))
+    struct retain_request request = {rt, make, context, 0};
+    if (!vm_pcall(api_thread(rt), make_and_retain, &request, 0, 0))
         return api_fail_with_top(rt, api_thread(rt), CORORT_ERROR_ARGUMENT);
-    *id = making.id;
+    *id = request.id;
     return CORORT_OK;
 }
-
-/* Between ids and Lua values, and outcomes. */
 
 static int push_by_id(lua_State *L) {
     const corort_task *id = vm_take_context(L);
@@ -148,7 +154,7 @@ static int retain_under_id(lua_State *L) {
     return 0;
 }
 
-/* Pops the value. */
+/* Pops the value on top, and retains it under `id`. */
 static corort_status retain_top(corort *rt, lua_State *L, corort_task id) {
     return vm_pcall(L, retain_under_id, &id, 1, 0) ? CORORT_OK : api_fail_with_top(rt, L, CORORT_ERROR_LIMIT);
 }
@@ -173,12 +179,15 @@ corort_status corort_retain_value(corort *rt, struct lua_State *L, int index, co
     return CORORT_OK;
 }
 
-/* It changes nothing that a finalizer could find half changed, so one may call it. */
+/* This skips api_enter, so that a finalizer may call it. It changes nothing that a finalizer could find half
+ * changed. */
 corort_status corort_release(corort *rt, corort_task id) {
     if (!rt) return CORORT_ERROR_ARGUMENT;
     if (rt->vm.closed) return api_fail(rt, CORORT_ERROR_STATE, "the runtime is closed");
     return id_release(rt, id) ? CORORT_OK : api_fail(rt, CORORT_ERROR_STALE, "the id is not retained");
 }
+
+/* ---- Outcomes and errors ---- */
 
 struct outcome_request {
     corort_task id;
@@ -186,7 +195,7 @@ struct outcome_request {
     bool is_running;
 };
 
-/* Returns the results or the error's message, if it has ended in the way that is wanted. */
+/* Returns the results or the error's message, if the status is the wanted one. Otherwise returns nothing. */
 static int push_wanted_outcome(lua_State *L) {
     struct outcome_request *request = vm_take_context(L);
     corort *rt = vm_find(L)->runtime;
@@ -213,7 +222,7 @@ corort_status corort_get_results(corort *rt, corort_task id, corort_value *value
     int found = 0;
     if (count) *count = 0;
     TRY(api_enter_for(rt, id, SORT_OUTCOME, NULL));
-    TRY(api_check_room(rt, values, capacity));
+    TRY(api_check_array(rt, values, capacity));
     lua_State *L = api_thread(rt);
     TRY(read_outcome(rt, L, id, STATUS_DONE, &found));
     api_read_values(L, lua_gettop(L) - found + 1, found, values, capacity);
@@ -243,7 +252,7 @@ corort_status corort_get_error(corort *rt, corort_task id, const char **message)
 }
 
 void corort_push_message(struct lua_State *L, const char *message) {
-    if (!lua_checkstack(L, LUA_MINSTACK)) lua_settop(L, 0); /* a C function always has that much */
+    if (!lua_checkstack(L, LUA_MINSTACK)) lua_settop(L, 0); /* An empty C frame has that much room. */
     vm_push_message(L, message ? message : "an error with no message");
 }
 
@@ -251,7 +260,7 @@ int corort_raise(struct lua_State *L) {
     vm_raise(L, "%s", lua_gettop(L) && lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "an error");
 }
 
-/* Killing, pausing and querying tasks by id, group and segment. */
+/* ---- Killing, pausing and querying by id ---- */
 
 corort_task corort_current(const corort *rt) {
     return rt && rt->context.task ? node_id(&rt->context.task->node) : 0;
@@ -316,14 +325,16 @@ corort_status corort_task_state(corort *rt, corort_task task, corort_state *stat
         *state = (corort_state)node_status(&object->node);
         return CORORT_OK;
     }
-    id_push(rt, api_thread(rt), task); /* one that is only retained takes no memory */
+    id_push(rt, api_thread(rt), task); /* Pushing a retained value does not allocate, so it cannot raise. */
     *state = (corort_state)status_at(rt, api_thread(rt), -1);
     lua_pop(api_thread(rt), 1);
     return CORORT_OK;
 }
 
+/* ---- Killing, pausing and counting by group and segment ---- */
+
 struct selection {
-    struct object *group; /* NULL: it was never used */
+    struct object *group; /* NULL if the group does not exist. */
     enum segment segment;
 };
 

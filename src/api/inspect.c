@@ -1,4 +1,4 @@
-/* Looking inside a runtime. */
+/* The API for looking inside a runtime: statistics, listings and the trace hook. */
 #include "lua/inspect/inspect.h"
 #include "api/api.h"
 #include "lua/driver/driver.h"
@@ -54,6 +54,8 @@ static int push_text(lua_State *L) {
     return 1;
 }
 
+/* Returns the text, or NULL on failure. KEPT_TEXT keeps the string alive until the next text replaces it. The
+ * memory limit is relaxed meanwhile, so that a game that has reached it can still be inspected. */
 static const char *keep_text(corort *rt, enum text which) {
     if (api_enter(rt) != CORORT_OK) return NULL;
     lua_State *L = api_thread(rt);

@@ -1,7 +1,10 @@
-/* What a native task or a callback asks about its own call, and the combinators that it waits for. */
+/* The API that a native task or a host's callback uses during its own call, and the combinators that a host
+ * can start. */
 #include "api/api.h"
 #include "lua/kinds/host.h"
 #include "lua/kinds/native/native.h"
+
+/* ---- The current call ---- */
 
 static corort_status find_call(corort *rt, struct native_call **call) {
     if (!rt) return CORORT_ERROR_ARGUMENT;
@@ -19,7 +22,7 @@ corort_status corort_get_received(corort *rt, corort_value *values, size_t capac
     struct native_call *call;
     if (count) *count = 0;
     TRY(find_call(rt, &call));
-    TRY(api_check_room(rt, values, capacity));
+    TRY(api_check_array(rt, values, capacity));
     api_read_values(natives_of(rt)->host_stack, call->base + 1, count_received(call), values, capacity);
     if (count) *count = (size_t)count_received(call);
     return CORORT_OK;
@@ -91,11 +94,13 @@ corort_status corort_fail(corort *rt, const char *message) {
     return CORORT_OK;
 }
 
+/* ---- Combinators ---- */
+
 struct combination_request {
     const char *name;
     const corort_wait *entries;
     size_t count;
-    const double *seconds; /* of a timeout */
+    const double *seconds; /* NULL, except for a timeout. */
 };
 
 static void push_entry(struct start *start, lua_State *L, corort_wait entry) {
@@ -105,6 +110,7 @@ static void push_entry(struct start *start, lua_State *L, corort_wait entry) {
 static void make_combinator(struct start *start, lua_State *L) {
     const struct combination_request *request = start->details;
     host_stack_push_from_library(start->rt, L, request->name);
+    /* An error while the entries are pushed means that an entry is invalid. */
     start->refusal = CORORT_ERROR_ARGUMENT;
     if (request->seconds) {
         lua_pushnumber(L, *request->seconds);

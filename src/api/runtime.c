@@ -1,4 +1,5 @@
-/* Creating and destroying a runtime. */
+/* The API for a runtime as a whole: creating and destroying it, running its frames, and using the time
+ * between them. */
 #include "api/api.h"
 #include "base/defaults.h"
 #include "base/platform.h"
@@ -34,6 +35,8 @@ const char *corort_status_text(corort_status status) {
     };
     return (unsigned)status < COUNT_OF(texts) ? texts[status] : "an unknown status";
 }
+
+/* ---- Creating and destroying ---- */
 
 static bool is_valid(const corort_config *config) {
     return isfinite(config->fixed_step) && config->fixed_step >= 0 && config->lazy_budget >= 0 &&
@@ -90,8 +93,10 @@ const char *corort_last_error(const corort *rt) {
     return rt ? driver_of(rt)->last_error : "the runtime is NULL";
 }
 
-/* Running frames, and the time between them. */
+/* ---- Frames ---- */
 
+/* Enters for a call that runs frames. `in_frame` says whether the call needs a frame to be under way, or
+ * needs none to be. */
 static corort_status enter_to_drive(corort *rt, bool in_frame) {
     TRY(api_enter(rt));
     if (runtime_is_in_script(rt) || driver_of(rt)->driving)
@@ -156,6 +161,8 @@ bool corort_has_work(const corort *rt) {
 double corort_next_wake(corort *rt) {
     return rt ? main_loop_next_wake(rt) : INFINITY;
 }
+
+/* ---- Between frames, and the main loop ---- */
 
 static corort_status enter_between_frames(corort *rt, double seconds) {
     TRY(enter_to_drive(rt, false));

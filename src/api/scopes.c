@@ -1,4 +1,4 @@
-/* Scopes, holds, skips and the speed of time. */
+/* The API for scopes, holds, skips and time scales. */
 #include "api/api.h"
 #include "lua/kinds/host.h"
 #include "lua/kinds/native/native.h"
@@ -7,7 +7,10 @@
 
 #include <math.h>
 
-/* Unlike a script's, it is not loose: the host's id is a reference that the collector cannot see. */
+/* ---- Scopes ---- */
+
+/* Unlike a script's scope, a host's is not loose, because the host's id is a reference that the collector
+ * cannot see. */
 static void make_scope(struct start *start, lua_State *L) {
     const corort_scope_options *given = start->details;
     struct options options;
@@ -79,6 +82,8 @@ corort_status corort_count_in(corort *rt, corort_task scope, size_t *count) {
     return CORORT_OK;
 }
 
+/* ---- Holds ---- */
+
 static corort_status check_time_scale(corort *rt, double scale) {
     if (isfinite(scale) && scale >= 0) return CORORT_OK;
     return api_fail(rt, CORORT_ERROR_ARGUMENT, "a time scale must be finite and 0 or more, not %g", scale);
@@ -86,7 +91,7 @@ static corort_status check_time_scale(corort *rt, double scale) {
 
 struct hold_request {
     corort_task scope;
-    const double *scale; /* NULL: it pauses */
+    const double *scale; /* NULL for a hold that pauses. */
 };
 
 static void make_hold(struct start *start, lua_State *L) {
@@ -114,6 +119,8 @@ corort_status corort_hold_scaled(corort *rt, corort_task scope, double scale,
                                  const corort_spawn_options *options, corort_task *hold) {
     return start_hold(rt, (struct hold_request){scope, &scale}, options, hold);
 }
+
+/* ---- Skips ---- */
 
 static void push_skip_options(lua_State *L, const void *details) {
     const corort_skip_options *options = details;
@@ -144,6 +151,8 @@ corort_status corort_skip(corort *rt, corort_task scope, const corort_skip_optio
 bool corort_skipping(const corort *rt) {
     return rt && rt->scheduler.skips > 0;
 }
+
+/* ---- Time ---- */
 
 corort_status corort_set_time_scale(corort *rt, corort_task id, double scale) {
     struct object *object;

@@ -1,4 +1,5 @@
-/* Compiling scripts. */
+/* The API that turns text into code: compiling scripts from files and strings, and running the lines of a
+ * console. */
 #include "api/api.h"
 #include "lua/driver/driver.h"
 #include "lua/runtime/part.h"
@@ -7,17 +8,19 @@
 #include <stdio.h>
 #include <string.h>
 
+/* ---- Compiling ---- */
+
 struct source_file {
     FILE *stream;
-    size_t start, end; /* what is left of the block */
+    size_t start, end; /* The unread range of `block`. */
     bool in_shebang;
-    int error;
+    int error; /* The errno of the first read that failed, or 0. */
     char block[4096];
 };
 
 struct loading {
     const char *name;
-    const char *text; /* or else `file` */
+    const char *text; /* NULL if the source is `file`. */
     struct source_file *file;
 };
 
@@ -27,7 +30,8 @@ static void read_block(struct source_file *file) {
     if (ferror(file->stream) && !file->error) file->error = errno ? errno : EIO;
 }
 
-/* The shebang's line end stays, so that lines keep their numbers. */
+/* This is the lua_Reader for a file. It skips a shebang line but keeps its line end, so that lines keep their
+ * numbers. */
 static const char *read_source(lua_State *L, void *context, size_t *size) {
     (void)L;
     struct source_file *file = context;
@@ -47,8 +51,8 @@ static bool starts_with(const struct source_file *file, const char *prefix) {
            memcmp(file->block + file->start, prefix, strlen(prefix)) == 0;
 }
 
-/* Returns what is wrong with the file, or NULL. */
-static const char *look_at_start(struct source_file *file) {
+/* Reads the first block, and skips a UTF-8 byte order mark. Returns what is wrong with the file, or NULL. */
+static const char *check_file_start(struct source_file *file) {
     static const char BOM[] = "\xEF\xBB\xBF";
     read_block(file);
     bool has_early_zero = file->end >= 2 && (!file->block[0] || !file->block[1]);
@@ -87,7 +91,7 @@ corort_status corort_load_file(corort *rt, struct lua_State *L, const char *path
     if (!path) return api_fail(rt, CORORT_ERROR_ARGUMENT, "the path is NULL");
     struct source_file file = {.stream = fopen(path, "rb")};
     if (!file.stream) return refuse_file(rt, path, NULL, errno);
-    const char *problem = look_at_start(&file);
+    const char *problem = check_file_start(&file);
     corort_status status = problem ? CORORT_ERROR_FILE : load(rt, L, (struct loading){path, NULL, &file});
     (void)fclose(file.stream);
     if (!problem && !file.error) return status;
@@ -101,16 +105,20 @@ corort_status corort_load_string(corort *rt, struct lua_State *L, const char *so
     return load(rt, L, (struct loading){name ? name : "script", source, NULL});
 }
 
-/* The console. builtin/console.lua makes a task's function of the text; this starts and stops it. */
+/* ---- The console ---- */
 
-/* A signal handler may look while the tree is being changed, so its walk is bounded. */
+/* builtin/console.lua turns the text into a function. The code here runs that function as a task, and can
+ * stop it. */
+
+/* corort_console_interrupt runs in a signal handler, perhaps while the tree is being changed. So its walk up
+ * the owners is bounded. */
 enum { MOST_OWNERS = 200 };
 
 struct submission {
     const char *line;
     corort_reply reply;
     void *user;
-    int slot;
+    int slot; /* The line's index in the driver's `console_lines`. */
 };
 
 static int send_reply(lua_State *L) {
@@ -121,7 +129,8 @@ static int send_reply(lua_State *L) {
     return 0;
 }
 
-/* corort_spawn gives the id only after the line's first wait, which may never come. */
+/* The line's task calls this to record its own id. corort_spawn gives the id only after the task's first
+ * wait, which an endless loop never reaches. */
 static int note_start(lua_State *L) {
     const struct submission *submission = lua_touserdata(L, lua_upvalueindex(1));
     struct corort *rt = corort_from_lua(L);

@@ -1,4 +1,5 @@
-/* Signals and channels by id. */
+/* The API for what a host gives scripts to wait for: signals, channels, promises, custom instructions and the
+ * host's own jobs. */
 #include "api/api.h"
 #include "lua/jobs/jobs.h"
 #include "lua/kinds/channel.h"
@@ -10,11 +11,14 @@
 #include <math.h>
 #include <string.h>
 
-enum { VALUES_AT_HAND = 8 };
+/* Up to this many arguments of a listener are kept on the C stack. */
+enum { LOCAL_VALUES = 8 };
+
+/* ---- Signals and channels ---- */
 
 struct event_request {
     const char *function, *name;
-    const size_t *capacity; /* of a channel */
+    const size_t *capacity; /* NULL for a signal. A capacity of 0 means no limit. */
 };
 
 static int push_event(lua_State *L) {
@@ -52,14 +56,38 @@ corort_status corort_fire_in(corort *rt, corort_task scope, corort_task signal, 
     return api_call_method(rt, scope, SORT_SCOPE, &call);
 }
 
+void corort_push_signal(struct lua_State *L) {
+    signal_push(api_check_runtime(L), L, NULL);
+}
+
+static int fire(lua_State *L) {
+    signal_fire(vm_take_context(L), L);
+    return 0;
+}
+
+corort_status corort_fire(corort *rt, struct lua_State *L, int arguments) {
+    bool on_stack = L && arguments >= 0 && arguments < lua_gettop(L);
+    corort_status status = api_enter_with(rt, L);
+    if (status == CORORT_OK && !(on_stack && vm_type(&rt->vm, L, -arguments - 1) == TYPE_SIGNAL))
+        status = api_fail(rt, CORORT_ERROR_ARGUMENT, "there is no signal under %d arguments", arguments);
+    if (status != CORORT_OK) {
+        if (on_stack) lua_pop(L, arguments + 1);
+        return status;
+    }
+    if (!vm_pcall(L, fire, rt, arguments + 1, 0)) status = api_fail_with_top(rt, L, CORORT_ERROR_LIMIT);
+    api_leave(rt);
+    return status;
+}
+
+/* Calls a host's listener. The upvalues are those of native_push_function. */
 static int call_listener(lua_State *L) {
     corort *rt = runtime_check(L);
     struct callbacks *callbacks = lua_touserdata(L, lua_upvalueindex(2));
     const corort_listener *listener = lua_touserdata(L, lua_upvalueindex(3));
     if (callbacks->ended) return 0;
     int count = lua_gettop(L);
-    corort_value at_hand[VALUES_AT_HAND], *values = at_hand;
-    if (count > VALUES_AT_HAND) {
+    corort_value local_values[LOCAL_VALUES], *values = local_values;
+    if (count > LOCAL_VALUES) {
         values = lua_newuserdatauv(L, (size_t)count * sizeof *values, 0);
         lua_insert(L, 1);
     }
@@ -80,7 +108,7 @@ struct connection_request {
     corort_listener listener;
 };
 
-/* Its callbacks are watched, and a connection that is watched does not go with its signal. */
+/* The connection gets a watcher for its callbacks. A watched connection is not collected with its signal. */
 static void make_connection(struct start *start, lua_State *L) {
     const struct connection_request *request = start->details;
     id_push(start->rt, L, request->signal);
@@ -99,8 +127,8 @@ corort_status corort_connect(corort *rt, corort_task signal, corort_listener lis
     return api_start(rt, &start, options, connection);
 }
 
-/* For an id that is known to be a channel's. */
-static struct channel_view look_at(corort *rt, corort_task channel) {
+/* The caller must have checked that the id names a channel. */
+static struct channel_view view_channel(corort *rt, corort_task channel) {
     lua_State *L = api_thread(rt);
     id_push(rt, L, channel);
     struct channel_view view = channel_end_look(lua_touserdata(L, -1), vm_find(L)->runtime);
@@ -113,7 +141,7 @@ corort_status corort_send(corort *rt, corort_task channel, corort_value value, b
     if (sent) *sent = false;
     TRY(api_enter_for(rt, channel, SORT_CHANNEL, NULL));
     TRY(api_require(rt, sent, "`sent` is NULL"));
-    if (look_at(rt, channel).closed)
+    if (view_channel(rt, channel).closed)
         return api_fail(rt, CORORT_ERROR_STATE, "cannot send: the channel is closed");
     TRY(api_call_method(rt, channel, SORT_CHANNEL, &call));
     *sent = call.results[0].type == CORORT_BOOLEAN && call.results[0].as.boolean;
@@ -135,11 +163,11 @@ corort_status corort_close_channel(corort *rt, corort_task channel) {
 corort_status corort_channel_length(corort *rt, corort_task channel, size_t *length) {
     TRY(api_enter_for(rt, channel, SORT_CHANNEL, NULL));
     TRY(api_require(rt, length, "`length` is NULL"));
-    *length = look_at(rt, channel).count;
+    *length = view_channel(rt, channel).count;
     return CORORT_OK;
 }
 
-/* Things that a host gives scripts to wait for. */
+/* ---- Promises ---- */
 
 corort_promise *corort_push_promise(struct lua_State *L) {
     return promise_push_for_host(api_check_runtime(L), L);
@@ -194,28 +222,7 @@ corort_status corort_promise_cancel(corort_promise *promise) {
     return settle(promise, STATUS_CANCELLED, NULL, 0);
 }
 
-void corort_push_signal(struct lua_State *L) {
-    signal_push(api_check_runtime(L), L, NULL);
-}
-
-static int fire(lua_State *L) {
-    signal_fire(vm_take_context(L), L);
-    return 0;
-}
-
-corort_status corort_fire(corort *rt, struct lua_State *L, int arguments) {
-    bool on_stack = L && arguments >= 0 && arguments < lua_gettop(L);
-    corort_status status = api_enter_with(rt, L);
-    if (status == CORORT_OK && !(on_stack && vm_type(&rt->vm, L, -arguments - 1) == TYPE_SIGNAL))
-        status = api_fail(rt, CORORT_ERROR_ARGUMENT, "there is no signal under %d arguments", arguments);
-    if (status != CORORT_OK) {
-        if (on_stack) lua_pop(L, arguments + 1);
-        return status;
-    }
-    if (!vm_pcall(L, fire, rt, arguments + 1, 0)) status = api_fail_with_top(rt, L, CORORT_ERROR_LIMIT);
-    api_leave(rt);
-    return status;
-}
+/* ---- Instructions ---- */
 
 void *corort_push_instruction(struct lua_State *L, const char *name,
                               bool (*keep_waiting)(struct lua_State *L, void *data), size_t data_size) {
@@ -224,6 +231,8 @@ void *corort_push_instruction(struct lua_State *L, const char *name,
     return instruction_push_native(rt, L, name ? name : "a condition", keep_waiting, data_size);
 }
 
+/* ---- Jobs ---- */
+
 static int check_job(lua_State *L) {
     const corort_job_options *options = vm_take_context(L);
     api_check_runtime(L);
@@ -231,6 +240,7 @@ static int check_job(lua_State *L) {
     return 0;
 }
 
+/* The checks run in protected mode, so that `release` can be called before their error is raised. */
 void corort_push_job(struct lua_State *L, const corort_job_options *options) {
     corort_job_options whole;
     if (!READ_STRUCT(&whole, options)) vm_raise(L, "corort_push_job's options have a wrong size");
@@ -246,7 +256,7 @@ void corort_push_job(struct lua_State *L, const corort_job_options *options) {
 
 struct job_request {
     corort_job_options options;
-    bool taken; /* and so its release is seen to */
+    bool taken; /* corort_push_job has the options, and is now responsible for `release`. */
 };
 
 static int push_requested_job(lua_State *L) {

@@ -1,3 +1,5 @@
+/* api_start, through which a host starts anything that has an owner, and the API for spawning Lua tasks and
+ * native tasks. api.h describes the steps of a start. */
 #include "api/api.h"
 #include "lua/driver/driver.h"
 #include "lua/kinds/host.h"
@@ -10,15 +12,7 @@
 
 #include <inttypes.h>
 
-static corort_status find_owner(corort *rt, corort_task id, struct object **owner) {
-    *owner = id ? id_find(rt, id) : runtime_root(rt);
-    if (id && !*owner) TRY(api_enter_for(rt, id, SORT_NODE, NULL));
-    if (!*owner || object_is_killed(*owner))
-        return api_fail(rt, CORORT_ERROR_STALE, "the owner, %" PRIu64 ", has ended", id);
-    if (kind_is((*owner)->node.kind, IS_OWNER)) return CORORT_OK;
-    return api_fail(rt, CORORT_ERROR_ARGUMENT, "a %s cannot own anything: give a scope or a task",
-                    object_kind_name(rt, *owner));
-}
+/* ---- Helpers for `make` ---- */
 
 void start_prepare(struct start *start, lua_State *L, struct options *options) {
     options_begin_in(options, start->rt, start->owner);
@@ -40,7 +34,8 @@ struct callbacks *start_callbacks_if_any(struct start *start, lua_State *L) {
                                                                   : start->callbacks;
 }
 
-static void label(const struct start *start, lua_State *L, struct object *object) {
+/* Gives the object the name, the source line and the `main` flag from the options. */
+static void apply_labels(const struct start *start, lua_State *L, struct object *object) {
     corort *rt = start->rt;
     if (start->options.name && !object->name) {
         runtime_reserve(rt, L, 1);
@@ -64,7 +59,7 @@ bool start_adopt(struct start *start, lua_State *L, bool watch) {
     if (!handle->generation) return false;
     start->id = handle_id(handle);
     struct object *object = object_of_handle(rt, handle);
-    if (object) label(start, L, object);
+    if (object) apply_labels(start, L, object);
     if (start->options.retain) id_retain(rt, L, start->id);
     start->retained = start->options.retain;
     if (!start_callbacks_if_any(start, L)) return true;
@@ -87,6 +82,9 @@ void start_through_library(struct start *start, lua_State *L, int arguments) {
     start_adopt(start, L, true);
 }
 
+/* ---- Running a start ---- */
+
+/* If the new object has already ended, its handle is kept, so that the host can still wait for its id. */
 static int make_protected(lua_State *L) {
     struct start *start = vm_take_context(L);
     start->make(start, L);
@@ -94,7 +92,17 @@ static int make_protected(lua_State *L) {
     return 0;
 }
 
-static corort_status find_place(struct start *start) {
+static corort_status find_owner(corort *rt, corort_task id, struct object **owner) {
+    *owner = id ? id_find(rt, id) : runtime_root(rt);
+    if (id && !*owner) TRY(api_enter_for(rt, id, SORT_NODE, NULL));
+    if (!*owner || object_is_killed(*owner))
+        return api_fail(rt, CORORT_ERROR_STALE, "the owner, %" PRIu64 ", has ended", id);
+    if (kind_is((*owner)->node.kind, IS_OWNER)) return CORORT_OK;
+    return api_fail(rt, CORORT_ERROR_ARGUMENT, "a %s cannot own anything: give a scope or a task",
+                    object_kind_name(rt, *owner));
+}
+
+static corort_status find_owner_and_segment(struct start *start) {
     corort *rt = start->rt;
     const corort_spawn_options *options = &start->options;
     TRY(api_read_segment(rt, options->segment, &start->segment));
@@ -110,8 +118,9 @@ static corort_status find_place(struct start *start) {
     return CORORT_OK;
 }
 
-/* Whatever was made has not run yet. */
-static void take_back(struct start *start, lua_State *L) {
+/* Undoes a start that has failed. The object, if one was made, has not run yet. The host's `release` is
+ * called, but not its `on_end`. */
+static void undo_start(struct start *start, lua_State *L) {
     corort *rt = start->rt;
     struct object *object = id_find(rt, start->id);
     if (start->callbacks) {
@@ -133,7 +142,7 @@ static corort_status launch_start(struct start *start, lua_State *L) {
     if (first_frame) frame_begin_first(rt);
     object_pin(start->owner);
     bool made = vm_pcall(L, make_protected, start, start->arguments, 0);
-    if (!made || !start->id) take_back(start, L);
+    if (!made || !start->id) undo_start(start, L);
     object_unpin(rt, start->owner);
     if (first_frame)
         frame_end_first(rt, driver_of(rt)->thread);
@@ -149,7 +158,7 @@ static corort_status check_start(struct start *start, const corort_spawn_options
     TRY(start->refusal);
     TRY(api_enter(rt));
     TRY(api_require(rt, readable, "the options have a wrong size"));
-    return find_place(start);
+    return find_owner_and_segment(start);
 }
 
 corort_status api_start(corort *rt, struct start *start, const corort_spawn_options *options,
@@ -167,7 +176,7 @@ corort_status api_start(corort *rt, struct start *start, const corort_spawn_opti
     return status;
 }
 
-/* Starting tasks, in Lua and in C. */
+/* ---- Spawning tasks ---- */
 
 static void make_lua_task(struct start *start, lua_State *L) {
     corort *rt = start->rt;

@@ -1,4 +1,4 @@
-/* Timers and tweens with C callbacks, and their methods by id. */
+/* The API for a host's timers and tweens, and for controlling any timer or tween by its id. */
 #include "api/api.h"
 #include "lua/kinds/host.h"
 #include "lua/kinds/kinds.h"
@@ -7,13 +7,17 @@
 
 #include <math.h>
 
-/* It has one of the two functions. */
+/* ---- Timers ---- */
+
+/* Exactly one of the two functions is set. */
 struct timer_request {
     void (*once)(void *user, corort *rt);
     bool (*again)(void *user, corort *rt);
     double seconds;
 };
 
+/* Calls a host's timer function, and returns rt.stop if the timer is to end. The upvalues are those of
+ * native_push_function. */
 static int call_host_timer(lua_State *L) {
     corort *rt = runtime_check(L);
     struct callbacks *callbacks = lua_touserdata(L, lua_upvalueindex(2));
@@ -30,7 +34,8 @@ static int call_host_timer(lua_State *L) {
     return stops;
 }
 
-/* It is a timer like any other, whose function happens to be in C. */
+/* A host's timer is an ordinary timer whose function is a C closure. A timer with a key is made by the method
+ * of its scope, and any other by rt.after or rt.every. */
 static void make_timer(struct start *start, lua_State *L) {
     corort *rt = start->rt;
     const struct timer_request *timer = start->details;
@@ -78,6 +83,8 @@ corort_status corort_every(corort *rt, double seconds, bool (*call)(void *user, 
                            const corort_spawn_options *options, corort_task *timer) {
     return start_host_timer(rt, (struct timer_request){NULL, call, seconds}, options, timer);
 }
+
+/* ---- Tweens ---- */
 
 static void make_tween(struct start *start, lua_State *L) {
     struct native_tween_args *args = start->details;
@@ -129,6 +136,8 @@ corort_status corort_tween_double(corort *rt, double *value, double goal, double
     return start_host_tween(rt, &args, how, options, tween);
 }
 
+/* ---- Control by id ---- */
+
 static double number_of(corort_value value) {
     return value.type == CORORT_INTEGER  ? (double)value.as.integer
            : value.type == CORORT_NUMBER ? value.as.number
@@ -159,8 +168,10 @@ corort_status corort_finish(corort *rt, corort_task id) {
     return api_call_method(rt, id, SORT_HANDLE, &(struct method_call){.name = "finish"});
 }
 
-/* For a method that returns false on what has ended. `seconds` may be NULL. */
-static corort_status steer(corort *rt, corort_task id, const char *method, const double *seconds) {
+/* Calls a method that returns false if its object has ended, and turns that result into CORORT_ERROR_STALE.
+ * `seconds` is the argument, or NULL for none. */
+static corort_status call_control_method(corort *rt, corort_task id, const char *method,
+                                         const double *seconds) {
     corort_value argument = corort_number(seconds ? *seconds : 0);
     struct method_call call = {.name = method, .values = &argument, .count = seconds != NULL};
     TRY(api_require(rt, !isnan(argument.as.number), "the number of seconds is NaN"));
@@ -170,17 +181,17 @@ static corort_status steer(corort *rt, corort_task id, const char *method, const
 }
 
 corort_status corort_restart(corort *rt, corort_task timer) {
-    return steer(rt, timer, "restart", NULL);
+    return call_control_method(rt, timer, "restart", NULL);
 }
 
 corort_status corort_restart_with(corort *rt, corort_task timer, double seconds) {
-    return steer(rt, timer, "restart", &seconds);
+    return call_control_method(rt, timer, "restart", &seconds);
 }
 
 corort_status corort_seek(corort *rt, corort_task tween, double seconds) {
-    return steer(rt, tween, "seek", &seconds);
+    return call_control_method(rt, tween, "seek", &seconds);
 }
 
 corort_status corort_reverse(corort *rt, corort_task tween) {
-    return steer(rt, tween, "reverse", NULL);
+    return call_control_method(rt, tween, "reverse", NULL);
 }

@@ -1,3 +1,5 @@
+/* The API for data that passes between a host and Lua: plain values, buffers, and the host's own portable
+ * types. */
 #include "api/api.h"
 #include "lua/runtime/turn.h"
 #include "lua/share/buffer.h"
@@ -6,6 +8,8 @@
 
 #include <corort/corort.h>
 
+/* ---- Plain values ---- */
+
 enum { MOST_VALUES = 100000 };
 
 bool api_value_is_valid(const corort_value *value) {
@@ -13,12 +17,12 @@ bool api_value_is_valid(const corort_value *value) {
     return value->as.string.length < SIZE_MAX / 4 && (value->as.string.bytes || !value->as.string.length);
 }
 
-corort_status api_check_room(corort *rt, const corort_value *values, size_t capacity) {
+corort_status api_check_array(corort *rt, const corort_value *values, size_t capacity) {
     return capacity && !values ? api_fail(rt, CORORT_ERROR_ARGUMENT, "`values` is NULL") : CORORT_OK;
 }
 
 corort_status api_check_values(corort *rt, const corort_value *values, size_t count) {
-    TRY(api_check_room(rt, values, count));
+    TRY(api_check_array(rt, values, count));
     if (count > MOST_VALUES) return api_fail(rt, CORORT_ERROR_ARGUMENT, "there are too many values");
     for (size_t i = 0; i < count; i++)
         if (!api_value_is_valid(&values[i]))
@@ -61,7 +65,7 @@ const char *api_describe_error(corort *rt, lua_State *L) {
     return lua_pushfstring(L, "(the error is a %s value)", lua_typename(L, type));
 }
 
-/* The bytes behind rt.buffer. */
+/* ---- Buffers ---- */
 
 corort_buffer *corort_push_buffer(struct lua_State *L, size_t size) {
     vm_need_stack(L, LUA_MINSTACK);
@@ -99,7 +103,7 @@ void corort_buffer_freeze(corort_buffer *buffer) {
     if (buffer) atomic_store(&buffer->frozen, true);
 }
 
-/* Declaring a host's own type. */
+/* ---- Portable types ---- */
 
 static int add_portable(lua_State *L) {
     const struct declaration *declaration = vm_take_context(L);

@@ -1,4 +1,4 @@
--- rt.as_completed. Each entry is watched by a race of that one entry, so it starts, waits and is killed as in
+-- rt.as_completed. Each entry runs in a race of its own, so that it starts, waits and is killed just as it would in
 -- any combinator.
 ---@type corort, corort.Tools
 local rt, tools = ...
@@ -8,11 +8,11 @@ local rt, tools = ...
 ---@field names table<integer, string>
 ---@field is_function boolean[]
 ---@field room number How many more functions may run now.
----@field held_back integer[] The places of the functions that were over the limit.
----@field let_in integer How many of those have been started since.
----@field races table<integer, corort.Handle> By place, until the loop has taken the result.
----@field ended integer[] Places, in the order in which they ended.
----@field taken integer How many of those the loop has had.
+---@field held_back integer[] The indexes of the functions that were over the limit.
+---@field let_in integer How many of the functions in held_back have been started.
+---@field races table<integer, corort.Handle> Each entry's race by index, until the loop has taken its result.
+---@field ended integer[] The indexes of the entries, in the order in which they ended.
+---@field taken integer How many results the loop has taken.
 ---@field changed corort.Signal
 ---@field starting boolean
 ---@field stopped boolean
@@ -47,12 +47,12 @@ function Loop:start(place)
     if not self.races[place] then return end
     self.ended[#self.ended + 1] = place
     self.changed:fire()
-    if status == "failed" then rt.all_settled { race } end -- no report: the loop will raise it
+    if status == "failed" then rt.all_settled { race } end -- This prevents a report; the loop raises the error.
     self:start_held_back()
   end)
 end
 
----Not recursive, since any number of functions in a row may return at once.
+---The `starting` flag prevents recursion, because any number of functions may return as soon as they start.
 function Loop:start_held_back()
   if self.starting then return end
   self.starting = true
@@ -64,7 +64,7 @@ function Loop:start_held_back()
   self.starting = false
 end
 
----For a function that could not be started, such as at max_tasks. The loop must not wait for it.
+---Records that a function could not be started, as at max_tasks, so that the loop raises and does not wait for it.
 ---@param problem any
 function Loop:fail(problem)
   self.stopped, self.problem = true, problem
@@ -99,7 +99,7 @@ function Loop:next()
   return key, select(2, rt.wait(race))
 end
 
----Kills the rest. A failure that the loop did not get to is reported.
+---Kills the remaining entries, and reports each failure that the loop has not taken.
 function Loop:__close()
   local races = self.races
   self.races, self.stopped, self.taken = {}, true, #self.entries
@@ -111,7 +111,7 @@ function Loop:__close()
     local race = races[place]
     if race and race:status() == "failed" then
       local reporter = rt.root:spawn({ name = "as_completed" }, function() rt.wait(race) end)
-      if reporter:status() == "cancelled" then error(select(2, race:join()), 0) end -- the program is quitting
+      if reporter:status() == "cancelled" then error(select(2, race:join()), 0) end -- The program is quitting.
     end
   end
 end

@@ -1,8 +1,8 @@
--- For corort_console: gathers lines until they compile, and makes a task's function of them.
+-- The Lua half of corort_console. It gathers lines until they compile, and returns a function to run as a task.
 ---@type corort
 local rt = ...
 
--- What a line does to the globals must not break the next.
+-- These are kept in locals, so that a line that changes the globals cannot break the console.
 local load, pcall, xpcall, tostring, rawget, select, globals = load, pcall, xpcall, tostring, rawget, select, _G
 local concat, traceback = table.concat, debug and debug.traceback
 
@@ -11,7 +11,7 @@ local unfinished
 
 ---@param text string
 ---@return function? chunk
----@return string? problem If there is no chunk and no problem, more text may mend it.
+---@return string? problem If both results are nil, the text is incomplete.
 local function compile(text)
   local expression, first = load("local rt = ...; return " .. text, "=console", "t")
   if expression then return expression end
@@ -28,7 +28,7 @@ local function message_of(err)
   return ok and text or "an error whose __tostring fails"
 end
 
----With the calls between the line and the error, if there are any.
+---Returns the error's message, with a traceback if there are calls between the console's line and the error.
 ---@param err any
 ---@return string
 local function describe(err)
@@ -50,9 +50,9 @@ end
 local function run(chunk, reply, note_start)
   local task, ok, text = assert(rt.current()), true, nil
   rt.finally(function(status, err)
-    if status == "failed" then -- stopped from outside, which no xpcall sees
+    if status == "failed" then -- The task was stopped from outside, which xpcall does not catch.
       reply("error", message_of(err))
-      rt.service("corort.console"):spawn(pcall, rt.wait, task) -- so that it is not reported as well
+      rt.service("corort.console"):spawn(pcall, rt.wait, task) -- Waiting for the task prevents a second report.
     else
       reply(not ok and "error" or text and "results" or "nothing", text)
     end
@@ -62,10 +62,10 @@ local function run(chunk, reply, note_start)
     if succeeded then ok, text = xpcall(as_printed, describe, ...) else ok, text = false, ... end
   end
   finish(xpcall(chunk, describe, rawget(globals, "rt") or rt))
-  if not ok then task:kill() end -- what it has started goes, as with any task that fails
+  if not ok then task:kill() end -- This ends all that the line started, as when any task fails.
 end
 
----@param line string? nil forgets what is unfinished.
+---@param line string? Passing nil discards the unfinished text.
 ---@param reply fun(kind: string, text: string?)
 ---@param note_start fun()
 ---@return function?

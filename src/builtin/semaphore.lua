@@ -1,10 +1,10 @@
--- rt.semaphore. Permits reach waiters through a channel, so they are served in order, and one that is killed or
--- paused holds nobody up.
+-- rt.semaphore. Permits reach waiters through a channel, so waiters are served in order, and a waiter that is
+-- killed or paused does not block the others.
 ---@type corort, corort.Tools
 local rt, tools = ...
 
 ---@class corort.SemaphoreState
----@field free number Permits that are not in the channel. While there is one, nobody waits.
+---@field free number Permits that are not in the channel. While any is free, no task waits.
 ---@field returned corort.Channel
 ---@field waiters integer
 local Semaphore = { __name = "corort.semaphore", __index = {} }
@@ -12,10 +12,10 @@ local Semaphore = { __name = "corort.semaphore", __index = {} }
 ---@class corort.PermitState
 ---@field from corort.SemaphoreState|false
 ---@field awaited corort.SemaphoreState|false
----@field list corort.PermitState[]? Its task's.
+---@field list corort.PermitState[]? The list of all the permits of its task.
 local Permit = { __name = "corort.permit", __index = {} }
 
----One list and one watcher for each task, however many permits it takes in its life.
+---Each task has one list and one watcher, however many permits it takes in its life.
 ---@type table<corort.Handle, corort.PermitState[]>
 local permits_of = setmetatable({}, { __mode = "k" })
 
@@ -55,7 +55,7 @@ end
 
 Permit.__close, Permit.__index.close = give_back, give_back
 
----An empty permit, made before one is taken so that no error can come between taking and owning it.
+---Returns an empty permit. It is made in advance, so that no error can come between taking a permit and owning it.
 ---@return corort.PermitState
 local function new_permit()
   local task = rt.current()
@@ -80,7 +80,7 @@ local function take_free(semaphore)
   return true
 end
 
----try_recv would take what a waiter has been woken for. A receiver in a race does not.
+---Takes a permit from the channel. try_recv could steal one that a waiter was woken for; a receiver in a race cannot.
 ---@param semaphore corort.SemaphoreState
 ---@return boolean
 local function take_returned(semaphore)
@@ -96,7 +96,7 @@ end
 function Semaphore.__index.acquire(self)
   check_self(self, Semaphore, "acquire")
   if not rt.current() then tools.raise "acquire cannot wait outside a task; use try_acquire, or rt.spawn" end
-  rt.wait(rt.continue) -- a task that has been killed stops here, as at any wait
+  rt.wait(rt.continue) -- A task that has been killed stops here, as at any wait.
   local permit = new_permit()
   if not take_free(self) then
     permit.awaited, self.waiters = self, self.waiters + 1

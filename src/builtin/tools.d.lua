@@ -1,16 +1,16 @@
 ---@meta _
--- What each built-in file gets after `rt`, from src/lua/driver/builtins.c.
+-- The private tools that each built-in file gets after `rt`. src/lua/driver/builtins.c implements them.
 -- luacheck: no unused
 
 ---@class corort.Tools
 local tools = {}
 
----Runs another built-in file, such as "input.events", afresh, and returns what that returns.
+---Runs another built-in file, such as "input.events", and returns its result. Each call runs the file again.
 ---@param name string
 ---@return any
 function tools.load(name) end
 
----The same, but runs it only once in a runtime.
+---Works like tools.load, but runs each file only once in a runtime.
 ---@param name string
 ---@return any
 function tools.require(name) end
@@ -19,26 +19,26 @@ function tools.require(name) end
 ---@param message string
 function tools.raise(message) end
 
----Returns a function that raises, and says that `what` cannot be used in a job.
+---Returns a function that raises an error saying that `what` cannot be used in a job.
 ---@param what string
 ---@return function
 function tools.refusal(what) end
 
 ---Checks a combinator's entries, and puts them in the order in which they start.
 ---@param entries any
----@param caller string What an error calls the function.
+---@param caller string The function's name, for error messages.
 ---@return any[] list
----@return table<integer, string>? names By place in the list.
+---@return table<integer, string>? names The entries' names, by index in the list.
 ---@return boolean[] is_function
 function tools.read_entries(entries, caller) end
 
----Has rt.reset call `fn`, once all has been killed.
+---Registers `fn`, which rt.reset calls after it has killed everything.
 ---@param fn fun()
 function tools.on_reset(fn) end
 
----What the built-in files of one runtime tell each other.
+---The state that the built-in files of one runtime share.
 ---@class corort.Common
----@field after_reload fun(succeeded: boolean)[]? Only while a module is being reloaded. The last is called first.
+---@field after_reload fun(succeeded: boolean)[]? Set only during a reload. The functions run in reverse order.
 
 ---@return corort.Common
 function tools.common() end

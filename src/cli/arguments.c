@@ -1,3 +1,4 @@
+/* Parses the command line of the `corort` program, and has its help text. */
 #include "cli.h"
 
 #include <errno.h>
@@ -46,12 +47,13 @@ static _Noreturn void refuse(const char *format, ...) {
 
 struct parser {
     struct arguments *arguments;
-    int next;
-    const char *word;
-    const char *option, *value; /* of the option that matched last */
+    int next;                   /* The index of the next word to read. */
+    const char *word;           /* The word that is being parsed. */
+    const char *option, *value; /* The option that matched last, and its value. */
 };
 
-/* Takes "--name value" or "--name=value". */
+/* Returns whether the current word is `option`, as "--name value" or "--name=value". If so, takes the
+ * value. */
 static bool match_with_value(struct parser *parser, const char *option) {
     size_t length = strlen(option);
     const char *word = parser->word;
@@ -82,7 +84,7 @@ static long long read_integer(const struct parser *parser, bool negative_allowed
     return number;
 }
 
-/* EOF if it is empty or cannot be read. */
+/* Returns EOF if the file is empty or cannot be read. */
 static int first_byte_of(const char *path) {
     FILE *file = fopen(path, "rb");
     int first = file ? fgetc(file) : EOF;
@@ -90,8 +92,9 @@ static int first_byte_of(const char *path) {
     return first;
 }
 
-/* With the file's name forgotten, the option takes the script's, and would write over it. No script begins as
- * a trace does. */
+/* Returns the name of an output file. If the user forgets that name, the option takes the script's name, and
+ * would overwrite the script. So an existing .lua file is refused, unless it is empty or begins like a trace,
+ * as no script does. */
 static const char *read_output(const struct parser *parser) {
     const char *suffix = strrchr(parser->value, '.');
     int first = suffix && strcmp(suffix, ".lua") == 0 ? first_byte_of(parser->value) : EOF;
@@ -100,10 +103,11 @@ static const char *read_output(const struct parser *parser) {
     return parser->value;
 }
 
-/* The last recording is not to be lost to a mistyped name. */
+/* Creating the runtime overwrites the last recording. The script is checked first, so that a mistyped name
+ * does not destroy that recording. */
 static void check_script_for_recording(const struct arguments *arguments) {
     const char *script = arguments->words[arguments->script];
-    if (!strstr(script, ".lua")) return; /* it may be a pipe, which looking would use up */
+    if (!strstr(script, ".lua")) return; /* It may be a pipe, which the check would consume. */
     FILE *file = fopen(script, "rb");
     if (!file) refuse("cannot read %s: %s", script, strerror(errno));
     fclose(file);

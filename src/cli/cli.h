@@ -1,4 +1,5 @@
-/* The command line. */
+/* The portable modules of the `corort` program, which main.c puts together. The program is an ordinary host:
+ * it uses only the library's public header. platform.h has all that differs between systems. */
 #ifndef CORORT_CLI_CLI_H
 #define CORORT_CLI_CLI_H
 
@@ -6,68 +7,71 @@
 #include <lua.h>
 #include <stdio.h>
 
+/* These are the exit statuses. After a signal, the status is EXIT_AFTER_SIGNAL plus the signal's number. */
 enum { EXIT_ERROR = 1, EXIT_USAGE = 2, EXIT_STUCK = 3, EXIT_AFTER_SIGNAL = 128 };
+
+/* ---- The command line (arguments.c) ---- */
+
 enum { MOST_SNIPPETS = 64 };
 
 struct arguments {
-    int count;
-    char **words;
-    int script; /* its place among the words; `count` if there is none */
-    const char *snippets[MOST_SNIPPETS];
+    int count;    /* argc */
+    char **words; /* argv */
+    int script;   /* The index of the script in `words`, or `count` if there is no script. */
+    const char *snippets[MOST_SNIPPETS]; /* The code of each -e. */
     int snippet_count;
 
     corort_config config;
     corort_run_options run;
-    bool no_frames, profile;
-    bool console, watch, script_from_input;
-    const char *trace;
+    bool no_frames; /* --frames or --seconds was 0. */
+    bool profile, console, watch, script_from_input;
+    const char *trace; /* The file for --trace, or NULL. */
 };
 
-/* Exits after --help, --version or a mistake. */
+/* Parses the command line. Exits the process after --help, --version or a usage error. */
 void arguments_parse(struct arguments *arguments, int count, char **words);
 
-/* corort -i: gives the lines of standard input to corort_console, between frames. */
+/* ---- The console of -i (console.c) ---- */
 
+/* Starts to read lines from standard input. */
 void console_open(corort *rt, const corort_run_options *run);
-/* Runs the lines that have come. At the end of the input, quits. */
+/* Runs the lines that have arrived, and quits at the end of the input. Call it between frames. */
 void console_serve(void);
-/* Whether more lines can come, and so frames are to go on although the game has nothing to do. */
+/* Returns whether the console is ready for more lines. Frames must then go on, even if the game is idle. */
 bool console_expects_lines(void);
-/* Whether a line has yet to end. */
+/* Returns whether the newest line is still running. */
 bool console_is_busy(void);
-/* Puts the terminal back as it was. Harmless if the console is not open. */
+/* Restores the terminal. Does nothing if the console is not open. */
 void console_close(void);
 
-/* What a script finds in its state under the corort program. */
+/* ---- The script's environment (environment.c) ---- */
 
-/* Sets `arg`, the paths of `require` and os.exit. False without memory. */
+/* Sets `arg`, the paths of `require`, and os.exit. Returns false if there is no memory. */
 bool environment_prepare(lua_State *L, const struct arguments *arguments, lua_CFunction exit_function);
-
-/* Pushes the script's own arguments. False without memory. */
+/* Pushes the arguments that follow the script's name. Returns false if there is no memory. */
 bool environment_push_arguments(lua_State *L, const struct arguments *arguments);
-
-/* Compiles standard input, and pushes the function or else a message. */
+/* Compiles standard input. Pushes the function and returns true, or pushes a message and returns false. */
 bool environment_load_input(lua_State *L);
 
-/* --profile: spans summed by name, and the lengths of frames. */
+/* ---- --profile (profile.c) ---- */
 
 struct profile;
 
-/* NULL without memory. */
+/* Returns an empty profile, or NULL if there is no memory. */
 struct profile *profile_open(void);
 void profile_add(struct profile *profile, const corort_span *span);
 void profile_print_and_close(struct profile *profile, FILE *out);
 
-/* --trace: spans as a file in Chrome's trace event format. */
+/* ---- --trace (trace.c) ---- */
 
 struct trace;
 
-/* NULL on failure, with errno set. */
+/* Creates the trace file. On failure, returns NULL and sets errno. */
 struct trace *trace_open(const char *path);
 void trace_add(struct trace *trace, const corort_span *span);
-/* Adds the counters that have changed. */
+/* Adds an event for each counter that has changed since the last call. */
 void trace_count(struct trace *trace, const corort_stats *stats);
-/* Returns the errno of the first write that failed, or 0. */
+/* Finishes the file and frees the trace. Returns the errno of the first write that failed, or 0. */
 int trace_close(struct trace *trace);
 
 #endif

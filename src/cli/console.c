@@ -1,3 +1,5 @@
+/* The console of `corort -i`. It reads lines from standard input, through the line editor if there is one,
+ * and gives them to corort_console between frames. */
 #include "cli.h"
 
 #include "platform.h"
@@ -9,7 +11,7 @@
 
 enum { BLOCK = 4096, CTRL_D = 4 };
 
-/* What has been read without the editor, and not yet run. */
+/* The backlog holds the input that has been read without the editor, and has not yet been run. */
 struct backlog {
     char *bytes;
     size_t start, end, capacity;
@@ -18,10 +20,11 @@ struct backlog {
 static struct {
     corort *rt;
     bool is_open, at_terminal, has_editor;
-    bool ended, unfinished;
-    const char *prompt; /* that is showing, or NULL */
-    double patience;    /* seconds to wait for input in each frame, while no line is running */
-    corort_task line;   /* the newest */
+    bool ended;         /* The input has ended. */
+    bool unfinished;    /* The lines so far are an incomplete statement. */
+    const char *prompt; /* The prompt on the screen, or NULL. */
+    double input_wait;  /* Seconds to wait for input in each frame, while no line is running. */
+    corort_task line;   /* The newest line's task. */
     struct backlog backlog;
 } console;
 
@@ -34,7 +37,7 @@ static void hide_prompt(void) {
     console.prompt = NULL;
 }
 
-/* There is none while a line is running, though another can be typed. */
+/* The prompt is empty while a line is running, although the user can type another line. */
 static void show_prompt(void) {
     const char *prompt = console.unfinished ? ">> " : console_is_busy() ? "" : "> ";
     if (!console.at_terminal || (console.prompt && strcmp(prompt, console.prompt) == 0)) return;
@@ -61,7 +64,7 @@ static void on_reply(void *user, corort_reply_kind kind, const char *text) {
     puts(text);
 }
 
-/* Leaves room for a block and a terminator. */
+/* Makes room for one block and a terminator. Returns false if there is no memory. */
 static bool make_room(struct backlog *backlog) {
     if (backlog->start)
         memmove(backlog->bytes, backlog->bytes + backlog->start, backlog->end -= backlog->start);
@@ -75,8 +78,8 @@ static bool make_room(struct backlog *backlog) {
     return true;
 }
 
-/* Returns NULL if no whole line has come in time. */
-static const char *read_plain_line(struct backlog *backlog, double seconds) {
+/* Returns the next line without its line end, or NULL if no complete line has arrived in time. */
+static const char *read_unedited_line(struct backlog *backlog, double seconds) {
     for (;;) {
         size_t size = backlog->end - backlog->start;
         char *line = size ? backlog->bytes + backlog->start : NULL,
@@ -135,15 +138,15 @@ static void finish(void) {
     corort_quit(console.rt, 0);
 }
 
-/* Lines that do not wait follow one another with no frame between. */
+/* Lines that do not wait run one after another, with no frame between them. */
 void console_serve(void) {
     while (console_expects_lines()) {
         if (signals_take_ctrl_c()) answer_ctrl_c();
         show_prompt();
         fflush(stdout);
-        double seconds = console_is_busy() ? 0 : console.patience;
+        double seconds = console_is_busy() ? 0 : console.input_wait;
         const char *line = console.has_editor ? editor_read(seconds, &console.ended)
-                                              : read_plain_line(&console.backlog, seconds);
+                                              : read_unedited_line(&console.backlog, seconds);
         if (!line) {
             if (console.ended) finish();
             return;
@@ -168,8 +171,9 @@ void console_open(corort *rt, const corort_run_options *run) {
     console.at_terminal = streams_input_is_terminal();
     signals_lend_ctrl_c(console.at_terminal);
     console.has_editor = console.at_terminal && editor_open();
-    /* Virtual time must not race ahead of somebody who is typing, nor depend on when a pipe delivers. */
-    if (run->fast) console.patience = console.at_terminal ? 1 / (run->fps > 0 ? run->fps : 60) : INFINITY;
+    /* Virtual time must not race ahead of a user who is typing, and must not depend on when a pipe delivers.
+     * So a terminal gets real frames, and a pipe is waited for. */
+    if (run->fast) console.input_wait = console.at_terminal ? 1 / (run->fps > 0 ? run->fps : 60) : INFINITY;
 }
 
 void console_close(void) {

@@ -1,31 +1,34 @@
+/* Prepares the Lua state for a script that the `corort` program runs: `arg`, the paths of `require`, os.exit
+ * and the script's arguments. */
 #include "cli.h"
 
 #include <lauxlib.h>
 #include <string.h>
 
 #ifdef _WIN32
-#define ENDS_OF_A_FOLDER "/\\:"
+#define FOLDER_SEPARATORS "/\\:"
 #define MODULE_SUFFIX ".dll"
 #else
-#define ENDS_OF_A_FOLDER "/"
+#define FOLDER_SEPARATORS "/"
 #define MODULE_SUFFIX ".so"
 #endif
 
 static void set_arg(lua_State *L, const struct arguments *arguments) {
     int zero = arguments->script < arguments->count ? arguments->script : 0;
     lua_newtable(L);
-    /* A replay has other options than its recording, and a script must not be able to tell. */
-    bool taped = arguments->config.record || arguments->config.replay;
-    for (int i = taped ? arguments->script : 0; i < arguments->count; i++) {
+    /* A replay is started with other options than its recording, so the script must not see the options. */
+    bool hides_options = arguments->config.record || arguments->config.replay;
+    for (int i = hides_options ? arguments->script : 0; i < arguments->count; i++) {
         lua_pushstring(L, arguments->words[i]);
         lua_rawseti(L, -2, i - zero);
     }
     lua_setglobal(L, "arg");
 }
 
-static void look_beside(lua_State *L, const char *script) {
+/* Puts the script's folder at the front of package.path and package.cpath. */
+static void search_script_folder(lua_State *L, const char *script) {
     size_t length = strlen(script);
-    while (length && !strchr(ENDS_OF_A_FOLDER, script[length - 1])) length--;
+    while (length && !strchr(FOLDER_SEPARATORS, script[length - 1])) length--;
     const char *folder = length ? lua_pushlstring(L, script, length) : "." LUA_DIRSEP;
     lua_getglobal(L, "package");
     lua_getfield(L, -1, "path");
@@ -42,7 +45,7 @@ static int prepare(lua_State *L) {
     lua_pushvalue(L, 2);
     lua_setfield(L, -2, "exit");
     set_arg(L, arguments);
-    if (arguments->script < arguments->count) look_beside(L, arguments->words[arguments->script]);
+    if (arguments->script < arguments->count) search_script_folder(L, arguments->words[arguments->script]);
     return 0;
 }
 

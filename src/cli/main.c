@@ -1,4 +1,5 @@
-/* The corort program: a host like any other, built on the public header. */
+/* The `corort` program. It creates a runtime, starts the script and each -e as a "main" task, runs frames,
+ * and chooses the exit status. */
 #include "cli.h"
 #include "platform.h"
 
@@ -12,17 +13,22 @@ struct program {
     corort *rt;
     struct trace *trace;
     struct profile *profile;
-    int mains_running;
+    int mains_running; /* Main tasks that have not ended. */
     int quit_code;
-    bool unreadable, error_printed, main_stuck;
+    bool unreadable; /* The script or the recording could not be opened. */
+    bool error_printed;
+    bool main_stuck; /* The run got stuck while a main task or a console line was waiting. */
 };
 
+/* ---- Errors ---- */
+
+/* Flushes stdout before it writes to stderr, so that the two appear in order. `text` may be NULL. */
 static void print_after_output(const char *text) {
     fflush(stdout);
     if (text) fputs(text, stderr);
 }
 
-static bool tells_of_interrupt(const corort_report *report) {
+static bool is_about_interrupt(const corort_report *report) {
     static const char listing[] = "corort: interrupted";
     const char *last_word = strrchr(report->message, ' ');
     return strncmp(report->text, listing, sizeof listing - 1) == 0 ||
@@ -30,8 +36,8 @@ static bool tells_of_interrupt(const corort_report *report) {
 }
 
 static void on_error(void *user, const corort_report *report) {
-    /* A reader that has had enough, as `head` does, is no news. */
-    if (signals_pipe_is_broken() && tells_of_interrupt(report)) return;
+    /* A reader such as `head` may close the pipe early. The interrupt that follows is not worth a report. */
+    if (signals_pipe_is_broken() && is_about_interrupt(report)) return;
     ((struct program *)user)->error_printed = true;
     print_after_output(report->text);
 }
@@ -48,6 +54,8 @@ static bool fail_for_memory(struct program *program) {
                              ? "not enough memory to start: the memory limit of --memory is too low"
                              : "not enough memory to start");
 }
+
+/* ---- The runtime's callbacks ---- */
 
 static void on_span(void *user, const corort_span *span) {
     const struct program *program = user;
@@ -77,6 +85,7 @@ static void on_main_end(void *user, corort_task task, corort_state state) {
     ((struct program *)user)->mains_running--;
 }
 
+/* A snapshot includes the count of main tasks, because a restore can bring an ended task back. */
 static size_t save_mains(void *user, void *bytes, size_t capacity) {
     const struct program *program = user;
     if (capacity >= sizeof program->mains_running) *(int *)bytes = program->mains_running;
@@ -88,6 +97,8 @@ static void restore_mains(void *user, const void *bytes, size_t size) {
     ((struct program *)user)->mains_running = *(const int *)bytes;
 }
 
+/* ---- Exiting ---- */
+
 static void close_observers(struct program *program) {
     console_close();
     fflush(stdout);
@@ -98,12 +109,13 @@ static void close_observers(struct program *program) {
     program->error_printed = true;
 }
 
-/* exit() would wait for a worker that was left behind. */
+/* If a worker was left behind, exit() would wait for it, so corort_exit is used instead. */
 static _Noreturn void leave(corort_status shutdown, int status) {
     if (shutdown != CORORT_OK) corort_exit(status);
     exit(status);
 }
 
+/* This replaces os.exit, so that the terminal is restored and the trace and the profile are finished. */
 static int exit_from_script(lua_State *L) {
     int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
     corort *rt = corort_from_lua(L);
@@ -112,7 +124,7 @@ static int exit_from_script(lua_State *L) {
     leave(shutdown, status);
 }
 
-/* True if a script has quit. The first code that is not 0 stands. */
+/* Returns whether a quit has been requested. Keeps the first quit code that is not 0. */
 static bool note_quit(struct program *program) {
     corort_stats stats = CORORT_INIT(corort_stats);
     corort_get_stats(program->rt, &stats);
@@ -120,7 +132,10 @@ static bool note_quit(struct program *program) {
     return stats.quit;
 }
 
-/* Leaves a function on the stack for each -e and for the script, so that nothing runs unless all compile. */
+/* ---- Running ---- */
+
+/* Pushes a function for each -e and for the script. All are compiled first, so that nothing runs if any has a
+ * syntax error. */
 static bool compile_all(struct program *program, lua_State *L) {
     const struct arguments *arguments = &program->arguments;
     corort_status status = CORORT_OK;
@@ -192,7 +207,8 @@ static corort_status create_and_run(struct program *program) {
     config->restore_state = restore_mains;
     corort_status status = corort_create(config, &program->rt);
     if (status != CORORT_OK) {
-        program->unreadable = program->error_printed; /* the recording, and on_error has said why */
+        /* If an error has been printed, the recording could not be opened, and on_error has said why. */
+        program->unreadable = program->error_printed;
         if (!program->unreadable)
             status == CORORT_ERROR_MEMORY ? fail_for_memory(program)
                                           : fail(program, corort_status_text(status));
@@ -214,7 +230,7 @@ static corort_status create_and_run(struct program *program) {
 static int exit_status(const struct program *program) {
     if (program->unreadable) return EXIT_USAGE;
     if (signals_stop()) return EXIT_AFTER_SIGNAL + signals_stop();
-    /* Only the low byte is kept, and must not turn a failure into a success. */
+    /* The system keeps only the low byte, which must not turn a code such as 256 into a success. */
     if (program->quit_code) return program->quit_code & UINT8_MAX ? program->quit_code : UINT8_MAX;
     if (program->error_printed) return EXIT_ERROR;
     return program->main_stuck ? EXIT_STUCK : EXIT_SUCCESS;

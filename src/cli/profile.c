@@ -1,3 +1,4 @@
+/* --profile: sums the spans of a run by name, keeps a histogram of frame lengths, and prints both at exit. */
 #include "cli.h"
 
 #include <inttypes.h>
@@ -7,12 +8,13 @@
 
 enum {
     SLOTS = 1 << 16,
-    MOST_NAMES = SLOTS / 2, /* further ones share a row, so that memory is bounded */
+    MOST_NAMES = SLOTS / 2, /* Further names share one row, so that memory is bounded. */
     ROWS_SHOWN = 50,
-    BUCKETS_PER_OCTAVE = 64, /* about 1% apart */
+    BUCKETS_PER_OCTAVE = 64, /* Neighbouring buckets are about 1% apart. */
     BUCKETS = 64 * BUCKETS_PER_OCTAVE + 1,
 };
 
+/* A row of the printed table. Its times are in nanoseconds. */
 struct row {
     char *name;
     const char *what;
@@ -20,11 +22,11 @@ struct row {
 };
 
 struct profile {
-    struct row rows[SLOTS]; /* a hash table */
+    struct row rows[SLOTS]; /* A hash table with linear probing. */
     size_t name_count;
     struct row others, frames;
-    uint64_t scheduling; /* the self time of frames and passes */
-    uint64_t frame_lengths[BUCKETS];
+    uint64_t scheduling;             /* The self time of frames and passes. */
+    uint64_t frame_lengths[BUCKETS]; /* A histogram on a logarithmic scale. */
 };
 
 struct profile *profile_open(void) {
@@ -76,6 +78,7 @@ static void print_row(FILE *out, const struct row *row, const char *kind, const 
             milliseconds(row->self), milliseconds(row->longest), kind, name);
 }
 
+/* Returns the length in milliseconds that the fraction `share` of all frames do not exceed. */
 static double percentile(const struct profile *profile, double share) {
     uint64_t seen = 0;
     int bucket = 0;

@@ -1,5 +1,7 @@
-/* Each batch of events is written with the document's end after it, which the next batch overwrites. So the
- * file is valid at any moment, however the process ends. */
+/* --trace: writes spans to a file in Chrome's trace event format, which Perfetto opens.
+ *
+ * Events are buffered. Each write ends with the closing brackets of the document, which the next write
+ * overwrites. So a seekable file is valid at any moment, however the process ends. */
 #include "cli.h"
 
 #include <errno.h>
@@ -10,10 +12,10 @@
 #include <string.h>
 
 enum {
-    BATCH_SIZE = 64 << 10,
+    BUFFER_SIZE = 64 << 10,
     LONGEST_NAME = 512,
-    LONGEST_EVENT = 6 * LONGEST_NAME + 2048, /* with its arrow; an escaped byte takes six */
-    MOST_THREADS = 256,                      /* further ones share the last track */
+    LONGEST_EVENT = 6 * LONGEST_NAME + 2048, /* Includes its arrow. An escaped byte takes six bytes. */
+    MOST_THREADS = 256,                      /* Further threads share the last track. */
 };
 
 static const uint64_t LONGEST_DELAY_NS = 1000000000;
@@ -22,33 +24,33 @@ static const char DOCUMENT_END[] = "\n]}\n";
 struct trace {
     FILE *file;
     bool seekable;
-    int error;
+    int error; /* The errno of the first write that failed, or 0. */
     uint64_t origin, written_at;
-    uint64_t arrows;
-    corort_stats counted;
+    uint64_t arrows;      /* Arrows so far; the count gives each its id. */
+    corort_stats counted; /* The counters as they were last written. */
     uint64_t threads[MOST_THREADS];
     int thread_count;
     size_t size;
-    char batch[BATCH_SIZE + LONGEST_EVENT];
+    char buffer[BUFFER_SIZE + LONGEST_EVENT];
 };
 
 static void append(struct trace *trace, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     trace->size +=
-        (size_t)vsnprintf(trace->batch + trace->size, sizeof trace->batch - trace->size, format, arguments);
+        (size_t)vsnprintf(trace->buffer + trace->size, sizeof trace->buffer - trace->size, format, arguments);
     va_end(arguments);
 }
 
-static void write_batch(struct trace *trace, bool last) {
+static void write_buffer(struct trace *trace, bool last) {
     if (trace->seekable || last) append(trace, "%s", DOCUMENT_END);
-    if (fwrite(trace->batch, 1, trace->size, trace->file) != trace->size && !trace->error)
+    if (fwrite(trace->buffer, 1, trace->size, trace->file) != trace->size && !trace->error)
         trace->error = errno;
     if (trace->seekable) fseek(trace->file, -(long)strlen(DOCUMENT_END), SEEK_CUR);
     trace->size = 0;
 }
 
-/* The length of the valid UTF-8 sequence that begins here, or 0. */
+/* Returns the length of the UTF-8 sequence at `bytes`, or 0 if the sequence is invalid. */
 static int sequence_length(const unsigned char *bytes) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     int length = bytes[0] < 0x80 ? 1 : bytes[0] < 0xC0 ? 0 : bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
@@ -69,11 +71,12 @@ static void append_escaped(struct trace *trace, const char *text) {
             append(trace, "\\u%04x", length ? *at : 0xFFFD);
             at++;
         } else {
-            while (length--) trace->batch[trace->size++] = (char)*at++;
+            while (length--) trace->buffer[trace->size++] = (char)*at++;
         }
     }
 }
 
+/* Returns the number of a thread's track. For a new thread, it first adds an event that names the track. */
 static int track_of(struct trace *trace, uint64_t thread) {
     int track = 0;
     while (track < trace->thread_count && trace->threads[track] != thread) track++;
@@ -98,7 +101,7 @@ struct trace *trace_open(const char *path) {
     trace->origin = trace->written_at = corort_now();
     append(trace, "{\"traceEvents\":[\n");
     track_of(trace, 0);
-    write_batch(trace, false);
+    write_buffer(trace, false);
     return trace;
 }
 
@@ -106,7 +109,7 @@ static void append_microseconds(struct trace *trace, const char *key, uint64_t n
     append(trace, ",\"%s\":%" PRIu64 ".%03d", key, nanoseconds / 1000, (int)(nanoseconds % 1000));
 }
 
-/* Leaves the event open for more fields. */
+/* Writes the common fields of an event. The caller adds any others, and the closing brace. */
 static void begin_event(struct trace *trace, const char *name, const char *category, char phase,
                         uint64_t thread, uint64_t time) {
     int track = track_of(trace, thread);
@@ -117,13 +120,14 @@ static void begin_event(struct trace *trace, const char *name, const char *categ
 }
 
 static void write_if_due(struct trace *trace, uint64_t time) {
-    if (trace->size < BATCH_SIZE && time < trace->written_at + LONGEST_DELAY_NS) return;
-    write_batch(trace, false);
+    if (trace->size < BUFFER_SIZE && time < trace->written_at + LONGEST_DELAY_NS) return;
+    write_buffer(trace, false);
     trace->written_at = time;
 }
 
-/* A flow's two events share a name, a category and an id. Each binds to the slice that encloses it, which for
- * the second has to be asked for. */
+/* Draws an arrow from the cause of a span to the span. The format calls this a flow: two events with the same
+ * name, category and id. Each must bind to the slice that encloses it, which the second event asks for with
+ * "bp". */
 static void append_arrow(struct trace *trace, const corort_span *span) {
     trace->arrows++;
     begin_event(trace, span->cause, "cause", 's', span->cause_thread, span->caused_at);
@@ -163,7 +167,7 @@ void trace_count(struct trace *trace, const corort_stats *stats) {
 }
 
 int trace_close(struct trace *trace) {
-    write_batch(trace, true);
+    write_buffer(trace, true);
     int error = fclose(trace->file) != 0 && !trace->error ? errno : trace->error;
     free(trace);
     return error;

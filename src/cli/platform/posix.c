@@ -1,4 +1,4 @@
-/* signals.h and streams.h on POSIX systems. */
+/* The signals and streams of platform.h on POSIX systems. */
 #include "../platform.h"
 
 #include "../cli.h"
@@ -16,11 +16,15 @@
 #include <time.h>
 #include <unistd.h>
 
-/* timeout(1) signals the process and then its group. So a repeat that is quicker than any finger leaves the
- * cleanups some time. */
-enum { ECHO_MS = 30, GRACE_MS = 800 };
+/* ---- Signals ---- */
 
-/* A broken pipe may come to light in a cleanup, so what is running gets this long to end by itself. */
+/* timeout(1) signals the process and then its group, so one request can arrive twice. A second signal within
+ * DUPLICATE_MS, which is faster than a person can type, therefore gives the cleanups GRACE_MS before the
+ * process exits. */
+enum { DUPLICATE_MS = 30, GRACE_MS = 800 };
+
+/* A broken pipe may first be noticed inside a cleanup, so the running script gets PIPE_GRACE_MS to end by
+ * itself. Then the runtime is interrupted, and again every PIPE_CLEANUP_SECONDS. */
 enum { PIPE_GRACE_MS = 200, PIPE_CLEANUP_SECONDS = 1 };
 
 static _Atomic(corort *) runtime;
@@ -32,8 +36,8 @@ static atomic_llong pressed_at_ms;
 static struct termios mode_before_console;
 
 #ifdef CORORT_NO_THREADS
-static void adopt_this_thread(const sigset_t *heard) {
-    sigprocmask(SIG_UNBLOCK, heard, NULL);
+static void adopt_this_thread(const sigset_t *unblocked) {
+    sigprocmask(SIG_UNBLOCK, unblocked, NULL);
 }
 
 static bool pass_to_main_thread(int number) {
@@ -45,9 +49,9 @@ static bool pass_to_main_thread(int number) {
 
 static pthread_t main_thread;
 
-static void adopt_this_thread(const sigset_t *heard) {
+static void adopt_this_thread(const sigset_t *unblocked) {
     main_thread = pthread_self();
-    pthread_sigmask(SIG_UNBLOCK, heard, NULL);
+    pthread_sigmask(SIG_UNBLOCK, unblocked, NULL);
 }
 
 static bool pass_to_main_thread(int number) {
@@ -66,14 +70,14 @@ static void handle(int number, void (*handler)(int), int flags) {
     sigaction(number, &action, NULL);
 }
 
-/* Whoever started the program may have asked for that, as nohup does. */
+/* An ignored signal stays ignored, because the parent process may have asked for that, as nohup does. */
 static void handle_unless_ignored(int number, void (*handler)(int), int flags) {
     struct sigaction present;
     if (sigaction(number, NULL, &present) == 0 && present.sa_handler != SIG_IGN)
         handle(number, handler, flags);
 }
 
-/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): all that these call is made for signal handlers */
+/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): these call only signal-safe functions */
 static long long now_ms(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -86,6 +90,7 @@ static void exit_now(int number) {
     _exit(EXIT_AFTER_SIGNAL + atomic_load(&stop_signal));
 }
 
+/* Returns true if the signal is a Ctrl-C that the console takes. */
 static bool offer_to_console(int number) {
     if (number != SIGINT || !atomic_load(&ctrl_c_lent) || atomic_load(&stop_signal)) return false;
     if (!atomic_exchange(&ctrl_c_pressed, true)) atomic_store(&pressed_at_ms, now_ms());
@@ -100,7 +105,7 @@ static void on_stop(int number) {
     if (!atomic_exchange(&stop_signal, number)) {
         atomic_store(&stopped_at_ms, now_ms());
         corort_interrupt(atomic_load(&runtime));
-    } else if (now_ms() - atomic_load(&stopped_at_ms) < ECHO_MS) {
+    } else if (now_ms() - atomic_load(&stopped_at_ms) < DUPLICATE_MS) {
         handle(SIGALRM, exit_now, 0);
         setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = GRACE_MS * 1000L}, NULL);
     } else {
@@ -134,14 +139,14 @@ static void on_dump_request(int number) {
 /* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
 
 void signals_install(corort *rt) {
-    sigset_t heard;
-    sigemptyset(&heard);
-    sigaddset(&heard, SIGINT);
-    sigaddset(&heard, SIGTERM);
-    sigaddset(&heard, SIGALRM);
-    adopt_this_thread(&heard);
+    sigset_t unblocked;
+    sigemptyset(&unblocked);
+    sigaddset(&unblocked, SIGINT);
+    sigaddset(&unblocked, SIGTERM);
+    sigaddset(&unblocked, SIGALRM);
+    adopt_this_thread(&unblocked);
     atomic_store(&runtime, rt);
-    /* Without SA_RESTART, so that a script blocked in io.read is stopped too. */
+    /* These handlers do not use SA_RESTART, so that a script that is blocked in io.read is stopped too. */
     handle(SIGINT, on_stop, 0);
     handle(SIGTERM, on_stop, 0);
     handle_unless_ignored(SIGHUP, on_stop, 0);
@@ -175,12 +180,15 @@ bool signals_take_ctrl_c(void) {
     return atomic_exchange(&ctrl_c_pressed, false);
 }
 
+/* ---- Streams ---- */
+
 bool streams_input_is_terminal(void) {
     return isatty(STDIN_FILENO);
 }
 
 bool streams_wait_for_input(double seconds) {
-    enum { LONGEST_WAIT_MS = 1000 }; /* a signal may have come just before */
+    /* A signal that arrives just before poll does not interrupt it, so each wait is bounded. */
+    enum { LONGEST_WAIT_MS = 1000 };
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
     int ready;
     do {
@@ -196,7 +204,8 @@ int streams_read(char *bytes, int capacity, double seconds) {
     return count > 0 ? (int)count : STREAM_ENDED;
 }
 
-/* Each is opened the wrong way round, and gets the lowest free descriptor. */
+/* Each closed stream is reopened on /dev/null in the wrong direction, so that using it still fails. open
+ * returns the lowest free descriptor, which is that of the stream. */
 void streams_prepare(void) {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0) (void)open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);

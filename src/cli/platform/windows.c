@@ -1,4 +1,5 @@
-/* signals.h and streams.h on Windows, where each event of the console arrives on a new thread. */
+/* The signals and streams of platform.h on Windows. Console events stand in for signals, and each event
+ * arrives on a new thread. */
 #include "../cli.h"
 #include "../platform.h"
 
@@ -13,7 +14,9 @@
 #include <string.h>
 #include <windows.h>
 
-/* Their numbers on POSIX, so that an exit status means the same everywhere. */
+/* ---- Signals ---- */
+
+/* These are the POSIX numbers of the signals, so that an exit status means the same everywhere. */
 enum { AS_SIGHUP = 1, AS_SIGINT = 2, AS_SIGPIPE = 13, AS_SIGTERM = 15 };
 
 static _Atomic(corort *) runtime;
@@ -28,17 +31,19 @@ static void restore_code_page(void) {
     if (code_page_before) SetConsoleOutputCP(code_page_before);
 }
 
-/* With the main thread standing still, this is as safe as a signal handler on it. */
+/* Calls `interrupt` while the main thread is suspended, which is as safe as a signal handler on that
+ * thread. */
 static void interrupt_main_thread(void (*interrupt)(corort *rt)) {
     if (SuspendThread(main_thread) == (DWORD)-1) return;
-    /* That only asked. Reading its registers waits until it has stopped. */
+    /* SuspendThread is only a request. Reading the registers waits until the thread has stopped. */
     CONTEXT registers = {.ContextFlags = CONTEXT_INTEGER};
     if (GetThreadContext(main_thread, &registers)) interrupt(atomic_load(&runtime));
     ResumeThread(main_thread);
-    /* So that a script blocked in io.read is stopped too. */
+    /* Cancelling the read also stops a script that is blocked in io.read. */
     CancelIoEx(GetStdHandle(STD_INPUT_HANDLE), NULL);
 }
 
+/* Returns true if the program's console takes this Ctrl-C. */
 static bool offer_to_console(void) {
     if (!atomic_load(&ctrl_c_lent) || atomic_load(&stop_signal)) return false;
     if (!atomic_exchange(&ctrl_c_pressed, true)) atomic_store(&pressed_at_ms, GetTickCount64());
@@ -57,13 +62,14 @@ static BOOL WINAPI on_console_event(DWORD event) {
         restore_code_page();
         TerminateProcess(GetCurrentProcess(), (UINT)(EXIT_AFTER_SIGNAL + earlier));
     }
-    /* When the console closes, Windows ends the process as soon as this returns, or after five seconds. */
+    /* When the console closes, Windows ends the process as soon as this handler returns, or after five
+     * seconds. Sleeping gives the cleanups that time. */
     if (number == AS_SIGHUP) Sleep(INFINITE);
     return TRUE;
 }
 
 void signals_install(corort *rt) {
-    /* libuv adds a handler when it is first used, and could not while ours waits for the end. */
+    /* libuv adds its own handler on first use, which it could not do while ours sleeps. So it is used now. */
     (void)corort_now();
     main_thread = OpenThread(THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT, FALSE, GetCurrentThreadId());
     atomic_store(&runtime, rt);
@@ -95,24 +101,28 @@ bool signals_take_ctrl_c(void) {
     return atomic_exchange(&ctrl_c_pressed, false);
 }
 
-/* What a script writes goes out byte for byte, as on other systems, and a console takes it for UTF-8. */
+/* ---- Streams ---- */
+
+/* A script's output is written byte for byte, as on other systems, and a console shows it as UTF-8. */
 void streams_prepare(void) {
     (void)_setmode(_fileno(stdout), _O_BINARY);
     (void)_setmode(_fileno(stderr), _O_BINARY);
-    (void)setvbuf(stderr, NULL, _IONBF, 0); /* it is buffered here, unless it is a console */
+    (void)setvbuf(stderr, NULL, _IONBF, 0); /* Windows buffers stderr, unless it is a console. */
     writes_to_pipe = GetFileType(GetStdHandle(STD_OUTPUT_HANDLE)) == FILE_TYPE_PIPE;
     code_page_before = GetConsoleOutputCP();
     if (code_page_before && atexit(restore_code_page) == 0) SetConsoleOutputCP(CP_UTF8);
 }
 
-/* Reading standard input on Windows. Neither a pipe nor a console that is editing a line can be waited for,
- * so a thread of its own reads them, a block for each request. */
+/* ---- Standard input ---- */
 
-enum { LETTERS = 1024, CTRL_Z = 26, LONGEST_WAIT_MS = 100 };
+/* Windows cannot wait for a pipe, or for a console that is editing a line. So a separate thread reads the
+ * input: one block each time that `asked` is set, after which it sets `answered`. */
+
+enum { BLOCK_CHARACTERS = 1024, CTRL_Z = 26, LONGEST_WAIT_MS = 100 };
 
 static HANDLE asked, answered;
 static bool is_reading;
-static char block[3 * LETTERS];
+static char block[3 * BLOCK_CHARACTERS];
 static int block_start, block_end;
 
 bool streams_input_is_terminal(void) {
@@ -120,17 +130,18 @@ bool streams_input_is_terminal(void) {
     return GetConsoleMode(GetStdHandle(STD_INPUT_HANDLE), &mode);
 }
 
-/* Ctrl-C ends a read with nothing, and is no end of the input. */
+/* Returns the number of bytes read into `block`, or STREAM_ENDED. A read that Ctrl-C ends returns 0, because
+ * the input has not ended. */
 static int read_block(void) {
     HANDLE input = GetStdHandle(STD_INPUT_HANDLE);
     DWORD count = 0;
     if (!streams_input_is_terminal())
         return ReadFile(input, block, sizeof block, &count, NULL) && count ? (int)count : STREAM_ENDED;
-    WCHAR letters[LETTERS];
-    if (!ReadConsoleW(input, letters, LETTERS, &count, NULL))
+    WCHAR characters[BLOCK_CHARACTERS];
+    if (!ReadConsoleW(input, characters, BLOCK_CHARACTERS, &count, NULL))
         return GetLastError() == ERROR_OPERATION_ABORTED ? 0 : STREAM_ENDED;
-    if (count && letters[0] == CTRL_Z) return STREAM_ENDED;
-    return WideCharToMultiByte(CP_UTF8, 0, letters, (int)count, block, sizeof block, NULL, NULL);
+    if (count && characters[0] == CTRL_Z) return STREAM_ENDED;
+    return WideCharToMultiByte(CP_UTF8, 0, characters, (int)count, block, sizeof block, NULL, NULL);
 }
 
 static DWORD WINAPI serve_requests(void *unused) {
