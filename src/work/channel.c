@@ -6,11 +6,6 @@ static struct mutex *lock_of(struct channel *channel) {
     return &channel->shared.hub->lock;
 }
 
-/* A search for cycles may take this many steps for each channel that is suspected, and for each kilobyte in
- * it.
- */
-enum { STEPS_FOR_A_SUSPECT = 16 };
-
 static struct channel *channel_of_link(struct list *link) {
     return CONTAINER_OF(link, struct channel, link);
 }
@@ -19,19 +14,19 @@ static struct message *message_of_link(struct list *link) {
     return CONTAINER_OF(link, struct message, link);
 }
 
-/* `step` is 1 for a message that goes in, and for one that comes out the same below zero. */
-static void count_locked(struct channel *channel, const struct message *message, size_t step) {
+/* Updates the counts for one message. `delta` is 1 if the message goes in, and (size_t)-1 if it comes out. */
+static void count_locked(struct channel *channel, const struct message *message, size_t delta) {
     size_t bytes = sizeof *message + message->size;
     for (size_t i = 0; i < message->shared_count; i++) {
         struct shared *shared = message->shared[i];
         if (shared->kind == SHARED_BUFFER) bytes += CONTAINER_OF(shared, struct corort_buffer, shared)->size;
         if (shared->kind != SHARED_CHANNEL) continue;
-        CONTAINER_OF(shared, struct channel, shared)->linked += step;
-        channel->links += step;
+        CONTAINER_OF(shared, struct channel, shared)->links_in += delta;
+        channel->links_out += delta;
     }
-    channel->count += step;
-    channel->bytes += step * bytes;
-    channel->shared.hub->queued_bytes += step * bytes;
+    channel->count += delta;
+    channel->bytes += delta * bytes;
+    channel->shared.hub->queued_bytes += delta * bytes;
 }
 
 static struct message *pop_locked(struct channel *channel) {
@@ -45,6 +40,19 @@ static void empty_locked(struct channel *channel, struct list *orphans) {
     while (channel->count) list_append(orphans, &pop_locked(channel)->link);
 }
 
+/* ---- Freeing channels, and cycles of them ---- */
+
+/* The search for cycles is a mark and sweep. Its roots are the channels that have more references than
+ * `links_in`, since something outside the channels holds those.
+ *
+ * A search visits every channel, so it must be rare. A suspect is a channel that has just lost a reference,
+ * is now held only by channels, and holds channels itself. Each suspect adds to hub->search_credit, and a
+ * search runs when the credit reaches hub->search_steps, which is what the previous search cost. */
+
+/* A suspect earns this many steps of credit, and as many again for each kilobyte in it. */
+enum { STEPS_FOR_A_SUSPECT = 16 };
+
+/* Marks the channel, and moves it from hub->channels to `reached`. */
 static void reach_locked(struct channel *channel, struct list *reached) {
     if (channel->reachable) return;
     channel->reachable = true;
@@ -52,9 +60,9 @@ static void reach_locked(struct channel *channel, struct list *reached) {
     list_append(reached, &channel->link);
 }
 
-/* Returns how many messages it looked at. */
+/* Marks the channels that this channel's messages refer to. Returns how many messages it looked at. */
 static size_t reach_links_locked(const struct channel *channel, struct list *reached) {
-    if (!channel->links) return 0;
+    if (!channel->links_out) return 0;
     for (struct list *link = channel->messages.next; link != &channel->messages; link = link->next) {
         const struct message *message = message_of_link(link);
         for (size_t i = 0; i < message->shared_count; i++)
@@ -64,15 +72,15 @@ static size_t reach_links_locked(const struct channel *channel, struct list *rea
     return channel->count;
 }
 
-/* A thread gains a reference without the lock only to a channel that it has already, so what is out of reach
- * here stays so. Emptied, those channels go with the messages that name them. */
+/* Without the lock, a thread can add a reference only to a channel that it holds already, so an unreachable
+ * channel stays unreachable. This only empties such channels. Freeing the orphans then frees the channels. */
 static void empty_unreachable_locked(struct hub *hub, struct list *orphans) {
     struct list reached, *all = &hub->channels;
     list_init(&reached);
     for (struct list *link = all->next, *next; link != all; link = next) {
         next = link->next;
         struct channel *channel = channel_of_link(link);
-        if (atomic_load(&channel->shared.references) > channel->linked) reach_locked(channel, &reached);
+        if (atomic_load(&channel->shared.references) > channel->links_in) reach_locked(channel, &reached);
     }
     hub->search_steps = hub->search_credit = 0;
     for (struct list *link = reached.next; link != &reached; link = link->next)
@@ -84,10 +92,10 @@ static void empty_unreachable_locked(struct hub *hub, struct list *orphans) {
     list_take(all, &reached);
 }
 
-/* One that holds a channel, and now lies only in channels, may be in a cycle. */
+/* If the channel is a suspect, this adds its credit, and searches if there is enough. */
 static void suspect_locked(const struct channel *channel, struct list *orphans) {
     struct hub *hub = channel->shared.hub;
-    if (!channel->links || atomic_load(&channel->shared.references) > channel->linked) return;
+    if (!channel->links_out || atomic_load(&channel->shared.references) > channel->links_in) return;
     hub->search_credit += STEPS_FOR_A_SUSPECT * (1 + channel->bytes / 1024);
     if (hub->search_credit >= hub->search_steps) empty_unreachable_locked(hub, orphans);
 }
@@ -118,12 +126,7 @@ void channel_free_cycles(struct hub *hub) {
     messages_free(hub, &orphans);
 }
 
-size_t channel_queued_bytes(struct hub *hub) {
-    mutex_lock(&hub->lock);
-    size_t bytes = hub->queued_bytes;
-    mutex_unlock(&hub->lock);
-    return bytes;
-}
+/* ---- Sending and receiving ---- */
 
 struct channel *channel_create(struct hub *hub, size_t capacity) {
     struct channel *channel = memory_take_charged(&hub->memory, sizeof *channel);
@@ -142,10 +145,11 @@ static size_t room_in(const struct channel *channel) {
     return channel->capacity ? channel->capacity - channel->count : SIZE_MAX;
 }
 
-struct channel_view channel_look(struct channel *channel, bool home) {
+struct channel_view channel_look(struct channel *channel, bool on_runtime_thread) {
     mutex_lock(lock_of(channel));
-    struct channel_view view = {home ? channel->arrived : channel->count, room_in(channel), channel->closed,
-                                (home ? channel->close_arrived : channel->closed) && !channel->count};
+    struct channel_view view = {
+        on_runtime_thread ? channel->arrived : channel->count, room_in(channel), channel->closed,
+        (on_runtime_thread ? channel->close_arrived : channel->closed) && !channel->count};
     mutex_unlock(lock_of(channel));
     return view;
 }
@@ -164,19 +168,21 @@ struct blocker channel_blocker(struct channel *channel, bool sending) {
     return (struct blocker){&channel->parked, sending ? is_full_locked : is_empty_locked, 0};
 }
 
-static void announce_and_unlock(struct channel *channel, bool home) {
+/* Tells the other threads that the channel has changed. All parked jobs run again, and a worker also posts
+ * the channel to the runtime's thread. */
+static void announce_and_unlock(struct channel *channel, bool on_runtime_thread) {
     struct hub *hub = channel->shared.hub;
-    bool unparked = job_unpark_locked(&channel->parked, home);
-    if (!home && !channel->posted && !hub->closed) {
+    bool unparked = job_unpark_locked(&channel->parked, on_runtime_thread);
+    if (!on_runtime_thread && !channel->posted && !hub->closed) {
         channel->posted = true;
         shared_retain(&channel->shared);
         hub_post_locked(hub, &channel->post, true);
     }
     mutex_unlock(&hub->lock);
-    if (unparked && home) job_dispatch(hub);
+    if (unparked && on_runtime_thread) job_dispatch(hub);
 }
 
-bool channel_put(struct channel *channel, struct message *message, bool home) {
+bool channel_put(struct channel *channel, struct message *message, bool on_runtime_thread) {
     mutex_lock(lock_of(channel));
     if (channel->closed || !room_in(channel)) {
         mutex_unlock(lock_of(channel));
@@ -185,27 +191,27 @@ bool channel_put(struct channel *channel, struct message *message, bool home) {
     list_append(&channel->messages, &message->link);
     count_locked(channel, message, 1);
     channel->sent++;
-    if (home) channel->arrived = channel->count;
-    announce_and_unlock(channel, home);
+    if (on_runtime_thread) channel->arrived = channel->count;
+    announce_and_unlock(channel, on_runtime_thread);
     return true;
 }
 
-struct message *channel_take(struct channel *channel, bool home) {
+struct message *channel_take(struct channel *channel, bool on_runtime_thread) {
     mutex_lock(lock_of(channel));
-    if (!(home ? channel->arrived : channel->count)) {
+    if (!(on_runtime_thread ? channel->arrived : channel->count)) {
         mutex_unlock(lock_of(channel));
         return NULL;
     }
     struct message *message = pop_locked(channel);
-    announce_and_unlock(channel, home);
+    announce_and_unlock(channel, on_runtime_thread);
     return message;
 }
 
-void channel_close(struct channel *channel, bool home) {
+void channel_close(struct channel *channel, bool on_runtime_thread) {
     mutex_lock(lock_of(channel));
     channel->closed = true;
-    if (home) channel->close_arrived = true;
-    announce_and_unlock(channel, home);
+    if (on_runtime_thread) channel->close_arrived = true;
+    announce_and_unlock(channel, on_runtime_thread);
 }
 
 void channel_arrive(struct channel *channel) {
@@ -215,6 +221,27 @@ void channel_arrive(struct channel *channel) {
     channel->close_arrived = channel->closed;
     mutex_unlock(lock_of(channel));
 }
+
+size_t channel_queued_bytes(struct hub *hub) {
+    mutex_lock(&hub->lock);
+    size_t bytes = hub->queued_bytes;
+    mutex_unlock(&hub->lock);
+    return bytes;
+}
+
+void channel_empty_all(struct hub *hub) {
+    struct list messages;
+    list_init(&messages);
+    mutex_lock(&hub->lock);
+    for (struct list *link = hub->channels.next; link != &hub->channels; link = link->next) {
+        empty_locked(channel_of_link(link), &messages);
+        channel_of_link(link)->closed = true;
+    }
+    mutex_unlock(&hub->lock);
+    messages_free(hub, &messages);
+}
+
+/* ---- Recording and replay ---- */
 
 struct channel_history channel_history(struct channel *channel) {
     mutex_lock(lock_of(channel));
@@ -268,16 +295,4 @@ uint32_t channel_hash_next(struct channel *channel) {
     uint32_t hash = channel->arrived ? message_hash(message_of_link(channel->messages.next)) : 0;
     mutex_unlock(lock_of(channel));
     return hash;
-}
-
-void channel_empty_all(struct hub *hub) {
-    struct list messages;
-    list_init(&messages);
-    mutex_lock(&hub->lock);
-    for (struct list *link = hub->channels.next; link != &hub->channels; link = link->next) {
-        empty_locked(channel_of_link(link), &messages);
-        channel_of_link(link)->closed = true;
-    }
-    mutex_unlock(&hub->lock);
-    messages_free(hub, &messages);
 }

@@ -26,13 +26,14 @@ static void release_code_version(struct shared *shared, struct list *orphans) {
 
 struct code_version *code_version_create(struct hub *hub, uint32_t reloads, const char *path,
                                          const char *cpath) {
-    size_t first = strlen(path) + 1, second = strlen(cpath) + 1;
-    struct code_version *code_version = memory_zeroed(&hub->memory, sizeof *code_version + first + second);
+    size_t path_size = strlen(path) + 1, cpath_size = strlen(cpath) + 1;
+    struct code_version *code_version =
+        memory_zeroed(&hub->memory, sizeof *code_version + path_size + cpath_size);
     if (!code_version) return NULL;
     shared_init(&code_version->shared, hub, SHARED_CODE_VERSION, release_code_version);
     code_version->reloads = reloads;
-    memcpy(code_version->path, path, first);
-    code_version->cpath = memcpy(code_version->path + first, cpath, second);
+    memcpy(code_version->path, path, path_size);
+    code_version->cpath = memcpy(code_version->path + path_size, cpath, cpath_size);
     return code_version;
 }
 
@@ -47,30 +48,30 @@ struct module_code *code_version_new_code(struct code_version *code_version, con
     return code;
 }
 
-/* Where the code is, or else where it would go. */
-static struct module_code **place_locked(struct code_version *code_version, const char *name) {
-    struct module_code **place =
+/* Returns the pointer to the module's code, or else the NULL pointer at the end of its bucket. */
+static struct module_code **code_slot_locked(struct code_version *code_version, const char *name) {
+    struct module_code **slot =
         &code_version->buckets[hash_bytes(0, name, strlen(name)) % CODE_VERSION_BUCKETS];
-    while (*place && strcmp((*place)->name, name) != 0) place = &(*place)->next;
-    return place;
+    while (*slot && strcmp((*slot)->name, name) != 0) slot = &(*slot)->next;
+    return slot;
 }
 
 bool code_version_add(struct code_version *code_version, struct module_code *code) {
     struct hub *hub = code_version->shared.hub;
     code->next = NULL;
     mutex_lock(&hub->lock);
-    struct module_code **place = place_locked(code_version, code->name), *first = *place;
-    if (!first) *place = code;
+    struct module_code **slot = code_slot_locked(code_version, code->name), *existing = *slot;
+    if (!existing) *slot = code;
     mutex_unlock(&hub->lock);
-    if (!first) return true;
-    bool same = first->size == code->size && memcmp(first->bytes, code->bytes, code->size) == 0;
+    if (!existing) return true;
+    bool same = existing->size == code->size && memcmp(existing->bytes, code->bytes, code->size) == 0;
     free_code(hub, code);
     return same;
 }
 
 const struct module_code *code_version_find(struct code_version *code_version, const char *name) {
     mutex_lock(&code_version->shared.hub->lock);
-    const struct module_code *code = *place_locked(code_version, name);
+    const struct module_code *code = *code_slot_locked(code_version, name);
     mutex_unlock(&code_version->shared.hub->lock);
     return code;
 }

@@ -1,6 +1,8 @@
-/* An code version: the paths of `require`, the standard libraries, and one fixed version of each module's
- * code, for all the workers that serve it. Code is only ever added, and the first for a name stands. Any
- * thread may call these. */
+/* A code version fixes the code that workers load: the paths of `require`, the set of standard libraries, and
+ * one version of each module's bytecode. All the workers that serve it therefore run the same code. A reload
+ * makes a new code version.
+ *
+ * Code is only ever added, and the first code for a name stays. Any thread may call these functions. */
 #ifndef CORORT_WORK_CODE_VERSION_H
 #define CORORT_WORK_CODE_VERSION_H
 
@@ -12,10 +14,11 @@ struct module_code {
     struct module_code *next;
     size_t size;
     char *bytes;
-    char name[]; /* the bytes follow */
+    char name[]; /* The bytes follow the name, in the same block. */
 };
 
-/* A bit for each standard library that the game lacks as a global or as a module, and for each function. */
+/* These are bit sets of what the game's state lacks, and so a worker must lack too: standard libraries as
+ * globals, standard libraries as modules, and single functions. See libraries_remove. */
 struct missing_libraries {
     uint32_t globals, modules;
     uint64_t functions;
@@ -23,22 +26,23 @@ struct missing_libraries {
 
 struct code_version {
     struct shared shared;
-    uint32_t reloads;                                  /* how many had happened when it was made */
-    struct module_code *buckets[CODE_VERSION_BUCKETS]; /* under the hub's lock */
+    uint32_t reloads;                                  /* The number of reloads before this version. */
+    struct module_code *buckets[CODE_VERSION_BUCKETS]; /* The hub's lock guards this hash table. */
     struct missing_libraries missing;
     const char *cpath;
-    char path[]; /* the cpath follows */
+    char path[]; /* The text of `cpath` follows, in the same block. */
 };
 
-/* These two return NULL without memory. */
+/* Returns NULL if there is no memory. */
 struct code_version *code_version_create(struct hub *hub, uint32_t reloads, const char *path,
                                          const char *cpath);
-/* For the caller to fill with bytes and give to code_version_add. */
+/* Returns a block whose `size` bytes the caller fills before code_version_add, or NULL if there is no
+ * memory. */
 struct module_code *code_version_new_code(struct code_version *code_version, const char *name, size_t size);
 
-/* Takes the code. False if the code version already has other code by that name. */
+/* Takes ownership of `code`. Returns false if the code version already has different code by that name. */
 bool code_version_add(struct code_version *code_version, struct module_code *code);
-/* NULL if there is none yet. It lasts as long as the code version. */
+/* Returns NULL if the module has no code yet. The result lasts as long as the code version. */
 const struct module_code *code_version_find(struct code_version *code_version, const char *name);
 
 #endif

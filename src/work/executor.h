@@ -1,5 +1,11 @@
-/* What runs requests on other threads, and what the runtime's thread sleeps in. It knows nothing of jobs.
- * Except where noted, these are for the runtime's thread. */
+/* The executor runs requests on other threads, and is what the runtime's thread sleeps in. A request is one
+ * call of the client's `run`. The executor knows nothing of jobs.
+ *
+ * uv/executor.c implements it on libuv's thread pool and event loop. In a build without threads, plain.c runs
+ * the requests on the runtime's thread. A host may also run them in its own job system (hosted.c), and the
+ * executor is then used only for sleeping.
+ *
+ * Only the runtime's thread may call these functions, unless a comment says otherwise. */
 #ifndef CORORT_WORK_EXECUTOR_H
 #define CORORT_WORK_EXECUTOR_H
 
@@ -9,66 +15,75 @@
 
 #include <string.h>
 
+/* ---- The executor ---- */
+
 struct executor;
 
 struct request {
-    uint64_t slice_end; /* if not 0, it is run on the runtime's thread, and is to return by this system_now */
+    /* If this is not 0, the request runs on the runtime's thread, and should return by this system_now. */
+    uint64_t slice_end;
 };
 
 struct executor_client {
     void *context;
-    /* On another thread if there are any, once for each request, unless the executor is closed first. */
+    /* This is called once for each request, unless the executor is closed first. In a build with threads, the
+     * call is on another thread. */
     void (*run)(void *context, struct request *request);
-    /* On the runtime's thread, after executor_notify. */
-    void (*answer)(void *context);
-    /* On any thread, once it is closed and the last request is back. Only executor_free may follow. */
+    /* This is called on the runtime's thread, some time after executor_notify. */
+    void (*notified)(void *context);
+    /* This is called on any thread, when the executor is closed and the last request is back. Only
+     * executor_free may follow. */
     void (*finished)(void *context);
 };
 
-/* `host_loop` is corort_config's, or NULL. Returns NULL on failure. */
+/* `host_loop` is the event loop from corort_config, or NULL. Returns NULL on failure. */
 struct executor *executor_create(const struct memory *memory, void *host_loop, struct executor_client client);
 void executor_free(struct executor *executor);
 
-/* Each takes what it needs from the system, the first time: for sleeping, and for requests too. The second
- * may send a request of its own. */
+/* Gets what sleeping needs from the system, unless that has been done. Returns false on failure. */
 bool executor_start(struct executor *executor);
+/* Does executor_start, and also starts the threads that run requests. That may send a request of its own.
+ * Returns false on failure. */
 bool executor_start_pool(struct executor *executor);
-/* Whether the host runs the loop, so that executor_sleep is not to be called. */
+/* Returns whether the event loop is the host's. The host then runs it, and executor_sleep must not be
+ * called. */
 bool executor_is_borrowed(const struct executor *executor);
 
-/* Returns whether the next executor_new_request will succeed. */
+/* Reserves memory for a request. Returns whether the next executor_new_request will succeed. */
 bool executor_reserve(struct executor *executor);
-/* NULL without memory. executor_submit sends all that were made since it was last called. */
+/* Returns NULL if there is no memory. */
 struct request *executor_new_request(struct executor *executor);
+/* Sends all the requests that have been made since the last call. */
 void executor_submit(struct executor *executor);
 
-/* Takes back the requests that are over, without waiting. Without threads, first runs them until they have
- * had `budget` nanoseconds since the last poll. */
+/* Takes back the requests that are over, and does not wait. In a build without threads, it first runs
+ * requests until they have had `budget` nanoseconds since the last poll. */
 void executor_poll(struct executor *executor, uint64_t budget);
-/* Returns early when a request is over, or after a ring. */
+/* Sleeps for up to so long. Returns early when a request is over, or after executor_notify. */
 void executor_sleep(struct executor *executor, uint64_t nanoseconds);
-/* Any thread, or a signal handler. */
+/* Wakes the runtime's thread. Any thread may call this, and so may a signal handler. */
 void executor_notify(struct executor *executor);
 
-/* For a forked child, as it begins. The requests that are out never come back, and it must be started again.
- */
+/* A forked child calls this as it begins. The requests that were submitted never come back, and the executor
+ * must be started again. */
 void executor_forget_parent(struct executor *executor);
-/* Whether exit() would wait for the threads of a parent process. */
+/* Returns whether exit() would wait for pool threads that exist only in a parent process. */
 bool executor_pool_is_inherited(void);
 
-/* Recalls the requests that have not begun, and waits a bounded time for the others. */
+/* Cancels the requests that have not begun, and waits a bounded time for the others. */
 void executor_close(struct executor *executor);
 
-/* Blocks of one size that the runtime's thread uses again, to keep malloc out of small jobs. */
+/* ---- Spare blocks ---- */
 
 enum { MOST_SPARE_BLOCKS = 1024 };
 
-/* Starts out zeroed. */
+/* This is a free list of blocks of one size, which keeps malloc out of small jobs. A zeroed list is empty. */
 struct spares {
-    void *first; /* chained through the first word of each block */
+    void *first; /* The first word of each block points to the next block. */
     size_t count, block_size;
 };
 
+/* Keeps the block for reuse, or frees it if the list is full. */
 static inline void spares_give(struct spares *spares, const struct memory *memory, void *block, size_t size) {
     if (spares->count == MOST_SPARE_BLOCKS) {
         memory_free(memory, block, size);
@@ -78,7 +93,7 @@ static inline void spares_give(struct spares *spares, const struct memory *memor
     *spares = (struct spares){block, spares->count + 1, size};
 }
 
-/* A block with anything in it, or NULL without memory. */
+/* Returns a block with undefined contents, or NULL if there is no memory. */
 static inline void *spares_take_dirty(struct spares *spares, const struct memory *memory, size_t size) {
     void *block = spares->first;
     if (!block) return memory_zeroed(memory, size);
@@ -87,13 +102,13 @@ static inline void *spares_take_dirty(struct spares *spares, const struct memory
     return block;
 }
 
-/* The same, zeroed. */
+/* Returns a zeroed block, or NULL if there is no memory. */
 static inline void *spares_take(struct spares *spares, const struct memory *memory, size_t size) {
     void *block = spares_take_dirty(spares, memory, size);
     return block ? memset(block, 0, size) : NULL;
 }
 
-/* Returns whether the next take will succeed. */
+/* Makes sure that the list has a block. Returns false if there is no memory. */
 static inline bool spares_reserve(struct spares *spares, const struct memory *memory, size_t size) {
     void *block = spares->first ? NULL : memory_zeroed(memory, size);
     if (block) spares_give(spares, memory, block, size);
@@ -105,42 +120,51 @@ static inline void spares_close(struct spares *spares, const struct memory *memo
         memory_free(memory, spares_take(spares, memory, spares->block_size), spares->block_size);
 }
 
-/* Requests that a host's own job system runs, in place of the executor's pool. Each is an hosted request: the
- * host takes it, runs it once on any thread, and is told when it may forget it. These are for the runtime's
- * thread. */
+/* ---- Hosted requests ---- */
 
-/* As corort_config has them. */
+/* A hosted request runs in the host's own job system, instead of the executor's pool. The host takes the
+ * request in `enqueue` and runs it once, on any thread. `finish` then tells the host that it may forget it.
+ *
+ *     new --> unsent --hosted_submit--> out --the host runs it--> over --hosted_poll--> spares */
+
+/* These are `user`, `enqueue_work` and `finish_work` of corort_config. */
 struct job_system {
     void *user;
     bool (*enqueue)(void *user, void (*run)(void *work), void *work, void **ticket);
     void (*finish)(void *user, void *ticket);
 };
 
-/* The first six fields are the maker's to fill in. */
 struct hosted {
+    /* The creator sets these fields, and zeroes the rest, before hosted_open. */
     struct job_system system;
-    struct executor_client client; /* its `answer` is the executor's to call */
+    struct executor_client client; /* Its `notified` is not used, since the executor makes that call. */
     const struct memory *memory;
-    struct executor *executor; /* rung when an hosted request is over */
+    struct executor *executor; /* It is notified whenever a request is over. */
     struct mutex *lock;
-    struct condition *changed;
+    struct condition *changed; /* It is signalled whenever a request is over. */
 
-    struct list out, over; /* under the lock */
+    /* The lock guards these fields. */
+    struct list out, over;
     bool closed;
+
+    /* Only the runtime's thread uses these fields. */
     struct list unsent;
     struct spares spares;
 };
 
 void hosted_open(struct hosted *hosted);
 
-/* As the executor's functions of these names. What the host has no room for stays unsent. */
+/* Reserves memory for a request. Returns whether the next hosted_new_request will succeed. */
 bool hosted_reserve(struct hosted *hosted);
+/* Returns NULL if there is no memory. */
 struct request *hosted_new_request(struct hosted *hosted);
+/* Offers the unsent requests to the host. If the host refuses a request, the rest stay unsent with it. */
 void hosted_submit(struct hosted *hosted);
+/* Takes back the requests that are over, and calls `finish` for each. */
 void hosted_poll(struct hosted *hosted);
 
-/* Waits a bounded time for the hosted requests that are out. False if one is left, which then frees itself.
- */
+/* Waits a bounded time for the requests that the host still has. Returns false if any is left. Such a request
+ * frees itself when the host runs it. */
 bool hosted_close(struct hosted *hosted);
 
 #endif

@@ -1,14 +1,16 @@
+/* Runs requests in the host's own job system. executor.h has the interface, and the life of a hosted
+ * request. */
 #include "work/executor.h"
 
-/* How long closing waits for the host to run hosted requests whose jobs are gone. */
+/* hosted_close waits this long for the host to run the remaining requests, whose jobs are gone. */
 static const uint64_t HOSTED_REQUEST_RETURN_NS = 100000000;
 
 struct hosted_request {
     struct list link;
     struct hosted *hosted;
-    struct request request;
+    struct request base;
     void *ticket;
-    atomic_bool may_run; /* so that a host that runs it twice does no harm */
+    atomic_bool may_run; /* The first run clears this, so a host that runs the request twice does no harm. */
 };
 
 static struct hosted_request *take_hosted_request(struct list *list) {
@@ -26,26 +28,26 @@ bool hosted_reserve(struct hosted *hosted) {
 }
 
 struct request *hosted_new_request(struct hosted *hosted) {
-    struct hosted_request *hosted_request =
-        spares_take(&hosted->spares, hosted->memory, sizeof *hosted_request);
-    if (!hosted_request) return NULL;
-    hosted_request->hosted = hosted;
-    list_append(&hosted->unsent, &hosted_request->link);
-    return &hosted_request->request;
+    struct hosted_request *request = spares_take(&hosted->spares, hosted->memory, sizeof *request);
+    if (!request) return NULL;
+    request->hosted = hosted;
+    list_append(&hosted->unsent, &request->link);
+    return &request->base;
 }
 
+/* The host calls this, on any thread. */
 static void run_hosted_request(void *work) {
-    struct hosted_request *hosted_request = work;
-    if (!hosted_request || !atomic_exchange(&hosted_request->may_run, false)) return;
-    struct hosted *hosted = hosted_request->hosted;
-    hosted->client.run(hosted->client.context, &hosted_request->request);
+    struct hosted_request *request = work;
+    if (!request || !atomic_exchange(&request->may_run, false)) return;
+    struct hosted *hosted = request->hosted;
+    hosted->client.run(hosted->client.context, &request->base);
     mutex_lock(hosted->lock);
-    list_remove(&hosted_request->link);
+    list_remove(&request->link);
     bool was_last = hosted->closed && list_empty(&hosted->out);
     if (hosted->closed) {
-        memory_free(hosted->memory, hosted_request, sizeof *hosted_request);
+        memory_free(hosted->memory, request, sizeof *request);
     } else {
-        list_append(&hosted->over, &hosted_request->link);
+        list_append(&hosted->over, &request->link);
         executor_notify(hosted->executor);
         condition_signal(hosted->changed);
     }
@@ -53,24 +55,26 @@ static void run_hosted_request(void *work) {
     if (was_last) hosted->client.finished(hosted->client.context);
 }
 
-static void move_hosted_request(struct hosted_request *hosted_request, struct list *after) {
-    mutex_lock(hosted_request->hosted->lock);
-    list_remove(&hosted_request->link);
-    list_prepend(after, &hosted_request->link);
-    mutex_unlock(hosted_request->hosted->lock);
+static void move_hosted_request(struct hosted_request *request, struct list *list) {
+    mutex_lock(request->hosted->lock);
+    list_remove(&request->link);
+    list_prepend(list, &request->link);
+    mutex_unlock(request->hosted->lock);
 }
 
-/* The host may run an hosted request before it returns, on this thread or another. */
+/* The host may run a request before `enqueue` returns, on this thread or another. So the request is put in
+ * `out` first, and the lock is not held during the call. */
 void hosted_submit(struct hosted *hosted) {
     while (!list_empty(&hosted->unsent)) {
-        struct hosted_request *hosted_request = take_hosted_request(&hosted->unsent);
-        move_hosted_request(hosted_request, &hosted->out);
-        hosted_request->ticket = NULL;
-        atomic_store(&hosted_request->may_run, true);
-        bool taken = hosted->system.enqueue(hosted->system.user, run_hosted_request, hosted_request,
-                                            &hosted_request->ticket);
-        if (taken || !atomic_exchange(&hosted_request->may_run, false)) continue;
-        move_hosted_request(hosted_request, &hosted->unsent);
+        struct hosted_request *request = take_hosted_request(&hosted->unsent);
+        move_hosted_request(request, &hosted->out);
+        request->ticket = NULL;
+        atomic_store(&request->may_run, true);
+        bool taken =
+            hosted->system.enqueue(hosted->system.user, run_hosted_request, request, &request->ticket);
+        /* A request that the host has run counts as taken, even if `enqueue` returned false. */
+        if (taken || !atomic_exchange(&request->may_run, false)) continue;
+        move_hosted_request(request, &hosted->unsent);
         return;
     }
 }
@@ -82,9 +86,9 @@ void hosted_poll(struct hosted *hosted) {
     list_take(&over, &hosted->over);
     mutex_unlock(hosted->lock);
     while (!list_empty(&over)) {
-        struct hosted_request *hosted_request = take_hosted_request(&over);
-        if (hosted->system.finish) hosted->system.finish(hosted->system.user, hosted_request->ticket);
-        spares_give(&hosted->spares, hosted->memory, hosted_request, sizeof *hosted_request);
+        struct hosted_request *request = take_hosted_request(&over);
+        if (hosted->system.finish) hosted->system.finish(hosted->system.user, request->ticket);
+        spares_give(&hosted->spares, hosted->memory, request, sizeof *request);
     }
 }
 

@@ -6,11 +6,16 @@
 
 #include <math.h>
 
-static const uint64_t LINGER_NS = 50000, ENQUEUE_AGAIN_NS = 1000000;
+static const uint64_t SPIN_FOR_MAIL_NS = 50000;
+
+/* A request that the host's job system has refused is offered again after this time. */
+static const uint64_t ENQUEUE_AGAIN_NS = 1000000;
+
+/* ---- Creating and closing ---- */
 
 static void run_request(void *context, struct request *request) {
     struct hub *hub = context;
-    hub->run_burst(hub, request);
+    hub->run_request(hub, request);
 }
 
 static void on_notified(void *context) {
@@ -22,6 +27,7 @@ static void release_for_executor(void *hub) {
     hub_release(hub);
 }
 
+/* The lock is held across a fork, so that the child finds no list half changed. */
 static void hub_before_fork(struct fork_watch *forks) {
     mutex_lock(&CONTAINER_OF(forks, struct hub, forks)->lock);
 }
@@ -44,19 +50,19 @@ struct hub *hub_create(allocate_fn allocate, void *user, size_t limit, void *hos
     hub->memory.limit = limit;
     hub->job_budget = (uint64_t)(DEFAULT_JOB_BUDGET * 1e9);
     hub->created_at = system_now();
-    atomic_init(&hub->references, 2); /* the caller's and the executor's */
+    atomic_init(&hub->references, 2); /* The caller and the executor each have one. */
     struct list *lists[] = {&hub->inbox,     &hub->runnable,   &hub->channels, &hub->unsent, &hub->jobs,
                             &hub->collected, &hub->unfinished, &hub->timed,    &hub->queued};
     for (size_t i = 0; i < COUNT_OF(lists); i++) list_init(lists[i]);
     if (mutex_open(&hub->lock)) {
-        if (condition_open(&hub->job_posted)) {
+        if (condition_open(&hub->changed)) {
             struct executor_client client = {hub, run_request, on_notified, release_for_executor};
             if ((hub->executor = executor_create(&hub->memory, host_loop, client))) {
                 hub->forks = (struct fork_watch){.before = hub_before_fork, .after = hub_after_fork};
                 process_watch_forks(&hub->forks);
                 return hub;
             }
-            condition_close(&hub->job_posted);
+            condition_close(&hub->changed);
         }
         mutex_close(&hub->lock);
     }
@@ -70,11 +76,74 @@ void hub_use_job_system(struct hub *hub, struct job_system system) {
                                   .memory = &hub->memory,
                                   .executor = hub->executor,
                                   .lock = &hub->lock,
-                                  .changed = &hub->job_posted};
+                                  .changed = &hub->changed};
     hosted_open(&hub->hosted);
     hub->is_hosted = true;
-    hub_retain(hub);
+    hub_retain(hub); /* The callback `finished` releases this reference. */
 }
+
+void hub_retain(struct hub *hub) {
+    atomic_fetch_add_explicit(&hub->references, 1, memory_order_relaxed);
+}
+
+void hub_release(struct hub *hub) {
+    if (atomic_fetch_sub_explicit(&hub->references, 1, memory_order_acq_rel) != 1) return;
+    process_unwatch_forks(&hub->forks);
+    if (hub->free_workers) hub->free_workers(hub);
+    executor_free(hub->executor);
+    condition_close(&hub->changed);
+    mutex_close(&hub->lock);
+    struct memory memory = {.allocate = hub->memory.allocate, .user = hub->memory.user};
+    memory_free(&memory, hub, sizeof *hub);
+}
+
+static void run_aside_thread(void *argument) {
+    struct hub *hub = argument;
+    hub->aside.run(hub);
+    mutex_lock(&hub->lock);
+    bool left_behind = hub->aside.left_behind;
+    hub->aside.done = true;
+    condition_signal(&hub->changed);
+    mutex_unlock(&hub->lock);
+    if (!left_behind) return;
+    platform_detach_this_thread();
+    hub_release(hub);
+}
+
+bool hub_run_aside(struct hub *hub, void (*function)(struct hub *hub), uint64_t deadline) {
+    struct thread thread;
+    hub->aside.run = function;
+    if (!thread_start(&thread, WORKER_STACK_SIZE, run_aside_thread, hub)) {
+        function(hub);
+        return true;
+    }
+    mutex_lock(&hub->lock);
+    for (uint64_t now; !hub->aside.done && (now = system_now()) < deadline;)
+        condition_wait_for(&hub->changed, &hub->lock, deadline - now);
+    bool done = hub->aside.done;
+    hub->aside.left_behind = !done;
+    if (!done) hub_retain(hub); /* The thread releases this reference if it ever finishes. */
+    mutex_unlock(&hub->lock);
+    if (done) thread_join(&thread);
+    return done;
+}
+
+void hub_seal(struct hub *hub) {
+    mutex_lock(&hub->lock);
+    hub->closed = true;
+    list_take(&hub->collected, &hub->inbox);
+    mutex_unlock(&hub->lock);
+}
+
+bool hub_close(struct hub *hub) {
+    INVARIANT(hub->closed && list_empty(&hub->jobs));
+    spares_close(&hub->spare_jobs, &hub->memory);
+    bool all_back = !hub->is_hosted || hosted_close(&hub->hosted);
+    executor_close(hub->executor);
+    return all_back;
+}
+
+/* ---- Requests ---- */
 
 bool hub_reserve_request(struct hub *hub) {
     if (hub->is_hosted) return hosted_reserve(&hub->hosted);
@@ -92,44 +161,17 @@ void hub_submit(struct hub *hub) {
         executor_submit(hub->executor);
 }
 
-/* The system_now at which jobs must be dispatched although nobody rings, or UINT64_MAX. */
-static uint64_t next_dispatch(struct hub *hub) {
-    if (hub->is_hosted && !list_empty(&hub->hosted.unsent)) return system_now() + ENQUEUE_AGAIN_NS;
-    uint64_t timeout = atomic_load(&hub->first_timeout);
-    return timeout ? timeout : UINT64_MAX;
-}
-
-double hub_next_wake(struct hub *hub) {
-    bool needs_slices = !HAS_THREADS && !hub->is_hosted && hub_has_running_jobs(hub);
-    if (needs_slices || atomic_load(&hub->has_mail)) return 0;
-    uint64_t due = next_dispatch(hub);
-    return due == UINT64_MAX ? INFINITY : fmax(0, ((double)due - (double)system_now()) / 1e9);
-}
-
-void hub_retain(struct hub *hub) {
-    atomic_fetch_add_explicit(&hub->references, 1, memory_order_relaxed);
-}
-
-void hub_release(struct hub *hub) {
-    if (atomic_fetch_sub_explicit(&hub->references, 1, memory_order_acq_rel) != 1) return;
-    process_unwatch_forks(&hub->forks);
-    if (hub->free_workers) hub->free_workers(hub);
-    executor_free(hub->executor);
-    condition_close(&hub->job_posted);
-    mutex_close(&hub->lock);
-    struct memory memory = {.allocate = hub->memory.allocate, .user = hub->memory.user};
-    memory_free(&memory, hub, sizeof *hub);
-}
+/* ---- Mail ---- */
 
 void hub_notify_locked(struct hub *hub) {
     if (!hub->closed) executor_notify(hub->executor);
 }
 
-void hub_post_locked(struct hub *hub, struct post *post, bool ring) {
+void hub_post_locked(struct hub *hub, struct post *post, bool notify) {
     list_append(&hub->inbox, &post->link);
     atomic_store(&hub->has_mail, true);
-    if (ring) hub_notify_locked(hub);
-    if (hub->closing) condition_signal(&hub->job_posted);
+    if (notify) hub_notify_locked(hub);
+    if (hub->closing) condition_signal(&hub->changed);
 }
 
 void hub_collect(struct hub *hub) {
@@ -143,16 +185,32 @@ void hub_collect(struct hub *hub) {
     mutex_unlock(&hub->lock);
 }
 
-/* A small job is back sooner than this thread could fall asleep and be woken. */
-static void linger_for_mail(struct hub *hub, uint64_t deadline) {
+/* ---- Sleeping ---- */
+
+/* Returns the system_now at which jobs must be dispatched even if no thread notifies, or UINT64_MAX. */
+static uint64_t next_dispatch(struct hub *hub) {
+    if (hub->is_hosted && !list_empty(&hub->hosted.unsent)) return system_now() + ENQUEUE_AGAIN_NS;
+    uint64_t timeout = atomic_load(&hub->first_timeout);
+    return timeout ? timeout : UINT64_MAX;
+}
+
+double hub_next_wake(struct hub *hub) {
+    bool needs_slices = !HAS_THREADS && !hub->is_hosted && hub_has_running_jobs(hub);
+    if (needs_slices || atomic_load(&hub->has_mail)) return 0;
+    uint64_t due = next_dispatch(hub);
+    return due == UINT64_MAX ? INFINITY : fmax(0, ((double)due - (double)system_now()) / 1e9);
+}
+
+/* A small job comes back sooner than this thread could fall asleep and be woken, so it spins first. */
+static void spin_for_mail(struct hub *hub, uint64_t deadline) {
     uint64_t now = system_now();
-    if (deadline > now + LINGER_NS) deadline = now + LINGER_NS;
+    if (deadline > now + SPIN_FOR_MAIL_NS) deadline = now + SPIN_FOR_MAIL_NS;
     while (hub_has_running_jobs(hub) && !atomic_load(&hub->has_mail) && system_now() < deadline)
         platform_yield();
 }
 
 void hub_sleep(struct hub *hub, uint64_t deadline, bool until_mail) {
-    if (HAS_THREADS && until_mail) linger_for_mail(hub, deadline);
+    if (HAS_THREADS && until_mail) spin_for_mail(hub, deadline);
     while (!atomic_exchange(&hub->woken, false) && !(until_mail && atomic_load(&hub->has_mail))) {
         uint64_t now = system_now();
         if (now >= deadline) return;
@@ -172,57 +230,11 @@ void hub_await_mail(struct hub *hub, uint64_t deadline) {
     mutex_lock(&hub->lock);
     hub->closing = true;
     for (uint64_t now; list_empty(&hub->inbox) && (now = system_now()) < deadline;)
-        condition_wait_for(&hub->job_posted, &hub->lock, deadline - now);
+        condition_wait_for(&hub->changed, &hub->lock, deadline - now);
     mutex_unlock(&hub->lock);
 }
 
 void hub_wake(struct hub *hub) {
     atomic_store(&hub->woken, true);
     executor_notify(hub->executor);
-}
-
-static void run_library_turn(void *argument) {
-    struct hub *hub = argument;
-    hub->aside.run(hub);
-    mutex_lock(&hub->lock);
-    bool left_behind = hub->aside.left_behind;
-    hub->aside.done = true;
-    condition_signal(&hub->job_posted);
-    mutex_unlock(&hub->lock);
-    if (!left_behind) return;
-    platform_detach_this_thread();
-    hub_release(hub);
-}
-
-bool hub_run_aside(struct hub *hub, void (*aside)(struct hub *hub), uint64_t deadline) {
-    struct thread thread;
-    hub->aside.run = aside;
-    if (!thread_start(&thread, WORKER_STACK_SIZE, run_library_turn, hub)) {
-        aside(hub);
-        return true;
-    }
-    mutex_lock(&hub->lock);
-    for (uint64_t now; !hub->aside.done && (now = system_now()) < deadline;)
-        condition_wait_for(&hub->job_posted, &hub->lock, deadline - now);
-    bool done = hub->aside.done;
-    hub->aside.left_behind = !done;
-    if (!done) hub_retain(hub);
-    mutex_unlock(&hub->lock);
-    if (done) thread_join(&thread);
-    return done;
-}
-
-void hub_seal(struct hub *hub) {
-    mutex_lock(&hub->lock);
-    hub->closed = true;
-    list_take(&hub->collected, &hub->inbox);
-    mutex_unlock(&hub->lock);
-}
-
-bool hub_close(struct hub *hub) {
-    INVARIANT(hub->closed && list_empty(&hub->jobs));
-    spares_close(&hub->spare_jobs, &hub->memory);
-    bool all_back = !hub->is_hosted || hosted_close(&hub->hosted);
-    executor_close(hub->executor);
-    return all_back;
 }

@@ -14,12 +14,12 @@ void shared_retain(struct shared *shared) {
     atomic_fetch_add_explicit(&shared->references, 1, memory_order_relaxed);
 }
 
-static size_t message_footprint(size_t size, size_t shared_count) {
-    return sizeof(struct message) + shared_count * sizeof(struct shared *) + size;
-}
-
 bool shared_drop(struct shared *shared) {
     return atomic_fetch_sub_explicit(&shared->references, 1, memory_order_acq_rel) == 1;
+}
+
+static size_t message_footprint(size_t size, size_t shared_count) {
+    return sizeof(struct message) + shared_count * sizeof(struct shared *) + size;
 }
 
 void messages_free(struct hub *hub, struct list *messages) {
@@ -27,7 +27,7 @@ void messages_free(struct hub *hub, struct list *messages) {
         struct message *message = CONTAINER_OF(list_pop(messages), struct message, link);
         for (size_t i = 0; i < message->shared_count; i++)
             message->shared[i]->release(message->shared[i], messages);
-        if (!message->is_lodger)
+        if (!message->is_inline)
             memory_free_charged(&hub->memory, message,
                                 message_footprint(message->size, message->shared_count));
     }
@@ -41,15 +41,16 @@ void shared_release(struct shared *shared) {
         shared->release(shared, &orphans);
         return;
     }
+    /* Only a channel leaves orphans. It may hold the last reference to the hub, which they still need. */
     hub_retain(hub);
     shared->release(shared, &orphans);
     messages_free(hub, &orphans);
     hub_release(hub);
 }
 
-/* A small job's messages are lodgers that share nothing, and need no list. */
+/* The fast path is for a small job's message, which is inline and refers to no shared object. */
 void message_free(struct hub *hub, struct message *message) {
-    if (!message || (message->is_lodger && !message->shared_count)) return;
+    if (!message || (message->is_inline && !message->shared_count)) return;
     struct list messages;
     list_init(&messages);
     list_append(&messages, &message->link);
@@ -59,11 +60,11 @@ void message_free(struct hub *hub, struct message *message) {
 struct message *message_create(struct hub *hub, struct inline_message *inline_message, const void *bytes,
                                size_t size, struct shared *const *shared, size_t shared_count) {
     size_t footprint = message_footprint(size, shared_count);
-    bool is_lodger = inline_message && !hub->memory.limit && footprint <= sizeof *inline_message;
+    bool is_inline = inline_message && !hub->memory.limit && footprint <= sizeof *inline_message;
     struct message *message =
-        is_lodger ? (void *)inline_message : memory_take_charged(&hub->memory, footprint);
+        is_inline ? (void *)inline_message : memory_take_charged(&hub->memory, footprint);
     if (!message) return NULL;
-    message->is_lodger = is_lodger;
+    message->is_inline = is_inline;
     message->size = size;
     message->shared_count = shared_count;
     for (size_t i = 0; i < shared_count; i++) shared_retain(message->shared[i] = shared[i]);
@@ -81,7 +82,7 @@ static void release_buffer(struct shared *shared, struct list *orphans) {
 }
 
 struct corort_buffer *buffer_create(struct hub *hub, const void *bytes, size_t size) {
-    if (size > SIZE_MAX / 4) return NULL; /* no allocator need see a size that looks negative */
+    if (size > SIZE_MAX / 4) return NULL; /* The allocator never sees a size that looks negative. */
     struct corort_buffer *buffer = memory_take_charged(&hub->memory, sizeof *buffer + size);
     if (!buffer) return NULL;
     shared_init(&buffer->shared, hub, SHARED_BUFFER, release_buffer);

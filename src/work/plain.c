@@ -1,5 +1,4 @@
-/* system.h for a build without threads. The host may still have its own, to settle promises or to run jobs,
- * so a lock is a real one. It spins, since nobody holds one for long. */
+/* Implements system.h and executor.h for a build without threads, and so without libuv. */
 #include "base/list.h"
 #include "base/platform.h"
 #include "work/executor.h"
@@ -10,6 +9,11 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+
+/* ---- system.h ---- */
+
+/* The host may still have threads of its own, which settle promises or run jobs, so a mutex must really lock.
+ * It is a spin lock, since no thread holds it for long. */
 
 enum { SPINS_BEFORE_SLEEPING = 10000, NAP_NS = 100000 };
 
@@ -37,7 +41,8 @@ void mutex_unlock(struct mutex *mutex) {
     atomic_flag_clear_explicit(flag_of(mutex), memory_order_release);
 }
 
-/* Any wait may end for no reason, so these just nap. */
+/* A wait on a condition may end without a signal. So a condition needs no state, and a wait is a short
+ * sleep. */
 bool condition_open(struct condition *condition) {
     (void)condition;
     return true;
@@ -78,7 +83,7 @@ uint64_t system_now(void) {
 
 const char *system_describe_error(int error, char *text, size_t size) {
     (void)snprintf(text, size, "%s", strerror(error)); /* NOLINT(concurrency-mt-unsafe) */
-    if (text[0] >= 'A' && text[0] <= 'Z') text[0] = (char)(text[0] - 'A' + 'a'); /* as libuv words it */
+    if (text[0] >= 'A' && text[0] <= 'Z') text[0] = (char)(text[0] - 'A' + 'a'); /* libuv uses lower case. */
     return text;
 }
 
@@ -86,10 +91,12 @@ const char *system_library_version(void) {
     return "none";
 }
 
-/* executor.h for a build without threads. Requests take turns on the runtime's own, a slice at a time: while
- * that would sleep, and when it polls if they have not had their budget since it last did. */
+/* ---- executor.h ---- */
 
-/* A ring cannot end a sleep, so a sleep is made of naps. */
+/* Requests run on the runtime's thread, for one slice each. They run when that thread would otherwise sleep,
+ * and also when it polls, unless they have had their budget since the previous poll. */
+
+/* executor_notify cannot interrupt a sleep, so no sleep is longer than LONGEST_NAP_NS. */
 enum { SLICE_NS = 1000000, LONGEST_NAP_NS = 4000000 };
 
 struct executor {
@@ -97,8 +104,8 @@ struct executor {
     struct executor_client client;
     struct list queue;
     struct spares spares;
-    uint64_t worked; /* nanoseconds since the last poll */
-    atomic_bool rung;
+    uint64_t worked; /* The nanoseconds that requests have had since the last poll. */
+    atomic_bool notified;
 };
 
 struct queued_request {
@@ -153,8 +160,8 @@ static struct queued_request *take_next(struct executor *executor) {
     return CONTAINER_OF(list_pop(&executor->queue), struct queued_request, link);
 }
 
-static void answer_if_rung(struct executor *executor) {
-    if (atomic_exchange(&executor->rung, false)) executor->client.answer(executor->client.context);
+static void deliver_notification(struct executor *executor) {
+    if (atomic_exchange(&executor->notified, false)) executor->client.notified(executor->client.context);
 }
 
 static void run_slice(struct executor *executor, uint64_t most) {
@@ -163,7 +170,7 @@ static void run_slice(struct executor *executor, uint64_t most) {
     queued->request.slice_end = start + (most < SLICE_NS ? most : SLICE_NS);
     executor->client.run(executor->client.context, &queued->request);
     spares_give(&executor->spares, executor->memory, queued, sizeof *queued);
-    answer_if_rung(executor);
+    deliver_notification(executor);
     executor->worked += system_now() - start;
 }
 
@@ -176,13 +183,13 @@ void executor_poll(struct executor *executor, uint64_t budget) {
 void executor_sleep(struct executor *executor, uint64_t nanoseconds) {
     if (!list_empty(&executor->queue))
         run_slice(executor, nanoseconds);
-    else if (!atomic_load(&executor->rung))
+    else if (!atomic_load(&executor->notified))
         platform_sleep(nanoseconds < LONGEST_NAP_NS ? nanoseconds : LONGEST_NAP_NS);
-    answer_if_rung(executor);
+    deliver_notification(executor);
 }
 
 void executor_notify(struct executor *executor) {
-    atomic_store(&executor->rung, true);
+    atomic_store(&executor->notified, true);
 }
 
 void executor_forget_parent(struct executor *executor) {

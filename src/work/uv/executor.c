@@ -1,4 +1,5 @@
-/* executor.h on libuv's thread pool, and on a loop that is its own or the host's. */
+/* Implements executor.h on libuv's thread pool. The event loop is either the executor's own, which it opens
+ * when it first needs one, or is borrowed from the host. */
 #include "work/executor.h"
 #include "base/compiler.h"
 #include "base/platform.h"
@@ -9,13 +10,21 @@
 #include <stdlib.h>
 #include <uv.h>
 
-/* These four are as libuv has them. */
+/* ---- Starting libuv's thread pool ---- */
+
+/* libuv starts its pool at the first request of a process, and aborts if it cannot create the threads. So
+ * this code first tests whether they can be created. */
+
+/* These constants mirror libuv's. Since the version FIXED_STACK_SINCE, its pool threads have a fixed stack
+ * size. */
 enum { DEFAULT_THREADS = 4, MOST_THREADS = 1024, FIXED_STACK_SIZE = 8 << 20, FIXED_STACK_SINCE = 0x012d00 };
 
-enum { MS_FOR_THREADS_TO_GO = 20 };
+enum { THREAD_EXIT_MS = 20 };
 
-static _Atomic(uint64_t) started_in; /* a process, or 0 */
+/* This is the id of the process that last started the pool, or 0. */
+static _Atomic(uint64_t) pool_process;
 
+/* Returns how many threads libuv will start. */
 static unsigned threads_wanted(void) {
     const char *setting = getenv("UV_THREADPOOL_SIZE"); /* NOLINT(concurrency-mt-unsafe) */
     unsigned count = setting ? (unsigned)strtol(setting, NULL, 10) : DEFAULT_THREADS;
@@ -27,7 +36,8 @@ static void pass_gate(void *gate) {
     uv_mutex_unlock(gate);
 }
 
-/* How many threads like the pool's can exist at once, up to `most`. */
+/* Returns how many threads like the pool's can exist at once, up to `most`. The gate keeps them all alive
+ * until they are counted. The caller holds the process lock, which guards the static array. */
 static unsigned count_possible_threads(unsigned most) {
     static uv_thread_t threads[2 * MOST_THREADS];
     uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE,
@@ -43,53 +53,59 @@ static unsigned count_possible_threads(unsigned most) {
     return count;
 }
 
-/* A thread still counts against a limit for a moment after it is joined. That matters only if there is no
- * room for twice as many. */
-static bool has_room(void) {
+/* A test thread still counts against the system's limit for a moment after it is joined. So this waits a
+ * little, unless the limit allows the test threads and the pool's threads together. */
+static bool can_start_pool_threads(void) {
     unsigned wanted = threads_wanted(), possible = count_possible_threads(2 * wanted);
-    if (possible >= wanted && possible < 2 * wanted) uv_sleep(MS_FOR_THREADS_TO_GO);
+    if (possible >= wanted && possible < 2 * wanted) uv_sleep(THREAD_EXIT_MS);
     return possible >= wanted;
 }
 
-/* libuv starts its pool with the first request of a process, and aborts if it cannot. So this first checks
- * that the threads can be had, and only then calls `send_request`. Returns whether the pool runs. */
+/* Starts the pool by calling `send_request`, unless it runs already or the test fails. Returns whether the
+ * pool runs. */
 static bool threadpool_start(bool (*send_request)(void *context), void *context) {
     process_lock();
-    bool runs = atomic_load(&started_in) == process_id() || (has_room() && send_request(context));
-    if (runs) atomic_store(&started_in, process_id());
+    bool runs =
+        atomic_load(&pool_process) == process_id() || (can_start_pool_threads() && send_request(context));
+    if (runs) atomic_store(&pool_process, process_id());
     process_unlock();
     return runs;
 }
 
 /* Returns whether the pool was started in a parent of this process, and not since. */
 static bool threadpool_is_inherited(void) {
-    uint64_t process = atomic_load(&started_in);
+    uint64_t process = atomic_load(&pool_process);
     return process && process != process_id();
 }
 
-/* How long closing waits for the pool to hand back requests whose work is over. */
+/* ---- The executor and its loop ---- */
+
+/* executor_close waits this long for the pool to hand back its requests. */
 static const uint64_t REQUEST_RETURN_NS = 100000000;
 
-/* libuv aborts if it is left without one of these. A loop keeps a few more, but can do without. */
+/* libuv aborts if a new loop cannot get this many descriptors. A loop takes a few more, but can do without
+ * those. */
 enum { DESCRIPTORS_FOR_A_LOOP = 5 };
 
 struct executor {
     const struct memory *memory;
     struct executor_client client;
-    atomic_bool open;
-    char gap[CACHE_LINE]; /* pool threads read what is above */
+    atomic_bool open;     /* `wakeup` may be used. */
+    char gap[CACHE_LINE]; /* Pool threads read the fields above, so those get a cache line of their own. */
 
-    struct list made, out;
+    struct list made; /* Requests that wait for executor_submit. */
+    struct list out;  /* Requests that libuv has not handed back. */
     struct spares spares;
     bool has_pool, forked, closed, wakeup_closed;
-    uv_loop_t *loop;
+    uv_loop_t *loop; /* The host's loop, `own_loop`, or NULL before executor_start. */
     uv_async_t wakeup;
-    uv_timer_t alarm;
-    struct fine_timer fine_alarm;
+    uv_timer_t alarm;             /* This timer ends a sleep. */
+    struct fine_timer fine_alarm; /* This timer ends it on time where `alarm` is too coarse. */
     uv_loop_t own_loop;
 };
 
-/* libuv keeps it until the loop runs, and a borrowed one may not. */
+/* libuv uses a request until the loop next runs, and a borrowed loop may not run for a long time. So each
+ * request is a block of its own. */
 struct pool_request {
     uv_work_t work;
     struct list link;
@@ -103,9 +119,10 @@ static struct pool_request *request_of_link(struct list *link) {
 
 static void on_wakeup(uv_async_t *wakeup) {
     const struct executor *executor = wakeup->data;
-    executor->client.answer(executor->client.context);
+    executor->client.notified(executor->client.context);
 }
 
+/* The wakeup handle is unreferenced, so that it does not keep the host's loop running. */
 static bool attach(struct executor *executor, uv_loop_t *loop) {
     if (uv_async_init(loop, &executor->wakeup, on_wakeup) != 0) return false;
     uv_unref((uv_handle_t *)&executor->wakeup);
@@ -156,6 +173,8 @@ bool executor_is_borrowed(const struct executor *executor) {
     return executor->loop && executor->loop != &executor->own_loop;
 }
 
+/* ---- Requests ---- */
+
 bool executor_reserve(struct executor *executor) {
     return spares_reserve(&executor->spares, executor->memory, sizeof(struct pool_request));
 }
@@ -174,6 +193,7 @@ static void run_in_pool(uv_work_t *work) {
     client->run(client->context, &request->request);
 }
 
+/* With a borrowed loop, closing is complete when the host has run the last of the executor's callbacks. */
 static void finish_if_borrowed(const struct executor *executor) {
     if (executor->wakeup_closed && list_empty(&executor->out) && executor_is_borrowed(executor))
         executor->client.finished(executor->client.context);
@@ -213,34 +233,22 @@ bool executor_start_pool(struct executor *executor) {
     return executor->has_pool;
 }
 
-/* A loop of its own shares its descriptors with the parent's, and a pool thread may have held its lock. So it
- * is not even closed. */
-void executor_forget_parent(struct executor *executor) {
-    executor->has_pool = false;
-    executor->forked = true;
-    if (executor_is_borrowed(executor)) return;
-    atomic_store(&executor->open, false);
-    executor->loop = NULL;
-    list_init(&executor->out);
-}
-
-bool executor_pool_is_inherited(void) {
-    return threadpool_is_inherited();
-}
-
 void executor_poll(struct executor *executor, uint64_t budget) {
     (void)budget;
     if (!list_empty(&executor->out) && !executor_is_borrowed(executor)) uv_run(executor->loop, UV_RUN_NOWAIT);
 }
 
-/* Without this, a timer that is due before the loop polls would leave it polling with no time limit. */
+/* ---- Sleeping ---- */
+
+/* If the timer fires before the loop polls, the loop would then poll with no time limit. uv_stop prevents
+ * that. */
 static void on_alarm(uv_timer_t *alarm) {
     uv_stop(alarm->loop);
 }
 
 void executor_sleep(struct executor *executor, uint64_t nanoseconds) {
     INVARIANT(!executor_is_borrowed(executor));
-    if (!executor_start(executor)) { /* a script has forked */
+    if (!executor_start(executor)) { /* This can fail only if a script has forked. */
         uv_sleep(1);
         return;
     }
@@ -253,6 +261,23 @@ void executor_sleep(struct executor *executor, uint64_t nanoseconds) {
 
 void executor_notify(struct executor *executor) {
     if (atomic_load(&executor->open)) uv_async_send(&executor->wakeup);
+}
+
+/* ---- Forks and closing ---- */
+
+/* The executor's own loop shares its descriptors with the parent's loop, and a pool thread may have held its
+ * lock at the fork. So the child does not even close that loop. */
+void executor_forget_parent(struct executor *executor) {
+    executor->has_pool = false;
+    executor->forked = true;
+    if (executor_is_borrowed(executor)) return;
+    atomic_store(&executor->open, false);
+    executor->loop = NULL;
+    list_init(&executor->out);
+}
+
+bool executor_pool_is_inherited(void) {
+    return threadpool_is_inherited();
 }
 
 static void on_wakeup_closed(uv_handle_t *wakeup) {
@@ -270,7 +295,8 @@ static void finish_own_loop(struct executor *executor) {
     executor->client.finished(executor->client.context);
 }
 
-/* The pool reports to the loop when a stuck request returns at last, so somebody must keep it until then. */
+/* The pool reports to the loop when a stuck request returns at last, so a thread keeps the loop until
+ * then. */
 static void keep_loop_for_stuck_requests(void *executor) {
     platform_detach_this_thread();
     finish_own_loop(executor);
@@ -289,7 +315,7 @@ static void close_own_loop(struct executor *executor) {
 
 void executor_close(struct executor *executor) {
     executor->closed = true;
-    /* libuv's lock may have been held at a fork. */
+    /* A forked child cancels nothing, because libuv's lock may have been held at the fork. */
     for (struct list *link = executor->out.next; link != &executor->out && !executor->forked;
          link = link->next)
         uv_cancel((uv_req_t *)&request_of_link(link)->work);

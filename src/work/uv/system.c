@@ -1,4 +1,4 @@
-/* system.h on libuv. */
+/* Implements system.h with libuv. */
 #include "work/system.h"
 
 #include "base/platform.h"
@@ -22,7 +22,7 @@ void mutex_close(struct mutex *mutex) {
     uv_mutex_destroy((void *)mutex);
 }
 
-/* A lock is mostly held for less time than it takes to fall asleep and be woken. */
+/* A lock is usually held for less time than it takes to fall asleep and be woken, so this spins first. */
 void mutex_lock(struct mutex *mutex) {
     enum { TRIES = 200 };
     for (int i = 0; i < TRIES; i++)
@@ -69,7 +69,8 @@ uint64_t system_now(void) {
 }
 
 const char *system_describe_error(int error, char *text, size_t size) {
-#ifdef _WIN32 /* libuv would take it for a code of GetLastError's, and strerror is safe on threads there */
+#ifdef _WIN32
+    /* libuv would take `error` for a code from GetLastError. On Windows, strerror is thread-safe. */
     (void)snprintf(text, size, "%s", strerror(error));
     return text;
 #else
