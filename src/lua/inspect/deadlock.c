@@ -1,5 +1,4 @@
-/* A depth-first search without recursion. Each node is two vertices: the node's own wait, and all the work
- * that it owns, which is what a wait for a scope depends on. */
+/* Writes the summary of a program that is stuck, and finds a cycle of waits to show in it. */
 #include "lua/inspect/inspect.h"
 #include "lua/runtime/failure.h"
 #include "lua/runtime/waiting.h"
@@ -8,18 +7,30 @@
 #include <stdio.h>
 #include <string.h>
 
+/* ---- Finding a cycle of waits ---- */
+
+/* This is a depth-first search without recursion. Each node is two vertices: the node itself, and its
+ * contents, which are all that it owns. The edges say what a vertex waits for:
+ *
+ *     contents                       each child, and the contents of each child
+ *     a scope                        its contents
+ *     a node with `next_part`        each node that it waits through, such as a combinator's entries
+ *     any other node                 the target of its wait, if there is one
+ *
+ * A node that is not active waits for nothing, but its contents still may. */
+
 enum { MOST_LINKS_SHOWN = 20 };
 
 enum mark { UNSEEN, ON_PATH, FINISHED };
 
 struct vertex {
-    struct node *node; /* NULL: none */
+    struct node *node; /* NULL means that there is no vertex. */
     bool contents;
 };
 
 struct step {
     struct vertex vertex;
-    struct vertex last; /* the edge that was followed last */
+    struct vertex last; /* The last edge that was followed from `vertex` led here. */
 };
 
 struct search {
@@ -33,6 +44,7 @@ static uint8_t *mark_of(const struct search *search, struct vertex vertex) {
     return &search->marks[2 * (size_t)vertex.node->index + vertex.contents];
 }
 
+/* Returns where the step's next edge leads. The result has no node if all edges have been followed. */
 static struct vertex next_edge(const struct corort *rt, const struct step *step) {
     struct node *node = step->vertex.node, *last = step->last.node;
     struct node *child = last ? last->older : node->newest_child;
@@ -52,7 +64,8 @@ static void enter(struct search *search, struct vertex vertex) {
     search->path[search->length++] = (struct step){.vertex = vertex};
 }
 
-/* Returns where the cycle begins in the path, which it runs to the end of; or NULL. */
+/* Returns the first step of a cycle, or NULL if there is none. The cycle runs from that step to the end of
+ * the path. */
 static const struct step *search_from(struct search *search, struct vertex start) {
     if (*mark_of(search, start) == UNSEEN) enter(search, start);
     while (search->length) {
@@ -71,12 +84,15 @@ static const struct step *search_from(struct search *search, struct vertex start
     return NULL;
 }
 
-static void add_link(const struct corort *rt, luaL_Buffer *text, const struct object *object, bool again) {
+/* Adds the name and the line of an object. When the cycle returns to its first object, a name alone is
+ * enough. */
+static void add_link(const struct corort *rt, luaL_Buffer *text, const struct object *object,
+                     bool is_repeat) {
     struct description description;
     describe(rt, object, &description);
     const char *name = object == runtime_root(rt) ? "rt.root" : object_name(rt, object);
-    bool with_place = description.at[0] && !(again && name);
-    lua_pushfstring(text->L, with_place ? "%s (%s)" : "%s", name ? name : object_kind_name(rt, object),
+    bool with_line = description.at[0] && !(is_repeat && name);
+    lua_pushfstring(text->L, with_line ? "%s (%s)" : "%s", name ? name : object_kind_name(rt, object),
                     description.at);
     luaL_addvalue(text);
 }
@@ -100,7 +116,8 @@ static void push_cycle(const struct search *search, lua_State *L, const struct s
     luaL_pushresult(&text);
 }
 
-/* Pushes a line that names one cycle of waits, or an empty string. May raise. */
+/* Pushes a line that names one cycle of waits, or an empty string. The path and the marks lie in a userdata,
+ * so an error leaves nothing to free. May raise. */
 static void push_cycle_of_waits(const struct corort *rt, lua_State *L) {
     size_t vertices = 2 * (size_t)rt->scheduler.nodes.count;
     struct search search = {rt, lua_newuserdatauv(L, vertices * (sizeof(struct step) + 1), 0), 0, NULL};
@@ -115,6 +132,8 @@ static void push_cycle_of_waits(const struct corort *rt, lua_State *L) {
         lua_pushliteral(L, "");
     lua_remove(L, -2);
 }
+
+/* ---- Summaries ---- */
 
 enum { ROWS_IN_SUMMARY = 100 };
 

@@ -1,3 +1,4 @@
+/* Describes objects in words, walks the rows of the tree, and implements rt.tasks and rt.dump. */
 #include "lua/inspect/inspect.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/words.h"
@@ -6,6 +7,8 @@
 
 #include <stdio.h>
 #include <string.h>
+
+/* ---- Describing one object ---- */
 
 void describe(const struct corort *rt, const struct object *object, struct description *description) {
     description->waiting_for[0] = '\0';
@@ -17,21 +20,22 @@ void describe(const struct corort *rt, const struct object *object, struct descr
     else
         memcpy(description->at, description->started_at, WHERE_SIZE);
     uint32_t stamps = description->waiting_for[0] ? object_stamp(object) - object->since : 0;
+    /* Stamps wrap around, so a very large difference is really a negative one. */
     description->waited = stamps > UINT32_MAX / 2 ? 0 : flicks_to_seconds((flicks)stamps * COARSE_FLICKS);
 }
 
-/* Whether a pause or a hold is on this very node. */
+/* Returns whether a pause or a hold is on this node itself, and not only on an owner. */
 static bool node_is_paused_itself(const struct node *node) {
     return node->clock->owner == node && (node->clock->own_pause || node->clock->pausing_holds);
 }
 
-/* The scope of a hold; NULL for anything else. */
+/* Returns the scope that a hold acts on, or NULL for any other object. */
 static struct object *held_scope(const struct object *object) {
     const struct node *node = &object->node;
     return node->kind == NODE_HOLD && node->hold_clock ? object_of(node->hold_clock->owner) : NULL;
 }
 
-/* Writes what a hold does; nothing for anything else. */
+/* Writes what a hold does. For any other object, the text is empty. */
 static void describe_hold(const struct corort *rt, const struct object *object, char text[WHERE_SIZE]) {
     text[0] = '\0';
     if (!held_scope(object)) return;
@@ -45,7 +49,8 @@ static bool has_room_for_more(const char *text) {
     return strlen(text) < WHERE_SIZE - 1;
 }
 
-/* The holds that pause come last among a clock's. */
+/* Adds what is pausing this one clock. The holds that pause come last in its list, so the loop runs
+ * backwards. */
 static void add_pausers(const struct corort *rt, const struct clock *clock, char *text) {
     if (clock->own_pause) {
         words_add(text, text[0] ? " and pause() on " : "pause() on ");
@@ -62,7 +67,7 @@ static void add_pausers(const struct corort *rt, const struct clock *clock, char
     }
 }
 
-/* Writes by whom an object is paused, nearest first. */
+/* Writes what has paused an object, the nearest cause first. */
 static void describe_pause(const struct corort *rt, const struct object *object, char text[WHERE_SIZE]) {
     text[0] = '\0';
     for (const struct clock *clock = object->node.clock;
@@ -71,7 +76,7 @@ static void describe_pause(const struct corort *rt, const struct object *object,
     if (!text[0]) words_add(text, "a skip");
 }
 
-enum { DEEPEST_INDENT = 32 };
+/* ---- Walking the rows ---- */
 
 static bool is_row(const struct listing *listing, const struct node *node) {
     if (node->kind != NODE_SCOPE)
@@ -81,10 +86,12 @@ static bool is_row(const struct listing *listing, const struct node *node) {
     return matters && node->parent && node != listing->rt->scheduler.root && !node_is_remote(node);
 }
 
+/* Moves to the next node under `top` in preorder, whether or not that is a row. Unless the option `all` is
+ * set, it does not enter a scope that has no work. */
 static void advance(struct listing *listing, const struct node *top) {
     struct node *node = listing->node;
-    bool descends = node->newest_child && !listing->passes_over;
-    listing->passes_over = false;
+    bool descends = node->newest_child && !listing->skip_owned;
+    listing->skip_owned = false;
     if (descends && (node->kind != NODE_SCOPE || scope_is_busy(node) || listing->all)) {
         listing->depth += is_row(listing, node);
         for (node = node->newest_child; node->older;) node = node->older;
@@ -103,6 +110,11 @@ struct object *listing_next(struct listing *listing) {
     return object_of(listing->node);
 }
 
+/* ---- Rows as text ---- */
+
+enum { DEEPEST_INDENT = 32 };
+
+/* Adds nothing if `value` is NULL or empty. */
 static void add_formatted(luaL_Buffer *text, const char *format, const char *value) {
     if (!value || !value[0]) return;
     lua_pushfstring(text->L, format, value);
@@ -148,7 +160,9 @@ void push_lines(struct listing listing, lua_State *L, size_t indent, size_t most
     luaL_pushresult(&text);
 }
 
-/* `alike` is NULL for a caller that does not take that option. */
+/* ---- rt.tasks and rt.dump ---- */
+
+/* Reads the table of options at index 1. `alike` is NULL if the caller does not take that option. */
 static struct listing read_listing_options(lua_State *L, uint32_t *alike) {
     static const char *const names[] = {"services", "all", "alike", NULL};
     struct listing listing = {.rt = runtime_check(L)};
@@ -201,14 +215,15 @@ static void add_holds_to_row(struct corort *rt, lua_State *L, const struct objec
     lua_setfield(L, -2, "holds");
 }
 
-/* What one line has started under one row. */
-struct likes {
+/* Objects are alike if they are of one kind, and one source line has started them under one row. The option
+ * `alike` limits how many of such a group are listed. */
+struct alike_group {
     uint32_t count;
-    lua_Integer last_chunk;
+    lua_Integer last_row; /* The index, in the result, of the last row that was listed for the group. */
 };
 
-/* From the table on top. */
-static struct likes *find_likes(lua_State *L, struct object *object) {
+/* Returns the object's group from the table on top, and adds the group if it is new. */
+static struct alike_group *find_alike_group(lua_State *L, struct object *object) {
     const struct node *owner = object->node.parent;
     for (int i = 0; i < OWNERS_IN_SIGHT && owner->kind != NODE_SCOPE && !node_is_active(owner); i++)
         owner = owner->parent;
@@ -216,13 +231,13 @@ static struct likes *find_likes(lua_State *L, struct object *object) {
                             (uint32_t)object->site.line};
     lua_pushlstring(L, (const char *)key, sizeof key);
     lua_pushvalue(L, -1);
-    struct likes *likes = lua_rawget(L, -3) == LUA_TNIL ? NULL : lua_touserdata(L, -1);
-    lua_pop(L, likes ? 2 : 1);
-    if (likes) return likes;
-    likes = lua_newuserdatauv(L, sizeof *likes, 0);
-    *likes = (struct likes){0};
+    struct alike_group *group = lua_rawget(L, -3) == LUA_TNIL ? NULL : lua_touserdata(L, -1);
+    lua_pop(L, group ? 2 : 1);
+    if (group) return group;
+    group = lua_newuserdatauv(L, sizeof *group, 0);
+    *group = (struct alike_group){0};
     lua_rawset(L, -3);
-    return likes;
+    return group;
 }
 
 static void set_integer(lua_State *L, const char *field, lua_Integer number) {
@@ -234,15 +249,16 @@ static int rt_tasks(lua_State *L) {
     struct corort *rt = runtime_check(L);
     uint32_t alike = 0;
     struct listing listing = read_listing_options(L, &alike);
-    lua_newtable(L);
-    lua_newtable(L);
+    lua_newtable(L); /* The rows. */
+    lua_newtable(L); /* The groups, for find_alike_group. */
     int rows = lua_gettop(L) - 1;
     lua_Integer count = 0;
     for (struct object *object; (object = listing_next(&listing));) {
-        struct likes *likes = alike && object->node.kind != NODE_SCOPE ? find_likes(L, object) : NULL;
-        if ((listing.passes_over = likes && ++likes->count > alike)) {
-            lua_rawgeti(L, rows, likes->last_chunk);
-            set_integer(L, "more", (lua_Integer)(likes->count - alike));
+        struct alike_group *group =
+            alike && object->node.kind != NODE_SCOPE ? find_alike_group(L, object) : NULL;
+        if ((listing.skip_owned = group && ++group->count > alike)) {
+            lua_rawgeti(L, rows, group->last_row);
+            set_integer(L, "more", (lua_Integer)(group->count - alike));
             lua_pop(L, 1);
             continue;
         }
@@ -250,7 +266,7 @@ static int rt_tasks(lua_State *L) {
         set_integer(L, "depth", (lua_Integer)listing.depth);
         if (listing.all) add_holds_to_row(rt, L, object);
         lua_rawseti(L, rows, ++count);
-        if (likes) likes->last_chunk = count;
+        if (group) group->last_row = count;
     }
     lua_settop(L, rows);
     return 1;

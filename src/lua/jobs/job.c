@@ -1,3 +1,5 @@
+/* The kind of node for jobs, which is their side on the runtime's thread. It starts a job, delivers what the
+ * work half sends back, and cancels the job when its object ends. */
 #include "lua/jobs/jobs.h"
 
 #include "lua/runtime/birth.h"
@@ -19,17 +21,18 @@
 
 #define TYPE_JOB HANDLE_TYPE(NODE_JOB)
 
-/* The state of the kind. */
+/* This is the state that each runtime keeps for all its jobs. */
 struct jobs {
-    bool pokes; /* the signal handler is in place */
+    bool pokes; /* The signal handler for pokes is installed. */
 };
 
 static struct jobs *jobs_of(const struct corort *rt) {
     return rt->kind_states[NODE_JOB];
 }
 
+/* This is what a job's object holds. */
 struct job_link {
-    struct script_job *record; /* NULL once the object has ended */
+    struct script_job *record; /* This is NULL until the job is open, and again once the object has ended. */
 };
 
 DEFINE_OWN(job_link, job_link_of)
@@ -40,7 +43,7 @@ static struct script_job *job_of(const struct object *object) {
 
 struct job_handle {
     struct handle handle;
-    double done, total; /* once the job has ended */
+    double done, total; /* The handle keeps the last progress, for when the record is gone. */
 };
 
 static struct script_job *record_of(struct corort_job *base) {
@@ -56,7 +59,9 @@ static FLATTEN void free_record(struct corort_job *base) {
     message_free(hub, job->output);
     if (job->code_version) shared_release(&job->code_version->shared);
     if (job->native.release) job->native.release(job->native.user);
-    if (base->abandoned || hub->closed) /* the first is freed on another thread */
+    /* Only the runtime's thread may use the spares, and only until the hub is closed. An abandoned job is
+     * freed on another thread. */
+    if (base->abandoned || hub->closed)
         memory_free(&hub->memory, job, sizeof *job);
     else
         spares_give(&hub->spare_jobs, &hub->memory, job, sizeof *job);
@@ -68,12 +73,15 @@ static enum burst_end run_native(struct corort_job *base) {
     return base->slice.cut ? BURST_SLICED : BURST_FINISHED;
 }
 
+/* ---- Starting a job ---- */
+
 struct launch {
     struct options *options;
     struct script_job *job;
-    bool opened;
+    bool opened; /* job_open has succeeded, so job_free will free the record. */
 };
 
+/* This is the part of `launch` that may raise, so it runs in a protected call. It returns the handle. */
 static FLATTEN int create_object(lua_State *L) {
     struct launch *launch = vm_take_context(L);
     struct options *options = launch->options;
@@ -87,7 +95,7 @@ static FLATTEN int create_object(lua_State *L) {
     if (!job->native.run) {
         job->code_version = modules_code_version(&rt->vm, L, rt->scheduler.main.frame);
         shared_retain(&job->code_version->shared);
-        /* A method's arguments are counted without self. */
+        /* An error message numbers the arguments of a method without self. */
         struct values call = {options->first, options->last - options->first + 1, "argument",
                               options->first - options->origin.through_scope, &job->inline_message};
         job->code = copy_encode_values(&rt->vm, L, &call);
@@ -100,7 +108,7 @@ static FLATTEN int create_object(lua_State *L) {
                                        origin_user_values(&options->origin));
     handle->total = 1;
     job->object = object_create_for(rt, L, &options->origin, NODE_JOB, &handle->handle, 0);
-    if (!job->object) return 1;
+    if (!job->object) return 1; /* The job is born cancelled. */
     char text[WHERE_SIZE];
     job->base.is_traced = rt->trace.hook;
     if (rt->trace.hook)
@@ -119,7 +127,8 @@ static FLATTEN int create_object(lua_State *L) {
     return 1;
 }
 
-/* Takes the whole stack, and leaves the handle. */
+/* Creates a job and pushes its handle. For Lua work, `native` is NULL, and the handle replaces the whole
+ * stack. */
 static void launch(lua_State *L, struct options *options, const corort_job_options *native, bool threaded,
                    bool dedicated) {
     struct hub *hub = options->rt->vm.hub;
@@ -173,11 +182,13 @@ static int start_threaded(lua_State *L, struct options *options) {
     return start_job(L, options, true);
 }
 
-/* Declared first so that only these two starters are flattened. */
+/* This declaration gives FLATTEN to the starters of rt.work, but not to those of rt.threaded. */
 static FLATTEN int rt_work(lua_State *L), scope_work(lua_State *L);
 
 DEFINE_STARTERS(work)
 DEFINE_STARTERS(threaded)
+
+/* ---- Receiving results, and ending ---- */
 
 static int push_remote_failure(lua_State *L) {
     const struct script_job *job = vm_take_context(L);
@@ -196,6 +207,8 @@ static int push_remote_failure(lua_State *L) {
     return 1;
 }
 
+/* Pushes the failure of a job that has failed, and clears `failed` so that it is reported only once. If the
+ * job's error cannot be decoded, the failure has the error that says why. Never raises. */
 static NOINLINE void push_failure(struct corort *rt, lua_State *L, struct script_job *job) {
     rt->vm.heap->grace++;
     if (!vm_pcall(L, push_remote_failure, job, 0, 1))
@@ -204,7 +217,7 @@ static NOINLINE void push_failure(struct corort *rt, lua_State *L, struct script
     job->failed = false;
 }
 
-/* An error that nobody is left to receive is still reported. */
+/* Frees a job that has come back finished. An error that nobody has received is still reported. */
 static void dispose(struct corort *rt, lua_State *L, struct script_job *job) {
     bool failed = job->failed;
     if (failed) push_failure(rt, L, job);
@@ -212,7 +225,7 @@ static void dispose(struct corort *rt, lua_State *L, struct script_job *job) {
     if (failed) failure_report(rt, L, false);
 }
 
-void job_come_home(struct corort *rt, lua_State *L, struct corort_job *base) {
+void job_receive(struct corort *rt, lua_State *L, struct corort_job *base) {
     struct script_job *job = record_of(base);
     job_arrive(base);
     job->over = base->end == BURST_FINISHED;
@@ -223,13 +236,15 @@ void job_come_home(struct corort *rt, lua_State *L, struct corort_job *base) {
     if (job->object && object_is_active(job->object))
         wake(&rt->scheduler, &job->object->node);
     else if (job->object)
-        return; /* job_close is about to see to it */
+        return; /* The object is doomed, and job_close will deal with the job. */
     else if (job->over)
         dispose(rt, L, job);
     else
-        job_start_burst(base);
+        job_start_burst(base); /* The job was cancelled, and needs a last burst for its cleanups. */
 }
 
+/* Gives the values of a finished job to its object, or the values of a yield to the task that waits in
+ * switch. */
 static int deliver(lua_State *L) {
     struct corort *rt = vm_take_context(L);
     struct object *object = rt->context.self;
@@ -266,7 +281,8 @@ static void deliver_plain(struct corort *rt, lua_State *L, struct object *object
     object_set_results(rt, L, object, vm_pack(L, result.kind != PLAIN_NOTHING));
 }
 
-/* Taking results may run scripts, which may kill the job. As for a task, closing it then waits until here. */
+/* This is the operation `run` of struct kind. Taking the results may run scripts, which may kill the job. So
+ * the node is marked as executing, like a running task, and a kill leaves the settling to this function. */
 static FLATTEN void job_run(struct corort *rt, lua_State *L, struct object *object) {
     object_pin(object);
     object->node.flags |= NODE_EXECUTING;
@@ -283,12 +299,14 @@ static FLATTEN void job_run(struct corort *rt, lua_State *L, struct object *obje
     object_unpin(rt, object);
 }
 
+/* Progress differs from run to run, so a recording keeps the values that were read. */
 static void read_progress(struct corort *rt, struct script_job *job, struct job_handle *handle) {
     job_get_progress(&job->base, &handle->done, &handle->total);
     handle->done = external_read_double(rt, READING_PROGRESS, handle->done);
     handle->total = external_read_double(rt, READING_PROGRESS, handle->total);
 }
 
+/* This is the operation `end` of struct kind. If the job has not finished, its record outlives the object. */
 static FLATTEN void job_close(struct corort *rt, lua_State *L, struct object *object) {
     struct script_job *job = job_of(object);
     if (!job) return;
@@ -314,6 +332,9 @@ void jobs_detach(struct corort *rt, lua_State *L) {
     }
 }
 
+/* ---- The Lua functions, and the kind ---- */
+
+/* Pushes a whole number as an integer, and any other number as a float. */
 static void push_amount(lua_State *L, double amount) {
     lua_Integer whole;
     if (vm_to_integer((lua_Number)amount, &whole) && (double)whole == amount)
@@ -327,7 +348,7 @@ static int method_progress(lua_State *L) {
     struct job_handle *handle =
         vm_check_type(&rt->vm, L, 1, vm_type(&rt->vm, L, 1) == TYPE_THREADED ? TYPE_THREADED : TYPE_JOB);
     const struct object *object = object_of_handle(rt, &handle->handle);
-    job_end_burst(rt->vm.hub); /* the caller may be spinning on this */
+    job_end_burst(rt->vm.hub); /* The caller may be polling a job whose start is still held back. */
     if (object && job_of(object)) read_progress(rt, job_of(object), handle);
     push_amount(L, handle->done);
     push_amount(L, handle->total);
@@ -372,7 +393,7 @@ static const luaL_Reg JOB_FUNCTIONS[] = {
 static const luaL_Reg JOB_SCOPE_METHODS[] = {
     {"work", scope_work}, {"threaded", scope_threaded}, {NULL, NULL}};
 
-static const char *wait_of_job(const struct script_job *job) {
+static const char *job_waiting_for(const struct script_job *job) {
     if (!job || job->over) return "its turn";
     if (!job->away) return "a switch";
     return job_is_parked(&job->base) ? "a channel, on a worker" : "its worker";
@@ -380,7 +401,7 @@ static const char *wait_of_job(const struct script_job *job) {
 
 static void describe_job(const struct corort *rt, const struct object *object, char *text) {
     (void)rt;
-    words_add(text, "%s", wait_of_job(job_of(object)));
+    words_add(text, "%s", job_waiting_for(job_of(object)));
 }
 
 const struct kind JOB_KIND = {

@@ -1,5 +1,15 @@
-/* The record of a job, which its two halves hand back and forth. Each field says which half may touch it
- * when. */
+/* Jobs in the Lua layer: rt.work, rt.threaded, and native work from C. work/job.h decides where they run.
+ *
+ * A job has an object on the runtime's thread (job.c), and a work half that runs in bursts on a worker thread
+ * (worker.c). The two sides hand one record, struct script_job, back and forth:
+ *
+ *     runtime's thread                              worker thread
+ *     rt.work or switch    -- code, input -->       worker_run
+ *     job_receive         <-- output, result --     the work half returns, yields or fails
+ *
+ * The record comes back as mail (mail.c), so results arrive only when a frame begins. A kill never blocks:
+ * the object ends at once, and the record lives on until the work half has stopped. An error that nobody is
+ * left to receive is reported. */
 #ifndef CORORT_LUA_JOBS_JOBS_H
 #define CORORT_LUA_JOBS_JOBS_H
 
@@ -11,7 +21,9 @@
 
 #include <corort/corort.h>
 
-/* The usual small result, which needs no message and cannot fail to arrive. */
+/* Many jobs return nothing, or one number or boolean. Such a result needs no message, and cannot fail to
+ * arrive. PLAIN_NOTHING means that the job returned no value. PLAIN_ABSENT means that there is no plain
+ * result, so any values are in `output`. */
 struct plain_result {
     enum { PLAIN_ABSENT, PLAIN_NOTHING, PLAIN_BOOLEAN, PLAIN_INTEGER, PLAIN_FLOAT } kind;
     union {
@@ -23,56 +35,61 @@ struct plain_result {
 
 struct script_job {
     struct corort_job base;
-    corort_job_options native; /* `run` is NULL for Lua work */
-    bool threaded;
+
+    /* These fields do not change once the job is open. */
+    corort_job_options native; /* Its `run` is NULL for Lua work. */
+    bool threaded;             /* The job is from rt.threaded, so its work half may yield. */
     struct code_version *code_version;
-    uint64_t number, seed;
+    uint64_t number; /* The number of jobs that the runtime started before this one. */
+    uint64_t seed;   /* The seed for math.random. */
 
-    /* Each of these belongs to whichever side is running. */
-    struct message *code;   /* the function; for rt.work, the arguments too */
-    struct message *input;  /* what switch hands over */
-    struct message *output; /* what is handed back; after a failure, the error and its traceback */
+    /* These fields belong to whichever side has control. */
+    struct message *code;   /* The function and, for rt.work, its arguments. */
+    struct message *input;  /* The arguments of a switch. */
+    struct message *output; /* The returned or yielded values, or else an error and its traceback. */
     struct plain_result result;
-    bool begun;
-    bool failed; /* with no output, for want of memory */
-    struct worker *worker;
+    bool begun;            /* The function has been moved to the worker's coroutine. */
+    bool failed;           /* The error is in `output`, unless memory ran out or the job overstayed. */
+    struct worker *worker; /* The job keeps its worker from its first burst to its last. */
 
-    /* For the runtime's thread alone. */
-    struct object *object; /* NULL once that has ended */
-    bool away;             /* the work half has control, or what it sent is yet to be delivered */
-    bool over;             /* it has come back finished */
+    /* Only the runtime's thread uses these fields. */
+    struct object *object; /* This is NULL once the object has ended and left the work half to stop. */
+    bool away;             /* The work half has control, or what it sent has not been delivered yet. */
+    bool over;             /* The job has come back finished. */
 
-    struct inline_message inline_message; /* for `code`. It comes last, and is not zeroed */
+    struct inline_message inline_message; /* Storage for `code`. It must come last, as it is not zeroed. */
 };
 
-/* Jobs as the runtime's thread sees them: rt.work, rt.threaded, and native work from C. Results arrive when a
- * frame begins, a kill never blocks, and an error that nobody is left to receive is reported. */
+/* ---- job.c: the runtime's side of a job ---- */
 
-/* Pushes its handle. `release` is called even if this raises. */
+/* Starts a native job, and pushes its handle. `options->release` is called even if this raises. */
 void job_push_native(struct corort *rt, lua_State *L, const corort_job_options *options);
 
-/* For one that came in the mail. */
-void job_come_home(struct corort *rt, lua_State *L, struct corort_job *base);
+/* Handles a job that came in the mail, by waking its object. If the object is gone, it frees the job or
+ * starts its last burst. */
+void job_receive(struct corort *rt, lua_State *L, struct corort_job *base);
 
-/* Cancels the jobs that objects still have, and lets go of them. */
+/* Separates every job from its object, for a shutdown. A job that has not finished is cancelled. */
 void jobs_detach(struct corort *rt, lua_State *L);
 
-/* What other threads have sent to the runtime. It is opened only when a frame begins, in the order in
- * which it came. */
+/* ---- mail.c: opening what other threads have sent ---- */
 
-/* For the start of a frame. */
+/* Collects the mail, and opens it in the order in which it came. Call it when a frame begins. */
 void mail_deliver(struct corort *rt, lua_State *L);
-/* Acts on one post, which is in no list. While `closing`, it only frees what the post holds. */
+/* Handles one post, which must be in no list. With `closing`, nothing is delivered: channels and promises are
+ * only released, and no garbage is collected. */
 void mail_open(struct corort *rt, lua_State *L, struct post *post, bool closing);
 
-/* Stops every job, waits a bounded time for them, and closes the hub. False if one had to be left behind. */
+/* Stops every job, waits a bounded time for them, and closes the hub. Returns false if anything had to be
+ * left running. */
 bool mail_shut_down(struct corort *rt, lua_State *L);
 
-/* The work half of a job as it runs in a worker. */
+/* ---- worker.c: the work half ---- */
 
-/* One burst of Lua work. */
+/* Runs one burst of Lua work. This is the `run` of struct corort_job. */
 enum burst_end worker_run(struct corort_job *base);
 
+/* These are the library's functions that are special to a worker. */
 extern const luaL_Reg WORKER_FUNCTIONS[];
 
 #endif

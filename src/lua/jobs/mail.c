@@ -1,3 +1,5 @@
+/* Opens the mail that other threads have posted to the hub, and shuts those threads down when the runtime
+ * closes. */
 #include "lua/jobs/jobs.h"
 
 #include "lua/kinds/channel.h"
@@ -6,10 +8,7 @@
 #include "lua/share/buffer.h"
 #include "work/job.h"
 
-/* From the start of a shutdown: when the cleanups of killed jobs are stopped, when the jobs are given up, and
- * when the closing of their states is. */
-static const uint64_t CLEANUP_NS = 450000000, STOP_NS = 650000000, CLOSE_NS = 800000000;
-
+/* Gives the span to the trace hook, and frees it. */
 static void trace_burst(struct corort *rt, struct burst_span *burst) {
     corort_span span = {.kind = CORORT_SPAN_JOB,
                         .name = burst->name,
@@ -24,7 +23,7 @@ static void trace_burst(struct corort *rt, struct burst_span *burst) {
 
 void mail_open(struct corort *rt, lua_State *L, struct post *post, bool closing) {
     switch (post->kind) {
-    case POST_JOB: job_come_home(rt, L, CONTAINER_OF(post, struct corort_job, post)); break;
+    case POST_JOB: job_receive(rt, L, CONTAINER_OF(post, struct corort_job, post)); break;
     case POST_SPAN: trace_burst(rt, CONTAINER_OF(post, struct burst_span, post)); break;
     case POST_COLLECTION:
         if (!closing) reclaim_garbage(&rt->vm, L);
@@ -63,6 +62,13 @@ void mail_deliver(struct corort *rt, lua_State *L) {
         open_all(rt, L, false);
 }
 
+/* ---- Shutdown ---- */
+
+/* Each deadline counts from the start of the shutdown. */
+static const uint64_t CLEANUP_NS = 450000000; /* The cleanups of killed jobs are stopped. */
+static const uint64_t STOP_NS = 650000000;    /* The jobs that have not come back are abandoned. */
+static const uint64_t CLOSE_NS = 800000000;   /* The thread that closes the workers is left behind. */
+
 static void await_jobs(struct corort *rt, lua_State *L, uint64_t deadline) {
     struct hub *hub = rt->vm.hub;
     while (!list_empty(&hub->jobs) && system_now() < deadline) {
@@ -72,9 +78,9 @@ static void await_jobs(struct corort *rt, lua_State *L, uint64_t deadline) {
     }
 }
 
-/* Nothing can stop a finalizer, so this is not for the runtime's thread. */
+/* Closing a state runs its finalizers, and nothing can stop those. So this runs on a thread of its own. */
 static void close_states(struct hub *hub) {
-    job_close_states(hub);
+    job_free_unfinished(hub);
     workers_retire(hub);
 }
 
@@ -88,6 +94,7 @@ bool mail_shut_down(struct corort *rt, lua_State *L) {
     job_stop_all_again(hub);
     await_jobs(rt, L, start + STOP_NS);
     bool left_behind = job_abandon_all(hub);
+    /* If `dispatch` is NULL, no job was ever opened, so there is no state to close. */
     if (hub->dispatch && !hub_run_aside(hub, close_states, start + CLOSE_NS)) left_behind = true;
     hub_seal(hub);
     channel_empty_all(hub);

@@ -1,12 +1,20 @@
+/* Finds out whether a job has changed the code that later jobs on its worker would run. Such a worker is
+ * closed and not repaired, because a module's own variables may depend on the change.
+ *
+ * Each module, and each other table that decides what code runs, has a record with its original functions
+ * (lua/share/modules.h). After a job, every table is compared with its record. To keep that cheap, a record
+ * also has the table's shape, which is a hash of its functions. An unchanged shape needs no comparison. */
 #include "lua/jobs/workers.h"
 
 #include "base/hash.h"
 #include "lua/share/modules.h"
 
-/* A module may hold any amount of data, which no job is to pay for. */
-enum { MOST_OTHER_FIELDS = 256, MOST_PARTS = 64 };
+/* A module may hold any amount of data, and jobs must not pay for that. So a scan of a table stops after this
+ * many fields beyond its known functions, and only this many subtables of a module are watched. */
+enum { MOST_OTHER_FIELDS = 256, MOST_SUBTABLES = 64 };
 
-/* Replaces the table on top with its record. The list of records keeps that, as a key. */
+/* Replaces the table on top with a new record of it. The record is also made a key in the list of records,
+ * which keeps it alive. */
 static void watch(struct vm *vm, lua_State *L) {
     lua_pushliteral(L, "");
     lua_insert(L, -2);
@@ -18,7 +26,7 @@ static void watch(struct vm *vm, lua_State *L) {
     kept_set(vm, L, KEPT_RECORDS);
 }
 
-/* For the table on top. */
+/* Returns whether the table on top has a function under a string key, and has no record yet. */
 static bool is_unwatched_code(const struct vm *vm, lua_State *L) {
     int table = lua_gettop(L), left = MOST_OTHER_FIELDS;
     bool has_function = false;
@@ -30,9 +38,9 @@ static bool is_unwatched_code(const struct vm *vm, lua_State *L) {
     return unwatched;
 }
 
-void patches_watch_parts(struct vm *vm, lua_State *L) {
-    int module = lua_gettop(L), key = module + 1, parts = 0;
-    for (lua_pushnil(L); parts < MOST_PARTS && lua_next(L, module); lua_settop(L, key)) {
+void patches_watch_subtables(struct vm *vm, lua_State *L) {
+    int module = lua_gettop(L), key = module + 1, subtables = 0;
+    for (lua_pushnil(L); subtables < MOST_SUBTABLES && lua_next(L, module); lua_settop(L, key)) {
         if (lua_type(L, key) != LUA_TSTRING || !lua_istable(L, -1) || lua_rawequal(L, -1, module)) continue;
         if (!is_unwatched_code(vm, L)) continue;
         watch(vm, L);
@@ -41,12 +49,13 @@ void patches_watch_parts(struct vm *vm, lua_State *L) {
         lua_pushvalue(L, module);
         lua_setiuservalue(L, -2, RECORD_HOME);
         ((struct record *)lua_touserdata(L, -1))->is_part = true;
-        parts++;
+        subtables++;
     }
     lua_settop(L, module);
 }
 
-static bool is_in_its_place(lua_State *L, int record) {
+/* Returns whether a watched subtable is still the value of its field in the module. */
+static bool is_still_in_its_module(lua_State *L, int record) {
     lua_getiuservalue(L, record, RECORD_HOME);
     lua_getiuservalue(L, record, RECORD_NAME);
     lua_rawget(L, -2);
@@ -58,7 +67,8 @@ static bool is_in_its_place(lua_State *L, int record) {
 
 static const char *const PATHS[] = {"path", "cpath"};
 
-/* The list of records has the paths as they were, under their names. */
+/* Returns whether package.path or package.cpath has changed since the last call. The list of records keeps
+ * the previous values, under those names. */
 static bool have_paths_changed(const struct vm *vm, lua_State *L) {
     vm_push_kept(vm, L, KEPT_PACKAGE);
     vm_push_kept(vm, L, KEPT_RECORDS);
@@ -76,7 +86,7 @@ static bool have_paths_changed(const struct vm *vm, lua_State *L) {
 void patches_watch(struct vm *vm, lua_State *L) {
     int top = lua_gettop(L);
     modules_accept(vm, L);
-    have_paths_changed(vm, L);
+    have_paths_changed(vm, L); /* This call only notes the paths. */
     vm_push_kept(vm, L, KEPT_PORTABLES);
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
         ((struct record *)lua_touserdata(L, -1))->by_hand = false;
@@ -88,9 +98,10 @@ void patches_watch(struct vm *vm, lua_State *L) {
     lua_settop(L, top);
 }
 
-/* A hash of the functions in the table on top, in their order there; 0 if it has too many fields to look at.
- * The record keeps the originals alive, so no other function can have the address of one. */
-static uint64_t shape_of(lua_State *L, size_t functions) {
+/* Returns a hash of the functions in the table on top, in their order there, or 0 if the table has too many
+ * fields to scan. The hash is of addresses. The record keeps the originals alive, so no other function can
+ * get the address of an original. */
+static uint64_t table_shape(lua_State *L, size_t functions) {
     uint64_t shape = lua_rawlen(L, -1) ? 0 : table_hash_fields(L, 1U << LUA_TFUNCTION);
     if (shape) return shape;
     size_t left = functions + MOST_OTHER_FIELDS;
@@ -104,7 +115,8 @@ static uint64_t shape_of(lua_State *L, size_t functions) {
     return shape | 1;
 }
 
-/* A module may extend itself, or another, with functions of its own. */
+/* Returns whether the function on top may be added to a table without counting as a patch. A module may
+ * extend itself, or another module, with functions of its own. */
 static bool is_extension(const struct vm *vm, lua_State *L) {
     lua_pushvalue(L, -1);
     bool named = record_find(vm, L) != LUA_TNIL;
@@ -112,7 +124,10 @@ static bool is_extension(const struct vm *vm, lua_State *L) {
     return !named && is_code_of_module(vm, L);
 }
 
-static bool differs(const struct vm *vm, lua_State *L, struct record *self, int value) {
+/* Returns whether the table at the index `value` has lost or replaced an original, or has gained a function
+ * that is not an extension. Extensions become originals. The table must be on top, with its record just
+ * below. The caller restores the stack. */
+static bool differs_from_originals(const struct vm *vm, lua_State *L, struct record *self, int value) {
     int originals = value + 1;
     lua_getiuservalue(L, value - 1, RECORD_ORIGINALS);
     for (lua_pushnil(L); lua_next(L, originals); lua_pop(L, 2)) {
@@ -135,29 +150,31 @@ static bool differs(const struct vm *vm, lua_State *L, struct record *self, int 
     return false;
 }
 
+/* The record must be on top, at the index `record`. `may_be_replaced` says that its name may now stand for
+ * another value. The caller restores the stack. */
 static bool is_patched(const struct vm *vm, lua_State *L, int record, bool may_be_replaced) {
     struct record *self = lua_touserdata(L, record);
-    if (!self || self->by_hand || (self->is_part && !is_in_its_place(L, record))) return true;
+    if (!self || self->by_hand || (self->is_part && !is_still_in_its_module(L, record))) return true;
     if (may_be_replaced && self->kind != RECORD_OF_WATCHED && !record_is_current(vm, L, record)) return true;
     if (lua_getiuservalue(L, record, RECORD_VALUE) != LUA_TTABLE) return false;
     if (lua_topointer(L, -1) == vm->copier->globals) return false;
-    uint64_t shape = shape_of(L, self->functions);
+    uint64_t shape = table_shape(L, self->functions);
     if (shape && shape == self->shape) return false;
     self->shape = shape;
-    return differs(vm, L, self, record + 1);
+    return differs_from_originals(vm, L, self, record + 1);
 }
 
-/* Whether anything in `package`, package.loaded or the portable tables is not what it was after the last job.
- */
+/* Returns false only if `package`, package.loaded and the set of portable tables are as they were at the last
+ * call. */
 static bool may_package_differ(struct vm *vm, lua_State *L) {
     static const enum kept tables[] = {KEPT_PACKAGE, KEPT_LOADED, KEPT_PORTABLES};
     uint64_t shape = 0, before = vm->copier->modules.package_shape;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         vm_push_kept(vm, L, tables[i]);
-        uint64_t part = table_hash_fields(L, ~(1U << LUA_TNIL));
+        uint64_t hash = table_hash_fields(L, ~(1U << LUA_TNIL));
         lua_pop(L, 1);
-        if (!part) return true;
-        shape = hash_word(shape, part);
+        if (!hash) return true;
+        shape = hash_word(shape, hash);
     }
     vm->copier->modules.package_shape = shape;
     return shape != before;

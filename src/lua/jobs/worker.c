@@ -1,3 +1,5 @@
+/* Runs the work half of a Lua job, one burst at a time, in a coroutine of the job's worker. All of this
+ * happens on the thread that runs the burst. */
 #include "lua/jobs/jobs.h"
 
 #include "lua/share/copier.h"
@@ -5,7 +7,7 @@
 
 enum { SMALL_MESSAGE = 1024 };
 
-/* Nobody is left to kill a cleanup of a job that was killed, and it holds a thread. */
+/* The cleanups of a killed job get this long. They hold a thread, and nobody is left to kill them. */
 static const uint64_t LONGEST_CLEANUP_NS = 1000000000;
 
 static void drop_message(struct script_job *job, struct message **message) {
@@ -13,7 +15,8 @@ static void drop_message(struct script_job *job, struct message **message) {
     *message = NULL;
 }
 
-/* Returns how many values the coroutine is to be resumed with. */
+/* Moves the job's input to the coroutine, and in the first burst its function too. Returns the number of
+ * arguments for lua_resume. */
 static int hand_over(struct script_job *job, lua_State *L) {
     struct worker *worker = job->worker;
     int base = lua_gettop(L);
@@ -29,7 +32,7 @@ static int hand_over(struct script_job *job, lua_State *L) {
         copy_decode(worker->vm, L, job->code, true);
     }
     if (job->input) copy_decode(worker->vm, L, job->input, false);
-    /* A small message is left for the thread that allocated it to free, which then takes no lock. */
+    /* A small message is kept, so that the thread that allocated it frees it, which takes no lock. */
     if (starting && (job->code->size > SMALL_MESSAGE || job->code->shared_count))
         drop_message(job, &job->code);
     job->begun = true;
@@ -52,7 +55,8 @@ static struct plain_result plain_result_of(lua_State *thread, int results) {
     }
 }
 
-/* Raises the job's error, if it has one. Otherwise says in `base.end` how the burst ended. */
+/* Resumes the work half, and stores what it returns or yields. Sets `base.end` to say how the burst ended, or
+ * raises the job's error. */
 static int resume_work(lua_State *L) {
     struct script_job *job = vm_take_context(L);
     struct vm *vm = job->worker->vm;
@@ -61,6 +65,7 @@ static int resume_work(lua_State *L) {
     vm->blocked = false;
     vm->guard.yielder = thread;
     guard_switch(&vm->guard, thread);
+    /* A job that has been asked to stop is not resumed, and is treated as if it had yielded. */
     int status = atomic_load(&job->base.stop) ? LUA_YIELD : lua_resume(thread, L, arguments, &results);
     guard_switch(&vm->guard, L);
     vm->guard.yielder = NULL;
@@ -99,7 +104,8 @@ static int encode_error(lua_State *L) {
     return 0;
 }
 
-/* Pops the error. One that cannot be copied gives way to the error that says so. */
+/* Pops an error, and makes it the job's output. If the error cannot be copied, the second attempt copies the
+ * error that says so. */
 static void record_failure(struct script_job *job, lua_State *L) {
     drop_message(job, &job->output);
     job->failed = true;
@@ -108,7 +114,8 @@ static void record_failure(struct script_job *job, lua_State *L) {
     lua_pop(L, 1);
 }
 
-/* Returns whether it failed, with the error on L. */
+/* Closes the coroutine, with a time limit if the job was killed. Returns true, and pushes the error on L, if
+ * closing ended with an error. */
 static bool close_thread(struct script_job *job, lua_State *L, lua_State *thread) {
     struct guard *guard = &job->worker->vm->guard;
     if (atomic_load(&job->base.cancelled)) {
@@ -130,19 +137,24 @@ static int explain_overrun(lua_State *L) {
     return 1;
 }
 
-/* Runs the <close> variables of a work half that did not return, and gives its coroutine up. */
+/* Runs the <close> variables of a work half that did not return. The worker keeps the coroutine for its next
+ * job only if that is not suspended or failed, and no script has been given it. */
 static void close_work(struct script_job *job) {
     struct worker *worker = job->worker;
     lua_State *L = worker->L, *thread = worker->thread;
     struct guard *guard = &worker->vm->guard;
     int status = thread ? lua_status(thread) : LUA_OK;
     if (status != LUA_OK) {
+        /* The coroutine's own error is kept on the stack, because closing returns it again. Only a different
+         * error is a failure of a cleanup. */
         if (status == LUA_YIELD)
             lua_pushnil(L);
         else
             vm_copy_error(L, thread);
         bool failed = close_thread(job, L, thread);
         if (guard->tripped) {
+            /* The guard has stopped a cleanup. That is an error if the time ran out, but not if a stop was
+             * requested. */
             failed = !atomic_load(&job->base.stop) && vm_pcall(L, explain_overrun, guard, 0, 1);
         } else if (failed) {
             failed = status == LUA_YIELD || !lua_rawequal(L, -1, -2);
@@ -156,6 +168,7 @@ static void close_work(struct script_job *job) {
         lua_settop(thread, 0);
 }
 
+/* Runs the burst. If the job has returned, has failed or is being stopped, this also runs its cleanups. */
 static enum burst_end run_guarded(struct script_job *job) {
     struct worker *worker = job->worker;
     struct guard *guard = &worker->vm->guard;
@@ -166,6 +179,7 @@ static enum burst_end run_guarded(struct script_job *job) {
     bool tripped = guard->tripped;
     guard->tripped = 0;
     worker->heap.grace++;
+    /* An error that the guard raised to stop the job is not a failure. */
     if (failed && !tripped) record_failure(job, worker->L);
     lua_settop(worker->L, 0);
     close_work(job);
@@ -192,7 +206,7 @@ enum burst_end worker_run(struct corort_job *base) {
     if (end == BURST_FINISHED)
         worker_inspect(worker);
     else
-        worker_rest(worker);
+        worker_pause(worker);
     guard_leave(guard, worker->L);
     if (end != BURST_FINISHED) return end;
     worker->vm->job = NULL;

@@ -8,15 +8,19 @@
 
 #include <string.h>
 
+/* ---- Random numbers ---- */
+
 enum { LARGEST_GENERATOR = 128 };
 
-/* The bytes in which Lua keeps the state of math.random. They are only hashed, saved and put back. */
+/* These are the bytes in which Lua keeps the state of math.random. They are only hashed, saved and put
+ * back. */
 struct generator {
     void *bytes;
     size_t size;
 };
 
-/* For math.randomseed, on top. */
+/* Finds the generator as the upvalue of math.randomseed, which is on top. `bytes` is NULL if it is not
+ * there. */
 static struct generator generator_of(lua_State *L) {
     struct generator generator = {0};
     if (!lua_iscfunction(L, -1) || !lua_getupvalue(L, -1, 1)) return generator;
@@ -26,7 +30,7 @@ static struct generator generator_of(lua_State *L) {
     return generator;
 }
 
-/* Or nil, in a host's state that lacks it. */
+/* Pushes math.randomseed, or nil if a host's state lacks it. */
 static void push_randomseed(lua_State *L) {
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     if (lua_getfield(L, -1, LUA_MATHLIBNAME) == LUA_TTABLE)
@@ -37,7 +41,8 @@ static void push_randomseed(lua_State *L) {
     lua_pop(L, 1);
 }
 
-/* For the runtime's state. Seeds it as the config says, and returns the seed of the run. */
+/* Seeds the runtime's own state if `seeded` is set. Returns the seed of the run, from which the seeds of jobs
+ * and modules are derived. */
 static uint64_t random_open(lua_State *L, bool seeded, int64_t seed) {
     push_randomseed(L);
     if (seeded && lua_isfunction(L, -1)) {
@@ -51,7 +56,8 @@ static uint64_t random_open(lua_State *L, bool seeded, int64_t seed) {
     return generator.bytes ? hash_bytes(0, generator.bytes, generator.size) : system_now();
 }
 
-/* Seeds math.random, with the function that the state began with. */
+/* Seeds math.random. It uses the math.randomseed that the state began with, since a job may have replaced
+ * that. */
 static void random_seed(const struct vm *vm, lua_State *L, uint64_t seed) {
     vm_push_kept(vm, L, KEPT_RANDOMSEED);
     lua_pushinteger(L, (lua_Integer)(uint32_t)seed);
@@ -59,7 +65,11 @@ static void random_seed(const struct vm *vm, lua_State *L, uint64_t seed) {
     lua_call(L, 2, 0);
 }
 
-/* Its upvalues are the vm and the chunk. */
+/* ---- Loading modules ---- */
+
+/* Runs a module's chunk with a seed that comes from its name, and then puts the job's generator back. The
+ * upvalues are the vm and the chunk. If the chunk raises, `unfinished` stays above 0, and so the worker is
+ * spent. */
 static int run_module(lua_State *L) {
     struct vm *vm = vm_of(L);
     struct modules *modules = &vm->copier->modules;
@@ -78,10 +88,11 @@ static int run_module(lua_State *L) {
     modules->unfinished--;
     if (generator.bytes) memcpy(generator.bytes, saved, generator.size);
     modules_catch_up(vm, L);
-    if (lua_istable(L, -1)) patches_watch_parts(vm, L);
+    if (lua_istable(L, -1)) patches_watch_subtables(vm, L);
     return 1;
 }
 
+/* Leaves the module's name at index 1, and above it a searcher's two results: the chunk and its file name. */
 static void push_code(lua_State *L, const struct module_code *code) {
     lua_settop(L, 1);
     if (luaL_loadbufferx(L, code->bytes, code->size, code->name, "b") != LUA_OK) vm_raise_top(L);
@@ -90,6 +101,8 @@ static void push_code(lua_State *L, const struct module_code *code) {
     lua_remove(L, -2);
 }
 
+/* This is a worker's searcher for Lua modules. It loads a module from the code version, or else from its
+ * file, whose code it then adds to the code version. */
 static int search_on_worker(lua_State *L) {
     struct vm *vm = vm_of(L);
     const char *name = luaL_checkstring(L, 1);
@@ -103,6 +116,7 @@ static int search_on_worker(lua_State *L) {
         modules_search_files(L);
         if (!lua_isfunction(L, 2)) return 2;
         lua_pushvalue(L, 2);
+        /* Another thread may have added different code meanwhile, and the first code wins. */
         if (!modules_add_code(code_version, L, name)) code = code_version_find(code_version, name);
         lua_pop(L, 1);
     }
@@ -115,7 +129,7 @@ static int search_on_worker(lua_State *L) {
     return 2;
 }
 
-/* For a worker's new state, when the library is in it. */
+/* Installs the searcher in a worker's new state, which must have the library already. */
 static void loading_open(struct vm *vm, lua_State *L, uint64_t run_seed) {
     push_randomseed(L);
     vm_keep(vm, L, KEPT_RANDOMSEED);
@@ -123,27 +137,22 @@ static void loading_open(struct vm *vm, lua_State *L, uint64_t run_seed) {
     modules_open(vm, L, search_on_worker);
 }
 
-enum {
-    MOST_IDLE_WORKERS = 8,
-    TIDY_ABOVE_BYTES = 4 << 20, /* an idle state does not sit on more garbage than this */
-    /* Under a memory limit: on more than this part of it, nor on more than that part of it in all. */
-    GARBAGE_PART = 256,
-    LIVE_PART = 8,
-    HELD_IN_A_BURST = 64 << 20, /* of buffers and channels, without a limit */
-    LARGE_BLOCK = 32 << 10,
-};
+/* ---- The pool ---- */
 
+enum { MOST_IDLE_WORKERS = 8 };
+
+/* The pool takes no lock. A thread owns a worker once it has swapped it out of its slot. */
 struct workers {
     struct {
         _Atomic(struct worker *) worker;
         char gap[CACHE_LINE];
     } idle[MOST_IDLE_WORKERS];
     atomic_bool retired;
-    atomic_bool untidy; /* an idle one may hold what other threads have dropped */
+    atomic_bool collection_due; /* An idle worker may be keeping much shared memory alive. */
     void (*open_library)(lua_State *L);
     void (*open_worker)(void *user, lua_State *L);
     void *user;
-    struct vm *home; /* for a job that runs on the runtime's thread */
+    struct vm *runtime_vm; /* Only a job that runs on the runtime's thread may use this. */
     uint64_t run_seed;
     bool fixed_seed, sorts_keys;
 };
@@ -162,7 +171,7 @@ void workers_open(struct corort *rt, lua_State *L, void (*open_library)(lua_Stat
     workers->user = config->user;
     workers->fixed_seed = rt->repeatable;
     workers->sorts_keys = rt->external != NULL;
-    workers->home = vm_find(L);
+    workers->runtime_vm = vm_find(L);
     hub->workers = workers;
     hub->free_workers = free_workers;
     workers->run_seed = random_open(L, config->seeded, config->seed);
@@ -184,13 +193,13 @@ void worker_close(struct worker *worker) {
     memory_free(&worker->hub->memory, worker, sizeof *worker);
 }
 
-/* A thread looks first where it last left a state, which is then still in its core's cache. */
+/* A thread looks first in the slot where it last left a worker, which may still be in its core's cache. */
 static THREAD_LOCAL size_t last_slot;
 
 static struct worker *take_idle(struct workers *workers) {
     for (size_t i = 0; i < MOST_IDLE_WORKERS; i++) {
-        _Atomic(struct worker *) *shelf = &workers->idle[(last_slot + i) % MOST_IDLE_WORKERS].worker;
-        struct worker *worker = atomic_load(shelf) ? atomic_exchange(shelf, NULL) : NULL;
+        _Atomic(struct worker *) *slot = &workers->idle[(last_slot + i) % MOST_IDLE_WORKERS].worker;
+        struct worker *worker = atomic_load(slot) ? atomic_exchange(slot, NULL) : NULL;
         if (worker) return worker;
     }
     return NULL;
@@ -203,7 +212,8 @@ void workers_retire(struct hub *hub) {
     for (struct worker *worker; (worker = take_idle(workers));) worker_close(worker);
 }
 
-static bool shelve(struct workers *workers, struct worker *worker) {
+/* Returns false if every slot is taken. */
+static bool put_idle(struct workers *workers, struct worker *worker) {
     for (size_t i = 0; i < MOST_IDLE_WORKERS; i++, last_slot = (last_slot + 1) % MOST_IDLE_WORKERS)
         if (atomic_compare_exchange_strong(&workers->idle[last_slot].worker, &(struct worker *){NULL},
                                            worker))
@@ -211,52 +221,73 @@ static bool shelve(struct workers *workers, struct worker *worker) {
     return false;
 }
 
-static bool holds_others(const struct worker *worker) {
+/* ---- Keeping memory use low ---- */
+
+enum {
+    /* Without a memory limit, a job ends with a collection if the heap is above 2 * live_bytes + this. */
+    IDLE_GARBAGE_BYTES = 4 << 20,
+    /* Without a limit, shared memory up to this size can wait for collect_idle_workers. */
+    MOST_UNSEEN_BYTES = 64 << 20,
+    /* Under a limit, an idle worker keeps at most limit / GARBAGE_DIVISOR bytes of garbage. */
+    GARBAGE_DIVISOR = 256,
+    /* Under a limit, a worker is kept only if its whole heap is below limit / LIVE_DIVISOR. */
+    LIVE_DIVISOR = 8,
+    /* The refusal of a block of this size always makes the other threads free memory; see make_room. */
+    LARGE_BLOCK = 32 << 10,
+};
+
+/* Returns whether the worker has been given many bytes of buffers and channels since its last collection. Its
+ * garbage keeps those alive, although they are not in its heap. */
+static bool may_hold_much_shared(const struct worker *worker) {
     size_t limit = worker->hub->memory.limit;
-    return worker->vm->unseen_bytes > (limit ? limit / GARBAGE_PART : worker->heap.bytes);
+    return worker->vm->unseen_bytes > (limit ? limit / GARBAGE_DIVISOR : worker->heap.bytes);
 }
 
-static void tidy(struct worker *worker) {
+static void collect_worker(struct worker *worker) {
     reclaim_garbage(worker->vm, worker->L);
-    worker->tidy_bytes = worker->heap.bytes;
-    worker->vm->unseen_bytes = worker->unseen_at_rest = 0;
-    worker->has_rested = false;
+    worker->live_bytes = worker->heap.bytes;
+    worker->vm->unseen_bytes = worker->unseen_at_pause = 0;
+    worker->collected_in_job = false;
 }
 
-static bool must_tidy_now(const struct worker *worker) {
+static bool must_collect_now(const struct worker *worker) {
     size_t limit = worker->hub->memory.limit, bytes = worker->heap.bytes;
-    if (worker->has_rested) return true; /* what was alive then is garbage now */
-    if (limit) return bytes > worker->tidy_bytes + limit / GARBAGE_PART || holds_others(worker);
-    return bytes > 2 * worker->tidy_bytes + TIDY_ABOVE_BYTES ||
-           (worker->vm->unseen_bytes > HELD_IN_A_BURST && holds_others(worker));
+    if (worker->collected_in_job) return true; /* What was alive then is garbage now. */
+    if (limit) return bytes > worker->live_bytes + limit / GARBAGE_DIVISOR || may_hold_much_shared(worker);
+    return bytes > 2 * worker->live_bytes + IDLE_GARBAGE_BYTES ||
+           (worker->vm->unseen_bytes > MOST_UNSEEN_BYTES && may_hold_much_shared(worker));
 }
 
-/* A collection costs more than a small job, so the last of a burst does it for all. */
-static void tidy_idle(struct workers *workers) {
+/* A collection costs more than a small job. So a job that ends when no other is queued collects for all. */
+static void collect_idle_workers(struct workers *workers) {
     for (size_t i = 0; i < MOST_IDLE_WORKERS; i++) {
         struct worker *worker = atomic_exchange(&workers->idle[i].worker, NULL);
         if (!worker) continue;
-        if (holds_others(worker)) tidy(worker);
+        if (may_hold_much_shared(worker)) collect_worker(worker);
         last_slot = i;
-        if (!shelve(workers, worker)) worker_close(worker);
+        if (!put_idle(workers, worker)) worker_close(worker);
     }
 }
 
-void worker_rest(struct worker *worker) {
+void worker_pause(struct worker *worker) {
     size_t limit = worker->hub->memory.limit;
-    size_t bytes = worker->heap.bytes + (worker->vm->unseen_bytes - worker->unseen_at_rest);
+    size_t bytes = worker->heap.bytes + (worker->vm->unseen_bytes - worker->unseen_at_pause);
     /* A job that keeps much and waits often must not pay for a collection each time. */
     if (!limit ||
-        bytes <= worker->tidy_bytes + worker->tidy_bytes / 4 + limit / LIVE_PART / MOST_IDLE_WORKERS)
+        bytes <= worker->live_bytes + worker->live_bytes / 4 + limit / LIVE_DIVISOR / MOST_IDLE_WORKERS)
         return;
     reclaim_garbage(worker->vm, worker->L);
-    worker->tidy_bytes = worker->heap.bytes;
-    worker->unseen_at_rest = worker->vm->unseen_bytes;
-    worker->has_rested = true;
+    worker->live_bytes = worker->heap.bytes;
+    worker->unseen_at_pause = worker->vm->unseen_bytes;
+    worker->collected_in_job = true;
 }
 
-/* The limit has refused `size` more bytes, or with 0 shared memory. Lua collects the worker's own garbage and
- * tries again, which is enough for most small blocks; the blocks of its string buffers get no second try. */
+/* The heap calls this when the memory limit has refused `size` more bytes. A size of 0 means shared memory.
+ * It closes the idle workers, and has the runtime's thread collect its garbage.
+ *
+ * That is slow, and most small blocks do not need it, because Lua collects the worker's own garbage and tries
+ * again. So a small block needs it only at the job's first refusal, or if no allocation has succeeded since
+ * the last. A large block always does, since the blocks of Lua's string buffers get no second try. */
 static void make_room(struct heap *heap, size_t size) {
     struct worker *worker = CONTAINER_OF(heap, struct worker, heap);
     struct workers *workers = worker->hub->workers;
@@ -266,18 +297,18 @@ static void make_room(struct heap *heap, size_t size) {
     if (is_routine || size > heap->memory->limit || !worker->job) return;
     for (struct worker *idle; (idle = take_idle(workers));) worker_close(idle);
     if (job_is_sliced(worker->job))
-        reclaim_garbage(workers->home, RELAXED_LOAD(workers->home->guard.active));
+        reclaim_garbage(workers->runtime_vm, RELAXED_LOAD(workers->runtime_vm->guard.active));
     else
         collection_ask(worker->job);
 }
 
 static bool is_worth_keeping(struct worker *worker) {
     if (worker->spent || worker->heap.refused) return false;
-    if (must_tidy_now(worker)) tidy(worker);
+    if (must_collect_now(worker)) collect_worker(worker);
     size_t limit = worker->hub->memory.limit;
-    /* A pool keeps its pages, so one that grew large is given up. */
-    return (!limit || worker->heap.bytes < limit / LIVE_PART) &&
-           worker->heap.pool.mapped < (size_t)16 * TIDY_ABOVE_BYTES;
+    /* The heap's pool keeps its pages, so a worker whose pool has grown large is closed. */
+    return (!limit || worker->heap.bytes < limit / LIVE_DIVISOR) &&
+           worker->heap.pool.mapped < (size_t)16 * IDLE_GARBAGE_BYTES;
 }
 
 void worker_put_back(struct worker *worker) {
@@ -285,13 +316,17 @@ void worker_put_back(struct worker *worker) {
     struct workers *workers = hub->workers;
     worker->job = NULL;
     worker->refused_at = 0;
-    bool keep = is_worth_keeping(worker), untidy = keep && holds_others(worker);
-    if (!keep || !shelve(workers, worker)) worker_close(worker);
-    if (untidy) atomic_store(&workers->untidy, true);
-    if (atomic_load(&workers->untidy) && !job_any_queued(hub) && atomic_exchange(&workers->untidy, false))
-        tidy_idle(workers);
+    bool keep = is_worth_keeping(worker), collection_due = keep && may_hold_much_shared(worker);
+    if (!keep || !put_idle(workers, worker)) worker_close(worker);
+    if (collection_due) atomic_store(&workers->collection_due, true);
+    if (atomic_load(&workers->collection_due) && !job_any_queued(hub) &&
+        atomic_exchange(&workers->collection_due, false))
+        collect_idle_workers(workers);
+    /* This check comes last, in case the pool was retired while this thread was putting a worker in it. */
     if (atomic_load(&workers->retired)) workers_retire(hub);
 }
+
+/* ---- Creating, preparing and inspecting a worker ---- */
 
 static int open_state(lua_State *L) {
     struct worker *worker = vm_take_context(L);
@@ -327,6 +362,7 @@ static struct worker *create_worker(struct corort_job *job) {
     return NULL;
 }
 
+/* Any idle worker of another code version that this meets is closed. */
 struct worker *worker_take(struct corort_job *job, struct code_version *code_version) {
     struct worker *worker;
     while ((worker = take_idle(job->hub->workers)) &&
@@ -339,7 +375,7 @@ struct worker *worker_take(struct corort_job *job, struct code_version *code_ver
     return worker;
 }
 
-/* The host's hook comes after the paths, so that it can `require`. */
+/* The host's open_worker runs after the paths are set, so that it can use `require`. */
 static void prepare_state(struct worker *worker, lua_State *L) {
     const struct workers *workers = worker->hub->workers;
     const struct code_version *code_version = worker->vm->copier->modules.code_version;
@@ -361,8 +397,8 @@ static void seed_job(struct vm *vm, lua_State *L) {
     random_seed(vm, L, CONTAINER_OF(vm->heap, struct worker, heap)->seed);
 }
 
-/* A job that is given no way to the globals or to a module can neither draw a number nor patch anything, and
- * is spared the cost of both. */
+/* A job that never reaches the globals or a module can neither draw a random number nor patch anything. So
+ * the seeding waits for `on_reach`, and if that is still set at the end, worker_inspect skips its search. */
 void worker_prepare(struct worker *worker, uint64_t seed) {
     if (!worker->prepared) prepare_state(worker, worker->L);
     worker->seed = seed;
