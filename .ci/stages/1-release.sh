@@ -4,6 +4,13 @@
 stage test sdl2 xvfb xdotool
 stage_test() { CORORT_TEST_REPLAYS=20 scripts/test.sh "$strict" --all; }
 
+stage size
+stage_size() {
+  configure test -DBUILD_TESTING=ON "$strict"
+  build test corort_shared
+  check_size "$builds/test/libcorort.so" 950000
+}
+
 stage cases
 stage_cases() {
   have_shared cases || return 0

@@ -67,6 +67,8 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_
   target_compile_options(corort_objects PRIVATE -mmemset-strategy=vector_loop:1024:noalign,libcall:-1:noalign)
 endif()
 
+include("${CMAKE_CURRENT_LIST_DIR}/size.cmake")
+
 # `seal`: the options with which objcopy makes the private names local, where it can.
 set(seal "")
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")

@@ -102,7 +102,7 @@ corort_status api_call_method(corort *rt, corort_task id, enum sort sort, struct
     bool called = vm_pcall(L, call_method, &(struct method_context){rt, id, call}, 0, 1);
     api_leave(rt);
     if (!called) return api_fail_with_top(rt, L, call->on_error ? call->on_error : CORORT_ERROR_ARGUMENT);
-    host_stack_keep(rt, L, HOST_STACK_ANSWER);
+    host_stack_keep(rt, L, HOST_STACK_RESULT);
     return CORORT_OK;
 }
 
@@ -247,7 +247,7 @@ corort_status corort_get_error(corort *rt, corort_task id, const char **message)
     TRY(read_outcome(rt, api_thread(rt), id, STATUS_FAILED, &found));
     if (!found) return CORORT_OK;
     *message = lua_tostring(api_thread(rt), -1);
-    host_stack_keep(rt, api_thread(rt), HOST_STACK_ANSWER);
+    host_stack_keep(rt, api_thread(rt), HOST_STACK_RESULT);
     return CORORT_OK;
 }
 

@@ -8,7 +8,7 @@
 
 static corort_status find_call(corort *rt, struct native_call **call) {
     if (!rt) return CORORT_ERROR_ARGUMENT;
-    *call = rt->vm.closed ? NULL : native_call_present(rt);
+    *call = rt->vm.closed ? NULL : native_call_current(rt);
     if (*call) return CORORT_OK;
     api_fail(rt, CORORT_ERROR_STATE, "this is for inside a native task or a callback");
     return CORORT_ERROR_STATE;

@@ -23,7 +23,7 @@ static void make_scope(struct start *start, lua_State *L) {
 }
 
 corort_status corort_create_scope(corort *rt, const corort_scope_options *options, corort_task *scope) {
-    corort_scope_options whole;
+    corort_scope_options whole = {0};
     struct start start = {.make = make_scope, .details = &whole};
     start.refusal = api_require(rt, READ_STRUCT(&whole, options), "the options have a wrong size");
     if (start.refusal == CORORT_OK) start.refusal = api_require(rt, scope, "`scope` is NULL");
@@ -191,6 +191,6 @@ double corort_time(const corort *rt) {
 double corort_dt(const corort *rt) {
     if (!rt || rt->vm.closed) return 0;
     const struct node *node = &rt->context.self->node;
-    const struct native_call *call = native_call_present(rt);
+    const struct native_call *call = native_call_current(rt);
     return call && call->after_frame ? wait_dt(node) : clock_dt(node->clock, node->clock->timeline->segment);
 }

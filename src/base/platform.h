@@ -1,8 +1,8 @@
 /* Everything that the library needs from the operating system, apart from C11 and what src/work takes from
  * libuv.
  *
- * platform/posix.c and platform/windows.c implement this header for builds with threads. platform/plain.c
- * implements the subset that a build without threads uses. */
+ * platform/posix.c and platform/windows.c implement this header for builds with threads.
+ * platform/no_threads.c implements the subset that a build without threads uses. */
 #ifndef CORORT_BASE_PLATFORM_H
 #define CORORT_BASE_PLATFORM_H
 
@@ -137,10 +137,10 @@ void process_call_at_exit(void (*handler)(int status));
  * It does nothing on other systems, or if Windows refuses to create it, so the caller must keep its ordinary
  * timeout too. */
 
-/* The user zeroes a timer, and then sets `ring` and `context`. */
+/* The user zeroes a timer, and then sets `on_due` and `context`. */
 struct fine_timer {
     void *timer, *wait;
-    void (*ring)(void *context); /* Called on another thread when the timer expires. */
+    void (*on_due)(void *context); /* Called on another thread when the timer expires. */
     void *context;
 };
 

@@ -57,7 +57,7 @@ static bool precedes(const struct deadline *a, const struct deadline *b) {
     return a->at < b->at + (a->ticket < b->ticket);
 }
 
-static void sift_up(struct deadline *soon, size_t at, struct deadline deadline) {
+static inline void sift_up(struct deadline *soon, size_t at, struct deadline deadline) {
     while (at > 0 && precedes(&deadline, &soon[(at - 1) / 2])) {
         soon[at] = soon[(at - 1) / 2];
         at = (at - 1) / 2;

@@ -282,7 +282,7 @@ static void start_at_parent_time(struct clock *clock, struct clock *parent) {
 
 /* Moves one node to a clock that shows the same time as its old clock. */
 static void move_node_to_clock(struct scheduler *scheduler, struct node *node, struct clock *clock) {
-    if (node->place != PLACE_ASLEEP) {
+    if (node->location != LOCATION_ASLEEP) {
         node->clock = clock;
         return;
     }

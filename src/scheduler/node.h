@@ -89,12 +89,12 @@ enum node_flag {
 };
 
 /* This says what a node waits in. */
-enum place {
-    PLACE_NOWHERE,
-    PLACE_QUEUE,  /* A run queue or the catch-up queue has an entry with the node's ticket. */
-    PLACE_ASLEEP, /* The sleepers of the node's clock have an entry with its ticket. */
-    PLACE_LIST,   /* The node's `link` is in a list, usually the waiters of an event. */
-    PLACE_PAUSED, /* The node is due but paused. Its `link` is in a clock's `due_in_pause`. */
+enum location {
+    LOCATION_NOWHERE,
+    LOCATION_QUEUE,  /* A run queue or the catch-up queue has an entry with the node's ticket. */
+    LOCATION_ASLEEP, /* The sleepers of the node's clock have an entry with its ticket. */
+    LOCATION_LIST,   /* The node's `link` is in a list, usually the waiters of an event. */
+    LOCATION_PAUSED, /* The node is due but paused. Its `link` is in a clock's `due_in_pause`. */
 };
 
 enum { NODE_INDEX_BITS = 28, NODE_GENERATION_BITS = 28 };
@@ -144,7 +144,7 @@ struct node {
     uint8_t status;     /* Never STATUS_PAUSED. node_status gets that from the clock. */
     uint8_t segment;    /* The segment in which the node normally runs. */
     uint8_t queued_for; /* The segment that will run the node next. */
-    uint8_t place, measure;
+    uint8_t location, measure;
     uint8_t chain; /* The length of the chain of wake-ups, within one pass, that woke this node. */
 };
 

@@ -23,7 +23,7 @@ static struct node *node_of_deadline(struct deadline due) {
     return CONTAINER_OF(due.owner, struct node, ticket);
 }
 
-static void make_ready(struct scheduler *scheduler, struct timeline *timeline, struct node *node) {
+static inline void make_ready(struct scheduler *scheduler, struct timeline *timeline, struct node *node) {
     struct segment_queues *queues = &timeline->queues[node->queued_for];
     struct run_queue *queue = kind_is(node->kind, IS_MOVING) ? &queues->next_moving : &queues->ready;
     node->woke_at = timeline_stamp(timeline, node->measure);
@@ -54,7 +54,8 @@ static struct sleepers *take_due_sleepers(struct timeline *timeline, enum measur
 
 /* Queues the due nodes of `due_list` in order of deadline, and sets the alarms again. The nodes of one clock
  * are already in order. The nodes of several clocks are sorted in `merge`. */
-static void wake_sleepers(struct scheduler *scheduler, struct timeline *timeline, struct sleepers *due_list) {
+static FLATTEN void wake_sleepers(struct scheduler *scheduler, struct timeline *timeline,
+                                  struct sleepers *due_list) {
     if (!due_list) return;
     bool several = due_list->next_due;
     struct deadline due;

@@ -25,7 +25,7 @@ static void requeue(struct scheduler *scheduler, struct node *node) {
  * the queues, because the queues hold the nodes of the whole game. */
 static void move_queued(struct scheduler *scheduler, struct node *scope, const struct timeline *from) {
     for (struct node *node = scope; (node = node_walk(scope, node, true));) {
-        if (node->place != PLACE_QUEUE) continue;
+        if (node->location != LOCATION_QUEUE) continue;
         struct deadline turn = {queue_rank(from, node), node->ticket, &node->ticket};
         if (turn.at >= 0 && !deadline_queue_push(&scheduler->merge, scheduler->heap, turn))
             requeue(scheduler, node);
@@ -36,7 +36,7 @@ static void move_queued(struct scheduler *scheduler, struct node *scope, const s
 
 /* Returns whether the node is in a `decided` list. In an event's waiters, its `chain` would be 0. */
 static bool is_decided(const struct node *node) {
-    return kind_is(node->kind, IS_URGENT) && node->place == PLACE_LIST && node->chain;
+    return kind_is(node->kind, IS_URGENT) && node->location == LOCATION_LIST && node->chain;
 }
 
 /* The `decided` list belongs to the whole game, so it is searched only if the scope has a node in it. */
@@ -58,7 +58,8 @@ static void move_scope(struct scheduler *scheduler, struct node *scope, struct t
     move_decided(scheduler, scope, from);
     /* A queued node that still has an old ticket was in `catch_up`. Its deadline makes it due again. */
     for (struct node *node = scope; from->catch_up.live && (node = node_walk(scope, node, true));)
-        if (node->place == PLACE_QUEUE && node->ticket <= last_old_ticket && node->clock->timeline == to)
+        if (node->location == LOCATION_QUEUE && node->ticket <= last_old_ticket &&
+            node->clock->timeline == to)
             wait_next_pass(scheduler, node, node->segment);
 }
 
@@ -94,8 +95,10 @@ void skip_end(struct scheduler *scheduler, struct skip *skip) {
 /* Returns whether more frames alone will bring the node nearer to its next turn or its end. */
 static bool time_moves(const struct node *node) {
     if (clock_is_paused(node->clock)) return false;
-    if (node->place == PLACE_QUEUE) return !kind_is(node->kind, IS_MOVING) || clock_rate(node->clock) > 0;
-    if (node->place == PLACE_ASLEEP) return clock_rate(node->clock) > 0 || !measure_is_scaled(node->measure);
+    if (node->location == LOCATION_QUEUE)
+        return !kind_is(node->kind, IS_MOVING) || clock_rate(node->clock) > 0;
+    if (node->location == LOCATION_ASLEEP)
+        return clock_rate(node->clock) > 0 || !measure_is_scaled(node->measure);
     return is_decided(node);
 }
 

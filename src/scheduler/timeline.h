@@ -55,7 +55,7 @@ static inline bool is_still_queued(struct queued slot) {
 /* Marks a node as no longer queued, which makes its entry stale. Returns the node. */
 static inline struct node *node_dequeue(struct node *node) {
     node->ticket = 0;
-    node->place = PLACE_NOWHERE;
+    node->location = LOCATION_NOWHERE;
     return node;
 }
 

@@ -113,7 +113,7 @@ struct node *node_create(struct scheduler *scheduler, struct node *parent, enum 
     node->flags = 0;
     node->status = STATUS_RUNNING;
     node->segment = node->queued_for = segment;
-    node->place = PLACE_NOWHERE;
+    node->location = LOCATION_NOWHERE;
     node->measure = node->chain = 0;
     node->parent = parent;
     node->scope = scope;

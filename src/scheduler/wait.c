@@ -97,7 +97,7 @@ bool sleepers_add(struct scheduler *scheduler, struct node *node) {
         return false;
     struct deadline due = {node->deadline, node->ticket, &node->ticket};
     if (!deadline_queue_push(&sleepers->deadlines, scheduler->heap, due)) return false;
-    node->place = PLACE_ASLEEP;
+    node->location = LOCATION_ASLEEP;
     if (due.at < sleepers->alarm_for) sleepers_set_alarm(scheduler, sleepers);
     return true;
 }
@@ -176,16 +176,16 @@ void sleepers_close(struct scheduler *scheduler) {
 /* ---- Starting and cancelling waits ---- */
 
 void wait_cancel(struct node *node) {
-    if (node->place == PLACE_ASLEEP) sleepers_remove(node);
-    if (node->place >= PLACE_LIST) list_remove(&node->link);
+    if (node->location == LOCATION_ASLEEP) sleepers_remove(node);
+    if (node->location >= LOCATION_LIST) list_remove(&node->link);
     node->ticket = 0;
-    node->place = PLACE_NOWHERE;
+    node->location = LOCATION_NOWHERE;
 }
 
 void wait_in(struct node *node, struct list *waiters, bool first) {
     INVARIANT(list_empty(&node->link));
     list_append(first ? waiters->next : waiters, &node->link);
-    node->place = PLACE_LIST;
+    node->location = LOCATION_LIST;
     node->chain = 0;
     node->queued_for = node->segment;
 }
@@ -204,7 +204,7 @@ NOINLINE void wait_next_pass(struct scheduler *scheduler, struct node *node, enu
 }
 
 void wait_until(struct scheduler *scheduler, struct node *node, enum measure measure, flicks deadline) {
-    INVARIANT(node->place == PLACE_NOWHERE);
+    INVARIANT(node->location == LOCATION_NOWHERE);
     node->deadline = deadline;
     node->measure = measure;
     node->queued_for = node->segment;
@@ -225,8 +225,8 @@ NOINLINE void wait_frames(struct scheduler *scheduler, struct node *node, int64_
     wait_until(scheduler, node, measure, flicks_add(clock_now(node->clock, measure), length));
 }
 
-NOINLINE void wait_seconds(struct scheduler *scheduler, struct node *node, enum measure measure,
-                           double seconds) {
+NOINLINE FLATTEN void wait_seconds(struct scheduler *scheduler, struct node *node, enum measure measure,
+                                   double seconds) {
     if (!(seconds > 0)) {
         wait_next_frame(scheduler, node);
         return;
@@ -258,7 +258,7 @@ static bool wait_period(struct scheduler *scheduler, struct node *node, double p
         struct deadline again = {deadline_order(node), scheduler_ticket(scheduler), &node->ticket};
         if (deadline_queue_push(&timeline->catch_up, scheduler->heap, again)) {
             node->ticket = again.ticket;
-            node->place = PLACE_QUEUE;
+            node->location = LOCATION_QUEUE;
             return true;
         }
     } else if (node->deadline <= reached) {
@@ -312,15 +312,15 @@ void wake_all(struct scheduler *scheduler, struct list *waiters) {
 }
 
 void wait_for_resume(struct node *node) {
-    INVARIANT(clock_is_paused(node->clock) && node->place == PLACE_NOWHERE);
+    INVARIANT(clock_is_paused(node->clock) && node->location == LOCATION_NOWHERE);
     struct clock *clock = node->clock;
     while (!clock->stopped) clock = clock->base;
     list_append(&clock->due_in_pause, &node->link);
-    node->place = PLACE_PAUSED;
+    node->location = LOCATION_PAUSED;
 }
 
 void wait_release(struct scheduler *scheduler, struct node *node) {
-    node->place = PLACE_NOWHERE;
+    node->location = LOCATION_NOWHERE;
     if (kind_is(node->kind, IS_MOVING))
         wait_to_move(scheduler, node);
     else if (node->chain) /* An event woke the node. */

@@ -1,6 +1,6 @@
 /* The ways in which a node waits, and is woken.
  *
- * A node waits in one way at a time, which its `place` records:
+ * A node waits in one way at a time, which its `location` records:
  *
  *     for a frame or a pass    in a run queue of its timeline
  *     for a deadline           among the sleepers of its clock, and then in a run queue
@@ -55,7 +55,7 @@ void wait_without_memory(struct scheduler *scheduler, struct node *node);
 static ALWAYS_INLINE void wait_in_queue(struct scheduler *scheduler, struct node *node,
                                         struct run_queue *queue) {
     node->ticket = scheduler_ticket(scheduler);
-    node->place = PLACE_QUEUE;
+    node->location = LOCATION_QUEUE;
     if (UNLIKELY(!run_queue_push(queue, scheduler->heap, node))) wait_without_memory(scheduler, node);
 }
 

@@ -1,9 +1,9 @@
 /* The executor runs requests on other threads, and is what the runtime's thread sleeps in. A request is one
  * call of the client's `run`. The executor knows nothing of jobs.
  *
- * uv/executor.c implements it on libuv's thread pool and event loop. In a build without threads, plain.c runs
- * the requests on the runtime's thread. A host may also run them in its own job system (hosted.c), and the
- * executor is then used only for sleeping.
+ * uv/executor.c implements it on libuv's thread pool and event loop. In a build without threads, no_threads.c
+ * runs the requests on the runtime's thread. A host may also run them in its own job system (hosted.c), and
+ * the executor is then used only for sleeping.
  *
  * Only the runtime's thread may call these functions, unless a comment says otherwise. */
 #ifndef CORORT_WORK_EXECUTOR_H

@@ -86,7 +86,7 @@ struct hub {
     size_t uncounted;
     struct spares spare_jobs;
     struct list unfinished; /* Jobs that job_abandon_all hands to the thread of job_free_unfinished. */
-    size_t recent_starts;   /* Bursts of pool jobs that have been started since job_end_burst. */
+    size_t recent_starts;   /* Bursts of pool jobs that have been started since job_flush_starts. */
     bool forked;            /* This is a forked child, and the parent's jobs are not yet marked as lost. */
     bool lost_jobs;         /* Some job was lost in a fork. */
 };

@@ -266,7 +266,7 @@ static void end_timeouts_locked(struct hub *hub) {
 
 /* Returns how many requests should be waiting for a queue of so many bursts. That is enough to run them all,
  * and some more for idle threads, but at most one for each burst. Each request may wake a thread, which is
- * costly. So while more starts are expected, one request is enough, and job_end_burst adds the rest. */
+ * costly. So while more starts are expected, one request is enough, and job_flush_starts adds the rest. */
 static size_t requests_wanted(const struct hub *hub, size_t bursts, bool more_to_come) {
     size_t per_request = bursts_in_a_request(hub);
     size_t spare = hub->recent_starts > BURSTS_SENT_SINGLY ? SPARE_REQUESTS : BURSTS_SENT_SINGLY;
@@ -324,7 +324,7 @@ void job_start_burst(struct corort_job *job) {
     if (!in_groups || hub->recent_starts % BURSTS_IN_A_GROUP == 0) send_bursts(hub, in_groups);
 }
 
-void job_end_burst(struct hub *hub) {
+void job_flush_starts(struct hub *hub) {
     if (hub->recent_starts > BURSTS_SENT_SINGLY) job_dispatch(hub);
     hub->recent_starts = 0;
 }

@@ -151,7 +151,7 @@ void job_free(struct corort_job *job);
  * that they can be queued in groups. */
 void job_start_burst(struct corort_job *job);
 /* Queues the bursts that job_start_burst has held back. Call it whenever scripts have run. */
-void job_end_burst(struct hub *hub);
+void job_flush_starts(struct hub *hub);
 /* Queues all runnable jobs, and the parked jobs whose deadline has passed, and submits requests for them. */
 void job_dispatch(struct hub *hub);
 /* Makes a job idle that has been taken from the mail. */

@@ -1,5 +1,5 @@
 /* Thin wrappers for locks, threads and the wall clock, so that only uv/ names the library that supplies them.
- * In a build without threads, plain.c supplies them.
+ * In a build without threads, no_threads.c supplies them.
  *
  * Any thread may call these functions. If an _open or _start function returns false, there is nothing to
  * close. */

@@ -137,10 +137,10 @@ CORE_TEST(tree, deep_scopes_count_their_work_and_wake_their_waiters_when_they_em
         for (uint32_t i = 0; i < SCOPES; i++) {
             uint32_t count = count_by_walking(scopes[i]);
             faults += next_random(&seed) % 8 == 0 && scope_work_count(scopes[i]) != count;
-            faults += waiters[i]->place == (count ? PLACE_QUEUE : PLACE_LIST);
-            woken += waiters[i]->place == PLACE_QUEUE;
+            faults += waiters[i]->location == (count ? LOCATION_QUEUE : LOCATION_LIST);
+            woken += waiters[i]->location == LOCATION_QUEUE;
             if (!count || next_random(&seed) % 50 == 0) wait_cancel(waiters[i]);
-            if (count && waiters[i]->place == PLACE_NOWHERE && next_random(&seed) % 20 == 0)
+            if (count && waiters[i]->location == LOCATION_NOWHERE && next_random(&seed) % 20 == 0)
                 wait_in(waiters[i], scope_waiters(scopes[i]), false);
         }
     }

@@ -15,7 +15,7 @@ void invariant_failed(const char *file, int line, const char *condition) {
 }
 
 static void check_free_slot(const struct object *object) {
-    REQUIRE(!object->node.ticket && object->node.place == PLACE_NOWHERE);
+    REQUIRE(!object->node.ticket && object->node.location == LOCATION_NOWHERE);
     REQUIRE(list_empty(&object->node.waiters));
     REQUIRE(!object->pins);
     REQUIRE(!object->body && !object->subject && !object->name && !object->watchers);
@@ -84,7 +84,7 @@ static size_t check_own_clock(const struct node *node) {
 static void check_state(const struct node *node) {
     REQUIRE(node->status != STATUS_PAUSED && !(node->flags & NODE_MARKED));
     REQUIRE(!node_is_active(node) || !(node->flags & (NODE_KILLED | NODE_SETTLED)));
-    REQUIRE(node_is_active(node) || node->place == PLACE_NOWHERE);
+    REQUIRE(node_is_active(node) || node->location == LOCATION_NOWHERE);
     REQUIRE(node->kind != NODE_HOLD || !node_is_active(node) || !list_empty(&node->link));
 }
 
@@ -135,7 +135,7 @@ static uint32_t check_fields(struct tween *tween, bool has_taken_fields) {
 
 static void check_tween(const struct object *object) {
     struct tween *tween = tween_of(object);
-    REQUIRE(object->node.place != PLACE_NOWHERE || object->node.deadline == FLICKS_NEVER);
+    REQUIRE(object->node.location != LOCATION_NOWHERE || object->node.deadline == FLICKS_NEVER);
     REQUIRE(!tween->arriving && !tween->finishing && tween->delayed != tween->begun);
     REQUIRE(tween->delayed || object->node.deadline == playback_end(&tween->playback));
     uint32_t left = check_fields(tween, tween->begun);
@@ -157,7 +157,7 @@ static void check_at_rest(const struct object *object) {
         check_tween(object);
     } else if (node->kind == NODE_TASK || node->kind == NODE_NATIVE_TASK || node->kind == NODE_TIMER ||
                node->kind == NODE_ENTRY) {
-        REQUIRE(node->place != PLACE_NOWHERE || node->deadline == FLICKS_NEVER);
+        REQUIRE(node->location != LOCATION_NOWHERE || node->deadline == FLICKS_NEVER);
     }
 }
 

@@ -16,8 +16,8 @@ struct census {
     size_t timeline_count;
 };
 
-static void sight(struct census *census, const struct node *node, enum place place) {
-    REQUIRE(node->clock && node->place == place);
+static void sight(struct census *census, const struct node *node, enum location place) {
+    REQUIRE(node->clock && node->location == place);
     census->sightings[node->index]++;
 }
 
@@ -43,7 +43,7 @@ static void visit_queue(struct census *census, const struct timeline *timeline, 
         REQUIRE(i == queue->head || queue->slots[i - 1].ticket < queue->slots[i].ticket);
         if (!is_still_queued(queue->slots[i])) continue;
         const struct node *node = queue->slots[i].node;
-        sight(census, node, PLACE_QUEUE);
+        sight(census, node, LOCATION_QUEUE);
         REQUIRE(node->clock->timeline == timeline && node->queued_for == segment);
         REQUIRE(kind_is(node->kind, IS_MOVING) == of_tweens);
     }
@@ -61,12 +61,12 @@ static void visit_timeline(struct census *census, const struct timeline *timelin
     for (uint32_t i = 0; i < timeline->catch_up.soon_count; i++) {
         const struct deadline *deadline = &timeline->catch_up.soon[i];
         if (!is_live(deadline)) continue;
-        sight(census, node_of_deadline(deadline), PLACE_QUEUE);
+        sight(census, node_of_deadline(deadline), LOCATION_QUEUE);
         REQUIRE(timeline->in_pass && node_of_deadline(deadline)->clock->timeline == timeline);
     }
     for (struct list *link = timeline->decided.next; link != &timeline->decided; link = link->next) {
         const struct node *node = node_of_link(link);
-        REQUIRE(link_is_sound(link) && node->clock && node->place == PLACE_LIST);
+        REQUIRE(link_is_sound(link) && node->clock && node->location == LOCATION_LIST);
         REQUIRE(node->clock->timeline == timeline);
     }
 }
@@ -111,7 +111,7 @@ static void visit_sleepers(struct census *census, const struct sleepers *sleeper
     for (uint32_t i = 0; i < deadlines->soon_count; i++) {
         if (!is_live(&deadlines->soon[i])) continue;
         const struct node *node = node_of_deadline(&deadlines->soon[i]);
-        sight(census, node, PLACE_ASLEEP);
+        sight(census, node, LOCATION_ASLEEP);
         REQUIRE(node->clock == sleepers->clock && node->measure == sleepers->measure);
         REQUIRE(node->deadline == deadlines->soon[i].at);
         live++;
@@ -134,22 +134,22 @@ static void visit_clock(struct census *census, const struct clock *clock) {
     REQUIRE(clock->stopped || list_empty(&clock->due_in_pause));
     for (struct list *link = clock->due_in_pause.next; link != &clock->due_in_pause; link = link->next) {
         REQUIRE(link_is_sound(link));
-        sight(census, node_of_link(link), PLACE_PAUSED);
+        sight(census, node_of_link(link), LOCATION_PAUSED);
     }
 }
 
 /* The lists of signals, channels and promises cannot be found from here, and a wheel cannot be looked into.
  */
 static void check_sightings(const struct node *node, uint32_t sightings) {
-    REQUIRE((node->ticket != 0) == (node->place == PLACE_QUEUE || node->place == PLACE_ASLEEP));
-    if (node->place == PLACE_LIST) {
+    REQUIRE((node->ticket != 0) == (node->location == LOCATION_QUEUE || node->location == LOCATION_ASLEEP));
+    if (node->location == LOCATION_LIST) {
         REQUIRE(!list_empty(&node->link) && sightings <= 1);
-    } else if (node->place == PLACE_ASLEEP) {
+    } else if (node->location == LOCATION_ASLEEP) {
         const struct sleepers *sleepers = node->clock->sleepers[node->measure];
         REQUIRE(sleepers && (sightings == 1 || (sleepers->deadlines.wheel && !sightings)));
         REQUIRE(!sleepers->alarm_ticket || sleepers->alarm_for <= node->deadline);
     } else {
-        REQUIRE(sightings == (node->place != PLACE_NOWHERE));
+        REQUIRE(sightings == (node->location != LOCATION_NOWHERE));
     }
 }
 
@@ -163,7 +163,7 @@ void check_places(const struct scheduler *scheduler) {
         if (node->clock->owner == node) visit_clock(&census, node->clock);
         for (struct list *link = node->waiters.next; link != &node->waiters; link = link->next) {
             REQUIRE(link_is_sound(link));
-            sight(&census, node_of_link(link), PLACE_LIST);
+            sight(&census, node_of_link(link), LOCATION_LIST);
         }
     }
     for (uint32_t i = 0; i < scheduler->nodes.count; i++) {

@@ -13,7 +13,7 @@ static void ring(void *rings) {
 int main(void) {
     static const uint64_t HOUR_NS = 3600000000000;
     HANDLE rings = CreateSemaphoreW(NULL, 0, 100, NULL);
-    struct fine_timer timer = {.ring = ring, .context = rings};
+    struct fine_timer timer = {.on_due = ring, .context = rings};
     for (int i = 0; i < 20; i++) {
         fine_timer_set(&timer, HOUR_NS);
         fine_timer_set(&timer, 500000);

@@ -284,9 +284,9 @@ struct enter_library {
 };
 
 inline corort_wait run_strand(void *user, corort *) noexcept {
-    constexpr int HOPS_BETWEEN_LOOKS = 1024;
+    constexpr int RESUMES_PER_WATCHDOG_CHECK = 1024;
     strand &own = *static_cast<strand *>(user);
-    for (int hops = 0; hops < HOPS_BETWEEN_LOOKS; hops++) {
+    for (int hops = 0; hops < RESUMES_PER_WATCHDOG_CHECK; hops++) {
         own.wait.kind = corort_wait_kind{};
         own.innermost->self.resume();
         if (own.wait.kind) return own.wait;

@@ -39,7 +39,7 @@ template <class Work> struct shared_work {
     Work work;
     result<result_type> outcome;
     share of_job;
-    bool is_home = false; /* Set by `finish`. Until then, only the worker may use `outcome`. */
+    bool finished = false; /* Set by `finish`. Until then, only the worker may use `outcome`. */
 
     explicit shared_work(Work given) : work(std::move(given)) {}
 
@@ -66,7 +66,7 @@ template <class Work> struct shared_work {
     /* If the lambda threw, the job fails too, so that the exception is reported if the waiter is killed
      * first. */
     static int finish(void *user, [[maybe_unused]] lua_State *L) {
-        static_cast<shared_work *>(user)->is_home = true;
+        static_cast<shared_work *>(user)->finished = true;
 #if CORORT_EXCEPTIONS
         const sink &outcome = static_cast<shared_work *>(user)->outcome;
         if (!outcome.exception) return 0;
@@ -110,7 +110,7 @@ template <class Work> class [[nodiscard]] work_wait {
     }
 
     typename shared::result_type end(strand &own) {
-        if (shared_->is_home) shared_->outcome.rethrow();
+        if (shared_->finished) shared_->outcome.rethrow();
         own.throw_if_caught();
         return shared_->outcome.take();
     }

@@ -1,4 +1,4 @@
-/* Implements platform.h on Windows. Most of this file is for builds with threads; see also plain.c. */
+/* Implements platform.h on Windows. Most of this file is for builds with threads; see also no_threads.c. */
 #include "base/platform.h"
 
 #include "base/compiler.h"
@@ -202,7 +202,7 @@ void process_call_at_exit(void (*handler)(int status)) {
 static void CALLBACK on_due(void *context, BOOLEAN timed_out) {
     (void)timed_out;
     const struct fine_timer *timer = context;
-    timer->ring(timer->context);
+    timer->on_due(timer->context);
 }
 
 void fine_timer_set(struct fine_timer *timer, uint64_t nanoseconds) {
@@ -220,7 +220,7 @@ void fine_timer_close(struct fine_timer *timer) {
     timer->timer = timer->wait = NULL;
 }
 
-#else /* !HAS_THREADS */
+#elif !defined(CORORT_NOW)
 
 /* ---- Time ---- */
 

@@ -59,7 +59,7 @@ void frame_settle(struct corort *rt, lua_State *L) {
     failures_flush(rt, L);
     if (UNLIKELY(RELAXED_LOAD(rt->quit.interrupted))) quit_for_interrupt(rt, L);
     if (UNLIKELY(rt->quit.due)) runtime_wind_down(rt, L);
-    job_end_burst(rt->vm.hub);
+    job_flush_starts(rt->vm.hub);
 }
 
 static void finish_frame(struct corort *rt, lua_State *L) {

@@ -131,7 +131,7 @@ static int rt_clock(lua_State *L) {
     /* If lua_Number is narrow, the clock starts at the runtime's creation. A narrow float could not tell
      * frames apart on a machine that has been up for a week. */
     uint64_t origin = sizeof(lua_Number) < sizeof(double) ? vm_of(L)->hub->created_at : 0;
-    return push_number(L, (double)external_read(vm_of(L)->closed ? NULL : vm_of(L)->runtime, READING_CLOCK,
+    return push_number(L, (double)external_read(vm_of(L)->closed ? NULL : vm_of(L)->runtime, EXTERNAL_CLOCK,
                                                 system_now() - origin) /
                               1e9);
 }

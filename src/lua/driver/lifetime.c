@@ -71,7 +71,7 @@ static int rt_quit(lua_State *L) {
     lua_Integer code = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : luaL_optinteger(L, 1, 0);
     if (code != (int)code) vm_raise(L, "rt.quit's code %I is out of range", code);
     runtime_request_quit(rt, (int)code);
-    external_read(rt, READING_QUIT, 0);
+    external_read(rt, EXTERNAL_QUIT, 0);
     return 0;
 }
 

@@ -171,7 +171,7 @@ static bool is_bare_on_purpose(const char *message, const char *traceback) {
 static _Noreturn void raise_with_traceback(struct corort *rt, lua_State *L) {
     if (!failure_at(rt, L, -1)) vm_raise_top(L);
     int failure = lua_gettop(L);
-    const char *traceback = failure_push_story(L, failure);
+    const char *traceback = failure_push_details(L, failure);
     lua_pushvalue(L, failure);
     failure_unwrap(rt, L);
     if (lua_type(L, -1) == LUA_TSTRING && !is_bare_on_purpose(lua_tostring(L, -1), traceback)) {

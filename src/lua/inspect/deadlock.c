@@ -14,7 +14,7 @@
  *
  *     contents                       each child, and the contents of each child
  *     a scope                        its contents
- *     a node with `next_part`        each node that it waits through, such as a combinator's entries
+ *     a node with `next_entry`        each node that it waits through, such as a combinator's entries
  *     any other node                 the target of its wait, if there is one
  *
  * A node that is not active waits for nothing, but its contents still may. */
@@ -52,7 +52,7 @@ static struct vertex next_edge(const struct corort *rt, const struct step *step)
         return last && !step->last.contents ? (struct vertex){last, true} : (struct vertex){child, false};
     if (!node_is_active(node)) return (struct vertex){0};
     const struct kind *kind = rt->kinds[node->kind];
-    if (kind->next_part) return (struct vertex){kind->next_part(object_of(node), last), false};
+    if (kind->next_entry) return (struct vertex){kind->next_entry(object_of(node), last), false};
     if (last) return (struct vertex){0};
     if (node->kind == NODE_SCOPE) return (struct vertex){node, true};
     struct object *target = wait_target(rt, object_of(node));

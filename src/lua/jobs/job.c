@@ -50,7 +50,7 @@ static struct script_job *record_of(struct corort_job *base) {
     return CONTAINER_OF(base, struct script_job, base);
 }
 
-static FLATTEN void free_record(struct corort_job *base) {
+static void free_record(struct corort_job *base) {
     struct script_job *job = record_of(base);
     struct hub *hub = base->hub;
     if (job->worker) worker_close(job->worker);
@@ -82,7 +82,7 @@ struct launch {
 };
 
 /* This is the part of `launch` that may raise, so it runs in a protected call. It returns the handle. */
-static FLATTEN int create_object(lua_State *L) {
+static int create_object(lua_State *L) {
     struct launch *launch = vm_take_context(L);
     struct options *options = launch->options;
     struct corort *rt = options->rt;
@@ -182,9 +182,7 @@ static int start_threaded(lua_State *L, struct options *options) {
     return start_job(L, options, true);
 }
 
-/* This declaration gives FLATTEN to the starters of rt.work, but not to those of rt.threaded. */
-static FLATTEN int rt_work(lua_State *L), scope_work(lua_State *L);
-
+/* This declaration gives to the starters of rt.work, but not to those of rt.threaded. */
 DEFINE_STARTERS(work)
 DEFINE_STARTERS(threaded)
 
@@ -283,7 +281,7 @@ static void deliver_plain(struct corort *rt, lua_State *L, struct object *object
 
 /* This is the operation `run` of struct kind. Taking the results may run scripts, which may kill the job. So
  * the node is marked as executing, like a running task, and a kill leaves the settling to this function. */
-static FLATTEN void job_run(struct corort *rt, lua_State *L, struct object *object) {
+static void job_run(struct corort *rt, lua_State *L, struct object *object) {
     object_pin(object);
     object->node.flags |= NODE_EXECUTING;
     bool failed = job_of(object)->failed;
@@ -292,7 +290,7 @@ static FLATTEN void job_run(struct corort *rt, lua_State *L, struct object *obje
     else if (job_of(object)->result.kind != PLAIN_ABSENT)
         deliver_plain(rt, L, object, job_of(object)->result);
     else
-        failed = !turn_protect(rt, L, object, deliver, rt, 0);
+        failed = !turn_call_c_function(rt, L, object, deliver, rt, 0);
     object->node.flags &= (uint8_t)~NODE_EXECUTING;
     if (failed) object_fail(rt, L, object);
     if (!object_is_active(object) && object->node.status != STATUS_FAILED) object_settle(rt, L, object);
@@ -302,16 +300,16 @@ static FLATTEN void job_run(struct corort *rt, lua_State *L, struct object *obje
 /* Progress differs from run to run, so a recording keeps the values that were read. */
 static void read_progress(struct corort *rt, struct script_job *job, struct job_handle *handle) {
     job_get_progress(&job->base, &handle->done, &handle->total);
-    handle->done = external_read_double(rt, READING_PROGRESS, handle->done);
-    handle->total = external_read_double(rt, READING_PROGRESS, handle->total);
+    handle->done = external_read_double(rt, EXTERNAL_PROGRESS, handle->done);
+    handle->total = external_read_double(rt, EXTERNAL_PROGRESS, handle->total);
 }
 
 /* This is the operation `end` of struct kind. If the job has not finished, its record outlives the object. */
-static FLATTEN void job_close(struct corort *rt, lua_State *L, struct object *object) {
+static void job_close(struct corort *rt, lua_State *L, struct object *object) {
     struct script_job *job = job_of(object);
     if (!job) return;
     struct job_handle *handle = (struct job_handle *)object_push_handle(rt, L, object);
-    if (external_read(rt, READING_PROGRESS, atomic_load(&job->base.has_progress)))
+    if (external_read(rt, EXTERNAL_PROGRESS, atomic_load(&job->base.has_progress)))
         read_progress(rt, job, handle);
     lua_pop(L, 1);
     job_link_of(object)->record = NULL;
@@ -348,7 +346,7 @@ static int method_progress(lua_State *L) {
     struct job_handle *handle =
         vm_check_type(&rt->vm, L, 1, vm_type(&rt->vm, L, 1) == TYPE_THREADED ? TYPE_THREADED : TYPE_JOB);
     const struct object *object = object_of_handle(rt, &handle->handle);
-    job_end_burst(rt->vm.hub); /* The caller may be polling a job whose start is still held back. */
+    job_flush_starts(rt->vm.hub); /* The caller may be polling a job whose start is still held back. */
     if (object && job_of(object)) read_progress(rt, job_of(object), handle);
     push_amount(L, handle->done);
     push_amount(L, handle->total);

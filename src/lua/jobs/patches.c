@@ -47,8 +47,8 @@ void patches_watch_subtables(struct vm *vm, lua_State *L) {
         lua_pushvalue(L, key);
         lua_setiuservalue(L, -2, RECORD_NAME);
         lua_pushvalue(L, module);
-        lua_setiuservalue(L, -2, RECORD_HOME);
-        ((struct record *)lua_touserdata(L, -1))->is_part = true;
+        lua_setiuservalue(L, -2, RECORD_MODULE);
+        ((struct record *)lua_touserdata(L, -1))->is_subtable = true;
         subtables++;
     }
     lua_settop(L, module);
@@ -56,7 +56,7 @@ void patches_watch_subtables(struct vm *vm, lua_State *L) {
 
 /* Returns whether a watched subtable is still the value of its field in the module. */
 static bool is_still_in_its_module(lua_State *L, int record) {
-    lua_getiuservalue(L, record, RECORD_HOME);
+    lua_getiuservalue(L, record, RECORD_MODULE);
     lua_getiuservalue(L, record, RECORD_NAME);
     lua_rawget(L, -2);
     lua_getiuservalue(L, record, RECORD_VALUE);
@@ -154,7 +154,7 @@ static bool differs_from_originals(const struct vm *vm, lua_State *L, struct rec
  * another value. The caller restores the stack. */
 static bool is_patched(const struct vm *vm, lua_State *L, int record, bool may_be_replaced) {
     struct record *self = lua_touserdata(L, record);
-    if (!self || self->by_hand || (self->is_part && !is_still_in_its_module(L, record))) return true;
+    if (!self || self->by_hand || (self->is_subtable && !is_still_in_its_module(L, record))) return true;
     if (may_be_replaced && self->kind != RECORD_OF_WATCHED && !record_is_current(vm, L, record)) return true;
     if (lua_getiuservalue(L, record, RECORD_VALUE) != LUA_TTABLE) return false;
     if (lua_topointer(L, -1) == vm->copier->globals) return false;

@@ -240,13 +240,13 @@ enum {
  * garbage keeps those alive, although they are not in its heap. */
 static bool may_hold_much_shared(const struct worker *worker) {
     size_t limit = worker->hub->memory.limit;
-    return worker->vm->unseen_bytes > (limit ? limit / GARBAGE_DIVISOR : worker->heap.bytes);
+    return worker->vm->external_bytes > (limit ? limit / GARBAGE_DIVISOR : worker->heap.bytes);
 }
 
 static void collect_worker(struct worker *worker) {
     reclaim_garbage(worker->vm, worker->L);
     worker->live_bytes = worker->heap.bytes;
-    worker->vm->unseen_bytes = worker->unseen_at_pause = 0;
+    worker->vm->external_bytes = worker->unseen_at_pause = 0;
     worker->collected_in_job = false;
 }
 
@@ -255,7 +255,7 @@ static bool must_collect_now(const struct worker *worker) {
     if (worker->collected_in_job) return true; /* What was alive then is garbage now. */
     if (limit) return bytes > worker->live_bytes + limit / GARBAGE_DIVISOR || may_hold_much_shared(worker);
     return bytes > 2 * worker->live_bytes + IDLE_GARBAGE_BYTES ||
-           (worker->vm->unseen_bytes > MOST_UNSEEN_BYTES && may_hold_much_shared(worker));
+           (worker->vm->external_bytes > MOST_UNSEEN_BYTES && may_hold_much_shared(worker));
 }
 
 /* A collection costs more than a small job. So a job that ends when no other is queued collects for all. */
@@ -271,14 +271,14 @@ static void collect_idle_workers(struct workers *workers) {
 
 void worker_pause(struct worker *worker) {
     size_t limit = worker->hub->memory.limit;
-    size_t bytes = worker->heap.bytes + (worker->vm->unseen_bytes - worker->unseen_at_pause);
+    size_t bytes = worker->heap.bytes + (worker->vm->external_bytes - worker->unseen_at_pause);
     /* A job that keeps much and waits often must not pay for a collection each time. */
     if (!limit ||
         bytes <= worker->live_bytes + worker->live_bytes / 4 + limit / LIVE_DIVISOR / MOST_IDLE_WORKERS)
         return;
     reclaim_garbage(worker->vm, worker->L);
     worker->live_bytes = worker->heap.bytes;
-    worker->unseen_at_pause = worker->vm->unseen_bytes;
+    worker->unseen_at_pause = worker->vm->external_bytes;
     worker->collected_in_job = true;
 }
 

@@ -29,7 +29,7 @@ struct worker {
     bool spent;             /* The worker must serve no other job. */
     uint64_t seed;          /* The seed of the current job. */
     size_t live_bytes;      /* heap.bytes after the last full collection. */
-    size_t unseen_at_pause; /* vm->unseen_bytes when worker_pause last collected. */
+    size_t unseen_at_pause; /* vm->external_bytes when worker_pause last collected. */
     uint64_t refused_at;    /* heap.allocations when the memory limit last refused this job, or 0. */
     struct heap heap;
 };

@@ -21,10 +21,10 @@
 static struct channel_view look_at_shared(struct corort *rt, struct channel *channel) {
     struct channel_view view = channel_look(channel, rt);
     if (!has_external(rt)) return view;
-    uint64_t state = external_read(rt, READING_CHANNEL,
+    uint64_t state = external_read(rt, EXTERNAL_CHANNEL,
                                    (uint64_t)view.count << 2 | (uint64_t)view.closed << 1 | view.drained);
     /* Adding 1 turns "no limit" into 0, which is the same number on every size of word. */
-    size_t room = (size_t)external_read(rt, READING_CHANNEL, (size_t)(view.room + 1)) - 1;
+    size_t room = (size_t)external_read(rt, EXTERNAL_CHANNEL, (size_t)(view.room + 1)) - 1;
     return (struct channel_view){(size_t)(state >> 2), room, state >> 1 & 1, state & 1};
 }
 
@@ -377,7 +377,7 @@ static void deadline_run(struct corort *rt, lua_State *L, struct object *deadlin
     (void)L;
     struct node *task = deadline->node.parent;
     expiry_of(deadline)->has_come = true;
-    if (task->place == PLACE_LIST) wake(&rt->scheduler, task);
+    if (task->location == LOCATION_LIST) wake(&rt->scheduler, task);
 }
 
 const struct kind DEADLINE_KIND = {.name = "deadline", .run = deadline_run};

@@ -89,11 +89,11 @@ struct channel_end *channel_push(struct vm *vm, lua_State *L, size_t capacity, i
  * hold, so it is told here how much that has grown. This is often enough, because a script can drop many
  * channels only after it has got many. */
 static struct share *push_share(struct vm *vm, lua_State *L) {
-    size_t queued = (size_t)external_read(vm->runtime, READING_CHANNEL, channel_queued_bytes(vm->hub));
+    size_t queued = (size_t)external_read(vm->runtime, EXTERNAL_CHANNEL, channel_queued_bytes(vm->hub));
     size_t before = vm->copier->queued_bytes;
     if (queued < before || queued - before >= 1024) vm->copier->queued_bytes = queued;
     if (queued > before) vm_add_pressure(vm, L, queued - before);
-    vm->unseen_bytes += CHANNEL_MAY_GROW_TO;
+    vm->external_bytes += CHANNEL_MAY_GROW_TO;
     struct share *share = vm_new(vm, L, TYPE_SHARE, sizeof *share, 0);
     if (vm->runtime) CALL_PARTS(make_share, vm->runtime, L);
     return share;
@@ -118,8 +118,8 @@ static struct share *push_new_share(struct vm *vm, lua_State *L, int index) {
     return share;
 }
 
-/* Pushes the key of a channel in KEPT_PROXIES, which maps shared channels to their ends. The runtime uses
- * the channel's number, because an address would be different in a replay. */
+/* Pushes the key of a channel in KEPT_CHANNEL_ENDS, which maps shared channels to their ends. The runtime
+ * uses the channel's number, because an address would be different in a replay. */
 static void push_key(const struct vm *vm, lua_State *L, struct channel *channel) {
     if (vm->runtime)
         lua_pushinteger(L, (lua_Integer)channel->number);
@@ -128,7 +128,7 @@ static void push_key(const struct vm *vm, lua_State *L, struct channel *channel)
 }
 
 struct channel_end *channel_find_end(const struct corort *rt, uint64_t number) {
-    lua_rawgeti(rt->vm.store, KEPT_PROXIES, (lua_Integer)number);
+    lua_rawgeti(rt->vm.store, KEPT_CHANNEL_ENDS, (lua_Integer)number);
     struct channel_end *end = lua_touserdata(rt->vm.store, -1);
     lua_pop(rt->vm.store, 1);
     return end && channel_of_end(end) ? end : NULL;
@@ -137,7 +137,7 @@ struct channel_end *channel_find_end(const struct corort *rt, uint64_t number) {
 static void register_end(struct vm *vm, lua_State *L, int index, const struct share *share) {
     struct channel *channel = channel_of_share(share);
     if (vm->runtime && !channel->number) channel->number = ++vm->runtime->channels_met;
-    vm_push_kept(vm, L, KEPT_PROXIES);
+    vm_push_kept(vm, L, KEPT_CHANNEL_ENDS);
     push_key(vm, L, channel);
     lua_pushvalue(L, index);
     lua_rawset(L, -3);
@@ -216,16 +216,16 @@ static void move_values(struct vm *vm, lua_State *L, int movers) {
         for (int position = 0; position < queue->count; position++, lua_pop(L, 1)) {
             queue_peek(queue, L, index, position);
             struct values value = {index + 2, 1, "a value in a channel", 0, NULL};
-            channel_put(channel, copy_encode_part(vm, L, &value, movers), vm->runtime);
+            channel_put(channel, copy_encode_nested(vm, L, &value, movers), vm->runtime);
         }
     }
     for (lua_Integer i = 1; push_mover(L, movers, i); i++, lua_pop(L, 1)) attach_share(vm, L, index);
 }
 
-/* Pushes what KEPT_PROXIES has for the channel, which may be nil. Returns it if it is a working end of
+/* Pushes what KEPT_CHANNEL_ENDS has for the channel, which may be nil. Returns it if it is a working end of
  * that channel, and otherwise NULL. */
 static struct channel_end *push_registered_end(const struct vm *vm, lua_State *L, struct channel *channel) {
-    vm_push_kept(vm, L, KEPT_PROXIES);
+    vm_push_kept(vm, L, KEPT_CHANNEL_ENDS);
     push_key(vm, L, channel);
     lua_rawget(L, -2);
     lua_remove(L, -2);
@@ -236,7 +236,7 @@ static struct channel_end *push_registered_end(const struct vm *vm, lua_State *L
 static void push_end(struct vm *vm, lua_State *L, struct shared *shared) {
     struct channel *channel = CONTAINER_OF(shared, struct channel, shared);
     if (push_registered_end(vm, L, channel)) {
-        vm->unseen_bytes += CHANNEL_MAY_GROW_TO;
+        vm->external_bytes += CHANNEL_MAY_GROW_TO;
         return;
     }
     lua_pop(L, 1);
@@ -255,7 +255,7 @@ const struct crossing CHANNEL_CROSSING = {share_channel, move_values, push_end};
 void feed_push(struct vm *vm, lua_State *L, int index) {
     vm_new(vm, L, TYPE_FEED, 0, FEED_SHARE);
     lua_createtable(L, 1, 0);
-    vm_push_kept(vm, L, KEPT_PROXIES);
+    vm_push_kept(vm, L, KEPT_CHANNEL_ENDS);
     lua_getmetatable(L, -1); /* This metatable makes values weak. */
     lua_setmetatable(L, -3);
     lua_pop(L, 1);
@@ -290,7 +290,7 @@ bool feed_has_reader(const struct vm *vm, lua_State *L, int feed) {
     bool here = feed_push_known_end(vm, L, feed);
     lua_pop(L, 1);
     return here || (feed_channel(L, feed) &&
-                    external_read(vm->runtime, READING_CHANNEL,
+                    external_read(vm->runtime, EXTERNAL_CHANNEL,
                                   atomic_load(&feed_channel(L, feed)->shared.references) > 1));
 }
 

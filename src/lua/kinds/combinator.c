@@ -202,7 +202,7 @@ static struct node *add_entries(struct corort *rt, lua_State *L, struct object *
 
 /* Starts a combinator, and leaves its handle on top. With `named`, the entries' names are at index 2. */
 static int start(struct corort *rt, lua_State *L, enum combination how, uint32_t size, bool named) {
-    struct origin origin = {.owner = runtime_owner(rt), .segment = runtime_home(rt)};
+    struct origin origin = {.owner = runtime_owner(rt), .segment = runtime_default_segment(rt)};
     turn_check_depth(rt, L, "a combinator");
     bool collects = how < COMBINE_RACE || how == COMBINE_ANY;
     if (UNLIKELY(origin.owner->node.flags & NODE_MANAGED)) lua_newtable(L); /* This is the ledger. */
@@ -342,5 +342,5 @@ const struct kind COMBINATOR_KIND = {
     .time_left = time_to_deadline,
     .describe = describe_entries,
     .variant = name_combination,
-    .next_part = next_entry,
+    .next_entry = next_entry,
 };

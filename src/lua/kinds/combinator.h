@@ -103,7 +103,7 @@ void combinator_succeed(struct corort *rt, lua_State *L, struct object *combinat
 
 /* Ends a postponed entry that had finished earlier, and pops the value that the ledger had for it. The
  * entry stays if the combinator is a race or a timeout, or if ending it would fail an `any`. May raise. */
-void entry_end_as_before(struct corort *rt, lua_State *L, struct object *entry);
+void entry_restore_ended(struct corort *rt, lua_State *L, struct object *entry);
 /* Begins the entries that are left. Does nothing unless the combinator is active and postponed. */
 void combinator_begin_postponed(struct corort *rt, lua_State *L, struct object *combinator);
 

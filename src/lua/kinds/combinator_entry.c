@@ -174,7 +174,7 @@ static void record_error(struct corort *rt, lua_State *L, const struct object *e
     lua_pop(L, 1);
 }
 
-void entry_end_as_before(struct corort *rt, lua_State *L, struct object *entry) {
+void entry_restore_ended(struct corort *rt, lua_State *L, struct object *entry) {
     const struct tally *tally = tally_of(combinator_of(entry));
     if (tally->how < COMBINE_RACE) {
         record(rt, L, entry);
@@ -328,7 +328,8 @@ static NOINLINE void advance(lua_State *L, struct step step) {
         else if (failed)
             lua_pop(L, 1);
     } else if (tolerates_failure(entry) && (failed || step.ending == ENDED_CANCELLED)) {
-        if (!turn_protect(rt, L, combinator, absorb_failure, entry, failed)) object_fail(rt, L, combinator);
+        if (!turn_call_c_function(rt, L, combinator, absorb_failure, entry, failed))
+            object_fail(rt, L, combinator);
     } else if (failed) {
         object_fail(rt, L, combinator);
     } else if (step.ending == ENDED_CANCELLED) {
@@ -364,7 +365,7 @@ static void prefetch_decided(const struct corort *rt, const struct list *decided
     vm_prefetch_item(&rt->vm, KEPT_ANCHORS, object_of(node_of_link(next))->subject);
 }
 
-static FLATTEN void entry_run(struct corort *rt, lua_State *L, struct object *entry) {
+static void entry_run(struct corort *rt, lua_State *L, struct object *entry) {
     prefetch_decided(rt, &entry->node.clock->timeline->decided);
     enum head head = head_for(entry);
     if (UNLIKELY(rt->trace.hook)) cause_give(rt, entry->node.parent, cause_take(rt, &entry->node));

@@ -18,8 +18,8 @@ enum host_stack_slot {
     HOST_STACK_RETAINS,      /* A table, by id, of the number of retains after the first. */
     HOST_STACK_LIBRARY,      /* A copy of the library, made before any script could change it. */
     HOST_STACK_ENDED,        /* The last handle that ended during the API call that started it. */
-    HOST_STACK_ANSWER,       /* The value that the last API call gave the host a pointer into. */
-    HOST_STACK_SLOTS = HOST_STACK_ANSWER,
+    HOST_STACK_RESULT,       /* The value that the last API call gave the host a pointer into. */
+    HOST_STACK_SLOTS = HOST_STACK_RESULT,
 };
 
 /* A call of the host's code: a native task's function, or a callback. */
@@ -38,7 +38,7 @@ struct natives {
     lua_State *host_stack;
     struct list callbacks; /* All callbacks that have not been released. */
     size_t releases;       /* How many in that list have a `release` function. */
-    uint64_t last_value_id, resumes;
+    uint64_t next_value_id, resumes;
 };
 
 static inline struct natives *natives_of(const struct corort *rt) {
@@ -87,7 +87,7 @@ void native_call_end_raising(struct corort *rt, lua_State *L, struct native_call
 
 /* Returns the innermost call. Returns NULL if there is none, or if the call has led to another object's
  * turn. */
-static inline struct native_call *native_call_present(const struct corort *rt) {
+static inline struct native_call *native_call_current(const struct corort *rt) {
     struct native_call *call = natives_of(rt)->call;
     return call && call->self == rt->context.self ? call : NULL;
 }

@@ -246,7 +246,8 @@ static int scope_hold(lua_State *L) {
     struct corort *rt = runtime_check(L);
     struct object *scope = check_scope(rt, L);
     double scale = lua_isnoneornil(L, 2) ? -1 : check_scale(L, 2);
-    struct origin origin = {.owner = scope ? runtime_owner(rt) : NULL, .segment = runtime_home(rt)};
+    struct origin origin = {.owner = scope ? runtime_owner(rt) : NULL,
+                            .segment = runtime_default_segment(rt)};
     struct clock *clock = scope ? own_clock(rt, L, scope) : NULL;
     struct object *hold = object_create(rt, L, &origin, NODE_HOLD, HANDLE_TYPE(NODE_HOLD), 0);
     if (!hold) return 1;

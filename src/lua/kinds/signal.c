@@ -133,7 +133,7 @@ static void call_connection(struct corort *rt, lua_State *L, struct object *conn
     }
     for (int i = 0; i < values; i++) lua_pushvalue(L, 2 + i);
     object_pin(connection);
-    bool succeeded = listens ? turn_protect(rt, L, connection, feed_listener, rt, values + 1)
+    bool succeeded = listens ? turn_call_c_function(rt, L, connection, feed_listener, rt, values + 1)
                              : turn_call(rt, L, connection, values, 0);
     if (!succeeded) failure_report(rt, L, false);
     object_unpin(rt, connection);

@@ -66,9 +66,10 @@ static struct node *node_at(const struct freeze *freeze, const struct id_list *l
  * or a condition. */
 static bool object_is_moved_by_time(const struct object *object) {
     const struct node *node = &object->node;
-    if (clock_is_paused(node->clock) || (node->place != PLACE_ASLEEP && node->place != PLACE_QUEUE))
+    if (clock_is_paused(node->clock) ||
+        (node->location != LOCATION_ASLEEP && node->location != LOCATION_QUEUE))
         return false;
-    if (node->place == PLACE_QUEUE && !kind_is(node->kind, IS_MOVING))
+    if (node->location == LOCATION_QUEUE && !kind_is(node->kind, IS_MOVING))
         return (!object->subject && object->wait != WAIT_READY && !wait_is_in_call(object)) ||
                waits_for_condition(object);
     return clock_rate(node->clock) > 0 || !measure_is_scaled(node->measure);
@@ -81,15 +82,16 @@ static void reach(struct freeze *freeze, struct node *node) {
 
 /* A scope's end depends on all that it owns. So may the end of a task that polls or waits for an event. */
 static bool depends_on_what_it_owns(const struct object *object) {
-    return object->node.kind == NODE_SCOPE || object->wait != WAIT_TIME || object->node.place == PLACE_QUEUE;
+    return object->node.kind == NODE_SCOPE || object->wait != WAIT_TIME ||
+           object->node.location == LOCATION_QUEUE;
 }
 
 static void reach_what_it_waits_for(struct freeze *freeze, struct object *object) {
     const struct kind *kind = kind_of(freeze->rt, object);
     struct object *target = wait_target(freeze->rt, object);
     struct node *top = &object->node;
-    if (kind->next_part) {
-        for (struct node *entry = NULL; (entry = kind->next_part(object, entry));) reach(freeze, entry);
+    if (kind->next_entry) {
+        for (struct node *entry = NULL; (entry = kind->next_entry(object, entry));) reach(freeze, entry);
     } else if (target) {
         reach(freeze, &target->node);
     } else if (depends_on_what_it_owns(object)) {
@@ -120,7 +122,7 @@ static struct findings follow_waits(struct freeze *freeze, struct node *start, b
 static bool time_could_beat_a_job(struct freeze *freeze, const struct object *race) {
     const struct kind *kind = kind_of(freeze->rt, race);
     struct findings others = {0};
-    for (struct node *entry = NULL; (entry = kind->next_part(race, entry));) {
+    for (struct node *entry = NULL; (entry = kind->next_entry(race, entry));) {
         struct findings found = follow_waits(freeze, entry, false);
         if ((found.job && others.time) || (found.time && others.job)) return true;
         others.job |= found.job;
@@ -200,8 +202,8 @@ static bool waits_for_left_over(const struct stopped_skip *skip, const struct ob
 
 static bool has_a_wait_of_its_own(const struct stopped_skip *skip, const struct object *object) {
     const struct kind *kind = kind_of(skip->rt, object);
-    if (!kind->next_part) return !waits_for_left_over(skip, object);
-    for (struct node *entry = NULL; (entry = kind->next_part(object, entry));)
+    if (!kind->next_entry) return !waits_for_left_over(skip, object);
+    for (struct node *entry = NULL; (entry = kind->next_entry(object, entry));)
         if (node_is_active(entry) && !waits_for_left_over(skip, object_of(entry))) return true;
     return false;
 }

@@ -275,15 +275,13 @@ static int start_timer(lua_State *L, struct options *options, bool repeats) {
     return 1;
 }
 
-static int start_after(lua_State *L, struct options *options) {
+static NOINLINE FLATTEN int start_after(lua_State *L, struct options *options) {
     return start_timer(L, options, false);
 }
 
 static int start_every(lua_State *L, struct options *options) {
     return start_timer(L, options, true);
 }
-
-static FLATTEN int rt_after(lua_State *L), scope_after(lua_State *L);
 
 DEFINE_STARTERS(after)
 DEFINE_STARTERS(every)

@@ -150,11 +150,11 @@ struct object *object_create_for(struct corort *rt, lua_State *L, const struct o
 void options_begin_in(struct options *options, struct corort *rt, struct object *scope) {
     *options = (struct options){.rt = rt, .first = 1, .owner_is_fixed = scope};
     options->origin.owner = scope ? scope : runtime_owner(rt);
-    options->origin.segment =
-        scope && scope->node.segment != SEGMENT_ANY ? (enum segment)scope->node.segment : runtime_home(rt);
+    options->origin.segment = scope && scope->node.segment != SEGMENT_ANY ? (enum segment)scope->node.segment
+                                                                          : runtime_default_segment(rt);
 }
 
-void options_begin(struct options *options, lua_State *L, bool through_scope) {
+FLATTEN void options_begin(struct options *options, lua_State *L, bool through_scope) {
     struct corort *rt = runtime_check(L);
     struct object *scope =
         through_scope ? object_of_handle(rt, vm_check_type(&rt->vm, L, 1, TYPE_SCOPE)) : NULL;

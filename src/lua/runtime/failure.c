@@ -67,7 +67,7 @@ static const char *push_ownership(lua_State *L, int report, const char *relation
     return lua_tostring(L, -1);
 }
 
-const char *failure_push_story(lua_State *L, int index) {
+const char *failure_push_details(lua_State *L, int index) {
     lua_getiuservalue(L, index, 1);
     int report = lua_gettop(L);
     const char *traceback = push_report_text(L, report, "traceback");

@@ -7,7 +7,7 @@
  *                                             +-> failures_flush: rt.on_error, or else the host
  *
  * If there is no memory for a failure, the "bare error" is used instead, and is reported at once. The
- * functions that take a failure accept a bare error too, except failure_push_story.
+ * functions that take a failure accept a bare error too, except failure_push_details.
  *
  * A function here raises only if its comment says so. */
 #ifndef CORORT_LUA_RUNTIME_FAILURE_H
@@ -61,7 +61,7 @@ void failure_set_name(const struct corort *rt, lua_State *L, const char *kind, c
 
 /* Pushes the lines that follow the message in a report of the failure at `index`. They show where the error
  * was raised, the waiters that passed it on, and their owners. May raise. */
-const char *failure_push_story(lua_State *L, int index);
+const char *failure_push_details(lua_State *L, int index);
 
 /* Calls `function` as vm_pcall does, with a copy of the value on top as its argument. If the call fails, no
  * error is left on the stack. The memory limit is relaxed meanwhile, because reporting must work when memory

@@ -51,7 +51,7 @@ struct kind {
     const char *(*variant)(const struct object *object);
     /* Iterates over the nodes through which the object waits, such as the entries of a combinator. Returns
      * the node after `last`, or the first if `last` is NULL. */
-    struct node *(*next_part)(const struct object *object, struct node *last);
+    struct node *(*next_entry)(const struct object *object, struct node *last);
 
     /* Returns whether this waiter must be told of a cancellation that `cancels_to_false` would hide. */
     bool (*sees_cancellation)(const struct object *waiter);

@@ -117,7 +117,7 @@ static void describe_outcome(const struct corort *rt, const struct object *waite
     const struct object *target = wait_target(rt, waiter);
     if (target)
         words_add_object(rt, text, target);
-    else if (waiter->node.place != PLACE_LIST || waiter->node.chain)
+    else if (waiter->node.location != LOCATION_LIST || waiter->node.chain)
         words_add(text, "its turn");
     else
         words_add_subject(rt, text, waiter, "promise");

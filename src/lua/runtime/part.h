@@ -95,21 +95,21 @@ extern const struct part *const PARTS[PART_COUNT];
 
 /* Each constant names a source of external numbers. The values are stored in files, so they must not
  * change. */
-enum reading {
-    READING_CLOCK = 1,
-    READING_CPU_TIME,
-    READING_DATE,
-    READING_SEED,
-    READING_BUDGET,
-    READING_PROGRESS,
-    READING_CHANNEL,
-    READING_MESSAGE,
-    READING_QUIT,
+enum external_source {
+    EXTERNAL_CLOCK = 1,
+    EXTERNAL_CPU_TIME,
+    EXTERNAL_DATE,
+    EXTERNAL_SEED,
+    EXTERNAL_BUDGET,
+    EXTERNAL_PROGRESS,
+    EXTERNAL_CHANNEL,
+    EXTERNAL_MESSAGE,
+    EXTERNAL_QUIT,
 };
 
 struct external {
     /* Returns the number that the game is to see in place of `value`. */
-    uint64_t (*read)(struct corort *rt, enum reading reading, uint64_t value);
+    uint64_t (*read)(struct corort *rt, enum external_source source, uint64_t value);
     /* These two replace channel_put and channel_take. */
     bool (*put)(struct corort *rt, struct channel *channel, struct message *message);
     struct message *(*take)(struct corort *rt, struct channel *channel);
@@ -132,14 +132,14 @@ static inline bool has_external(const struct corort *rt) {
     return rt && UNLIKELY(rt->external);
 }
 
-static inline uint64_t external_read(struct corort *rt, enum reading reading, uint64_t value) {
-    return has_external(rt) ? rt->external->read(rt, reading, value) : value;
+static inline uint64_t external_read(struct corort *rt, enum external_source source, uint64_t value) {
+    return has_external(rt) ? rt->external->read(rt, source, value) : value;
 }
 
-static inline double external_read_double(struct corort *rt, enum reading reading, double value) {
+static inline double external_read_double(struct corort *rt, enum external_source source, double value) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    bits = external_read(rt, reading, bits);
+    bits = external_read(rt, source, bits);
     memcpy(&value, &bits, sizeof value);
     return value;
 }

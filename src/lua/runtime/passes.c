@@ -34,7 +34,8 @@ static void run_turns(struct corort *rt, lua_State *L, struct timeline *timeline
             rt->kinds[node->kind]->run(rt, L, object_of(node));
         }
         if (UNLIKELY(rt->collect_due)) collect_after_failure(rt, L);
-        if (UNLIKELY(budgeted) && external_read(rt, READING_BUDGET, (double)(system_now() - start) >= budget))
+        if (UNLIKELY(budgeted) &&
+            external_read(rt, EXTERNAL_BUDGET, (double)(system_now() - start) >= budget))
             timeline->lazy_left = 0;
     }
 }
@@ -45,7 +46,7 @@ void run_begun_pass(struct corort *rt, lua_State *L, struct timeline *timeline, 
     run_moving(rt, L, timeline);
     run_turns(rt, L, timeline);
     timeline_end_pass(&rt->scheduler, timeline);
-    job_end_burst(rt->vm.hub);
+    job_flush_starts(rt->vm.hub);
     if (watching) watchdog_unwatch(&rt->watchdog);
     trace_span(&rt->trace, CORORT_SPAN_PASS, SEGMENT_NAMES[segment], start);
 }

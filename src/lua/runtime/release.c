@@ -83,7 +83,7 @@ static bool is_kept_for_its_key(const struct object *object) {
     return object->traits & TRAIT_KEYED && object->node.newest_child;
 }
 
-NOINLINE void object_release(struct corort *rt, struct object *object) {
+NOINLINE FLATTEN void object_release(struct corort *rt, struct object *object) {
     while (object->node.flags & NODE_SETTLED && !object->pins) {
         bool killed = object_is_killed(object), owns = object->node.newest_child;
         if (owns || (object->traits & TRAIT_REMEMBERED && !killed)) {

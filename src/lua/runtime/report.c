@@ -69,12 +69,12 @@ static bool offer_to_script(struct corort *rt, lua_State *L, int report) {
 
 void reports_begin_catching(struct corort *rt, lua_State *L) {
     lua_pushvalue(L, -1);
-    vm_keep(&rt->vm, L, KEPT_CATCHER);
+    vm_keep(&rt->vm, L, KEPT_RUN_TASK);
 }
 
 void reports_end_catching(struct corort *rt, lua_State *L) {
-    vm_push_kept(&rt->vm, L, KEPT_CAUGHT);
-    for (int slot = KEPT_CATCHER; slot <= KEPT_CAUGHT; slot++) {
+    vm_push_kept(&rt->vm, L, KEPT_RUN_FAILURE);
+    for (int slot = KEPT_RUN_TASK; slot <= KEPT_RUN_FAILURE; slot++) {
         lua_pushnil(L);
         vm_keep(&rt->vm, L, slot);
     }
@@ -82,8 +82,8 @@ void reports_end_catching(struct corort *rt, lua_State *L) {
 
 /* Returns whether the failure on top is the outcome of the handle given to reports_begin_catching. */
 static bool is_failure_of_catcher(const struct corort *rt, lua_State *L) {
-    if (lua_isnil(rt->vm.store, KEPT_CATCHER)) return false;
-    lua_getiuservalue(rt->vm.store, KEPT_CATCHER, 1);
+    if (lua_isnil(rt->vm.store, KEPT_RUN_TASK)) return false;
+    lua_getiuservalue(rt->vm.store, KEPT_RUN_TASK, 1);
     lua_xmove(rt->vm.store, L, 1);
     bool own = !lua_isnil(L, -1) && lua_rawequal(L, -1, -2);
     lua_pop(L, 1);
@@ -93,11 +93,11 @@ static bool is_failure_of_catcher(const struct corort *rt, lua_State *L) {
 /* Keeps the failure for reports_end_catching, if catching is on and none is kept yet. Returns whether it
  * did. */
 static bool catch_if_first(struct corort *rt, lua_State *L, int failure) {
-    if (lua_isnil(rt->vm.store, KEPT_CATCHER) || !lua_isnil(rt->vm.store, KEPT_CAUGHT) ||
+    if (lua_isnil(rt->vm.store, KEPT_RUN_TASK) || !lua_isnil(rt->vm.store, KEPT_RUN_FAILURE) ||
         rt->quit.abandoned || lua_isnil(L, failure))
         return false;
     lua_pushvalue(L, failure);
-    vm_keep(&rt->vm, L, KEPT_CAUGHT);
+    vm_keep(&rt->vm, L, KEPT_RUN_FAILURE);
     return true;
 }
 
@@ -115,7 +115,7 @@ static int report_failure(lua_State *L) {
                             .traceback = push_field(L, 2, "traceback"),
                             .name = push_field(L, 2, "name"),
                             .started_at = push_field(L, 2, "started_at")};
-    report.text = lua_pushfstring(L, "corort: %s\n%s", report.message, failure_push_story(L, 1));
+    report.text = lua_pushfstring(L, "corort: %s\n%s", report.message, failure_push_details(L, 1));
     lua_pushvalue(L, -1);
     lua_setfield(L, 2, "text");
     if (!reporting->bypass_on_error && !interruption && offer_to_script(rt, L, 2)) return 0;

@@ -121,7 +121,7 @@ static inline struct object *runtime_owner(const struct corort *rt) {
 }
 
 /* Returns the default segment for whatever the running script starts. */
-static inline enum segment runtime_home(const struct corort *rt) {
+static inline enum segment runtime_default_segment(const struct corort *rt) {
     enum segment segment = rt->context.self->node.segment;
     return segment == SEGMENT_ANY ? SEGMENT_UPDATE : segment;
 }

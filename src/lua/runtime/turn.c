@@ -184,8 +184,8 @@ bool turn_call_for_library(struct corort *rt, lua_State *L, struct object *self,
     return call(rt, L, self, arguments, results, true);
 }
 
-NOINLINE bool turn_protect(struct corort *rt, lua_State *L, struct object *self, lua_CFunction function,
-                           void *context, int arguments) {
+NOINLINE bool turn_call_c_function(struct corort *rt, lua_State *L, struct object *self,
+                                   lua_CFunction function, void *context, int arguments) {
     lua_pushcfunction(L, function);
     lua_insert(L, -arguments - 1);
     lua_pushlightuserdata(L, context);

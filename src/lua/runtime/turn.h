@@ -72,8 +72,8 @@ bool turn_call_for_library(struct corort *rt, lua_State *L, struct object *self,
 
 /* Calls a C function in a library turn, with the top `arguments` values and no results. The function gets
  * `context` from vm_take_context. It fails as turn_call does. */
-bool turn_protect(struct corort *rt, lua_State *L, struct object *self, lua_CFunction function, void *context,
-                  int arguments);
+bool turn_call_c_function(struct corort *rt, lua_State *L, struct object *self, lua_CFunction function,
+                          void *context, int arguments);
 
 /* Raises if one more nested turn would exceed max_depth. `what` names the caller in the message. */
 void turn_check_depth(struct corort *rt, lua_State *L, const char *what);

@@ -135,7 +135,7 @@ static int continue_foreign(lua_State *L, int status, lua_KContext context) {
     return lua_yieldk(L, 0, context, continue_foreign);
 }
 
-NOINLINE void guard_foreign_yield(struct object *task, lua_State *thread, int height) {
+NOINLINE void protect_foreign_yield(struct object *task, lua_State *thread, int height) {
     task->node.flags |= NODE_KNOWN_TO_C;
     task->stack_height = (uint32_t)height;
     task->continuation = thread_set_continuation(thread, continue_foreign, NULL);
@@ -146,12 +146,12 @@ static int refuse_start(lua_State *L) {
     return refuse_resume(L, 0, return_after_wait);
 }
 
-void guard_start(struct object *task, lua_State *thread) {
+void protect_start(struct object *task, lua_State *thread) {
     task->stack_height = (uint32_t)lua_gettop(thread);
     lua_pushcfunction(thread, refuse_start);
 }
 
-void unguard_start(struct corort *rt, lua_State *L, const struct object *task, lua_State *thread) {
+void unprotect_start(struct corort *rt, lua_State *L, const struct object *task, lua_State *thread) {
     /* If a foreign resume has called refuse_start, that call is suspended, and must return first. */
     if (UNLIKELY(lua_status(thread) == LUA_YIELD)) {
         struct turn_record record;
@@ -183,7 +183,7 @@ static int push_last_function(lua_State *L) {
     return 1;
 }
 
-NOINLINE void guard_ended(struct corort *rt, const struct object *task, lua_State *thread) {
+NOINLINE void protect_ended(struct corort *rt, const struct object *task, lua_State *thread) {
     char name[WHERE_SIZE] = "";
     words_add_object(rt, name, task);
     /* If there is no memory for the function, a resumer gets Lua's own error for a dead coroutine. */

@@ -57,31 +57,31 @@ int return_after_wait(lua_State *L, int status, lua_KContext height);
 
 /* ---- Protecting tasks that wait elsewhere ---- */
 
-/* This is the slow path of guard_yield, for a yield in a host's C function. */
-void guard_foreign_yield(struct object *task, lua_State *thread, int height);
+/* This is the slow path of protect_yield, for a yield in a host's C function. */
+void protect_foreign_yield(struct object *task, lua_State *thread, int height);
 
 /* Protects a task that has yielded `values` values in a function that is not the library's, such as
  * coroutine.yield, by giving that function a continuation that checks. */
-static ALWAYS_INLINE void guard_yield(struct object *task, lua_State *thread, int values) {
+static ALWAYS_INLINE void protect_yield(struct object *task, lua_State *thread, int values) {
     lua_CFunction function = thread_yielding_function(thread);
     lua_KContext height = lua_gettop(thread) - values;
     if (UNLIKELY(!function)) return;
     if (LIKELY(is_lua_yield(function)))
         thread_set_continuation(thread, return_after_wait, &height);
     else
-        guard_foreign_yield(task, thread, (int)height);
+        protect_foreign_yield(task, thread, (int)height);
 }
 
 /* Protects a task that has not begun, and so has no continuation. It pushes a function that refuses a resume
  * above the task's own function and arguments, and needs a free slot for that. */
-void guard_start(struct object *task, lua_State *thread);
+void protect_start(struct object *task, lua_State *thread);
 
-/* Undoes guard_start, so that the task can begin. */
-void unguard_start(struct corort *rt, lua_State *L, const struct object *task, lua_State *thread);
+/* Undoes protect_start, so that the task can begin. */
+void unprotect_start(struct corort *rt, lua_State *L, const struct object *task, lua_State *thread);
 
 /* Protects the empty coroutine of an ended task that was NODE_KNOWN_TO_C. A resume then raises an error that
  * says what to do instead. The coroutine must never be reused. */
-void guard_ended(struct corort *rt, const struct object *task, lua_State *thread);
+void protect_ended(struct corort *rt, const struct object *task, lua_State *thread);
 
 extern const struct bindings WAIT_LIBRARY;
 

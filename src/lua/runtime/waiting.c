@@ -64,7 +64,7 @@ int wait_begin_next_frame(struct corort *rt, struct object *waiter) {
 static bool is_within_budget(struct corort *rt, double seconds) {
     uint64_t now = system_now();
     if (!rt->context.budget_start) rt->context.budget_start = now;
-    return external_read(rt, READING_BUDGET, (double)(now - rt->context.budget_start) < seconds * 1e9);
+    return external_read(rt, EXTERNAL_BUDGET, (double)(now - rt->context.budget_start) < seconds * 1e9);
 }
 
 NOINLINE int wait_follow(struct corort *rt, const struct instruction *instruction, struct object *waiter) {
@@ -377,8 +377,8 @@ void wait_describe(const struct corort *rt, const struct object *waiter, char *t
 }
 
 double seconds_to_deadline(const struct node *node) {
-    if (node->place != PLACE_ASLEEP)
-        return node->place == PLACE_NOWHERE && node->deadline >= FLICKS_NEVER ? INFINITY : 0;
+    if (node->location != LOCATION_ASLEEP)
+        return node->location == LOCATION_NOWHERE && node->deadline >= FLICKS_NEVER ? INFINITY : 0;
     if (node->measure == count_measure(node->segment)) return INFINITY;
     return fmax(0, flicks_to_seconds(node->deadline - clock_now(node->clock, node->measure)));
 }

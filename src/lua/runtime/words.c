@@ -109,7 +109,7 @@ void words_add_time_left(char *text, const struct node *node) {
 }
 
 void words_add_time(char *text, const struct node *node) {
-    if (node->place == PLACE_ASLEEP || node->place == PLACE_NOWHERE)
+    if (node->location == LOCATION_ASLEEP || node->location == LOCATION_NOWHERE)
         words_add_time_left(text, node);
     else if (node->queued_for == SEGMENT_UPDATE)
         words_add(text, "the next frame");
@@ -119,7 +119,7 @@ void words_add_time(char *text, const struct node *node) {
         words_add(text, ", but rt.set_time_scale(0) has stopped the fixed steps");
 }
 
-void words_add_actor(const struct corort *rt, char *text, const struct object *actor) {
+void words_add_label(const struct corort *rt, char *text, const struct object *actor) {
     char site[WHERE_SIZE];
     site_write(&rt->sites, actor->site, site);
     words_add(text, "%s", object_kind_name(rt, actor));
@@ -163,7 +163,7 @@ static bool has_tombstone(lua_State *L) {
 NOINLINE void tombstone_write(struct corort *rt, lua_State *L, struct object *object) {
     struct site site = object->site;
     /* A combinator keeps the tombstone that it got from tombstone_pass_on. */
-    if (kind_of(rt, object)->next_part && has_tombstone(L)) return;
+    if (kind_of(rt, object)->next_entry && has_tombstone(L)) return;
     if (LIKELY(!object->name && site.source <= LASTING_SOURCES && !(site.line >> LINE_BITS))) {
         lua_pushinteger(L, ((lua_Integer)site.line << SOURCE_BITS | site.source) << KIND_BITS |
                                object->node.kind);

@@ -52,7 +52,7 @@ void words_add(char text[WHERE_SIZE], const char *format, ...);
 void words_add_object(const struct corort *rt, char *text, const struct object *target);
 
 /* Appends a label without an article, such as `task "patrol"` or `task of main.lua:3`. */
-void words_add_actor(const struct corort *rt, char *text, const struct object *actor);
+void words_add_label(const struct corort *rt, char *text, const struct object *actor);
 
 /* Appends the time until the node's deadline, such as `2 more frames`. */
 void words_add_time_left(char *text, const struct node *node);

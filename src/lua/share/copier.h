@@ -141,7 +141,7 @@ static inline struct message *copy_encode(struct vm *vm, lua_State *L, int first
 
 /* Encodes like copy_encode_values, but only lists the local channels that it meets in `movers`, and does not
  * move their values. It is for the `move` operation of a crossing. */
-struct message *copy_encode_part(struct vm *vm, lua_State *L, const struct values *values, int movers);
+struct message *copy_encode_nested(struct vm *vm, lua_State *L, const struct values *values, int movers);
 /* Encodes a host's plain values without a Lua state, on any thread. Returns NULL if there is no memory. */
 struct message *copy_encode_plain(struct hub *hub, const corort_value *values, size_t count);
 

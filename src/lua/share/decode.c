@@ -286,7 +286,7 @@ static void push_value(struct decoder *decoder) {
     }
 }
 
-FLATTEN int copy_decode(struct vm *vm, lua_State *L, const struct message *message, bool is_job) {
+int copy_decode(struct vm *vm, lua_State *L, const struct message *message, bool is_job) {
     vm_need_stack(L, LUA_MINSTACK);
     int top = lua_gettop(L);
     lua_pushnil(L);

@@ -414,8 +414,8 @@ static struct message *create_message(const struct vm *vm, struct inline_message
                           shared->size / sizeof(void *));
 }
 
-NOINLINE FLATTEN struct message *copy_encode_part(struct vm *vm, lua_State *L, const struct values *values,
-                                                  int movers) {
+NOINLINE struct message *copy_encode_nested(struct vm *vm, lua_State *L, const struct values *values,
+                                            int movers) {
     vm_need_stack(L, LUA_MINSTACK);
     modules_catch_up(vm, L);
     struct copier *copier = vm->copier;
@@ -459,7 +459,7 @@ static int move_channels(lua_State *L) {
 struct message *copy_encode_values(struct vm *vm, lua_State *L, const struct values *values) {
     vm_need_stack(L, LUA_MINSTACK);
     lua_pushnil(L);
-    struct message *message = copy_encode_part(vm, L, values, lua_gettop(L));
+    struct message *message = copy_encode_nested(vm, L, values, lua_gettop(L));
     if (lua_isnil(L, -1)) {
         lua_pop(L, 1);
     } else if (!vm_pcall(L, move_channels, vm, 1, 0)) {

@@ -425,7 +425,7 @@ void modules_accept(struct vm *vm, lua_State *L) {
     lua_Integer kept = 0;
     for (lua_Integer i = 1; i <= modules->enlisted; i++, lua_settop(L, records)) {
         struct record *self = lua_rawgeti(L, records, i) ? lua_touserdata(L, -1) : NULL;
-        if (!self || (!self->is_part && !record_is_current(vm, L, records + 1))) continue;
+        if (!self || (!self->is_subtable && !record_is_current(vm, L, records + 1))) continue;
         self->exact = true;
         self->by_hand = false;
         record_note_originals(L, records + 1);

@@ -56,10 +56,11 @@ static inline void kept_set(const struct vm *vm, lua_State *L, int table) {
 enum {
     RECORD_NAME = 1,
     RECORD_VALUE,
-    RECORD_ORIGINALS,           /* The originals by key, or nil until they are noted. */
-    RECORD_KEYS,                /* By function, the key of each original that crosses by name. */
-    RECORD_CHUNK,               /* For a module: the chunk that `require` ran, if it was a Lua file. */
-    RECORD_HOME = RECORD_CHUNK, /* For a portable table: the name of the module that registered it, or nil. */
+    RECORD_ORIGINALS, /* The originals by key, or nil until they are noted. */
+    RECORD_KEYS,      /* By function, the key of each original that crosses by name. */
+    RECORD_CHUNK,     /* For a module: the chunk that `require` ran, if it was a Lua file. */
+    RECORD_MODULE =
+        RECORD_CHUNK, /* For a portable table: the name of the module that registered it, or nil. */
 };
 
 enum record_kind {
@@ -73,9 +74,9 @@ struct record {
     enum record_kind kind;
     bool exact;   /* The originals were noted as the load ended, so none of them is a patch. */
     bool by_hand; /* A script made it outside any `require`. For modules, only workers set this. */
-    /* This is set for a watched table that is a field of a module. RECORD_HOME is then the module's table,
+    /* This is set for a watched table that is a field of a module. RECORD_MODULE is then the module's table,
      * and RECORD_NAME is the field's key. */
-    bool is_part;
+    bool is_subtable;
     /* On the main thread, this is the number of the reload that made the record, or 0. On a worker, it is the
      * `reloads` of the code version that the module was loaded from. */
     uint32_t reload;

@@ -33,7 +33,7 @@ static const struct record *record_of_module(const struct vm *vm, lua_State *L) 
 
 static void push_portable_name(const struct vm *vm, lua_State *L, int record, struct name *name) {
     name->kind = NAME_OF_PORTABLE;
-    if (lua_getiuservalue(L, record, RECORD_HOME) == LUA_TNIL) {
+    if (lua_getiuservalue(L, record, RECORD_MODULE) == LUA_TNIL) {
         name->kind = NAME_OF_LENT;
         lua_pop(L, 1);
         lua_pushliteral(L, "");
@@ -230,7 +230,7 @@ void names_forget_lent(struct vm *vm, lua_State *L) {
  * reloaded may take over its own names. */
 static void check_name_is_free(const struct vm *vm, lua_State *L, int module) {
     lua_pushvalue(L, 1);
-    if (kept_get(vm, L, KEPT_PORTABLES) != LUA_TNIL && lua_getiuservalue(L, -1, RECORD_HOME) != LUA_TNIL &&
+    if (kept_get(vm, L, KEPT_PORTABLES) != LUA_TNIL && lua_getiuservalue(L, -1, RECORD_MODULE) != LUA_TNIL &&
         !lua_isnil(L, module) && !lua_rawequal(L, -1, module)) {
         lua_pushvalue(L, -1);
         if (kept_get(vm, L, KEPT_LOADED) != LUA_TNIL)
@@ -253,7 +253,7 @@ void names_add_portable(struct vm *vm, lua_State *L) {
     if (in_module) {
         record_push(vm, L, RECORD_OF_PORTABLE)->exact = true;
         lua_pushvalue(L, MODULE);
-        lua_setiuservalue(L, RECORD, RECORD_HOME);
+        lua_setiuservalue(L, RECORD, RECORD_MODULE);
         if (!vm->runtime) record_enlist(vm, L, RECORD);
     } else if (!same) {
         push_lent(vm, L);

@@ -106,7 +106,7 @@ static bool find_lists(lua_State *L, struct search *search) {
     lua_setfield(L, -2, "__gc");
     const struct raw_header *older = push_sample(L), *newer = push_sample(L);
     if (!older || !newer || newer->next != older) return false;
-    search->found.lists[OBJECTS_PLAIN] = find_field(L, newer);
+    search->found.lists[OBJECTS_WITHOUT_FINALIZER] = find_field(L, newer);
     for (int sample = 2; sample <= 3; sample++) {
         lua_pushvalue(L, 1);
         lua_setmetatable(L, sample);
@@ -117,7 +117,8 @@ static bool find_lists(lua_State *L, struct search *search) {
     lua_settop(L, 0);
     lua_gc(L, LUA_GCCOLLECT);
     const uint16_t *lists = search->found.lists;
-    return lists[OBJECTS_PLAIN] && lists[OBJECTS_PLAIN] < lists[OBJECTS_FINALIZABLE] &&
+    return lists[OBJECTS_WITHOUT_FINALIZER] &&
+           lists[OBJECTS_WITHOUT_FINALIZER] < lists[OBJECTS_FINALIZABLE] &&
            lists[OBJECTS_FINALIZABLE] < lists[OBJECTS_PENDING];
 }
 

@@ -16,9 +16,9 @@
 
 /* The collector's lists. Each has its newest object first. */
 enum object_list {
-    OBJECTS_PLAIN,       /* Objects with no finalizer still to run. */
-    OBJECTS_FINALIZABLE, /* Objects with a finalizer, which the collector has not yet found dead. */
-    OBJECTS_PENDING,     /* Objects whose finalizers are about to run. */
+    OBJECTS_WITHOUT_FINALIZER, /* Objects with no finalizer still to run. */
+    OBJECTS_FINALIZABLE,       /* Objects with a finalizer, which the collector has not yet found dead. */
+    OBJECTS_PENDING,           /* Objects whose finalizers are about to run. */
     OBJECT_LISTS
 };
 
@@ -45,8 +45,8 @@ void *next_userdata(const void *userdata);
 /* Returns the number of objects of all types in a list. */
 size_t count_objects(const struct global_state *state, lua_State *L, enum object_list list);
 
-/* Pushes a userdata that was found in a list. A userdata in OBJECTS_PLAIN may be dead, so it may be pushed
- * only just after a full collection. */
+/* Pushes a userdata that was found in a list. A userdata in OBJECTS_WITHOUT_FINALIZER may be dead, so it may
+ * be pushed only just after a full collection. */
 void push_userdata(lua_State *L, void *userdata);
 
 /* Returns the address by which the lists know the userdata on top of the stack. */

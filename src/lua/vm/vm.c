@@ -19,7 +19,7 @@ static const char *weakness_of(int slot) {
     switch (slot) {
     case KEPT_LOOSE:
     case KEPT_CALLERS:
-    case KEPT_PROXIES:
+    case KEPT_CHANNEL_ENDS:
     case KEPT_MODULES:
     case KEPT_RECORDS:
     case KEPT_SOURCES:
@@ -225,7 +225,7 @@ bool vm_explain_memory(const struct vm *vm, lua_State *L, lua_State *thread) {
 }
 
 void vm_add_pressure(struct vm *vm, lua_State *L, size_t bytes) {
-    vm->unseen_bytes += bytes;
+    vm->external_bytes += bytes;
     size_t kilobytes = bytes >> 10;
     if (kilobytes && lua_gc(L, LUA_GCISRUNNING) == 1)
         vm_add_collector_debt(L, kilobytes < INT_MAX ? (int)kilobytes : INT_MAX);

@@ -90,7 +90,7 @@ enum kept {
     KEPT_LOOSE,        /* The handles of loose nodes, by node. Weak. */
     KEPT_EXPOSED,      /* The set of the library's coroutines that a script has seen. Weak. */
     KEPT_STACKS,       /* Copies of stacks, by coroutine; see runtime/wait_call.c. Weak. */
-    KEPT_PROXIES,      /* This state's ends of shared channels, by channel. Weak. */
+    KEPT_CHANNEL_ENDS, /* This state's ends of shared channels, by channel. Weak. */
     KEPT_NAMES,        /* The record of each value that crosses by name; see share/modules.h. Weak. */
     KEPT_C_NAMES,      /* The record of each C function that crosses by name. Weak. */
     KEPT_MODULES,      /* The records of modules, by name. Weak. */
@@ -124,8 +124,8 @@ enum kept {
     KEPT_REQUIRE,      /* The function `require`. */
     KEPT_RANDOMSEED,   /* On a worker, math.randomseed. */
     KEPT_LAST_FAILURE, /* The last failure that was raised in a waiter. */
-    KEPT_CATCHER,      /* The handle of the task of rt.run. */
-    KEPT_CAUGHT,       /* The first failure that nothing handled during rt.run. */
+    KEPT_RUN_TASK,     /* The handle of the task of rt.run. */
+    KEPT_RUN_FAILURE,  /* The first failure that nothing handled during rt.run. */
     KEPT_TEXT,         /* The last text that was returned to C. */
     KEPT_METATABLES,   /* The first of the metatables. Add an `enum type` to it. */
 };
@@ -143,7 +143,7 @@ struct vm {
     struct corort *runtime; /* NULL on a worker. */
     struct corort_job *job; /* The job that a worker is running. */
     bool blocked;           /* The worker's last yield was to wait for a channel. */
-    size_t unseen_bytes;    /* Estimated bytes in the buffers and channels that the state was given. */
+    size_t external_bytes;  /* Estimated bytes in the buffers and channels that the state was given. */
     struct copier *copier;
     int hook_loans; /* The number of hooks that are lent now; see coroutines.h. */
     /* The table in each fixed slot of the store, for fast paths. vm_keep sets an entry to an empty table if

@@ -22,7 +22,7 @@ static int list_portables(lua_State *L) {
     lua_newtable(L);
     vm_push_kept(vm_check(L), L, KEPT_PORTABLES);
     for (lua_pushnil(L); lua_next(L, PORTABLES); lua_settop(L, NAME)) {
-        if (lua_getiuservalue(L, RECORD, RECORD_HOME) == LUA_TNIL || !lua_rawequal(L, -1, MODULE)) continue;
+        if (lua_getiuservalue(L, RECORD, RECORD_MODULE) == LUA_TNIL || !lua_rawequal(L, -1, MODULE)) continue;
         lua_pushvalue(L, NAME);
         lua_getiuservalue(L, RECORD, RECORD_VALUE);
         lua_rawset(L, LIST);

@@ -372,8 +372,8 @@ static void give_finalizer(const struct corort *rt, lua_State *L, int metatable)
 
     lua_gc(L, LUA_GCCOLLECT);
     int top = lua_gettop(L);
-    for (void *userdata = first_userdata(&rewind_of(rt)->global_state, L, OBJECTS_PLAIN); userdata;
-         lua_settop(L, top)) {
+    for (void *userdata = first_userdata(&rewind_of(rt)->global_state, L, OBJECTS_WITHOUT_FINALIZER);
+         userdata; lua_settop(L, top)) {
         push_userdata(L, userdata);
         userdata = next_userdata(userdata);
         if (lua_getmetatable(L, -1) && lua_rawequal(L, -1, metatable)) lua_setmetatable(L, -2);

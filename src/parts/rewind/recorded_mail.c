@@ -18,7 +18,7 @@ static const uint64_t LONGEST_WAIT_FOR_A_MATCH_NS = 2000000000;
 static bool replay_await(struct corort *rt) {
     struct hub *hub = rt->vm.hub;
     if (atomic_load(&rt->quit.interrupted)) recording_stop(rt, false);
-    job_end_burst(hub);
+    job_flush_starts(hub);
     bool may_come =
         hub_has_running_jobs(hub) || atomic_load(&hub->first_timeout) || atomic_load(&hub->has_mail);
     /* The workers may have divided their work differently this time, and be stuck on a full channel that did
@@ -32,8 +32,8 @@ static bool replay_await(struct corort *rt) {
 /* ---- Channels ---- */
 
 bool recorded_put(struct corort *rt, struct channel *channel, struct message *message) {
-    if (!is_replaying(rt)) return external_read(rt, READING_CHANNEL, channel_put(channel, message, rt));
-    if (!external_read(rt, READING_CHANNEL, true)) return false;
+    if (!is_replaying(rt)) return external_read(rt, EXTERNAL_CHANNEL, channel_put(channel, message, rt));
+    if (!external_read(rt, EXTERNAL_CHANNEL, true)) return false;
     while (!channel_put(channel, message, true)) {
         /* A worker is ahead and has closed the channel. It did not use this message in the recorded run
          * either. */
@@ -62,16 +62,16 @@ struct message *recorded_take(struct corort *rt, struct channel *channel) {
     if (!is_replaying(rt)) {
         uint32_t hash = is_recording(rt) ? channel_hash_next(channel) : 0;
         struct message *message = channel_take(channel, rt);
-        external_read(rt, READING_MESSAGE, message ? hash | 1 : 0);
+        external_read(rt, EXTERNAL_MESSAGE, message ? hash | 1 : 0);
         return message;
     }
-    uint32_t hash = (uint32_t)external_read(rt, READING_MESSAGE, 0);
+    uint32_t hash = (uint32_t)external_read(rt, EXTERNAL_MESSAGE, 0);
     if (!hash) return NULL;
     find_message(rt, channel, hash);
     struct message *message = channel_take(channel, true);
     if (!message && is_replaying(rt)) {
         char now[WHERE_SIZE] = "";
-        words_add_actor(rt, now, rt->context.self);
+        words_add_label(rt, now, rt->context.self);
         words_add(now, " found a channel empty");
         replay_differ(rt, now, "a job had sent it a value");
     }

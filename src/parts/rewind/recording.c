@@ -55,8 +55,8 @@ static void describe_next_record(struct corort *rt, char *text) {
         words_add(text, " ran");
         return;
     }
-    words_add(text, tag == TAPE_READING ? "a script read a clock, a job or a channel, or quit"
-                    : tag == TAPE_INPUT ? "the host fed input"
+    words_add(text, tag == TAPE_EXTERNAL ? "a script read a clock, a job or a channel, or quit"
+                    : tag == TAPE_INPUT  ? "the host fed input"
                     : tag == TAPE_FRAME || tag == TAPE_END ? "nothing more ran in this frame"
                                                            : "a job or the host sent something");
 }
@@ -81,25 +81,25 @@ static struct tape_reader *replay_expect(struct corort *rt, enum tape_tag tag, c
         return NULL;
     }
     char now[WHERE_SIZE] = "", then[WHERE_SIZE] = "";
-    if (runtime_is_in_script(rt)) words_add_actor(rt, now, rt->context.self);
+    if (runtime_is_in_script(rt)) words_add_label(rt, now, rt->context.self);
     words_add(now, "%s%s", now[0] ? " " : "", happening);
     describe_next_record(rt, then);
     replay_differ(rt, now, then);
     return NULL;
 }
 
-static uint64_t read_number(struct corort *rt, enum reading reading, uint64_t value) {
+static uint64_t read_number(struct corort *rt, enum external_source source, uint64_t value) {
     if (is_recording(rt)) {
-        tape_put(record_begin(rt, TAPE_READING), reading);
+        tape_put(record_begin(rt, TAPE_EXTERNAL), source);
         tape_put(&recording_of(rt)->writer, value);
     }
     if (!is_replaying(rt)) return value;
     struct tape_reader ahead = recording_of(rt)->reader;
-    bool agrees = tape_get(&ahead) == TAPE_READING && tape_get(&ahead) == reading;
-    const char *happening = reading == READING_QUIT      ? "quit"
-                            : reading < READING_PROGRESS ? "read a clock"
+    bool agrees = tape_get(&ahead) == TAPE_EXTERNAL && tape_get(&ahead) == source;
+    const char *happening = source == EXTERNAL_QUIT      ? "quit"
+                            : source < EXTERNAL_PROGRESS ? "read a clock"
                                                          : "looked at a job or a channel";
-    struct tape_reader *tape = replay_expect(rt, agrees ? TAPE_READING : NO_SUCH_TAG, happening);
+    struct tape_reader *tape = replay_expect(rt, agrees ? TAPE_EXTERNAL : NO_SUCH_TAG, happening);
     if (!tape) return value;
     tape_get(tape);
     return tape_get(tape);
@@ -219,13 +219,13 @@ static struct corort *runtime_if_open(lua_State *L) {
 }
 
 static lua_Integer read_date(lua_State *L) {
-    return (lua_Integer)external_read(runtime_if_open(L), READING_DATE, (uint64_t)time(NULL));
+    return (lua_Integer)external_read(runtime_if_open(L), EXTERNAL_DATE, (uint64_t)time(NULL));
 }
 
 static int os_clock(lua_State *L) {
     vm_call_replaced(L);
     lua_pushnumber(
-        L, (lua_Number)external_read_double(runtime_if_open(L), READING_CPU_TIME, lua_tonumber(L, -1)));
+        L, (lua_Number)external_read_double(runtime_if_open(L), EXTERNAL_CPU_TIME, lua_tonumber(L, -1)));
     return 1;
 }
 
@@ -245,7 +245,7 @@ static int os_date(lua_State *L) {
 
 static int math_randomseed(lua_State *L) {
     if (lua_isnone(L, 1))
-        lua_pushinteger(L, (lua_Integer)external_read(runtime_if_open(L), READING_SEED, system_now()));
+        lua_pushinteger(L, (lua_Integer)external_read(runtime_if_open(L), EXTERNAL_SEED, system_now()));
     return vm_call_replaced(L);
 }
 
@@ -313,7 +313,7 @@ static uint32_t number_actor(struct corort *rt, const struct object *self) {
     *known = (struct actor){self->node.generation, ++rewind_of(rt)->checksum.actors};
     if (is_recording(rt)) {
         char text[WHERE_SIZE] = "";
-        words_add_actor(rt, text, self);
+        words_add_label(rt, text, self);
         tape_put(record_begin(rt, TAPE_NAME), known->number);
         tape_put_value(&recording_of(rt)->writer, corort_string(text));
     }
@@ -338,7 +338,7 @@ static void check_turn(struct corort *rt, uint64_t actor, uint64_t outcome) {
     uint64_t recorded = actor_after(recording->last_actor, tape_get(tape));
     if (tape_get(tape) == outcome && recorded == actor) return;
     char now[WHERE_SIZE] = "", then[WHERE_SIZE] = "";
-    words_add_actor(rt, now, rt->context.self);
+    words_add_label(rt, now, rt->context.self);
     words_add(now, " ran");
     replay_name_actor(rt, then, recorded);
     words_add(then, recorded == actor ? " ran, and came to another wait or end" : " ran in its place");

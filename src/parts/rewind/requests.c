@@ -189,13 +189,13 @@ static void forget_requests(struct corort *rt) {
 /* Returns false if there was no request to serve. */
 static bool serve_one(struct corort *rt, lua_State *L) {
     struct service service = {.rt = rt};
-    bool served = turn_protect(rt, L, rt->nobody, prepare, &service, 0);
+    bool served = turn_call_c_function(rt, L, rt->nobody, prepare, &service, 0);
     if (served && service.found) {
         if (L != driver_of(rt)->thread && rt->config.rewindable)
             words_add(service.reason, FRAMES_FROM_LUA);
         else
             (service.restores ? restore_checkpoint : take_checkpoint)(&service);
-        served = turn_protect(rt, L, rt->nobody, answer, &service, 0);
+        served = turn_call_c_function(rt, L, rt->nobody, answer, &service, 0);
     }
     message_free(rt->vm.hub, service.values);
     if (!served) {

@@ -72,7 +72,7 @@ void snapshots_open(struct corort *rt, lua_State *L) {
     LEAVE_OUT(arena, rt->vm.heap->allowance);
     arena_leave_out(arena, &rt->vm.copier->modules.code_version, sizeof(void *));
     LEAVE_OUT(arena, rt->vm.copier->modules.reloads);
-    LEAVE_OUT(arena, natives_of(rt)->last_value_id);
+    LEAVE_OUT(arena, natives_of(rt)->next_value_id);
     LEAVE_OUT(arena, rt->channels_met);
 }
 

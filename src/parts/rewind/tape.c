@@ -136,7 +136,7 @@ static const char *fields_of(enum tape_tag tag) {
     case TAPE_INPUT: return "nnvdddnd";
     case TAPE_NAME: return "nv";
     case TAPE_TURN:
-    case TAPE_READING: return "nn";
+    case TAPE_EXTERNAL: return "nn";
     case TAPE_COLLECTION:
     case TAPE_END: return "";
     default: return NULL;

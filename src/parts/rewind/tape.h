@@ -22,7 +22,7 @@ enum tape_tag {
     TAPE_INPUT = 'I',
     TAPE_NAME = 'N',
     TAPE_TURN = 'T',
-    TAPE_READING = 'R',
+    TAPE_EXTERNAL = 'R',
     TAPE_END = 'E',
 };
 

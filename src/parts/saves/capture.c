@@ -52,22 +52,22 @@ static void locate(lua_State *L, int positions, struct node_place *place) {
     struct node *node = &place->waiter->node;
     struct timeline *timeline = node->clock->timeline;
     uint64_t position;
-    if (node->place == PLACE_ASLEEP) {
+    if (node->location == LOCATION_ASLEEP) {
         place->stage = STAGE_ASLEEP;
         place->order = node->ticket;
-    } else if (node->place == PLACE_QUEUE) {
+    } else if (node->location == LOCATION_QUEUE) {
         bool ready = run_queue_has(&timeline->queues[node->queued_for].ready, node);
         place->stage =
             ready && pass_is_still_open(timeline, node->queued_for) ? STAGE_THIS_FRAME : STAGE_NEXT_FRAME;
         place->segment = node->queued_for;
         place->order = node->ticket;
-    } else if (node->place == PLACE_PAUSED) {
+    } else if (node->location == LOCATION_PAUSED) {
         struct clock *clock = node->clock;
         while (!clock->stopped && clock->base) clock = clock->base;
         place->stage = STAGE_PAUSED;
         place->segment = node->queued_for;
         place->order = position_in(L, positions, &clock->due_in_pause, node);
-    } else if (node->place == PLACE_LIST &&
+    } else if (node->location == LOCATION_LIST &&
                (position = position_in(L, positions, &timeline->decided, node))) {
         place->stage = STAGE_DECIDED;
         place->order = position;

@@ -40,7 +40,7 @@ static int tell_of_scope(lua_State *L) {
 /* The watcher works on behalf of cleanups, so it may exceed the memory limit a little, as they may. */
 static bool call_watcher(struct corort *rt, lua_State *L, lua_CFunction tell, void *context, int arguments) {
     rt->vm.heap->grace++;
-    bool told = turn_protect(rt, L, rt->nobody, tell, context, arguments);
+    bool told = turn_call_c_function(rt, L, rt->nobody, tell, context, arguments);
     rt->vm.heap->grace--;
     if (!told) lua_pop(L, 1);
     return told;

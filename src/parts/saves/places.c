@@ -50,7 +50,7 @@ static void add_nodes(struct node_list *list, struct wait_node node, int depth) 
     if (list->nodes) list->nodes[list->count] = node;
     uint32_t position = (uint32_t)++list->count;
     if (!combinator) return;
-    for (struct node *part = NULL; (part = kind_of(list->rt, combinator)->next_part(combinator, part));) {
+    for (struct node *part = NULL; (part = kind_of(list->rt, combinator)->next_entry(combinator, part));) {
         struct object *entry = object_of(part);
         if (object_is_active(entry))
             add_nodes(list, (struct wait_node){entry, awaited_object(list->rt, entry), position}, depth + 1);
@@ -95,7 +95,8 @@ void answer_with(struct corort *rt, lua_State *L, struct object *waiter, int cou
 }
 
 struct list *waiter_list_of(const struct corort *rt, const struct object *waiter) {
-    if (waiter->node.place != PLACE_LIST || !waiter->subject || waiter->wait >= WAIT_VALUES) return NULL;
+    if (waiter->node.location != LOCATION_LIST || !waiter->subject || waiter->wait >= WAIT_VALUES)
+        return NULL;
     lua_State *store = rt->vm.store;
     lua_rawgeti(store, KEPT_ANCHORS, waiter->subject);
     void *subject = lua_touserdata(store, -1);
@@ -224,7 +225,7 @@ int saves_end_entry(lua_State *L) {
     struct object *entry = check_waiter(rt, L);
     lua_settop(L, 2);
     if (entry && entry->node.kind == NODE_ENTRY && tally_of(object_of(entry->node.parent))->postponed)
-        entry_end_as_before(rt, L, entry);
+        entry_restore_ended(rt, L, entry);
     return 0;
 }
 

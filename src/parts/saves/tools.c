@@ -46,7 +46,7 @@ static int tool_motion(lua_State *L) {
 static int tool_run_later(lua_State *L) {
     struct corort *rt = runtime_check(L);
     struct object *task = active_task_at(rt, L, 1);
-    if (task && task->wait == WAIT_START && task->node.place == PLACE_NOWHERE)
+    if (task && task->wait == WAIT_START && task->node.location == LOCATION_NOWHERE)
         wait_next_pass(&rt->scheduler, &task->node, task->node.segment);
     return 0;
 }
@@ -57,7 +57,7 @@ static int tool_run_now(lua_State *L) {
     if (!task || (task->wait != WAIT_START && task->wait != WAIT_FRAME) || endings_defer_starts(rt)) return 0;
     turn_check_depth(rt, L, "a durable task");
     wait_cancel(&task->node);
-    if (task->wait == WAIT_START) unguard_start(rt, L, task, coroutine_of(task)->thread);
+    if (task->wait == WAIT_START) unprotect_start(rt, L, task, coroutine_of(task)->thread);
     task_run(rt, L, task);
     return 0;
 }

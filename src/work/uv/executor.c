@@ -165,7 +165,7 @@ bool executor_start(struct executor *executor) {
         return false;
     }
     uv_timer_init(executor->loop, &executor->alarm);
-    executor->fine_alarm = (struct fine_timer){.ring = on_fine_alarm, .context = executor};
+    executor->fine_alarm = (struct fine_timer){.on_due = on_fine_alarm, .context = executor};
     return true;
 }
 

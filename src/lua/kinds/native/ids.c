@@ -92,7 +92,7 @@ bool id_push_to_wait(struct corort *rt, lua_State *L, corort_task id) {
 corort_task id_for_value(struct corort *rt, lua_State *L) {
     enum type type = vm_type(&rt->vm, L, -1);
     corort_task id = type_is_handle(type) || type == TYPE_SCOPE ? handle_id(lua_touserdata(L, -1)) : 0;
-    return id >> 32 ? id : FIRST_VALUE_ID + natives_of(rt)->last_value_id++;
+    return id >> 32 ? id : FIRST_VALUE_ID + natives_of(rt)->next_value_id++;
 }
 
 static lua_Integer count_further_retains(const struct corort *rt, corort_task id) {

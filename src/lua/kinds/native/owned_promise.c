@@ -32,7 +32,7 @@ static int take_answer(lua_State *L) {
 
 static void run_owned_promise(struct corort *rt, lua_State *L, struct object *object) {
     object_pin(object);
-    if (!turn_protect(rt, L, object, take_answer, rt, 0))
+    if (!turn_call_c_function(rt, L, object, take_answer, rt, 0))
         object_fail(rt, L, object);
     else if (object_is_active(object))
         object_kill(rt, L, object);

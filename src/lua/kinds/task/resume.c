@@ -103,7 +103,7 @@ static NOINLINE int after_bare_yield(struct corort *rt, lua_State *L, struct obj
     if (UNLIKELY(guard_is_tripped(&rt->vm.guard))) return fail_for_trip(rt, L, task);
     if (UNLIKELY(object_is_killed(task))) return TURN_WAITS;
     if (UNLIKELY(!rt->vm.guard.yielder)) return fail_for_refused_yield(rt, L, task);
-    guard_yield(task, thread, values);
+    protect_yield(task, thread, values);
     if (!values) return wait_begin_next_frame(rt, task);
     if (UNLIKELY(values > 1)) lua_pop(thread, values - 1);
     int results = STILL_WAITING;
@@ -273,7 +273,7 @@ static ALWAYS_INLINE void prefetch_coroutines(const struct run_queue *queue) {
 }
 
 void task_run_in_pass(struct corort *rt, lua_State *L, struct object *task) {
-    if (task->wait == WAIT_START) unguard_start(rt, L, task, coroutine_of(task)->thread);
+    if (task->wait == WAIT_START) unprotect_start(rt, L, task, coroutine_of(task)->thread);
     const struct timeline *timeline = task->node.clock->timeline;
     const struct run_queue *ready = &timeline->queues[timeline->segment].ready;
     if (ready->tail - ready->head > NODES_FETCHED_AHEAD) prefetch_coroutines(ready);

@@ -70,7 +70,7 @@ struct object *task_make(lua_State *L, const struct options *options) {
 
 static bool starts_at_once(const struct corort *rt, enum segment segment) {
     const struct timeline *timeline = rt->context.self->node.clock->timeline;
-    return segment == runtime_home(rt) || (timeline->in_pass && segment == timeline->segment);
+    return segment == runtime_default_segment(rt) || (timeline->in_pass && segment == timeline->segment);
 }
 
 void task_start(lua_State *L, const struct options *options, struct object *task, bool defer) {
@@ -78,7 +78,7 @@ void task_start(lua_State *L, const struct options *options, struct object *task
     if (!object_take_key(rt, L, &options->origin, task)) return;
     if (UNLIKELY(rt->trace.hook)) cause_give(rt, &task->node, cause_now("spawn"));
     if (defer || !starts_at_once(rt, task->node.segment) || UNLIKELY(endings_defer_starts(rt))) {
-        if (task->node.kind == NODE_TASK) guard_start(task, coroutine_of(task)->thread);
+        if (task->node.kind == NODE_TASK) protect_start(task, coroutine_of(task)->thread);
         wait_next_pass(&rt->scheduler, &task->node, task->node.segment);
     } else if (LIKELY(task->node.kind == NODE_TASK)) {
         task_run(rt, L, task);
@@ -110,15 +110,13 @@ static ALWAYS_INLINE int start_task(lua_State *L, struct options *options, bool 
     return 1;
 }
 
-static int start_spawn(lua_State *L, struct options *options) {
+static NOINLINE FLATTEN int start_spawn(lua_State *L, struct options *options) {
     return start_task(L, options, false);
 }
 
 static int start_defer(lua_State *L, struct options *options) {
     return start_task(L, options, true);
 }
-
-static FLATTEN int rt_spawn(lua_State *L), scope_spawn(lua_State *L);
 
 DEFINE_STARTERS(spawn)
 DEFINE_STARTERS(defer)

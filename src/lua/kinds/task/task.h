@@ -47,7 +47,7 @@ static inline struct coroutine_pool *coroutine_pool(const struct corort *rt) {
 static ALWAYS_INLINE void coroutine_pool_recycle(struct corort *rt, struct object *task) {
     struct coroutine_pool *pool = coroutine_pool(rt);
     if (UNLIKELY(task->node.flags & NODE_KNOWN_TO_C)) {
-        guard_ended(rt, task, coroutine_of(task)->thread);
+        protect_ended(rt, task, coroutine_of(task)->thread);
     } else if (pool->count < pool->capacity && !coroutine_is_exposed(&rt->vm, coroutine_of(task)->thread)) {
         pool->spares[pool->count++] = (struct spare_coroutine){*coroutine_of(task), task->body};
         task->body = 0;

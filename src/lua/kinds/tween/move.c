@@ -138,7 +138,7 @@ static NOINLINE void move_many_fast(struct corort *rt, struct segment_queues *qu
 static FLATTEN void arrive_by_time(struct corort *rt, lua_State *L, struct object *object) {
     struct node *node = &object->node;
     tween_of(object)->arriving = false;
-    if (!node_is_active(node) || node->place != PLACE_NOWHERE) return;
+    if (!node_is_active(node) || node->location != LOCATION_NOWHERE) return;
     struct tweens *tweens = tweens_of(rt);
     const struct node *outer = tweens->arrived;
     beat_pass_on(node);
@@ -154,7 +154,7 @@ static void move_one(struct corort *rt, lua_State *L, struct object *object) {
     struct tween *tween = tween_of(object);
     struct player player = player_begin(rt, L, object);
     if (!tween->begun && !tween->playback.backward) tween_begin(&player);
-    if (player_stopped(&player) || node->place != PLACE_NOWHERE) return;
+    if (player_stopped(&player) || node->location != LOCATION_NOWHERE) return;
     flicks now = tween_now(object);
     if (is_due(node, now)) {
         tween->arriving = true;
@@ -166,7 +166,7 @@ static void move_one(struct corort *rt, lua_State *L, struct object *object) {
     flicks position = playback_position(&tween->playback, now);
     if (position != tween->written_at) tween_play_to(&player, position);
     tween_update_can_move_fast(tween);
-    if (node_is_active(node) && node->place == PLACE_NOWHERE) wait_to_move(&rt->scheduler, node);
+    if (node_is_active(node) && node->location == LOCATION_NOWHERE) wait_to_move(&rt->scheduler, node);
 }
 
 /* ---- The pass ---- */
@@ -246,7 +246,7 @@ bool tweens_move(struct corort *rt, lua_State *L, struct timeline *timeline) {
             take_and_pin(&batch, object);
             move_one(rt, L, object);
             object_unpin(rt, object);
-        } else if (!turn_protect(rt, L, rt->nobody, move_protected, &batch, 0)) {
+        } else if (!turn_call_c_function(rt, L, rt->nobody, move_protected, &batch, 0)) {
             fail_culprit(&batch, L);
         }
         batch.inspected = runtime_is_inspected(rt); /* A callback may have set a hook. */

@@ -364,7 +364,7 @@ NOINLINE void tween_run_action(struct corort *rt, lua_State *L, struct object *o
     if (tween_of(object)->style == STYLE_NATIVE) { /* A native tween cannot raise. */
         struct player player = player_begin(rt, L, object);
         action(&player);
-    } else if (!turn_protect(rt, L, object, call_action, &(struct protected_action){rt, action}, 0)) {
+    } else if (!turn_call_c_function(rt, L, object, call_action, &(struct protected_action){rt, action}, 0)) {
         object_fail(rt, L, object);
     }
     object_unpin(rt, object);
@@ -380,9 +380,9 @@ void tween_schedule(struct corort *rt, struct object *object) {
         wait_until(&rt->scheduler, node, node->measure, tween->playback.origin);
         return;
     }
-    if (UNLIKELY(node->place == PLACE_ASLEEP)) wait_cancel(node);
+    if (UNLIKELY(node->location == LOCATION_ASLEEP)) wait_cancel(node);
     node->deadline = end;
-    if (node->place == PLACE_NOWHERE) wait_to_move(&rt->scheduler, node);
+    if (node->location == LOCATION_NOWHERE) wait_to_move(&rt->scheduler, node);
 }
 
 void tween_arrive(struct corort *rt, lua_State *L, struct object *object) {

@@ -25,23 +25,7 @@ void platform_sleep(uint64_t nanoseconds) {
     CORORT_SLEEP(nanoseconds);
 }
 
-#elif defined(_WIN32)
-
-#define WIN32_LEAN_AND_MEAN 1
-#include <windows.h>
-
-uint64_t platform_now(void) {
-    LARGE_INTEGER ticks, frequency;
-    QueryPerformanceCounter(&ticks);
-    QueryPerformanceFrequency(&frequency);
-    return (uint64_t)((double)ticks.QuadPart * 1e9 / (double)frequency.QuadPart);
-}
-
-void platform_sleep(uint64_t nanoseconds) {
-    Sleep((DWORD)((nanoseconds + 999999) / 1000000));
-}
-
-#else
+#elif !defined(_WIN32) /* windows.c has its clock. */
 
 #include <time.h>
 #ifdef __EMSCRIPTEN__
