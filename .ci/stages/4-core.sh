@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # 0-common.sh and .ci/run set the variables
 # The library without its optional parts.
 
-no_parts=(-DCORORT_WITH_{INPUT,RELOAD,SAVES,REWIND}=OFF)
+no_parts=(-DCORORT_WITH_{INPUT,RELOAD,SAVES,REWIND}"=OFF")
 
 stage core
 stage_core() {

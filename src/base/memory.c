@@ -15,7 +15,7 @@
 enum {
     ALLOWANCE_STEP = 16 << 10,    /* A heap charges the limit this far ahead of its use. */
     GRACE_BYTES = 1 << 20,        /* A heap whose `grace` is set may exceed the limit by this much. */
-    FALL_WORTH_A_TRIM = 16 << 20, /* A trim needs a peak that is this far above three times the use. */
+    FALL_WORTH_A_TRIM = 16 << 20, /* The C library's heap is trimmed when peak >= 3 * use + this. */
 };
 
 /* ---- Memory that all threads share ---- */
@@ -40,7 +40,8 @@ static void refund(struct memory *memory, size_t size) {
     if (memory->limit) atomic_fetch_sub(&memory->charged, size);
 }
 
-/* Returns false if `size` more bytes would exceed the limit by more than `grace`. */
+/* Returns false if `size` more bytes would exceed the limit by more than `grace`. A single request above the
+ * limit is always refused. */
 static bool charge(struct memory *memory, size_t size, size_t grace) {
     if (!memory->limit) return true;
     size_t charged = atomic_load(&memory->charged);
@@ -65,6 +66,7 @@ void memory_free_charged(struct memory *memory, void *block, size_t size) {
 /* ---- One thread's heap ---- */
 
 void heap_init(struct heap *heap, struct memory *memory, struct memory_source *source) {
+    /* Only the pool takes its pages from a source, so a heap with a source is always pooled. */
     *heap = (struct heap){.memory = memory, .pooled = source || (USE_POOL && !memory->allocate)};
     heap->allowance = memory->limit ? 0 : SIZE_MAX;
     heap->fast_size = heap->pooled && !memory->limit ? POOL_LARGEST : 0;
@@ -230,7 +232,7 @@ bool heap_discard_wide(const struct heap *heap, void *block, size_t size, size_t
     return true;
 }
 
-void heap_note_use(struct heap *heap) {
+void heap_trim_if_due(struct heap *heap) {
     if (LIKELY(heap->bytes + FALL_WORTH_A_TRIM / 3 > heap->peak_bytes / 3) || !heap->pooled) return;
     heap->peak_bytes = heap->bytes;
     platform_trim_malloc();

@@ -48,16 +48,18 @@ void memory_free_charged(struct memory *memory, void *block, size_t size);
 struct heap {
     size_t bytes; /* Bytes in use. */
     uint64_t allocations;
-    /* These bytes count against the limit: Lua's blocks and the records in use. The count is correct only if
-     * there is a limit. Arrays that never shrink are left out, because otherwise a task that failed at the
-     * limit would leave no memory for the other tasks. */
+    /* These bytes count against the limit: Lua's blocks, byte arrays, and the slab records in use. The count
+     * is correct only if there is a limit. The scheduler's arrays, which keep their size after a peak, are
+     * left out, because otherwise a task that failed at the limit would leave no memory for the other tasks.
+     */
     size_t limited_bytes;
     /* The heap charges the limit ahead of use, so that most allocations need no atomic operation. This is the
      * amount that it has charged, or SIZE_MAX if there is no limit. */
     size_t allowance;
     size_t fast_size;  /* The largest block for heap_allocate's fast path. 0 with a limit or no pool. */
-    size_t peak_bytes; /* The peak of `bytes` since heap_note_use last trimmed the C library's heap. */
-    void *newest;      /* The block that was allocated last. */
+    size_t peak_bytes; /* Roughly the peak of `bytes` since heap_trim_if_due last trimmed the C library's
+                          heap. */
+    void *newest;      /* The block that was allocated last, as a hint for prefetching. It may be stale. */
     bool pooled;
     bool refused;   /* The limit has refused an allocation. */
     unsigned grace; /* While this is not 0, reports and cleanups may exceed the limit a little. */
@@ -90,12 +92,12 @@ void heap_free_wide(struct heap *heap, void *block, size_t size);
 
 /* Gives the pages of a range within a wide block back to the system. They stay readable, as zeros or with
  * their old contents. Returns false if the block does not allow this. After a success, the caller must
- * subtract the range from `bytes`. */
+ * subtract the range from `bytes`, and add it back before heap_free_wide. */
 bool heap_discard_wide(const struct heap *heap, void *block, size_t size, size_t offset, size_t length);
 
 /* Asks the C library to give back its free pages if the heap's use has fallen far below its peak. The heap's
  * owner should call this from time to time. */
-void heap_note_use(struct heap *heap);
+void heap_trim_if_due(struct heap *heap);
 
 /* ---- Byte arrays ---- */
 

@@ -130,22 +130,22 @@ static void start_line(struct clock *clock, struct motion motion) {
         clock->origin[measure].outer = clock_outer_now(clock, measure);
 }
 
-/* Returns the speed to keep in `began` when a clock takes a new motion. The time of the current frame or step
- * has already passed, so the rate with which it began must stay the same. */
+/* Returns the speed to keep in `began` when a clock takes a new motion. The dt of the current frame or step
+ * was fixed when it began, so the rate of that moment must be kept. */
 static double starting_speed_for(const struct clock *clock, struct motion motion, enum span span) {
     /* The frames of another timeline have nothing to do with the old speed. */
     if (motion.timeline != clock->timeline) return motion.speed;
     if (motion.base == clock->base) return clock_starting_speed(clock, span);
 
-    /* The base changes, so the old rate must be expressed as a speed on the new base. The division is avoided
-     * if it is by zero, or if the new speed already gives exactly that rate. */
+    /* The base changes, so the old rate must be expressed as a speed on the new base. The new speed is used
+     * as it is if the base's rate is 0, or if it gives exactly the old rate, which a division might round. */
     double rate = clock_starting_rate(clock, span);
     double base_rate = motion.base && !motion.ignores_scales ? clock_starting_rate(motion.base, span) : 1;
     return base_rate == 0 || motion.speed * base_rate == rate ? motion.speed : rate / base_rate;
 }
 
-/* Queues the nodes that came due while the clock was stopped. Some may still be paused by another clock, such
- * as one that they have got since. That is harmless, because a pass checks each node before it runs. */
+/* Queues the nodes that came due while the clock was stopped. A node may since have moved to another clock
+ * that is paused. That is harmless, because a pass checks each node before it runs. */
 static void release_due_nodes(struct scheduler *scheduler, struct clock *clock) {
     while (!list_empty(&clock->due_in_pause))
         wait_release(scheduler, node_of_link(list_pop(&clock->due_in_pause)));
@@ -175,14 +175,14 @@ enum clock_visit { VISIT_AFFECTED, VISIT_ALL };
 
 /* Returns whether any clock below `clock` may need a new motion, now that `clock` is up to date. */
 static bool may_affect_below(const struct scheduler *scheduler, const struct clock *clock, bool changed) {
-    /* The top clock of a skip has left its base, so it keeps a copy of the base's pause. To reach such a
-     * clock, the walk must pass through the base, and through the unchanged clocks that run on the base. */
+    /* The top clock of a skip keeps a copy of its ancestors' pause. So while there is any skip, the walk
+     * passes through bases and through unchanged clocks on a base, to bring that copy up to date. */
     if (clock->is_base) return scheduler->skips > 0;
     return changed || (scheduler->skips && clock->base);
 }
 
 /* Brings the motion of `top` and the clocks below it up to date, and puts them on `timeline`. A clock that is
- * not on the same timeline as `top` belongs to a skip of its own, and stays on that skip's timeline. */
+ * not on the old timeline of `top` belongs to a skip of its own, and stays on that skip's timeline. */
 static void update_clocks(struct scheduler *scheduler, struct clock *top, struct timeline *timeline,
                           enum clock_visit visit) {
     const struct timeline *from = top->timeline;
@@ -390,7 +390,7 @@ void clocks_restart(struct scheduler *scheduler) {
     timeline_close(&scheduler->main, scheduler->heap);
     timeline_init(&scheduler->main);
     deadline_queue_close(&scheduler->merge, scheduler->heap);
-    scheduler->shrunk_in = 0;
+    scheduler->shrunk_in = 0; /* It is a frame number, and those start again. */
     for (struct clock *clock = top; clock; clock = clock_walk(top, clock, true)) {
         memset(clock->origin, 0, sizeof clock->origin);
         memset(clock->began, 0, sizeof clock->began);
@@ -460,7 +460,8 @@ void clock_hand_down(struct scheduler *scheduler, struct node *node) {
         clock->absorbed_scale = scale;
         node->clock = node->parent->clock;
     } else if (!child_clock->own_unscaled) {
-        /* The child must keep its speed without this parent. An unscaled child took no scale from it. */
+        /* The child must keep its speed without this parent. If the parent ignored outer scales, the child
+         * must now do so itself. An unscaled child took nothing from the parent. */
         child_clock->absorbed_scale = limited_product(child_clock->absorbed_scale, scale);
         child_clock->own_unscaled = clock->own_unscaled;
     }

@@ -25,7 +25,7 @@ enum { TICKET_STEP = 256 };
 struct settings {
     double fixed_step;
     uint32_t max_fixed_steps, lazy_batch;
-    uint32_t clocks_for_a_base; /* A clock becomes a base when this many children have been made. */
+    uint32_t clocks_for_a_base; /* A clock becomes a base at this many children; deeper clocks count half. */
     /* The scheduler only stores the remaining settings. The layer above enforces them. */
     double lazy_budget;
     uint32_t max_tasks, max_depth;

@@ -5,10 +5,13 @@
 #include <string.h>
 
 enum {
-    BURSTS_SENT_SINGLY = 32,  /* job_start_burst dispatches each of the first so many bursts at once. */
-    BURSTS_IN_A_GROUP = 256,  /* After those, it dispatches once for so many bursts. */
-    BURSTS_IN_A_REQUEST = 32, /* A request runs so many bursts before it checks its age. */
-    SPARE_REQUESTS = 8,       /* A long queue gets so many extra requests, for threads that are idle. */
+    BURSTS_SENT_SINGLY = 32,  /* job_start_burst dispatches this many bursts one by one. */
+    BURSTS_IN_A_GROUP = 256,  /* After those, it dispatches them in groups of this size. */
+    BURSTS_IN_A_REQUEST = 32, /* A request runs this many bursts between checks of its age. */
+    /* Extra requests let idle threads join in. A long series of starts gets fewer, as its jobs tend to be
+       small. */
+    SPARE_REQUESTS = 32,
+    SPARE_REQUESTS_IN_A_SERIES = 8,
 };
 
 /* A request that is younger than this at the check goes on for another BURSTS_IN_A_REQUEST bursts. */
@@ -183,6 +186,7 @@ static bool run_burst_locked(struct corort_job *job, struct poke_mask *mask) {
         job->end = job->run(job);
         mutex_lock(&hub->lock);
     } while (must_run_again_locked(job));
+    /* Cancelling may have poked this thread, and the poke must not reach the next job. */
     if (atomic_load(&job->cancelled)) restore_pokes(mask, true);
     if (job->abandoned) return true;
     if (span_start) post_span_locked(job, span_start);
@@ -190,7 +194,8 @@ static bool run_burst_locked(struct corort_job *job, struct poke_mask *mask) {
     return false;
 }
 
-/* Without threads, each burst needs its own slice. A host's job system is also told of each burst. */
+/* Without threads, each burst needs its own slice. A host's job system also gets one request for each, so
+ * that it does the scheduling. */
 static size_t bursts_in_a_request(const struct hub *hub) {
     return HAS_THREADS && !hub->is_hosted ? BURSTS_IN_A_REQUEST : 1;
 }
@@ -199,14 +204,14 @@ static size_t bursts_in_a_request(const struct hub *hub) {
  * burst, and only if another burst is waiting, so a request for a single burst never reads the clock. */
 static bool request_is_over(const struct hub *hub, size_t done, uint64_t *began) {
     size_t bursts = bursts_in_a_request(hub);
-    if (bursts == 1) return done;
+    if (bursts == 1) return done > 0;
     if (done == 1) *began = system_now();
     return done && done % bursts == 0 && system_now() - *began > YOUNG_REQUEST_NS;
 }
 
 /* This is what every request does. A request belongs to no job: it takes whichever bursts are first in the
- * queue, so no burst is bound to wait behind a slow one. It ends after a few, so that other users of the pool
- * get a thread too. The end of a request wakes the runtime's thread. */
+ * queue, so no burst waits for one particular thread. It ends once it is no longer young, so that other users
+ * of the pool get a thread too. The end of a request wakes the runtime's thread. */
 static void run_queued_bursts(struct hub *hub, struct request *request) {
     struct corort_job *abandoned = NULL;
     struct poke_mask mask = {0};
@@ -264,17 +269,17 @@ static void end_timeouts_locked(struct hub *hub) {
     }
 }
 
-/* Returns how many requests should be waiting for a queue of so many bursts. That is enough to run them all,
- * and some more for idle threads, but at most one for each burst. Each request may wake a thread, which is
- * costly. So while more starts are expected, one request is enough, and job_flush_starts adds the rest. */
+/* Returns how many requests should be waiting for a queue of this many bursts. That is enough to run them
+ * all, and some more for idle threads, but at most one for each burst. Each request may wake a thread, which
+ * is costly. So while more starts are expected, one request is enough, and job_flush_starts adds the rest. */
 static size_t requests_wanted(const struct hub *hub, size_t bursts, bool more_to_come) {
     size_t per_request = bursts_in_a_request(hub);
-    size_t spare = hub->recent_starts > BURSTS_SENT_SINGLY ? SPARE_REQUESTS : BURSTS_SENT_SINGLY;
+    size_t spare = hub->recent_starts > BURSTS_SENT_SINGLY ? SPARE_REQUESTS_IN_A_SERIES : SPARE_REQUESTS;
     size_t wanted = more_to_come && per_request > 1 ? 1 : spare + bursts / per_request;
     return wanted < bursts ? wanted : bursts;
 }
 
-/* Makes the requests that a queue of so many bursts still lacks. Returns false if there is no memory. */
+/* Makes the requests that a queue of this many bursts still lacks. Returns false if there is no memory. */
 static bool add_requests_locked(struct hub *hub, size_t bursts, bool more_to_come) {
     size_t wanted = requests_wanted(hub, bursts, more_to_come);
     for (; hub->waiting_requests < wanted; hub->waiting_requests++)
@@ -378,8 +383,8 @@ static void stop_locked(struct corort_job *job) {
     if (job->state == JOB_RUNNING && job->pokes) platform_poke(job->thread);
 }
 
-/* A job that is runnable, queued or running will see `cancelled` by itself. If a posted job has not finished,
- * its receiver starts the last burst. */
+/* A job that has not started is withdrawn. One that has, and is runnable, queued or running, will see
+ * `cancelled` by itself. If a posted job has not finished, its receiver starts the last burst. */
 void job_cancel(struct corort_job *job) {
     struct hub *hub = job->hub;
     if (is_lost(job)) return;

@@ -133,8 +133,10 @@ struct corort_job {
     struct post post;  /* Its link is in the list that `state` implies. */
     struct list timed; /* The link in hub->timed, while the job is parked with a deadline. */
     enum job_state state;
-    bool started; /* A burst has begun. */
-    bool abandoned, lost;
+    bool started;           /* A burst has begun. */
+    bool abandoned;         /* The runtime has gone. A running job then frees itself, and any other is in
+                               `unfinished`. */
+    bool lost;              /* The job was under way at a fork, and this is the child. */
     platform_thread thread; /* The thread of the latest burst. */
     double done, total;     /* The progress that the job last reported. */
 };
@@ -172,7 +174,7 @@ static inline bool job_is_sliced(const struct corort_job *job) {
     return job->slice.end;
 }
 
-/* Any thread may call the functions below. */
+/* Any thread may call these four functions. */
 
 bool job_is_parked(const struct corort_job *job);
 /* Returns whether any pool job is waiting for a worker thread. */
@@ -184,9 +186,9 @@ void job_get_progress(struct corort_job *job, double *done, double *total);
 
 /* Asks every job to stop once more, which interrupts the cleanups that are still running. */
 void job_stop_all_again(struct hub *hub);
-/* Takes every job out of the hub. A running job will free itself when its burst ends. A job that is between
- * two bursts is kept for job_free_unfinished, and any other is freed now. Returns whether any job is left
- * running, or was lost in a fork. */
+/* Takes every job out of the hub. All must have been cancelled. A running job will free itself when its burst
+ * ends. A job that is between two bursts is kept for job_free_unfinished, and any other is freed now. Returns
+ * whether any job is left running, or was lost in a fork. */
 bool job_abandon_all(struct hub *hub);
 /* Frees the jobs that job_abandon_all found between two bursts. That runs their finalizers, which may never
  * return, so another thread may call this. */

@@ -193,3 +193,9 @@ t.case("os.exit works from a task, with a worker running", function()
       os.exit(]] .. arguments .. ")"):exits(6), "bye")
   end
 end)
+
+t.case("rt.on_error() removes the handler while there is a debug hook", function()
+  local _, err = t.game('debug.sethook(function() end, "l") rt.on_error(print) rt.on_error() error "boom"'):exits(1)
+  t.contains(err, "boom")
+  t.equal(select(2, err:gsub("corort: ", "")), 1)
+end)

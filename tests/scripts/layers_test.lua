@@ -39,12 +39,14 @@ local cases = { { name = "a tidy tree passes", body = function()
 end } }
 
 for _, fault in ipairs {
-  { "src/base/pool.c", '#include "scheduler/node.h"', "src/base/pool.c:1: the include of src/scheduler/node.h points up" },
+  { "src/base/pool.c", '#include "scheduler/node.h"',
+    "src/base/pool.c:1: the include of src/scheduler/node.h points up" },
   { "src/base/pool.c", '# include "../scheduler/node.h"', "points up" },
   { "src/work/job.c", '#include "scheduler/node.h"', "points up" },
   { "src/lua/vm/vm.c", "#include <lua/kinds/tween/tween.h>", "points up" },
   { "src/cli/main.c", '#include "base/list.h"', "src/cli/main.c:2: the include of src/base/list.h points up" },
-  { "src/scheduler/node.c", '#include "scheduler/wait.h"', "src/scheduler/clock -> src/scheduler/node -> src/scheduler/wait" },
+  { "src/scheduler/node.c", '#include "scheduler/wait.h"',
+    "src/scheduler/clock -> src/scheduler/node -> src/scheduler/wait" },
   { "src/scheduler/node.c", "#include <lauxlib.h>", "may not include Lua's" },
   { "src/cli/main.c", "#include <uv.h>", "libuv belongs in" },
   { "src/api/call.c", 'char *a = "\\"/*"; uv_run();', "uv_run is libuv's" },

@@ -195,7 +195,7 @@ static void open_scopes(lua_State *L) {
     };
     vm_define_type(L, TYPE_SCOPE, "corort.scope", metamethods, methods, NULL);
 
-    runtime_root(rt)->traits |= TRAIT_LOOSE;
+    runtime_root(rt)->traits |= TRAIT_WEAK_HANDLE;
     object_push_any_handle(rt, L, runtime_root(rt));
     lua_setfield(L, -2, "root");
 }

@@ -98,8 +98,9 @@ void failure_report(struct corort *rt, lua_State *L, bool bypass_on_error);
 /* Reports the tracked failures that no waiter has received or is about to receive. */
 void failures_flush(struct corort *rt, lua_State *L);
 
-/* Begins catching, for the handle on top. The failure of that handle is then not reported, and the first
- * other failure that would go to the host is kept instead. */
+/* rt.run raises failures instead of reporting them. This begins such catching, for the handle on top. The
+ * failure of that handle is then not reported, and the first other failure that would go to the host is kept
+ * instead, unless it is an interruption. */
 void reports_begin_catching(struct corort *rt, lua_State *L);
 
 /* Ends catching, and pushes the failure that was kept, or nil. */

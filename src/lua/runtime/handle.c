@@ -44,14 +44,14 @@ static void store_loosely(struct corort *rt, lua_State *L, const struct object *
 void handle_table_loosen(struct corort *rt, lua_State *L, struct object *object) {
     store_loosely(rt, L, object);
     handle_table_remove(rt, object);
-    object->traits |= TRAIT_LOOSE;
+    object->traits |= TRAIT_WEAK_HANDLE;
 }
 
 void handle_table_tighten(const struct corort *rt, struct object *object) {
     if (!object_has_handle(rt, object)) return;
     lua_rawgeti(rt->vm.store, KEPT_LOOSE, (lua_Integer)handle_slot(object));
     lua_rawseti(rt->vm.store, KEPT_HANDLES, (lua_Integer)handle_slot(object));
-    object->traits &= (uint8_t)~TRAIT_LOOSE;
+    object->traits &= (uint8_t)~TRAIT_WEAK_HANDLE;
 }
 
 bool handle_table_was_collected(const struct corort *rt) {
@@ -66,13 +66,13 @@ void handle_table_watch_collector(struct corort *rt, lua_State *L) {
 }
 
 bool object_has_handle(const struct corort *rt, const struct object *object) {
-    return vm_item_type(&rt->vm, object->traits & TRAIT_LOOSE ? KEPT_LOOSE : KEPT_HANDLES,
+    return vm_item_type(&rt->vm, object->traits & TRAIT_WEAK_HANDLE ? KEPT_LOOSE : KEPT_HANDLES,
                         handle_slot(object)) == LUA_TUSERDATA;
 }
 
 NOINLINE struct handle *object_push_loose_handle(const struct corort *rt, lua_State *L,
                                                  const struct object *object) {
-    if (!(object->traits & TRAIT_LOOSE) || !object_has_handle(rt, object)) return NULL;
+    if (!(object->traits & TRAIT_WEAK_HANDLE) || !object_has_handle(rt, object)) return NULL;
     vm_push_item(&rt->vm, L, KEPT_LOOSE, handle_slot(object));
     return lua_touserdata(L, -1);
 }

@@ -18,14 +18,14 @@
 #include "scheduler/wait.h"
 
 enum trait {
-    TRAIT_TICKS = 1 << 0,      /* A number that the task yields counts frames. */
-    TRAIT_MAIN = 1 << 1,       /* A failure of the object ends the program. */
-    TRAIT_RAISES = 1 << 2,     /* The task waits in a function that can raise, not in a bare yield. */
-    TRAIT_CLAIM = 1 << 3,      /* The waiter has a claim; see waiting.h. */
-    TRAIT_SKIPPABLE = 1 << 4,  /* A skip ends the current wait. */
-    TRAIT_KEYED = 1 << 5,      /* The object must stay findable by its key. */
-    TRAIT_REMEMBERED = 1 << 6, /* An on_end callback may yet start work that the object would own. */
-    TRAIT_LOOSE = 1 << 7,      /* The handle is held weakly; see release.h. */
+    TRAIT_TICKS = 1 << 0,       /* A number that the task yields counts frames. */
+    TRAIT_MAIN = 1 << 1,        /* A failure of the object ends the program. */
+    TRAIT_RAISES = 1 << 2,      /* The task waits in a function that can raise, not in a bare yield. */
+    TRAIT_CLAIM = 1 << 3,       /* The waiter has a claim; see waiting.h. */
+    TRAIT_SKIPPABLE = 1 << 4,   /* A skip ends the current wait. */
+    TRAIT_KEYED = 1 << 5,       /* The object must stay findable by its key. */
+    TRAIT_REMEMBERED = 1 << 6,  /* An on_end callback may yet start work that the object would own. */
+    TRAIT_WEAK_HANDLE = 1 << 7, /* The handle is held weakly; see release.h. */
 };
 
 struct object {

@@ -7,9 +7,10 @@
  * - It has TRAIT_REMEMBERED and was not killed, so an on_end callback may yet start work that it would own.
  *
  * BY THE SWEEP. Some objects would otherwise stay for ever: scopes and connections, which need never end, and
- * the ended owners of the last two cases. These are loose, which means that the runtime holds their handles
- * weakly. An object is "dropped" once its handle has been collected and nothing pins it, watches it or waits
- * for it. The sweep visits the loose objects after each collection, and has four cases:
+ * settled objects that still own something or are remembered. These are loose: the sweep looks after them,
+ * and soon makes their handles weak, which TRAIT_WEAK_HANDLE marks. An object is "dropped" once its handle
+ * has been collected and nothing pins it, watches it or waits for it. The sweep visits the loose objects
+ * after each collection, and has four cases:
  *
  *   1. A dropped object that owns nothing is freed. Its owner is checked next, so a dropped tree goes from
  *      the leaves up.
@@ -24,7 +25,7 @@
  *
  *      Reports and listings show the nearest owners of any work, and must not depend on the collector. So an
  *      owner goes only if it is remote (scheduler/node.h) and will stay so; see stays_remote. t1 stays,
- *      because it was started right in a scope near the root.
+ *      because its owner is a scope near the root.
  *
  *   3. A scope cannot go while it has holds. The holds of a dropped scope are freed first, if ending them
  *      changes nothing that a script could see; see free_needless_holds.
@@ -88,7 +89,7 @@ NOINLINE FLATTEN void object_release(struct corort *rt, struct object *object) {
         bool killed = object_is_killed(object), owns = object->node.newest_child;
         if (owns || (object->traits & TRAIT_REMEMBERED && !killed)) {
             /* The object may have owned nothing when it became loose, and have gained a child since. */
-            if (UNLIKELY(object->traits & TRAIT_LOOSE) && is_kept_for_its_key(object))
+            if (UNLIKELY(object->traits & TRAIT_WEAK_HANDLE) && is_kept_for_its_key(object))
                 handle_table_tighten(rt, object);
             /* A killed object needs no sweep, because it goes with the last of its killed children. */
             if (!killed) object_loosen(rt, object);
@@ -116,15 +117,16 @@ static bool is_dropped(const struct corort *rt, struct node *node) {
     return !object->pins && !object->watchers && list_empty(&node->waiters) && !object_has_handle(rt, object);
 }
 
-/* Frees a dropped node, or splices it out if it has a child. An active node is cancelled first. It needs no
- * settling, because there is nobody to tell. */
+/* Frees a dropped node, or splices it out if it has a child. An active node, which can only be a scope, a
+ * connection or a hold, is cancelled first. It needs no settling, because there is nobody to tell. */
 static void free_dropped(struct corort *rt, struct node *node) {
     struct object *owner = object_of(node->parent);
     if (node_is_active(node)) node_end(&rt->scheduler, node, STATUS_CANCELLED);
     object_free(rt, object_of(node));
-    /* The node may have been all that kept its owner, so the owner is checked next. A permanent scope is in
-     * no list, and the `link` of a killed owner may be in a list of doomed nodes. */
-    if (owner->traits & TRAIT_LOOSE && !object_is_killed(owner) && !list_empty(&owner->node.link)) {
+    /* The node may have been all that kept its owner, so the owner is checked next. Two owners are skipped: a
+     * permanent scope, which is in no list, and a killed owner, whose `link` may be in a list of doomed
+     * nodes. */
+    if (owner->traits & TRAIT_WEAK_HANDLE && !object_is_killed(owner) && !list_empty(&owner->node.link)) {
         list_remove(&owner->node.link);
         list_prepend(&rt->sweeper->unchecked, &owner->node.link);
     }
@@ -140,7 +142,9 @@ static bool is_chain_link(const struct corort *rt, struct node *node) {
     if (!child || child->older || !kind_is(child->kind, IS_OWNER)) return false;
     if (node->kind == NODE_SCOPE) return is_dropped(rt, node);
     if (!(node->flags & NODE_SETTLED)) return false;
-    /* A keyed task's handle is held strongly, so it cannot show whether a callback is pending. */
+    /* A keyed task's handle is held strongly, so it cannot show whether a callback is pending. It is
+     * assumed to have none, or a chain of keyed successors could never be cut. If that is wrong, a report on
+     * what the callback starts may lack one distant owner. */
     unsigned traits = object_of(node)->traits;
     return !(traits & TRAIT_REMEMBERED) || traits & TRAIT_KEYED || is_dropped(rt, node);
 }
@@ -169,8 +173,8 @@ static bool is_dead_scope(const struct corort *rt, struct node *scope) {
     return true;
 }
 
-/* Returns whether all that can end a dropped hold also ends everything in the dropped scope that it holds.
- * Without a handle, the hold ends only through its owner. */
+/* Returns whether the hold can end only when the contents of its scope end too. Both are dropped, so the hold
+ * has no handle, and ends only when its owner does. */
 static bool hold_lasts_as_long_as_contents(const struct node *hold, const struct node *scope) {
     const struct node *owner = hold->parent;
     /* Killing the scope's only child leaves the scope empty. */
@@ -190,8 +194,8 @@ static bool hold_lasts_as_long_as_contents(const struct node *hold, const struct
  * - The scope is remote, and the hold is a time scale that lasts as long as the scope's contents. The
  *   scope's clock then keeps that scale for good.
  *
- * The list has the scaling holds before the pausing ones. A hold's handle keeps the handle of its scope
- * alive, but the scope's handle does not keep the hold's. */
+ * The list has the scaling holds before the pausing ones. A dropped scope may have holds that are not
+ * dropped, so each is checked. */
 static void free_needless_holds(struct corort *rt, struct node *scope) {
     struct list *holds = &scope->clock->holds;
     bool dead = is_dead_scope(rt, scope);
@@ -218,7 +222,7 @@ static bool key_is_unreachable(const struct corort *rt, struct node *node) {
 
 /* Moves the object's handle to the weak table, unless a key still needs it. May raise. */
 static void loosen_handle(struct corort *rt, lua_State *L, struct object *object) {
-    if (object->traits & TRAIT_LOOSE || is_kept_for_its_key(object)) return;
+    if (object->traits & TRAIT_WEAK_HANDLE || is_kept_for_its_key(object)) return;
     object_push_handle(rt, L, object);
     handle_table_loosen(rt, L, object);
     lua_pop(L, 1);
@@ -235,7 +239,7 @@ static void sweep_one(struct corort *rt, lua_State *L, struct node *node) {
         /* Case 3: the holds must go before the scope. */
         if (has_holds(node) && is_dropped(rt, node)) free_needless_holds(rt, node);
         if (has_holds(node)) return;
-    } else if (!(object->traits & TRAIT_LOOSE)) {
+    } else if (!(object->traits & TRAIT_WEAK_HANDLE)) {
         /* Case 4: the handle has been held strongly for a key, so it cannot have been collected yet. */
         if (key_is_unreachable(rt, node)) object->traits &= (uint8_t)~TRAIT_KEYED;
         loosen_handle(rt, L, object);
@@ -285,7 +289,8 @@ void objects_sweep(struct corort *rt, lua_State *L) {
         list_append(&rt->sweeper->checked, list_pop(&rt->sweeper->fresh));
         sweep_some(rt, L, CHECKS_PER_LOOSE);
         if (++rt->sweeper->loosened % PRESSURE_BATCH) continue;
-        /* The collector sees only the small handles, and not the objects that collecting them would free. */
+        /* The collector sees only the small handles, and not the objects that collecting them would free.
+         * Twice an object's size is a rough allowance for what a loose object keeps besides. */
         vm_add_pressure(&rt->vm, L, PRESSURE_BATCH * (2 * sizeof(struct object)));
         begin_round_if_due(rt, L);
     }

@@ -61,7 +61,7 @@ void runtime_shrink(struct corort *rt, lua_State *L);
 /* The driver calls this at the end of each frame. */
 static inline void runtime_shrink_if_due(struct corort *rt, lua_State *L) {
     if (UNLIKELY(scheduler_is_oversized(&rt->scheduler))) runtime_shrink(rt, L);
-    heap_note_use(rt->vm.heap);
+    heap_trim_if_due(rt->vm.heap);
 }
 
 #endif

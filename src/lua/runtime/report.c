@@ -30,6 +30,8 @@ void report_text(struct corort *rt, const char *text) {
     report_deliver_text(&rt->config, text);
 }
 
+/* Tries __tostring, then a table's `message`, then tostring, which says nothing useful of a userdata. The
+ * result may be no string. */
 static int describe_error(lua_State *L) {
     bool described = luaL_callmeta(L, 1, "__tostring");
     if (!described && lua_istable(L, 1)) lua_getfield(L, 1, "message");
@@ -49,7 +51,8 @@ static const char *push_message(struct corort *rt, lua_State *L, int report) {
 }
 
 /* Passes the report to the function given to rt.on_error. Returns false if there is no such function, if it
- * is running already, or if it fails. */
+ * is running already, or if it fails. Its own failure is then reported too. May leave a value on the stack.
+ */
 static bool offer_to_script(struct corort *rt, lua_State *L, int report) {
     vm_push_kept(&rt->vm, L, KEPT_ON_ERROR);
     if (lua_isnil(L, -1) || rt->reports->in_on_error) return false;
@@ -74,10 +77,10 @@ void reports_begin_catching(struct corort *rt, lua_State *L) {
 
 void reports_end_catching(struct corort *rt, lua_State *L) {
     vm_push_kept(&rt->vm, L, KEPT_RUN_FAILURE);
-    for (int slot = KEPT_RUN_TASK; slot <= KEPT_RUN_FAILURE; slot++) {
-        lua_pushnil(L);
-        vm_keep(&rt->vm, L, slot);
-    }
+    lua_pushnil(L);
+    vm_keep(&rt->vm, L, KEPT_RUN_TASK);
+    lua_pushnil(L);
+    vm_keep(&rt->vm, L, KEPT_RUN_FAILURE);
 }
 
 /* Returns whether the failure on top is the outcome of the handle given to reports_begin_catching. */
@@ -106,7 +109,8 @@ struct reporting {
     bool bypass_on_error;
 };
 
-static int report_failure(lua_State *L) {
+/* Lays out the report of the failure at index 1, whose table goes to index 2, and delivers it. */
+static int build_and_deliver(lua_State *L) {
     const struct reporting *reporting = vm_take_context(L);
     struct corort *rt = reporting->rt;
     bool interruption = failure_at(rt, L, 1)->interruption;
@@ -141,8 +145,9 @@ void failure_report(struct corort *rt, lua_State *L, bool bypass_on_error) {
     struct failure *failure = failure_at(rt, L, -1);
     struct reporting reporting = {rt, bypass_on_error};
     if (failure) failure->handled = true;
-    if (!is_failure_of_catcher(rt, L) &&
-        (!failure || !failure_protect(rt, L, report_failure, &reporting, 0))) {
+    bool dealt_with =
+        is_failure_of_catcher(rt, L) || (failure && failure_protect(rt, L, build_and_deliver, &reporting, 0));
+    if (!dealt_with) {
         failure_unwrap(rt, L);
         report_bare_error(rt, L);
     }
@@ -198,11 +203,13 @@ void failures_flush(struct corort *rt, lua_State *L) {
 static int rt_on_error(lua_State *L) {
     struct corort *rt = runtime_check(L);
     if (!lua_isnoneornil(L, 1) && !is_callable(L, 1)) vm_raise_type(L, 1, "function or nil");
+    lua_settop(L, 1);
+    /* The handler runs as a callback of the root, so the root gets the caller's debug hook. */
     if (UNLIKELY(rt->vm.guard.knows_hooks)) {
         object_push_any_handle(rt, L, runtime_root(rt));
         turn_note_hook(rt, L);
+        lua_pop(L, 1);
     }
-    lua_settop(L, 1);
     vm_keep(&rt->vm, L, KEPT_ON_ERROR);
     return 0;
 }
