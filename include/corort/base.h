@@ -47,8 +47,10 @@ struct uv_loop_s;
 
 typedef struct corort corort;
 
-/* The id of a task, a scope or anything else. An id is never reused, and 0 is never a valid id. */
-typedef uint64_t corort_task;
+/* The id of a task, a scope, a signal or anything else. An id is never reused, and 0 is never a valid id. */
+typedef uint64_t corort_id;
+/* The id of a task. */
+typedef corort_id corort_task;
 
 typedef enum corort_status {
     CORORT_OK,
