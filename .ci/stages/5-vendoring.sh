@@ -46,3 +46,41 @@ stage_amalgamation() {
   CORORT_TEST_SCALE=0.05 CORORT_TEST_WATCHDOG=0.3 \
     run_tests amalgamation -R '^(api/|lua\.|examples/)' -E _spec # which needs the module
 }
+
+stage meson meson
+stage_meson() {
+  local game=$builds/meson lua
+  local copy=$game/subprojects/corort
+  rm -rf "$game"
+  mkdir -p "$copy"
+  cp tests/package/{meson/meson.build,sources/game.c} tests/parts/parts_test.c "$game"
+  cp -R meson.build meson_options.txt include src scripts "$copy"
+
+  quietly meson setup "$game/system" "$game"
+  quietly ninja -C "$game/system" -j "$jobs"
+  [[ $("$game/system/game") == "answer 42" ]] || die "the game gave the wrong answer"
+  [[ $(ninja -C "$game/system" -n) == *"no work to do"* ]] || die "a build with no change does work"
+
+  # generated_has TEXT: brings corort.c up to date, and looks in it.
+  generated_has() {
+    quietly ninja -C "$game/system" subprojects/corort/corort.c || die "corort.c was not generated"
+    grep -qF "$1" "$game/system/subprojects/corort/corort.c"
+  }
+  echo 'int corort_added;' >"$copy/src/lua/vm/added.c"
+  generated_has corort_added || die "a new file was missed"
+  echo 'int corort_edited;' >"$copy/src/lua/vm/added.c"
+  generated_has corort_edited || die "an edit was missed"
+  rm "$copy/src/lua/vm/added.c"
+  if generated_has corort_edited; then die "a file that was removed is still there"; fi
+  local scripts=("$copy"/src/builtin/*.lua) script
+  for script in "${scripts[@]}"; do echo '--~~~' >>"$script"; done
+  generated_has 45,45,126,126,126, || die "an edit of an embedded Lua file was missed"
+
+  lua=$(cached lua5.4-source unpack_source lua5.4)
+  cp -R "$lua/src" "$game/lua"
+  quietly meson setup "$game/own" "$game" -Dcorort:{input,reload,saves,rewind,threads}=false
+  quietly ninja -C "$game/own" -j "$jobs"
+  "$game/own/core_test"
+  [[ $(ldd "$game/own/core_test") != *lib@(lua|uv)* ]] || die "the game uses a library of the system's"
+  say "a game runs on the subproject, with the system's Lua and with its own"
+}

@@ -28,6 +28,7 @@ xdotool      | have xdotool                              | xdotool            | 
 npm          | have npm                                  | npm                | node         | npm               | npm
 chromium     | have chromium                             | chromium           |              | chromium          | chromium
 ninja        | have ninja                                | ninja-build        | ninja        | ninja-build       | ninja
+meson        | have meson                                | meson              | meson        | meson             | meson
 clang        | have clang                                | clang              | llvm         | clang             | clang
 libfuzzer    | have_libfuzzer                            | libclang-rt-dev    | llvm         | compiler-rt       | compiler-rt
 clang-format | have clang-format                         | clang-format       | clang-format | clang-tools-extra | clang

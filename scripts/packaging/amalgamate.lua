@@ -1,5 +1,5 @@
--- lua5.4 scripts/packaging/amalgamate.lua FOLDER [ROOT]: writes the library as FOLDER/corort.c, with its public
--- headers in FOLDER/corort.
+-- lua5.4 scripts/packaging/amalgamate.lua FOLDER [ROOT [DEPFILE]]: writes the library as FOLDER/corort.c, with its
+-- public headers in FOLDER/corort. DEPFILE gets a rule in make's syntax, which tells a build when to run this again.
 --
 -- Private names are changed so that they clash with nothing. The functions, variables and tags that files share get
 -- the prefix corort__, and what one file keeps to itself gets that file's name as a suffix.
@@ -9,7 +9,7 @@ local c_macros = require "c_macros"
 local c_names = require "c_names"
 local c_source = require "c_source"
 
-local output = assert(arg[1], "usage: lua5.4 amalgamate.lua FOLDER [ROOT]")
+local output = assert(arg[1], "usage: lua5.4 amalgamate.lua FOLDER [ROOT [DEPFILE]]")
 local root = arg[2] or here .. "/../.."
 local all_files, by_path = c_source.load(root)
 
@@ -274,3 +274,17 @@ end
 local folder = c_source.shell_quote(output)
 assert(os.execute(("mkdir -p %s && cp -R %s/include/corort %s"):format(folder, c_source.shell_quote(root), folder)))
 assert(assert(io.open(output .. "/corort.c", "wb")):write((table.concat(pieces):gsub("\n\n\n+", "\n\n"))):close())
+
+if arg[3] then
+  -- The folders are inputs too, because adding or removing a file changes only its folder's time.
+  local inputs = {} ---@type table<string, true>
+  local function escape(path) return (path:gsub("[ #]", "\\%0"):gsub("%$", "$$")) end
+  for _, path in ipairs(c_source.paths(root)) do
+    for stop in (path .. "/"):gmatch("()/") do inputs[escape(root .. "/" .. path:sub(1, stop - 1))] = true end
+  end
+  for _, name in ipairs { "c_macros", "c_names", "c_source" } do
+    inputs[escape(assert(package.searchpath(name, package.path)))] = true
+  end
+  local rule = escape(output .. "/corort.c") .. ":" .. lines_for(inputs, " %0") .. "\n"
+  assert(assert(io.open(arg[3], "wb")):write(rule):close())
+end
