@@ -7,8 +7,10 @@ test_cpp() {
   shift
   say "$* on $lua"
   read -ra flags <<<"$(pkg-config --cflags --libs "$lua" libuv)"
-  "$@" -std=c++20 -Wall -Wextra -Wpedantic -Werror "-I$root/include" "$root"/tests/cpp/*.cpp \
-    "$builds/cpp/libcorort.a" "${flags[@]}" -o "$program"
+  [[ $1 != clang++ ]] || flags+=(-Wshadow-all)
+  # Lua's macros have casts of the old style, so its headers count as the system's.
+  "$@" -std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wold-style-cast -Werror \
+    "-I$root/include" "$root"/tests/cpp/*.cpp "$builds/cpp/libcorort.a" "${flags[@]/#-I/-isystem}" -o "$program"
   "$program"
 }
 

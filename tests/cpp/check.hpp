@@ -7,6 +7,14 @@
 #include <cstdio>
 #include <cstdlib>
 
+/* The header above is held to these warnings, even where a test instantiates its templates. The tests are
+ * not: a lambda that is a coroutine must not capture, so it takes parameters of the same names. */
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Wshadow-all"
+#elif defined(__GNUC__)
+#pragma GCC diagnostic ignored "-Wshadow"
+#endif
+
 namespace rt = corortxx;
 
 constexpr double FRAME = 1.0 / 60;

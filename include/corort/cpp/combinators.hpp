@@ -30,7 +30,7 @@ class loser {
 
   private:
     link runtime_;
-    corort_task id_;
+    corort_id id_;
 };
 
 template <awaitable W> auto as_entry(W &&wait) {
@@ -81,7 +81,7 @@ struct combination {
             return own.refuse(state == CORORT_CANCELLED ? CORORT_ERROR_STALE : CORORT_ERROR_LIMIT);
         }
         corort_spawn_options options = spawn_options(own.id(), {}, own.where);
-        corort_task id = 0;
+        corort_id id = 0;
         corort_status status = start ? start(own.rt, first, static_cast<size_t>(last - first), &options, &id)
                                      : corort_timeout(own.rt, length, *first, &options, &id);
         return status == CORORT_OK ? strand::catching(corort_wait_for(id)) : own.refuse(status);

@@ -202,7 +202,7 @@ template <class Read> values read_values(Read read) {
     return all_from_c(many.data(), count);
 }
 
-inline corort_spawn_options spawn_options(corort_task owner, const options &given, location where) {
+inline corort_spawn_options spawn_options(corort_id owner, const options &given, location where) {
     corort_spawn_options whole = CORORT_INIT(corort_spawn_options);
     whole.owner = owner;
     whole.name = given.name;

@@ -12,7 +12,7 @@ class reference {
   public:
     reference() = default;
     /* Takes over an id that the caller has retained. */
-    reference(detail::link runtime, corort_task id) noexcept : runtime_(std::move(runtime)), id_(id) {}
+    reference(detail::link runtime, corort_id id) noexcept : runtime_(std::move(runtime)), id_(id) {}
     reference(reference &&other) noexcept
         : runtime_(std::move(other.runtime_)), id_(std::exchange(other.id_, 0)) {}
     reference &operator=(reference &&other) noexcept {
@@ -31,7 +31,7 @@ class reference {
     }
 
     /* Returns the id that the C API takes. */
-    corort_task id() const noexcept {
+    corort_id id() const noexcept {
         return id_;
     }
     /* Returns NULL once the runtime is destroyed. */
@@ -61,7 +61,7 @@ class reference {
 
   private:
     detail::link runtime_;
-    corort_task id_ = 0;
+    corort_id id_ = 0;
 };
 
 /* What handles and scopes share. */

@@ -63,7 +63,7 @@ class runtime : public detail::starter<runtime> {
     const detail::link &link() const noexcept {
         return link_;
     }
-    static corort_task owner_id() noexcept {
+    static corort_id owner_id() noexcept {
         return 0;
     }
 
@@ -154,7 +154,7 @@ class runtime : public detail::starter<runtime> {
     }
 
     /* As from_lua, for an id of the C API. */
-    template <std::derived_from<reference> Handle = basic_handle> Handle from_id(corort_task id) const {
+    template <std::derived_from<reference> Handle = basic_handle> Handle from_id(corort_id id) const {
         return Handle(link_, detail::check_if_there(get(), corort_retain(get(), id)) ? id : 0);
     }
 
@@ -167,13 +167,13 @@ class runtime : public detail::starter<runtime> {
 
     template <class Handle, class Function, class... Arguments>
     Handle make(Function function, Arguments... arguments) const {
-        corort_task id = 0;
+        corort_id id = 0;
         call(function, arguments..., &id);
         return Handle(link_, id);
     }
 
     scope_handle find_scope(decltype(&corort_get_group) find, const char *name) const {
-        corort_task id = 0;
+        corort_id id = 0;
         return call(find, name, &id) ? from_id<scope_handle>(id) : scope_handle();
     }
 

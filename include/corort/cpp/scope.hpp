@@ -86,7 +86,7 @@ template <class Owner> class starter {
     template <tweenable T>
     tween_handle tween(T &moved, std::type_identity_t<T> goal, double length, const tween_options &how = {},
                        const options &given = {}, location where = location::current()) const {
-        return start<tween_handle>(options_at(given, where), [&](corort *rt, auto *whole, corort_task *id) {
+        return start<tween_handle>(options_at(given, where), [&](corort *rt, auto *whole, corort_id *id) {
             return corortxx::tween(moved, goal, length, how).start(rt, *whole, id);
         });
     }
@@ -125,7 +125,7 @@ template <class Owner> class starter {
 
     template <class Handle, class Start, class... Arguments>
     Handle start(corort_spawn_options whole, Start function, Arguments... arguments) const {
-        corort_task id = 0;
+        corort_id id = 0;
         whole.retain = true;
         check_if_there(c_runtime(), function(c_runtime(), arguments..., &whole, &id));
         return Handle(self().link(), id);
@@ -138,7 +138,7 @@ template <class Owner> class starter {
 };
 
 /* The owner id of an empty handle. It names nothing, whereas 0 would mean rt.root. */
-inline constexpr corort_task NO_OWNER = UINT64_MAX;
+inline constexpr corort_id NO_OWNER = UINT64_MAX;
 
 } // namespace detail
 
@@ -148,7 +148,7 @@ class scope_handle : public node, public detail::starter<scope_handle> {
   public:
     using node::node;
 
-    corort_task owner_id() const noexcept {
+    corort_id owner_id() const noexcept {
         return id() ? id() : detail::NO_OWNER;
     }
 
@@ -173,11 +173,11 @@ class scope_handle : public node, public detail::starter<scope_handle> {
 
     /* Plays the scope's future now. Returns what the skip stopped on, or nullopt if it reached the end. */
     std::optional<std::string> skip(double most_seconds = 0, bool even_if_paused = false) const {
-        corort_skip_options options = CORORT_INIT(corort_skip_options);
-        options.seconds = most_seconds;
-        options.paused = even_if_paused;
+        corort_skip_options how = CORORT_INIT(corort_skip_options);
+        how.seconds = most_seconds;
+        how.paused = even_if_paused;
         const char *stopped_on = nullptr;
-        if (!call(corort_skip, &options, &stopped_on) && is_active()) return corort_last_error(get_runtime());
+        if (!call(corort_skip, &how, &stopped_on) && is_active()) return corort_last_error(get_runtime());
         return stopped_on ? std::optional<std::string>(stopped_on) : std::nullopt;
     }
 
@@ -196,7 +196,7 @@ class scope_handle : public node, public detail::starter<scope_handle> {
     template <class Start, class... Scale>
     guard<> start_hold(location where, Start function, Scale... scale) const {
         corort_spawn_options whole = detail::spawn_options(0, {}, where);
-        corort_task hold = 0;
+        corort_id hold = 0;
         whole.retain = true;
         call(function, scale..., &whole, &hold);
         return basic_handle(link(), hold);
@@ -212,7 +212,7 @@ scope detail::starter<Owner>::scope(const char *name, const scope_options &given
     whole.unscaled = given.unscaled;
     whole.file = where.file_name();
     whole.line = static_cast<int>(where.line());
-    corort_task id = 0;
+    corort_id id = 0;
     if (!check_if_there(c_runtime(), corort_create_scope(c_runtime(), &whole, &id))) return {};
     corort_status retained = corort_retain(c_runtime(), id);
     if (retained != CORORT_OK) corort_kill(c_runtime(), id);
@@ -227,7 +227,7 @@ class current_task : public detail::starter<current_task> {
     corort_task id() const noexcept {
         return id_;
     }
-    corort_task owner_id() const noexcept {
+    corort_id owner_id() const noexcept {
         return id_;
     }
     corort *get_runtime() const noexcept {

@@ -179,7 +179,7 @@ template <tweenable T> struct [[nodiscard]] tween_wait {
     double length;
     tween_options given;
 
-    corort_status start(corort *rt, const corort_spawn_options &options, corort_task *id) const noexcept {
+    corort_status start(corort *rt, const corort_spawn_options &whole, corort_id *id) const noexcept {
         corort_tween_options how = CORORT_INIT(corort_tween_options);
         how.ease = given.ease;
         how.delay = given.delay;
@@ -192,13 +192,13 @@ template <tweenable T> struct [[nodiscard]] tween_wait {
         how.has_from = given.from.has_value();
         how.from = given.from.value_or(0);
         if constexpr (std::same_as<T, float>)
-            return corort_tween_float(rt, moved, goal, length, &how, &options, id);
+            return corort_tween_float(rt, moved, goal, length, &how, &whole, id);
         else
-            return corort_tween_double(rt, moved, goal, length, &how, &options, id);
+            return corort_tween_double(rt, moved, goal, length, &how, &whole, id);
     }
 
     corort_wait begin(strand &own) const {
-        corort_task id = 0;
+        corort_id id = 0;
         corort_status status = start(own.rt, spawn_options(own.id(), {}, own.where), &id);
         return status == CORORT_OK ? corort_wait_for(id) : own.refuse(status);
     }

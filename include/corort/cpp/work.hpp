@@ -97,15 +97,15 @@ template <class Work> class [[nodiscard]] work_wait {
     corort_wait begin(strand &own) {
         if (!shared_ || std::exchange(begun_, true))
             return corort_wait_fail(own.rt, "the work was moved from, or has been awaited already");
-        corort_job_options options = CORORT_INIT(corort_job_options);
-        options.name = name_;
-        options.run = shared::run;
-        options.finish = shared::finish;
-        options.release = shared::release;
-        options.user = shared_.get();
+        corort_job_options job = CORORT_INIT(corort_job_options);
+        job.name = name_;
+        job.run = shared::run;
+        job.finish = shared::finish;
+        job.release = shared::release;
+        job.user = shared_.get();
         shared_->of_job = shared_;
-        corort_task id = 0;
-        corort_status status = corort_start_job(own.rt, own.id(), &options, &id);
+        corort_id id = 0;
+        corort_status status = corort_start_job(own.rt, own.id(), &job, &id);
         return status == CORORT_OK ? strand::catching(corort_wait_for(id)) : own.refuse(status);
     }
 
