@@ -84,3 +84,21 @@ stage_meson() {
   [[ $(ldd "$game/own/core_test") != *lib@(lua|uv)* ]] || die "the game uses a library of the system's"
   say "a game runs on the subproject, with the system's Lua and with its own"
 }
+
+stage cpp_lua
+stage_cpp_lua() {
+  local folder=$builds/cpp_lua lua output
+  lua=$(cached lua5.4-source unpack_source lua5.4)
+  rm -rf "$folder"
+  mkdir -p "$folder"
+  cp -R "$lua/src" "$folder/lua"
+  local command=(cmake -S tests/package/cpp_lua -B "$folder/game" -G Ninja "-DLUA_FOLDER=$folder/lua" -DCORORT_LTO=OFF)
+  if output=$("${command[@]}" 2>&1); then die "a Lua with C++ linkage was accepted"; fi
+  [[ $output == *'#define LUA_API extern "C"'* ]] || die "the refusal gives no remedy: $output"
+
+  sed -i 's/^#define LUA_API\s*extern$/#ifdef __cplusplus\n#define LUA_API extern "C"\n#else\n&\n#endif/' "$folder/lua/luaconf.h"
+  quietly "${command[@]}"
+  quietly cmake --build "$folder/game" -j "$jobs"
+  "$folder/game/cpp_test"
+  say "a Lua with C++ linkage is refused, and works after the edit that the message asks for"
+}

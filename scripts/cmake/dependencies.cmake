@@ -4,6 +4,7 @@
 #   corort_uv           libuv and threads; empty without CORORT_THREADS
 
 include("${CMAKE_CURRENT_LIST_DIR}/corort-find.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/lua_linkage.cmake")
 
 if(TARGET corort_fetched_lua)
   set(CORORT_LUA_TARGET corort_fetched_lua)
@@ -18,6 +19,7 @@ if(CORORT_LUA_TARGET)
   if(NOT TARGET "${CORORT_LUA_TARGET}")
     message(FATAL_ERROR "CORORT_LUA_TARGET is '${CORORT_LUA_TARGET}', which is no target. Define it before adding corort.")
   endif()
+  corort_check_lua_target("${CORORT_LUA_TARGET}")
   target_link_libraries(corort_lua INTERFACE "$<BUILD_INTERFACE:${CORORT_LUA_TARGET}>")
   target_include_directories(corort_lua_headers SYSTEM INTERFACE
     "$<TARGET_PROPERTY:${CORORT_LUA_TARGET},INTERFACE_INCLUDE_DIRECTORIES>")
@@ -31,6 +33,7 @@ else()
   target_include_directories(corort_lua_headers SYSTEM INTERFACE "${CORORT_LUA_INCLUDE_DIR}")
   target_include_directories(corort_lua SYSTEM INTERFACE "$<BUILD_INTERFACE:${CORORT_LUA_INCLUDE_DIR}>")
   if(CORORT_LUA_LIBRARY)
+    corort_check_lua_library("${CORORT_LUA_LIBRARY}")
     target_link_libraries(corort_lua INTERFACE "$<BUILD_INTERFACE:${CORORT_LUA_LIBRARY}>" m ${CMAKE_DL_LIBS})
   elseif(CORORT_BUILD_LIBRARY OR CORORT_BUILD_PROGRAM)
     message(FATAL_ERROR "Lua's headers are in ${CORORT_LUA_INCLUDE_DIR}, but its library was not found. "
