@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# scripts/lint.sh [format|layers|tidy|luacheck|annotations|shell]... [PATH...]
+# scripts/lint.sh [format|layers|tidy|luacheck|annotations|shell|workflows]... [PATH...]
 # Runs the named checks, or all of them, on the named files and folders, or on all code. Any finding fails it.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/common.sh"
@@ -57,6 +57,16 @@ check_shell() {
   files '*.sh' run | xargs -0 -r shellcheck --external-sources --source-path=scripts --source-path=scripts/lib --source-path=SCRIPTDIR
 }
 
+check_workflows() {
+  local linter prefix
+  need shellcheck # actionlint gives it the steps' scripts
+  if ! linter=$(command -v actionlint); then
+    prefix=$(conda_prefix actionlint=1.7.12)
+    linter=$prefix/bin/actionlint
+  fi
+  find "${paths[@]}" -type f -path '*.github/workflows/*.yml' -print0 | xargs -0 -r "$linter"
+}
+
 checks=() paths=()
 for argument; do
   if declare -F "check_$argument" >/dev/null; then
@@ -64,10 +74,10 @@ for argument; do
   elif [[ -e $argument ]]; then
     paths+=("$argument")
   else
-    die "'$argument' is neither a path in the repository nor one of: format layers tidy luacheck annotations shell"
+    die "'$argument' is neither a path in the repository nor one of: format layers tidy luacheck annotations shell workflows"
   fi
 done
-((${#checks[@]})) || checks=(format layers luacheck annotations shell tidy)
-((${#paths[@]})) || paths=(include src scripts tests examples .ci .luacheckrc)
+((${#checks[@]})) || checks=(format layers luacheck annotations shell workflows tidy)
+((${#paths[@]})) || paths=(include src scripts tests examples .ci .github .luacheckrc)
 
 run_each check_ "${checks[@]}"

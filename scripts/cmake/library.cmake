@@ -152,6 +152,10 @@ function(corort_add_library target type)
     # Linking a static Lua into a shared library would give the process two.
     target_link_libraries(${target} INTERFACE corort_lua)
     corort_borrow_lua(${target})
+    if(APPLE AND type STREQUAL "SHARED")
+      # Apple's linker takes from an archive only what the program itself names. This name brings all the rest of Lua.
+      target_link_options(${target} INTERFACE LINKER:-u,_luaL_openlibs)
+    endif()
   else()
     target_link_libraries(${target} PUBLIC corort_lua)
   endif()
