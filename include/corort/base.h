@@ -28,9 +28,9 @@
 #ifdef __cplusplus
 #define CORORT_INIT(type)                                                                                    \
     [] {                                                                                                     \
-        type options{};                                                                                      \
-        options.size = sizeof options;                                                                       \
-        return options;                                                                                      \
+        type corort_options_{};                                                                              \
+        corort_options_.size = sizeof(type);                                                                 \
+        return corort_options_;                                                                              \
     }()
 #define CORORT_BEGIN_C extern "C" {
 #define CORORT_END_C }
@@ -42,6 +42,7 @@
 
 CORORT_BEGIN_C
 
+struct lua_Debug;
 struct lua_State;
 struct uv_loop_s;
 

@@ -15,7 +15,7 @@ CORORT_API corort_promise *corort_push_promise(struct lua_State *L);
  * promise is killed, and options->on_end is called at once. The host must settle the promise even then. Give
  * it to a script with corort_push_handle. */
 CORORT_API corort_status corort_create_promise(corort *rt, const corort_spawn_options *options,
-                                               corort_promise **promise, corort_task *id);
+                                               corort_promise **promise, corort_id *id);
 
 /* Any thread. Returns true if the result is no longer needed: the promise was killed, a script has settled
  * it, or the runtime is gone. */

@@ -40,7 +40,7 @@ CORORT_API corort_status corort_reset_input(corort *rt);
 /* Gets the signal that input.NAME(which) returns. `name` is "press", "release", "click", "tap", "double_tap",
  * "move", "wheel", "text", "axis" or "event". The id is retained, so the caller must release it. */
 CORORT_API corort_status corort_get_input_signal(corort *rt, const char *name, corort_value which,
-                                                 corort_task *signal);
+                                                 corort_id *signal);
 
 CORORT_END_C
 #endif

@@ -24,7 +24,7 @@ CORORT_API corort_status corort_get_stats(corort *rt, corort_stats *stats);
 
 /* A row of rt.tasks(). No string is NULL; an unknown string is empty. */
 typedef struct corort_task_info {
-    corort_task id, owner;
+    corort_id id, owner;
     const char *name, *kind, *waiting_for, *at, *started_at;
     corort_state state;
     corort_segment segment;
@@ -67,10 +67,23 @@ typedef struct corort_span {
     uint64_t caused_at, cause_thread;
 } corort_span;
 
+typedef void (*corort_trace_hook)(void *user, const corort_span *span);
+
 /* Sets a hook that is called on the runtime's thread after each span ends. The hook must not call this API.
  * NULL removes the hook. */
-CORORT_API corort_status corort_set_trace(corort *rt, void (*hook)(void *user, const corort_span *span),
-                                          void *user);
+CORORT_API corort_status corort_set_trace(corort *rt, corort_trace_hook hook, void *user);
+/* As corort_set_trace, but also calls `on_start` when each span begins, with its kind, name, `what` and
+ * start. The calls nest, and each start has its end while the hooks stay. A job's span has ended on another
+ * thread by the time that it is reported, so its two calls come together. */
+CORORT_API corort_status corort_set_trace_pair(corort *rt, corort_trace_hook on_start,
+                                               corort_trace_hook on_end, void *user);
+
+/* As lua_sethook, for every task and callback, running or to come, and for the coroutines that they resume. A
+ * hook that a script has set with debug.sethook goes on being called. The hook must not yield. NULL removes
+ * it. */
+CORORT_API corort_status corort_set_hook(corort *rt,
+                                         void (*hook)(struct lua_State *L, struct lua_Debug *event), int mask,
+                                         int count);
 
 CORORT_END_C
 #endif

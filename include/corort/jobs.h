@@ -27,8 +27,8 @@ typedef struct corort_job_options {
 CORORT_API void corort_push_job(struct lua_State *L, const corort_job_options *options);
 
 /* Starts native work and gives its id. `owner` is a scope or a task, or 0 for rt.root. `id` may be NULL. */
-CORORT_API corort_status corort_start_job(corort *rt, corort_task owner, const corort_job_options *options,
-                                          corort_task *id);
+CORORT_API corort_status corort_start_job(corort *rt, corort_id owner, const corort_job_options *options,
+                                          corort_id *id);
 
 /* Tells `run` whether it should give up. */
 CORORT_API bool corort_job_cancelled(const corort_job *job);

@@ -41,7 +41,7 @@ typedef struct corort_wait {
         int64_t frames;
         corort_segment segment;
         bool (*ready)(void *user, corort *rt);
-        corort_task id;
+        corort_id id;
     } as;
 } corort_wait;
 
@@ -119,21 +119,21 @@ static inline corort_wait corort_wait_until(bool (*ready)(void *user, corort *rt
  * An id that has ended and was not retained counts as done with no results, because its outcome is gone.
  * There is one exception, so that a task can start something and then wait for it: the runtime keeps the
  * outcome of the most recent id that ended inside the call that started it. */
-static inline corort_wait corort_wait_for(corort_task id) {
+static inline corort_wait corort_wait_for(corort_id id) {
     corort_wait wait = corort_wait_of(CORORT_WAIT_FOR, 0);
     wait.as.id = id;
     return wait;
 }
 
 /* As handle:join(): gives the status as a string, then the results or the error. The wait never fails. */
-static inline corort_wait corort_wait_join(corort_task id) {
+static inline corort_wait corort_wait_join(corort_id id) {
     corort_wait wait = corort_wait_for(id);
     wait.kind = CORORT_WAIT_JOIN;
     return wait;
 }
 
 /* Waits until a channel has room for a value, or is closed. */
-static inline corort_wait corort_wait_room(corort_task channel) {
+static inline corort_wait corort_wait_room(corort_id channel) {
     corort_wait wait = corort_wait_for(channel);
     wait.kind = CORORT_WAIT_ROOM;
     return wait;
@@ -158,13 +158,13 @@ static inline corort_wait corort_wait_skippable(corort_wait wait) {
  * The first result of a race or an any is the index of the winner, from 1. The first result of a timeout is
  * whether the entry ended in time. */
 CORORT_API corort_status corort_all(corort *rt, const corort_wait *entries, size_t count,
-                                    const corort_spawn_options *options, corort_task *id);
+                                    const corort_spawn_options *options, corort_id *id);
 CORORT_API corort_status corort_race(corort *rt, const corort_wait *entries, size_t count,
-                                     const corort_spawn_options *options, corort_task *id);
+                                     const corort_spawn_options *options, corort_id *id);
 CORORT_API corort_status corort_any(corort *rt, const corort_wait *entries, size_t count,
-                                    const corort_spawn_options *options, corort_task *id);
+                                    const corort_spawn_options *options, corort_id *id);
 CORORT_API corort_status corort_timeout(corort *rt, double seconds, corort_wait entry,
-                                        const corort_spawn_options *options, corort_task *id);
+                                        const corort_spawn_options *options, corort_id *id);
 
 /* ---- Inside a native task ---------------------------------------------------------------------------- */
 

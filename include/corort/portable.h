@@ -16,6 +16,14 @@ typedef enum corort_rewind {
 typedef struct corort_portable_options {
     size_t size;
     corort_rewind rewind;
+    /* These are lua_CFunctions with one argument and one result. `pack` turns a value into plain data, for
+     * jobs and saves, and `unpack` makes a value from such data. Give both or neither. For jobs, declare the
+     * type in open_worker too. */
+    int (*pack)(struct lua_State *L);
+    int (*unpack)(struct lua_State *L);
+    /* Returns what a userdata stands for, such as an id or a light userdata. Userdata of one portable name
+     * whose identities are equal are one target for tweens. */
+    int (*identity)(struct lua_State *L);
 } corort_portable_options;
 
 /* As rt.portable(name, metatable, how), for the metatable at a stack index. It also works in a worker's

@@ -15,6 +15,23 @@ typedef struct corort_report {
     const char *started_at; /* "file:line" */
 } corort_report;
 
+/* Lua's standard libraries, as bits for config.libraries. The base library is always there. */
+enum {
+    CORORT_LIB_BASE = 1 << 0,
+    CORORT_LIB_PACKAGE = 1 << 1,
+    CORORT_LIB_COROUTINE = 1 << 2,
+    CORORT_LIB_TABLE = 1 << 3,
+    CORORT_LIB_STRING = 1 << 4,
+    CORORT_LIB_MATH = 1 << 5,
+    CORORT_LIB_UTF8 = 1 << 6,
+    CORORT_LIB_IO = 1 << 7,
+    CORORT_LIB_OS = 1 << 8,
+    CORORT_LIB_DEBUG = 1 << 9,
+    CORORT_LIBS_ALL = (1 << 10) - 1,
+    /* All but io, os and debug. Every feature works with these. */
+    CORORT_LIBS_GAME = CORORT_LIBS_ALL & ~(CORORT_LIB_IO | CORORT_LIB_OS | CORORT_LIB_DEBUG)
+};
+
 typedef struct corort_config {
     size_t size;
     void *user; /* Passed to the callbacks below. */
@@ -97,10 +114,13 @@ typedef struct corort_config {
      * the file cannot be used, on_error is told why and corort_create returns CORORT_ERROR_FILE. Both are
      * refused if `lua` is set, and `replay` also if `loop` is set. */
     const char *record, *replay;
+
+    /* The standard libraries of a state that the runtime makes, and of its workers. Default: all. */
+    unsigned libraries;
 } corort_config;
 
-/* Makes a runtime, in whose Lua state `require "corort"` works. On failure *out is NULL; pass the status to
- * corort_status_text for the reason. */
+/* Makes a runtime, in whose Lua state `require "corort"` works. On failure *out is NULL, and
+ * corort_last_error(NULL) says why, naming the field of the config that is at fault. */
 CORORT_API corort_status corort_create(const corort_config *config, corort **out);
 
 /* Kills all that is left, so that cleanups run, and frees the runtime. It is refused from inside a script.
@@ -131,7 +151,7 @@ CORORT_API corort *corort_from_lua(struct lua_State *L);
 CORORT_API void *corort_user(const corort *rt);
 
 /* Returns the message of the last call that failed, which is valid until another call fails. The result is
- * never NULL, even if `rt` is. */
+ * never NULL. If `rt` is NULL, it is about this thread's last corort_create. */
 CORORT_API const char *corort_last_error(const corort *rt);
 
 CORORT_END_C

@@ -29,13 +29,13 @@ typedef struct corort_spawn_options {
     bool defer;             /* Starts a task in the next pass of its segment. */
     bool main;              /* A failure goes to on_error at once, not to rt.on_error, and quits. */
     /* Called once when the task (or timer, and so on) has ended. It is not called if the start fails. */
-    void (*on_end)(void *user, corort_task task, corort_state state);
+    void (*on_end)(void *user, corort_id task, corort_state state);
     void *user; /* Passed to every callback. */
 
     /* The owner, a scope or a task; use this or `group`. With neither, the owner is rt.root, even inside a
      * task: pass corort_current() to start a child. An owner that has been killed gives
      * CORORT_ERROR_STALE. */
-    corort_task owner;
+    corort_id owner;
     const char *key; /* First kills whatever has the same key in the owner, which must be a scope. */
     bool restart;    /* Makes corort_every replace the timer that has its key, instead of refreshing it. */
     /* Called exactly once, after every other callback. It is called even if the start fails, unless the
@@ -63,18 +63,18 @@ CORORT_API corort_task corort_current(const corort *rt);
 /* Returns the id of the handle at a stack index, or 0 if the value is not a handle. */
 CORORT_API corort_task corort_to_task(struct lua_State *L, int index);
 /* As corort_to_task, but also accepts a scope. */
-CORORT_API corort_task corort_to_id(struct lua_State *L, int index);
+CORORT_API corort_id corort_to_id(struct lua_State *L, int index);
 
 /* As handle:kill(): ends the task and all that it owns. */
-CORORT_API corort_status corort_kill(corort *rt, corort_task task);
+CORORT_API corort_status corort_kill(corort *rt, corort_id task);
 /* As handle:pause(): pauses the task and all that it owns. */
-CORORT_API corort_status corort_pause(corort *rt, corort_task task);
+CORORT_API corort_status corort_pause(corort *rt, corort_id task);
 /* As handle:resume(): undoes corort_pause. */
-CORORT_API corort_status corort_resume(corort *rt, corort_task task);
+CORORT_API corort_status corort_resume(corort *rt, corort_id task);
 
 /* Gets a task's state. Returns CORORT_ERROR_STALE once the task has ended and owns nothing, unless its id is
  * retained. */
-CORORT_API corort_status corort_task_state(corort *rt, corort_task task, corort_state *state);
+CORORT_API corort_status corort_task_state(corort *rt, corort_id task, corort_state *state);
 
 /* These functions kill, pause, resume or count the tasks, timers, tweens and jobs of one group and one
  * segment. A NULL group means rt.root, and a group that was never used is empty. CORORT_SEGMENT_DEFAULT

@@ -9,12 +9,12 @@ CORORT_BEGIN_C
 
 /* As rt.after. */
 CORORT_API corort_status corort_after(corort *rt, double seconds, void (*call)(void *user, corort *rt),
-                                      const corort_spawn_options *options, corort_task *timer);
+                                      const corort_spawn_options *options, corort_id *timer);
 /* As rt.every. The timer goes on while `call` returns true. If a timer already has the options' key, that
  * timer is refreshed and *timer is its id. The earlier call's `on_end` then gets CORORT_CANCELLED, and its
  * `user` is released. */
 CORORT_API corort_status corort_every(corort *rt, double seconds, bool (*call)(void *user, corort *rt),
-                                      const corort_spawn_options *options, corort_task *timer);
+                                      const corort_spawn_options *options, corort_id *timer);
 
 /* The fields mean the same as the options of rt.tween. */
 typedef struct corort_tween_options {
@@ -35,32 +35,32 @@ typedef struct corort_tween_options {
  * whether the tween arrived. */
 CORORT_API corort_status corort_tween_float(corort *rt, float *value, float goal, double seconds,
                                             const corort_tween_options *how,
-                                            const corort_spawn_options *options, corort_task *tween);
+                                            const corort_spawn_options *options, corort_id *tween);
 /* As corort_tween_float, for a double. */
 CORORT_API corort_status corort_tween_double(corort *rt, double *value, double goal, double seconds,
                                              const corort_tween_options *how,
-                                             const corort_spawn_options *options, corort_task *tween);
+                                             const corort_spawn_options *options, corort_id *tween);
 
 /* The functions below match the handle methods in Lua, and work on what C or a script has started. They
  * return CORORT_ERROR_ARGUMENT if the id is of a kind that lacks the method. */
 
 /* Gets the seconds until a timer's next call, a tween's end, a timeout's deadline or the end of a task's wait
  * for time, on that object's own clock. It gives INFINITY if there is no such moment. */
-CORORT_API corort_status corort_get_remaining(corort *rt, corort_task id, double *seconds);
+CORORT_API corort_status corort_get_remaining(corort *rt, corort_id id, double *seconds);
 /* Gets the progress of a timer, a tween or a job. */
-CORORT_API corort_status corort_get_progress(corort *rt, corort_task id, double *done, double *total);
+CORORT_API corort_status corort_get_progress(corort *rt, corort_id id, double *done, double *total);
 
 /* Calls a timer now, or takes a tween to its end. */
-CORORT_API corort_status corort_finish(corort *rt, corort_task id);
+CORORT_API corort_status corort_finish(corort *rt, corort_id id);
 
 /* Makes a timer count from zero again. Returns CORORT_ERROR_STALE if the timer has ended. */
-CORORT_API corort_status corort_restart(corort *rt, corort_task timer);
+CORORT_API corort_status corort_restart(corort *rt, corort_id timer);
 /* As corort_restart, with a new length. */
-CORORT_API corort_status corort_restart_with(corort *rt, corort_task timer, double seconds);
+CORORT_API corort_status corort_restart_with(corort *rt, corort_id timer, double seconds);
 /* Moves a tween to `seconds` after its delay. Returns CORORT_ERROR_STALE if the tween has ended. */
-CORORT_API corort_status corort_seek(corort *rt, corort_task tween, double seconds);
+CORORT_API corort_status corort_seek(corort *rt, corort_id tween, double seconds);
 /* Changes a tween's direction. Returns CORORT_ERROR_STALE if the tween has ended. */
-CORORT_API corort_status corort_reverse(corort *rt, corort_task tween);
+CORORT_API corort_status corort_reverse(corort *rt, corort_id tween);
 
 CORORT_END_C
 #endif

@@ -103,12 +103,12 @@ enum sort {
 
 /* Calls api_enter, and checks that the id names something of the given sort. *object is set to NULL if the id
  * names a retained value that has no node. `object` may be NULL. */
-corort_status api_enter_for(corort *rt, corort_task id, enum sort sort, struct object **object);
+corort_status api_enter_for(corort *rt, corort_id id, enum sort sort, struct object **object);
 
 /* A call of a Lua method. Its arguments are the subject, the values and whatever `push_more` pushes. */
 struct method_call {
     const char *name;
-    corort_task subject; /* The id of the first argument, or 0 for none. */
+    corort_id subject; /* The id of the first argument, or 0 for none. */
     const corort_value *values;
     size_t count;
     void (*push_more)(lua_State *L, const void *details); /* May be NULL. */
@@ -118,13 +118,13 @@ struct method_call {
 };
 
 /* Enters, calls a method of the value that the id names, and leaves. */
-corort_status api_call_method(corort *rt, corort_task id, enum sort sort, struct method_call *call);
+corort_status api_call_method(corort *rt, corort_id id, enum sort sort, struct method_call *call);
 
 /* Inserts the method `name` of the value on top below that value. Raises if there is no such method. */
 void api_push_method(corort *rt, lua_State *L, const char *name);
 
 /* Enters, calls `make` in protected mode, and retains the value that it returns under *id. */
-corort_status api_make_retained(corort *rt, lua_CFunction make, void *context, corort_task *id);
+corort_status api_make_retained(corort *rt, lua_CFunction make, void *context, corort_id *id);
 
 /* ---- Starting things (start.c) ---- */
 
@@ -152,13 +152,12 @@ struct start {
     struct object *owner; /* Pinned while `make` runs. */
     enum segment segment;
     struct callbacks *callbacks; /* NULL until they are needed. */
-    corort_task id;              /* 0 until start_adopt succeeds. */
+    corort_id id;                /* 0 until start_adopt succeeds. */
     bool retained;
 };
 
 /* Starts what `start` describes, and stores its id in *id, or 0 on failure. `id` may be NULL. */
-corort_status api_start(corort *rt, struct start *start, const corort_spawn_options *options,
-                        corort_task *id);
+corort_status api_start(corort *rt, struct start *start, const corort_spawn_options *options, corort_id *id);
 
 /* The remaining functions are for `make`, and may raise. */
 

@@ -53,6 +53,8 @@ corort_status api_enter(corort *rt) {
     if (rt->vm.closed) return api_fail(rt, CORORT_ERROR_STATE, "the runtime is closed");
     if (vm_is_in_finalizer(&rt->vm, driver_of(rt)->state) && !rt->vm.finalizing)
         return api_fail(rt, CORORT_ERROR_STATE, "corort cannot be used from a __gc finalizer");
+    if (rt->vm.restricted)
+        return api_fail(rt, CORORT_ERROR_STATE, "corort cannot be used from %s", rt->vm.restricted);
     if (!lua_checkstack(api_thread(rt), WORKING_ROOM)) return api_fail(rt, CORORT_ERROR_MEMORY, MEMORY_ERROR);
     if (runtime_is_in_script(rt)) return CORORT_OK;
     if (has_external(rt)) rt->external->catch_up(rt);

@@ -38,7 +38,7 @@ static const char *name_type(enum type type) {
     }
 }
 
-corort_status api_enter_for(corort *rt, corort_task id, enum sort sort, struct object **object) {
+corort_status api_enter_for(corort *rt, corort_id id, enum sort sort, struct object **object) {
     static const char *const expected[] = {
         [SORT_NODE] = "a task, a scope or the like",
         [SORT_HANDLE] = "a task, a timer or the like",
@@ -73,7 +73,7 @@ void api_push_method(corort *rt, lua_State *L, const char *name) {
 
 struct method_context {
     corort *rt;
-    corort_task id;
+    corort_id id;
     struct method_call *call;
 };
 
@@ -95,7 +95,7 @@ static int call_method(lua_State *L) {
 
 /* The result is stored only after api_leave, which may run scripts that call the API and overwrite the
  * slot. */
-corort_status api_call_method(corort *rt, corort_task id, enum sort sort, struct method_call *call) {
+corort_status api_call_method(corort *rt, corort_id id, enum sort sort, struct method_call *call) {
     TRY(api_enter_for(rt, id, sort, NULL));
     TRY(api_check_values(rt, call->values, call->count));
     lua_State *L = api_thread(rt);
@@ -112,7 +112,7 @@ struct retain_request {
     corort *rt;
     lua_CFunction make;
     void *context;
-    corort_task id;
+    corort_id id;
 };
 
 static int make_and_retain(lua_State *L) {
@@ -126,7 +126,7 @@ static int make_and_retain(lua_State *L) {
     return 0;
 }
 
-corort_status api_make_retained(corort *rt, lua_CFunction make, void *context, corort_task *id) {
+corort_status api_make_retained(corort *rt, lua_CFunction make, void *context, corort_id *id) {
     if (id) *id = 0;
     TRY(api_enter(rt));
     if (!id) return api_fail(rt, CORORT_ERROR_ARGUMENT, "the place for the id is NULL");
@@ -138,34 +138,34 @@ corort_status api_make_retained(corort *rt, lua_CFunction make, void *context, c
 }
 
 static int push_by_id(lua_State *L) {
-    const corort_task *id = vm_take_context(L);
+    const corort_id *id = vm_take_context(L);
     return id_push(vm_find(L)->runtime, L, *id);
 }
 
-corort_status corort_push_handle(corort *rt, struct lua_State *L, corort_task id) {
+corort_status corort_push_handle(corort *rt, struct lua_State *L, corort_id id) {
     TRY(api_enter_with(rt, L));
     TRY(api_enter_for(rt, id, SORT_ANY, NULL));
     return vm_pcall(L, push_by_id, &id, 0, 1) ? CORORT_OK : api_fail_with_top(rt, L, CORORT_ERROR_LIMIT);
 }
 
 static int retain_under_id(lua_State *L) {
-    const corort_task *id = vm_take_context(L);
+    const corort_id *id = vm_take_context(L);
     id_retain(vm_find(L)->runtime, L, *id);
     return 0;
 }
 
 /* Pops the value on top, and retains it under `id`. */
-static corort_status retain_top(corort *rt, lua_State *L, corort_task id) {
+static corort_status retain_top(corort *rt, lua_State *L, corort_id id) {
     return vm_pcall(L, retain_under_id, &id, 1, 0) ? CORORT_OK : api_fail_with_top(rt, L, CORORT_ERROR_LIMIT);
 }
 
-corort_status corort_retain(corort *rt, corort_task id) {
+corort_status corort_retain(corort *rt, corort_id id) {
     TRY(api_enter(rt));
     TRY(corort_push_handle(rt, api_thread(rt), id));
     return retain_top(rt, api_thread(rt), id);
 }
 
-corort_status corort_retain_value(corort *rt, struct lua_State *L, int index, corort_task *id) {
+corort_status corort_retain_value(corort *rt, struct lua_State *L, int index, corort_id *id) {
     if (id) *id = 0;
     TRY(api_enter_with(rt, L));
     TRY(api_require(rt, id, "`id` is NULL"));
@@ -173,7 +173,7 @@ corort_status corort_retain_value(corort *rt, struct lua_State *L, int index, co
     if (!(on_stack || index < LUA_REGISTRYINDEX) || lua_isnoneornil(L, index))
         return api_fail(rt, CORORT_ERROR_ARGUMENT, "there is no value at the index %d", index);
     lua_pushvalue(L, index);
-    corort_task found = id_for_value(rt, L);
+    corort_id found = id_for_value(rt, L);
     TRY(retain_top(rt, L, found));
     *id = found;
     return CORORT_OK;
@@ -181,7 +181,7 @@ corort_status corort_retain_value(corort *rt, struct lua_State *L, int index, co
 
 /* This skips api_enter, so that a finalizer may call it. It changes nothing that a finalizer could find half
  * changed. */
-corort_status corort_release(corort *rt, corort_task id) {
+corort_status corort_release(corort *rt, corort_id id) {
     if (!rt) return CORORT_ERROR_ARGUMENT;
     if (rt->vm.closed) return api_fail(rt, CORORT_ERROR_STATE, "the runtime is closed");
     return id_release(rt, id) ? CORORT_OK : api_fail(rt, CORORT_ERROR_STALE, "the id is not retained");
@@ -190,7 +190,7 @@ corort_status corort_release(corort *rt, corort_task id) {
 /* ---- Outcomes and errors ---- */
 
 struct outcome_request {
-    corort_task id;
+    corort_id id;
     enum status wanted;
     bool is_running;
 };
@@ -208,7 +208,7 @@ static int push_wanted_outcome(lua_State *L) {
     return count;
 }
 
-static corort_status read_outcome(corort *rt, lua_State *L, corort_task id, enum status wanted, int *count) {
+static corort_status read_outcome(corort *rt, lua_State *L, corort_id id, enum status wanted, int *count) {
     struct outcome_request request = {id, wanted, false};
     int top = lua_gettop(L);
     if (!vm_pcall(L, push_wanted_outcome, &request, 0, LUA_MULTRET))
@@ -217,7 +217,7 @@ static corort_status read_outcome(corort *rt, lua_State *L, corort_task id, enum
     return request.is_running ? api_fail(rt, CORORT_ERROR_STATE, "it has not ended yet") : CORORT_OK;
 }
 
-corort_status corort_get_results(corort *rt, corort_task id, corort_value *values, size_t capacity,
+corort_status corort_get_results(corort *rt, corort_id id, corort_value *values, size_t capacity,
                                  size_t *count) {
     int found = 0;
     if (count) *count = 0;
@@ -231,7 +231,7 @@ corort_status corort_get_results(corort *rt, corort_task id, corort_value *value
     return CORORT_OK;
 }
 
-corort_status corort_push_results(corort *rt, struct lua_State *L, corort_task id, int *count) {
+corort_status corort_push_results(corort *rt, struct lua_State *L, corort_id id, int *count) {
     if (count) *count = 0;
     TRY(api_enter_with(rt, L));
     TRY(api_enter_for(rt, id, SORT_OUTCOME, NULL));
@@ -239,7 +239,7 @@ corort_status corort_push_results(corort *rt, struct lua_State *L, corort_task i
     return read_outcome(rt, L, id, STATUS_DONE, count);
 }
 
-corort_status corort_get_error(corort *rt, corort_task id, const char **message) {
+corort_status corort_get_error(corort *rt, corort_id id, const char **message) {
     int found = 0;
     if (message) *message = NULL;
     TRY(api_enter_for(rt, id, SORT_OUTCOME, NULL));
@@ -275,7 +275,7 @@ corort_task corort_to_task(struct lua_State *L, int index) {
     return type_is_handle(type_at(L, index)) ? handle_id(lua_touserdata(L, index)) : 0;
 }
 
-corort_task corort_to_id(struct lua_State *L, int index) {
+corort_id corort_to_id(struct lua_State *L, int index) {
     return type_at(L, index) == TYPE_SCOPE ? handle_id(lua_touserdata(L, index)) : corort_to_task(L, index);
 }
 
@@ -286,7 +286,7 @@ static int kill_ended(lua_State *L) {
     return 0;
 }
 
-corort_status corort_kill(corort *rt, corort_task task) {
+corort_status corort_kill(corort *rt, corort_id task) {
     struct object *object;
     TRY(api_enter_for(rt, task, SORT_NODE, &object));
     lua_State *L = api_thread(rt);
@@ -309,15 +309,15 @@ static corort_status set_paused_by_id(corort *rt, corort_task task, bool paused)
     return object ? set_paused(rt, &object->node, paused) : CORORT_OK;
 }
 
-corort_status corort_pause(corort *rt, corort_task task) {
+corort_status corort_pause(corort *rt, corort_id task) {
     return set_paused_by_id(rt, task, true);
 }
 
-corort_status corort_resume(corort *rt, corort_task task) {
+corort_status corort_resume(corort *rt, corort_id task) {
     return set_paused_by_id(rt, task, false);
 }
 
-corort_status corort_task_state(corort *rt, corort_task task, corort_state *state) {
+corort_status corort_task_state(corort *rt, corort_id task, corort_state *state) {
     struct object *object;
     TRY(api_enter_for(rt, task, SORT_OUTCOME, &object));
     if (!state) return api_fail(rt, CORORT_ERROR_ARGUMENT, "`state` is NULL");

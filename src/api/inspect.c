@@ -2,6 +2,7 @@
 #include "lua/inspect/inspect.h"
 #include "api/api.h"
 #include "lua/driver/driver.h"
+#include "lua/runtime/turn.h"
 #include "lua/runtime/words.h"
 #include "scheduler/node.h"
 
@@ -79,10 +80,31 @@ const char *corort_explain_stuck(corort *rt) {
     return keep_text(rt, TEXT_STUCK);
 }
 
-corort_status corort_set_trace(corort *rt, void (*hook)(void *user, const corort_span *span), void *user) {
+corort_status corort_set_trace_pair(corort *rt, corort_trace_hook on_start, corort_trace_hook on_end,
+                                    void *user) {
     TRY(api_enter(rt));
-    rt->trace.hook = hook;
+    TRY(api_require(rt, on_end || !on_start, "a trace that is told of starts must be told of ends too"));
+    rt->trace.start_hook = on_start;
+    rt->trace.hook = on_end;
     rt->trace.user = user;
-    rt->observed = hook || rt->parts_watch_turns || rt->watchdog.limit > 0 || rt->vm.guard.knows_hooks;
+    rt->trace.set_at = system_now();
+    rt->observed = on_end || rt->parts_watch_turns || rt->watchdog.limit > 0 || rt->vm.guard.knows_hooks;
+    return CORORT_OK;
+}
+
+corort_status corort_set_trace(corort *rt, corort_trace_hook hook, void *user) {
+    return corort_set_trace_pair(rt, NULL, hook, user);
+}
+
+corort_status corort_set_hook(corort *rt, void (*hook)(struct lua_State *L, struct lua_Debug *event),
+                              int mask, int count) {
+    TRY(api_enter(rt));
+    int known = LUA_MASKCALL | LUA_MASKRET | LUA_MASKLINE | LUA_MASKCOUNT;
+    TRY(api_require(rt, !hook || !(mask & ~known), "the mask has a bit that is no LUA_MASK constant"));
+    TRY(api_require(rt, !hook || !(mask & LUA_MASKCOUNT) || count > 0,
+                    "LUA_MASKCOUNT needs a count above 0"));
+    lua_pushnil(api_thread(rt));
+    vm_keep(&rt->vm, api_thread(rt), KEPT_HOOK);
+    turns_set_hook(rt, api_thread(rt), (struct script_hook){hook, mask, count});
     return CORORT_OK;
 }

@@ -127,7 +127,7 @@ static void make_combinator(struct start *start, lua_State *L) {
 }
 
 static corort_status combine(corort *rt, struct combination_request request, bool may_be_empty,
-                             const corort_spawn_options *options, corort_task *id) {
+                             const corort_spawn_options *options, corort_id *id) {
     struct start start = {.make = make_combinator, .details = &request, .keyless = true};
     start.refusal =
         api_require(rt, request.count ? request.entries && request.count < INT32_MAX : may_be_empty,
@@ -136,21 +136,21 @@ static corort_status combine(corort *rt, struct combination_request request, boo
 }
 
 corort_status corort_all(corort *rt, const corort_wait *entries, size_t count,
-                         const corort_spawn_options *options, corort_task *id) {
+                         const corort_spawn_options *options, corort_id *id) {
     return combine(rt, (struct combination_request){"all", entries, count, NULL}, true, options, id);
 }
 
 corort_status corort_race(corort *rt, const corort_wait *entries, size_t count,
-                          const corort_spawn_options *options, corort_task *id) {
+                          const corort_spawn_options *options, corort_id *id) {
     return combine(rt, (struct combination_request){"race", entries, count, NULL}, false, options, id);
 }
 
 corort_status corort_any(corort *rt, const corort_wait *entries, size_t count,
-                         const corort_spawn_options *options, corort_task *id) {
+                         const corort_spawn_options *options, corort_id *id) {
     return combine(rt, (struct combination_request){"any", entries, count, NULL}, false, options, id);
 }
 
 corort_status corort_timeout(corort *rt, double seconds, corort_wait entry,
-                             const corort_spawn_options *options, corort_task *id) {
+                             const corort_spawn_options *options, corort_id *id) {
     return combine(rt, (struct combination_request){"timeout", &entry, 1, &seconds}, false, options, id);
 }

@@ -38,20 +38,42 @@ const char *corort_status_text(corort_status status) {
 
 /* ---- Creating and destroying ---- */
 
-static bool is_valid(const corort_config *config) {
-    return isfinite(config->fixed_step) && config->fixed_step >= 0 && config->lazy_budget >= 0 &&
-           config->watchdog >= 0 && !isnan(config->gc_budget) && config->max_depth <= DEFAULT_MAX_DEPTH &&
-           !(config->lua && config->memory_limit) && config->job_budget >= 0 &&
-           (HAS_THREADS || !config->loop) && (config->enqueue_work || !config->finish_work);
+/* This is what corort_last_error says of a NULL runtime. */
+static THREAD_LOCAL const char *creation_problem;
+
+/* Returns what is wrong with the config, or NULL. The comparisons are false for NaN. */
+static const char *find_problem(const corort_config *config) {
+    if (!isfinite(config->fixed_step) || config->fixed_step < 0)
+        return "config.fixed_step must be finite, and 0 or more";
+    if (!(config->lazy_budget >= 0)) return "config.lazy_budget must be 0 or more";
+    if (!(config->watchdog >= 0)) return "config.watchdog must be 0 or more";
+    if (!(config->job_budget >= 0)) return "config.job_budget must be 0 or more";
+    if (isnan(config->gc_budget)) return "config.gc_budget is NaN";
+    _Static_assert(DEFAULT_MAX_DEPTH == 64, "the message gives the number");
+    if (config->max_depth > DEFAULT_MAX_DEPTH) return "config.max_depth must be at most 64";
+    if (config->libraries & ~(unsigned)CORORT_LIBS_ALL)
+        return "config.libraries has a bit that is no CORORT_LIB_ constant";
+    if (config->lua && config->memory_limit)
+        return "config.memory_limit cannot be used with config.lua, whose allocator is the host's";
+    if (!HAS_THREADS && config->loop) return "config.loop cannot be used in a build without threads";
+    if (config->finish_work && !config->enqueue_work) return "config.finish_work needs config.enqueue_work";
+    return NULL;
 }
 
 corort_status corort_create(const corort_config *config, corort **out) {
-    if (!out) return CORORT_ERROR_ARGUMENT;
-    *out = NULL;
+    if (out) *out = NULL;
     corort_config whole;
-    if (!READ_STRUCT(&whole, config) || !is_valid(&whole)) return CORORT_ERROR_ARGUMENT;
+    creation_problem = !out ? "corort_create has nowhere to put the runtime: `out` is NULL"
+                       : READ_STRUCT(&whole, config)
+                           ? find_problem(&whole)
+                           : "config.size is neither 0 nor that of this version's corort_config";
+    if (creation_problem) return CORORT_ERROR_ARGUMENT;
     if (whole.gc_budget == 0) whole.gc_budget = DEFAULT_GC_BUDGET;
-    return runtime_create(&whole, false, out);
+    corort_status status = runtime_create(&whole, false, out, &creation_problem);
+    if (status == CORORT_ERROR_MEMORY && whole.memory_limit)
+        creation_problem = "not enough memory; config.memory_limit may be too small for a runtime";
+    if (status != CORORT_OK && !creation_problem) creation_problem = corort_status_text(status);
+    return status;
 }
 
 static corort_status status_of_shutdown(bool clean) {
@@ -60,7 +82,7 @@ static corort_status status_of_shutdown(bool clean) {
 
 corort_status corort_destroy(corort *rt) {
     if (!rt) return CORORT_OK;
-    if (runtime_is_in_script(rt) || driver_of(rt)->driving ||
+    if (runtime_is_in_script(rt) || driver_of(rt)->driving || rt->vm.restricted ||
         vm_is_in_finalizer(&rt->vm, driver_of(rt)->state))
         return api_fail(rt, CORORT_ERROR_STATE, "a runtime cannot be destroyed from inside itself");
     return status_of_shutdown(runtime_destroy(rt));
@@ -90,7 +112,7 @@ void *corort_user(const corort *rt) {
 }
 
 const char *corort_last_error(const corort *rt) {
-    return rt ? driver_of(rt)->last_error : "the runtime is NULL";
+    return rt ? driver_of(rt)->last_error : creation_problem ? creation_problem : "the runtime is NULL";
 }
 
 /* ---- Frames ---- */

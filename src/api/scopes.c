@@ -22,7 +22,7 @@ static void make_scope(struct start *start, lua_State *L) {
     if (given->unscaled && !clock_set_unscaled(&start->rt->scheduler, &scope->node)) vm_raise_memory(L);
 }
 
-corort_status corort_create_scope(corort *rt, const corort_scope_options *options, corort_task *scope) {
+corort_status corort_create_scope(corort *rt, const corort_scope_options *options, corort_id *scope) {
     corort_scope_options whole = {0};
     struct start start = {.make = make_scope, .details = &whole};
     start.refusal = api_require(rt, READ_STRUCT(&whole, options), "the options have a wrong size");
@@ -36,13 +36,13 @@ corort_status corort_create_scope(corort *rt, const corort_scope_options *option
     return api_start(rt, &start, &common, scope);
 }
 
-static corort_status give_scope(corort *rt, const struct object *found, corort_task *scope) {
+static corort_status give_scope(corort *rt, const struct object *found, corort_id *scope) {
     if (!found) return api_fail(rt, CORORT_ERROR_STATE, "the runtime is shutting down");
     *scope = node_id(&found->node);
     return CORORT_OK;
 }
 
-corort_status corort_get_group(corort *rt, const char *name, corort_task *scope) {
+corort_status corort_get_group(corort *rt, const char *name, corort_id *scope) {
     struct object *group;
     if (scope) *scope = 0;
     TRY(api_enter(rt));
@@ -59,7 +59,7 @@ static int push_service(lua_State *L) {
     return 1;
 }
 
-corort_status corort_get_service(corort *rt, const char *name, corort_task *scope) {
+corort_status corort_get_service(corort *rt, const char *name, corort_id *scope) {
     if (scope) *scope = 0;
     TRY(api_enter(rt));
     TRY(api_require(rt, scope && name, "`name` or `scope` is NULL"));
@@ -70,11 +70,11 @@ corort_status corort_get_service(corort *rt, const char *name, corort_task *scop
     return give_scope(rt, service, scope);
 }
 
-corort_status corort_clear(corort *rt, corort_task scope) {
+corort_status corort_clear(corort *rt, corort_id scope) {
     return api_call_method(rt, scope, SORT_SCOPE, &(struct method_call){.name = "clear"});
 }
 
-corort_status corort_count_in(corort *rt, corort_task scope, size_t *count) {
+corort_status corort_count_in(corort *rt, corort_id scope, size_t *count) {
     struct object *object;
     TRY(api_enter_for(rt, scope, SORT_SCOPE, &object));
     TRY(api_require(rt, count, "`count` is NULL"));
@@ -90,7 +90,7 @@ static corort_status check_time_scale(corort *rt, double scale) {
 }
 
 struct hold_request {
-    corort_task scope;
+    corort_id scope;
     const double *scale; /* NULL for a hold that pauses. */
 };
 
@@ -103,20 +103,19 @@ static void make_hold(struct start *start, lua_State *L) {
 }
 
 static corort_status start_hold(corort *rt, struct hold_request request, const corort_spawn_options *options,
-                                corort_task *hold) {
+                                corort_id *hold) {
     struct start start = {.make = make_hold, .details = &request, .keyless = true};
     start.refusal = api_enter_for(rt, request.scope, SORT_SCOPE, NULL);
     if (start.refusal == CORORT_OK && request.scale) start.refusal = check_time_scale(rt, *request.scale);
     return api_start(rt, &start, options, hold);
 }
 
-corort_status corort_hold(corort *rt, corort_task scope, const corort_spawn_options *options,
-                          corort_task *hold) {
+corort_status corort_hold(corort *rt, corort_id scope, const corort_spawn_options *options, corort_id *hold) {
     return start_hold(rt, (struct hold_request){scope, NULL}, options, hold);
 }
 
-corort_status corort_hold_scaled(corort *rt, corort_task scope, double scale,
-                                 const corort_spawn_options *options, corort_task *hold) {
+corort_status corort_hold_scaled(corort *rt, corort_id scope, double scale,
+                                 const corort_spawn_options *options, corort_id *hold) {
     return start_hold(rt, (struct hold_request){scope, &scale}, options, hold);
 }
 
@@ -135,7 +134,7 @@ static void push_skip_options(lua_State *L, const void *details) {
     }
 }
 
-corort_status corort_skip(corort *rt, corort_task scope, const corort_skip_options *options,
+corort_status corort_skip(corort *rt, corort_id scope, const corort_skip_options *options,
                           const char **stopped_on) {
     corort_skip_options whole;
     if (stopped_on) *stopped_on = NULL;
@@ -154,7 +153,7 @@ bool corort_skipping(const corort *rt) {
 
 /* ---- Time ---- */
 
-corort_status corort_set_time_scale(corort *rt, corort_task id, double scale) {
+corort_status corort_set_time_scale(corort *rt, corort_id id, double scale) {
     struct object *object;
     TRY(api_enter_for(rt, id, SORT_NODE, &object));
     TRY(check_time_scale(rt, scale));
@@ -163,7 +162,7 @@ corort_status corort_set_time_scale(corort *rt, corort_task id, double scale) {
     return api_fail(rt, CORORT_ERROR_MEMORY, MEMORY_ERROR);
 }
 
-corort_status corort_get_time_scale(corort *rt, corort_task id, double *scale) {
+corort_status corort_get_time_scale(corort *rt, corort_id id, double *scale) {
     struct object *object;
     TRY(api_enter_for(rt, id, SORT_NODE, &object));
     TRY(api_require(rt, scale, "`scale` is NULL"));

@@ -154,7 +154,7 @@ static int prepare_line(lua_State *L) {
 }
 
 static bool is_running(corort *rt, int slot) {
-    corort_task id = driver_of(rt)->console_lines[slot];
+    corort_id id = driver_of(rt)->console_lines[slot];
     const struct node *line = id ? node_find(&rt->scheduler, id) : NULL;
     return line && node_is_active(line);
 }

@@ -92,7 +92,7 @@ static int make_protected(lua_State *L) {
     return 0;
 }
 
-static corort_status find_owner(corort *rt, corort_task id, struct object **owner) {
+static corort_status find_owner(corort *rt, corort_id id, struct object **owner) {
     *owner = id ? id_find(rt, id) : runtime_root(rt);
     if (id && !*owner) TRY(api_enter_for(rt, id, SORT_NODE, NULL));
     if (!*owner || object_is_killed(*owner))
@@ -161,8 +161,7 @@ static corort_status check_start(struct start *start, const corort_spawn_options
     return find_owner_and_segment(start);
 }
 
-corort_status api_start(corort *rt, struct start *start, const corort_spawn_options *options,
-                        corort_task *id) {
+corort_status api_start(corort *rt, struct start *start, const corort_spawn_options *options, corort_id *id) {
     if (id) *id = 0;
     start->rt = rt;
     corort_status status = check_start(start, options);

@@ -67,7 +67,7 @@ static void make_timer(struct start *start, lua_State *L) {
 }
 
 static corort_status start_host_timer(corort *rt, struct timer_request timer,
-                                      const corort_spawn_options *options, corort_task *id) {
+                                      const corort_spawn_options *options, corort_id *id) {
     struct start start = {.make = make_timer, .details = &timer};
     start.refusal = api_require(rt, (timer.once || timer.again) && !isnan(timer.seconds),
                                 "a timer needs a function, and seconds that are not NaN");
@@ -75,12 +75,12 @@ static corort_status start_host_timer(corort *rt, struct timer_request timer,
 }
 
 corort_status corort_after(corort *rt, double seconds, void (*call)(void *user, corort *rt),
-                           const corort_spawn_options *options, corort_task *timer) {
+                           const corort_spawn_options *options, corort_id *timer) {
     return start_host_timer(rt, (struct timer_request){call, NULL, seconds}, options, timer);
 }
 
 corort_status corort_every(corort *rt, double seconds, bool (*call)(void *user, corort *rt),
-                           const corort_spawn_options *options, corort_task *timer) {
+                           const corort_spawn_options *options, corort_id *timer) {
     return start_host_timer(rt, (struct timer_request){NULL, call, seconds}, options, timer);
 }
 
@@ -116,7 +116,7 @@ static corort_status check_tween(corort *rt, struct native_tween_args *args,
 
 static corort_status start_host_tween(corort *rt, struct native_tween_args *args,
                                       const corort_tween_options *how, const corort_spawn_options *options,
-                                      corort_task *id) {
+                                      corort_id *id) {
     struct start start = {.make = make_tween, .details = args};
     start.refusal = check_tween(rt, args, how);
     return api_start(rt, &start, options, id);
@@ -124,14 +124,14 @@ static corort_status start_host_tween(corort *rt, struct native_tween_args *args
 
 corort_status corort_tween_float(corort *rt, float *value, float goal, double seconds,
                                  const corort_tween_options *how, const corort_spawn_options *options,
-                                 corort_task *tween) {
+                                 corort_id *tween) {
     struct native_tween_args args = {.value = value, .is_float = true, .goal = goal, .seconds = seconds};
     return start_host_tween(rt, &args, how, options, tween);
 }
 
 corort_status corort_tween_double(corort *rt, double *value, double goal, double seconds,
                                   const corort_tween_options *how, const corort_spawn_options *options,
-                                  corort_task *tween) {
+                                  corort_id *tween) {
     struct native_tween_args args = {.value = value, .goal = goal, .seconds = seconds};
     return start_host_tween(rt, &args, how, options, tween);
 }
@@ -144,7 +144,7 @@ static double number_of(corort_value value) {
                                          : NAN;
 }
 
-corort_status corort_get_remaining(corort *rt, corort_task id, double *seconds) {
+corort_status corort_get_remaining(corort *rt, corort_id id, double *seconds) {
     struct object *object;
     TRY(api_enter_for(rt, id, SORT_HANDLE, &object));
     TRY(api_require(rt, seconds, "`seconds` is NULL"));
@@ -155,7 +155,7 @@ corort_status corort_get_remaining(corort *rt, corort_task id, double *seconds) 
     return CORORT_OK;
 }
 
-corort_status corort_get_progress(corort *rt, corort_task id, double *done, double *total) {
+corort_status corort_get_progress(corort *rt, corort_id id, double *done, double *total) {
     struct method_call call = {.name = "progress"};
     TRY(api_require(rt, done && total, "`done` or `total` is NULL"));
     TRY(api_call_method(rt, id, SORT_HANDLE, &call));
@@ -164,13 +164,13 @@ corort_status corort_get_progress(corort *rt, corort_task id, double *done, doub
     return CORORT_OK;
 }
 
-corort_status corort_finish(corort *rt, corort_task id) {
+corort_status corort_finish(corort *rt, corort_id id) {
     return api_call_method(rt, id, SORT_HANDLE, &(struct method_call){.name = "finish"});
 }
 
 /* Calls a method that returns false if its object has ended, and turns that result into CORORT_ERROR_STALE.
  * `seconds` is the argument, or NULL for none. */
-static corort_status call_control_method(corort *rt, corort_task id, const char *method,
+static corort_status call_control_method(corort *rt, corort_id id, const char *method,
                                          const double *seconds) {
     corort_value argument = corort_number(seconds ? *seconds : 0);
     struct method_call call = {.name = method, .values = &argument, .count = seconds != NULL};
@@ -180,18 +180,18 @@ static corort_status call_control_method(corort *rt, corort_task id, const char 
     return api_fail(rt, CORORT_ERROR_STALE, "it is too late to %s: it has ended", method);
 }
 
-corort_status corort_restart(corort *rt, corort_task timer) {
+corort_status corort_restart(corort *rt, corort_id timer) {
     return call_control_method(rt, timer, "restart", NULL);
 }
 
-corort_status corort_restart_with(corort *rt, corort_task timer, double seconds) {
+corort_status corort_restart_with(corort *rt, corort_id timer, double seconds) {
     return call_control_method(rt, timer, "restart", &seconds);
 }
 
-corort_status corort_seek(corort *rt, corort_task tween, double seconds) {
+corort_status corort_seek(corort *rt, corort_id tween, double seconds) {
     return call_control_method(rt, tween, "seek", &seconds);
 }
 
-corort_status corort_reverse(corort *rt, corort_task tween) {
+corort_status corort_reverse(corort *rt, corort_id tween) {
     return call_control_method(rt, tween, "reverse", NULL);
 }

@@ -105,25 +105,34 @@ void corort_buffer_freeze(corort_buffer *buffer) {
 
 /* ---- Portable types ---- */
 
-static int add_portable(lua_State *L) {
-    const struct declaration *declaration = vm_take_context(L);
-    names_add_portable(vm_find(L), L);
-    declaration_add(vm_find(L), L, lua_gettop(L), *declaration);
-    return 0;
+static int declare(lua_State *L) {
+    return names_declare(vm_find(L), L);
+}
+
+static void set_function(lua_State *L, const char *field, lua_CFunction function) {
+    if (!function) return;
+    lua_pushcfunction(L, function);
+    lua_setfield(L, -2, field);
 }
 
 void corort_portable(struct lua_State *L, const char *name, int metatable,
                      const corort_portable_options *how) {
+    static const char *const rewinds[] = {NULL, "bytes", "keep"};
     vm_need_stack(L, LUA_MINSTACK);
     vm_check_usable(L, vm_find(L));
     corort_portable_options whole;
-    if (!READ_STRUCT(&whole, how) || (unsigned)whole.rewind > CORORT_REWIND_KEEP)
+    if (!READ_STRUCT(&whole, how) || (unsigned)whole.rewind >= COUNT_OF(rewinds))
         vm_raise(L, "corort_portable was given bad options");
     if (!name || !lua_istable(L, metatable)) vm_raise(L, "corort_portable needs a name and a metatable");
     metatable = lua_absindex(L, metatable);
-    lua_pushcfunction(L, add_portable);
+    lua_pushcfunction(L, declare);
     lua_pushstring(L, name);
     lua_pushvalue(L, metatable);
-    lua_pushlightuserdata(L, &(struct declaration){whole.rewind});
+    lua_newtable(L);
+    lua_pushstring(L, rewinds[whole.rewind]);
+    lua_setfield(L, -2, "rewind");
+    set_function(L, "pack", whole.pack);
+    set_function(L, "unpack", whole.unpack);
+    set_function(L, "identity", whole.identity);
     lua_call(L, 3, 0);
 }

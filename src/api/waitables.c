@@ -34,21 +34,21 @@ static int push_event(lua_State *L) {
     return 1;
 }
 
-corort_status corort_create_signal(corort *rt, const char *name, corort_task *signal) {
+corort_status corort_create_signal(corort *rt, const char *name, corort_id *signal) {
     return api_make_retained(rt, push_event, &(struct event_request){"signal", name, NULL}, signal);
 }
 
-corort_status corort_create_channel(corort *rt, size_t capacity, const char *name, corort_task *channel) {
+corort_status corort_create_channel(corort *rt, size_t capacity, const char *name, corort_id *channel) {
     return api_make_retained(rt, push_event, &(struct event_request){"channel", name, &capacity}, channel);
 }
 
-corort_status corort_fire_values(corort *rt, corort_task signal, const corort_value *values, size_t count) {
+corort_status corort_fire_values(corort *rt, corort_id signal, const corort_value *values, size_t count) {
     struct method_call call = {
         .name = "fire", .values = values, .count = count, .on_error = CORORT_ERROR_LIMIT};
     return api_call_method(rt, signal, SORT_SIGNAL, &call);
 }
 
-corort_status corort_fire_in(corort *rt, corort_task scope, corort_task signal, const corort_value *values,
+corort_status corort_fire_in(corort *rt, corort_id scope, corort_id signal, const corort_value *values,
                              size_t count) {
     struct method_call call = {
         .name = "fire", .subject = signal, .values = values, .count = count, .on_error = CORORT_ERROR_LIMIT};
@@ -104,7 +104,7 @@ static int call_listener(lua_State *L) {
 }
 
 struct connection_request {
-    corort_task signal;
+    corort_id signal;
     corort_listener listener;
 };
 
@@ -118,8 +118,8 @@ static void make_connection(struct start *start, lua_State *L) {
     start_through_library(start, L, 2);
 }
 
-corort_status corort_connect(corort *rt, corort_task signal, corort_listener listener,
-                             const corort_spawn_options *options, corort_task *connection) {
+corort_status corort_connect(corort *rt, corort_id signal, corort_listener listener,
+                             const corort_spawn_options *options, corort_id *connection) {
     struct start start = {
         .make = make_connection, .details = &(struct connection_request){signal, listener}, .keyless = true};
     start.refusal = api_enter_for(rt, signal, SORT_SIGNAL, NULL);
@@ -128,7 +128,7 @@ corort_status corort_connect(corort *rt, corort_task signal, corort_listener lis
 }
 
 /* The caller must have checked that the id names a channel. */
-static struct channel_view view_channel(corort *rt, corort_task channel) {
+static struct channel_view view_channel(corort *rt, corort_id channel) {
     lua_State *L = api_thread(rt);
     id_push(rt, L, channel);
     struct channel_view view = channel_end_look(lua_touserdata(L, -1), vm_find(L)->runtime);
@@ -136,7 +136,7 @@ static struct channel_view view_channel(corort *rt, corort_task channel) {
     return view;
 }
 
-corort_status corort_send(corort *rt, corort_task channel, corort_value value, bool *sent) {
+corort_status corort_send(corort *rt, corort_id channel, corort_value value, bool *sent) {
     struct method_call call = {.name = "try_send", .values = &value, .count = 1};
     if (sent) *sent = false;
     TRY(api_enter_for(rt, channel, SORT_CHANNEL, NULL));
@@ -148,7 +148,7 @@ corort_status corort_send(corort *rt, corort_task channel, corort_value value, b
     return CORORT_OK;
 }
 
-corort_status corort_receive(corort *rt, corort_task channel, corort_value *value) {
+corort_status corort_receive(corort *rt, corort_id channel, corort_value *value) {
     struct method_call call = {.name = "try_recv"};
     TRY(api_require(rt, value, "`value` is NULL"));
     corort_status status = api_call_method(rt, channel, SORT_CHANNEL, &call);
@@ -156,11 +156,11 @@ corort_status corort_receive(corort *rt, corort_task channel, corort_value *valu
     return status;
 }
 
-corort_status corort_close_channel(corort *rt, corort_task channel) {
+corort_status corort_close_channel(corort *rt, corort_id channel) {
     return api_call_method(rt, channel, SORT_CHANNEL, &(struct method_call){.name = "close"});
 }
 
-corort_status corort_channel_length(corort *rt, corort_task channel, size_t *length) {
+corort_status corort_channel_length(corort *rt, corort_id channel, size_t *length) {
     TRY(api_enter_for(rt, channel, SORT_CHANNEL, NULL));
     TRY(api_require(rt, length, "`length` is NULL"));
     *length = view_channel(rt, channel).count;
@@ -187,7 +187,7 @@ static void make_owned_promise(struct start *start, lua_State *L) {
 }
 
 corort_status corort_create_promise(corort *rt, const corort_spawn_options *options, corort_promise **promise,
-                                    corort_task *id) {
+                                    corort_id *id) {
     if (promise) *promise = NULL;
     struct start start = {.make = make_owned_promise, .details = (void *)promise};
     start.refusal = api_require(rt, promise != NULL, "`promise` is NULL");
@@ -272,8 +272,8 @@ static void make_job(struct start *start, lua_State *L) {
     start_through_library(start, L, 1);
 }
 
-corort_status corort_start_job(corort *rt, corort_task owner, const corort_job_options *options,
-                               corort_task *id) {
+corort_status corort_start_job(corort *rt, corort_id owner, const corort_job_options *options,
+                               corort_id *id) {
     struct job_request request = {.taken = false};
     struct start start = {.make = make_job, .details = &request};
     start.refusal = api_require(rt, READ_STRUCT(&request.options, options) && request.options.run,

@@ -1,10 +1,10 @@
 -- The Lua half of corort_console. It gathers lines until they compile, and returns a function to run as a task.
----@type corort
-local rt = ...
+---@type corort, corort.Tools
+local rt, tools = ...
 
 -- These are kept in locals, so that a line that changes the globals cannot break the console.
 local load, pcall, xpcall, tostring, rawget, select, globals = load, pcall, xpcall, tostring, rawget, select, _G
-local concat, traceback = table.concat, debug and debug.traceback
+local concat, traceback = table.concat, tools.debug().traceback
 
 ---@type string?
 local unfinished
@@ -32,7 +32,7 @@ end
 ---@param err any
 ---@return string
 local function describe(err)
-  local calls = traceback and traceback("", 2):match "^(.*)\n\t%[C%]: in [^\n]*'xpcall'" or ""
+  local calls = traceback("", 2):match "^(.*)\n\t%[C%]: in [^\n]*'xpcall'" or ""
   local shown = calls:gsub("\n\t%[C%][^\n]*", ""):find "\n\t.*\n\t"
   return message_of(err) .. (shown and calls or "")
 end

@@ -42,3 +42,7 @@ function tools.on_reset(fn) end
 
 ---@return corort.Common
 function tools.common() end
+
+---Returns a new copy of Lua's debug library, which the game's state may lack.
+---@return debuglib
+function tools.debug() end

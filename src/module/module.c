@@ -154,7 +154,7 @@ int luaopen_corort(lua_State *L) {
     layout_check();
     if (!vm_find(L)) {
         struct corort *rt = NULL;
-        corort_status status = runtime_create(&(corort_config){.lua = L}, true, &rt);
+        corort_status status = runtime_create(&(corort_config){.lua = L}, true, &rt, &(const char *){NULL});
         if (status != CORORT_OK) return luaL_error(L, "cannot start corort: %s", corort_status_text(status));
         wrap_exit(L);
         replace_commands(L);

@@ -35,7 +35,7 @@ corort_status corort_reset_input(corort *rt) {
     return REFUSE_IN_C(rt, "corort_reset_input", "CORORT_WITH_INPUT");
 }
 
-corort_status corort_get_input_signal(corort *rt, const char *name, corort_value which, corort_task *signal) {
+corort_status corort_get_input_signal(corort *rt, const char *name, corort_value which, corort_id *signal) {
     (void)name, (void)which;
     if (signal) *signal = 0;
     return REFUSE_IN_C(rt, "corort_get_input_signal", "CORORT_WITH_INPUT");
@@ -64,6 +64,8 @@ static corort_status refuse_config(struct foundation *foundation) {
     if (!config->rewindable && !config->record && !config->replay && !config->checksum) return CORORT_OK;
     report_deliver_text(config, NEEDS("corort: a runtime that rewinds, records, replays or keeps a checksum",
                                       "CORORT_WITH_REWIND") "\n");
+    foundation->problem =
+        NEEDS("each of config.rewindable, record, replay and checksum", "CORORT_WITH_REWIND");
     return CORORT_ERROR_STATE;
 }
 

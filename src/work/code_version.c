@@ -75,3 +75,61 @@ const struct module_code *code_version_find(struct code_version *code_version, c
     mutex_unlock(&code_version->shared.hub->lock);
     return code;
 }
+
+/* ---- Asking the runtime for a module ---- */
+
+enum { REQUEST_POLL_NS = 200000 };
+
+struct code_request *code_request_create(struct code_version *code_version, const char *name) {
+    size_t size = strlen(name) + 1;
+    struct code_request *request = memory_zeroed(&code_version->shared.hub->memory, sizeof *request + size);
+    if (!request) return NULL;
+    request->post.kind = POST_CODE_REQUEST;
+    request->code_version = code_version;
+    shared_retain(&code_version->shared);
+    memcpy(request->name, name, size);
+    return request;
+}
+
+void code_request_free(struct code_request *request) {
+    struct shared *shared = &request->code_version->shared;
+    memory_free(&shared->hub->memory, request, sizeof *request + strlen(request->name) + 1);
+    shared_release(shared);
+}
+
+/* Nothing signals `pause`: the wait on it is only a way to sleep without the lock. */
+bool code_request_ask(struct code_request *request, const atomic_bool *cancelled, uint64_t deadline) {
+    struct hub *hub = request->code_version->shared.hub;
+    struct condition pause;
+    if (!condition_open(&pause)) return true;
+    mutex_lock(&hub->lock);
+    if (hub->closed)
+        request->has_one_holder = true;
+    else
+        hub_post_locked(hub, &request->post, true);
+    while (!request->has_one_holder && !atomic_load(cancelled) && (!deadline || system_now() < deadline) &&
+           !*code_slot_locked(request->code_version, request->name))
+        condition_wait_for(&pause, &hub->lock, REQUEST_POLL_NS);
+    bool answered = request->has_one_holder;
+    request->has_one_holder = true;
+    mutex_unlock(&hub->lock);
+    condition_close(&pause);
+    return answered;
+}
+
+bool code_request_is_open(struct code_request *request) {
+    struct hub *hub = request->code_version->shared.hub;
+    mutex_lock(&hub->lock);
+    bool is_open = !request->has_one_holder && !*code_slot_locked(request->code_version, request->name);
+    mutex_unlock(&hub->lock);
+    return is_open;
+}
+
+void code_request_answer(struct code_request *request) {
+    struct hub *hub = request->code_version->shared.hub;
+    mutex_lock(&hub->lock);
+    bool is_last = request->has_one_holder;
+    request->has_one_holder = true;
+    mutex_unlock(&hub->lock);
+    if (is_last) code_request_free(request);
+}

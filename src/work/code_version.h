@@ -29,6 +29,7 @@ struct code_version {
     uint32_t reloads;                                  /* The number of reloads before this version. */
     struct module_code *buckets[CODE_VERSION_BUCKETS]; /* The hub's lock guards this hash table. */
     struct missing_libraries missing;
+    bool has_own_searchers; /* The game's package.searchers is not as Lua made it. */
     const char *cpath;
     char path[]; /* The text of `cpath` follows, in the same block. */
 };
@@ -44,5 +45,29 @@ struct module_code *code_version_new_code(struct code_version *code_version, con
 bool code_version_add(struct code_version *code_version, struct module_code *code);
 /* Returns NULL if the module has no code yet. The result lasts as long as the code version. */
 const struct module_code *code_version_find(struct code_version *code_version, const char *name);
+
+/* ---- Asking the runtime for a module ---- */
+
+/* Only the runtime's state has the game's own searchers, such as one for an archive. So a worker that needs a
+ * module which the game has not loaded posts a request, and waits for the next frame. */
+struct code_request {
+    struct post post;
+    struct code_version *code_version; /* The code is added to this. */
+    bool has_one_holder;               /* The worker or the runtime is done with the request. */
+    char problem[512];                 /* Why no code was found. */
+    char name[];
+};
+
+/* Returns NULL if there is no memory. */
+struct code_request *code_request_create(struct code_version *code_version, const char *name);
+void code_request_free(struct code_request *request);
+/* Posts the request, and waits until it is answered, the code has come by another way, `cancelled` is set or
+ * `deadline`, unless it is 0, has passed. Returns whether it was answered. If not, the request is no longer
+ * the caller's. */
+bool code_request_ask(struct code_request *request, const atomic_bool *cancelled, uint64_t deadline);
+/* Returns whether the worker still waits for the code. */
+bool code_request_is_open(struct code_request *request);
+/* Lets the worker go on. The runtime's thread calls this for each POST_CODE_REQUEST. */
+void code_request_answer(struct code_request *request);
 
 #endif

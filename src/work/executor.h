@@ -158,6 +158,8 @@ void hosted_open(struct hosted *hosted);
 bool hosted_reserve(struct hosted *hosted);
 /* Returns NULL if there is no memory. */
 struct request *hosted_new_request(struct hosted *hosted);
+/* Returns whether the calling thread is inside the host's `enqueue`, and so is the runtime's thread. */
+bool hosted_is_enqueuing(const struct hosted *hosted);
 /* Offers the unsent requests to the host. If the host refuses a request, the rest stay unsent with it. */
 void hosted_submit(struct hosted *hosted);
 /* Takes back the requests that are over, and calls `finish` for each. */

@@ -64,14 +64,23 @@ static void move_hosted_request(struct hosted_request *request, struct list *lis
 
 /* The host may run a request before `enqueue` returns, on this thread or another. So the request is put in
  * `out` first, and the lock is not held during the call. */
+static THREAD_LOCAL const struct hosted *enqueuing;
+
+bool hosted_is_enqueuing(const struct hosted *hosted) {
+    return enqueuing == hosted;
+}
+
 void hosted_submit(struct hosted *hosted) {
     while (!list_empty(&hosted->unsent)) {
         struct hosted_request *request = take_hosted_request(&hosted->unsent);
         move_hosted_request(request, &hosted->out);
         request->ticket = NULL;
         atomic_store(&request->may_run, true);
+        const struct hosted *outer = enqueuing;
+        enqueuing = hosted;
         bool taken =
             hosted->system.enqueue(hosted->system.user, run_hosted_request, request, &request->ticket);
+        enqueuing = outer;
         /* A request that the host has run counts as taken, even if `enqueue` returned false. */
         if (taken || !atomic_exchange(&request->may_run, false)) continue;
         move_hosted_request(request, &hosted->unsent);

@@ -19,7 +19,7 @@
 
 enum { WORKER_STACK_SIZE = 8 << 20 };
 
-enum post_kind { POST_JOB, POST_CHANNEL, POST_PROMISE, POST_SPAN, POST_COLLECTION };
+enum post_kind { POST_JOB, POST_CHANNEL, POST_PROMISE, POST_SPAN, POST_COLLECTION, POST_CODE_REQUEST };
 
 /* A post is a member of the thing that it announces, and `kind` gives the type of that thing. */
 struct post {

@@ -23,7 +23,8 @@ int main(int count, char **arguments) {
         const char *name;
         bool holds, is_built;
     } checks[] = {
-        {"the stack and the heads of objects", layout_holds, SHORTCUTS_ARE_BUILT},
+        {"the stack and the heads of objects", layout_holds, true},
+        {"the bytecode", internals.bytecode, true},
         {"the next instruction of a call", internals.instruction, SHORTCUTS_ARE_BUILT},
         {"the fields of a coroutine", internals.handler, true},
         {"the continuation of a call", internals.continuation, true},

@@ -87,14 +87,10 @@ static int tool_common(lua_State *L) {
     return 1;
 }
 
-static const luaL_Reg TOOLS[] = {{"load", tool_load},
-                                 {"require", tool_require},
-                                 {"raise", tool_raise},
-                                 {"refusal", tool_refusal},
-                                 {"read_entries", tool_read_entries},
-                                 {"on_reset", tool_on_reset},
-                                 {"common", tool_common},
-                                 {NULL, NULL}};
+static const luaL_Reg TOOLS[] = {
+    {"debug", luaopen_debug},    {"load", tool_load},       {"require", tool_require},
+    {"raise", tool_raise},       {"refusal", tool_refusal}, {"read_entries", tool_read_entries},
+    {"on_reset", tool_on_reset}, {"common", tool_common},   {NULL, NULL}};
 
 /* ---- Loading and calling ---- */
 
@@ -102,6 +98,13 @@ static const struct builtin *find_in(const struct builtin *builtin, const char *
     for (; builtin && builtin->name; builtin++)
         if (strcmp(builtin->name, name) == 0) return builtin;
     return NULL;
+}
+
+static void check_libraries(lua_State *L, const char *builtin) {
+    static const char *const needed[] = {LUA_STRLIBNAME, LUA_TABLIBNAME, LUA_MATHLIBNAME};
+    for (size_t i = 0; i < COUNT_OF(needed); i++, lua_pop(L, 1))
+        if (lua_getglobal(L, needed[i]) == LUA_TNIL)
+            vm_raise(L, "corort's %s is written in Lua, and needs the %s library", builtin, needed[i]);
 }
 
 int builtin_run(lua_State *L, const char *name) {
@@ -113,6 +116,7 @@ int builtin_run(lua_State *L, const char *name) {
         own_tools = PARTS[part]->tools;
     }
     if (!builtin) vm_raise(L, "there is no built-in file called %s", name);
+    check_libraries(L, name);
     if (luaL_loadbufferx(L, (const char *)builtin->source, builtin->size, builtin->chunk_name, "t") != LUA_OK)
         vm_raise_top(L);
     vm_push_kept(vm, L, KEPT_LIBRARY);

@@ -35,7 +35,7 @@ struct driver {
     int opened_parts;       /* How many of PARTS need closing. */
     bool driving;           /* A call that runs passes or frames is on the C stack. */
     atomic_uint interrupts; /* Calls of runtime_interrupt so far. */
-    struct trace_mark frame_start;
+    struct trace_mark frame_start, first_pass_start;
     struct settings first_settings; /* The settings that rt.reset restores. */
     struct collector collector;
     struct counted_allocator *counted; /* NULL, except in a stock interpreter. */
@@ -50,8 +50,10 @@ static inline struct driver *driver_of(const struct corort *rt) {
 /* ---- Creating and ending a runtime (lifetime.c) ---- */
 
 /* Creates a runtime from a config that is complete and has been checked. `as_module` says that the config's
- * Lua state is a stock interpreter's. A failure leaves nothing behind. */
-corort_status runtime_create(const corort_config *config, bool as_module, struct corort **out);
+ * Lua state is a stock interpreter's. A failure leaves nothing behind. A failure may also set *problem to a
+ * constant text. */
+corort_status runtime_create(const corort_config *config, bool as_module, struct corort **out,
+                             const char **problem);
 /* Ends the run and frees the runtime. Returns false if a worker had to be left behind. */
 bool runtime_destroy(struct corort *rt);
 

@@ -32,7 +32,7 @@ static NOINLINE void fail_unqueued(struct corort *rt, lua_State *L) {
 void frame_begin(struct corort *rt, lua_State *L, double dt) {
     CALL_PARTS(begin_frame, rt, L, &dt);
     driver_of(rt)->in_frame = true;
-    driver_of(rt)->frame_start = trace_start(&rt->trace);
+    driver_of(rt)->frame_start = trace_start_runtime(&rt->trace, CORORT_SPAN_FRAME, "frame");
     timeline_begin_frame(&rt->scheduler, &rt->scheduler.main, dt);
     mail_deliver(rt, L);
 }
@@ -78,12 +78,14 @@ void frame_end(struct corort *rt, lua_State *L) {
 
 void frame_begin_first(struct corort *rt) {
     driver_of(rt)->in_frame = true;
-    driver_of(rt)->frame_start = trace_start(&rt->trace);
+    driver_of(rt)->frame_start = trace_start_runtime(&rt->trace, CORORT_SPAN_FRAME, "frame");
     timeline_begin_first_pass(&rt->scheduler.main);
+    driver_of(rt)->first_pass_start =
+        trace_start_runtime(&rt->trace, CORORT_SPAN_PASS, SEGMENT_NAMES[rt->scheduler.main.segment]);
 }
 
 void frame_end_first(struct corort *rt, lua_State *L) {
-    run_begun_pass(rt, L, &rt->scheduler.main, driver_of(rt)->frame_start);
+    run_begun_pass(rt, L, &rt->scheduler.main, driver_of(rt)->first_pass_start);
     finish_frame(rt, L);
 }
 
@@ -265,6 +267,14 @@ static int rt_loop(lua_State *L) {
     return 1;
 }
 
-static const luaL_Reg FUNCTIONS[] = {{"step", rt_step}, {"loop", rt_loop}, {NULL, NULL}};
+/* The answer depends on other threads, so it passes through the runtime's `external`. */
+static int rt_next_wake(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    lua_pushnumber(L, external_read_double(rt, EXTERNAL_CLOCK, main_loop_next_wake(rt)));
+    return 1;
+}
+
+static const luaL_Reg FUNCTIONS[] = {
+    {"next_wake", rt_next_wake}, {"step", rt_step}, {"loop", rt_loop}, {NULL, NULL}};
 
 const struct bindings MAIN_LOOP_LIBRARY = {.functions = FUNCTIONS};

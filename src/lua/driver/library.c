@@ -10,6 +10,7 @@
 #include "lua/runtime/failure.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/part.h"
+#include "lua/runtime/turn.h"
 #include "lua/runtime/wait_call.h"
 #include "lua/share/modules.h"
 #include "lua/vm/commands.h"
@@ -248,7 +249,7 @@ static const struct bindings *const FOR_ANY_THREAD[] = {
 static const struct bindings *const FOR_MAIN_THREAD[] = {
     &HANDLE_LIBRARY,  &WAIT_LIBRARY,      &REPORT_LIBRARY,  &INSTRUCTION_LIBRARY, &CONDITION_LIBRARY,
     &PROMISE_LIBRARY, &SKIP_LIBRARY,      &LISTING_LIBRARY, &TIME_LIBRARY,        &QUIT_LIBRARY,
-    &STATS_LIBRARY,   &MAIN_LOOP_LIBRARY, &BUILTIN_LIBRARY, &TESTING_LIBRARY,
+    &STATS_LIBRARY,   &MAIN_LOOP_LIBRARY, &BUILTIN_LIBRARY, &TESTING_LIBRARY,     &HOOK_LIBRARY,
 };
 
 /* Visits all the bindings that only the main thread has. */

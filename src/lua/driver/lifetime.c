@@ -168,7 +168,7 @@ static int push_blank_runtime(lua_State *L) {
     const corort_config *config = vm_take_context(L);
     if (!config->lua) {
         lua_atpanic(L, report_panic);
-        luaL_openlibs(L);
+        vm_open_libraries(L, config->libraries);
     }
     memset(lua_newuserdatauv(L, sizeof(struct driver), 1), 0, sizeof(struct driver));
     lua_createtable(L, 0, 2);
@@ -298,17 +298,24 @@ static corort_status lay_foundation(struct foundation *foundation) {
     return CORORT_ERROR_MEMORY;
 }
 
-corort_status runtime_create(const corort_config *config, bool as_module, struct corort **out) {
+corort_status runtime_create(const corort_config *config, bool as_module, struct corort **out,
+                             const char **problem) {
     layout_check();
     struct foundation foundation = {.config = *config, .L = config->lua};
     if (config->lua && !lua_checkstack(config->lua, LUA_MINSTACK)) return CORORT_ERROR_MEMORY;
-    if (config->lua && vm_find(config->lua)) return CORORT_ERROR_STATE;
+    if (config->lua && vm_find(config->lua)) {
+        *problem = "config.lua already has a runtime, and a state can hold only one";
+        return CORORT_ERROR_STATE;
+    }
     foundation.hub = hub_create(config->allocate, config->user, config->memory_limit, config->loop);
     if (!foundation.hub) return CORORT_ERROR_MEMORY;
     corort_status status = lay_foundation(&foundation);
+    *problem = foundation.problem;
     if (status == CORORT_OK) {
         struct corort *rt = lua_touserdata(foundation.L, -1);
         if ((status = build(&foundation, as_module)) == CORORT_OK) *out = rt;
+        if (status == CORORT_ERROR_SYSTEM)
+            *problem = "config.watchdog needs a thread, and the system refused one";
         return status;
     }
     if (foundation.L && !config->lua) lua_close(foundation.L);

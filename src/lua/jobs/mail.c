@@ -6,6 +6,7 @@
 #include "lua/kinds/kinds.h"
 #include "lua/runtime/part.h"
 #include "lua/share/buffer.h"
+#include "lua/share/modules.h"
 #include "work/job.h"
 
 /* Gives the span to the trace hook, and frees it. */
@@ -17,6 +18,7 @@ static void trace_burst(struct corort *rt, struct burst_span *burst) {
                         .thread = burst->thread,
                         .self = burst->elapsed,
                         .what = "job"};
+    if (rt->trace.start_hook) rt->trace.start_hook(rt->trace.user, &span);
     if (rt->trace.hook) rt->trace.hook(rt->trace.user, &span);
     memory_free(&rt->vm.hub->memory, burst, sizeof *burst);
 }
@@ -29,6 +31,12 @@ void mail_open(struct corort *rt, lua_State *L, struct post *post, bool closing)
         if (!closing) reclaim_garbage(&rt->vm, L);
         collection_done(rt->vm.hub);
         break;
+    case POST_CODE_REQUEST: {
+        struct code_request *request = CONTAINER_OF(post, struct code_request, post);
+        if (!closing && code_request_is_open(request)) searchers_run_for_worker(&rt->vm, L, request);
+        code_request_answer(request);
+        break;
+    }
     case POST_CHANNEL: {
         struct channel *channel = CONTAINER_OF(post, struct channel, post);
         if (closing) {

@@ -8,6 +8,25 @@
 
 #include <string.h>
 
+enum { MOST_IDLE_WORKERS = 8 };
+
+/* The pool takes no lock. A thread owns a worker once it has swapped it out of its slot. */
+struct workers {
+    struct {
+        _Atomic(struct worker *) worker;
+        char gap[CACHE_LINE];
+    } idle[MOST_IDLE_WORKERS];
+    atomic_bool retired;
+    atomic_bool collection_due; /* An idle worker may be keeping much shared memory alive. */
+    void (*open_library)(lua_State *L);
+    void (*open_worker)(void *user, lua_State *L);
+    void *user;
+    struct vm *runtime_vm; /* Only a job that runs on the runtime's thread may use this. */
+    uint64_t run_seed;
+    unsigned libraries;
+    bool fixed_seed, sorts_keys;
+};
+
 /* ---- Random numbers ---- */
 
 enum { LARGEST_GENERATOR = 128 };
@@ -101,26 +120,79 @@ static void push_code(lua_State *L, const struct module_code *code) {
     lua_remove(L, -2);
 }
 
-/* This is a worker's searcher for Lua modules. It loads a module from the code version, or else from its
- * file, whose code it then adds to the code version. */
+/* A host may be running the job on the runtime's own thread, between two frames. No frame would then come. */
+static const uint64_t LONGEST_HOSTED_SEARCH_NS = 3000000000;
+
+/* Has the game's searchers look for the module named at index 1. Returns its code, or pushes why there is
+ * none. */
+static const struct module_code *ask_game(struct vm *vm, lua_State *L, const char *name) {
+    struct code_version *code_version = vm->copier->modules.code_version;
+    struct code_request *request = vm->job ? code_request_create(code_version, name) : NULL;
+    char problem[sizeof request->problem] = "the game has run no frame in which to search for it";
+    bool answered = request != NULL;
+    if (request && (job_is_sliced(vm->job) || hosted_is_enqueuing(&vm->hub->hosted))) {
+        /* This is the runtime's thread, at a moment that a replay could not repeat. */
+        struct vm *game = ((const struct workers *)vm->hub->workers)->runtime_vm;
+        if (game->runtime->external)
+            strcpy(request->problem, "in a recorded run, the game must require it before a job does");
+        else
+            searchers_run_for_worker(game, RELAXED_LOAD(game->guard.active), request);
+    } else if (request) {
+        answered = code_request_ask(request, &vm->job->cancelled,
+                                    vm->hub->is_hosted ? system_now() + LONGEST_HOSTED_SEARCH_NS : 0);
+    } else if (vm->job) {
+        vm_raise_memory(L);
+    }
+    if (answered) {
+        memcpy(problem, request->problem, sizeof problem);
+        code_request_free(request);
+    }
+    const struct module_code *code = code_version_find(code_version, name);
+    if (!code) lua_pushstring(L, problem);
+    return code;
+}
+
+/* Tries the worker's own searchers, and pushes their two results. If they find a Lua file, returns the
+ * code version's code for it: another thread may have added different code meanwhile, and the first code
+ * wins. */
+static const struct module_code *search_here(struct vm *vm, lua_State *L, const char *name) {
+    struct code_version *code_version = vm->copier->modules.code_version;
+    if (!searchers_run(vm, L, 1) || !loader_is_self_contained(vm, L, -2)) return NULL;
+    lua_pushvalue(L, -2);
+    modules_add_code(code_version, L, name);
+    return code_version_find(code_version, name);
+}
+
+static bool is_preloaded(lua_State *L, const char *name) {
+    bool found =
+        lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE) == LUA_TTABLE && lua_getfield(L, -1, name);
+    lua_settop(L, 1);
+    return found;
+}
+
+/* This is a worker's searcher. It prefers what the host has preloaded, and then the code version. For any
+ * other module it tries its own searchers and the game's. The game's go first if they are not Lua's own,
+ * since they may prefer an archive to a loose file, unless the host has prepared the worker's. */
 static int search_on_worker(lua_State *L) {
     struct vm *vm = vm_of(L);
     const char *name = luaL_checkstring(L, 1);
-    if (vm->closed) {
-        modules_search_files(L);
+    if (vm->closed || is_preloaded(L, name)) {
+        searchers_run(vm, L, 1);
         return 2;
     }
     struct code_version *code_version = vm->copier->modules.code_version;
+    bool game_first =
+        code_version->has_own_searchers && !((const struct workers *)vm->hub->workers)->open_worker;
     const struct module_code *code = code_version_find(code_version, name);
+    if (!code && game_first) code = ask_game(vm, L, name);
+    if (!code) code = search_here(vm, L, name);
+    if (!code && lua_isfunction(L, -2)) return 2;
+    if (!code && !game_first) code = ask_game(vm, L, name);
     if (!code) {
-        modules_search_files(L);
-        if (!lua_isfunction(L, 2)) return 2;
-        lua_pushvalue(L, 2);
-        /* Another thread may have added different code meanwhile, and the first code wins. */
-        if (!modules_add_code(code_version, L, name)) code = code_version_find(code_version, name);
-        lua_pop(L, 1);
+        lua_settop(L, game_first ? 2 : 4); /* The game's reasons. */
+        return 1;
     }
-    if (code) push_code(L, code);
+    push_code(L, code);
     modules_expect(vm, L);
     vm_push(L);
     lua_pushvalue(L, 2);
@@ -139,24 +211,6 @@ static void loading_open(struct vm *vm, lua_State *L, uint64_t run_seed) {
 
 /* ---- The pool ---- */
 
-enum { MOST_IDLE_WORKERS = 8 };
-
-/* The pool takes no lock. A thread owns a worker once it has swapped it out of its slot. */
-struct workers {
-    struct {
-        _Atomic(struct worker *) worker;
-        char gap[CACHE_LINE];
-    } idle[MOST_IDLE_WORKERS];
-    atomic_bool retired;
-    atomic_bool collection_due; /* An idle worker may be keeping much shared memory alive. */
-    void (*open_library)(lua_State *L);
-    void (*open_worker)(void *user, lua_State *L);
-    void *user;
-    struct vm *runtime_vm; /* Only a job that runs on the runtime's thread may use this. */
-    uint64_t run_seed;
-    bool fixed_seed, sorts_keys;
-};
-
 static void free_workers(struct hub *hub) {
     memory_free(&hub->memory, hub->workers, sizeof(struct workers));
 }
@@ -169,6 +223,7 @@ void workers_open(struct corort *rt, lua_State *L, void (*open_library)(lua_Stat
     workers->open_worker = config->open_worker;
     workers->open_library = open_library;
     workers->user = config->user;
+    workers->libraries = config->libraries;
     workers->fixed_seed = rt->repeatable;
     workers->sorts_keys = rt->external != NULL;
     workers->runtime_vm = vm_find(L);
@@ -330,17 +385,20 @@ void worker_put_back(struct worker *worker) {
 
 static int open_state(lua_State *L) {
     struct worker *worker = vm_take_context(L);
-    luaL_openlibs(L);
-    lua_getglobal(L, LUA_OSLIBNAME);
-    lua_pushnil(L);
-    lua_setfield(L, -2, "exit");
+    const struct workers *workers = worker->hub->workers;
+    /* The library itself needs `require` and math.randomseed here. libraries_remove hides what the game
+     * lacks. */
+    vm_open_libraries(L, workers->libraries ? workers->libraries | CORORT_LIB_PACKAGE | CORORT_LIB_MATH : 0);
+    if (lua_getglobal(L, LUA_OSLIBNAME) == LUA_TTABLE) {
+        lua_pushnil(L);
+        lua_setfield(L, -2, "exit");
+    }
     struct vm *vm = memset(lua_newuserdatauv(L, sizeof *vm, 1), 0, sizeof *vm);
     vm->heap = &worker->heap;
     vm->hub = worker->hub;
     vm_open(L, vm);
     worker->vm = vm;
     coroutines_open(L, vm);
-    const struct workers *workers = worker->hub->workers;
     workers->open_library(L);
     vm->copier->sorts_keys = workers->sorts_keys;
     loading_open(vm, L, workers->run_seed);

@@ -142,8 +142,7 @@ void callbacks_end_with(struct corort *rt, lua_State *L, struct object *object,
     if (!ending) return;
     *callbacks = NULL;
     struct turn_record record;
-    turn_begin(rt, &record, object, L);
-    rt->context.is_library_turn = true;
+    turn_begin(rt, &record, object, L, TURN_OF_LIBRARY);
     rt->vm.heap->grace++;
     callbacks_end(rt, ending,
                   object_is_active(object) ? CORORT_CANCELLED : (corort_state)object->node.status);

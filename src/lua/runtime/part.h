@@ -20,6 +20,7 @@ struct foundation {
     /* These two are copied to the fields of the runtime that have the same names. */
     struct external *external;
     bool repeatable;
+    const char *problem; /* A part that refuses the config sets this to a constant text that says why. */
 };
 
 /* This describes a Lua file that is built into the library; see driver/builtins.c. */

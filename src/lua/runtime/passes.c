@@ -53,7 +53,8 @@ void run_begun_pass(struct corort *rt, lua_State *L, struct timeline *timeline, 
 
 void run_pass(struct corort *rt, lua_State *L, struct timeline *timeline) {
     if (timeline_begin_pass(&rt->scheduler, timeline))
-        run_begun_pass(rt, L, timeline, trace_start(&rt->trace));
+        run_begun_pass(rt, L, timeline,
+                       trace_start_runtime(&rt->trace, CORORT_SPAN_PASS, SEGMENT_NAMES[timeline->segment]));
 }
 
 void run_passes(struct corort *rt, lua_State *L, struct timeline *timeline, enum segment before) {

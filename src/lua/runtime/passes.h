@@ -64,7 +64,7 @@ static ALWAYS_INLINE struct object *batch_run(struct corort *rt, lua_State *L, s
     struct guard *guard = &rt->vm.guard;
     bool inspected = runtime_is_inspected(rt), ended;
     struct turn_record record;
-    turn_begin(rt, &record, task, L);
+    turn_begin(rt, &record, task, L, TURN_OF_BATCH);
     int level = guard_depth(guard);
     do {
         pass_take(&rt->scheduler, ready, &task->node);

@@ -5,6 +5,7 @@
 #include "lua/runtime/words.h"
 #include "lua/vm/coroutines.h"
 
+#include <limits.h>
 #include <string.h>
 
 /* ---- Causes ---- */
@@ -70,41 +71,62 @@ static bool lend_noted_hook(struct corort *rt, const struct object *self, lua_St
     return lent;
 }
 
-static void begin_inspecting(struct corort *rt, struct turn_record *record, const struct object *self,
-                             lua_State *thread) {
-    record->borrower = rt->vm.guard.knows_hooks && lend_noted_hook(rt, self, thread) ? thread : NULL;
-    record->mark = trace_start(&rt->trace);
+struct turn_span {
+    corort_span span;
+    char site[WHERE_SIZE], name[WHERE_SIZE];
+};
+
+/* Describes the current turn, and returns false if it has no span. The name of a library turn gets a suffix,
+ * to tell it from the other turns of its object. A tween needs no suffix, since all its turns are library
+ * turns. */
+static bool describe_turn(const struct corort *rt, struct turn_span *out) {
+    const struct object *self = rt->context.self;
+    corort_span *span = &out->span;
+    *span = (corort_span){.kind = rt->context.task ? CORORT_SPAN_RESUME : CORORT_SPAN_CALLBACK,
+                          .name = trace_name(rt, self, out->site),
+                          .what = rt->context.task ? "task" : "callback"};
+    if (!rt->context.is_library_turn) return true;
+    if (!(span->what = kind_of(rt, self)->library_turn)) return false;
+    out->name[0] = '\0';
+    words_add(out->name, "%.256s (%s)", span->name, span->what);
+    if (!kind_is(self->node.kind, IS_MOVING)) span->name = out->name;
+    return true;
+}
+
+static NOINLINE struct trace_mark start_turn_span(struct corort *rt) {
+    struct turn_span turn;
+    /* The stand-in owner's turn is that of a batch of tweens, whose members have the spans. */
+    if (rt->context.self == rt->nobody && rt->context.is_library_turn) return (struct trace_mark){0};
+    if (rt->trace.start_hook && !describe_turn(rt, &turn)) return (struct trace_mark){0};
+    return trace_start(&rt->trace, &turn.span);
+}
+
+static void finish_turn_span(struct corort *rt, struct trace_mark mark) {
+    struct turn_span turn;
+    if (!describe_turn(rt, &turn)) return;
+    if (rt->context.task) {
+        struct cause cause = cause_take(rt, &rt->context.self->node);
+        turn.span.cause = cause.what;
+        turn.span.caused_at = cause.at;
+        turn.span.cause_thread = cause.thread;
+    }
+    if (!rt->context.is_library_turn) {
+        rt->trace.last_turn = node_id(&rt->context.self->node);
+        rt->trace.last_turn_at = system_now();
+    }
+    trace_finish(&rt->trace, &turn.span, mark);
+}
+
+static void begin_inspecting(struct corort *rt, struct turn_record *record, lua_State *thread) {
+    struct guard *guard = &rt->vm.guard;
+    record->borrower = guard->knows_hooks && lend_noted_hook(rt, rt->context.self, thread) ? thread : NULL;
+    if (guard->shared_hook.call) guard_share_hook(guard, thread);
+    record->mark = rt->trace.hook ? start_turn_span(rt) : (struct trace_mark){0};
     record->tells_parts = rt->parts_watch_turns;
 }
 
-/* Gives the trace hook a span for the current turn. The name of a library turn gets a suffix, to tell it from
- * the other turns of its object. A tween needs no suffix, since all its turns are library turns. */
-static void trace_turn(struct corort *rt, struct trace_mark mark) {
-    const struct object *self = rt->context.self;
-    char text[WHERE_SIZE], library_turn_name[WHERE_SIZE] = "";
-    corort_span span = {.kind = CORORT_SPAN_CALLBACK, .name = trace_name(rt, self, text), .what = "callback"};
-    if (rt->context.is_library_turn) {
-        if (!(span.what = kind_of(rt, self)->library_turn)) return;
-        words_add(library_turn_name, "%.256s (%s)", span.name, span.what);
-        if (!kind_is(self->node.kind, IS_MOVING)) span.name = library_turn_name;
-    } else if (rt->context.task) {
-        struct cause cause = cause_take(rt, &self->node);
-        span = (corort_span){.kind = CORORT_SPAN_RESUME,
-                             .name = span.name,
-                             .what = "task",
-                             .cause = cause.what,
-                             .caused_at = cause.at,
-                             .cause_thread = cause.thread};
-    }
-    if (!rt->context.is_library_turn) {
-        rt->trace.last_turn = node_id(&self->node);
-        rt->trace.last_turn_at = system_now();
-    }
-    trace_finish(&rt->trace, &span, mark);
-}
-
 static void end_inspecting(struct corort *rt, struct turn_record *record) {
-    if (rt->trace.hook && record->mark.start) trace_turn(rt, record->mark);
+    if (trace_covers(&rt->trace, record->mark)) finish_turn_span(rt, record->mark);
     if (record->borrower) hook_take_back(&rt->vm, record->borrower);
     if (record->tells_parts && !rt->context.is_library_turn) CALL_PARTS(end_turn, rt);
     record->tells_parts = false;
@@ -112,11 +134,14 @@ static void end_inspecting(struct corort *rt, struct turn_record *record) {
     record->borrower = NULL;
 }
 
-NOINLINE void turn_observe_start(struct corort *rt, struct turn_record *record, const struct object *self,
-                                 lua_State *thread) {
+NOINLINE void turn_observe_start(struct corort *rt, struct turn_record *record, lua_State *thread,
+                                 enum turn_sort sort) {
     record->observed = true;
     record->watching = watchdog_watch(&rt->watchdog);
-    begin_inspecting(rt, record, self, thread);
+    record->borrower = NULL;
+    record->mark.start = 0;
+    record->tells_parts = false;
+    if (sort != TURN_OF_BATCH) begin_inspecting(rt, record, thread);
 }
 
 NOINLINE void turn_observe_end(struct corort *rt, struct turn_record *record) {
@@ -133,7 +158,7 @@ NOINLINE void turn_begin_member(struct corort *rt, lua_State *thread) {
     struct turn_record *record = current_record(rt);
     INVARIANT(record->observed);
     if (record->borrower) hook_take_back(&rt->vm, record->borrower);
-    begin_inspecting(rt, record, rt->context.self, thread);
+    begin_inspecting(rt, record, thread);
 }
 
 NOINLINE void turn_end_member(struct corort *rt) {
@@ -145,6 +170,70 @@ const char *trace_name(const struct corort *rt, const struct object *object, cha
     site_write(&rt->sites, object->site, text);
     return text[0] ? text : object_kind_name(rt, object);
 }
+
+/* ---- A hook for all turns ---- */
+
+void turns_set_hook(struct corort *rt, lua_State *L, struct script_hook hook) {
+    struct guard *guard = &rt->vm.guard;
+    guard->shared_hook = hook.call && hook.mask ? hook : (struct script_hook){0};
+    if (!guard->shared_hook.call) return;
+    rt->observed = guard->knows_hooks = true;
+    /* Each turn gives its coroutine the hook when it begins. That leaves out the turns that are under way,
+     * and the rest of a batch that is. */
+    if (!runtime_is_in_script(rt)) return;
+    guard_share_hook(guard, L);
+    for (const struct context *context = rt->context.outer; context && context->outer;
+         context = context->outer)
+        guard_share_hook(guard, CONTAINER_OF((struct context *)context, struct turn_record, context)->active);
+    for (struct node *node = rt->scheduler.top; node; node = node_walk(rt->scheduler.top, node, true)) {
+        const struct kind *kind = kind_of(rt, object_of(node));
+        lua_State *thread = kind->coroutine ? kind->coroutine(object_of(node)) : NULL;
+        if (thread) guard_share_hook(guard, thread);
+    }
+}
+
+static void call_scripts_hook(lua_State *L, lua_Debug *event) {
+    static const char *const names[] = {[LUA_HOOKCALL] = "call",
+                                        [LUA_HOOKRET] = "return",
+                                        [LUA_HOOKLINE] = "line",
+                                        [LUA_HOOKCOUNT] = "count",
+                                        [LUA_HOOKTAILCALL] = "tail call"};
+    const struct vm *vm = vm_find(L);
+    if (vm->closed || lua_isnil(vm->store, KEPT_HOOK)) return;
+    vm_push_kept(vm, L, KEPT_HOOK);
+    lua_pushstring(L, names[event->event]);
+    if (event->currentline >= 0)
+        lua_pushinteger(L, event->currentline);
+    else
+        lua_pushnil(L);
+    lua_call(L, 2, 0);
+}
+
+static int rt_set_hook(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct script_hook hook = {0};
+    if (!lua_isnoneornil(L, 1)) {
+        luaL_checktype(L, 1, LUA_TFUNCTION);
+        const char *mask = luaL_checkstring(L, 2);
+        lua_Integer count = luaL_optinteger(L, 3, 0);
+        if (mask[strspn(mask, "crl")])
+            vm_raise(L, "the mask of rt.set_hook may have c, r and l, not '%s'", mask);
+        if (count < 0 || count > INT_MAX) vm_raise(L, "the count of rt.set_hook is out of range");
+        hook = (struct script_hook){call_scripts_hook,
+                                    (strchr(mask, 'c') ? LUA_MASKCALL : 0) |
+                                        (strchr(mask, 'r') ? LUA_MASKRET : 0) |
+                                        (strchr(mask, 'l') ? LUA_MASKLINE : 0) | (count ? LUA_MASKCOUNT : 0),
+                                    (int)count};
+    }
+    lua_settop(L, 1);
+    vm_keep(&rt->vm, L, KEPT_HOOK);
+    turns_set_hook(rt, L, hook);
+    return 0;
+}
+
+static const luaL_Reg HOOK_FUNCTIONS[] = {{"set_hook", rt_set_hook}, {NULL, NULL}};
+
+const struct bindings HOOK_LIBRARY = {.functions = HOOK_FUNCTIONS};
 
 /* ---- Callbacks ---- */
 
@@ -161,8 +250,7 @@ static bool call(struct corort *rt, lua_State *L, struct object *self, int argum
     lua_pushcfunction(L, capture_failure);
     lua_insert(L, handler);
     struct turn_record record;
-    turn_begin(rt, &record, self, L);
-    rt->context.is_library_turn = is_library_turn;
+    turn_begin(rt, &record, self, L, is_library_turn ? TURN_OF_LIBRARY : TURN_OF_CALLBACK);
     bool succeeded = lua_pcall(L, arguments, results, handler) == LUA_OK;
     /* A stopped call must fail. It can seem to succeed if the callback is pcall itself, which catches the
      * guard's error. */

@@ -4,7 +4,7 @@
  * a turn. Turns nest, and each keeps the state to restore in a record on the C stack:
  *
  *     struct turn_record record;
- *     turn_begin(rt, &record, object, L);
+ *     turn_begin(rt, &record, object, L, TURN_OF_CALLBACK);
  *     ... run the script, in a protected call or a coroutine ...
  *     turn_end(rt, &record);
  *
@@ -15,6 +15,14 @@
 
 #include "lua/runtime/runtime.h"
 #include "lua/vm/errors.h"
+
+/* Whose code a turn runs. */
+enum turn_sort {
+    TURN_OF_TASK,
+    TURN_OF_CALLBACK,
+    TURN_OF_LIBRARY, /* The library's own work, which may call scripts. */
+    TURN_OF_BATCH,   /* That of several tasks, each of which is a member. */
+};
 
 /* A record holds what turn_end must restore. */
 struct turn_record {
@@ -28,8 +36,8 @@ struct turn_record {
 };
 
 /* These two are the slow paths of turn_begin and turn_end. */
-void turn_observe_start(struct corort *rt, struct turn_record *record, const struct object *self,
-                        lua_State *thread);
+void turn_observe_start(struct corort *rt, struct turn_record *record, lua_State *thread,
+                        enum turn_sort sort);
 void turn_observe_end(struct corort *rt, struct turn_record *record);
 
 /* While runtime_is_inspected, call these two around each member of a batch that shares the current turn. The
@@ -41,16 +49,24 @@ void turn_end_member(struct corort *rt);
 /* Makes the callbacks of the handle on top run with L's debug hook. May raise. */
 void turn_note_hook(struct corort *rt, lua_State *L);
 
+/* Sets the debug hook that all turns share, or removes it if `hook` is zeroed. L is the running coroutine. */
+void turns_set_hook(struct corort *rt, lua_State *L, struct script_hook hook);
+
+extern const struct bindings HOOK_LIBRARY;
+
 /* Begins a turn of `self`. The script will run on `thread`. */
 static ALWAYS_INLINE void turn_begin(struct corort *rt, struct turn_record *record, struct object *self,
-                                     lua_State *thread) {
+                                     lua_State *thread, enum turn_sort sort) {
     struct guard *guard = &rt->vm.guard;
     record->context = rt->context;
     record->active = RELAXED_LOAD(guard->active);
     record->yielder = guard->yielder;
     record->observed = false;
-    if (UNLIKELY(rt->observed)) turn_observe_start(rt, record, self, thread);
-    rt->context = (struct context){.self = self, .outer = &record->context};
+    rt->context = (struct context){.self = self,
+                                   .task = sort == TURN_OF_TASK ? self : NULL,
+                                   .outer = &record->context,
+                                   .is_library_turn = sort == TURN_OF_LIBRARY};
+    if (UNLIKELY(rt->observed)) turn_observe_start(rt, record, thread, sort);
     guard->yielder = NULL;
     guard_enter(guard, thread);
 }

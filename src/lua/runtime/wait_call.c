@@ -155,8 +155,7 @@ void unprotect_start(struct corort *rt, lua_State *L, const struct object *task,
     /* If a foreign resume has called refuse_start, that call is suspended, and must return first. */
     if (UNLIKELY(lua_status(thread) == LUA_YIELD)) {
         struct turn_record record;
-        turn_begin(rt, &record, rt->nobody, thread);
-        rt->context.is_library_turn = true;
+        turn_begin(rt, &record, rt->nobody, thread, TURN_OF_LIBRARY);
         rt->vm.guard.yielder = thread;
         lua_resume(thread, L, 0, &(int){0});
         turn_end(rt, &record);

@@ -34,6 +34,12 @@ NOINLINE void reclaim_memory(struct vm *vm, lua_State *L) {
 
 /* ---- Shares and buffers ---- */
 
+/* Buffers do not touch the scheduler, so a restricted function may use them. */
+static struct vm *check_for_buffers(lua_State *L) {
+    struct vm *vm = vm_of(L);
+    return vm->restricted && !vm->closed && !vm_is_in_finalizer(vm, L) ? vm : vm_check(L);
+}
+
 static int release_share(lua_State *L) {
     struct vm *vm = vm_of(L);
     enum type type = vm_type(vm, L, 1);
@@ -198,7 +204,7 @@ static int method_blit(lua_State *L) {
 
 static int method_clone(lua_State *L) {
     const struct corort_buffer *buffer = check_buffer(L, 1);
-    buffer_push_new(vm_check(L), L, buffer->bytes, buffer->size);
+    buffer_push_new(check_for_buffers(L), L, buffer->bytes, buffer->size);
     return 1;
 }
 
@@ -220,7 +226,7 @@ static int method_length(lua_State *L) {
 }
 
 static int rt_buffer(lua_State *L) {
-    struct vm *vm = vm_check(L);
+    struct vm *vm = check_for_buffers(L);
     if (lua_type(L, 1) == LUA_TSTRING) {
         buffer_push_new(vm, L, lua_tostring(L, 1), lua_rawlen(L, 1));
         return 1;

@@ -47,9 +47,22 @@ enum tag {
     TAG_JOIN,     /* An upvalue shared with an earlier function: that function's number * 256 + the index. */
     TAG_NAMED,    /* Size, a struct name, its two strings and, after a reload, the shared code version. */
     TAG_LENT,     /* Size, the portable name of a lent table (modules.h), the table. */
+    TAG_PACKED,   /* The three children of `enum packed_child`. */
+    TAG_SANDBOX,  /* A function's own _ENV: a table that stands in for it, and a table of fields to add to
+                     that. */
     TAG_GLOBALS,
     TAG_SHARED, /* An index into the message's list of shared objects. */
     TAG_BUFFER, /* Size, bytes. */
+};
+
+/* A value whose type has a pack function is written as these three values. */
+enum packed_child {
+    PACKED_NAME = 1, /* The portable name of the type. */
+    /* What the other thread needs to know the type. If a module declared it, this is its metatable, which
+     * crosses by name and so loads the module. If the functions are Lua's, it is a table with `pack` and
+     * `unpack`. Otherwise it is nil, and the host must have declared the type there too. */
+    PACKED_TYPE,
+    PACKED_DATA,
 };
 
 /* ---- The copier's state ---- */
@@ -100,6 +113,7 @@ struct copier {
     /* This is set on the workers of a run that is recorded or replayed. A worker's addresses differ from run
      * to run, so they must not decide the order in which the game receives the fields of a table. */
     bool sorts_keys;
+    bool has_packed_types, has_identities; /* Some declared type has that. */
     struct modules modules;
     /* If this hook is set, the decoder clears it and calls it before it makes a value that leads to the
      * globals or to a module. */

@@ -8,11 +8,14 @@
 
 #include <string.h>
 
-/* The frame of an open table or function. */
+/* These are in the `length` of a frame that is not a table's. */
+enum { OPEN_FUNCTION = -1, OPEN_PACKED = -2, OPEN_SANDBOX = -3 };
+
+/* The frame of an open value. */
 struct unfinished {
     int64_t taken;     /* How many children have been started. */
-    int64_t length;    /* A table's count of elements, or -1 for a function. */
-    int64_t children;  /* A table's count of elements, keys and values together. */
+    int64_t length;    /* A table's count of elements, or one of the constants above. */
+    int64_t children;  /* A table's count of elements, keys and values together; a packed value's number. */
     bool is_discarded; /* The table is a copy of a lent table that this state already has. */
 };
 
@@ -178,7 +181,7 @@ static void push_function(struct decoder *decoder) {
     vm_need_stack(decoder->L, LUA_MINSTACK);
     push_code(decoder);
     number_top(decoder);
-    open_unfinished(decoder, -1, -1);
+    open_unfinished(decoder, OPEN_FUNCTION, 0);
 }
 
 /* Stores the upvalue that has just been read, if any, and joins the shared upvalues that follow. Returns
@@ -194,6 +197,54 @@ static bool continue_function(struct decoder *decoder, struct unfinished *functi
         lua_upvaluejoin(L, -2, (int)function->taken, -1, (int)(ref % 256));
         lua_pop(L, 1);
     }
+    return false;
+}
+
+/* ---- Packed values and sandboxes ---- */
+
+/* Until the value is made, `false` holds its number. */
+static NOINLINE void open_packed_value(struct decoder *decoder) {
+    vm_need_stack(decoder->L, LUA_MINSTACK);
+    lua_pushboolean(decoder->L, false);
+    number_top(decoder);
+    open_unfinished(decoder, OPEN_PACKED, decoder->numbered);
+}
+
+/* Unpacks once the three children lie above the value's slot. Returns whether another child follows. */
+static NOINLINE bool continue_packed(struct decoder *decoder, struct unfinished *packed) {
+    if (packed->taken++ < PACKED_DATA) return true;
+    lua_State *L = decoder->L;
+    int value = lua_gettop(L) - PACKED_DATA, declaration = value + PACKED_DATA + 1;
+    bool is_known = type_push_named(decoder->vm, L, value + PACKED_NAME);
+    if (!is_known && !lua_istable(L, value + PACKED_TYPE))
+        vm_raise(L, "the type '%s' is not declared on this thread; a host does that in open_worker",
+                 lua_tostring(L, value + PACKED_NAME));
+    if (!is_known) declaration_push(L, value + PACKED_NAME, value + PACKED_TYPE);
+    lua_pushvalue(L, value + PACKED_DATA);
+    type_unpack(L, declaration);
+    lua_replace(L, value);
+    /* With the declaration, values of the type can cross back. */
+    if (!is_known && lua_getmetatable(L, value) && !declaration_find(decoder->vm, L)) {
+        lua_insert(L, declaration);
+        declaration_add(decoder->vm, L, declaration);
+    }
+    lua_settop(L, value);
+    lua_pushvalue(L, value);
+    if (decoder->numbered == 1)
+        lua_replace(L, decoder->seen);
+    else
+        lua_rawseti(L, decoder->seen, (lua_Integer)packed->children);
+    return false;
+}
+
+/* Adds the fields to the stand-in once both are on top. Returns whether another child follows. */
+static NOINLINE bool continue_sandbox(lua_State *L, struct unfinished *sandbox) {
+    if (sandbox->taken++ < 2) return true;
+    for (lua_pushnil(L); lua_next(L, -2); lua_rawset(L, -5)) {
+        lua_pushvalue(L, -2);
+        lua_insert(L, -2);
+    }
+    lua_pop(L, 1);
     return false;
 }
 
@@ -271,15 +322,27 @@ static void push_or_open(struct decoder *decoder) {
         push_function(decoder);
     else if (tag == TAG_LENT)
         push_lent_table(decoder);
+    else if (tag == TAG_PACKED)
+        open_packed_value(decoder);
+    else if (tag == TAG_SANDBOX)
+        open_unfinished(decoder, OPEN_SANDBOX, 0);
     else
         push_leaf(decoder, tag);
+}
+
+static bool continue_open(struct decoder *decoder, struct unfinished *open) {
+    switch (open->length) {
+    case OPEN_FUNCTION: return continue_function(decoder, open);
+    case OPEN_PACKED: return continue_packed(decoder, open);
+    case OPEN_SANDBOX: return continue_sandbox(decoder->L, open);
+    default: return continue_table(decoder->L, open);
+    }
 }
 
 static void push_value(struct decoder *decoder) {
     push_or_open(decoder);
     while (decoder->depth) {
-        struct unfinished *open = &decoder->open[decoder->depth - 1];
-        if (open->length < 0 ? continue_function(decoder, open) : continue_table(decoder->L, open))
+        if (continue_open(decoder, &decoder->open[decoder->depth - 1]))
             push_or_open(decoder);
         else
             decoder->depth--;

@@ -8,21 +8,23 @@
 #include "lua/share/buffer.h"
 #include "lua/share/modules.h"
 #include "lua/share/paths.h"
+#include "lua/share/sandbox.h"
 
 #include <string.h>
 
 _Static_assert(sizeof(double) == WORD_SIZE && sizeof(int64_t) == WORD_SIZE, "a number is copied as one word");
 
 /* A step says which child of an open value is being written: an element, the value under a key, the key
- * itself, the metatable or an upvalue. */
-enum step { STEP_INDEX, STEP_KEY, STEP_INSIDE_KEY, STEP_METATABLE, STEP_UPVALUE };
+ * itself, the metatable, an upvalue, or one of the children of TAG_PACKED or TAG_SANDBOX. Those children lie
+ * on the stack above the value. */
+enum step { STEP_INDEX, STEP_KEY, STEP_INSIDE_KEY, STEP_METATABLE, STEP_UPVALUE, STEP_PACKED, STEP_SANDBOX };
 
 /* The frame of an open table or function. */
 struct open_value {
     enum step step;
     int index;           /* The value's stack index. A table's current key is in the slot above. */
     int64_t number;      /* The index of the current element or upvalue. */
-    int64_t pairs;       /* A table's count of pairs so far, or a function's number in the message. */
+    int64_t pairs;       /* A table's count of pairs so far, or any other value's number in the message. */
     size_t header;       /* The offset in the message of a table's two counts. */
     const char *upvalue; /* The name of the current upvalue. */
 };
@@ -31,9 +33,10 @@ struct encoder {
     struct vm *vm;
     lua_State *L;
     /* These fields are stack indexes, whose slots hold nil until they are needed. */
-    int seen;   /* A table of the objects and upvalues that have been written. */
-    int keeper; /* See copier_grow_frames. */
-    int movers; /* See struct crossing. */
+    int seen;      /* A table of the objects and upvalues that have been written. */
+    int keeper;    /* See copier_grow_frames. */
+    int movers;    /* See struct crossing. */
+    int stand_ins; /* Maps each sandbox and declaration to the table that is written for it. */
     /* If keys are sorted, this is the stack index of a table that has the keys of each open table, by depth.
      * The content hash's memo tables follow it. Otherwise it is 0. */
     int sorted_keys;
@@ -99,6 +102,8 @@ static void push_step(lua_State *L, const struct open_value *open) {
     case STEP_INSIDE_KEY: lua_pushliteral(L, STEP_TO_KEY); break;
     case STEP_METATABLE: lua_pushliteral(L, ".<metatable>"); break;
     case STEP_UPVALUE: lua_pushfstring(L, ".<upvalue %s>", open->upvalue); break;
+    case STEP_PACKED: lua_pushstring(L, open->number == PACKED_DATA ? ".<packed>" : ".<type>"); break;
+    case STEP_SANDBOX: lua_pushliteral(L, ""); break;
     }
 }
 
@@ -113,6 +118,13 @@ static NOINLINE _Noreturn void refuse_copy(const struct encoder *encoder, const 
         lua_rawseti(L, -2, depth);
     }
     vm_raise(L, "%s %s", path_join(L, 1, encoder->depth), problem);
+}
+
+/* A packed value is made only when its data is complete, so the data cannot refer to the value. */
+static void refuse_if_being_packed(const struct encoder *encoder, lua_Integer number) {
+    for (int depth = 0; depth < encoder->depth; depth++)
+        if (encoder->open[depth].step == STEP_PACKED && encoder->open[depth].pairs == number)
+            refuse_copy(encoder, "is the value that is being packed; leave it out of the data");
 }
 
 /* ---- References and names ---- */
@@ -145,6 +157,7 @@ static bool put_if_seen(struct encoder *encoder, int index) {
         lua_pushvalue(encoder->L, index);
         before = remember(encoder, encoder->numbered + 1);
     }
+    if (before && UNLIKELY(encoder->vm->copier->has_packed_types)) refuse_if_being_packed(encoder, before);
     if (before)
         put_number(encoder, TAG_AGAIN, before);
     else
@@ -284,11 +297,40 @@ static void put_code(struct encoder *encoder, int function) {
     lua_pop(L, 2);
 }
 
+static int index_of_stand_ins(const struct encoder *encoder) {
+    if (lua_isnil(encoder->L, encoder->stand_ins)) {
+        lua_newtable(encoder->L);
+        lua_replace(encoder->L, encoder->stand_ins);
+    }
+    return encoder->stand_ins;
+}
+
+/* If the upvalue on top is a sandbox of which the function needs only some fields, opens it as such, leaves
+ * its first child on top and returns true. */
+static NOINLINE bool open_if_sandbox(struct encoder *encoder, const struct open_value *function) {
+    lua_State *L = encoder->L;
+    int sandbox = lua_gettop(L);
+    vm_need_stack(L, LUA_MINSTACK);
+    if (!lua_istable(L, sandbox) || strcmp(function->upvalue, "_ENV") != 0) return false;
+    bool has_name = names_find(encoder->vm, L, sandbox, &(struct name){0});
+    lua_settop(L, sandbox);
+    if (has_name || !sandbox_push_part(encoder->vm, L, function->index, (int)function->number,
+                                       index_of_stand_ins(encoder)))
+        return false;
+    put_tag(encoder, TAG_SANDBOX);
+    push_frame(encoder, STEP_SANDBOX, sandbox)->number = 1;
+    lua_pushvalue(L, sandbox + 1);
+    return true;
+}
+
 /* Pushes the next upvalue that has not appeared before, and writes a TAG_JOIN for each upvalue that it skips.
  * Returns false after the last upvalue. */
 static bool push_next_upvalue(struct encoder *encoder, struct open_value *function) {
     lua_State *L = encoder->L;
     while ((function->upvalue = lua_getupvalue(L, function->index, (int)++function->number))) {
+        if (UNLIKELY(function->upvalue[0] == '_') && lua_topointer(L, -1) != encoder->vm->copier->globals &&
+            open_if_sandbox(encoder, function))
+            return true;
         void *identity = lua_upvalueid(L, function->index, (int)function->number);
         lua_Integer before =
             remember_upvalue(encoder, identity, (lua_Integer)function->pairs * 256 + (int)function->number);
@@ -309,8 +351,52 @@ static bool push_next_child(struct encoder *encoder, struct open_value *open) {
     case STEP_INSIDE_KEY: open->step = STEP_KEY; return true;
     case STEP_KEY: push_next_key(encoder, open); return true;
     case STEP_UPVALUE: return push_next_upvalue(encoder, open);
+    case STEP_PACKED:
+    case STEP_SANDBOX:
+        if (open->index + open->number == lua_gettop(encoder->L)) return false;
+        lua_pushvalue(encoder->L, open->index + (int)++open->number);
+        return true;
     default: return false;
     }
+}
+
+/* ---- Packed values ---- */
+
+/* Pushes PACKED_TYPE, for the value at `index`. */
+static void push_packed_type(struct encoder *encoder, int index, int declaration) {
+    lua_State *L = encoder->L;
+    struct name name;
+    int type = lua_gettop(L) + 1;
+    lua_getmetatable(L, index);
+    bool is_in_module = names_find(encoder->vm, L, type, &name) && name.kind != NAME_OF_LENT;
+    lua_settop(L, type - !is_in_module);
+    if (is_in_module) return;
+    lua_pushvalue(L, declaration);
+    if (lua_rawget(L, index_of_stand_ins(encoder)) != LUA_TNIL) return;
+    lua_getiuservalue(L, declaration, DECLARED_PACK);
+    lua_getiuservalue(L, declaration, DECLARED_UNPACK);
+    if (!lua_iscfunction(L, -1) && !lua_iscfunction(L, -2)) {
+        lua_createtable(L, 0, 2);
+        lua_replace(L, type);
+        lua_setfield(L, type, "unpack");
+        lua_setfield(L, type, "pack");
+        lua_pushvalue(L, declaration);
+        lua_pushvalue(L, type);
+        lua_rawset(L, encoder->stand_ins);
+    }
+    lua_settop(L, type);
+}
+
+/* Opens the value at `index`, whose declaration is on top. */
+static NOINLINE void open_packed(struct encoder *encoder, int index) {
+    lua_State *L = encoder->L;
+    int declaration = index + 1;
+    push_packed_type(encoder, index, declaration);
+    type_pack(encoder->vm, L, declaration, index);
+    lua_getiuservalue(L, declaration, DECLARED_NAME);
+    lua_replace(L, declaration);
+    put_tag(encoder, TAG_PACKED);
+    push_frame(encoder, STEP_PACKED, index)->pairs = encoder->numbered;
 }
 
 /* ---- Any value ---- */
@@ -327,9 +413,13 @@ static NOINLINE void put_other(struct encoder *encoder, int index) {
     else if (vm_type(vm, L, index) == TYPE_CHANNEL)
         put_shared(encoder, vm->copier->channels.share(vm, L, index, encoder->movers));
     else
-        refuse_copy(encoder, lua_pushfstring(L, "is a %s, which cannot be copied to another thread",
-                                             lua_iscfunction(L, index) ? "C function of no module"
-                                                                       : luaL_typename(L, index)));
+        refuse_copy(
+            encoder,
+            lua_pushfstring(L, "is a %s, which cannot be copied to another thread%s",
+                            lua_iscfunction(L, index) ? "C function of no module" : luaL_typename(L, index),
+                            lua_type(L, index) == LUA_TUSERDATA && vm_type(vm, L, index) == TYPE_OTHER
+                                ? " unless rt.portable gives its type pack and unpack"
+                                : ""));
 }
 
 static NOINLINE bool put_if_named(struct encoder *encoder, int index) {
@@ -352,7 +442,9 @@ static bool put_or_open_object(struct encoder *encoder, int type) {
     if (encoder->depth >= DEEPEST_COPY)
         refuse_copy(encoder,
                     lua_pushfstring(L, "is nested too deep to be copied: the limit is %d", DEEPEST_COPY));
-    if (type == LUA_TTABLE) {
+    if (type != LUA_TFUNCTION && type_push_packer(encoder->vm, L, index)) {
+        open_packed(encoder, index);
+    } else if (type == LUA_TTABLE) {
         open_table(encoder, index);
     } else if (type == LUA_TFUNCTION && !is_c_function) {
         put_code(encoder, index);
@@ -426,13 +518,13 @@ NOINLINE struct message *copy_encode_nested(struct vm *vm, lua_State *L, const s
                               .L = L,
                               .seen = top + 1,
                               .keeper = top + 2,
+                              .stand_ins = top + 3,
                               .movers = movers,
                               .label = values->label,
                               .label_number = values->number,
                               .open = open,
                               .capacity = FIRST_FRAMES};
-    lua_pushnil(L);
-    lua_pushnil(L);
+    lua_settop(L, encoder.stand_ins);
     if (UNLIKELY(copier->sorts_keys)) begin_sorting(&encoder);
     for (int i = 0; i < values->count; i++, encoder.label_number += encoder.label_number != 0) {
         lua_pushvalue(L, values->first + i);

@@ -1,5 +1,4 @@
 #include "lua/share/modules.h"
-#include "lua/runtime/part.h"
 #include "lua/vm/fields.h"
 
 #include <string.h>
@@ -98,9 +97,6 @@ void libraries_remove(const struct vm *vm, lua_State *L, struct missing_librarie
 
 /* ---- Tracking loads ---- */
 
-/* This is the index in package.searchers of the searcher for Lua files. */
-enum { FILE_SEARCHER = 2 };
-
 /* Pops a function, and returns whether it is running. If it is, `frame` is set to its innermost call. */
 static bool find_call(lua_State *L, lua_Debug *frame) {
     bool found = false;
@@ -115,7 +111,7 @@ static bool find_call(lua_State *L, lua_Debug *frame) {
 
 bool modules_push_loading(const struct vm *vm, lua_State *L) {
     lua_Debug frame;
-    vm_push_kept(vm, L, KEPT_REQUIRE);
+    vm_push_kept(vm, L, lua_isnil(vm->store, KEPT_STOCK_REQUIRE) ? KEPT_REQUIRE : KEPT_STOCK_REQUIRE);
     if (find_call(L, &frame) && lua_getlocal(L, &frame, 1)) {
         if (lua_type(L, -1) == LUA_TSTRING) return true;
         lua_pop(L, 1);
@@ -147,8 +143,13 @@ static bool is_put_back(struct vm *vm, lua_State *L, int name, int value) {
 static void take_chunk(struct vm *vm, lua_State *L, int name, int record, bool load_ended) {
     lua_pushvalue(L, name);
     if (kept_get(vm, L, KEPT_CHUNKS) == LUA_TNIL) return;
+    bool is_local = lua_istable(L, -1);
+    if (is_local) lua_rawgeti(L, -1, 1);
     lua_pushvalue(L, -1);
-    if (load_ended || find_call(L, &(lua_Debug){0})) lua_setiuservalue(L, record, RECORD_CHUNK);
+    if (load_ended || lua_isnil(L, -1) || find_call(L, &(lua_Debug){0})) {
+        ((struct record *)lua_touserdata(L, record))->is_local = is_local;
+        lua_setiuservalue(L, record, RECORD_CHUNK);
+    }
     lua_pushvalue(L, name);
     lua_pushnil(L);
     kept_set(vm, L, KEPT_CHUNKS);
@@ -193,41 +194,6 @@ static int set_new_entry(lua_State *L) {
     if (!vm->closed) note_entry(vm, L, by_require);
     lua_rawset(L, 1);
     return 0;
-}
-
-void modules_search_files(lua_State *L) {
-    lua_settop(L, 1);
-    lua_pushvalue(L, lua_upvalueindex(2));
-    lua_pushvalue(L, 1);
-    lua_call(L, 1, 2);
-}
-
-void modules_expect(struct vm *vm, lua_State *L) {
-    lua_pushvalue(L, 1);
-    lua_pushvalue(L, 2);
-    if (vm->runtime) CALL_PARTS(load_chunk, vm->runtime, L, lua_tostring(L, 1));
-    kept_set(vm, L, KEPT_CHUNKS);
-    lua_pushvalue(L, 2);
-    bool has_file = *push_source(L);
-    lua_insert(L, -2);
-    if (has_file)
-        kept_set(vm, L, KEPT_SOURCES);
-    else
-        lua_pop(L, 2);
-    lua_pushvalue(L, 1);
-    if (kept_get(vm, L, KEPT_LOADED) == LUA_TBOOLEAN && !lua_toboolean(L, -1)) {
-        /* A false entry is removed, because __newindex reports only new keys. */
-        lua_pushvalue(L, 1);
-        lua_pushnil(L);
-        kept_set(vm, L, KEPT_LOADED);
-    }
-    lua_pop(L, 1);
-}
-
-static int search_on_main_thread(lua_State *L) {
-    modules_search_files(L);
-    if (lua_isfunction(L, 2) && !lua_iscfunction(L, 2) && !vm_of(L)->closed) modules_expect(vm_of(L), L);
-    return 2;
 }
 
 /* ---- Code versions ---- */
@@ -286,9 +252,11 @@ static NOINLINE void start_code_version(struct vm *vm, lua_State *L) {
     int top = lua_gettop(L);
     const char *path = push_path(vm, L, KEPT_PATH_KEY), *cpath = push_path(vm, L, KEPT_CPATH_KEY);
     struct missing_libraries missing = libraries_find_missing(vm, L);
+    bool has_own_searchers = !searchers_are_stock(vm, L);
     struct code_version *code_version = code_version_create(vm->hub, modules->reloads, path, cpath);
     if (!code_version) vm_raise_memory(L);
     code_version->missing = missing;
+    code_version->has_own_searchers = has_own_searchers;
     if (modules->code_version) shared_release(&modules->code_version->shared);
     modules->code_version = code_version;
     modules->paths_agree = false;
@@ -436,14 +404,6 @@ void modules_accept(struct vm *vm, lua_State *L) {
     lua_pop(L, 1);
 }
 
-/* Returns whether the searcher for Lua files is a C function. If so, it is on top, above the list of
- * searchers. The caller must reset the stack in either case. */
-static bool push_searcher(const struct vm *vm, lua_State *L) {
-    vm_push_kept(vm, L, KEPT_PACKAGE);
-    return lua_istable(L, -1) && lua_getfield(L, -1, "searchers") == LUA_TTABLE &&
-           lua_rawgeti(L, -1, FILE_SEARCHER) && lua_iscfunction(L, -1);
-}
-
 void modules_open(struct vm *vm, lua_State *L, lua_CFunction search) {
     static const luaL_Reg metamethods[] = {{"__newindex", set_new_entry}, {NULL, NULL}};
     vm_need_stack(L, LUA_MINSTACK);
@@ -463,12 +423,7 @@ void modules_open(struct vm *vm, lua_State *L, lua_CFunction search) {
         lua_createtable(L, 0, 1);
         vm_add_functions(L, metamethods);
         lua_setmetatable(L, loaded);
-        if (push_searcher(vm, L)) {
-            vm_push(L);
-            lua_insert(L, -2);
-            lua_pushcclosure(L, search ? search : search_on_main_thread, 2);
-            lua_rawseti(L, -2, FILE_SEARCHER);
-        }
+        searchers_open(vm, L, search);
     }
     lua_settop(L, loaded - 1);
 }
@@ -480,9 +435,6 @@ void modules_restore(struct vm *vm, lua_State *L) {
         lua_pushnil(L);
         lua_setmetatable(L, loaded);
     }
-    if (push_searcher(vm, L) && lua_tocfunction(L, -1) == search_on_main_thread) {
-        lua_getupvalue(L, -1, 2);
-        lua_rawseti(L, -3, FILE_SEARCHER);
-    }
+    searchers_close(vm, L);
     lua_settop(L, loaded - 1);
 }

@@ -58,7 +58,7 @@ enum {
     RECORD_VALUE,
     RECORD_ORIGINALS, /* The originals by key, or nil until they are noted. */
     RECORD_KEYS,      /* By function, the key of each original that crosses by name. */
-    RECORD_CHUNK,     /* For a module: the chunk that `require` ran, if it was a Lua file. */
+    RECORD_CHUNK,     /* For a module: the chunk that `require` ran, if a worker can run it. */
     RECORD_MODULE =
         RECORD_CHUNK, /* For a portable table: the name of the module that registered it, or nil. */
 };
@@ -74,6 +74,8 @@ struct record {
     enum record_kind kind;
     bool exact;   /* The originals were noted as the load ended, so none of them is a patch. */
     bool by_hand; /* A script made it outside any `require`. For modules, only workers set this. */
+    /* A worker cannot load the module as the game did, as when it has a sandbox. So it crosses as a copy. */
+    bool is_local;
     /* This is set for a watched table that is a field of a module. RECORD_MODULE is then the module's table,
      * and RECORD_NAME is the field's key. */
     bool is_subtable;
@@ -123,25 +125,69 @@ bool is_standard_global(lua_State *L);
 /* Returns whether `name` is one of Lua's standard libraries, or "corort". */
 bool is_standard_module(const char *name);
 
-/* ---- Declared types (records.c) ---- */
+/* ---- Declared types (types.c) ---- */
 
-/* The third argument of rt.portable, or corort_portable, declares how a type of userdata is treated. The type
- * is identified by its metatable. */
-struct declaration {
-    corort_rewind rewind;
+/* The third argument of rt.portable, or corort_portable, declares how a class or a type of userdata is
+ * treated. The type is identified by its metatable. A declaration is a userdata with these user values. */
+enum {
+    DECLARED_NAME = 1,
+    DECLARED_PACK,
+    DECLARED_UNPACK,
+    DECLARED_IDENTITY,
+    DECLARED_TOKENS, /* See type_address_of. */
 };
 
-/* Reads a declaration from the table of options at `index`. */
-struct declaration declaration_read(lua_State *L, int index);
-/* Declares the type whose metatable is at the index `metatable`. */
-void declaration_add(struct vm *vm, lua_State *L, int metatable, struct declaration declaration);
+struct declaration {
+    corort_rewind rewind;
+    bool packs, has_identity;
+};
+
+/* Pushes a new declaration, from the name and the table of options at these absolute indexes. */
+void declaration_push(lua_State *L, int name, int how);
+/* Pops a declaration, and gives it to the type whose metatable is at the absolute index `metatable`. */
+void declaration_add(struct vm *vm, lua_State *L, int metatable);
 /* Returns the declaration for the metatable on top, or NULL. Needs one stack slot, and never raises. */
 const struct declaration *declaration_find(const struct vm *vm, lua_State *L);
 
+/* If the type of the value at `index` packs, pushes its declaration and returns true. Never raises. */
+bool type_push_packer(const struct vm *vm, lua_State *L, int index);
+/* Does the same for the type whose portable name is at the index `name`. */
+bool type_push_named(const struct vm *vm, lua_State *L, int name);
+/* Pushes the data of the value at the absolute index `value`. */
+void type_pack(struct vm *vm, lua_State *L, int declaration, int value);
+/* Replaces the data on top with the value that is made from it. */
+void type_unpack(lua_State *L, int declaration);
+
+/* Returns the address of the value at `index`. For a userdata with an identity, it is that of a token which
+ * all userdata of that identity share, and which lives as long as any of them. */
+const void *type_address_of(struct vm *vm, lua_State *L, int index);
+
+/* ---- Searching (searchers.c) ---- */
+
+/* Has `require` call `search` in place of its searchers. Its upvalue is the vm. The main thread passes NULL.
+ */
+void searchers_open(struct vm *vm, lua_State *L, lua_CFunction search);
+void searchers_close(struct vm *vm, lua_State *L);
+/* Tries package.searchers for the module whose name is at the absolute index `name`. Pushes the loader and
+ * its data and returns true, or pushes the reasons and nil. */
+bool searchers_run(const struct vm *vm, lua_State *L, int name);
+/* Returns whether package.searchers is as Lua made it. */
+bool searchers_are_stock(const struct vm *vm, lua_State *L);
+/* Searches the runtime's state for the module that a worker has asked for. Never raises. */
+void searchers_run_for_worker(struct vm *vm, lua_State *L, struct code_request *request);
+/* Returns whether a copy of the loader would do the same on another thread: it is a Lua function that needs
+ * nothing but the globals. */
+bool loader_is_self_contained(const struct vm *vm, lua_State *L, int loader);
+/* Notes that a loader is about to run. The stack has the module's name, the loader and its data at 1 to 3.
+ *
+ * KEPT_CHUNKS then has a self-contained loader under the name. For a loader that a worker could neither copy
+ * nor find, it has a list instead, which holds the loader if that is a whole file. */
+void modules_expect(struct vm *vm, lua_State *L);
+
 /* ---- Loading (modules.c) ---- */
 
-/* Makes records for the modules that are already loaded, and starts to track loads. `search` replaces Lua's
- * searcher for Lua files, and gets that searcher as its second upvalue. The main thread passes NULL. */
+/* Makes records for the modules that are already loaded, and starts to track loads. `search` is for
+ * searchers_open. */
 void modules_open(struct vm *vm, lua_State *L, lua_CFunction search);
 /* Removes the metatable and the searcher from a state that outlives the runtime. */
 void modules_restore(struct vm *vm, lua_State *L);
@@ -151,12 +197,6 @@ void modules_accept(struct vm *vm, lua_State *L);
 /* Removes from a worker's new state the standard libraries and functions that the game's state lacks. */
 void libraries_remove(const struct vm *vm, lua_State *L, struct missing_libraries missing);
 
-/* Calls Lua's own searcher from a `search` function, which has the module's name at index 1. Leaves the name
- * and the searcher's two results on the stack. */
-void modules_search_files(lua_State *L);
-/* Notes, from a `search` function, that the chunk at index 2 is about to run as the module named at index
- * 1. */
-void modules_expect(struct vm *vm, lua_State *L);
 /* Pushes the name of the module that `require` is loading and returns true, or pushes nil and returns
  * false. */
 bool modules_push_loading(const struct vm *vm, lua_State *L);
@@ -213,9 +253,8 @@ bool names_borrow(struct vm *vm, lua_State *L);
 /* Forgets all lent tables. A worker calls it at the end of a job. */
 void names_forget_lent(struct vm *vm, lua_State *L);
 
-/* Registers a table as rt.portable does. The stack must hold just the name and the table, which stay
- * there. */
-void names_add_portable(struct vm *vm, lua_State *L);
+/* This is rt.portable, without its check that the library may be used. */
+int names_declare(struct vm *vm, lua_State *L);
 
 extern const struct bindings PORTABLE_LIBRARY;
 

@@ -33,7 +33,8 @@ static const struct record *record_of_module(const struct vm *vm, lua_State *L) 
 
 static void push_portable_name(const struct vm *vm, lua_State *L, int record, struct name *name) {
     name->kind = NAME_OF_PORTABLE;
-    if (lua_getiuservalue(L, record, RECORD_MODULE) == LUA_TNIL) {
+    if (lua_getiuservalue(L, record, RECORD_MODULE) == LUA_TNIL ||
+        (record_of_module(vm, L) && record_of_module(vm, L)->is_local)) {
         name->kind = NAME_OF_LENT;
         lua_pop(L, 1);
         lua_pushliteral(L, "");
@@ -67,7 +68,7 @@ static void push_module_name(lua_State *L, int record, int index, struct name *n
 /* Works like names_find, for a value whose record is on top. Pops the record. */
 static NOINLINE bool push_recorded_name(struct vm *vm, lua_State *L, int index, struct name *name) {
     int record = lua_gettop(L);
-    if (!record_is_current(vm, L, record)) {
+    if (((const struct record *)lua_touserdata(L, record))->is_local || !record_is_current(vm, L, record)) {
         lua_pop(L, 1);
         return false;
     }
@@ -240,38 +241,44 @@ static void check_name_is_free(const struct vm *vm, lua_State *L, int module) {
     lua_settop(L, module);
 }
 
-void names_add_portable(struct vm *vm, lua_State *L) {
-    enum { NAME = 1, TABLE, MODULE, RECORD };
+/* Registers the table at the stack index 2 under the name at index 1. */
+static void add_portable(struct vm *vm, lua_State *L) {
+    enum { NAME = 1, TABLE };
+    int module = lua_gettop(L) + 1, record = module + 1;
     bool in_module = modules_push_loading(vm, L);
-    check_name_is_free(vm, L, MODULE);
+    check_name_is_free(vm, L, module);
     lua_pushvalue(L, NAME);
     bool same = kept_get(vm, L, KEPT_PORTABLES) != LUA_TNIL && lua_getiuservalue(L, -1, RECORD_VALUE) &&
                 lua_rawequal(L, -1, TABLE);
-    lua_settop(L, MODULE);
+    lua_settop(L, module);
     lua_pushvalue(L, NAME);
     lua_pushvalue(L, TABLE);
     if (in_module) {
         record_push(vm, L, RECORD_OF_PORTABLE)->exact = true;
-        lua_pushvalue(L, MODULE);
-        lua_setiuservalue(L, RECORD, RECORD_MODULE);
-        if (!vm->runtime) record_enlist(vm, L, RECORD);
+        lua_pushvalue(L, module);
+        lua_setiuservalue(L, record, RECORD_MODULE);
+        if (!vm->runtime) record_enlist(vm, L, record);
     } else if (!same) {
         push_lent(vm, L);
     }
-    lua_settop(L, TABLE);
+    lua_settop(L, module - 1);
 }
 
-static int rt_portable(lua_State *L) {
+int names_declare(struct vm *vm, lua_State *L) {
     enum { NAME = 1, TABLE, HOW };
-    struct vm *vm = vm_check(L);
     if (lua_type(L, NAME) != LUA_TSTRING) vm_raise_type(L, NAME, "string");
     if (!lua_istable(L, TABLE)) vm_raise_type(L, TABLE, "table");
     bool declares = has_options(L, HOW);
-    struct declaration declaration = declares ? declaration_read(L, HOW) : (struct declaration){0};
+    lua_settop(L, HOW);
+    if (declares) declaration_push(L, NAME, HOW);
+    add_portable(vm, L);
+    if (declares) declaration_add(vm, L, TABLE);
     lua_settop(L, TABLE);
-    names_add_portable(vm, L);
-    if (declares) declaration_add(vm, L, TABLE, declaration);
     return 1;
+}
+
+static int rt_portable(lua_State *L) {
+    return names_declare(vm_check(L), L);
 }
 
 static const luaL_Reg FUNCTIONS[] = {{"portable", rt_portable}, {NULL, NULL}};

@@ -77,6 +77,7 @@ static bool step_to_end(const struct collector *collector, lua_State *L) {
  * call. */
 static void pay_off(struct collector *collector, lua_State *L, double seconds, double allocated) {
     struct collector_cycle *cycle = &collector->cycle;
+    struct trace_mark mark = trace_start_runtime(collector->trace, CORORT_SPAN_COLLECT, "collect");
     uint64_t start = system_now();
     double before = bytes_in_use(L);
     bool over = step_to_end(collector, L);
@@ -89,8 +90,7 @@ static void pay_off(struct collector *collector, lua_State *L, double seconds, d
         over = step_to_end(collector, L);
     cycle->owed -= elapsed;
     cycle->spent += elapsed;
-    trace_span(collector->trace, CORORT_SPAN_COLLECT, "collect",
-               (struct trace_mark){start, collector->trace->accounted});
+    trace_span(collector->trace, CORORT_SPAN_COLLECT, "collect", mark);
     cycle->sweeping |= bytes_in_use(L) < before - allocated / 2;
     if (!has_finished_a_cycle(collector)) return;
     double spent = cycle->spent;

@@ -70,6 +70,7 @@ static int transfer(lua_State *L, lua_State *thread, int arguments) {
         lua_pushliteral(L, "too many arguments to resume");
         return TRANSFER_FAILED;
     }
+    if (UNLIKELY(vm->guard.shared_hook.call)) guard_share_hook(&vm->guard, thread);
     lua_xmove(L, thread, arguments);
     int results = 0;
     bool relays = guard_can_cut(&vm->guard, L);

@@ -176,10 +176,13 @@ static void hook(lua_State *L, lua_Debug *event);
  * in a debugger does not count. */
 static void set_idle_hook(const struct guard *guard, lua_State *L, const struct script_hook *own) {
     int mask = own ? own->mask : 0, count = own ? own->count : 0;
+    const struct script_hook *shared = guard && guard->shared_hook.call ? &guard->shared_hook : NULL;
+    if (shared) mask |= shared->mask;
+    if (shared && shared->mask & LUA_MASKCOUNT) count = shared->count;
     if (guard && (guard->polls || guard->deadline))
         lua_sethook(L, hook, mask | LUA_MASKCOUNT, mask & LUA_MASKCOUNT ? count : POLL_INSTRUCTIONS);
     else
-        lua_sethook(L, !own ? NULL : guard && guard->timed ? hook : own->call, mask, count);
+        lua_sethook(L, shared || (own && guard && guard->timed) ? hook : own ? own->call : NULL, mask, count);
 }
 
 /* Passes an event on to the script's own hook, if that hook asked for it. */
@@ -228,6 +231,14 @@ static void look_again_after_c(lua_State *L, lua_Debug *event) {
     lua_pop(L, 1);
 }
 
+/* When the shared hook is removed, each coroutine finds out at its next event. A coroutine that is counting
+ * finds out at its next count, and may have been alerted meanwhile. */
+static bool is_left_from_shared_hook(const struct guard *guard, lua_State *L, const struct script_hook *own) {
+    int mask = lua_gethookmask(L);
+    return !guard->shared_hook.call && !(mask & LUA_MASKCOUNT) && mask != (own ? own->mask : 0) &&
+           !RELAXED_LOAD(guard->attention);
+}
+
 static void hook(lua_State *L, lua_Debug *event) {
     struct guard *guard = guard_find(L);
     const struct script_hook *own = !guard || guard->knows_hooks ? hooks_find(L) : NULL;
@@ -237,6 +248,11 @@ static void hook(lua_State *L, lua_Debug *event) {
     }
     if (guard->on_alert) guard->on_alert(guard);
     bool tripped = guard_is_tripped(guard);
+    if (guard->shared_hook.call && !tripped && guard_depth(guard)) {
+        call_script_hook(guard, L, event, &guard->shared_hook);
+        if (lua_gethook(L) != hook) return;
+        own = hooks_find(L);
+    }
     if (own && !tripped) {
         call_script_hook(guard, L, event, own);
         if (lua_gethook(L) != hook) return;
@@ -246,7 +262,10 @@ static void hook(lua_State *L, lua_Debug *event) {
     if (is_call && must_stop_at_call(guard, L)) guard_stop(guard, L);
     if (!HAS_THREADS && event->event == LUA_HOOKRET && guard->slice && guard->slice->patience)
         look_again_after_c(L, event);
-    if (event->event != LUA_HOOKCOUNT) return;
+    if (event->event != LUA_HOOKCOUNT) {
+        if (is_left_from_shared_hook(guard, L, own)) set_idle_hook(guard, L, own);
+        return;
+    }
     guard->calls = 0;
     if (tripped && guard->closing.instructions_left && is_closing(guard, L)) {
         guard->closing.instructions_left--;
@@ -288,6 +307,15 @@ void guard_set_script_hook(struct guard *guard, lua_State *L, lua_State *thread)
     const struct script_hook *own = lua_touserdata(L, -1);
     hooks_note(L, thread);
     guard_use_noted_hook(guard, thread, own);
+}
+
+void guard_share_hook(struct guard *guard, lua_State *thread) {
+    const struct script_hook *shared = &guard->shared_hook;
+    lua_Hook present = lua_gethook(thread);
+    if (present == hook && (lua_gethookmask(thread) & shared->mask) == shared->mask &&
+        (!(shared->mask & LUA_MASKCOUNT) || lua_gethookcount(thread) == shared->count))
+        return;
+    if (lua_checkstack(thread, 3)) guard_use_noted_hook(guard, thread, present ? hooks_find(thread) : NULL);
 }
 
 bool guard_has_hook_of(lua_State *thread) {

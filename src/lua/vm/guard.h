@@ -28,6 +28,7 @@
 #include "base/compiler.h"
 #include "base/platform.h"
 #include "lua/vm/errors.h"
+#include "lua/vm/hooks.h"
 #include "lua/vm/internals.h"
 #include "work/job.h"
 #include "work/system.h"
@@ -59,6 +60,8 @@ struct guard {
     bool polls;       /* The hook is always set, since no poke will come. */
     bool timed;       /* There is a watchdog. */
     bool knows_hooks; /* A script's own hook has been noted; see hooks.h. */
+    struct script_hook
+        shared_hook; /* The hook of rt.set_hook, which the guard's hook calls beside a script's own. */
     struct {
         bool recursed;              /* Scripts have nested as deeply as they may. */
         int trips;                  /* The number of levels that have been stopped. */
@@ -107,10 +110,11 @@ void guard_push_script_hook(lua_State *L, lua_State *thread);
 /* Pops a value from guard_push_script_hook, and makes it the hook of `thread`. May raise. */
 void guard_set_script_hook(struct guard *guard, lua_State *L, lua_State *thread);
 
-struct script_hook;
-
 /* Sets on `thread` a hook that has already been given to hooks_note. `own` may be NULL, for no hook. */
 void guard_use_noted_hook(struct guard *guard, lua_State *thread, const struct script_hook *own);
+
+/* Makes `thread` call the shared hook from now on. It goes on calling its own hook. Never raises. */
+void guard_share_hook(struct guard *guard, lua_State *thread);
 
 /* Returns whether the hook that is set on `thread` is the guard's. */
 bool guard_has_hook_of(lua_State *thread);

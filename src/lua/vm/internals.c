@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/hash.h"
 #include "base/platform.h"
+#include "lua/vm/bytecode.h"
 #include "lua/vm/layout.h"
 
 #include <string.h>
@@ -161,8 +162,9 @@ void layout_check(void) {
     static bool checked;
     process_lock();
     if (!checked) {
-        layout_holds = SHORTCUTS_ARE_BUILT && layout_is_as_expected();
+        layout_holds = layout_is_as_expected();
         internals = find_internals();
+        internals.bytecode = layout_holds && bytecode_is_as_expected();
     }
     checked = true;
     process_unlock();

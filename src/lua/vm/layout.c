@@ -31,6 +31,17 @@ bool scratch_state_has(lua_State *L, const void *address) {
            (uintptr_t)address < (uintptr_t)&scratch_state->memory[scratch_state->used];
 }
 
+bool scratch_state_test(lua_CFunction test) {
+    struct scratch_state scratch_state = {0};
+    lua_State *L = scratch_state_open(&scratch_state);
+    if (!L) return false;
+    lua_gc(L, LUA_GCSTOP);
+    lua_pushcfunction(L, test);
+    bool holds = lua_pcall(L, 0, 1, 0) == LUA_OK && lua_toboolean(L, -1);
+    lua_close(L);
+    return holds;
+}
+
 /* ---- Testing the layout ---- */
 
 /* Each test does something through Lua's API, and looks for the effect where layout.h expects it. */
@@ -249,12 +260,5 @@ static int look_at_layout(lua_State *L) {
 }
 
 bool layout_is_as_expected(void) {
-    struct scratch_state scratch_state = {0};
-    lua_State *L = scratch_state_open(&scratch_state);
-    if (!L) return false;
-    lua_gc(L, LUA_GCSTOP);
-    lua_pushcfunction(L, look_at_layout);
-    bool holds = lua_pcall(L, 0, 1, 0) == LUA_OK && lua_toboolean(L, -1);
-    lua_close(L);
-    return holds;
+    return scratch_state_test(look_at_layout);
 }

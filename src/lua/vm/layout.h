@@ -40,6 +40,9 @@ struct scratch_state *scratch_state_of(lua_State *L);
 /* Returns whether `address` is in memory that the scratch state L has allocated. */
 bool scratch_state_has(lua_State *L, const void *address);
 
+/* Calls `test` in a new scratch state whose collector is stopped, and returns whether it returned true. */
+bool scratch_state_test(lua_CFunction test);
+
 /* ---- Whether there are shortcuts ---- */
 
 #if FOR_SPEED && !defined(CORORT_NO_SHORTCUTS) && !defined(lua_lock)

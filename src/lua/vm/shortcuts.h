@@ -49,6 +49,10 @@ static ALWAYS_INLINE int raw_push(lua_State *L, union any_value value, int tag) 
     return tag & RAW_TYPE;
 }
 
+static inline int raw_push_value(lua_State *L, const struct raw_value *value) {
+    return raw_push(L, value->as, value->tag);
+}
+
 /* Returns whether the value on top can be stored, without a write barrier, in an object that has `marks`. */
 static ALWAYS_INLINE bool raw_can_store(lua_State *L, unsigned marks) {
     return LIKELY(!(marks & MARK_BLACK)) || !(raw_thread_of(L)->top[-1].tag & RAW_COLLECTED);

@@ -29,6 +29,26 @@ enum {
     VM_THREAD_FLAGS = LUA_VERSION_NUM >= 505 ? 2 : 4
 };
 
+/* These are Lua's opcodes, in the order of their numbers; see bytecode.h. */
+#if LUA_VERSION_NUM >= 505
+#define VM_SHIFT_OPCODES(X) X(SHLI) X(SHRI)
+#define VM_VARARG_OPCODES(X) X(VARARG) X(GETVARG) X(ERRNNIL)
+#else
+#define VM_SHIFT_OPCODES(X) X(SHRI) X(SHLI)
+#define VM_VARARG_OPCODES(X) X(VARARG)
+#endif
+/* clang-format off */
+#define VM_OPCODES(X) \
+    X(MOVE) X(LOADI) X(LOADF) X(LOADK) X(LOADKX) X(LOADFALSE) X(LFALSESKIP) X(LOADTRUE) X(LOADNIL) X(GETUPVAL) \
+    X(SETUPVAL) X(GETTABUP) X(GETTABLE) X(GETI) X(GETFIELD) X(SETTABUP) X(SETTABLE) X(SETI) X(SETFIELD) \
+    X(NEWTABLE) X(SELF) X(ADDI) X(ADDK) X(SUBK) X(MULK) X(MODK) X(POWK) X(DIVK) X(IDIVK) X(BANDK) X(BORK) \
+    X(BXORK) VM_SHIFT_OPCODES(X) X(ADD) X(SUB) X(MUL) X(MOD) X(POW) X(DIV) X(IDIV) X(BAND) X(BOR) X(BXOR) \
+    X(SHL) X(SHR) X(MMBIN) X(MMBINI) X(MMBINK) X(UNM) X(BNOT) X(NOT) X(LEN) X(CONCAT) X(CLOSE) X(TBC) X(JMP) \
+    X(EQ) X(LT) X(LE) X(EQK) X(EQI) X(LTI) X(LEI) X(GTI) X(GEI) X(TEST) X(TESTSET) X(CALL) X(TAILCALL) \
+    X(RETURN) X(RETURN0) X(RETURN1) X(FORLOOP) X(FORPREP) X(TFORPREP) X(TFORCALL) X(TFORLOOP) X(SETLIST) \
+    X(CLOSURE) VM_VARARG_OPCODES(X) X(VARARGPREP) X(EXTRAARG)
+/* clang-format on */
+
 static inline lua_State *vm_new_bare_state(lua_Alloc allocate, void *user) {
 #if LUA_VERSION_NUM >= 505
     return lua_newstate(allocate, user, luaL_makeseed(NULL));

@@ -6,6 +6,15 @@
 #include <stdio.h>
 #include <string.h>
 
+struct trace_mark trace_start(struct trace *trace, corort_span *span) {
+    span->start = system_now();
+    if (!trace->start_hook) return (struct trace_mark){span->start, trace->accounted};
+    trace->start_hook(trace->user, span);
+    struct trace_mark mark = {span->start, trace->accounted};
+    trace->accounted += system_now() - span->start;
+    return mark;
+}
+
 void trace_finish(struct trace *trace, corort_span *span, struct trace_mark mark) {
     span->start = mark.start;
     span->elapsed = system_now() - mark.start;
@@ -61,6 +70,22 @@ lua_State *vm_new_state(struct heap *heap, bool *fixed_seed) {
                               : vm_new_bare_state(heap_allocate, heap);
     if (L) lua_setwarnf(L, warn_off, L);
     return L;
+}
+
+void vm_open_libraries(lua_State *L, unsigned libraries) {
+    /* These are in the order of their bits. */
+    static const luaL_Reg all[] = {{LUA_GNAME, luaopen_base},          {LUA_LOADLIBNAME, luaopen_package},
+                                   {LUA_COLIBNAME, luaopen_coroutine}, {LUA_TABLIBNAME, luaopen_table},
+                                   {LUA_STRLIBNAME, luaopen_string},   {LUA_MATHLIBNAME, luaopen_math},
+                                   {LUA_UTF8LIBNAME, luaopen_utf8},    {LUA_IOLIBNAME, luaopen_io},
+                                   {LUA_OSLIBNAME, luaopen_os},        {LUA_DBLIBNAME, luaopen_debug}};
+    /* A host's build of Lua may have added libraries of its own to the whole set. */
+    if (!libraries) luaL_openlibs(L);
+    for (size_t i = 0; libraries && i < COUNT_OF(all); i++) {
+        if (!((libraries | CORORT_LIB_BASE) >> i & 1)) continue;
+        luaL_requiref(L, all[i].name, all[i].func, true);
+        lua_pop(L, 1);
+    }
 }
 
 void vm_keep(struct vm *vm, lua_State *L, int slot) {
@@ -121,6 +146,15 @@ void vm_check_usable(lua_State *L, const struct vm *vm) {
     if (UNLIKELY(!vm || vm->closed)) vm_raise(L, "the corort runtime is closed");
     if (UNLIKELY(vm_is_in_finalizer(vm, L)) && !vm->finalizing)
         vm_raise(L, "corort cannot be used from a __gc finalizer; set a flag there and act on it in a task");
+    if (UNLIKELY(vm->restricted)) vm_raise(L, "corort cannot be used from %s", vm->restricted);
+}
+
+void vm_call_restricted(struct vm *vm, lua_State *L, int arguments, int results, const char *what) {
+    const char *outer = vm->restricted;
+    vm->restricted = what;
+    int status = lua_pcall(L, arguments, results, 0);
+    vm->restricted = outer;
+    if (status != LUA_OK) vm_raise_top(L);
 }
 
 NOINLINE struct vm *vm_check_slowly(lua_State *L) {
@@ -166,9 +200,10 @@ void vm_undo_replacements(struct vm *vm, lua_State *L) {
         if (lua_getfield(L, loaded, lua_tostring(L, -2)) != LUA_TTABLE) continue;
         for (lua_pushnil(L); lua_next(L, originals); lua_settop(L, functions + 1)) {
             lua_pushvalue(L, -2);
-            bool is_still_there = lua_rawget(L, functions) != LUA_TNIL;
-            lua_pop(L, 1);
-            if (is_still_there) lua_setfield(L, functions, lua_tostring(L, -2));
+            bool is_ours = lua_rawget(L, functions) == LUA_TFUNCTION && lua_getupvalue(L, -1, 1) &&
+                           lua_touserdata(L, -1) == vm;
+            lua_settop(L, functions + 2);
+            if (is_ours) lua_setfield(L, functions, lua_tostring(L, -2));
         }
     }
     lua_settop(L, loaded - 1);

@@ -28,7 +28,9 @@
 /* The host's hook for spans of time. While there is no hook, tracing never reads the clock. */
 struct trace {
     void (*hook)(void *user, const corort_span *span);
+    void (*start_hook)(void *user, const corort_span *span); /* It may be set only while `hook` is. */
     void *user;
+    uint64_t set_at;      /* A span that began before the hooks were set is not reported. */
     uint64_t accounted;   /* Nanoseconds spent in finished spans and the hook, for computing self times. */
     struct cause *causes; /* Indexed by node; see runtime/turn.h. */
     size_t cause_count;
@@ -41,9 +43,19 @@ struct trace_mark {
     uint64_t start, accounted;
 };
 
-static inline struct trace_mark trace_start(const struct trace *trace) {
-    return UNLIKELY(trace->hook) ? (struct trace_mark){system_now(), trace->accounted}
-                                 : (struct trace_mark){0};
+/* Begins a span of this thread now, and tells the start hook. `hook` must be set. */
+struct trace_mark trace_start(struct trace *trace, corort_span *span);
+
+/* Begins a span of the runtime's own work, if there is a hook. */
+static inline struct trace_mark trace_start_runtime(struct trace *trace, corort_span_kind kind,
+                                                    const char *name) {
+    if (LIKELY(!trace->hook)) return (struct trace_mark){0};
+    return trace_start(trace, &(corort_span){.kind = kind, .name = name, .what = "runtime"});
+}
+
+/* Returns whether the same hook has been there since the span began. */
+static inline bool trace_covers(const struct trace *trace, struct trace_mark mark) {
+    return UNLIKELY(trace->hook) && mark.start && mark.start >= trace->set_at;
 }
 
 /* Ends a span of this thread now: fills in its times and passes it to the hook, which must be set. */
@@ -52,7 +64,7 @@ void trace_finish(struct trace *trace, corort_span *span, struct trace_mark mark
 /* Ends a span of the runtime's own work. Does nothing unless there was a hook at both ends of the span. */
 static inline void trace_span(struct trace *trace, corort_span_kind kind, const char *name,
                               struct trace_mark mark) {
-    if (UNLIKELY(trace->hook) && mark.start)
+    if (trace_covers(trace, mark))
         trace_finish(trace, &(corort_span){.kind = kind, .name = name, .what = "runtime"}, mark);
 }
 
@@ -85,57 +97,61 @@ _Static_assert(TYPE_OTHER <= TYPE_SLOTS / 2, "the table of types must stay spars
 /* The fixed slots of the store. Each slot before KEPT_ON_ERROR starts as a table, and the others start as
  * nil. weakness_of in vm.c says which tables are weak. */
 enum kept {
-    KEPT_ANCHORS = 1,  /* Values that C refers to by number; see anchors.h. */
-    KEPT_HANDLES,      /* Handles, by node. */
-    KEPT_LOOSE,        /* The handles of loose nodes, by node. Weak. */
-    KEPT_EXPOSED,      /* The set of the library's coroutines that a script has seen. Weak. */
-    KEPT_STACKS,       /* Copies of stacks, by coroutine; see runtime/wait_call.c. Weak. */
-    KEPT_CHANNEL_ENDS, /* This state's ends of shared channels, by channel. Weak. */
-    KEPT_NAMES,        /* The record of each value that crosses by name; see share/modules.h. Weak. */
-    KEPT_C_NAMES,      /* The record of each C function that crosses by name. Weak. */
-    KEPT_MODULES,      /* The records of modules, by name. Weak. */
-    KEPT_RECORDS,      /* Records, in the order of their loads. Weak. */
-    KEPT_PORTABLES,    /* The records of portable tables, by name. */
-    KEPT_CHUNKS,       /* The chunks of the modules that are being loaded, by name. */
-    KEPT_SOURCES,      /* The chunks of modules, by file. Weak. */
-    KEPT_CODE,         /* Dumped bytecode, by function. Weak. */
-    KEPT_LOADED_CODE,  /* Functions, by dumped bytecode. Weak. */
-    KEPT_GROUPS,       /* The scopes of groups, by name. */
-    KEPT_SERVICES,     /* The scopes of services, by name. */
-    KEPT_SKIPPABLE,    /* The instruction that a node waits for, by node. */
-    KEPT_POSTPONED,    /* Promises whose callbacks were nested too deeply to be called at once. */
-    KEPT_BUILTINS,     /* The built-in Lua functions that have been loaded, by name. */
-    KEPT_HOOKS,        /* Debug hooks for callbacks; see coroutines.c. Weak. */
-    KEPT_RESETS,       /* The functions that built-in modules have asked rt.reset to call. */
-    KEPT_CALLERS,      /* Functions that have started nodes recently; see sites.h. Weak. */
-    KEPT_CHOICES,      /* The strings in the cache of choices; see anchors.h. */
-    KEPT_DECLARATIONS, /* Declarations of types, by metatable; see share/records.c. Weak. */
-    KEPT_STATES,       /* The blocks that vm_add_state has made. */
-    KEPT_REPLACED,     /* Lua's own functions that vm_replace has replaced. */
-    KEPT_ON_ERROR,     /* The script's handler of failures. */
-    KEPT_LIBRARY,      /* The table that `require "corort"` returns. */
-    KEPT_DRIVER,       /* The driver's coroutine. */
-    KEPT_PACKAGE,      /* The table `package`. */
-    KEPT_PATH_KEY,     /* The string "path". Pushing it from here is faster than interning it. */
-    KEPT_CPATH_KEY,    /* The string "cpath". */
-    KEPT_PATH,         /* package.path when the last job started. */
-    KEPT_CPATH,        /* package.cpath when the last job started. */
-    KEPT_LOADED,       /* package.loaded. */
-    KEPT_REQUIRE,      /* The function `require`. */
-    KEPT_RANDOMSEED,   /* On a worker, math.randomseed. */
-    KEPT_LAST_FAILURE, /* The last failure that was raised in a waiter. */
-    KEPT_RUN_TASK,     /* The handle of the task of rt.run. */
-    KEPT_RUN_FAILURE,  /* The first failure that nothing handled during rt.run. */
-    KEPT_TEXT,         /* The last text that was returned to C. */
-    KEPT_METATABLES,   /* The first of the metatables. Add an `enum type` to it. */
+    KEPT_ANCHORS = 1,   /* Values that C refers to by number; see anchors.h. */
+    KEPT_HANDLES,       /* Handles, by node. */
+    KEPT_LOOSE,         /* The handles of loose nodes, by node. Weak. */
+    KEPT_EXPOSED,       /* The set of the library's coroutines that a script has seen. Weak. */
+    KEPT_STACKS,        /* Copies of stacks, by coroutine; see runtime/wait_call.c. Weak. */
+    KEPT_CHANNEL_ENDS,  /* This state's ends of shared channels, by channel. Weak. */
+    KEPT_NAMES,         /* The record of each value that crosses by name; see share/modules.h. Weak. */
+    KEPT_C_NAMES,       /* The record of each C function that crosses by name. Weak. */
+    KEPT_MODULES,       /* The records of modules, by name. Weak. */
+    KEPT_RECORDS,       /* Records, in the order of their loads. Weak. */
+    KEPT_PORTABLES,     /* The records of portable tables, by name. */
+    KEPT_CHUNKS,        /* The chunks of the modules that are being loaded, by name. */
+    KEPT_SOURCES,       /* The chunks of modules, by file. Weak. */
+    KEPT_CODE,          /* Dumped bytecode, by function. Weak. */
+    KEPT_LOADED_CODE,   /* Functions, by dumped bytecode. Weak. */
+    KEPT_GROUPS,        /* The scopes of groups, by name. */
+    KEPT_SERVICES,      /* The scopes of services, by name. */
+    KEPT_SKIPPABLE,     /* The instruction that a node waits for, by node. */
+    KEPT_POSTPONED,     /* Promises whose callbacks were nested too deeply to be called at once. */
+    KEPT_BUILTINS,      /* The built-in Lua functions that have been loaded, by name. */
+    KEPT_HOOKS,         /* Debug hooks for callbacks; see coroutines.c. Weak. */
+    KEPT_RESETS,        /* The functions that built-in modules have asked rt.reset to call. */
+    KEPT_CALLERS,       /* Functions that have started nodes recently; see sites.h. Weak. */
+    KEPT_CHOICES,       /* The strings in the cache of choices; see anchors.h. */
+    KEPT_DECLARATIONS,  /* Declarations of types, by metatable; see share/types.c. Weak. */
+    KEPT_IDENTITIES,    /* The tokens of identities, by the name of their type; see share/types.c. */
+    KEPT_STATES,        /* The blocks that vm_add_state has made. */
+    KEPT_REPLACED,      /* Lua's own functions that vm_replace has replaced. */
+    KEPT_ON_ERROR,      /* The script's handler of failures. */
+    KEPT_LIBRARY,       /* The table that `require "corort"` returns. */
+    KEPT_DRIVER,        /* The driver's coroutine. */
+    KEPT_PACKAGE,       /* The table `package`. */
+    KEPT_PATH_KEY,      /* The string "path". Pushing it from here is faster than interning it. */
+    KEPT_CPATH_KEY,     /* The string "cpath". */
+    KEPT_PATH,          /* package.path when the last job started. */
+    KEPT_CPATH,         /* package.cpath when the last job started. */
+    KEPT_LOADED,        /* package.loaded. */
+    KEPT_REQUIRE,       /* The function `require`. */
+    KEPT_STOCK_REQUIRE, /* Lua's own `require`, whose searches the library sees. */
+    KEPT_HOOK,          /* The function that was given to rt.set_hook. */
+    KEPT_RANDOMSEED,    /* On a worker, math.randomseed. */
+    KEPT_LAST_FAILURE,  /* The last failure that was raised in a waiter. */
+    KEPT_RUN_TASK,      /* The handle of the task of rt.run. */
+    KEPT_RUN_FAILURE,   /* The first failure that nothing handled during rt.run. */
+    KEPT_TEXT,          /* The last text that was returned to C. */
+    KEPT_METATABLES,    /* The first of the metatables. Add an `enum type` to it. */
 };
 
 struct vm {
     struct guard guard;
     bool closed;
-    bool finalizing;   /* A finalizer is closing the runtime, so the library may be used inside it. */
-    bool in_finalizer; /* The library itself is calling a finalizer, which Lua does not know. */
-    bool has_exposed;  /* KEPT_EXPOSED may have entries. */
+    bool finalizing;        /* A finalizer is closing the runtime, so the library may be used inside it. */
+    bool in_finalizer;      /* The library itself is calling a finalizer, which Lua does not know. */
+    bool has_exposed;       /* KEPT_EXPOSED may have entries. */
+    const char *restricted; /* What vm_call_restricted is running, or NULL. */
     lua_State *main, *store;
     lua_State *scripts_thread; /* The innermost coroutine that a script itself has resumed. */
     struct heap *heap;
@@ -167,6 +183,9 @@ struct bindings {
  * the state is made by vm_new_fixed_state, which sets *fixed_seed. */
 lua_State *vm_new_state(struct heap *heap, bool *fixed_seed);
 
+/* Opens the standard libraries whose CORORT_LIB_ bits are set, or all of them for 0. May raise. */
+void vm_open_libraries(lua_State *L, unsigned libraries);
+
 /* Sets up `vm`, which is the start of the userdata on top of the stack. The userdata must have one user
  * value. May raise. */
 void vm_open(lua_State *L, struct vm *vm);
@@ -187,7 +206,11 @@ static inline bool vm_is_in_finalizer(const struct vm *vm, lua_State *L) {
     return vm->in_finalizer || lua_gc(L, LUA_GCISRUNNING) < 0;
 }
 
-/* Raises if the runtime is closed, or if a finalizer is running. */
+/* Works like lua_call, for a script's function that the library calls in the middle of its own work. The
+ * function cannot use the library, except for buffers. `what` names it in that error. */
+void vm_call_restricted(struct vm *vm, lua_State *L, int arguments, int results, const char *what);
+
+/* Raises if the runtime is closed, or if a finalizer or a restricted function is running. */
 void vm_check_usable(lua_State *L, const struct vm *vm);
 struct vm *vm_check_slowly(lua_State *L);
 

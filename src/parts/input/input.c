@@ -248,7 +248,7 @@ static bool is_input_signal(const char *name) {
     return false;
 }
 
-corort_status corort_get_input_signal(corort *rt, const char *name, corort_value which, corort_task *signal) {
+corort_status corort_get_input_signal(corort *rt, const char *name, corort_value which, corort_id *signal) {
     if (signal) *signal = 0;
     TRY(api_enter(rt));
     TRY(api_require(rt, is_input_signal(name), "corort.input has no signal of that name"));

@@ -1,9 +1,10 @@
 -- corort.hot: runs a module's file again, and watches files. hot/graft.lua puts the new code in the old tables.
 -- Each load goes through `require`, which is how the workers learn of it.
----@type corort, corort.Tools
-local rt, tools = ...
+---@type corort, corort.Tools, corort.ReloadTools
+local rt, tools, reload_tools = ...
 
-if not (debug and package) then tools.raise "corort.hot needs Lua's debug and package libraries" end
+if not package then tools.raise "corort.hot needs Lua's package library" end
+local debug = tools.debug()
 
 local graft = tools.load "hot.graft"
 local loaded, preload, common = package.loaded, package.preload, tools.common()
@@ -49,18 +50,33 @@ local function search(name)
   error(("module '%s' not found:%s"):format(name, table.concat(reasons)), 0)
 end
 
+---Returns the module's file, or for a module from elsewhere its compiled code.
+---@param module corort.HotModule
+---@return string?
+local function text_of(module)
+  local text = read(module.origin)
+  if text then return text end
+  local found, loader = pcall(search, module.name)
+  if not found then return not loader:find "^module '.*' not found" and loader or nil end
+  return select(2, pcall(string.dump, loader))
+end
+
 ---Has `require` run the file, and get the module's lasting table in place of the one that the file returns.
 ---@param module corort.HotModule
 local function run_file(module)
   local name, own_preload = module.name, preload[module.name]
   local older = module.value and graft.all_tables()
-  module.text = read(module.origin) or module.text
+  module.text = text_of(module) or module.text
   local loader, origin = search(name)
-  if origin ~= module.origin then module.origin, module.text = origin, read(origin) end
+  if origin ~= module.origin then
+    module.origin = origin
+    module.text = text_of(module)
+  end
   local source = debug.getinfo(loader, "S").source
   kept_by_source[source] = module.kept
   preload[name] = function()
     preload[name] = own_preload
+    reload_tools.expect(name, loader, origin)
     local fresh = loader(name, origin)
     if fresh == nil then fresh = loaded[name] end
     if type(fresh) ~= "table" then
@@ -119,7 +135,7 @@ local function adopt(module, value)
     tools.raise(("the module '%s' must return a table to be reloaded, not a %s"):format(module.name, type(value)))
   end
   module.origin = package.searchpath(module.name, package.path)
-  module.text, module.value = read(module.origin), value
+  module.text, module.value = text_of(module), value
   if not module.origin then return end
   local source = "@" .. module.origin
   module.kept = kept_by_source[source] or module.kept
@@ -179,7 +195,7 @@ end
 ---@return boolean
 local function has_settled_on_new_text(module)
   local before = module.seen
-  module.seen = module.value and read(module.origin)
+  module.seen = module.value and text_of(module)
   return module.seen == before and before ~= nil and before ~= "" and before ~= module.text
 end
 

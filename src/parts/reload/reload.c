@@ -42,9 +42,15 @@ static int move_portable(lua_State *L) {
     return 0;
 }
 
+static int expect(lua_State *L) {
+    lua_settop(L, 3);
+    modules_expect(vm_check(L), L);
+    return 0;
+}
+
 /* tools.d.lua describes these. */
 static const luaL_Reg TOOLS[] = {
-    {"portables_of", list_portables}, {"move_portable", move_portable}, {NULL, NULL}};
+    {"expect", expect}, {"portables_of", list_portables}, {"move_portable", move_portable}, {NULL, NULL}};
 
 static int keep_on_worker(lua_State *L) {
     luaL_checktype(L, 2, LUA_TTABLE);

@@ -14,3 +14,9 @@ function tools.portables_of(module) end
 ---@param name string
 ---@param to table
 function tools.move_portable(name, to) end
+
+---Tells the library which loader makes the module that `require` is loading.
+---@param module string
+---@param loader function
+---@param origin any
+function tools.expect(module, loader, origin) end

@@ -7,6 +7,7 @@
 #include "lua/runtime/words.h"
 #include "lua/share/buffer.h"
 #include "lua/share/copier.h"
+#include "lua/share/modules.h"
 #include "lua/vm/vm.h"
 #include "parts/rewind/recording.h"
 
@@ -124,6 +125,19 @@ static struct script_job *job_of_post(struct post *post) {
     return CONTAINER_OF(post, struct script_job, base.post);
 }
 
+static struct code_request *request_of_post(struct post *post) {
+    return CONTAINER_OF(post, struct code_request, post);
+}
+
+static bool is_noticed(struct post *post) {
+    switch (post->kind) {
+    case POST_JOB: return job_of_post(post)->object;
+    case POST_PROMISE: return CONTAINER_OF(post, struct corort_promise, post)->anchor;
+    case POST_CODE_REQUEST: return code_request_is_open(request_of_post(post));
+    default: return false;
+    }
+}
+
 /* During a replay, opens the mail that scripts cannot notice. The other mail stays in the hub's list until
  * the recording says that it arrived. */
 static void open_unnoticed(struct corort *rt, lua_State *L) {
@@ -132,9 +146,7 @@ static void open_unnoticed(struct corort *rt, lua_State *L) {
     list_take(&mail, collected);
     while (!list_empty(&mail)) {
         struct post *post = CONTAINER_OF(list_pop(&mail), struct post, link);
-        if (post->kind == POST_JOB
-                ? job_of_post(post)->object != NULL
-                : post->kind == POST_PROMISE && CONTAINER_OF(post, struct corort_promise, post)->anchor) {
+        if (is_noticed(post)) {
             list_append(collected, &post->link);
             continue;
         }
@@ -168,6 +180,34 @@ static void replay_job(struct corort *rt, lua_State *L, uint64_t number) {
         replay_differ(rt, "no job can finish", "a job came back");
 }
 
+static struct post *find_request_post(struct hub *hub, corort_value name) {
+    for (struct list *link = hub->collected.next; link != &hub->collected; link = link->next) {
+        struct post *post = CONTAINER_OF(link, struct post, link);
+        if (post->kind == POST_CODE_REQUEST && name.type == CORORT_STRING &&
+            strlen(request_of_post(post)->name) == name.as.string.length &&
+            memcmp(request_of_post(post)->name, name.as.string.bytes, name.as.string.length) == 0)
+            return post;
+    }
+    return NULL;
+}
+
+static void search_for_worker(struct corort *rt, lua_State *L, struct post *post) {
+    searchers_run_for_worker(&rt->vm, L, request_of_post(post));
+    code_request_answer(request_of_post(post));
+}
+
+static void replay_search(struct corort *rt, lua_State *L, corort_value name) {
+    struct post *post;
+    for (bool may_come = true; !(post = find_request_post(rt->vm.hub, name)) && may_come;)
+        may_come = await_mail(rt, L);
+    if (post) {
+        list_remove(&post->link);
+        search_for_worker(rt, L, post);
+    } else if (is_replaying(rt)) {
+        replay_differ(rt, "no job asks for that module", "a job had the game search for a module");
+    }
+}
+
 static bool has_caught_up(struct channel *channel, struct channel_history then) {
     struct channel_history now = channel_history(channel);
     return now.sent >= then.sent && now.closed >= then.closed;
@@ -195,6 +235,8 @@ static void replay_mail(struct corort *rt, lua_State *L) {
             replay_channel(rt, L, tape);
         else if ((tape = replay_take(rt, TAPE_PROMISE)))
             replay_promise(rt, L, tape);
+        else if ((tape = replay_take(rt, TAPE_SEARCH)))
+            replay_search(rt, L, tape_get_value(tape));
         else if (replay_take(rt, TAPE_COLLECTION))
             reclaim_garbage(&rt->vm, L);
         else
@@ -220,6 +262,9 @@ static void record_and_open(struct corort *rt, lua_State *L, struct post *post) 
         channel_deliver(rt, channel);
     } else if (post->kind == POST_PROMISE) {
         promise_arrive(rt, L, CONTAINER_OF(post, struct corort_promise, post), record_answer);
+    } else if (post->kind == POST_CODE_REQUEST && is_noticed(post)) {
+        tape_put_value(record_begin(rt, TAPE_SEARCH), corort_string(request_of_post(post)->name));
+        search_for_worker(rt, L, post);
     } else {
         if (post->kind == POST_COLLECTION) record_begin(rt, TAPE_COLLECTION);
         if (post->kind == POST_JOB && job_of_post(post)->object)

@@ -14,18 +14,34 @@ static bool make_heap(struct foundation *foundation) {
     return true;
 }
 
+static const char *find_conflict(const corort_config *config) {
+    if (config->lua)
+        return config->replay ? "config.replay cannot be used with config.lua: the runtime must own the state"
+               : config->record
+                   ? "config.record cannot be used with config.lua: the runtime must own the state"
+                   : "config.rewindable cannot be used with config.lua: the runtime must own the state";
+    if (config->replay && config->record) return "config.replay cannot be used with config.record";
+    return config->replay && config->loop ? "config.replay cannot be used with config.loop" : NULL;
+}
+
 static corort_status prepare_rewind(struct foundation *foundation) {
     corort_config *config = &foundation->config;
     bool has_tape = config->record || config->replay, fixed_seed = false;
     if (!config->rewindable && !has_tape) return CORORT_OK;
-    if (config->lua || (config->replay && (config->record || config->loop))) return CORORT_ERROR_ARGUMENT;
-    if (has_tape) TRY(recording_prepare(foundation));
+    if ((foundation->problem = find_conflict(config))) return CORORT_ERROR_ARGUMENT;
+    corort_status status = has_tape ? recording_prepare(foundation) : CORORT_OK;
+    if (status == CORORT_ERROR_FILE)
+        foundation->problem = config->replay
+                                  ? "config.replay cannot be read as a recording; on_error was told why"
+                                  : "config.record cannot be written; on_error was told why";
+    TRY(status);
     config->rewindable = foundation->repeatable = true;
     if (!make_heap(foundation) || !(foundation->L = vm_new_state(foundation->heap, &fixed_seed)))
         return CORORT_ERROR_MEMORY;
     if (!has_tape) return CORORT_OK;
     struct global_state global_state = global_state_find();
     if (fixed_seed && global_state_is_known(&global_state)) return CORORT_OK;
+    foundation->problem = "config.record and config.replay need a stock build of Lua";
     recording_refuse(config, "this build of Lua does not let its seed and cache for strings be set");
     return CORORT_ERROR_STATE;
 }

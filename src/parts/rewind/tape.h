@@ -10,7 +10,7 @@
 #include <corort/corort.h>
 #include <stdio.h>
 
-enum { TAPE_VERSION = 1, TAPE_BLOCK_SIZE = 32 << 10, TAPE_PROBLEM_SIZE = 160 };
+enum { TAPE_VERSION = 2, TAPE_BLOCK_SIZE = 32 << 10, TAPE_PROBLEM_SIZE = 160 };
 
 enum tape_tag {
     TAPE_EXHAUSTED = 0,
@@ -19,6 +19,7 @@ enum tape_tag {
     TAPE_CHANNEL = 'C',
     TAPE_PROMISE = 'P',
     TAPE_COLLECTION = 'G',
+    TAPE_SEARCH = 'S',
     TAPE_INPUT = 'I',
     TAPE_NAME = 'N',
     TAPE_TURN = 'T',

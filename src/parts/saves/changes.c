@@ -254,7 +254,7 @@ int saves_find_change(lua_State *L) {
          number++, at += *at + 1, lua_pop(L, 1)) {
         if (is_untouched(vm, L, at + 1, *at) || !push_changed_field(vm, L, at + 1, *at)) continue;
         lua_insert(L, -2);
-        push_path_to_value(L, &(struct written){"world", WORLD, 1, tables}, number - 1);
+        push_path_to_value(L, &(struct written){"world", WORLD, 1, tables, 0}, number - 1);
         lua_pushvalue(L, tables + 1);
         lua_concat(L, 2);
         return 1;

@@ -3,8 +3,15 @@
 
 /* Returns true if the table on top has the value at the stack index `sought`, as a value or as a key. It then
  * pushes the path step from the table to that value. */
-static bool push_step_to(lua_State *L, int sought) {
+static bool push_step_to(lua_State *L, const struct written *written, int sought) {
     int table = lua_gettop(L);
+    lua_pushvalue(L, table);
+    if (written->packed && lua_rawget(L, written->packed) != LUA_TNIL) {
+        lua_pushliteral(L, ".<packed>");
+        return lua_rawequal(L, -2, sought);
+    }
+    lua_settop(L, table);
+    if (!lua_istable(L, table)) return false;
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
         if (lua_rawequal(L, -1, sought))
             path_push_step(L, table + 1);
@@ -36,7 +43,7 @@ const char *push_path_to_value(lua_State *L, const struct written *written, lua_
             return path_join(L, -count, -1);
         }
         lua_rawgeti(L, written->tables, holders--);
-        if (!push_step_to(L, sought)) continue;
+        if (!push_step_to(L, written, sought)) continue;
         lua_rawseti(L, steps, -++count);
         lua_copy(L, steps + 1, sought);
     }

@@ -1,15 +1,16 @@
 /* Decodes one line of a save into values; see docs/save-format.md. The text is not trusted. */
 #include "parts/saves/saves.h"
 
+#include "lua/driver/driver.h"
 #include "lua/share/buffer.h"
 #include "lua/share/modules.h"
 #include "lua/vm/errors.h"
 
 #include <string.h>
 
-/* The stack of saves_decode: the text, and the lists of the tables and buffers read so far. Each list is made
- * when it is first needed. */
-enum { READ_TEXT = 1, READ_TABLES, READ_BUFFERS };
+/* The stack of saves_decode: the text, the lists of the tables and buffers read so far, and the function that
+ * unpacks each packed value. Each table is made when it is first needed. */
+enum { READ_TEXT = 1, READ_TABLES, READ_UNPACKERS, READ_BUFFERS };
 
 /* The text ends in a zero byte, as every Lua string does, and the reader never reads past a zero byte. */
 struct reader {
@@ -231,16 +232,60 @@ static void push_placeholder_metatable(struct vm *vm, lua_State *L) {
     vm_keep(vm, L, saves_of(vm->runtime)->slots.placeholder);
 }
 
-/* Reads a placeholder's text, and turns the table on top into that placeholder. */
-static void read_placeholder(struct reader *reader) {
+/* Pops a text, and turns the table below it into a placeholder with that text. */
+static void make_placeholder(const struct reader *reader) {
     lua_State *L = reader->L;
     push_placeholder_metatable(reader->vm, L);
     lua_rawgeti(L, -1, 1);
-    lua_pushvalue(L, -3);
-    read_string(reader);
+    lua_pushvalue(L, -4);
+    lua_pushvalue(L, -4);
     lua_rawset(L, -3);
     lua_pop(L, 1);
-    lua_setmetatable(L, -2);
+    lua_setmetatable(L, -3);
+    lua_pop(L, 1);
+}
+
+static int unpack(lua_State *L) {
+    lua_settop(L, 1);
+    type_unpack(L, lua_upvalueindex(1));
+    return 1;
+}
+
+/* Makes the table on top the stand-in of a packed value, whose data is its element 1; see durable/packed.lua.
+ * Data that leads back to its own value shows `unpack` the stand-in, so that is a placeholder. */
+static void read_packed(struct reader *reader) {
+    lua_State *L = reader->L;
+    int stand_in = lua_gettop(L), name = stand_in + 1;
+    read_string(reader);
+    if (lua_isnil(L, READ_UNPACKERS)) {
+        lua_newtable(L);
+        lua_replace(L, READ_UNPACKERS);
+    }
+    lua_pushvalue(L, stand_in);
+    if (!type_push_named(reader->vm, L, name))
+        reject(reader, lua_pushfstring(L, "rt.portable has been given no unpack function for '%s'",
+                                       lua_tostring(L, name)));
+    lua_pushcclosure(L, unpack, 1);
+    lua_rawset(L, READ_UNPACKERS);
+    lua_pushfstring(L, "the data of a '%s' holds the value itself, which is not made yet",
+                    lua_tostring(L, name));
+    lua_replace(L, name);
+    make_placeholder(reader);
+}
+
+/* Replaces the stand-ins in the tables, and among the values on the stack. */
+static void unpack_all(lua_State *L) {
+    int made = lua_gettop(L) + 1;
+    vm_need_stack(L, LUA_MINSTACK);
+    builtin_require(L, "durable.packed");
+    lua_pushvalue(L, READ_TABLES);
+    lua_pushvalue(L, READ_UNPACKERS);
+    lua_call(L, 2, 1);
+    for (int index = READ_BUFFERS + 1; index < made; index++, lua_pop(L, 1)) {
+        lua_pushvalue(L, index);
+        if (lua_rawget(L, made) != LUA_TNIL) lua_copy(L, -1, index);
+    }
+    lua_pop(L, 1);
 }
 
 static void read_table(struct reader *reader) {
@@ -251,7 +296,10 @@ static void read_table(struct reader *reader) {
         read_portable(reader);
         lua_setmetatable(L, -2);
     } else if (take(reader, " lost \"")) {
-        read_placeholder(reader);
+        read_string(reader);
+        make_placeholder(reader);
+    } else if (take(reader, " packed \"")) {
+        read_packed(reader);
     }
     for (lua_Integer length = 1; !take(reader, " :") && strncmp(reader->at, " }", 2) != 0; length++) {
         read_value(reader);
@@ -280,5 +328,6 @@ int saves_decode(lua_State *L) {
         }
     }
     if (reader.filled < reader.tables || reader.at != end) reject(&reader, "a table is missing");
+    if (!lua_isnil(L, READ_UNPACKERS)) unpack_all(L);
     return lua_gettop(L) - READ_BUFFERS;
 }

@@ -25,11 +25,20 @@ static const unsigned char WAITS_SOURCE[] = {
 #include "embedded_durable_waits.inc"
 };
 
+static const unsigned char PACKED_SOURCE[] = {
+#include "embedded_durable_packed.inc"
+};
+
 static const struct builtin BUILTINS[] = {
-    BUILTIN("durable", DURABLE_SOURCE),       BUILTIN("durable.code", CODE_SOURCE),
-    BUILTIN("durable.format", FORMAT_SOURCE), BUILTIN("durable.on_worker", ON_WORKER_SOURCE),
-    BUILTIN("durable.run", RUN_SOURCE),       BUILTIN("durable.tasks", TASKS_SOURCE),
-    BUILTIN("durable.waits", WAITS_SOURCE),   {NULL, NULL, NULL, 0},
+    BUILTIN("durable.packed", PACKED_SOURCE),
+    BUILTIN("durable", DURABLE_SOURCE),
+    BUILTIN("durable.code", CODE_SOURCE),
+    BUILTIN("durable.format", FORMAT_SOURCE),
+    BUILTIN("durable.on_worker", ON_WORKER_SOURCE),
+    BUILTIN("durable.run", RUN_SOURCE),
+    BUILTIN("durable.tasks", TASKS_SOURCE),
+    BUILTIN("durable.waits", WAITS_SOURCE),
+    {NULL, NULL, NULL, 0},
 };
 
 /* The module runs only once, so that there is one list of durable tasks however often it is required. */

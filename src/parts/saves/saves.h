@@ -117,6 +117,7 @@ struct written {
     const char *label; /* What a path calls the values, such as "world". */
     int first, count;  /* The stack index of the first value, and the number of values. */
     int tables;        /* The stack index of a list of the tables, in the order in which they were found. */
+    int packed; /* The stack index of a table that has the data of each packed value among those, or 0. */
 };
 
 /* Replaces the value on top with its path, and returns the path. The value must be one of the written values,

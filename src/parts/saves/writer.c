@@ -204,14 +204,20 @@ static NOINLINE void note_path(struct writer *writer) {
     lua_rawseti(L, writer->inside, writer->tables);
 }
 
-/* Numbers the object on top, writes it and pops it. A placeholder is a table, so it is numbered as a
- * table. */
+static bool packs(const struct writer *writer) {
+    bool found = type_push_packer(writer->vm, writer->L, -1);
+    lua_pop(writer->L, found);
+    return found;
+}
+
+/* Numbers the object on top, writes it and pops it. A placeholder or a packed value is numbered as a table.
+ */
 static void write_new_object(struct writer *writer) {
     lua_State *L = writer->L;
     lua_Integer number;
     const struct corort_buffer *buffer = lua_istable(L, -1) ? NULL : buffer_at(writer->vm, L, -1);
     if (!buffer) {
-        if (!lua_istable(L, -1) && !writer->lenient) refuse_value(writer, writer->holder);
+        if (!lua_istable(L, -1) && !writer->lenient && !packs(writer)) refuse_value(writer, writer->holder);
         number = ++writer->tables;
         lua_pushvalue(L, -1);
         lua_rawseti(L, writer->written.tables, number);
@@ -385,10 +391,45 @@ static void begin_holder(struct writer *writer, lua_Integer number) {
     lua_rawgeti(writer->L, writer->written.tables, writer->holder = number);
 }
 
+static int pack_protected(lua_State *L) {
+    type_pack(vm_take_context(L), L, 2, 1);
+    return 1;
+}
+
+/* If the value on top has a type that packs, writes it, pops it and returns true. A lenient writer treats a
+ * value whose pack function fails like one that has none. */
+static bool write_if_packed(struct writer *writer) {
+    lua_State *L = writer->L;
+    int value = lua_gettop(L), declaration = value + 1;
+    if (!type_push_packer(writer->vm, L, value)) return false;
+    lua_pushvalue(L, value);
+    lua_pushvalue(L, declaration);
+    if (!vm_pcall(L, pack_protected, writer->vm, 2, 1)) {
+        if (!writer->lenient) vm_raise_top(L);
+        lua_settop(L, value);
+        return false;
+    }
+    if (lua_rawequal(L, -1, value)) vm_raise(L, "a pack function gave back the value itself");
+    lua_pushvalue(L, value);
+    lua_pushvalue(L, -2);
+    lua_rawset(L, writer->written.packed);
+    lua_getiuservalue(L, declaration, DECLARED_NAME);
+    write_name(writer, " packed");
+    writer->key = (struct atom){SORT_STRING, .bytes = "<packed>", .size = strlen("<packed>")};
+    if (lua_isnil(L, -1))
+        write_word(writer, " nil");
+    else
+        write_top(writer);
+    write_word(writer, " }");
+    lua_settop(L, value - 1);
+    return true;
+}
+
 static void write_table(struct writer *writer, lua_Integer number) {
     lua_State *L = writer->L;
     begin_holder(writer, number);
     write_word(writer, " {");
+    if (write_if_packed(writer)) return;
     if (!write_metatable(writer)) {
         write_word(writer, " }");
         lua_pop(L, 1);
@@ -464,12 +505,13 @@ static int write_values(lua_State *L) {
     bool has_objects = false;
     for (int i = 1; i <= count; i++) has_objects |= !lua_isnil(L, i) && atom_at(L, i).sort == SORT_OBJECT;
     if (has_objects) {
-        writer->numbers = push_tables(L, writer->lenient ? 6 : 4);
+        writer->numbers = push_tables(L, writer->lenient ? 7 : 5);
         writer->written.tables = writer->numbers + 1;
         writer->pair_objects = writer->numbers + 2;
         writer->keyed = writer->numbers + 3;
-        writer->paths = writer->numbers + 4;
-        writer->inside = writer->numbers + 5;
+        writer->written.packed = writer->numbers + 4;
+        writer->paths = writer->numbers + 5;
+        writer->inside = writer->numbers + 6;
     }
     for (int i = 1; i <= count; i++) {
         if (lua_isnil(L, i)) {
@@ -491,7 +533,7 @@ static int write_values(lua_State *L) {
 static bool try_to_write(struct writer *writer, lua_State *L, bool lenient) {
     int count = lua_gettop(L) - 1;
     *writer = (struct writer){
-        .vm = vm_check(L), .L = L, .written = {luaL_checkstring(L, 1), 1, count, 0}, .lenient = lenient};
+        .vm = vm_check(L), .L = L, .written = {luaL_checkstring(L, 1), 1, count, 0, 0}, .lenient = lenient};
     vm_need_stack(L, count + LUA_MINSTACK);
     for (int index = 2; index <= count + 1; index++) lua_pushvalue(L, index);
     bool written = vm_pcall(L, write_values, writer, count, 1);

@@ -13,7 +13,7 @@ enum { IDS_ARE_SPLIT = sizeof(lua_Integer) < sizeof(corort_task) };
 
 /* Looks up the id in one of the tables on the host stack. Pushes the value on the host stack, and returns
  * its type. */
-static int get_by_id(lua_State *host_stack, enum host_stack_slot table, corort_task id) {
+static int get_by_id(lua_State *host_stack, enum host_stack_slot table, corort_id id) {
     int type = lua_rawgeti(host_stack, table, (lua_Integer)id);
     if (!IDS_ARE_SPLIT || type == LUA_TNIL) return type;
     type = lua_rawgeti(host_stack, -1, (lua_Integer)(id >> 32));
@@ -23,7 +23,7 @@ static int get_by_id(lua_State *host_stack, enum host_stack_slot table, corort_t
 
 /* Stores the value on top under the id in the table below it, and pops both. It allocates only if the id
  * is new to the table. */
-static void set_by_id(lua_State *L, corort_task id) {
+static void set_by_id(lua_State *L, corort_id id) {
     int table = lua_gettop(L) - 1;
     if (IDS_ARE_SPLIT) {
         if (lua_rawgeti(L, table, (lua_Integer)id) == LUA_TNIL) {
@@ -42,25 +42,25 @@ static void set_by_id(lua_State *L, corort_task id) {
     lua_settop(L, table - 1);
 }
 
-struct object *id_find(const struct corort *rt, corort_task id) {
+struct object *id_find(const struct corort *rt, corort_id id) {
     struct node *node = node_find(&rt->scheduler, id);
     return node && node->parent && !kind_is(node->kind, IS_HIDDEN) ? object_of(node) : NULL;
 }
 
-bool id_is_past(const struct corort *rt, corort_task id) {
+bool id_is_past(const struct corort *rt, corort_id id) {
     uint32_t index = (uint32_t)id;
     if (index >= rt->scheduler.nodes.count || !(id >> 32)) return false;
     return id >> 32 < ((const struct node *)slab_at(&rt->scheduler.nodes, index))->generation;
 }
 
-bool id_is_retained(const struct corort *rt, corort_task id) {
+bool id_is_retained(const struct corort *rt, corort_id id) {
     lua_State *host_stack = natives_of(rt)->host_stack;
     bool retained = get_by_id(host_stack, HOST_STACK_RETAINED, id) != LUA_TNIL;
     lua_pop(host_stack, 1);
     return retained;
 }
 
-enum type id_retained_type(const struct corort *rt, corort_task id) {
+enum type id_retained_type(const struct corort *rt, corort_id id) {
     lua_State *host_stack = natives_of(rt)->host_stack;
     get_by_id(host_stack, HOST_STACK_RETAINED, id);
     enum type type = vm_type(&rt->vm, host_stack, -1);
@@ -68,7 +68,7 @@ enum type id_retained_type(const struct corort *rt, corort_task id) {
     return type;
 }
 
-bool id_push(struct corort *rt, lua_State *L, corort_task id) {
+bool id_push(struct corort *rt, lua_State *L, corort_id id) {
     struct object *object = id_find(rt, id);
     if (object) {
         object_push_any_handle(rt, L, object);
@@ -80,7 +80,7 @@ bool id_push(struct corort *rt, lua_State *L, corort_task id) {
     return true;
 }
 
-bool id_push_to_wait(struct corort *rt, lua_State *L, corort_task id) {
+bool id_push_to_wait(struct corort *rt, lua_State *L, corort_id id) {
     if (id_push(rt, L, id)) return true;
     const struct handle *ended = lua_touserdata(natives_of(rt)->host_stack, HOST_STACK_ENDED);
     if (!ended || handle_id(ended) != id) return false;
@@ -89,13 +89,13 @@ bool id_push_to_wait(struct corort *rt, lua_State *L, corort_task id) {
 }
 
 /* A handle that was born cancelled never had a node, so it gets a new id like any other value. */
-corort_task id_for_value(struct corort *rt, lua_State *L) {
+corort_id id_for_value(struct corort *rt, lua_State *L) {
     enum type type = vm_type(&rt->vm, L, -1);
-    corort_task id = type_is_handle(type) || type == TYPE_SCOPE ? handle_id(lua_touserdata(L, -1)) : 0;
+    corort_id id = type_is_handle(type) || type == TYPE_SCOPE ? handle_id(lua_touserdata(L, -1)) : 0;
     return id >> 32 ? id : FIRST_VALUE_ID + natives_of(rt)->next_value_id++;
 }
 
-static lua_Integer count_further_retains(const struct corort *rt, corort_task id) {
+static lua_Integer count_further_retains(const struct corort *rt, corort_id id) {
     lua_State *host_stack = natives_of(rt)->host_stack;
     get_by_id(host_stack, HOST_STACK_RETAINS, id);
     lua_Integer count = lua_tointeger(host_stack, -1);
@@ -103,7 +103,7 @@ static lua_Integer count_further_retains(const struct corort *rt, corort_task id
     return count;
 }
 
-void id_retain(struct corort *rt, lua_State *L, corort_task id) {
+void id_retain(struct corort *rt, lua_State *L, corort_id id) {
     if (id_is_retained(rt, id)) {
         host_stack_push(rt, L, HOST_STACK_RETAINS);
         lua_pushinteger(L, count_further_retains(rt, id) + 1);
@@ -114,7 +114,7 @@ void id_retain(struct corort *rt, lua_State *L, corort_task id) {
     set_by_id(L, id);
 }
 
-bool id_release(struct corort *rt, corort_task id) {
+bool id_release(struct corort *rt, corort_id id) {
     if (!id_is_retained(rt, id)) return false;
     lua_State *host_stack = natives_of(rt)->host_stack;
     lua_Integer further = count_further_retains(rt, id);

@@ -15,25 +15,25 @@
 
 /* Returns the object with that id. Returns NULL if it is gone, or if it is hidden or has no owner, because
  * a host may not name such a node. */
-struct object *id_find(const struct corort *rt, corort_task id);
+struct object *id_find(const struct corort *rt, corort_id id);
 /* Returns whether the id belonged to a node that is gone. */
-bool id_is_past(const struct corort *rt, corort_task id);
-bool id_is_retained(const struct corort *rt, corort_task id);
-enum type id_retained_type(const struct corort *rt, corort_task id);
+bool id_is_past(const struct corort *rt, corort_id id);
+bool id_is_retained(const struct corort *rt, corort_id id);
+enum type id_retained_type(const struct corort *rt, corort_id id);
 
 /* Pushes the handle or the retained value with that id. If there is none, pushes nothing and returns
  * false. May raise. */
-bool id_push(struct corort *rt, lua_State *L, corort_task id);
+bool id_push(struct corort *rt, lua_State *L, corort_id id);
 /* Works as id_push does, but also finds the last handle that ended during the API call that started it. */
-bool id_push_to_wait(struct corort *rt, lua_State *L, corort_task id);
+bool id_push_to_wait(struct corort *rt, lua_State *L, corort_id id);
 
 /* Returns an id for the value on top: the id of its node if it ever had one, or else a new id. */
-corort_task id_for_value(struct corort *rt, lua_State *L);
+corort_id id_for_value(struct corort *rt, lua_State *L);
 /* Retains the value on top under the id, and leaves it on the stack. Retains are counted. May raise, and
  * then changes nothing. */
-void id_retain(struct corort *rt, lua_State *L, corort_task id);
+void id_retain(struct corort *rt, lua_State *L, corort_id id);
 /* Undoes one id_retain. Returns false if the id is not retained. Never raises. */
-bool id_release(struct corort *rt, corort_task id);
+bool id_release(struct corort *rt, corort_id id);
 
 /* ---- Waits (waits.c) ----
  *

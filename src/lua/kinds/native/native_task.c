@@ -146,8 +146,7 @@ static void run_native_task(struct corort *rt, lua_State *L, struct object *task
     INVARIANT(object_is_active(task) && !(task->node.flags & NODE_EXECUTING));
     struct turn_record record;
     struct native_call call;
-    turn_begin(rt, &record, task, L);
-    rt->context.task = task;
+    turn_begin(rt, &record, task, L, TURN_OF_TASK);
     task->node.flags |= NODE_EXECUTING;
     native_call_begin(rt, &call);
     call.after_frame = task->wait == WAIT_FRAME;

@@ -109,7 +109,7 @@ static void make_skippable(struct corort *rt, lua_State *L) {
 
 /* Pushes the value that the id names. If its node is gone and has left no outcome, pushes nothing and
  * returns false. Raises for any other unknown id. */
-static bool push_awaited(struct corort *rt, lua_State *L, corort_task id) {
+static bool push_awaited(struct corort *rt, lua_State *L, corort_id id) {
     if (id_push_to_wait(rt, L, id)) return true;
     if (!id_is_past(rt, id)) vm_raise(L, "cannot wait for the id %I: it names nothing", (lua_Integer)id);
     return false;
@@ -131,7 +131,7 @@ void native_wait_push(struct corort *rt, lua_State *L, corort_wait wait, struct 
     if (wait.flags & CORORT_WAIT_IS_SKIPPABLE) make_skippable(rt, L);
 }
 
-static int begin_join(struct corort *rt, lua_State *L, struct object *waiter, corort_task id) {
+static int begin_join(struct corort *rt, lua_State *L, struct object *waiter, corort_id id) {
     if (!push_awaited(rt, L, id)) {
         lua_pushstring(L, STATUS_NAMES[STATUS_DONE]);
         return 1;
@@ -142,7 +142,7 @@ static int begin_join(struct corort *rt, lua_State *L, struct object *waiter, co
     return wait_begin_as(rt, L, waiter, WAIT_JOIN);
 }
 
-static int begin_wait_for_room(struct corort *rt, lua_State *L, struct object *waiter, corort_task id) {
+static int begin_wait_for_room(struct corort *rt, lua_State *L, struct object *waiter, corort_id id) {
     if (!id_push(rt, L, id) || vm_type(&rt->vm, L, -1) != TYPE_CHANNEL)
         vm_raise(L, "corort_wait_room needs the id of a channel");
     struct channel_end *channel = lua_touserdata(L, -1);

@@ -237,8 +237,7 @@ static bool try_fast_end(struct corort *rt, struct object *task) {
 void task_run(struct corort *rt, lua_State *L, struct object *task) {
     INVARIANT(object_is_active(task) && !(task->node.flags & NODE_EXECUTING));
     struct turn_record record;
-    turn_begin(rt, &record, task, coroutine_of(task)->thread);
-    rt->context.task = task;
+    turn_begin(rt, &record, task, coroutine_of(task)->thread, TURN_OF_TASK);
     task->node.flags |= NODE_EXECUTING;
     int how = resume(rt, L, task, end_wait(rt, L, task));
     task->node.flags &= (uint8_t)~NODE_EXECUTING;

@@ -142,8 +142,7 @@ static int close_coroutine(struct corort *rt, lua_State *L, lua_State *thread) {
 static NOINLINE void run_cleanups(struct corort *rt, lua_State *L, struct object *task, int status) {
     lua_State *thread = coroutine_of(task)->thread;
     struct turn_record record;
-    turn_begin(rt, &record, task, thread);
-    rt->context.is_library_turn = true;
+    turn_begin(rt, &record, task, thread, TURN_OF_LIBRARY);
     rt->vm.heap->grace++;
     /* Closing a coroutine that failed gives its error back, unless a cleanup has raised another. */
     if (status == LUA_YIELD)

@@ -2,6 +2,8 @@
  * Nothing here changes the scheduler, and all that it makes lies on the stack, so any check may raise. */
 #include "lua/kinds/tween/tween.h"
 
+#include "lua/share/modules.h"
+
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -11,7 +13,8 @@ bool tween_args_set_target(struct tween_args *args, lua_State *L, int index) {
     int type = lua_type(L, index);
     args->target = index;
     args->target_is_table = type == LUA_TTABLE;
-    args->target_address = lua_topointer(L, index);
+    args->target_address =
+        type == LUA_TUSERDATA ? type_address_of(vm_find(L), L, index) : lua_topointer(L, index);
     return can_have_fields(type);
 }
 

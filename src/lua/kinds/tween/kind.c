@@ -2,6 +2,8 @@
  * library functions that it gives to scripts. The C API steers a tween through the same methods. */
 #include "lua/kinds/tween/tween.h"
 
+#include "lua/share/modules.h"
+
 #include "lua/runtime/handle.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/words.h"
@@ -106,7 +108,7 @@ DEFINE_STARTERS(sequence)
 static int rt_kill_tweens(lua_State *L) {
     struct corort *rt = runtime_check(L);
     if (!can_have_fields(lua_type(L, 1))) vm_raise_type(L, 1, "table or userdata");
-    lua_pushinteger(L, tweens_kill_by_target(rt, L, lua_topointer(L, 1)));
+    lua_pushinteger(L, tweens_kill_by_target(rt, L, type_address_of(&rt->vm, L, 1)));
     return 1;
 }
 

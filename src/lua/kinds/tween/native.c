@@ -72,7 +72,7 @@ void native_tween_call_on_update(struct corort *rt, lua_State *L, struct object 
     struct callbacks *callbacks = native->callbacks;
     struct turn_record record;
     struct native_call call;
-    turn_begin(rt, &record, object, L);
+    turn_begin(rt, &record, object, L, TURN_OF_CALLBACK);
     native_call_begin(rt, &call);
     callbacks_enter(callbacks);
     native->on_update(callbacks->user, rt);

@@ -4,7 +4,8 @@
 -- local one. It keeps its identity from load to load, and is known by its path. Each of its functions is called
 -- through a relay, which also lasts, so whoever has stored one calls the newest code.
 ---@type corort, corort.Tools, corort.ReloadTools
-local _, _, reload_tools = ...
+local _, tools, reload_tools = ...
+local debug = tools.debug()
 
 local getinfo, getupvalue, setupvalue = debug.getinfo, debug.getupvalue, debug.setupvalue
 local metatable_of, set_metatable = debug.getmetatable, debug.setmetatable

@@ -64,7 +64,7 @@ local function search_for_sum(name)
   end
 end
 
----The checksums of the modules whose loading the library did not see, such as those from an archive. A C module has
+---The checksums of the modules whose loading the library did not see, such as those loaded before it. A C module has
 ---false.
 ---@type table<string, string|false>
 local searched = {}
@@ -94,7 +94,7 @@ function code.has_files(saved)
     if type(key) == "string" and (files[key] or search_for_sum(key)) ~= sum then return false end
   end
   local counts = {}
-  for _, sum in ipairs(code.files()) do counts[sum] = (counts[sum] or 0) + 1 end -- A search may have added files.
+  for _, sum in ipairs(files) do counts[sum] = (counts[sum] or 0) + 1 end
   for _, sum in ipairs(saved) do
     if (counts[sum] or 0) == 0 then return false end
     counts[sum] = counts[sum] - 1
