@@ -217,3 +217,16 @@ BARE_TEST(rewind, a_borrowed_state_cannot_be_rewindable) {
     RETURNS(ARGUMENT, corort_create(&config, &borrower));
     lua_close(config.lua);
 }
+
+BARE_TEST(rewind, works_without_the_io_library) {
+    corort_config config = rewindable();
+    config.libraries = CORORT_LIBS_GAME;
+    open_runtime(config);
+    spawn("score = 1 rt.wait() score = 2");
+    OK(corort_snapshot_take(rt, &saved));
+    step(2);
+    OK(corort_snapshot_restore(rt, saved));
+    spawn("note(score, io)");
+    NOTED("1 nil");
+    corort_snapshot_free(saved);
+}

@@ -73,8 +73,8 @@ void references_open(struct corort *rt, lua_State *L) {
     static const char *const openers[] = {"tmpfile", "open", "popen", "lines", "input", "output"};
     vm_push_weak_table(L, "k");
     rewind_of(rt)->slots.references = vm_add_slot(&rt->vm, L);
-    lua_getglobal(L, LUA_IOLIBNAME);
-    for (size_t i = 0; i < COUNT_OF(openers); i++) {
+    bool has_io = lua_getglobal(L, LUA_IOLIBNAME) == LUA_TTABLE;
+    for (size_t i = 0; has_io && i < COUNT_OF(openers); i++) {
         vm_push(L);
         lua_getfield(L, -2, openers[i]);
         lua_pushboolean(L, i == 0);
