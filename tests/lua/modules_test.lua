@@ -257,6 +257,13 @@ t.case("a job's numbers do not depend on which job loads a module", "--seed 7", 
   on_every_worker(function() return require("noise")[1] end)
 end)
 
+t.case("the library's own modules are found when a host has removed every searcher", function()
+  package.loaded["corort.durable"], package.preload.other = nil, function() return true end
+  package.searchers = {}
+  t.equal(type(require("corort.durable").save), "function")
+  t.equal({ (pcall(require, "other")), (pcall(require, "corort.nothing")) }, { false, false })
+end)
+
 t.case("a job lacks the standard libraries and functions that the game lacks", function()
   local function look()
     return io ~= nil, (pcall(require, "io")), os.execute ~= nil, os.time ~= nil, debug ~= nil, dofile ~= nil

@@ -104,10 +104,26 @@ void modules_expect(struct vm *vm, lua_State *L) {
     lua_pop(L, 1);
 }
 
+/* The library's own modules are in package.preload, whose searcher a host may have removed with the others,
+ * as sol2's clear_package_loaders does. If the name at index 1 is one of them, puts its loader at 2. */
+static void find_own_module(lua_State *L) {
+    static const char prefix[] = "corort.";
+    const char *name = lua_tostring(L, 1);
+    if (strncmp(name, prefix, strlen(prefix)) == 0 &&
+        lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE) == LUA_TTABLE &&
+        lua_getfield(L, -1, name) == LUA_TFUNCTION)
+        lua_replace(L, 2);
+    lua_settop(L, 3);
+}
+
 static int search_on_main_thread(lua_State *L) {
     struct vm *vm = vm_of(L);
+    luaL_checkstring(L, 1);
     lua_settop(L, 1);
-    if (searchers_run(vm, L, 1)) modules_expect(vm, L);
+    if (searchers_run(vm, L, 1))
+        modules_expect(vm, L);
+    else
+        find_own_module(L);
     return 2;
 }
 
