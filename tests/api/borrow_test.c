@@ -28,6 +28,19 @@ BARE_TEST(borrowed_state, is_used_and_outlives_the_runtime) {
     lua_close(own);
 }
 
+BARE_TEST(borrowed_state, may_name_its_base_library_as_sol2_does) {
+    corort_config config = counted_config();
+    lua_State *own = config.lua = luaL_newstate();
+    luaL_openlibs(own);
+    cr_assert_not(luaL_dostring(own, "package.loaded.base, package.loaded._G = _G, nil"));
+    open_runtime(config);
+    spawn("note(rt.wait(rt.work(function(f, globals) return f(7), globals == _G end, type, _G)))");
+    run_to_end();
+    NOTED("number true");
+    close_runtime();
+    lua_close(own);
+}
+
 BARE_TEST(borrowed_state, keeps_its_stack_and_extra_space) {
     corort_config config = counted_config();
     lua_State *own = config.lua = luaL_newstate();

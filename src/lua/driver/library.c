@@ -338,7 +338,20 @@ static void open_for_worker(lua_State *L) {
 
 /* ---- The main thread's library ---- */
 
+/* sol2 opens the base library as the module "base". Workers, and vm_replace, know it only by Lua's own name.
+ */
+static void name_base_library(lua_State *L) {
+    int loaded = lua_gettop(L) + 1, globals = loaded + 1;
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    lua_pushglobaltable(L);
+    lua_pushliteral(L, "base");
+    if (lua_rawget(L, loaded) == LUA_TTABLE && lua_rawequal(L, -1, globals))
+        lua_setfield(L, loaded, LUA_GNAME);
+    lua_settop(L, loaded - 1);
+}
+
 void library_open(lua_State *L, struct corort *rt) {
+    name_base_library(L);
     push_common_library(L);
     for_each_main_bindings(L, add_bindings);
     vm_push_kept(&rt->vm, L, KEPT_METATABLES + TYPE_SCOPE);

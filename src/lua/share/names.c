@@ -102,7 +102,9 @@ NOINLINE bool names_search(struct vm *vm, lua_State *L, int index, struct name *
             if (!lua_rawequal(L, -1, index) || lua_type(L, -2) != LUA_TSTRING) continue;
             if (is_globals && !is_standard_global(L)) continue;
             *name = (struct name){.kind = NAME_OF_FUNCTION};
-            lua_copy(L, module - 1, loaded);
+            /* The globals may have a second name here, which the other thread does not know. */
+            lua_pushstring(L, is_globals ? LUA_GNAME : lua_tostring(L, module - 1));
+            lua_replace(L, loaded);
             lua_copy(L, module + 1, loaded + 1);
             lua_settop(L, loaded + 1);
             return true;
