@@ -23,7 +23,7 @@ check_layers() {
 }
 
 check_tidy() {
-  need "${test_tools[@]}" clang clang-tidy sdl2
+  need "${test_tools[@]}" clang clang-tidy sdl2 physfs box2d
   configure lint -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug
   build lint corort_embedded
   local lua private=()

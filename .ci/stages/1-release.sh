@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # 0-common.sh and .ci/run set the variables
 # The build that users get.
 
-stage test sdl2 xvfb xdotool
+stage test sdl2 xvfb xdotool physfs box2d
 stage_test() { CORORT_TEST_REPLAYS=20 scripts/test.sh "$strict" --all; }
 
 stage size

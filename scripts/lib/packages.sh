@@ -23,6 +23,8 @@ busted       | lua5.4 -l busted.runner -e "" &>/dev/null | lua-busted         | 
 luarocks     | have luarocks                             | luarocks           | luarocks     | luarocks          | luarocks
 dpkg-dev     | have dpkg-shlibdeps && have file          | dpkg-dev file      |              |                   |
 sdl2         | have_library sdl2                         | libsdl2-dev        | sdl2         | SDL2-devel        | sdl2
+physfs       | have_library physfs                       | libphysfs-dev      | physfs       | physfs-devel      | physfs
+box2d        | have_library box2d=2.4                    | libbox2d-dev       |              | Box2D-devel       |
 xvfb         | have xvfb-run && have xauth               | xvfb xauth         |              | xorg-x11-server-Xvfb | xorg-server-xvfb
 xdotool      | have xdotool                              | xdotool            |              | xdotool           | xdotool
 npm          | have npm                                  | npm                | node         | npm               | npm

@@ -48,3 +48,11 @@ corort_command(program host_rollback)
 add_test(NAME hosts/rollback
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/host_test.sh" "${program}" "${examples}/rollback/duel.lua"
     "${CMAKE_CURRENT_SOURCE_DIR}/expected/rollback.txt")
+
+if(TARGET host_engine)
+  corort_command(program host_engine)
+  add_test(NAME hosts/engine
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/engine_test.sh" "${program}" "${PROJECT_BINARY_DIR}/examples/engine/game.zip"
+      "${CMAKE_CURRENT_SOURCE_DIR}/expected/engine.txt")
+  set_tests_properties(hosts/engine PROPERTIES TIMEOUT 120)
+endif()

@@ -1,0 +1,91 @@
+/* host_engine PAK SAVE_FOLDER plays the game in the pak, with no window and as fast as it can. */
+#include "engine.h"
+
+#include <physfs.h>
+
+#include <cstdio>
+
+static constexpr double STEP = 1.0 / 60;
+
+static bool complain(const char *subject) {
+    std::fprintf(stderr, "%s: %s\n", subject, PHYSFS_getErrorByCode(PHYSFS_getLastErrorCode()));
+    return false;
+}
+
+static bool mount(const char *program, const char *pak, const char *saves) {
+    if (!PHYSFS_init(program)) return complain("PhysFS");
+    if (!PHYSFS_mount(pak, "/", true)) return complain(pak);
+    if (!PHYSFS_setWriteDir(saves) || !PHYSFS_mount(saves, "saves", true)) return complain(saves);
+    return true;
+}
+
+/* A worker gets vectors, but no bodies: those belong to the main thread. */
+static void open_worker(void *, lua_State *L) {
+    vec2_open(L);
+}
+
+static int start_game(lua_State *L) {
+    corort *rt = corort_from_lua(L);
+    files_open(L);
+    vec2_open(L);
+    bodies_open(L);
+    entities_start(L);
+
+    corort_spawn_options options = CORORT_INIT(corort_spawn_options);
+    options.name = "main";
+    options.main = true;
+    files_push_script(L, "main.lua");
+    if (corort_spawn(rt, L, 0, &options, nullptr) != CORORT_OK) luaL_error(L, "%s", corort_last_error(rt));
+    return 0;
+}
+
+static void run_frame(corort *rt, level &level) {
+    int steps = 0;
+    corort_begin_frame(rt, STEP, &steps);
+    while (steps--) {
+        corort_run_segment(rt, CORORT_SEGMENT_FIXED);
+        level.physics.Step(static_cast<float>(STEP), 8, 3);
+    }
+    corort_end_frame(rt);
+}
+
+/* Returns the exit status. */
+static int play(corort *rt, level &level) {
+    lua_State *L = corort_lua(rt);
+    lua_pushcfunction(L, start_game);
+    if (lua_pcall(L, 0, 0, 0) != LUA_OK) {
+        std::fprintf(stderr, "%s\n", lua_tostring(L, -1));
+        return 1;
+    }
+    /* Nobody is watching, so any script's error ends the run. */
+    corort_stats stats = CORORT_INIT(corort_stats);
+    while (corort_get_stats(rt, &stats) == CORORT_OK && !stats.errors && corort_has_work(rt))
+        run_frame(rt, level);
+    return stats.errors ? 1 : stats.quit_code;
+}
+
+int main(int count, char **words) {
+    if (count != 3) {
+        std::fputs("usage: host_engine PAK SAVE_FOLDER\n", stderr);
+        return 2;
+    }
+    if (!mount(words[0], words[1], words[2])) return 1;
+    level level;
+    entities_create(level);
+
+    corort_config config = CORORT_INIT(corort_config);
+    config.user = &level;
+    config.libraries = CORORT_LIBS_GAME;
+    config.open_worker = open_worker;
+    config.fixed_step = STEP;
+    corort *rt;
+    int status = 1;
+    if (corort_create(&config, &rt) == CORORT_OK) {
+        status = play(rt, level);
+        corort_destroy(rt); /* Cleanups may still use bodies and files. */
+    } else {
+        std::fprintf(stderr, "%s\n", corort_last_error(nullptr));
+    }
+    PHYSFS_deinit();
+    return status;
+}

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# engine_test.sh HOST PAK EXPECTED: two runs, of which the second loads the first one's save, print what is expected.
+set -euo pipefail
+host=$1 pak=$2 expected=$3
+
+saves=$(mktemp -d)
+trap 'rm -rf "$saves"' EXIT
+cd "$saves"
+# Neither the game nor its jobs may prefer a loose file to the pak.
+for module in quest ballistics; do echo 'error "a loose file was loaded"' >"$module.lua"; done
+
+{ "$host" "$pak" "$saves" && "$host" "$pak" "$saves"; } 2>&1 | diff --strip-trailing-cr "$expected" -
+
+# expect_refusal WORD PAK
+expect_refusal() {
+  local status=0 complaint
+  complaint=$("$host" "$2" "$saves" 2>&1) || status=$?
+  if [[ $status != 1 || $complaint != *"$1"* ]]; then
+    echo "expected status 1 and '$1', but got status $status and: $complaint"
+    exit 1
+  fi
+}
+
+expect_refusal missing.zip missing.zip
+echo "not a save" >slot.save
+expect_refusal save "$pak"
