@@ -350,7 +350,7 @@ function rt.progress(done, total) end
 ---@generic T: table
 ---@param name string
 ---@param t T
----@param how? corort.PortableOptions For the metatable of a userdata.
+---@param how? corort.PortableOptions If `t` is a metatable, how its values are treated.
 ---@return T
 function rt.portable(name, t, how) end
 
@@ -379,6 +379,12 @@ function rt.dump(options) end
 ---@nodiscard
 function rt.stats() end
 
+---As `debug.sethook`, for every task and callback, running or to come. With no arguments, removes the hook.
+---@param f? fun(event: "call"|"tail call"|"return"|"line"|"count", line: integer?)
+---@param mask? string Any of "c", "r" and "l".
+---@param count? integer Also calls `f` after every so many instructions.
+function rt.set_hook(f, mask, count) end
+
 ---Monotonic wall seconds.
 ---@return number
 ---@nodiscard
@@ -390,6 +396,12 @@ function rt.clock() end
 ---@param dt number
 ---@return boolean has_work
 function rt.step(dt) end
+
+---The seconds of dt until something is due: 0 if the next frame has work, and `math.huge` if only the host or a job can
+---wake anything.
+---@return number
+---@nodiscard
+function rt.next_wake() end
 
 ---Runs frames until nothing is left or a script quits.
 ---@param options? corort.LoopOptions

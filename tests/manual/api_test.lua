@@ -10,6 +10,7 @@ local ANNOTATIONS = {
 }
 local REFERENCE = {
   "lua.md", "events.md", "threads.md", "input.md", "tweens.md", "rewind.md", "saving.md", "hot-reload.md",
+  "debugging.md",
 }
 
 local function nothing() end

@@ -203,6 +203,9 @@
 
 ---@class corort.PortableOptions
 ---@field rewind? "bytes"|"keep" Whether a restore puts its bytes back, or leaves it as it is.
+---@field pack? fun(value: any): any Turns a value into plain data, for jobs and saves. It needs `unpack`.
+---@field unpack? fun(data: any): table|userdata Makes a value from what `pack` gave.
+---@field identity? fun(value: userdata): any Userdata with equal identities are one target for tweens.
 
 ---@class corort.Stats
 ---@field tasks integer Alive now.
