@@ -32,6 +32,7 @@ enum {
     CORORT_LIBS_GAME = CORORT_LIBS_ALL & ~(CORORT_LIB_IO | CORORT_LIB_OS | CORORT_LIB_DEBUG)
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): New fields go at the end. */
 typedef struct corort_config {
     size_t size;
     void *user; /* Passed to the callbacks below. */
