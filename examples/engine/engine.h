@@ -4,7 +4,9 @@
 
 #include <box2d/box2d.h>
 #include <corort/corort.h>
-#include <lua.hpp>
+extern "C" {
+#include <lauxlib.h>
+}
 
 #include <vector>
 
