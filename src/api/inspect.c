@@ -87,8 +87,8 @@ corort_status corort_set_trace_pair(corort *rt, corort_trace_hook on_start, coro
     rt->trace.start_hook = on_start;
     rt->trace.hook = on_end;
     rt->trace.user = user;
-    rt->trace.set_at = system_now();
-    rt->observed = on_end || rt->parts_watch_turns || rt->watchdog.limit > 0 || rt->vm.guard.knows_hooks;
+    rt->trace.changes++;
+    turns_note_observers(rt);
     return CORORT_OK;
 }
 

@@ -43,6 +43,7 @@ struct module_code *code_version_new_code(struct code_version *code_version, con
         memory_resize(&code_version->shared.hub->memory, NULL, 0, sizeof *code + name_size + size);
     if (!code) return NULL;
     code->size = size;
+    code->is_message = false;
     code->bytes = code->name + name_size;
     memcpy(code->name, name, name_size);
     return code;
@@ -102,6 +103,7 @@ bool code_request_ask(struct code_request *request, const atomic_bool *cancelled
     struct hub *hub = request->code_version->shared.hub;
     struct condition pause;
     if (!condition_open(&pause)) return true;
+    request->cancelled = cancelled;
     mutex_lock(&hub->lock);
     if (hub->closed)
         request->has_one_holder = true;
@@ -120,7 +122,8 @@ bool code_request_ask(struct code_request *request, const atomic_bool *cancelled
 bool code_request_is_open(struct code_request *request) {
     struct hub *hub = request->code_version->shared.hub;
     mutex_lock(&hub->lock);
-    bool is_open = !request->has_one_holder && !*code_slot_locked(request->code_version, request->name);
+    bool is_open = !request->has_one_holder && !(request->cancelled && atomic_load(request->cancelled)) &&
+                   !*code_slot_locked(request->code_version, request->name);
     mutex_unlock(&hub->lock);
     return is_open;
 }

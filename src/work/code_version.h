@@ -14,7 +14,8 @@ struct module_code {
     struct module_code *next;
     size_t size;
     char *bytes;
-    char name[]; /* The bytes follow the name, in the same block. */
+    bool is_message; /* The bytes are those of a message that has the loader and its data, and not a dump. */
+    char name[];     /* The bytes follow the name, in the same block. */
 };
 
 /* These are bit sets of what the game's state lacks, and so a worker must lack too: standard libraries as
@@ -29,7 +30,7 @@ struct code_version {
     uint32_t reloads;                                  /* The number of reloads before this version. */
     struct module_code *buckets[CODE_VERSION_BUCKETS]; /* The hub's lock guards this hash table. */
     struct missing_libraries missing;
-    bool has_own_searchers; /* The game's package.searchers is not as Lua made it. */
+    bool has_own_searchers; /* The game's package.searchers or package.preload may hide a file. */
     const char *cpath;
     char path[]; /* The text of `cpath` follows, in the same block. */
 };
@@ -53,8 +54,10 @@ const struct module_code *code_version_find(struct code_version *code_version, c
 struct code_request {
     struct post post;
     struct code_version *code_version; /* The code is added to this. */
-    bool has_one_holder;               /* The worker or the runtime is done with the request. */
-    char problem[512];                 /* Why no code was found. */
+    const atomic_bool *cancelled;      /* The job's flag, which may be read until the worker is done. */
+    bool has_failed;     /* A searcher raised, or its loader is of no use; so no other may stand in. */
+    bool has_one_holder; /* The worker or the runtime is done with the request. */
+    char problem[512];   /* Why no code was found. */
     char name[];
 };
 

@@ -120,16 +120,31 @@ static void push_code(lua_State *L, const struct module_code *code) {
     lua_remove(L, -2);
 }
 
+static int decode_loader(lua_State *L) {
+    const struct message *message = vm_take_context(L);
+    return copy_decode(vm_find(L), L, message, false);
+}
+
+/* Does the same for a loader that the game has copied, with its data. */
+static void push_copied_loader(struct vm *vm, lua_State *L, const struct module_code *code) {
+    lua_settop(L, 1);
+    struct message *message = message_create(vm->hub, NULL, code->bytes, code->size, NULL, 0);
+    if (!message) vm_raise_memory(L);
+    bool decoded = vm_pcall(L, decode_loader, message, 0, 2);
+    message_free(vm->hub, message);
+    if (!decoded) vm_raise_top(L);
+}
+
 /* A host may be running the job on the runtime's own thread, between two frames. No frame would then come. */
 static const uint64_t LONGEST_HOSTED_SEARCH_NS = 3000000000;
 
 /* Has the game's searchers look for the module named at index 1. Returns its code, or pushes why there is
- * none. */
+ * none. Raises the error of a search that fails. */
 static const struct module_code *ask_game(struct vm *vm, lua_State *L, const char *name) {
     struct code_version *code_version = vm->copier->modules.code_version;
     struct code_request *request = vm->job ? code_request_create(code_version, name) : NULL;
     char problem[sizeof request->problem] = "the game has run no frame in which to search for it";
-    bool answered = request != NULL;
+    bool answered = request != NULL, has_failed = false;
     if (request && (job_is_sliced(vm->job) || hosted_is_enqueuing(&vm->hub->hosted))) {
         /* This is the runtime's thread, at a moment that a replay could not repeat. */
         struct vm *game = ((const struct workers *)vm->hub->workers)->runtime_vm;
@@ -145,10 +160,12 @@ static const struct module_code *ask_game(struct vm *vm, lua_State *L, const cha
     }
     if (answered) {
         memcpy(problem, request->problem, sizeof problem);
+        has_failed = request->has_failed;
         code_request_free(request);
     }
     const struct module_code *code = code_version_find(code_version, name);
     if (!code) lua_pushstring(L, problem);
+    if (!code && has_failed) vm_raise_top(L);
     return code;
 }
 
@@ -157,7 +174,7 @@ static const struct module_code *ask_game(struct vm *vm, lua_State *L, const cha
  * wins. */
 static const struct module_code *search_here(struct vm *vm, lua_State *L, const char *name) {
     struct code_version *code_version = vm->copier->modules.code_version;
-    if (!searchers_run(vm, L, 1) || !loader_is_self_contained(vm, L, -2)) return NULL;
+    if (!searchers_run(vm, L, 1) || !loader_is_self_contained(vm, L, lua_gettop(L) - 1)) return NULL;
     lua_pushvalue(L, -2);
     modules_add_code(code_version, L, name);
     return code_version_find(code_version, name);
@@ -192,8 +209,12 @@ static int search_on_worker(lua_State *L) {
         lua_settop(L, game_first ? 2 : 4); /* The game's reasons. */
         return 1;
     }
-    push_code(L, code);
-    modules_expect(vm, L);
+    if (code->is_message) {
+        push_copied_loader(vm, L, code);
+    } else {
+        push_code(L, code);
+        modules_expect(vm, L);
+    }
     vm_push(L);
     lua_pushvalue(L, 2);
     lua_pushcclosure(L, run_module, 2);

@@ -102,7 +102,8 @@ static inline bool runtime_is_in_script(struct corort *rt) {
 /* Returns whether each member of a batch must be observed separately. The watchdog alone does not need
  * that. */
 static inline bool runtime_is_inspected(const struct corort *rt) {
-    return rt->observed && (rt->trace.hook || rt->vm.guard.knows_hooks || rt->parts_watch_turns);
+    return rt->observed && (rt->trace.hook || rt->vm.guard.knows_hooks || rt->vm.guard.shared_hook.call ||
+                            rt->parts_watch_turns);
 }
 
 static inline struct object *runtime_root(const struct corort *rt) {

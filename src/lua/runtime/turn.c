@@ -54,6 +54,11 @@ void causes_close(struct corort *rt) {
 
 /* ---- Observed turns ---- */
 
+void turns_note_observers(struct corort *rt) {
+    rt->observed = rt->trace.hook || rt->parts_watch_turns || rt->watchdog.limit > 0 ||
+                   rt->vm.guard.knows_hooks || rt->vm.guard.shared_hook.call;
+}
+
 NOINLINE void turn_note_hook(struct corort *rt, lua_State *L) {
     hook_note_for_handle(&rt->vm, L);
     rt->observed = true;
@@ -176,8 +181,8 @@ const char *trace_name(const struct corort *rt, const struct object *object, cha
 void turns_set_hook(struct corort *rt, lua_State *L, struct script_hook hook) {
     struct guard *guard = &rt->vm.guard;
     guard->shared_hook = hook.call && hook.mask ? hook : (struct script_hook){0};
+    turns_note_observers(rt);
     if (!guard->shared_hook.call) return;
-    rt->observed = guard->knows_hooks = true;
     /* Each turn gives its coroutine the hook when it begins. That leaves out the turns that are under way,
      * and the rest of a batch that is. */
     if (!runtime_is_in_script(rt)) return;
@@ -201,12 +206,20 @@ static void call_scripts_hook(lua_State *L, lua_Debug *event) {
     const struct vm *vm = vm_find(L);
     if (vm->closed || lua_isnil(vm->store, KEPT_HOOK)) return;
     vm_push_kept(vm, L, KEPT_HOOK);
+    lua_getiuservalue(L, -1, 1);
     lua_pushstring(L, names[event->event]);
     if (event->currentline >= 0)
         lua_pushinteger(L, event->currentline);
     else
         lua_pushnil(L);
     lua_call(L, 2, 0);
+}
+
+void turns_restore_hook(struct corort *rt, lua_State *L) {
+    lua_Hook present = rt->vm.guard.shared_hook.call;
+    const struct script_hook *kept = lua_touserdata(rt->vm.store, KEPT_HOOK);
+    if (!present || present == call_scripts_hook)
+        turns_set_hook(rt, L, kept ? *kept : (struct script_hook){0});
 }
 
 static int rt_set_hook(lua_State *L) {
@@ -226,6 +239,11 @@ static int rt_set_hook(lua_State *L) {
                                     (int)count};
     }
     lua_settop(L, 1);
+    if (hook.call) {
+        *(struct script_hook *)lua_newuserdatauv(L, sizeof hook, 1) = hook;
+        lua_insert(L, 1);
+        lua_setiuservalue(L, 1, 1);
+    }
     vm_keep(&rt->vm, L, KEPT_HOOK);
     turns_set_hook(rt, L, hook);
     return 0;

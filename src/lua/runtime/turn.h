@@ -52,6 +52,13 @@ void turn_note_hook(struct corort *rt, lua_State *L);
 /* Sets the debug hook that all turns share, or removes it if `hook` is zeroed. L is the running coroutine. */
 void turns_set_hook(struct corort *rt, lua_State *L, struct script_hook hook);
 
+/* Gives all turns the hook that rt.set_hook had set when the restored snapshot was taken, since its function
+ * is in the snapshot too. A host's hook stays. */
+void turns_restore_hook(struct corort *rt, lua_State *L);
+
+/* Sets rt->observed anew, after an observer has come or gone. */
+void turns_note_observers(struct corort *rt);
+
 extern const struct bindings HOOK_LIBRARY;
 
 /* Begins a turn of `self`. The script will run on `thread`. */

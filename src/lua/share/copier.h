@@ -50,6 +50,7 @@ enum tag {
     TAG_PACKED,   /* The three children of `enum packed_child`. */
     TAG_SANDBOX,  /* A function's own _ENV: a table that stands in for it, and a table of fields to add to
                      that. */
+    TAG_WHOLE_SANDBOX, /* The number of a stand-in, and the table that it stands in for. */
     TAG_GLOBALS,
     TAG_SHARED, /* An index into the message's list of shared objects. */
     TAG_BUFFER, /* Size, bytes. */
@@ -57,11 +58,11 @@ enum tag {
 
 /* A value whose type has a pack function is written as these three values. */
 enum packed_child {
-    PACKED_NAME = 1, /* The portable name of the type. */
-    /* What the other thread needs to know the type. If a module declared it, this is its metatable, which
-     * crosses by name and so loads the module. If the functions are Lua's, it is a table with `pack` and
-     * `unpack`. Otherwise it is nil, and the host must have declared the type there too. */
-    PACKED_TYPE,
+    /* What the other thread needs to know the type. If a module declared it, this is the name of the portable
+     * table, which loads that module. If the functions are Lua's, it is a table with `pack` and `unpack`.
+     * Otherwise it is nil, and the host must have declared the type there too. */
+    PACKED_TYPE = 1,
+    PACKED_NAME, /* The portable name of the type. */
     PACKED_DATA,
 };
 
@@ -161,7 +162,7 @@ struct message *copy_encode_plain(struct hub *hub, const corort_value *values, s
 
 /* Pushes the values of a message, and returns their count. The message is not changed. With `is_job`, the
  * first value is a job's function, and an earlier job's closure is reused if it has no upvalue other than
- * _ENV. May raise, and may run `require`. */
+ * _ENV. May raise, and may run `require` and the unpack functions of types. */
 int copy_decode(struct vm *vm, lua_State *L, const struct message *message, bool is_job);
 
 /* ---- Content hashes ---- */

@@ -5,6 +5,7 @@
 
 #include "lua/share/buffer.h"
 #include "lua/share/modules.h"
+#include "lua/share/unpacking.h"
 
 #include <string.h>
 
@@ -13,10 +14,12 @@ enum { OPEN_FUNCTION = -1, OPEN_PACKED = -2, OPEN_SANDBOX = -3 };
 
 /* The frame of an open value. */
 struct unfinished {
-    int64_t taken;     /* How many children have been started. */
-    int64_t length;    /* A table's count of elements, or one of the constants above. */
-    int64_t children;  /* A table's count of elements, keys and values together; a packed value's number. */
-    bool is_discarded; /* The table is a copy of a lent table that this state already has. */
+    int64_t taken;    /* How many children have been started. */
+    int64_t length;   /* A table's count of elements, or one of the constants above. */
+    int64_t children; /* A table's count of elements, keys and values together. */
+    /* The table is a copy of a lent table that this state already has. Or the packed value's type came only
+     * to load its module. */
+    bool is_discarded;
 };
 
 struct decoder {
@@ -31,6 +34,7 @@ struct decoder {
     bool reuse_function;  /* The next function is a job's, and may come from KEPT_LOADED_CODE. */
     struct unfinished *open;
     int keeper; /* See copier_grow_frames. */
+    int packed; /* The stack index of nil, or of the list of packed values; see unpacking.h. */
     int depth, capacity;
 };
 
@@ -202,39 +206,33 @@ static bool continue_function(struct decoder *decoder, struct unfinished *functi
 
 /* ---- Packed values and sandboxes ---- */
 
-/* Until the value is made, `false` holds its number. */
+/* A stand-in takes the place of a packed value until the whole message has been read; see unpacking.h. */
 static NOINLINE void open_packed_value(struct decoder *decoder) {
     vm_need_stack(decoder->L, LUA_MINSTACK);
-    lua_pushboolean(decoder->L, false);
+    unpacking_push_stand_in(decoder->L);
     number_top(decoder);
-    open_unfinished(decoder, OPEN_PACKED, decoder->numbered);
+    open_unfinished(decoder, OPEN_PACKED, 0)->is_discarded = *decoder->at == TAG_NAMED;
 }
 
-/* Unpacks once the three children lie above the value's slot. Returns whether another child follows. */
+/* Stores the child that has just been read, if any. Returns whether another child follows. */
 static NOINLINE bool continue_packed(struct decoder *decoder, struct unfinished *packed) {
-    if (packed->taken++ < PACKED_DATA) return true;
-    lua_State *L = decoder->L;
-    int value = lua_gettop(L) - PACKED_DATA, declaration = value + PACKED_DATA + 1;
-    bool is_known = type_push_named(decoder->vm, L, value + PACKED_NAME);
-    if (!is_known && !lua_istable(L, value + PACKED_TYPE))
-        vm_raise(L, "the type '%s' is not declared on this thread; a host does that in open_worker",
-                 lua_tostring(L, value + PACKED_NAME));
-    if (!is_known) declaration_push(L, value + PACKED_NAME, value + PACKED_TYPE);
-    lua_pushvalue(L, value + PACKED_DATA);
-    type_unpack(L, declaration);
-    lua_replace(L, value);
-    /* With the declaration, values of the type can cross back. */
-    if (!is_known && lua_getmetatable(L, value) && !declaration_find(decoder->vm, L)) {
-        lua_insert(L, declaration);
-        declaration_add(decoder->vm, L, declaration);
-    }
-    lua_settop(L, value);
-    lua_pushvalue(L, value);
-    if (decoder->numbered == 1)
-        lua_replace(L, decoder->seen);
-    else
-        lua_rawseti(L, decoder->seen, (lua_Integer)packed->children);
+    int64_t taken = packed->taken++;
+    if (taken == PACKED_TYPE && packed->is_discarded)
+        lua_pop(decoder->L, 1);
+    else if (taken)
+        lua_rawseti(decoder->L, -2, (lua_Integer)taken);
+    if (taken < PACKED_DATA) return true;
+    unpacking_enlist(decoder->L, decoder->packed);
     return false;
+}
+
+static NOINLINE void open_whole_sandbox(struct decoder *decoder) {
+    vm_need_stack(decoder->L, LUA_MINSTACK);
+    push_numbered(decoder, (lua_Integer)take_number(decoder));
+    number_top(decoder);
+    decoder->at++; /* Skips TAG_TABLE. */
+    int64_t length = take_number(decoder), pairs = take_number(decoder);
+    open_unfinished(decoder, length, length + 2 * pairs);
 }
 
 /* Adds the fields to the stand-in once both are on top. Returns whether another child follows. */
@@ -326,6 +324,8 @@ static void push_or_open(struct decoder *decoder) {
         open_packed_value(decoder);
     else if (tag == TAG_SANDBOX)
         open_unfinished(decoder, OPEN_SANDBOX, 0);
+    else if (tag == TAG_WHOLE_SANDBOX)
+        open_whole_sandbox(decoder);
     else
         push_leaf(decoder, tag);
 }
@@ -352,8 +352,7 @@ static void push_value(struct decoder *decoder) {
 int copy_decode(struct vm *vm, lua_State *L, const struct message *message, bool is_job) {
     vm_need_stack(L, LUA_MINSTACK);
     int top = lua_gettop(L);
-    lua_pushnil(L);
-    lua_pushnil(L);
+    lua_settop(L, top + 3);
     const unsigned char *bytes = message_bytes(message);
     struct unfinished open[FIRST_FRAMES];
     struct decoder decoder = {.vm = vm,
@@ -364,14 +363,17 @@ int copy_decode(struct vm *vm, lua_State *L, const struct message *message, bool
                               .reuse_function = is_job && *bytes == TAG_FUNCTION,
                               .open = open,
                               .keeper = top + 2,
+                              .packed = top + 3,
                               .capacity = FIRST_FRAMES};
     while (decoder.at < bytes + message->size) {
         vm_need_stack(L, LUA_MINSTACK);
         push_value(&decoder);
     }
-    /* The values move down over the slots `seen` and `keeper`. */
-    int count = lua_gettop(L) - top - 2;
-    for (int i = 1; i <= count; i++) lua_copy(L, top + 2 + i, top + i);
-    lua_pop(L, 2);
+    if (UNLIKELY(!lua_isnil(L, decoder.packed)))
+        unpacking_finish(vm, L, decoder.packed, decoder.numbered > 1 ? decoder.seen : 0);
+    /* The values move down over the slots `seen`, `keeper` and `packed`. */
+    int count = lua_gettop(L) - decoder.packed;
+    for (int i = 1; i <= count; i++) lua_copy(L, decoder.packed + i, top + i);
+    lua_pop(L, 3);
     return count;
 }

@@ -37,6 +37,7 @@ struct encoder {
     int keeper;    /* See copier_grow_frames. */
     int movers;    /* See struct crossing. */
     int stand_ins; /* Maps each sandbox and declaration to the table that is written for it. */
+    bool has_sandboxes;
     /* If keys are sorted, this is the stack index of a table that has the keys of each open table, by depth.
      * The content hash's memo tables follow it. Otherwise it is 0. */
     int sorted_keys;
@@ -123,7 +124,8 @@ static NOINLINE _Noreturn void refuse_copy(const struct encoder *encoder, const 
 /* A packed value is made only when its data is complete, so the data cannot refer to the value. */
 static void refuse_if_being_packed(const struct encoder *encoder, lua_Integer number) {
     for (int depth = 0; depth < encoder->depth; depth++)
-        if (encoder->open[depth].step == STEP_PACKED && encoder->open[depth].pairs == number)
+        if (encoder->open[depth].step == STEP_PACKED && encoder->open[depth].pairs == number &&
+            encoder->open[depth].number == PACKED_DATA)
             refuse_copy(encoder, "is the value that is being packed; leave it out of the data");
 }
 
@@ -194,8 +196,9 @@ static NOINLINE void put_name(struct encoder *encoder, struct name name) {
 }
 
 /* Writes a name or a reference for the value, if it has either, and returns true. If it returns false, the
- * caller must write the contents. For a lent table, the portable name has then been written already. */
-static bool put_if_known(struct encoder *encoder, int index) {
+ * caller must write the contents. For a lent table, the portable name has then been written already, and
+ * *is_lent is set. */
+static bool put_if_known(struct encoder *encoder, int index, bool *is_lent) {
     lua_State *L = encoder->L;
     struct name name;
     if (lua_topointer(L, index) == encoder->vm->copier->globals) {
@@ -209,6 +212,7 @@ static bool put_if_known(struct encoder *encoder, int index) {
     }
     bool seen = put_if_seen(encoder, index);
     if (!seen) put_string(encoder, TAG_LENT, -1);
+    *is_lent = true;
     lua_pop(L, 2);
     return seen;
 }
@@ -305,18 +309,40 @@ static int index_of_stand_ins(const struct encoder *encoder) {
     return encoder->stand_ins;
 }
 
+/* Returns the number of the object at `index`, or 0 if it has not been written. */
+static lua_Integer number_of(const struct encoder *encoder, int index) {
+    lua_State *L = encoder->L;
+    if (lua_topointer(L, index) == encoder->first_object) return 1;
+    if (lua_isnil(L, encoder->seen)) return 0;
+    lua_pushvalue(L, index);
+    lua_rawget(L, encoder->seen);
+    lua_Integer number = lua_tointeger(L, -1);
+    lua_pop(L, 1);
+    return number;
+}
+
+/* A sandbox that is needed whole after all must fill its stand-in, or its functions would not share it. */
+static NOINLINE void put_if_stood_in_for(struct encoder *encoder, int table) {
+    lua_pushvalue(encoder->L, table);
+    if (lua_rawget(encoder->L, encoder->stand_ins) == LUA_TTABLE &&
+        sandbox_is_stand_in(encoder->L, encoder->stand_ins))
+        put_number(encoder, TAG_WHOLE_SANDBOX, number_of(encoder, -1));
+    lua_pop(encoder->L, 1);
+}
+
 /* If the upvalue on top is a sandbox of which the function needs only some fields, opens it as such, leaves
  * its first child on top and returns true. */
 static NOINLINE bool open_if_sandbox(struct encoder *encoder, const struct open_value *function) {
     lua_State *L = encoder->L;
     int sandbox = lua_gettop(L);
     vm_need_stack(L, LUA_MINSTACK);
-    if (!lua_istable(L, sandbox) || strcmp(function->upvalue, "_ENV") != 0) return false;
-    bool has_name = names_find(encoder->vm, L, sandbox, &(struct name){0});
+    if (!lua_istable(L, sandbox) || !sandbox_is_likely(encoder->vm, L, function->upvalue)) return false;
+    bool is_whole = names_find(encoder->vm, L, sandbox, &(struct name){0}) || number_of(encoder, sandbox);
     lua_settop(L, sandbox);
-    if (has_name || !sandbox_push_part(encoder->vm, L, function->index, (int)function->number,
+    if (is_whole || !sandbox_push_part(encoder->vm, L, function->index, (int)function->number,
                                        index_of_stand_ins(encoder)))
         return false;
+    encoder->has_sandboxes = true;
     put_tag(encoder, TAG_SANDBOX);
     push_frame(encoder, STEP_SANDBOX, sandbox)->number = 1;
     lua_pushvalue(L, sandbox + 1);
@@ -328,8 +354,8 @@ static NOINLINE bool open_if_sandbox(struct encoder *encoder, const struct open_
 static bool push_next_upvalue(struct encoder *encoder, struct open_value *function) {
     lua_State *L = encoder->L;
     while ((function->upvalue = lua_getupvalue(L, function->index, (int)++function->number))) {
-        if (UNLIKELY(function->upvalue[0] == '_') && lua_topointer(L, -1) != encoder->vm->copier->globals &&
-            open_if_sandbox(encoder, function))
+        if (UNLIKELY(function->upvalue[0] == '_' || function->upvalue[0] == '(') &&
+            lua_topointer(L, -1) != encoder->vm->copier->globals && open_if_sandbox(encoder, function))
             return true;
         void *identity = lua_upvalueid(L, function->index, (int)function->number);
         lua_Integer before =
@@ -362,41 +388,45 @@ static bool push_next_child(struct encoder *encoder, struct open_value *open) {
 
 /* ---- Packed values ---- */
 
-/* Pushes PACKED_TYPE, for the value at `index`. */
-static void push_packed_type(struct encoder *encoder, int index, int declaration) {
+/* Pushes a table with the type's two functions, or nil if they cannot be copied. */
+static void push_packing_functions(struct encoder *encoder, int declaration) {
     lua_State *L = encoder->L;
-    struct name name;
-    int type = lua_gettop(L) + 1;
-    lua_getmetatable(L, index);
-    bool is_in_module = names_find(encoder->vm, L, type, &name) && name.kind != NAME_OF_LENT;
-    lua_settop(L, type - !is_in_module);
-    if (is_in_module) return;
+    int functions = lua_gettop(L) + 1;
     lua_pushvalue(L, declaration);
     if (lua_rawget(L, index_of_stand_ins(encoder)) != LUA_TNIL) return;
     lua_getiuservalue(L, declaration, DECLARED_PACK);
     lua_getiuservalue(L, declaration, DECLARED_UNPACK);
     if (!lua_iscfunction(L, -1) && !lua_iscfunction(L, -2)) {
         lua_createtable(L, 0, 2);
-        lua_replace(L, type);
-        lua_setfield(L, type, "unpack");
-        lua_setfield(L, type, "pack");
+        lua_replace(L, functions);
+        lua_setfield(L, functions, "unpack");
+        lua_setfield(L, functions, "pack");
         lua_pushvalue(L, declaration);
-        lua_pushvalue(L, type);
+        lua_pushvalue(L, functions);
         lua_rawset(L, encoder->stand_ins);
     }
-    lua_settop(L, type);
+    lua_settop(L, functions);
 }
 
 /* Opens the value at `index`, whose declaration is on top. */
 static NOINLINE void open_packed(struct encoder *encoder, int index) {
     lua_State *L = encoder->L;
-    int declaration = index + 1;
-    push_packed_type(encoder, index, declaration);
-    type_pack(encoder->vm, L, declaration, index);
+    int declaration = index + PACKED_TYPE;
     lua_getiuservalue(L, declaration, DECLARED_NAME);
-    lua_replace(L, declaration);
+    if (!type_pack(encoder->vm, L, declaration, index))
+        refuse_copy(encoder,
+                    lua_pushfstring(L, "cannot be copied to another thread: %s", lua_tostring(L, -1)));
     put_tag(encoder, TAG_PACKED);
-    push_frame(encoder, STEP_PACKED, index)->pairs = encoder->numbered;
+    struct open_value *open = push_frame(encoder, STEP_PACKED, index);
+    open->pairs = encoder->numbered;
+    struct name name;
+    if (names_find_portable(encoder->vm, L, index + PACKED_NAME, &name)) {
+        put_name(encoder, name);
+        open->number = PACKED_TYPE;
+    } else {
+        push_packing_functions(encoder, declaration);
+        lua_replace(L, declaration);
+    }
 }
 
 /* ---- Any value ---- */
@@ -436,15 +466,16 @@ static bool put_or_open_object(struct encoder *encoder, int type) {
     lua_State *L = encoder->L;
     int index = lua_gettop(L);
     vm_need_stack(L, LUA_MINSTACK);
-    bool is_c_function = type == LUA_TFUNCTION && lua_iscfunction(L, index);
+    bool is_c_function = type == LUA_TFUNCTION && lua_iscfunction(L, index), is_lent = false;
     if (is_c_function && put_if_named(encoder, index)) return true;
-    if (type != LUA_TLIGHTUSERDATA && put_if_known(encoder, index)) return true;
+    if (type != LUA_TLIGHTUSERDATA && put_if_known(encoder, index, &is_lent)) return true;
     if (encoder->depth >= DEEPEST_COPY)
         refuse_copy(encoder,
                     lua_pushfstring(L, "is nested too deep to be copied: the limit is %d", DEEPEST_COPY));
-    if (type != LUA_TFUNCTION && type_push_packer(encoder->vm, L, index)) {
+    if (!is_lent && type_push_packer(encoder->vm, L, index)) {
         open_packed(encoder, index);
     } else if (type == LUA_TTABLE) {
+        if (UNLIKELY(encoder->has_sandboxes) && !is_lent) put_if_stood_in_for(encoder, index);
         open_table(encoder, index);
     } else if (type == LUA_TFUNCTION && !is_c_function) {
         put_code(encoder, index);

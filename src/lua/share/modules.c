@@ -328,6 +328,7 @@ static NOINLINE void review(struct vm *vm, lua_State *L) {
     if (modules->code_version) {
         struct missing_libraries missing = libraries_find_missing(vm, L);
         modules->outdated |= memcmp(&missing, &modules->code_version->missing, sizeof missing) != 0;
+        modules->outdated |= !modules->code_version->has_own_searchers && !searchers_are_stock(vm, L);
     }
     if (address_sum == modules->address_sum && entries == modules->entries) return;
     note_unreported(vm, L, false);

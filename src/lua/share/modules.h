@@ -134,33 +134,38 @@ enum {
     DECLARED_PACK,
     DECLARED_UNPACK,
     DECLARED_IDENTITY,
-    DECLARED_TOKENS, /* See type_address_of. */
 };
 
 struct declaration {
     corort_rewind rewind;
     bool packs, has_identity;
+    bool is_borrowed; /* It came in a message, and on a worker it lasts only until the job ends. */
 };
 
 /* Pushes a new declaration, from the name and the table of options at these absolute indexes. */
-void declaration_push(lua_State *L, int name, int how);
+struct declaration *declaration_push(lua_State *L, int name, int how);
 /* Pops a declaration, and gives it to the type whose metatable is at the absolute index `metatable`. */
 void declaration_add(struct vm *vm, lua_State *L, int metatable);
 /* Returns the declaration for the metatable on top, or NULL. Needs one stack slot, and never raises. */
 const struct declaration *declaration_find(const struct vm *vm, lua_State *L);
+/* Removes the borrowed declarations. Never raises. */
+void declarations_forget_borrowed(const struct vm *vm, lua_State *L);
 
-/* If the type of the value at `index` packs, pushes its declaration and returns true. Never raises. */
+/* If the value at `index` is an instance of a type that packs, pushes its declaration and returns true. */
 bool type_push_packer(const struct vm *vm, lua_State *L, int index);
 /* Does the same for the type whose portable name is at the index `name`. */
 bool type_push_named(const struct vm *vm, lua_State *L, int name);
-/* Pushes the data of the value at the absolute index `value`. */
-void type_pack(struct vm *vm, lua_State *L, int declaration, int value);
+/* Pushes the data of the value at the absolute index `value` and returns true, or pushes why it has none. */
+bool type_pack(struct vm *vm, lua_State *L, int declaration, int value);
 /* Replaces the data on top with the value that is made from it. */
 void type_unpack(lua_State *L, int declaration);
 
 /* Returns the address of the value at `index`. For a userdata with an identity, it is that of a token which
- * all userdata of that identity share, and which lives as long as any of them. */
+ * all userdata of that identity share, and which lives as long as any of them. A userdata keeps its first
+ * token, so its tweens are still found after the thing that it stood for has gone. */
 const void *type_address_of(struct vm *vm, lua_State *L, int index);
+/* Returns what type_address_of has returned for the value before. Needs one stack slot, and never raises. */
+const void *type_known_address_of(const struct vm *vm, lua_State *L, int index);
 
 /* ---- Searching (searchers.c) ---- */
 
@@ -171,12 +176,12 @@ void searchers_close(struct vm *vm, lua_State *L);
 /* Tries package.searchers for the module whose name is at the absolute index `name`. Pushes the loader and
  * its data and returns true, or pushes the reasons and nil. */
 bool searchers_run(const struct vm *vm, lua_State *L, int name);
-/* Returns whether package.searchers is as Lua made it. */
+/* Returns whether package.searchers is as Lua made it, and package.preload has only C functions. */
 bool searchers_are_stock(const struct vm *vm, lua_State *L);
 /* Searches the runtime's state for the module that a worker has asked for. Never raises. */
 void searchers_run_for_worker(struct vm *vm, lua_State *L, struct code_request *request);
 /* Returns whether a copy of the loader would do the same on another thread: it is a Lua function that needs
- * nothing but the globals. */
+ * nothing but the globals. `loader` is an absolute index, and the loader's data is in the next slot. */
 bool loader_is_self_contained(const struct vm *vm, lua_State *L, int loader);
 /* Notes that a loader is about to run. The stack has the module's name, the loader and its data at 1 to 3.
  *
@@ -250,8 +255,12 @@ void names_look_up(struct vm *vm, lua_State *L, struct name name, struct code_ve
 /* Replaces the portable name on top with its table, and returns true. If the name is unknown, registers a
  * new, empty table as lent, uses that table, and returns false. */
 bool names_borrow(struct vm *vm, lua_State *L);
-/* Forgets all lent tables. A worker calls it at the end of a job. */
+/* Forgets all lent tables and borrowed declarations. A worker calls it at the end of a job. */
 void names_forget_lent(struct vm *vm, lua_State *L);
+
+/* Works like names_find, for the portable table whose name is at `index`. Returns false, and pushes nothing,
+ * if there is none or it is lent. */
+bool names_find_portable(struct vm *vm, lua_State *L, int index, struct name *name);
 
 /* This is rt.portable, without its check that the library may be used. */
 int names_declare(struct vm *vm, lua_State *L);

@@ -92,6 +92,16 @@ bool names_find(struct vm *vm, lua_State *L, int index, struct name *name) {
     return false;
 }
 
+bool names_find_portable(struct vm *vm, lua_State *L, int index, struct name *name) {
+    int top = lua_gettop(L);
+    lua_pushvalue(L, index);
+    if (kept_get(vm, L, KEPT_PORTABLES) != LUA_TNIL && push_recorded_name(vm, L, index, name) &&
+        name->kind != NAME_OF_LENT)
+        return true;
+    lua_settop(L, top);
+    return false;
+}
+
 NOINLINE bool names_search(struct vm *vm, lua_State *L, int index, struct name *name) {
     vm_push_kept(vm, L, KEPT_LOADED);
     int loaded = lua_gettop(L), module = loaded + 2;
@@ -226,6 +236,7 @@ void names_forget_lent(struct vm *vm, lua_State *L) {
         lua_rawset(L, -5);
     }
     lua_pop(L, 1);
+    declarations_forget_borrowed(vm, L);
     vm->copier->modules.has_lent = false;
 }
 

@@ -3,6 +3,8 @@
 #include "lua/share/copier.h"
 #include "lua/vm/bytecode.h"
 
+#include <string.h>
+
 /* This bounds a chain of __index tables, which may be a loop. */
 enum { MOST_INHERITED_TABLES = 32 };
 
@@ -19,6 +21,36 @@ static bool inherits_globals(const struct vm *vm, lua_State *L, int sandbox) {
     lua_pushvalue(L, sandbox);
     for (int i = 0; !found && i < MOST_INHERITED_TABLES && go_to_parent(L); i++)
         found = lua_topointer(L, -1) == vm->copier->globals;
+    lua_pop(L, 1);
+    return found;
+}
+
+/* Returns whether the table on top, or one that it inherits from, has the same value as the global `name`. */
+static bool has_global(lua_State *L, const char *name) {
+    int table = lua_gettop(L), global = table + 2;
+    lua_pushglobaltable(L);
+    lua_pushstring(L, name);
+    bool found = false, goes_on = lua_rawget(L, -2) != LUA_TNIL;
+    lua_pushvalue(L, table);
+    for (int i = 0; goes_on && i < MOST_INHERITED_TABLES; i++) {
+        lua_pushstring(L, name);
+        lua_rawget(L, -2);
+        found = lua_rawequal(L, -1, global);
+        lua_pop(L, 1);
+        goes_on = !found && go_to_parent(L);
+    }
+    lua_settop(L, table);
+    return found;
+}
+
+bool sandbox_is_likely(const struct vm *vm, lua_State *L, const char *upvalue) {
+    if (upvalue[0] != '(') return strcmp(upvalue, "_ENV") == 0;
+    return inherits_globals(vm, L, lua_gettop(L)) || has_global(L, "pairs") || has_global(L, "math");
+}
+
+bool sandbox_is_stand_in(lua_State *L, int stand_ins) {
+    lua_pushvalue(L, -1);
+    bool found = lua_rawget(L, stand_ins) != LUA_TNIL;
     lua_pop(L, 1);
     return found;
 }

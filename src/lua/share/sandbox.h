@@ -14,6 +14,13 @@
 
 #include "lua/vm/vm.h"
 
+/* Returns whether the table on top, which is an upvalue of that name, is a function's _ENV. Stripped code has
+ * no names, so there a table counts if it has the standard library. */
+bool sandbox_is_likely(const struct vm *vm, lua_State *L, const char *upvalue);
+
+/* Returns whether the table on top is one of the stand-ins in the table at the index `stand_ins`. */
+bool sandbox_is_stand_in(lua_State *L, int stand_ins);
+
 /* The sandbox is on top, and is the upvalue number `upvalue` of the function at the index `function`. Pushes
  * its stand-in, which is empty, and a table of the fields that the function reads and that no earlier
  * function took. The table at the index `stand_ins` remembers both. Returns false, and pushes nothing, if the

@@ -45,6 +45,8 @@ bool searchers_are_stock(const struct vm *vm, lua_State *L) {
     /* Lua's own are C functions whose upvalue is `package`. */
     for (; stock && lua_rawgeti(L, package + 1, count + 1) != LUA_TNIL; count++, lua_settop(L, package + 1))
         stock = lua_iscfunction(L, -1) && lua_getupvalue(L, -1, 1) && lua_rawequal(L, -1, package);
+    if (stock && lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE) == LUA_TTABLE)
+        for (lua_pushnil(L); stock && lua_next(L, -2); lua_pop(L, 1)) stock = lua_iscfunction(L, -1);
     lua_settop(L, package - 1);
     return stock && count == STOCK_SEARCHERS;
 }
@@ -58,8 +60,14 @@ static bool is_main_chunk(lua_State *L, int index) {
     return strcmp(about.what, "main") == 0;
 }
 
+static bool is_from_preload(lua_State *L, int data) {
+    return lua_type(L, data) == LUA_TSTRING && strcmp(lua_tostring(L, data), ":preload:") == 0;
+}
+
 bool loader_is_self_contained(const struct vm *vm, lua_State *L, int loader) {
     if (lua_iscfunction(L, loader) || lua_upvalueid(L, loader, 2)) return false;
+    /* A function that a searcher has made is likely to need its data, or globals that only the game has. */
+    if (!is_main_chunk(L, loader) && !is_from_preload(L, loader + 1)) return false;
     if (!lua_getupvalue(L, loader, 1)) return true;
     bool uses_globals = lua_topointer(L, -1) == vm->copier->globals;
     lua_pop(L, 1);
@@ -68,11 +76,10 @@ bool loader_is_self_contained(const struct vm *vm, lua_State *L, int loader) {
 
 /* Pushes the entry for KEPT_CHUNKS, given the searcher's two results at 2 and 3. */
 static void push_chunk_entry(const struct vm *vm, lua_State *L) {
-    bool from_library = lua_iscfunction(L, 2) && lua_type(L, 3) == LUA_TSTRING &&
-                        strcmp(lua_tostring(L, 3), ":preload:") != 0;
-    if (loader_is_self_contained(vm, L, 2)) {
+    bool from_library = lua_iscfunction(L, 2) && lua_type(L, 3) == LUA_TSTRING && !is_from_preload(L, 3);
+    if (!vm->runtime || loader_is_self_contained(vm, L, 2)) {
         lua_pushvalue(L, 2);
-    } else if (from_library || !vm->runtime || vm->runtime->config.open_worker) {
+    } else if (from_library || vm->runtime->config.open_worker) {
         lua_pushnil(L); /* A worker is expected to find the module for itself. */
     } else {
         lua_createtable(L, 1, 0);
@@ -120,10 +127,10 @@ static int search_on_main_thread(lua_State *L) {
     struct vm *vm = vm_of(L);
     luaL_checkstring(L, 1);
     lua_settop(L, 1);
-    if (searchers_run(vm, L, 1))
-        modules_expect(vm, L);
-    else
+    if (!searchers_run(vm, L, 1))
         find_own_module(L);
+    else if (!vm->closed)
+        modules_expect(vm, L);
     return 2;
 }
 
@@ -134,21 +141,40 @@ struct worker_search {
     struct code_request *request;
 };
 
+/* Publishes a copy of the loader and its data, which are on top, as if they were a job and its argument. */
+static void publish_copy(struct vm *vm, lua_State *L, const struct code_request *request) {
+    const char *label = lua_pushfstring(L, "the loader of '%s'", request->name);
+    lua_pushnil(L);
+    int movers = lua_gettop(L);
+    struct message *message =
+        copy_encode_nested(vm, L, &(struct values){movers - 3, 2, label, 0, NULL}, movers);
+    bool is_plain = !message->shared_count;
+    struct module_code *code =
+        is_plain ? code_version_new_code(request->code_version, request->name, message->size) : NULL;
+    if (code) memcpy(code->bytes, message_bytes(message), message->size);
+    message_free(vm->hub, message);
+    if (!is_plain)
+        vm_raise(L, "%s holds a channel, a frozen buffer or reloaded code; preload it in open_worker", label);
+    if (!code) vm_raise_memory(L);
+    code->is_message = true;
+    code_version_add(request->code_version, code);
+}
+
 static int search_and_publish(lua_State *L) {
-    const struct worker_search *search = lua_touserdata(L, 1);
+    enum { SEARCH = 1, NAME, LOADER };
+    const struct worker_search *search = lua_touserdata(L, SEARCH);
     const char *name = lua_pushstring(L, search->request->name);
-    if (!searchers_run(search->vm, L, 2)) {
+    if (!searchers_run(search->vm, L, NAME)) {
         lua_pop(L, 1);
-        return 1;
+    } else if (lua_iscfunction(L, LOADER)) {
+        lua_pushliteral(L, "the game's loader for it is a C function; preload it in open_worker");
+    } else if (is_main_chunk(L, LOADER) || loader_is_self_contained(search->vm, L, LOADER)) {
+        lua_pop(L, 1);
+        modules_add_code(search->request->code_version, L, name);
+    } else {
+        publish_copy(search->vm, L, search->request);
     }
-    lua_pop(L, 1);
-    if (!loader_is_self_contained(search->vm, L, 3) && !is_main_chunk(L, 3)) {
-        lua_pushliteral(
-            L, "the game's loader for it cannot be copied to another thread; preload it in open_worker");
-        return 1;
-    }
-    modules_add_code(search->request->code_version, L, name);
-    return 0;
+    return 1;
 }
 
 static int search_restricted(lua_State *L) {
@@ -161,9 +187,10 @@ static int search_restricted(lua_State *L) {
 
 void searchers_run_for_worker(struct vm *vm, lua_State *L, struct code_request *request) {
     if (!lua_checkstack(L, LUA_MINSTACK)) return;
-    vm_pcall(L, search_restricted, &(struct worker_search){vm, request}, 0, 1);
-    if (lua_type(L, -1) == LUA_TSTRING)
-        (void)snprintf(request->problem, sizeof request->problem, "%s", lua_tostring(L, -1));
+    request->has_failed = !vm_pcall(L, search_restricted, &(struct worker_search){vm, request}, 0, 1);
+    (void)snprintf(request->problem, sizeof request->problem, "%s",
+                   lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1)
+                                                  : "a searcher's error is not a string");
     lua_pop(L, 1);
 }
 

@@ -9,24 +9,32 @@ static void add_constant(lua_State *L, const struct raw_prototype *prototype, in
     lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
 }
 
+/* These are what constant_of_far_global returns in place of a constant. */
+enum { FAR_WRITE = -1, OTHER_USE = -2 };
+
 /* A global whose name is long, or is a late constant, does not fit GETTABUP. The compiler then loads _ENV and
- * the name into two registers, beginning with the GETUPVAL at `pc`. Returns that name's constant, or -1 if
- * _ENV is being loaded for another purpose. */
+ * the name into two temporary registers, beginning with the GETUPVAL at `pc`. Returns that name's constant if
+ * the global is read. */
 static int constant_of_far_global(const struct raw_prototype *prototype, int pc) {
     int table = instruction_at(prototype, pc).a;
     struct instruction_fields load = instruction_at(prototype, pc + 1);
-    if (load.op != OP_LOADK || load.a != table + 1) return -1;
+    if (load.op != OP_LOADK || load.a != table + 1) return OTHER_USE;
     int tag = prototype->constants[load.bx].tag;
     if ((tag & RAW_TYPE) != LUA_TSTRING || (tag == RAW_SHORT_STRING && load.bx <= LARGEST_DIRECT_CONSTANT))
-        return -1;
-    for (pc += 2; pc < prototype->instruction_count; pc++) {
-        struct instruction_fields use = instruction_at(prototype, pc);
-        if (use.op == OP_GETTABLE && use.b == table && use.c == load.a) return load.bx;
-        if (use.op == OP_SETTABLE && use.a == table && use.b == load.a) return load.bx;
-        if ((use.op == OP_CALL || use.op == OP_TAILCALL || use.op == OP_SETLIST) && use.a < table) break;
-        if (use.op == OP_RETURN) break;
+        return OTHER_USE;
+    struct instruction_fields use = instruction_at(prototype, pc += 2);
+    if (use.op == OP_GETTABLE && use.a <= table && use.b == table && use.c == load.a) return load.bx;
+    /* The value of an assignment is worked out next, and that leaves the two registers alone. */
+    for (; pc < prototype->instruction_count; pc++) {
+        use = instruction_at(prototype, pc);
+        if (use.op == OP_SETTABLE && use.a == table && use.b == load.a) return FAR_WRITE;
+        bool takes_registers = use.op == OP_CALL || use.op == OP_TAILCALL || use.op == OP_SETLIST ||
+                               use.op == OP_GETUPVAL || use.op == OP_SETUPVAL;
+        if ((takes_registers && use.a <= table) || (use.op == OP_MOVE && use.b == table) ||
+            use.op == OP_RETURN)
+            break;
     }
-    return -1;
+    return OTHER_USE;
 }
 
 /* Adds to the list on top. The recursion is no deeper than that of the compiler which made the functions. */
@@ -38,8 +46,8 @@ static bool add_globals(lua_State *L, const struct raw_prototype *prototype, int
         if (instruction.op == OP_GETTABUP) add_constant(L, prototype, instruction.c);
         if (instruction.op != OP_GETUPVAL) continue;
         int constant = constant_of_far_global(prototype, pc);
-        if (constant < 0) return false;
-        add_constant(L, prototype, constant);
+        if (constant == OTHER_USE) return false;
+        if (constant != FAR_WRITE) add_constant(L, prototype, constant);
     }
     for (int i = 0; i < prototype->child_count; i++) {
         const struct raw_prototype *child = prototype->children[i];

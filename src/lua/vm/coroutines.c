@@ -45,6 +45,7 @@ static struct switch_state switch_to_coroutine(struct vm *vm, lua_State *thread)
     struct switch_state before = {RELAXED_LOAD(vm->guard.active), vm->scripts_thread, vm->guard.relay};
     vm->guard.relay = NULL;
     vm->scripts_thread = thread;
+    if (UNLIKELY(vm->guard.shared_hook.call)) guard_share_hook(&vm->guard, thread);
     guard_switch(&vm->guard, thread);
     return before;
 }
@@ -52,6 +53,8 @@ static struct switch_state switch_to_coroutine(struct vm *vm, lua_State *thread)
 static void switch_from_coroutine(struct vm *vm, struct switch_state before) {
     vm->scripts_thread = before.scripts_thread;
     vm->guard.relay = before.relay;
+    /* The coroutine may have set the shared hook, and nothing lists the coroutines that wait for it. */
+    if (UNLIKELY(vm->guard.shared_hook.call) && before.active) guard_share_hook(&vm->guard, before.active);
     guard_switch(&vm->guard, before.active);
 }
 
@@ -70,7 +73,6 @@ static int transfer(lua_State *L, lua_State *thread, int arguments) {
         lua_pushliteral(L, "too many arguments to resume");
         return TRANSFER_FAILED;
     }
-    if (UNLIKELY(vm->guard.shared_hook.call)) guard_share_hook(&vm->guard, thread);
     lua_xmove(L, thread, arguments);
     int results = 0;
     bool relays = guard_can_cut(&vm->guard, L);

@@ -8,9 +8,9 @@
 
 struct trace_mark trace_start(struct trace *trace, corort_span *span) {
     span->start = system_now();
-    if (!trace->start_hook) return (struct trace_mark){span->start, trace->accounted};
+    struct trace_mark mark = {span->start, trace->accounted, trace->changes};
+    if (!trace->start_hook) return mark;
     trace->start_hook(trace->user, span);
-    struct trace_mark mark = {span->start, trace->accounted};
     trace->accounted += system_now() - span->start;
     return mark;
 }
@@ -37,6 +37,7 @@ static const char *weakness_of(int slot) {
     case KEPT_STACKS:
     case KEPT_HOOKS:
     case KEPT_DECLARATIONS:
+    case KEPT_TOKENS:
     case KEPT_NAMES:
     case KEPT_C_NAMES:
     case KEPT_CODE: return "k";
@@ -149,12 +150,16 @@ void vm_check_usable(lua_State *L, const struct vm *vm) {
     if (UNLIKELY(vm->restricted)) vm_raise(L, "corort cannot be used from %s", vm->restricted);
 }
 
-void vm_call_restricted(struct vm *vm, lua_State *L, int arguments, int results, const char *what) {
+bool vm_pcall_restricted(struct vm *vm, lua_State *L, int arguments, int results, const char *what) {
     const char *outer = vm->restricted;
     vm->restricted = what;
     int status = lua_pcall(L, arguments, results, 0);
     vm->restricted = outer;
-    if (status != LUA_OK) vm_raise_top(L);
+    return status == LUA_OK;
+}
+
+void vm_call_restricted(struct vm *vm, lua_State *L, int arguments, int results, const char *what) {
+    if (!vm_pcall_restricted(vm, L, arguments, results, what)) vm_raise_top(L);
 }
 
 NOINLINE struct vm *vm_check_slowly(lua_State *L) {

@@ -30,7 +30,7 @@ struct trace {
     void (*hook)(void *user, const corort_span *span);
     void (*start_hook)(void *user, const corort_span *span); /* It may be set only while `hook` is. */
     void *user;
-    uint64_t set_at;      /* A span that began before the hooks were set is not reported. */
+    uint32_t changes; /* How often the hooks have been set. A span that outlasts a change is not reported. */
     uint64_t accounted;   /* Nanoseconds spent in finished spans and the hook, for computing self times. */
     struct cause *causes; /* Indexed by node; see runtime/turn.h. */
     size_t cause_count;
@@ -41,6 +41,7 @@ struct trace {
 /* The beginning of a span. `start` is 0 if there was no hook at the time. */
 struct trace_mark {
     uint64_t start, accounted;
+    uint32_t changes;
 };
 
 /* Begins a span of this thread now, and tells the start hook. `hook` must be set. */
@@ -55,7 +56,7 @@ static inline struct trace_mark trace_start_runtime(struct trace *trace, corort_
 
 /* Returns whether the same hook has been there since the span began. */
 static inline bool trace_covers(const struct trace *trace, struct trace_mark mark) {
-    return UNLIKELY(trace->hook) && mark.start && mark.start >= trace->set_at;
+    return UNLIKELY(trace->hook) && mark.start && mark.changes == trace->changes;
 }
 
 /* Ends a span of this thread now: fills in its times and passes it to the hook, which must be set. */
@@ -123,6 +124,7 @@ enum kept {
     KEPT_CHOICES,       /* The strings in the cache of choices; see anchors.h. */
     KEPT_DECLARATIONS,  /* Declarations of types, by metatable; see share/types.c. Weak. */
     KEPT_IDENTITIES,    /* The tokens of identities, by the name of their type; see share/types.c. */
+    KEPT_TOKENS,        /* The token of each userdata that has one. Weak. */
     KEPT_STATES,        /* The blocks that vm_add_state has made. */
     KEPT_REPLACED,      /* Lua's own functions that vm_replace has replaced. */
     KEPT_ON_ERROR,      /* The script's handler of failures. */
@@ -136,7 +138,7 @@ enum kept {
     KEPT_LOADED,        /* package.loaded. */
     KEPT_REQUIRE,       /* The function `require`. */
     KEPT_STOCK_REQUIRE, /* Lua's own `require`, whose searches the library sees. */
-    KEPT_HOOK,          /* The function that was given to rt.set_hook. */
+    KEPT_HOOK,          /* The script hook (hooks.h) that rt.set_hook has set. */
     KEPT_RANDOMSEED,    /* On a worker, math.randomseed. */
     KEPT_LAST_FAILURE,  /* The last failure that was raised in a waiter. */
     KEPT_RUN_TASK,      /* The handle of the task of rt.run. */
@@ -209,6 +211,8 @@ static inline bool vm_is_in_finalizer(const struct vm *vm, lua_State *L) {
 /* Works like lua_call, for a script's function that the library calls in the middle of its own work. The
  * function cannot use the library, except for buffers. `what` names it in that error. */
 void vm_call_restricted(struct vm *vm, lua_State *L, int arguments, int results, const char *what);
+/* Does the same, but returns false, with the error on top, if the function raises. */
+bool vm_pcall_restricted(struct vm *vm, lua_State *L, int arguments, int results, const char *what);
 
 /* Raises if the runtime is closed, or if a finalizer or a restricted function is running. */
 void vm_check_usable(lua_State *L, const struct vm *vm);

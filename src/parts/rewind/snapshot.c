@@ -1,5 +1,6 @@
 /* Taking a snapshot, restoring it and freeing it. */
 #include "lua/kinds/host.h"
+#include "lua/runtime/turn.h"
 #include "lua/share/buffer.h"
 #include "lua/share/modules.h"
 #include "parts/rewind/rewind.h"
@@ -306,6 +307,7 @@ corort_status snapshot_restore(struct corort *rt, const corort_snapshot *snapsho
     retain_buffers(snapshot);
     restore_buffers(snapshot);
     restore_image(rt, snapshot);
+    turns_restore_hook(rt, L);
     rt->vm.copier->modules.paths_agree = false;
     if (reloads != snapshot->reloads) modules_start_afresh(&rt->vm);
     if (rt->config.restore_state)

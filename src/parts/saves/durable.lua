@@ -60,7 +60,7 @@ local function handle_of_start(start)
   local task = start.task
   if task and task.failed and not task.handle then tasks.fail_to_launch(task, "not enough memory") end
   if task then return task.handle end
-  if select(3, saves.decode(start.line)) ~= "done" then return waits.cancelled_handle() end
+  if select(3, saves.peek(start.line)) ~= "done" then return waits.cancelled_handle() end
   return rt.spawn(function() return select(4, saves.decode(start.line)) end)
 end
 

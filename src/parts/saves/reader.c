@@ -308,7 +308,7 @@ static void read_table(struct reader *reader) {
     read_pairs(reader, " }");
 }
 
-int saves_decode(lua_State *L) {
+static int read_line(lua_State *L, bool unpacks) {
     struct reader reader = {.vm = vm_check(L), .L = L, .at = luaL_checkstring(L, READ_TEXT)};
     const char *end = reader.at + lua_rawlen(L, READ_TEXT);
     reader.at += strcspn(reader.at, " \n");
@@ -328,6 +328,14 @@ int saves_decode(lua_State *L) {
         }
     }
     if (reader.filled < reader.tables || reader.at != end) reject(&reader, "a table is missing");
-    if (!lua_isnil(L, READ_UNPACKERS)) unpack_all(L);
+    if (unpacks && !lua_isnil(L, READ_UNPACKERS)) unpack_all(L);
     return lua_gettop(L) - READ_BUFFERS;
+}
+
+int saves_decode(lua_State *L) {
+    return read_line(L, true);
+}
+
+int saves_peek(lua_State *L) {
+    return read_line(L, false);
 }

@@ -90,9 +90,11 @@ char *spell_string(char *to, const char *bytes, size_t size);
 /* ---- Decoding (reader.c) ----
  *
  * The reader turns the text of a save back into values. Any input gives either values or an error, in time
- * and memory proportional to its length. Nothing in the input is run. */
+ * and memory proportional to its length. Nothing in the input is run, though saves_decode calls the unpack
+ * functions of the types that it names. */
 
 int saves_decode(lua_State *L);
+int saves_peek(lua_State *L);
 
 /* ---- Encoding and files (writer.c) ----
  *

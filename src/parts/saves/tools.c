@@ -277,6 +277,7 @@ const luaL_Reg SAVE_TOOLS[] = {
     {"encode", saves_encode},
     {"encode_leniently", saves_encode_leniently},
     {"decode", saves_decode},
+    {"peek", saves_peek},
     {"checksum", saves_checksum},
     {"replace_file", saves_replace_file},
     {"read_file", saves_read_file},

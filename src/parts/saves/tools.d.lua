@@ -23,6 +23,11 @@ function tools.encode_leniently(label, ...) end
 ---@return any ...
 function tools.decode(line) end
 
+---Works like `decode`, but leaves a placeholder for each packed value, so it runs none of the game's code.
+---@param line string
+---@return any ...
+function tools.peek(line) end
+
 ---@param text string
 ---@return string crc32 Eight hexadecimal digits.
 function tools.checksum(text) end

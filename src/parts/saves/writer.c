@@ -391,25 +391,24 @@ static void begin_holder(struct writer *writer, lua_Integer number) {
     lua_rawgeti(writer->L, writer->written.tables, writer->holder = number);
 }
 
-static int pack_protected(lua_State *L) {
-    type_pack(vm_take_context(L), L, 2, 1);
-    return 1;
+/* Writes a placeholder for the value at `index`, or raises unless the writer is lenient. The reason why it
+ * could not be packed is on top. */
+static void write_unpackable(struct writer *writer, int index) {
+    lua_State *L = writer->L;
+    const char *reason = lua_tostring(L, -1);
+    lua_pushvalue(L, index);
+    if (writer->lenient)
+        lua_rawgeti(L, writer->paths, writer->holder);
+    else
+        push_path_to_value(L, &writer->written, writer->holder - 1);
+    const char *problem = lua_pushfstring(L, "%s cannot be saved: %s", lua_tostring(L, -1), reason);
+    if (!writer->lenient) vm_raise(L, "%s", problem);
+    write_name(writer, " lost");
 }
 
-/* If the value on top has a type that packs, writes it, pops it and returns true. A lenient writer treats a
- * value whose pack function fails like one that has none. */
-static bool write_if_packed(struct writer *writer) {
+/* Writes the name of the type whose declaration is at that index, and the data on top. */
+static void write_packed_data(struct writer *writer, int value, int declaration) {
     lua_State *L = writer->L;
-    int value = lua_gettop(L), declaration = value + 1;
-    if (!type_push_packer(writer->vm, L, value)) return false;
-    lua_pushvalue(L, value);
-    lua_pushvalue(L, declaration);
-    if (!vm_pcall(L, pack_protected, writer->vm, 2, 1)) {
-        if (!writer->lenient) vm_raise_top(L);
-        lua_settop(L, value);
-        return false;
-    }
-    if (lua_rawequal(L, -1, value)) vm_raise(L, "a pack function gave back the value itself");
     lua_pushvalue(L, value);
     lua_pushvalue(L, -2);
     lua_rawset(L, writer->written.packed);
@@ -420,6 +419,17 @@ static bool write_if_packed(struct writer *writer) {
         write_word(writer, " nil");
     else
         write_top(writer);
+}
+
+/* If the value on top has a type that packs, writes it, pops it and returns true. */
+static bool write_if_packed(struct writer *writer) {
+    lua_State *L = writer->L;
+    int value = lua_gettop(L), declaration = value + 1;
+    if (!type_push_packer(writer->vm, L, value)) return false;
+    if (type_pack(writer->vm, L, declaration, value))
+        write_packed_data(writer, value, declaration);
+    else
+        write_unpackable(writer, value);
     write_word(writer, " }");
     lua_settop(L, value - 1);
     return true;

@@ -407,6 +407,8 @@ static NOINLINE void parse_compound(lua_State *L, const struct tween_args *args,
     if (given && hides_its_fields(L, given))
         refuse_field(L, parsed, at, "its start value has a metatable, but no fields of its own");
     if (level->depth == DEEPEST_GOAL) vm_raise(L, "a tween's goals nest more than %d deep", DEEPEST_GOAL);
+    /* Finding an identity may raise, so it cannot be left until the tween is made. */
+    if (lua_type(L, current) == LUA_TUSERDATA) type_address_of(vm_find(L), L, current);
     parsed->anchors++;
     parsed->has_details = true;
     parse_level(L, args, parsed, &(struct goal_level){current, goal, given, at + 1, level->depth + 1});

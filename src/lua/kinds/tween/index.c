@@ -12,6 +12,7 @@
 #include "lua/kinds/tween/tween.h"
 
 #include "lua/runtime/ending.h"
+#include "lua/share/modules.h"
 #include "scheduler/tree.h"
 
 /* ---- Entries ---- */
@@ -19,7 +20,7 @@
 /* Returns the address of the table or userdata at which the path of an entry starts. */
 static const void *path_start(const struct index_entry *entry) {
     if (!entry->by_container) return entry->tween->target_address;
-    return tween_details(entry->tween)[tween_parent_of(entry->tween, entry->field) - 1].branch.address;
+    return tween_details(entry->tween)[tween_parent_of(entry->tween, entry->field) - 1].branch.identity;
 }
 
 static uintptr_t key_of(const void *start, const struct index_entry *entry) {
@@ -120,7 +121,7 @@ static NOINLINE void unlink_by_container(const struct corort *rt, struct index_e
 static void forget_container(const struct corort *rt, struct tween *tween, struct field_detail *branch) {
     for (uint32_t i = 0; i < branch->branch.count; i++)
         unlink_by_container(rt, &tween_details(tween)[branch->branch.first + i].entry);
-    branch->branch.address = NULL;
+    branch->branch.address = branch->branch.identity = NULL;
 }
 
 /* A tween notices that a container was replaced only at its next write. Until then its entries still name the
@@ -129,7 +130,7 @@ static bool forget_if_replaced(const struct corort *rt, const struct index_entry
     if (!entry->by_container) return false;
     uint32_t branch = tween_parent_of(entry->tween, entry->field);
     bool replaced = push_container_raw(rt->vm.store, entry->tween, branch) &&
-                    lua_topointer(rt->vm.store, -1) != path_start(entry);
+                    type_known_address_of(&rt->vm, rt->vm.store, -1) != path_start(entry);
     lua_pop(rt->vm.store, 1);
     if (replaced) forget_container(rt, entry->tween, &tween_details(entry->tween)[branch - 1]);
     return replaced;
@@ -230,7 +231,9 @@ void tween_change_container(struct corort *rt, lua_State *L, struct tween *tween
     struct field_detail *detail = &tween_details(tween)[branch];
     struct list doomed;
     list_init(&doomed);
+    const void *identity = type_address_of(&rt->vm, L, -1);
     forget_container(rt, tween, detail);
+    detail->branch.identity = identity;
     detail->branch.address = lua_topointer(L, -1);
     lua_pushvalue(L, -1);
     anchor_set(&rt->anchors, L, detail->branch.container);

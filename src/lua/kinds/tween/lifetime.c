@@ -2,6 +2,8 @@
  * before the tween joins the tree, or else kills it again, so an error leaves nothing half made. */
 #include "lua/kinds/tween/tween.h"
 
+#include "lua/share/modules.h"
+
 #include "base/hash.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/release.h"
@@ -95,6 +97,7 @@ static NOINLINE void fill_detail(struct corort *rt, lua_State *L, struct tween *
     tween->has_given |= parsed->has_given && tween->style != STYLE_VALUE;
     if (parsed->form == FORM_BRANCH) {
         detail->branch.address = lua_topointer(L, parsed->current.index);
+        detail->branch.identity = type_known_address_of(&rt->vm, L, parsed->current.index);
         detail->branch.container = anchor_of_index(rt, L, parsed->current.index);
         detail->branch.first = parsed->first;
         detail->branch.count = parsed->count;

@@ -77,6 +77,7 @@ struct field_detail {
         struct {
             /* This is the container that the branch last led to, or NULL once that has been replaced. */
             const void *address;
+            const void *identity; /* Its fields are indexed under this; see type_address_of. */
             anchor container;
             uint32_t first, count; /* The fields of that container are this range of the array. */
         } branch;

@@ -1,7 +1,7 @@
 -- The lines of a save, and the checks that a text must pass; see docs/save-format.md.
 ---@type corort, corort.Tools, corort.SaveTools
 local _, tools, saves = ...
-local decode = saves.decode
+local peek = saves.peek
 
 local VERSION, LARGEST = 2, 1 << 30
 local MAGIC, BOM = "corort save ", "\239\187\191"
@@ -147,24 +147,24 @@ local readers = {}
 
 function readers.world(line, save)
   expect(not save.has_world)
-  save.world, save.has_world = decode(line), true
+  save.world, save.has_world = saves.decode(line), true
 end
 
 function readers.frame(line, save)
-  local unstepped, real_dt, game_dt = decode(line)
+  local unstepped, real_dt, game_dt = peek(line)
   expect(unstepped == nil or is_within(unstepped, -1e4, LONGEST_TIME, "float"))
   expect(real_dt == nil or is_within(real_dt, 0, 1e300, "float") and is_within(game_dt, 0, math.huge, "float"))
   save.frame = { unstepped, real_dt, game_dt }
 end
 
 function readers.files(line, save)
-  local files = decode(line)
+  local files = peek(line)
   expect(type(files) == "table" and getmetatable(files) == nil)
   save.files = files
 end
 
 function readers.task(line, save)
-  local kind, name, group = decode(line)
+  local kind, name, group = peek(line)
   expect(type(kind) == "string" and type(name) == "string" and (group == nil or type(group) == "string"))
   save.tasks[#save.tasks + 1] =
     { heading = line, kind = kind, name = name, group = group, journal = format.new_journal(), steps = {}, waits = {} }
@@ -172,31 +172,31 @@ end
 
 function readers.arguments(line, _, task)
   expect(task)
-  decode(line)
+  peek(line)
   task.arguments = line
 end
 
 function readers.step(line, _, task)
-  local name, ok = decode(line)
+  local name, ok = peek(line)
   expect(task and type(name) == "string" and type(ok) == "boolean")
   format.add_step(task.journal, name, line)
   task.steps[#task.steps + 1] = name
 end
 
 function readers.code(line, _, task)
-  local code, passed = decode(line)
+  local code, passed = peek(line)
   expect(task and type(code) == "string" and is_within(passed, 0, #task.steps, "integer"))
   task.code, task.passed = code, passed
 end
 
 function readers.wait(line, _, task)
-  local name, nth = decode(line)
+  local name, nth = peek(line)
   expect(task and (name == nil or type(name) == "string" and is_within(nth, 1, math.maxinteger, "integer")))
   task.waits[#task.waits + 1] = format.new_wait(name, nth, line)
 end
 
 function readers.motion(line, _, task)
-  local segment, paused, scale = decode(line)
+  local segment, paused, scale = peek(line)
   expect(task and is_within(segment, 0, 4, "integer") and type(paused) == "boolean")
   expect(is_within(scale, 0, math.huge, "float") and scale < math.huge)
   task.segment, task.paused, task.scale = SEGMENTS[segment + 1], paused, scale
@@ -219,7 +219,7 @@ end
 ---@return table parent
 ---@return string|integer key
 local function read_key(line, wait)
-  local position, combination, key = decode(line)
+  local position, combination, key = peek(line)
   expect(is_within(position, 1, #wait.places, "integer") and type(combination) == "string")
   expect(type(key) == "string" or math.type(key) == "integer")
   local parent = wait.places[position]
@@ -235,7 +235,7 @@ end
 local HIGHEST_FIELDS = { math.maxinteger, 3, 5, 4, 255, 3 }
 
 function readers.place(line, save, task)
-  local place, wait = { decode(line) }, add_to_wait(line, task)
+  local place, wait = { peek(line) }, add_to_wait(line, task)
   for field, highest in ipairs(HIGHEST_FIELDS) do expect(is_within(place[field], 0, highest, "integer")) end
   if place[6] > 0 or place[3] == ASLEEP then
     expect(place[6] > 0 and is_within(place[7], -LONGEST_TIME, LONGEST_TIME, "float"))
@@ -247,7 +247,7 @@ function readers.place(line, save, task)
 end
 
 function readers.given(line, _, task)
-  local position, wait = decode(line), add_to_wait(line, task)
+  local position, wait = peek(line), add_to_wait(line, task)
   expect(is_within(position, 2, #wait.places, "integer"))
   wait.places[position].wake_up, wait.decided = line, true
 end
@@ -260,7 +260,7 @@ function readers.ended(line, _, task)
 end
 
 function readers.started(line, _, task)
-  local kind, call, where = decode(line)
+  local kind, call, where = peek(line)
   local wait = task and task.waits[#task.waits]
   expect(wait and type(kind) == "string" and type(call) == "string")
   local position = math.type(where) == "integer" and where or nil
