@@ -35,23 +35,47 @@ BARE_TEST(create, a_null_config_gives_the_defaults_and_reports_on_stderr) {
     CONTAINS(printed, "wizard:1: out of mana");
 }
 
-static void check_refused(corort_config config) {
+static void check_refused(const char *field, corort_config config) {
     corort *made = (corort *)&config;
     RETURNS(ARGUMENT, corort_create(&config, &made));
     cr_assert_null(made);
+    CONTAINS(corort_last_error(NULL), field);
 }
 
-BARE_TEST(create, a_bad_config_is_refused) {
+static void finish_nothing(void *user, void *ticket) {
+    (void)user, (void)ticket;
+}
+
+BARE_TEST(create, a_bad_config_is_refused_with_its_field) {
     RETURNS(ARGUMENT, corort_create(NULL, NULL));
-    const size_t size = sizeof(corort_config);
-    check_refused((corort_config){.size = size, .fixed_step = -1});
-    check_refused((corort_config){.size = size, .fixed_step = NAN});
-    check_refused((corort_config){.size = size, .lazy_budget = -1});
-    check_refused((corort_config){.size = size, .lazy_budget = NAN});
-    check_refused((corort_config){.size = size, .watchdog = -1});
-    check_refused((corort_config){.size = size, .watchdog = NAN});
-    check_refused((corort_config){.size = size, .gc_budget = NAN});
-    check_refused((corort_config){.size = size, .max_depth = 65});
+    CONTAINS(corort_last_error(NULL), "`out` is NULL");
+    check_refused("config.size", (corort_config){.size = 1});
+    check_refused("config.fixed_step", (corort_config){.fixed_step = -1});
+    check_refused("config.fixed_step", (corort_config){.fixed_step = NAN});
+    check_refused("config.fixed_step", (corort_config){.fixed_step = INFINITY});
+    check_refused("config.lazy_budget", (corort_config){.lazy_budget = -1});
+    check_refused("config.lazy_budget", (corort_config){.lazy_budget = NAN});
+    check_refused("config.watchdog", (corort_config){.watchdog = -1});
+    check_refused("config.watchdog", (corort_config){.watchdog = NAN});
+    check_refused("config.job_budget", (corort_config){.job_budget = NAN});
+    check_refused("config.gc_budget", (corort_config){.gc_budget = NAN});
+    check_refused("config.max_depth", (corort_config){.max_depth = 65});
+    check_refused("config.libraries", (corort_config){.libraries = CORORT_LIBS_ALL + 1});
+    check_refused("config.finish_work", (corort_config){.finish_work = finish_nothing});
+    lua_State *hosts = luaL_newstate();
+    check_refused("config.memory_limit", (corort_config){.lua = hosts, .memory_limit = 1 << 20});
+    lua_close(hosts);
+}
+
+RUNTIME_TEST(create, a_failure_says_why_until_the_next_success) {
+    corort *made;
+    RETURNS(STATE, corort_create(&(corort_config){.lua = L}, &made));
+    CONTAINS(corort_last_error(NULL), "config.lua already has a runtime");
+    RETURNS(MEMORY, corort_create(&(corort_config){.memory_limit = 1000}, &made));
+    CONTAINS(corort_last_error(NULL), "config.memory_limit");
+    OK(corort_create(NULL, &made));
+    CONTAINS(corort_last_error(NULL), "the runtime is NULL");
+    OK(corort_destroy(made));
 }
 
 BARE_TEST(create, fails_cleanly_without_memory) {

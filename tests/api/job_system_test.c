@@ -2,6 +2,7 @@
 #include "fixture.h"
 
 #include <math.h>
+#include <pthread.h>
 
 enum { SLOTS = 64 };
 
@@ -233,4 +234,50 @@ RUNTIME_TEST(slices, come_from_steps_alone_and_the_host_is_told_not_to_sleep) {
     NOTED("ended");
 }
 
+#endif
+
+static const char PAK[] = "table.insert(package.searchers, 2, function(name)\n"
+                          "  return name == 'level' and load 'return 7' or 'not in the pak' end)\n";
+
+BARE_TEST(job_system, work_that_runs_at_once_finds_a_paks_modules) {
+    open_runtime(hosted_config());
+    crew.runs_at_once = true;
+    spawn(PAK);
+    spawn("note((rt.wait(rt.work(require, 'level'))))\n"
+          "note((select(2, pcall(rt.wait, rt.work(require, 'none'))):match 'not in the pak'))");
+    run_frames();
+    NOTED("7 not in the pak");
+    close_and_check_tickets();
+}
+
+#ifndef WITHOUT_THREADS
+static void *run_first_slot(void *unused) {
+    (void)unused;
+    crew.slots[0].run(crew.slots[0].work);
+    return NULL;
+}
+
+BARE_TEST(job_system, work_on_another_thread_finds_a_paks_modules) {
+    open_runtime(hosted_config());
+    spawn(PAK);
+    spawn("note((rt.wait(rt.work(require, 'level'))))");
+    step(1);
+    cr_assert_eq(crew.taken, 1);
+    crew.done = 1;
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, run_first_slot, NULL), 0);
+    run_to_end();
+    cr_assert_eq(pthread_join(thread, NULL), 0);
+    NOTED("7");
+    close_and_check_tickets();
+}
+
+BARE_TEST(job_system, work_that_holds_up_the_frames_gives_up_its_search) {
+    open_runtime(hosted_config());
+    spawn(PAK);
+    spawn("note((select(2, pcall(rt.wait, rt.work(require, 'level'))):match 'has run no frame'))");
+    run_frames();
+    NOTED("has run no frame");
+    close_and_check_tickets();
+}
 #endif

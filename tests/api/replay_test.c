@@ -95,3 +95,48 @@ RUNTIME_TEST(replay, a_checksum_must_be_asked_for) {
     REFUSED(STATE, corort_get_checksum(rt, &(uint64_t){0}));
     cr_assert_eq(corort_get_tape_state(rt), CORORT_NO_TAPE);
 }
+
+static void check_refused(corort_status status, const char *part, corort_config config) {
+    corort *made;
+    config.user = &memory;
+    config.on_error = counted_config().on_error;
+    cr_assert_eq(corort_create(&config, &made), status);
+    CONTAINS(corort_last_error(NULL), part);
+}
+
+BARE_TEST(replay, a_refused_config_names_its_fields) {
+    const char *path = "/no/such/folder/run";
+    lua_State *hosts = luaL_newstate();
+    check_refused(CORORT_ERROR_ARGUMENT, "config.rewindable cannot be used with config.lua",
+                  (corort_config){.lua = hosts, .rewindable = true});
+    check_refused(CORORT_ERROR_ARGUMENT, "config.record cannot be used with config.lua",
+                  (corort_config){.lua = hosts, .record = path});
+    check_refused(CORORT_ERROR_ARGUMENT, "config.replay cannot be used with config.lua",
+                  (corort_config){.lua = hosts, .replay = path});
+    lua_close(hosts);
+    check_refused(CORORT_ERROR_ARGUMENT, "config.replay cannot be used with config.record",
+                  (corort_config){.record = path, .replay = path});
+    check_refused(CORORT_ERROR_FILE, "config.record", (corort_config){.record = path});
+    REPORTED(path);
+    check_refused(CORORT_ERROR_FILE, "config.replay", (corort_config){.replay = path});
+    REPORTED(path);
+}
+
+BARE_TEST(replay, any_choice_of_libraries_records_and_rewinds) {
+    for (unsigned bit = 1; bit < CORORT_LIBS_ALL; bit <<= 1) {
+        corort_config config = counted_config();
+        config.libraries = bit;
+        config.record = "/dev/null";
+        OK(corort_create(&config, &rt));
+        L = corort_lua(rt);
+        corort_snapshot *snapshot = NULL;
+        OK(corort_snapshot_take(rt, &snapshot));
+        spawn("changed = true");
+        step(1);
+        OK(corort_snapshot_restore(rt, snapshot));
+        cr_assert_eq(lua_getglobal(L, "changed"), LUA_TNIL);
+        lua_pop(L, 1);
+        corort_snapshot_free(snapshot);
+        close_runtime();
+    }
+}

@@ -230,3 +230,35 @@ BARE_TEST(rewind, works_without_the_io_library) {
     NOTED("1 nil");
     corort_snapshot_free(saved);
 }
+
+BARE_TEST(rewind, the_optional_parts_need_neither_io_nor_os_nor_debug) {
+    corort_config config = counted_config();
+    config.libraries = CORORT_LIBS_GAME;
+    config.rewindable = true;
+    open_runtime(config);
+    spawn(
+        "local durable, hot, input = require 'corort.durable', require 'corort.hot', require 'corort.input'\n"
+        "local version = 1\n"
+        "table.insert(package.searchers, 2, function(name)\n"
+        "  return name == 'rules' and load('return { get = function() return ' .. version .. ' end }') end)\n"
+        "local rules = hot.require 'rules'\n"
+        "version = 2\n"
+        "note(hot.reload 'rules', rules.get())\n"
+        "local watch = hot.watch()\n"
+        "version = 3\n"
+        "rt.wait(1)\n"
+        "watch:kill()\n"
+        "note(rules.get())\n"
+        "durable.define('nap', function(run) run:wait('nap', 0.1)\n"
+        "  return run:step('wake', math.abs, -4) end)\n"
+        "durable.start 'nap'\n"
+        "durable.load(durable.save {})\n"
+        "note(rt.wait(durable.tasks()[1]))\n"
+        "local id, back = assert(rt.snapshot())\n"
+        "if not back then rt.restore(id, 5) end\n"
+        "note(back)\n"
+        "rt.after(0, function() input.feed { type = 'key_down', key = 'a' } end)\n"
+        "note(rt.wait(input.press()))");
+    step(100);
+    NOTED("true 2 3 4 5 a");
+}

@@ -18,6 +18,29 @@ local function lua(source)
   return lua_file("game.lua")
 end
 
+t.case("rt.next_wake tells a host written in Lua how long it may sleep", function()
+  lua([[
+    print(rt.next_wake())
+    rt.spawn(function() rt.wait(2) rt.wait() rt.wait(rt.signal()) end)
+    for _, dt in ipairs { 0.5, 1.5, 0, 0 } do
+      print(("%.2f"):format(rt.next_wake()))
+      rt.step(dt)
+    end]]):prints "inf\n2.00\n1.50\n0.00\ninf\n"
+end)
+
+t.case("rt.set_hook attaches between frames, and leaves the host's own code alone", function()
+  lua([[
+    rt.spawn(function()
+      rt.wait()
+    end)
+    rt.set_hook(function() print(debug.getinfo(2, "S").what) end, "l")
+    rt.step(0)
+    rt.spawn(function() end)
+    rt.set_hook()
+    rt.spawn(function() end)
+    print(debug.gethook())]]):prints "Lua\nLua\nnil\n"
+end)
+
 t.case("rt.step runs one frame, and says whether work is left", function()
   lua([[
     rt.spawn(function() print("start", rt.frame_count()); print(rt.wait()); print(rt.wait()) end)

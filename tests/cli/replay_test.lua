@@ -171,6 +171,42 @@ t.case("the sample of format version 1 replays", function()
   t.corort("--fast", "--replay", RECORDINGS .. "version1.rec", RECORDINGS .. "game.lua"):prints(expected:read "a")
 end)
 
+t.threads_case("the sample of format version 2 replays", function()
+  local expected <close> = assert(io.open(RECORDINGS .. "version2.txt"))
+  t.corort("--fast", "--replay", RECORDINGS .. "version2.rec", RECORDINGS .. "pak_game.lua"):prints(expected:read "a")
+end)
+
+local PAK = [[
+  local frames = 0
+  rt.service "clock":every(0, function() frames = frames + 1 end)
+  table.insert(package.searchers, 2, function(name)
+    print("search", name, frames)
+    return name:find "^level" and load("return " .. name:sub(6)) or "not in the pak"
+  end)
+]]
+
+t.threads_case("a job's searches replay in their frames, and so does rt.next_wake", function()
+  t.contains(replays_alike(PAK .. [[
+    local jobs = {}
+    for i = 1, 6 do jobs[i] = rt.work(function() return require("level" .. i % 3), (pcall(require, "none")) end) end
+    print(rt.next_wake(), table.concat(rt.wait(rt.all(jobs)), " "), rt.frame_count())
+    for i = 1, 20 do
+      local job = rt.work(function() while true do pcall(require, "none") end end)
+      rt.wait(rt.frames(1 + i % 3))
+      job:kill()
+    end]]), "1 2 0 1 2 0")
+end)
+
+if not t.has_threads then
+  t.case("without threads, a recorded job is told to let the game load a pak's module", function()
+    local printed = replays_alike(PAK .. [[
+      print(pcall(rt.wait, rt.work(require, "level1")))
+      require "level2"
+      print("got", (rt.wait(rt.work(require, "level2"))))]])
+    t.contains(printed, "the game must require it before a job does", "got\t2")
+  end)
+end
+
 -- A sanitizer cannot start in so little.
 if not t.instrumented then
   t.case("a rewindable runtime takes the addresses that can be had", function()

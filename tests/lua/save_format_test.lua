@@ -172,3 +172,20 @@ t.case("any text with a good checksum loads or is refused", function()
   durable.load(seal "world nil\n")
   rt.wait(rt.frames(2))
 end)
+
+t.case("packed values that are damaged in any byte load or are refused", function()
+  local Box = {}
+  local function box(data) return setmetatable({ data = data }, Box) end
+  rt.portable("B", Box, { pack = function(self) return self.data end, unpack = box })
+  local inner = box { 1 }
+  local body = durable.save { box { inner }, { [inner] = box { inner } } }:match "\n(.*)"
+  local refused = 0
+  for at = 1, #body do
+    for _, byte in ipairs { "", "1", "2", "4", "@", " ", "}", " :", " nil", " @3" } do
+      local loaded, result = pcall(durable.load, seal(body:sub(1, at - 1) .. byte .. body:sub(at + 1)))
+      assert(loaded or type(result) == "string" and not result:find "durable.packed", result)
+      refused = refused + (loaded and 0 or 1)
+    end
+  end
+  t.between(refused, #body, 10 * #body - 1)
+end)

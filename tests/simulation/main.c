@@ -92,6 +92,31 @@ static bool call_with_rollbacks(corort *rt, int lines, lua_State *judge) {
     return status == LUA_OK;
 }
 
+enum { DEEPEST_SPAN = 1024 };
+
+/* The spans that have started and not ended. */
+struct open_spans {
+    corort_span spans[DEEPEST_SPAN];
+    int depth;
+};
+
+static void start_span(void *user, const corort_span *span) {
+    struct open_spans *open = user;
+    REQUIRE(open->depth < DEEPEST_SPAN);
+    open->spans[open->depth++] = *span;
+}
+
+static void end_span(void *user, const corort_span *span) {
+    struct open_spans *open = user;
+    REQUIRE(open->depth > 0);
+    const corort_span *start = &open->spans[--open->depth];
+    REQUIRE(start->kind == span->kind && start->start == span->start && !strcmp(start->what, span->what));
+}
+
+static void ignore_event(lua_State *L, lua_Debug *event) {
+    (void)L, (void)event;
+}
+
 /* play_for_real(seed, wild) returns the log, and the error if real.lua raised one. */
 static int play_for_real(lua_State *judge) {
     static const luaL_Reg functions[] = {{"step", host_step}, {"check", host_check}, {NULL, NULL}};
@@ -108,6 +133,12 @@ static int play_for_real(lua_State *judge) {
     REQUIRE(corort_create(&config, &rt) == CORORT_OK);
     /* A game needs a thousand clocks for a base, and these programs have a handful. */
     if (*current_seed % 2) rt->scheduler.settings.clocks_for_a_base = (uint32_t)(1 + *current_seed % 3);
+
+    /* Neither a profiler nor a debugger may change what a program does. */
+    static struct open_spans open_spans;
+    if (*current_seed % 3 == 0)
+        REQUIRE(corort_set_trace_pair(rt, start_span, end_span, &open_spans) == CORORT_OK);
+    if (*current_seed % 7 == 0) REQUIRE(corort_set_hook(rt, ignore_event, LUA_MASKCALL, 0) == CORORT_OK);
 
     lua_State *L = corort_lua(rt);
     find_modules_beside_scripts(L);
@@ -128,8 +159,10 @@ static int play_for_real(lua_State *judge) {
     copy_log(L, judge);
     lua_insert(judge, -2);
 
+    if (*current_seed % 3 && !config.rewindable)
+        REQUIRE(corort_set_hook(rt, NULL, 0, 0) == CORORT_OK && !rt->observed);
     REQUIRE(corort_destroy(rt) == CORORT_OK);
-    REQUIRE(ledger_is_settled(&accounts) && !natives_alive());
+    REQUIRE(ledger_is_settled(&accounts) && !natives_alive() && !open_spans.depth);
     return 2;
 }
 

@@ -33,7 +33,19 @@ local function ones(size)
   return bytes
 end
 
+-- Only the game's state has this searcher, so a worker must ask for these modules.
+table.insert(package.searchers, 2, function(name) return name:find "^pak%.%d+$" and load("return " .. name:sub(5)) end)
+
+local function require_from_pak(first, count)
+  for i = first, first + count - 1 do assert(require("pak." .. i) == i) end
+end
+
 local finite = {
+  function(n) -- modules that several jobs ask for
+    local jobs = {}
+    for i = 1, 3 do jobs[i] = rt.work(anywhere(n + i), require_from_pak, n % 1000, 2) end
+    rt.wait(rt.all(jobs))
+  end,
   function(n) -- small jobs
     local jobs = {}
     for i = 1, 8 do jobs[i] = rt.work(function() return n + i end) end
@@ -112,6 +124,7 @@ local endless = {
   function(n) rt.wait(native_sum(ones(100), n % 2 == 0, true)) end,
   function(n) rt.wait(rt.work(anywhere(n), consume, rt.channel())) end,
   function(n) rt.wait(rt.work(anywhere(n), produce, rt.channel(2), math.maxinteger)) end,
+  function(n) rt.wait(rt.work(anywhere(n), function() while true do pcall(require, "nowhere") end end)) end,
   function(n)
     local stream = rt.channel(4)
     rt.work(anywhere(n), produce, stream, math.maxinteger)

@@ -42,3 +42,10 @@ fails_with("typo", rt.wait, durable.tasks "story"[1])
 broken = false
 durable.define("story", story)
 same(#durable.failed(), 0)
+
+local Box = {}
+local function box(data) return setmetatable({ data = data }, Box) end
+rt.portable("Box", Box, { pack = function(self) return self.data end, unpack = box })
+local inner = box "inner"
+local boxes = durable.load(durable.save { box { inner }, [inner] = 1 })
+same(boxes[boxes[1].data[1]], 1)
