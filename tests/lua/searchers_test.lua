@@ -129,12 +129,12 @@ t.case("a reload from a pak reaches jobs", function()
 end)
 
 t.case("a job that is killed while it waits for a search ends quietly", function()
-  mount { rules = answer(1) }
-  for _ = 1, 10 do
+  mount(setmetatable({}, { __index = function() return answer(1) end }))
+  for round = 1, 10 do
     local ready = rt.channel()
     local job = rt.work(function()
       ready:send(true)
-      while true do pcall(require, "nowhere") end
+      for i = 1, math.huge do require("endless" .. round .. "." .. i) end
     end)
     ready:recv()
     job:kill()

@@ -163,6 +163,8 @@ static const struct module_code *ask_game(struct vm *vm, lua_State *L, const cha
         has_failed = request->has_failed;
         code_request_free(request);
     }
+    /* A job that was killed while it waited has not failed. Its cleanups, which have a deadline, go on. */
+    if (vm->job && atomic_load(&vm->job->cancelled) && !vm->guard.deadline) guard_stop(&vm->guard, L);
     const struct module_code *code = code_version_find(code_version, name);
     if (!code) lua_pushstring(L, problem);
     if (!code && has_failed) vm_raise_top(L);
