@@ -1,6 +1,7 @@
 /* On a stock Lua, every start-up check of Lua's private layout must hold. Otherwise corort would only be
  * slower, and nobody would know. With the argument "none", every check must fail: that is for a Lua whose
  * layout was changed. */
+#include "lua/vm/bytecode.h"
 #include "lua/vm/global_state.h"
 #include "lua/vm/internals.h"
 
@@ -24,7 +25,7 @@ int main(int count, char **arguments) {
         bool holds, is_built;
     } checks[] = {
         {"the stack and the heads of objects", layout_holds, true},
-        {"the bytecode", internals.bytecode, true},
+        {"the bytecode", bytecode_is_known(), true},
         {"the next instruction of a call", internals.instruction, SHORTCUTS_ARE_BUILT},
         {"the fields of a coroutine", internals.handler, true},
         {"the continuation of a call", internals.continuation, true},

@@ -1,5 +1,9 @@
 #include "lua/vm/bytecode.h"
 
+#include <string.h>
+
+bool bytecode_holds;
+
 /* ---- The globals that a function reads ---- */
 
 enum { LARGEST_DIRECT_CONSTANT = 255 };

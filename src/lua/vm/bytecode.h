@@ -5,7 +5,7 @@
 #ifndef CORORT_LUA_VM_BYTECODE_H
 #define CORORT_LUA_VM_BYTECODE_H
 
-#include "lua/vm/internals.h"
+#include "lua/vm/shortcuts.h"
 
 /* ---- Prototypes ---- */
 
@@ -66,8 +66,10 @@ static inline struct instruction_fields instruction_at(const struct raw_prototyp
 /* Tests all of the above in a scratch state. Only layout_check calls it. */
 bool bytecode_is_as_expected(void);
 
+extern HIDDEN bool bytecode_holds;
+
 static inline bool bytecode_is_known(void) {
-    return internals.bytecode;
+    return bytecode_holds;
 }
 
 /* For the Lua function at `function`, whose upvalue number `upvalue` is _ENV: pushes a list of the globals

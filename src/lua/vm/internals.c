@@ -164,7 +164,7 @@ void layout_check(void) {
     if (!checked) {
         layout_holds = layout_is_as_expected();
         internals = find_internals();
-        internals.bytecode = layout_holds && bytecode_is_as_expected();
+        bytecode_holds = layout_holds && bytecode_is_as_expected();
     }
     checked = true;
     process_unlock();

@@ -24,7 +24,6 @@ struct internals {
     uint16_t hooks_allowed, handler, c_depth;
     uint8_t instruction;           /* An offset in the call record of a Lua function, or 0. */
     uint8_t continuation, context; /* Offsets in the call record of a C function, or 0. */
-    bool bytecode;                 /* bytecode.h holds. */
     lua_CFunction yield, dofile;   /* Lua's own coroutine.yield and dofile. */
 };
 
