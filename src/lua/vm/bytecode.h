@@ -17,7 +17,7 @@ struct MAY_ALIAS raw_prototype {
         absolute_line_count, first_line, last_line;
     struct raw_value *constants;
     uint32_t *instructions;
-    struct raw_prototype **children;
+    void **children; /* These are prototypes. With their own type here, GCC 12 crashes under -flto. */
     struct MAY_ALIAS raw_capture {
         struct raw_string *name;   /* NULL if the code was stripped. */
         unsigned char is_register; /* `index` is a register of the enclosing function, and not its upvalue. */
