@@ -170,7 +170,8 @@ static int pack_results(lua_State *L) {
     return 1;
 }
 
-static void keep_results(struct corort *rt, lua_State *L, struct object *task) {
+/* Returns false if the task has failed for lack of memory. Its coroutine may then have been collected. */
+static bool keep_results(struct corort *rt, lua_State *L, struct object *task) {
     int count = lua_gettop(coroutine_of(task)->thread);
     if (count == 0) {
         node_end(&rt->scheduler, &task->node, STATUS_DONE);
@@ -180,17 +181,19 @@ static void keep_results(struct corort *rt, lua_State *L, struct object *task) {
     } else if (vm_pcall(L, pack_results, task, 0, 1)) {
         object_set_results(rt, L, task, PACK_TABLE);
     } else {
+        lua_settop(coroutine_of(task)->thread, 0);
         failure_wrap(rt, L, task, NULL);
         object_fail(rt, L, task);
+        return false;
     }
+    return true;
 }
 
 static NOINLINE void end_task(struct corort *rt, lua_State *L, struct object *task, int how) {
     object_pin(task);
     if (how == TURN_FAILED) {
         object_fail(rt, L, task);
-    } else if (how == TURN_RETURNED) {
-        if (object_is_active(task)) keep_results(rt, L, task);
+    } else if (how == TURN_RETURNED && (!object_is_active(task) || keep_results(rt, L, task))) {
         lua_settop(coroutine_of(task)->thread, 0);
         if (!(task->node.flags & NODE_SETTLED)) coroutine_pool_recycle(rt, task);
     }
