@@ -260,7 +260,7 @@ for _, file in ipairs(files) do
 end
 for _, file in ipairs(files) do
   if is_source(file) then
-    local part = file.path:match("^src/parts/(%a+)/")
+    local part = file.path:match("^src/parts/(%a+)/") or file.path:match("^src/lua/vm/(live)/")
     if part then pieces[#pieces + 1] = ("\n#if CORORT_WITH_%s"):format(part:upper()) end
     write(file, names_in(file))
     local macros = {}

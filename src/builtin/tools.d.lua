@@ -38,7 +38,7 @@ function tools.on_reset(fn) end
 
 ---The state that the built-in files of one runtime share.
 ---@class corort.Common
----@field after_reload fun(succeeded: boolean)[]? Set only during a reload. The functions run in reverse order.
+---@field after_reload fun()? A reload that has changed code calls it.
 
 ---@return corort.Common
 function tools.common() end

@@ -6,10 +6,8 @@
 #include "lua/runtime/failure.h"
 
 const struct part *const PARTS[PART_COUNT] = {
-    [PART_INPUT] = &INPUT_PART,
-    [PART_RELOAD] = &RELOAD_PART,
-    [PART_SAVES] = &SAVES_PART,
-    [PART_REWIND] = &REWIND_PART,
+    [PART_INPUT] = &INPUT_PART, [PART_LIVE] = &LIVE_PART,     [PART_RELOAD] = &RELOAD_PART,
+    [PART_SAVES] = &SAVES_PART, [PART_REWIND] = &REWIND_PART,
 };
 
 #define NEEDS(what, option) what " needs a build of corort with " option
@@ -40,6 +38,10 @@ corort_status corort_get_input_signal(corort *rt, const char *name, corort_value
     if (signal) *signal = 0;
     return REFUSE_IN_C(rt, "corort_get_input_signal", "CORORT_WITH_INPUT");
 }
+#endif
+
+#if !CORORT_WITH_LIVE
+const struct part LIVE_PART = {0};
 #endif
 
 #if !CORORT_WITH_RELOAD

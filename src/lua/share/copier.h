@@ -97,6 +97,8 @@ struct modules {
     size_t address_sum; /* The sum of the addresses of its values, at the last review. */
     size_t reviewed;    /* How many fields the reviews have read in the frame `reviewed_in`. */
     uint64_t reviewed_in;
+    const char
+        *reloading; /* If this is set, the module counts as being loaded, though `require` is not running. */
 
     /* Only workers use these fields. */
     bool mixed;             /* The state has code from two code versions. */

@@ -110,6 +110,7 @@ static bool find_call(lua_State *L, lua_Debug *frame) {
 }
 
 bool modules_push_loading(const struct vm *vm, lua_State *L) {
+    if (vm->copier->modules.reloading) return lua_pushstring(L, vm->copier->modules.reloading);
     lua_Debug frame;
     vm_push_kept(vm, L, lua_isnil(vm->store, KEPT_STOCK_REQUIRE) ? KEPT_REQUIRE : KEPT_STOCK_REQUIRE);
     if (find_call(L, &frame) && lua_getlocal(L, &frame, 1)) {
@@ -182,6 +183,14 @@ static void note_entry(struct vm *vm, lua_State *L, bool load_ended) {
         modules->outdated = true;
     }
     lua_settop(L, value);
+}
+
+void modules_note_reload(struct vm *vm, lua_State *L) {
+    modules_expect(vm, L);
+    lua_pushvalue(L, 1);
+    lua_pushvalue(L, 1);
+    kept_get(vm, L, KEPT_LOADED);
+    note_entry(vm, L, true);
 }
 
 /* This is the __newindex of package.loaded. A caller in C is taken to be `require`, at the end of a load. */

@@ -202,6 +202,9 @@ void modules_accept(struct vm *vm, lua_State *L);
 /* Removes from a worker's new state the standard libraries and functions that the game's state lacks. */
 void libraries_remove(const struct vm *vm, lua_State *L, struct missing_libraries missing);
 
+/* Notes that a module has new code, though its value is the same. The stack is as for modules_expect. */
+void modules_note_reload(struct vm *vm, lua_State *L);
+
 /* Pushes the name of the module that `require` is loading and returns true, or pushes nil and returns
  * false. */
 bool modules_push_loading(const struct vm *vm, lua_State *L);

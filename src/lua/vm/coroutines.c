@@ -46,6 +46,7 @@ static struct switch_state switch_to_coroutine(struct vm *vm, lua_State *thread)
     vm->guard.relay = NULL;
     vm->scripts_thread = thread;
     if (UNLIKELY(vm->guard.shared_hook.call)) guard_share_hook(&vm->guard, thread);
+    if (UNLIKELY(vm->guard.traced & LUA_MASKCOUNT)) guard_trace(&vm->guard, thread);
     guard_switch(&vm->guard, thread);
     return before;
 }

@@ -138,6 +138,10 @@ static void restart_all(struct guard *guard, int innermost) {
     for (int level = 1; level <= innermost; level++) guard_restart(guard, level);
 }
 
+void guard_restart_all(struct guard *guard) {
+    restart_all(guard, guard_depth(guard));
+}
+
 static bool is_runaway(struct guard *guard) {
     if (guard->runaway.level || guard->runaway.trips > MOST_RESTARTS + 1) return true;
     return guard->runaway.recursed && (guard->runaway.trips || is_overdue(guard, 1, GUARD_TICKS));
@@ -179,10 +183,17 @@ static void set_idle_hook(const struct guard *guard, lua_State *L, const struct 
     const struct script_hook *shared = guard && guard->shared_hook.call ? &guard->shared_hook : NULL;
     if (shared) mask |= shared->mask;
     if (shared && shared->mask & LUA_MASKCOUNT) count = shared->count;
+    int traced = guard ? guard->traced : 0;
+    mask |= traced;
+    if (traced & LUA_MASKCOUNT) count = 1;
     if (guard && (guard->polls || guard->deadline))
         lua_sethook(L, hook, mask | LUA_MASKCOUNT, mask & LUA_MASKCOUNT ? count : POLL_INSTRUCTIONS);
     else
-        lua_sethook(L, shared || (own && guard && guard->timed) ? hook : own ? own->call : NULL, mask, count);
+        lua_sethook(L,
+                    shared || traced || (own && guard && guard->timed) ? hook
+                    : own                                              ? own->call
+                                                                       : NULL,
+                    mask, count);
 }
 
 /* Passes an event on to the script's own hook, if that hook asked for it. */
@@ -195,7 +206,7 @@ static void call_script_hook(struct guard *guard, lua_State *L, lua_Debug *event
     own->call(L, event);
     guard_keep_time(guard);
     /* A hook that takes this long is a debugger that has paused, so the levels get their time again. */
-    if (RELAXED_LOAD(guard->tick) - tick > 1) restart_all(guard, guard_depth(guard));
+    if (RELAXED_LOAD(guard->tick) - tick > 1) guard_restart_all(guard);
     /* A count that runs out inside the script's hook is lost, and in a tight loop it may do so every time. */
     if (guard->polls && bit != LUA_MASKCOUNT && lua_gethook(L) == hook &&
         (guard_must_stop(guard) || (guard->slice && slice_is_over(guard->slice))))
@@ -247,6 +258,7 @@ static void hook(lua_State *L, lua_Debug *event) {
         return;
     }
     if (guard->on_alert) guard->on_alert(guard);
+    if (guard->traced) guard->tracer(guard, L, event);
     bool tripped = guard_is_tripped(guard);
     if (guard->shared_hook.call && !tripped && guard_depth(guard)) {
         call_script_hook(guard, L, event, &guard->shared_hook);
@@ -272,6 +284,8 @@ static void hook(lua_State *L, lua_Debug *event) {
         return;
     }
     if (!guard_must_stop(guard)) {
+        if (guard->traced & LUA_MASKCOUNT && lua_gethookmask(L) & LUA_MASKRET && lua_gethookcount(L) == 1)
+            return;
         set_idle_hook(guard, L, own);
         if (end_slice_if_over(guard, L)) {
             lua_yield(L, 0);
@@ -289,8 +303,9 @@ NOINLINE void guard_alert(lua_State *L) {
     lua_sethook(L, hook, lua_gethookmask(L) | LUA_MASKCOUNT | LUA_MASKCALL, 1);
 }
 
-void guard_adopt(const struct guard *guard, lua_State *L) {
+void guard_adopt(struct guard *guard, lua_State *L) {
     if (guard->polls && lua_gethook(L) != hook) set_idle_hook(guard, L, NULL);
+    if (UNLIKELY(guard->traced)) guard_trace(guard, L);
 }
 
 void guard_push_script_hook(lua_State *L, lua_State *thread) {
@@ -316,6 +331,14 @@ void guard_share_hook(struct guard *guard, lua_State *thread) {
         (!(shared->mask & LUA_MASKCOUNT) || lua_gethookcount(thread) == shared->count))
         return;
     if (lua_checkstack(thread, 3)) guard_use_noted_hook(guard, thread, present ? hooks_find(thread) : NULL);
+}
+
+void guard_trace(struct guard *guard, lua_State *thread) {
+    if (!lua_checkstack(thread, 3)) return;
+    lua_Hook present = lua_gethook(thread);
+    const struct script_hook *own = present ? hooks_find(thread) : NULL;
+    if (!present || present == hook || (own && own->call == present))
+        guard_use_noted_hook(guard, thread, own);
 }
 
 bool guard_has_hook_of(lua_State *thread) {

@@ -62,6 +62,10 @@ struct guard {
     bool knows_hooks; /* A script's own hook has been noted; see hooks.h. */
     struct script_hook
         shared_hook; /* The hook of rt.set_hook, which the guard's hook calls beside a script's own. */
+    /* A part may trace scripts. While `traced` has events, each coroutine whose hook is renewed reports them
+     * to `tracer`, and a count is reported at every instruction. */
+    void (*tracer)(struct guard *guard, lua_State *L, lua_Debug *event);
+    int traced;
     struct {
         bool recursed;              /* Scripts have nested as deeply as they may. */
         int trips;                  /* The number of levels that have been stopped. */
@@ -101,8 +105,8 @@ void guard_push(lua_State *L);
 /* Returns the state's guard, or NULL if it has none. Needs one stack slot. */
 struct guard *guard_find(lua_State *L);
 
-/* Sets the hook on `L` if the guard polls. Call it for each new coroutine. */
-void guard_adopt(const struct guard *guard, lua_State *L);
+/* Sets the hook on `L` if the guard polls or traces. Call it for each new coroutine. */
+void guard_adopt(struct guard *guard, lua_State *L);
 
 /* Pushes the hook that a script or the host has set on `thread`, or nil. May raise. */
 void guard_push_script_hook(lua_State *L, lua_State *thread);
@@ -115,6 +119,12 @@ void guard_use_noted_hook(struct guard *guard, lua_State *thread, const struct s
 
 /* Makes `thread` call the shared hook from now on. It goes on calling its own hook. Never raises. */
 void guard_share_hook(struct guard *guard, lua_State *thread);
+
+/* Makes `thread` report the events in `traced`, unless the host has set a hook on it. Never raises. */
+void guard_trace(struct guard *guard, lua_State *thread);
+
+/* Gives every level its whole time limit again. */
+void guard_restart_all(struct guard *guard);
 
 /* Returns whether the hook that is set on `thread` is the guard's. */
 bool guard_has_hook_of(lua_State *thread);

@@ -8,6 +8,7 @@
 #include <lua.h>
 #include <lualib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #if LUA_VERSION_NUM < 504 || LUA_VERSION_NUM > 505 || LUA_VERSION_RELEASE_NUM < 50404
 #error "corort needs Lua 5.4.4 or a later 5.4, or Lua 5.5"
@@ -28,6 +29,42 @@ enum {
     VM_STATUS_BYTE = LUA_VERSION_NUM >= 505,   /* The index of the status in raw_thread.flags. */
     VM_THREAD_FLAGS = LUA_VERSION_NUM >= 505 ? 2 : 4
 };
+
+/* These are the differences that only a reload needs; see live/calls.h. */
+enum {
+    VM_LIST_COUNT_BITS = LUA_VERSION_NUM >= 505 ? 6 : 8, /* The width of the count in SETLIST. */
+    VM_SELF_KEY_IS_CONSTANT = LUA_VERSION_NUM >= 505,
+    VM_TABLE_METATABLE = LUA_VERSION_NUM < 505, /* The index of the metatable in raw_whole_table.more. */
+    VM_ITERATOR_CALLEE =
+        LUA_VERSION_NUM >= 505 ? 3 : 4, /* How far above a `for`'s state its iterator is called. */
+};
+
+/* The last field of a call's record says how many results the caller wants, and whether the call is a pcall.
+ */
+#if LUA_VERSION_NUM >= 505
+typedef uint32_t vm_call_status;
+
+static inline bool vm_call_is_protected(vm_call_status status) {
+    return status >> 21 & 1;
+}
+
+static inline void vm_call_set_results(vm_call_status *status, int results) {
+    *status = (*status & ~0xFFU) | (uint32_t)(results + 1);
+}
+#else
+typedef struct {
+    short results; /* It is -3 - n in a C function that has <close> slots. */
+    unsigned short flags;
+} vm_call_status;
+
+static inline bool vm_call_is_protected(vm_call_status status) {
+    return status.flags >> 4 & 1;
+}
+
+static inline void vm_call_set_results(vm_call_status *status, int results) {
+    status->results = (short)(status->results < LUA_MULTRET ? -3 - results : results);
+}
+#endif
 
 /* These are Lua's opcodes, in the order of their numbers; see bytecode.h. */
 #if LUA_VERSION_NUM >= 505

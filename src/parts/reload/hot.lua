@@ -1,125 +1,16 @@
--- corort.hot: runs a module's file again, and watches files. hot/graft.lua puts the new code in the old tables.
--- Each load goes through `require`, which is how the workers learn of it.
----@type corort, corort.Tools, corort.ReloadTools
-local rt, tools, reload_tools = ...
+-- corort.hot: finds the new text of a file, gives it to the engine in parts/live, and watches files for changes.
+---@type corort, corort.Tools, corort.LiveTools
+local rt, tools, live = ...
 
 if not package then tools.raise "corort.hot needs Lua's package library" end
 local debug = tools.debug()
 
-local graft = tools.load "hot.graft"
-local loaded, preload, common = package.loaded, package.preload, tools.common()
+local files, origins = tools.require "live.files", tools.require "live.origins"
+local loaded = package.loaded
 
 local DEFAULT_INTERVAL = 0.25
 
----@class corort.HotModule
----@field name string
----@field kept table<any, table>
----@field parts table<string, corort.HotPart> By their path from the module.
----@field value table?
----@field scope corort.Scope?
----@field origin any What the searcher said of it: for a Lua file, its path.
----@field text string? The file as it was last tried.
----@field seen string? The file as the watcher last saw it.
----@field loading boolean?
-
----@type table<string, corort.HotModule>, corort.HotModule[]
-local modules, in_order = {}, {}
----@type table<string, table<any, table>>
-local kept_by_source = {}
-
 local hot = { reloaded = rt.signal { name = "reloaded" } }
-
----@param path any
----@return string?
-local function read(path)
-  if type(path) ~= "string" or not io then return nil end
-  local file <close> = io.open(path, "rb")
-  return file and file:read "a"
-end
-
----@param name string
----@return function loader
----@return any origin
-local function search(name)
-  local reasons = {}
-  for _, searcher in ipairs(package.searchers) do
-    local loader, origin = searcher(name)
-    if type(loader) == "function" then return loader, origin end
-    if type(loader) == "string" then reasons[#reasons + 1] = "\n\t" .. loader end
-  end
-  error(("module '%s' not found:%s"):format(name, table.concat(reasons)), 0)
-end
-
----Returns the module's file, or for a module from elsewhere its compiled code.
----@param module corort.HotModule
----@return string?
-local function text_of(module)
-  local text = read(module.origin)
-  if text then return text end
-  local found, loader = pcall(search, module.name)
-  if not found then return not loader:find "^module '.*' not found" and loader or nil end
-  return select(2, pcall(string.dump, loader))
-end
-
----Has `require` run the file, and get the module's lasting table in place of the one that the file returns.
----@param module corort.HotModule
-local function run_file(module)
-  local name, own_preload = module.name, preload[module.name]
-  local older = module.value and graft.all_tables()
-  module.text = text_of(module) or module.text
-  local loader, origin = search(name)
-  if origin ~= module.origin then
-    module.origin = origin
-    module.text = text_of(module)
-  end
-  local source = debug.getinfo(loader, "S").source
-  kept_by_source[source] = module.kept
-  preload[name] = function()
-    preload[name] = own_preload
-    reload_tools.expect(name, loader, origin)
-    local fresh = loader(name, origin)
-    if fresh == nil then fresh = loaded[name] end
-    if type(fresh) ~= "table" then
-      error(("the module '%s' must return a table to be reloaded, not a %s"):format(name, type(fresh)), 0)
-    end
-    loaded[name] = nil
-    module.value = graft.join(module, fresh, source, older)
-    return module.value
-  end
-  loaded[name] = nil
-  require(name)
-end
-
----@param module corort.HotModule
----@return boolean ok
----@return any error
-local function load_in_new_scope(module)
-  local name, scope = module.name, rt.root:scope { name = module.name }
-  local own_preload, undo = preload[name], graft.remember(module)
-  ---@type boolean, any
-  local ok, problem = false, ("the load of '%s' was cancelled"):format(name)
-  local outer, after_reload = common.after_reload, {}
-  module.loading = true
-  -- The watchdog ends a task past any pcall, and may end the caller too.
-  scope:spawn({ name = "load " .. name }, function()
-    rt.finally(function(status, err)
-      module.loading, preload[name], common.after_reload = false, own_preload, outer
-      if status == "failed" then problem = err end
-      if ok then return end
-      undo()
-      loaded[name] = module.value
-      for place = #after_reload, 1, -1 do after_reload[place](false) end
-    end)
-    if module.value then common.after_reload = after_reload end
-    ok, problem = pcall(run_file, module)
-  end)
-  module.loading = false
-  local loser = scope
-  if ok then loser, module.scope = module.scope, scope end
-  if loser then loser:kill() end
-  for place = ok and #after_reload or 0, 1, -1 do after_reload[place](true) end
-  return ok, problem
-end
 
 ---@param name any
 ---@param caller string
@@ -127,38 +18,195 @@ local function check_name(name, caller)
   if type(name) ~= "string" then tools.raise(("%s needs a module's name, not a %s"):format(caller, type(name))) end
 end
 
----For one that plain `require` has loaded already.
----@param module corort.HotModule
----@param value any
-local function adopt(module, value)
-  if type(value) ~= "table" then
-    tools.raise(("the module '%s' must return a table to be reloaded, not a %s"):format(module.name, type(value)))
+-- Finding a file
+
+---@type fun(path: string): string?
+local read = live.read_file
+
+---@param reader (fun(path: string): string?)?
+function hot.read_with(reader)
+  if reader ~= nil and type(reader) ~= "function" then tools.raise("hot.read_with needs a function, not a " .. type(reader)) end
+  read = reader or live.read_file
+end
+
+---@param path string
+---@return string
+local function plain_path(path) return (path:gsub("\\", "/"):gsub("^%./", "")) end
+
+---Returns the line of a module, also of one that was loaded before corort.hot.
+---@param name string
+---@return corort.Line?
+local function line_of_module(name)
+  if files.modules[name] then return files.modules[name].line end
+  local chunk = rawget(loaded, name) and live.chunk_of(name)
+  return chunk and files.adopt(chunk, name) or nil
+end
+
+---Returns all the lines of the file that a module's name or a path means.
+---@param name string
+---@return corort.Line[]
+local function find_lines(name)
+  local own = line_of_module(name)
+  local path = plain_path(own and own.source:sub(2) or name)
+  ---@param line corort.Line
+  ---@return boolean
+  local function is_of_file(line) return line == own or plain_path(line.source:sub(2)) == path end
+  local lines = files.sorted(files.lines, "serial", is_of_file)
+  if #lines < 2 then return lines end
+  -- A file that the game has dropped must not run again.
+  for i in ipairs(lines) do lines[i] = nil end
+  live.collect()
+  return files.sorted(files.lines, "serial", is_of_file)
+end
+
+---Returns the chunk that `require` would now run for a line, or nil if the line is to be read from its path.
+---@param line corort.Line
+---@return function?
+local function search(line)
+  local loader = line.module and live.search(line.module)
+  return loader and debug.getinfo(loader, "S").what == "main" and loader or nil
+end
+
+---@param line corort.Line
+---@return function
+local function compile(line)
+  local path = line.source:sub(2)
+  local chunk = search(line)
+  if chunk then return chunk end
+  local text = read(path) or error(("cannot read %s"):format(path), 0)
+  return live.compile(text:gsub("^\xEF\xBB\xBF", ""):gsub("^#[^\r\n]*", ""), line.source)
+end
+
+-- Reloading
+
+local is_reloading = false
+---The lines whose calls were running at a reload.
+---@type table<corort.Line, true>?
+local unmoved
+
+local function move_rest()
+  if not unmoved or is_reloading then return end
+  local ok, problem = live.call_unguarded(tools.require("live.update").move_rest, unmoved)
+  if not ok then error(problem, 0) end
+  unmoved = nil
+end
+origins.listener.frame = move_rest
+
+---A task that is woken now runs before the caller can run again in this pass. In any later one, the frame has begun.
+---@param lines corort.Line[]
+local function move_rest_soon(lines)
+  unmoved = unmoved or {}
+  for _, line in ipairs(lines) do unmoved[line] = true end
+  live.call_at_next_frame()
+  local turn = rt.promise()
+  rt.service("corort.hot"):spawn({ name = "move", segment = rt.segment() }, function()
+    rt.wait(turn)
+    pcall(move_rest)
+  end)
+  turn:resolve()
+end
+
+---@param lines corort.Line[]
+---@return table<corort.Line, corort.Version>
+local function new_versions(lines)
+  local targets = {}
+  for _, line in ipairs(lines) do
+    local chunk = compile(line)
+    local known = live.version_of(chunk)
+    if debug.getinfo(chunk, "S").source == "=?" then error(line.source:sub(2) .. " is compiled without debug information", 0) end
+    if live.sum_of(chunk) == line.current.sum then
+      targets[line] = line.current
+    else
+      if known and known.line.runs == 0 then files.lines[known.line] = nil end
+      targets[line] = files.add_version(chunk, line)
+    end
   end
-  module.origin = package.searchpath(module.name, package.path)
-  module.text, module.value = text_of(module), value
-  if not module.origin then return end
-  local source = "@" .. module.origin
-  module.kept = kept_by_source[source] or module.kept
-  graft.join(module, value, source)
+  return targets
 end
 
 ---@param name string
----@return table
----@return any origin
+---@param force boolean
+---@return boolean has_changed
+---@return string? text
+local function reload(name, force)
+  if not files.is_started then
+    error("this build of Lua is not laid out as corort expects, so nothing is reloaded, and calls go on in the old code", 0)
+  end
+  if origins.is_tracing() then error(("'%s' cannot be reloaded while a file is being loaded"):format(name), 0) end
+  local lines = find_lines(name)
+  if not lines[1] then error(("no module or file '%s' has been loaded"):format(name), 0) end
+  local targets, has_changed = new_versions(lines), false
+  for line, target in next, targets do has_changed = has_changed or target ~= line.current end
+  if not has_changed and not force then return false end
+  local ok, outcome = live.call_unguarded(tools.require("live.update").apply, targets, force)
+  if not ok then error(outcome, 0) end
+  if outcome.has_running then pcall(move_rest_soon, lines) end
+  return true, outcome.text
+end
+
+local Finish = { __close = function() is_reloading = false end }
+
+---@param name string
+---@param force boolean
+---@return boolean ok
+---@return any has_changed Or the error.
+---@return string? text
+local function try_reload(name, force)
+  if is_reloading then return false, ("'%s' cannot be reloaded during another reload"):format(name) end
+  local _ <close> = setmetatable({}, Finish)
+  is_reloading = true
+  return pcall(reload, name, force)
+end
+
+---@param name string
+---@param options { force: boolean? }?
+---@return true?
+---@return string? text
+function hot.reload(name, options)
+  check_name(name, "hot.reload")
+  if options ~= nil and type(options) ~= "table" then tools.raise("the options of hot.reload must be a table, not a " .. type(options)) end
+  for key in pairs(options or {}) do
+    if key ~= "force" then tools.raise(("hot.reload has no option '%s'; its only option is force"):format(key)) end
+  end
+  local ok, problem, text = try_reload(name, options and options.force and true or false)
+  if not ok then return nil, tostring(problem) end
+  hot.reloaded:fire(table.unpack { name, text })
+  return table.unpack { true, text }
+end
+
+-- Modules
+
+---@type table<string, true>
+local loading = {}
+
+---@param name string
+---@return any
+---@return any data
 function hot.require(name)
   check_name(name, "hot.require")
-  local module = modules[name] or { name = name, kept = {}, parts = {} }
-  if loaded[name] and (module.value or module.loading) then return loaded[name] end
-  if module.loading then tools.raise(("the module '%s' requires itself"):format(name)) end
-  if not modules[name] then modules[name], in_order[#in_order + 1] = module, module end
-  if loaded[name] then
-    adopt(module, loaded[name])
-    return module.value
-  end
-  local ok, problem = load_in_new_scope(module)
-  if not ok then error(problem, 0) end
-  return module.value, module.origin
+  local origin = origins.current()
+  if origin then origin.uses[name] = true end
+  if files.replay then return files.replay:require(name) end
+  if loaded[name] then return loaded[name] end
+  if loading[name] then tools.raise(("the module '%s' requires itself"):format(name)) end
+  local scope, results = rt.root:scope { name = name }, { false, ("the load of '%s' was cancelled"):format(name) }
+  loading[name] = true
+  -- The watchdog ends a task past any pcall.
+  scope:spawn({ name = "load " .. name }, function()
+    rt.finally(function(status, problem)
+      loading[name] = nil
+      if status == "failed" then results[2] = problem end
+    end)
+    results = { pcall(require, name) }
+  end)
+  loading[name] = nil
+  if results[1] then return results[2], results[3] end
+  scope:kill()
+  error(results[2], 0)
 end
+
+---@type table<string, table<any, table>>
+local kept_by_source = {}
 
 ---@param key any
 ---@param initial table
@@ -173,36 +221,57 @@ function hot.keep(key, initial)
   local kept = kept_by_source[caller.source] or {}
   kept_by_source[caller.source] = kept
   kept[key] = kept[key] or initial
+  origins.ignored[kept[key]] = true
   return kept[key]
 end
 
----@param name string
----@return true?
----@return string? message
-function hot.reload(name)
-  check_name(name, "hot.reload")
-  local module = modules[name]
-  if module and module.loading then return nil, ("the module '%s' is being loaded"):format(name) end
-  if not (module and module.value) then return nil, ("the module '%s' was not loaded by hot.require"):format(name) end
-  local ok, problem = load_in_new_scope(module)
-  if not ok then return nil, tostring(problem) end
-  hot.reloaded:fire(name)
-  return true
-end
+-- Watching
 
----An editor that is saving leaves the file missing, empty or half written. So a text counts once it is seen twice.
----@param module corort.HotModule
----@return boolean
-local function has_settled_on_new_text(module)
-  local before = module.seen
-  module.seen = module.value and text_of(module)
-  return module.seen == before and before ~= nil and before ~= "" and before ~= module.text
+---What the watcher knows of a file.
+---@class corort.Watched
+---@field seen string? The text as it was last read.
+---@field tried string? The text as it was last reloaded.
+
+---@type table<string, corort.Watched>
+local watched = {}
+
+---Returns a line's text or, for a module that is not a file, something that changes when its text does.
+---@param line corort.Line
+---@return string?
+local function text_of(line)
+  local could_read, text = pcall(read, line.source:sub(2))
+  if could_read and type(text) == "string" then return text end
+  local found, chunk = pcall(search, line)
+  if found then return chunk and live.sum_of(chunk) end
+  return not tostring(chunk):find "module '.*' not found" and tostring(chunk) or nil
 end
 
 ---@param name string
-local function reload_or_fail(name)
-  local ok, message = hot.reload(name)
-  if not ok then error(("'%s' was not reloaded: %s"):format(name, message), 0) end
+---@param is_first boolean The watcher has not seen the file before, so it may well be as the game loaded it.
+local function reload_and_tell(name, is_first)
+  local ok, has_changed, text = try_reload(name, false)
+  if not ok then error(("'%s' was not reloaded: %s"):format(name, tostring(has_changed)), 0) end
+  if text then live.tell(("corort: reloaded '%s'\n%s\n"):format(name, text)) end
+  if has_changed or not is_first then hot.reloaded:fire(table.unpack { name, text }) end
+end
+
+---@param service corort.Scope
+local function look_at_files(service)
+  local before = watched
+  watched = {}
+  for _, line in ipairs(files.sorted(files.lines, "serial", function(line) return line.runs > 0 end)) do
+    if not watched[line.source] then
+      local file, text = before[line.source] or {}, text_of(line)
+      -- An editor that is saving leaves the file missing, empty or half written. So a text counts once it is seen twice.
+      local has_settled = text == file.seen and text ~= nil and text ~= "" and text ~= file.tried
+      watched[line.source], file.seen = file, text
+      if has_settled then
+        local name = line_of_module(line.module or "") == line and line.module or line.source:sub(2)
+        service:spawn({ name = "reload" }, reload_and_tell, name, file.tried == nil)
+        file.tried = text
+      end
+    end
+  end
 end
 
 ---@param seconds number?
@@ -213,13 +282,12 @@ function hot.watch(seconds)
     local given = type(seconds) == "number" and seconds or "a " .. type(seconds)
     tools.raise("hot.watch needs a number of seconds, 0 or more, not " .. given)
   end
+  if not files.is_started then live.tell "corort: files are not watched, since this build of Lua is not laid out as corort expects\n" end
   local service, interval = rt.service "corort.hot", rt.real_seconds(seconds)
   return service:spawn({ name = "watch", key = "watch", segment = "update" }, function()
     while true do
       rt.wait(interval)
-      for _, module in ipairs(in_order) do
-        if has_settled_on_new_text(module) then service:spawn({ name = "reload" }, reload_or_fail, module.name) end
-      end
+      look_at_files(service)
     end
   end)
 end

@@ -55,35 +55,6 @@ void script_note(struct corort *rt, lua_State *L, const char *module) {
     lua_settop(L, top);
 }
 
-static int load_and_note(lua_State *L) {
-    int results = vm_call_replaced(L);
-    if (results == 1) script_note(vm_of(L)->runtime, L, NULL);
-    return results;
-}
-
-static int return_from_file(lua_State *L, int status, lua_KContext unused) {
-    (void)status, (void)unused;
-    return lua_gettop(L) - 1;
-}
-
-static int dofile_and_note(lua_State *L) {
-    const char *path = luaL_optstring(L, 1, NULL);
-    lua_settop(L, 1);
-    if (luaL_loadfile(L, path) != LUA_OK) vm_raise_top(L);
-    script_note(vm_of(L)->runtime, L, NULL);
-    lua_callk(L, 0, LUA_MULTRET, 0, return_from_file);
-    return return_from_file(L, LUA_OK, 0);
-}
-
-void scripts_watch_loads(lua_State *L) {
-    struct vm *vm = vm_find(L);
-    vm_replace(vm, L, LUA_GNAME, "load", load_and_note, NULL);
-    vm_replace(vm, L, LUA_GNAME, "loadfile", load_and_note, NULL);
-    /* dofile_and_note does not call the function that it replaces, so it replaces only Lua's own dofile, and
-     * never a host's. */
-    if (stock_dofile()) vm_replace(vm, L, LUA_GNAME, "dofile", dofile_and_note, stock_dofile());
-}
-
 /* ---- Tools for the code ---- */
 
 int saves_sum_of_code(lua_State *L) {

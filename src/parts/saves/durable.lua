@@ -20,25 +20,32 @@ local function check_string(value, what)
 end
 
 ---@param kind string
+---@param only_failed boolean?
+local function mark_stale(kind, only_failed)
+  for _, task in ipairs(tasks.list) do
+    if task.kind == kind and (task.reached and not only_failed or task.failed) then task.stale = true end
+  end
+end
+
+---@param kind string
 ---@param fn function
 function durable.define(kind, fn)
   check_string(kind, "a kind")
   runner.check_callable(fn, "durable.define")
-  local before, after_reload = kinds[kind], tools.common().after_reload
+  local before = kinds[kind]
   kinds[kind] = code.define(fn, before)
   if not before then return end
-  local function conclude(succeeded)
-    if not succeeded then
-      kinds[kind] = before
-      return
-    end
-    for _, task in ipairs(tasks.list) do
-      if task.kind == kind and (task.reached or task.failed) then task.stale = true end
-    end
-    tasks.move_stale()
+  mark_stale(kind)
+  tasks.move_stale()
+end
+
+-- A reload changes functions in place, so nothing is defined again.
+tools.common().after_reload = function()
+  for kind, before in pairs(kinds) do
+    kinds[kind] = code.refresh(before)
+    mark_stale(kind, kinds[kind] == before)
   end
-  -- The rest of a file that is being reloaded may define what the function needs, or fail.
-  if after_reload then table.insert(after_reload, conclude) else conclude(true) end
+  tasks.move_stale()
 end
 
 -- Starting

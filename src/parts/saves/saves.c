@@ -64,7 +64,6 @@ static void open_saves(struct corort *rt, lua_State *L) {
 }
 
 const struct part SAVES_PART = {
-    .library = {.open = scripts_watch_loads},
     .modules = MODULES,
     .builtins = BUILTINS,
     .tools = SAVE_TOOLS,

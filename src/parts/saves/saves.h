@@ -46,8 +46,6 @@ extern const luaL_Reg SAVE_TOOLS[];
  * To check the rule, a load must know whether the game's code has changed since the save, and whether the
  * world changes during the load. */
 
-/* Replaces `load`, `loadfile` and `dofile` with versions that call script_note. May raise. */
-void scripts_watch_loads(lua_State *L);
 /* Stores the checksum of the value on top, if that is a Lua function. If `module` is NULL, the function is
  * ignored unless it comes from a file. May raise. */
 void script_note(struct corort *rt, lua_State *L, const char *module);

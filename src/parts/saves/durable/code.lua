@@ -54,6 +54,14 @@ function code.define(fn, before)
   return { fn = fn, base = base, sum = sum }
 end
 
+---Returns a new definition if a reload has changed the function's code, and otherwise the same one.
+---@param definition corort.Definition
+---@return corort.Definition
+function code.refresh(definition)
+  local base = sum_of_function(definition.fn)
+  return base == definition.base and definition or { fn = definition.fn, base = base, sum = base }
+end
+
 ---Returns the checksum of a module as the searchers find it now.
 ---@param name string
 ---@return string?

@@ -1,0 +1,648 @@
+#include "lua/vm/live/migration.h"
+
+#include "base/address_table.h"
+#include "lua/vm/live/calls.h"
+
+/* The stack of a migration. */
+enum {
+    PLANNER = 1,
+    FOUND, /* A list of the closures, threads and tables that it concerns. */
+    KEEP,  /* A list that keeps alive the plans, and the objects that it makes. */
+};
+
+struct upvalue_plan {
+    int from;                 /* The old upvalue that it takes over, or -1. */
+    struct raw_upvalue *cell; /* Otherwise the upvalue of the closure's twin, or else this. */
+    bool is_copied;           /* Each closure gets an upvalue of its own, with the value of `cell`. */
+};
+
+/* All that is known of one old prototype. */
+struct code_plan {
+    struct raw_prototype *code; /* NULL until it is planned, and if it has no new version. */
+    bool has_sample, is_planned, needs_twin, needs_copies;
+    struct upvalue_plan *upvalues;
+    struct call_plan **calls; /* By position; NULL until one is asked for. */
+};
+
+struct move {
+    lua_State *thread;
+    struct raw_call *call;
+    const struct call_plan *plan;
+    int old_callee;
+    size_t first_function; /* An index in `functions`. */
+};
+
+/* A table has the key `from`, which is to become `to`. */
+struct key_change {
+    struct raw_table *table;
+    void *from, *to;
+    bool was_added;
+};
+
+struct migration {
+    struct vm *vm;
+    struct address_table codes; /* From an old prototype to its struct code_plan. */
+    struct address_table twins; /* From an old closure to the one that a new top level made in its place. */
+    struct address_table successors; /* From an object or an upvalue to the one that replaces it. */
+    struct address_table needed;     /* The closures that calls which stay are running. */
+    size_t twin_count, successor_count, needed_count, code_count;
+    struct byte_array moves, functions, swaps, key_changes;
+    lua_Integer found, kept;
+};
+
+/* The plan of a call that stays. */
+static struct call_plan stays;
+
+#define ELEMENTS(array, type) ((type *)(void *)(array).bytes)
+#define COUNT(array, type) ((array).size / sizeof(type))
+
+/* ---- Small tools ---- */
+
+static void add_entry(struct migration *migration, lua_State *L, struct address_table *table, size_t *count,
+                      const void *key, const void *value) {
+    if (!address_table_reserve(table, migration->vm->heap, ++*count)) vm_raise_memory(L);
+    *address_table_find(table, (uintptr_t)key) = (struct address_entry){(uintptr_t)key, (void *)value};
+}
+
+static void append(struct migration *migration, lua_State *L, struct byte_array *array, const void *element,
+                   size_t size) {
+    if (!byte_array_reserve(array, migration->vm->heap, size)) vm_raise_memory(L);
+    memcpy(array->bytes + array->size, element, size);
+    array->size += size;
+}
+
+/* Pops a value, and keeps it alive until the migration ends. */
+static void keep(struct migration *migration, lua_State *L) {
+    lua_rawseti(L, KEEP, ++migration->kept);
+}
+
+static void *kept_memory(struct migration *migration, lua_State *L, size_t size) {
+    void *block = memset(lua_newuserdatauv(L, size, 0), 0, size);
+    keep(migration, L);
+    return block;
+}
+
+static struct raw_value *top_value(lua_State *L) {
+    return raw_thread_of(L)->top - 1;
+}
+
+static int tag_of(const void *object) {
+    return ((const struct raw_string *)object)->type | RAW_COLLECTED;
+}
+
+static void *next_object(const void *object) {
+    return ((const struct raw_string *)object)->next;
+}
+
+/* The new closure of an old one may itself be what another object turns into, so this follows a chain. */
+static void *final_form(const struct migration *migration, void *object) {
+    for (void *next; (next = address_table_get(&migration->successors, (uintptr_t)object));) object = next;
+    return object;
+}
+
+static struct code_plan *code_plan_of(const struct migration *migration, const struct raw_closure *closure) {
+    return closure ? address_table_get(&migration->codes, (uintptr_t)closure->code) : NULL;
+}
+
+/* Calls the planner's function of that name with the `arguments` on top. */
+static void ask(lua_State *L, const char *name, int arguments, int results) {
+    lua_getfield(L, PLANNER, name);
+    lua_insert(L, -arguments - 1);
+    lua_call(L, arguments, results);
+}
+
+/* ---- New closures ---- */
+
+/* Pushes a function that makes closures with `count` upvalues. No function may have more than 200 locals, so
+ * half of them are those of an inner function. */
+static void push_factory(lua_State *L, int count) {
+    luaL_Buffer text;
+    luaL_buffinit(L, &text);
+    for (int i = 0; i < 2 * count; i++) {
+        if (i == count / 2 && i) luaL_addstring(&text, "return (function() ");
+        if (i == count) luaL_addstring(&text, "return function() local _ ");
+        lua_pushfstring(L, i < count ? "local v%d " : "_ = v%d ", i % count);
+        luaL_addvalue(&text);
+    }
+    luaL_addstring(&text, count > 1 ? "end end)()" : count ? "end" : "return function() end");
+    luaL_pushresult(&text);
+    if (luaL_loadbufferx(L, lua_tostring(L, -1), (size_t)lua_rawlen(L, -1), BUILTIN_CHUNK "closure", "t") !=
+        LUA_OK)
+        vm_raise_top(L);
+    lua_remove(L, -2);
+}
+
+void migration_push_closure(lua_State *L, const void *code) {
+    int count = ((const struct raw_prototype *)code)->upvalue_count;
+    vm_push_kept(vm_find(L), L, KEPT_BUILTINS);
+    if (lua_rawgeti(L, -1, count) == LUA_TNIL) {
+        lua_pop(L, 1);
+        push_factory(L, count);
+        lua_pushvalue(L, -1);
+        lua_rawseti(L, -3, count);
+    }
+    lua_remove(L, -2);
+    lua_call(L, 0, 1);
+    ((struct raw_closure *)top_value(L)->as.pointer)->code = (void *)code;
+}
+
+static struct raw_closure *make_closure(struct migration *migration, lua_State *L,
+                                        const struct raw_prototype *code) {
+    migration_push_closure(L, code);
+    struct raw_closure *closure = top_value(L)->as.pointer;
+    keep(migration, L);
+    return closure;
+}
+
+/* ---- Reading the planner's lists ---- */
+
+/* Each list alternates between a key and its value. With `cells`, each is a function whose upvalue is meant.
+ */
+static void read_pairs(struct migration *migration, lua_State *L, const char *name,
+                       struct address_table *table, size_t *count, bool cells) {
+    lua_getfield(L, PLANNER, name);
+    for (lua_Integer i = 1; lua_rawgeti(L, -1, i) != LUA_TNIL; i += 2, lua_pop(L, 2)) {
+        lua_rawgeti(L, -2, i + 1);
+        add_entry(migration, L, table, count, top_value(L)[-1].as.pointer, top_value(L)->as.pointer);
+        if (cells) add_entry(migration, L, table, count, lua_upvalueid(L, -2, 1), lua_upvalueid(L, -1, 1));
+    }
+    lua_pop(L, 2);
+}
+
+static void read_planner(struct migration *migration, lua_State *L) {
+    lua_getfield(L, PLANNER, "codes");
+    size_t count = (size_t)lua_rawlen(L, -1);
+    struct code_plan *plans = kept_memory(migration, L, count * sizeof *plans);
+    for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
+        lua_rawgeti(L, -1, (lua_Integer)i + 1);
+        add_entry(migration, L, &migration->codes, &migration->code_count, lua_touserdata(L, -1), &plans[i]);
+    }
+    lua_pop(L, 1);
+    read_pairs(migration, L, "objects", &migration->successors, &migration->successor_count, false);
+    read_pairs(migration, L, "cells", &migration->successors, &migration->successor_count, true);
+    read_pairs(migration, L, "twins", &migration->twins, &migration->twin_count, false);
+}
+
+/* ---- Finding ---- */
+
+static size_t field_count(const struct raw_table *table) {
+    return (size_t)1 << table->field_bits;
+}
+
+static bool has_object_key(const struct raw_field *field) {
+    return field->key_tag & RAW_COLLECTED && (field->key_tag & RAW_TYPE) != LUA_TSTRING &&
+           field->tag & RAW_TYPE;
+}
+
+static bool is_concerned(const struct migration *migration, const void *object) {
+    switch (tag_of(object)) {
+    case RAW_LUA_FUNCTION: return code_plan_of(migration, object);
+    case RAW_THREAD:
+        for (const struct raw_call *call = ((const struct raw_thread *)object)->call; call;
+             call = call->previous)
+            if (code_plan_of(migration, raw_closure_of(call))) return true;
+        return false;
+    case RAW_TABLE: {
+        const struct raw_table *table = object;
+        for (size_t i = 0; i < field_count(table); i++)
+            if (has_object_key(&table->fields[i])) return true;
+        return false;
+    }
+    default: return false;
+    }
+}
+
+/* The walk must not allocate, since that could free the next object. So the list is made first, at a size
+ * that nearly always does. */
+static void find_all(struct migration *migration, lua_State *L) {
+    enum { FOUND_IN_A_KILOBYTE = 3 };
+    for (lua_Integer room = (lua_Integer)lua_gc(L, LUA_GCCOUNT) * FOUND_IN_A_KILOBYTE;;
+         room = migration->found) {
+        lua_createtable(L, (int)room, 0);
+        lua_replace(L, FOUND);
+        migration->found = 0;
+        for (int finalizable = 0; finalizable <= 1; finalizable++) {
+            for (void *object = raw_first_object(L, finalizable); object; object = next_object(object)) {
+                if (!is_concerned(migration, object) || ++migration->found > room) continue;
+                raw_push_object(L, object);
+                lua_rawseti(L, FOUND, migration->found);
+            }
+        }
+        if (migration->found <= room) return;
+    }
+}
+
+/* Calls `visit` for each found object that has the tag. */
+static void for_each_found(struct migration *migration, lua_State *L, int tag,
+                           void (*visit)(struct migration *migration, lua_State *L, void *object)) {
+    const struct raw_table *found = lua_topointer(L, FOUND);
+    for (size_t i = 0; i < (size_t)migration->found; i++)
+        if (*raw_item_tag(found, i) == tag) visit(migration, L, raw_item(found, i)->pointer);
+}
+
+/* ---- Planning closures ---- */
+
+static void show_sample(struct migration *migration, lua_State *L, void *closure) {
+    struct code_plan *plan = code_plan_of(migration, closure);
+    if (plan->has_sample) return;
+    plan->has_sample = true;
+    raw_push_object(L, closure);
+    ask(L, "found_closure", 1, 0);
+}
+
+static void show_scripts(struct migration *migration, lua_State *L, void *thread) {
+    int level = 0;
+    for (const struct raw_call *call = ((struct raw_thread *)thread)->call; call;
+         call = call->previous, level++) {
+        const struct raw_closure *closure = raw_closure_of(call);
+        if (!code_plan_of(migration, closure) || ((const struct raw_prototype *)closure->code)->first_line)
+            continue;
+        lua_pushlightuserdata(L, closure->code);
+        raw_push_object(L, thread);
+        lua_pushinteger(L, level);
+        lua_pushinteger(L, raw_position_of(call));
+        ask(L, "found_script", 4, 0);
+    }
+}
+
+static void plan_code(struct migration *migration, lua_State *L, struct code_plan *plan, void *old) {
+    plan->is_planned = true;
+    lua_pushlightuserdata(L, old);
+    ask(L, "plan_code", 1, 2);
+    plan->code = lua_touserdata(L, -2);
+    int count = plan->code ? plan->code->upvalue_count : 0;
+    plan->upvalues = kept_memory(migration, L, (size_t)count * sizeof *plan->upvalues);
+    for (int i = 0; i < count; i++, lua_pop(L, 1)) {
+        bool is_copied = lua_rawgeti(L, -1, i + 1) == LUA_TTABLE;
+        if (is_copied) {
+            lua_rawgeti(L, -1, 1);
+            lua_remove(L, -2);
+        }
+        bool has_cell = lua_isfunction(L, -1);
+        plan->upvalues[i] = (struct upvalue_plan){(int)lua_tointeger(L, -1) - 1,
+                                                  has_cell ? lua_upvalueid(L, -1, 1) : NULL, is_copied};
+        plan->needs_twin |= plan->upvalues[i].from < 0 && !has_cell;
+        plan->needs_copies |= is_copied;
+    }
+    keep(migration, L);
+    lua_pop(L, 1);
+}
+
+static const struct raw_closure *twin_of(const struct migration *migration, const struct raw_closure *closure,
+                                         const struct code_plan *plan) {
+    const struct raw_closure *twin = address_table_get(&migration->twins, (uintptr_t)closure);
+    return twin && twin->code == plan->code ? twin : NULL;
+}
+
+static bool can_change(struct migration *migration, lua_State *L, const struct raw_closure *closure) {
+    struct code_plan *plan = code_plan_of(migration, closure);
+    if (!plan->is_planned) plan_code(migration, L, plan, closure->code);
+    return plan->code && (!plan->needs_twin || twin_of(migration, closure, plan));
+}
+
+/* `changed` may be the closure itself. */
+static void give_code(const struct migration *migration, const struct raw_closure *closure,
+                      struct raw_closure *changed) {
+    const struct code_plan *plan = code_plan_of(migration, closure);
+    const struct raw_closure *twin = twin_of(migration, closure, plan);
+    struct raw_upvalue *upvalues[UINT8_MAX];
+    for (int i = 0; i < plan->code->upvalue_count; i++) {
+        struct upvalue_plan upvalue = plan->upvalues[i];
+        upvalues[i] = upvalue.from >= 0 ? closure->upvalues[upvalue.from]
+                      : twin            ? twin->upvalues[i]
+                                        : upvalue.cell;
+        if (!upvalue.is_copied || twin) continue;
+        upvalues[i] = changed->upvalues[i];
+        raw_set(upvalues[i]->value, upvalue.cell->value->as, upvalue.cell->value->tag);
+    }
+    for (int i = 0; i < plan->code->upvalue_count; i++) changed->upvalues[i] = upvalues[i];
+    changed->code = plan->code;
+}
+
+static void prepare_closure(struct migration *migration, lua_State *L, void *object) {
+    struct raw_closure *closure = object;
+    struct code_plan *plan = code_plan_of(migration, closure);
+    if (!can_change(migration, L, closure)) {
+        raw_push_object(L, closure);
+        ask(L, "closure_stays", 1, 0);
+    } else if (closure->upvalue_count == plan->code->upvalue_count && !plan->needs_copies &&
+               !address_table_get(&migration->needed, (uintptr_t)closure)) {
+        append(migration, L, &migration->swaps, &object, sizeof object);
+    } else {
+        struct raw_closure *successor = make_closure(migration, L, plan->code);
+        give_code(migration, closure, successor);
+        add_entry(migration, L, &migration->successors, &migration->successor_count, closure, successor);
+    }
+}
+
+/* ---- Planning calls ---- */
+
+static bool take_field(lua_State *L, const char *name, struct raw_value *value) {
+    bool found = lua_getfield(L, -1, name) != LUA_TNIL;
+    *value = *top_value(L);
+    lua_pop(L, 1);
+    return found;
+}
+
+/* Reads the corort.RegisterPlan on top. */
+static struct register_plan read_register(lua_State *L) {
+    struct register_plan plan = {.from = -1};
+    struct raw_value field;
+    if (take_field(L, "from", &field)) plan.from = (int)field.as.integer;
+    plan.has_value = take_field(L, "has_value", &field);
+    take_field(L, "value", &plan.value);
+    take_field(L, "was", &plan.was);
+    plan.captured = take_field(L, "captured", &field);
+    plan.closable = take_field(L, "closable", &field);
+    if (take_field(L, "code", &field)) plan.function = field.as.pointer;
+    if (take_field(L, "cell", &field))
+        plan.cell = (void *)((struct raw_closure *)field.as.pointer)->upvalues[0];
+    return plan;
+}
+
+static struct call_plan *plan_call(struct migration *migration, lua_State *L, struct raw_prototype *code,
+                                   void *old, int pc) {
+    lua_pushlightuserdata(L, old);
+    lua_pushinteger(L, pc);
+    ask(L, "plan_call", 2, 2);
+    struct call_plan *plan = &stays;
+    if (!lua_isnil(L, -2)) {
+        int to = (int)lua_tointeger(L, -2), count = lua_isnil(L, -1) ? 0 : call_site_at(code, to).callee;
+        plan = kept_memory(migration, L, sizeof *plan + (size_t)count * sizeof *plan->registers);
+        plan->code = code;
+        plan->pc = to;
+        plan->is_same_code = lua_isnil(L, -1);
+        for (int i = 0; i < count; i++, lua_pop(L, 1)) {
+            lua_rawgeti(L, -1, i);
+            plan->registers[i] = read_register(L);
+        }
+    }
+    keep(migration, L);
+    lua_pop(L, 1);
+    return plan;
+}
+
+/* Returns NULL if the call stays in the old code, having told the planner why if that does not know. */
+static const struct call_plan *plan_of_call(struct migration *migration, lua_State *L, lua_State *thread,
+                                            const struct raw_call *call) {
+    const struct raw_closure *closure = raw_closure_of(call);
+    struct code_plan *code = code_plan_of(migration, closure);
+    const struct raw_prototype *old = closure->code;
+    int pc = raw_position_of(call);
+    const char *problem = can_change(migration, L, closure) ? NULL : "closure";
+    if (lua_status(thread) != LUA_YIELD) problem = thread == migration->vm->main ? "main" : "running";
+    if (!problem) {
+        if (!code->calls)
+            code->calls = kept_memory(migration, L, (size_t)old->instruction_count * sizeof(void *));
+        if (!code->calls[pc]) code->calls[pc] = plan_call(migration, L, code->code, closure->code, pc);
+        if (code->calls[pc] == &stays) return NULL;
+        if (call_can_move(thread, call, code->calls[pc])) return code->calls[pc];
+        problem = "close";
+    }
+    lua_pushlightuserdata(L, closure->code);
+    lua_pushinteger(L, pc);
+    lua_pushstring(L, problem);
+    ask(L, "call_stays", 3, 0);
+    return NULL;
+}
+
+static void prepare_thread(struct migration *migration, lua_State *L, void *thread) {
+    const struct raw_thread *raw = thread;
+    ptrdiff_t reach = 0, growth = 0;
+    bool is_dead = lua_status(thread) > LUA_YIELD;
+    for (struct raw_call *call = raw->call; call; call = call->previous) {
+        struct raw_closure *closure = raw_closure_of(call);
+        if (!code_plan_of(migration, closure)) continue;
+        const struct call_plan *plan = is_dead ? NULL : plan_of_call(migration, L, thread, call);
+        if (!plan) {
+            add_entry(migration, L, &migration->needed, &migration->needed_count, closure, closure);
+            continue;
+        }
+        struct move move = {thread, call, plan, call_site_at(closure->code, raw_position_of(call)).callee,
+                            COUNT(migration->functions, void *)};
+        append(migration, L, &migration->moves, &move, sizeof move);
+        if (plan->is_same_code) continue;
+        int count = call_site_at(plan->code, plan->pc).callee;
+        for (int i = 0; i < count; i++) {
+            if (!plan->registers[i].function) continue;
+            void *function = make_closure(migration, L, plan->registers[i].function);
+            append(migration, L, &migration->functions, (void *)&function, sizeof function);
+        }
+        ptrdiff_t end = call->function + 1 + plan->code->registers - raw->stack;
+        if (end > reach) reach = end;
+        if (count > move.old_callee) growth += count - move.old_callee;
+    }
+    if (reach && !calls_reserve(thread, reach, growth)) vm_raise_memory(L);
+}
+
+/* ---- Keys ---- */
+
+static void note_key_changes(struct migration *migration, lua_State *L, void *object) {
+    struct raw_table *table = object;
+    for (size_t i = 0; i < field_count(table); i++) {
+        if (!has_object_key(&table->fields[i])) continue;
+        void *key = table->fields[i].key.pointer;
+        struct key_change change = {table, key, final_form(migration, key), false};
+        if (change.to != key) append(migration, L, &migration->key_changes, &change, sizeof change);
+    }
+}
+
+/* Gives the key `to` the value of the key `from`, or nil if `from` is NULL. */
+static void copy_field(lua_State *L, struct raw_table *table, const void *to, const void *from) {
+    raw_push_object(L, table);
+    raw_push_object(L, to);
+    if (from) {
+        raw_push_object(L, from);
+        lua_rawget(L, -3);
+    } else {
+        lua_pushnil(L);
+    }
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+}
+
+/* Adding a key may need memory, so that is done before the commit. */
+static void add_keys(struct migration *migration, lua_State *L) {
+    struct key_change *changes = ELEMENTS(migration->key_changes, struct key_change);
+    for (size_t i = 0; i < COUNT(migration->key_changes, struct key_change); i++) {
+        raw_push_object(L, changes[i].from); /* It may be a weak key. */
+        keep(migration, L);
+    }
+    for (size_t i = 0; i < COUNT(migration->key_changes, struct key_change); i++) {
+        if (raw_find_object(changes[i].table, changes[i].to, tag_of(changes[i].to))) continue;
+        changes[i].was_added = true;
+        copy_field(L, changes[i].table, changes[i].to, changes[i].from);
+    }
+}
+
+static void finish_keys(struct migration *migration, lua_State *L, bool commit) {
+    const struct key_change *changes = ELEMENTS(migration->key_changes, struct key_change);
+    for (size_t i = 0; i < COUNT(migration->key_changes, struct key_change); i++) {
+        struct key_change change = changes[i];
+        if (commit && !change.was_added) copy_field(L, change.table, change.to, change.from);
+        if (commit || change.was_added) copy_field(L, change.table, commit ? change.from : change.to, NULL);
+    }
+}
+
+/* ---- Replacing references ---- */
+
+static void replace(const struct migration *migration, union any_value *value, unsigned char *tag) {
+    if (!(*tag & RAW_COLLECTED) || (*tag & RAW_TYPE) == LUA_TSTRING) return;
+    void *successor = final_form(migration, value->pointer);
+    if (successor == value->pointer) return;
+    value->pointer = successor;
+    *tag = (unsigned char)tag_of(successor);
+}
+
+static void replace_value(const struct migration *migration, struct raw_value *value) {
+    replace(migration, &value->as, &value->tag);
+}
+
+/* Before 5.5, Lua may keep a smaller number in place of a size that is a power of two. */
+static size_t true_array_size(const struct raw_table *table) {
+    size_t size = table->array_size;
+    if (VM_SPLITS_ARRAYS || !(table->lacks & LACKS_ARRAY_SIZE) || !(size & (size - 1))) return size;
+    return (size_t)2 << highest_bit(size);
+}
+
+static void replace_in_table(const struct migration *migration, struct raw_whole_table *whole) {
+    struct raw_table *table = &whole->head;
+    void **metatable = &whole->more[VM_TABLE_METATABLE];
+    if (*metatable) *metatable = final_form(migration, *metatable);
+    for (size_t i = 0, size = true_array_size(table); i < size; i++)
+        replace(migration, raw_item(table, i), raw_item_tag(table, i));
+    for (size_t i = 0; i < field_count(table); i++)
+        replace(migration, &table->fields[i].value, &table->fields[i].tag);
+}
+
+/* The closure of a Lua call is left alone: a call that has moved has the new one already. */
+static void replace_in_thread(const struct migration *migration, const struct raw_thread *thread) {
+    struct raw_value *slot = thread->top;
+    for (const struct raw_call *call = thread->call; call; call = call->previous) {
+        while (--slot > call->function) replace_value(migration, slot);
+        slot = call->function;
+    }
+}
+
+static void replace_in(const struct migration *migration, void *object) {
+    struct raw_closure *closure = object;
+    struct raw_c_closure *c_closure = object;
+    struct raw_userdata *userdata = object;
+    struct raw_whole_upvalue *upvalue = object;
+    switch (tag_of(object)) {
+    case RAW_TABLE: replace_in_table(migration, object); break;
+    case RAW_THREAD: replace_in_thread(migration, object); break;
+    case RAW_UPVALUE: replace_value(migration, upvalue->value); break;
+    case RAW_LUA_FUNCTION:
+        for (int i = 0; i < closure->upvalue_count; i++)
+            closure->upvalues[i] = final_form(migration, closure->upvalues[i]);
+        break;
+    case RAW_C_CLOSURE:
+        for (int i = 0; i < c_closure->upvalue_count; i++) replace_value(migration, &c_closure->upvalues[i]);
+        break;
+    case RAW_USERDATA:
+        if (userdata->metatable) userdata->metatable = final_form(migration, userdata->metatable);
+        for (int i = 0; i < userdata->value_count; i++) replace_value(migration, &userdata->values[i].value);
+        break;
+    default: break;
+    }
+}
+
+/* ---- The whole migration ---- */
+
+static int prepare(lua_State *L) {
+    struct migration *migration = vm_take_context(L);
+    lua_settop(L, KEEP);
+    read_planner(migration, L);
+    find_all(migration, L);
+    for_each_found(migration, L, RAW_LUA_FUNCTION, show_sample);
+    for_each_found(migration, L, RAW_THREAD, show_scripts);
+    for_each_found(migration, L, RAW_THREAD, prepare_thread);
+    for_each_found(migration, L, RAW_LUA_FUNCTION, prepare_closure);
+    ask(L, "planned", 0, 0);
+    if (migration->successor_count) for_each_found(migration, L, RAW_TABLE, note_key_changes);
+    add_keys(migration, L);
+    lua_pushvalue(L, FOUND);
+    return 1;
+}
+
+static void commit(struct migration *migration, lua_State *L) {
+    for (size_t i = 0; i < COUNT(migration->swaps, void *); i++)
+        give_code(migration, ELEMENTS(migration->swaps, void *)[i], ELEMENTS(migration->swaps, void *)[i]);
+    for (size_t i = 0; i < COUNT(migration->moves, struct move); i++) {
+        struct move move = ELEMENTS(migration->moves, struct move)[i];
+        struct raw_closure **functions = ELEMENTS(migration->functions, struct raw_closure *);
+        call_move(move.thread, move.call, move.old_callee, move.plan,
+                  final_form(migration, raw_closure_of(move.call)),
+                  functions ? functions + move.first_function : NULL);
+    }
+    finish_keys(migration, L, true);
+    for (int finalizable = 0; finalizable <= 1 && migration->successor_count; finalizable++)
+        for (void *object = raw_first_object(L, finalizable); object; object = next_object(object))
+            replace_in(migration, object);
+}
+
+/* These caches of the library's go by a closure, and assume that its code never changes. */
+static void empty_cache(const struct vm *vm, lua_State *L, enum kept cache) {
+    vm_push_kept(vm, L, (int)cache);
+    for (lua_pushnil(L); lua_next(L, -2); lua_rawset(L, -4)) {
+        lua_copy(L, -2, -1);
+        lua_pushnil(L);
+    }
+    lua_pop(L, 1);
+}
+
+void migration_run(struct vm *vm, lua_State *L) {
+    struct migration migration = {.vm = vm};
+    lua_settop(L, FOUND);
+    lua_newtable(L);
+    bool was_running = lua_gc(L, LUA_GCISRUNNING) == 1;
+    bool was_generational = lua_gc(L, LUA_GCINC, 0, 0, 0) == LUA_GCGEN;
+    lua_gc(L, LUA_GCSTOP);
+    lua_gc(L, LUA_GCCOLLECT);
+    for (int i = PLANNER; i <= KEEP; i++) lua_pushvalue(L, i);
+    bool prepared = vm_pcall(L, prepare, &migration, KEEP, 1);
+    if (prepared) {
+        commit(&migration, L);
+        empty_cache(vm, L, KEPT_CODE);
+        empty_cache(vm, L, KEPT_CALLERS);
+        empty_cache(vm, L, KEPT_LOADED_CODE);
+    } else {
+        finish_keys(&migration, L, false);
+    }
+    struct address_table *tables[] = {&migration.codes, &migration.twins, &migration.successors,
+                                      &migration.needed};
+    struct byte_array *arrays[] = {&migration.moves, &migration.functions, &migration.swaps,
+                                   &migration.key_changes};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) address_table_close(tables[i], vm->heap);
+    for (size_t i = 0; i < COUNT_OF(arrays); i++) byte_array_free(arrays[i], vm->heap);
+    if (was_generational) lua_gc(L, LUA_GCGEN, 0, 0);
+    if (was_running) lua_gc(L, LUA_GCRESTART);
+    if (!prepared) vm_raise_top(L);
+}
+
+/* ---- New objects ---- */
+
+static bool can_be_data(const void *object) {
+    int tag = tag_of(object);
+    return (tag & RAW_TYPE) != LUA_TSTRING && (tag & RAW_TYPE) <= (RAW_UPVALUE & RAW_TYPE);
+}
+
+/* The list may have dead objects, so this only takes their addresses. */
+void objects_push_newer(lua_State *L, int index) {
+    const void *marker = lua_topointer(L, index);
+    size_t room = 0, count = 0;
+    for (void *object = raw_first_object(L, false); object && object != marker; object = next_object(object))
+        room++;
+    void **addresses = lua_newuserdatauv(L, (room + 1) * sizeof *addresses, 0);
+    for (void *object = raw_first_object(L, false); object && object != marker && count <= room;
+         object = next_object(object))
+        if (can_be_data(object))
+            addresses[count++] = tag_of(object) == RAW_USERDATA ? raw_data(object) : object;
+    lua_createtable(L, 0, (int)count);
+    for (size_t i = 0; i < count; i++) {
+        lua_pushboolean(L, true);
+        lua_rawsetp(L, -2, addresses[i]);
+    }
+    lua_remove(L, -2);
+}

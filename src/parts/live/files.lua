@@ -1,0 +1,202 @@
+-- The game's files: which versions of each are in use, and each run of a top level.
+--
+--     source "@enemy.lua"
+--       line        one for each time that the game has loaded it, as for each entity's sandbox
+--         version   one for each text that it has had; an old one lives as long as any of its functions
+--         instance  one for each time that the game has run it to its end
+--
+-- A line with no instance is a *script*: the main script, a file that waits, or one that ran before the engine started.
+-- Only a module's instance and a source's latest one are held here. The others live as long as anything that they made.
+---@type corort, corort.Tools, corort.LiveTools
+local _, tools, live = ...
+
+local debug = tools.debug()
+local origins, watchers = tools.require "live.origins", tools.require "live.watchers"
+local listener, loaded, weak = origins.listener, package.loaded, origins.weak
+
+---@class corort.Version
+---@field line corort.Line
+---@field root lightuserdata
+---@field holder userdata Keeps its prototypes alive.
+---@field sum string Of its code, with the line numbers.
+---@field serial integer
+
+---@class corort.Line
+---@field source string
+---@field current corort.Version
+---@field versions table<corort.Version, true>
+---@field module string?
+---@field runs integer
+---@field cells table<integer, corort.Cell>? For a script: the top-level locals that a reload has met, by index.
+---@field serial integer
+
+---@class corort.Instance
+---@field line corort.Line
+---@field version corort.Version The one that `origin` is from.
+---@field origin corort.Origin
+---@field environment corort.Cell?
+---@field arguments { n: integer, [integer]: any }
+---@field module string?
+---@field parent corort.Instance? The file whose top level ran it, unless it is a module.
+---@field began integer This and `ended` give the order of the runs.
+---@field ended integer
+---@field thread thread? Set only while it runs.
+
+local files = {
+  ---@type table<corort.Line, true>
+  lines = weak "k",
+  ---@type table<corort.Instance, true>
+  instances = weak "k",
+  ---@type table<string, corort.Instance>
+  modules = {},
+  ---@type table<string, corort.Instance>
+  latest = {},
+  ---Set while top levels are run again.
+  ---@type corort.Replay?
+  replay = nil,
+}
+
+local serial = 0
+
+---@return integer
+function files.next_serial()
+  serial = serial + 1
+  return serial
+end
+
+---Returns the members of a set that have been kept, in the order of a field.
+---@generic T
+---@param set table<T, true>
+---@param field string
+---@param keep (fun(member: T): any)?
+---@return T[]
+function files.sorted(set, field, keep)
+  local list = {}
+  for member in next, set do
+    if not keep or keep(member) then list[#list + 1] = member end
+  end
+  table.sort(list, function(a, b) return a[field] < b[field] end)
+  return list
+end
+
+-- Versions
+
+---Makes a chunk a version of a line. It is not yet the line's current one.
+---@param chunk function
+---@param line corort.Line
+---@return corort.Version
+function files.add_version(chunk, line)
+  local version = { line = line, root = live.code_of(chunk), sum = live.sum_of(chunk), serial = files.next_serial() }
+  version.holder = live.set_version(chunk, version)
+  return version
+end
+
+---Returns the line of a chunk, which this makes if there is none. Returns nil for any function that is not a file.
+---@param chunk function
+---@param module string?
+---@return corort.Line?
+function files.line_of(chunk, module)
+  local about = debug.getinfo(chunk, "S")
+  if about.what ~= "main" or live.is_builtin(chunk) then return nil end
+  local version = live.version_of(chunk)
+  if not version and not module and not about.source:find "^@" then return nil end
+  local line = version and version.line
+  if not line then
+    local source = about.source:find "^@" and about.source or "@" .. module
+    line = { source = source, versions = weak "k", runs = 0, serial = files.next_serial() }
+    line.current = files.add_version(chunk, line)
+    line.versions[line.current], files.lines[line] = true, true
+  end
+  line.module = module or line.module
+  return line
+end
+
+---Takes in a file that has begun to run unseen.
+---@param chunk function
+---@param module string?
+---@return corort.Line?
+function files.adopt(chunk, module)
+  local line = files.line_of(chunk, module)
+  if line then line.runs = math.max(line.runs, 1) end
+  return line
+end
+
+-- Runs
+
+---@type corort.Instance[]
+local running = {}
+
+---@param chunk function
+---@param module string?
+---@return boolean
+function listener.load(chunk, module) return files.line_of(chunk, module) ~= nil end
+
+---@param chunk function
+---@param thread thread
+---@param is_main boolean
+---@param ... any
+---@return boolean is_traced
+function listener.begin(chunk, thread, is_main, ...)
+  local line = files.line_of(chunk)
+  if not line then return false end
+  if is_main then
+    line.runs = line.runs + 1
+    return false
+  end
+  watchers.catch_up()
+  local environment = debug.getupvalue(chunk, 1) and origins.cell_of(chunk, 1) or nil
+  local outer = origins.current()
+  local instance = {
+    line = line, version = live.version_of(chunk), environment = environment, arguments = table.pack(...), thread = thread,
+    module = line.module == ... and line.module or nil, began = files.next_serial(), ended = 0, origin = false, parent = false,
+  }
+  instance.parent = outer and not instance.module and outer.run.instance or nil
+  if files.replay then files.replay:begin(instance, outer) end
+  line.runs, running[#running + 1] = line.runs + 1, false
+  running[#running] = nil
+  instance.origin = origins.begin(table.pack(environment, environment and environment(), ...))
+  instance.origin.run.instance, running[#running + 1] = instance, instance
+  return true
+end
+
+---Makes a run that has ended part of the game's history.
+---@param instance corort.Instance
+---@param set fun(target: table, key: any, value: any)
+function files.register(instance, set)
+  local older = files.modules[instance.module]
+  if older and older ~= instance then set(files.instances, older, nil) end
+  set(files.instances, instance, true)
+  if instance.module then
+    set(files.modules, instance.module, instance)
+  elseif instance.origin.writes[1] or instance.origin.starts[1] then
+    set(files.latest, instance.line.source, instance)
+  end
+end
+
+---@param how "returned"|"failed"|"waited"
+---@param value any
+function listener.finish(how, value)
+  local instance = running[#running]
+  running[#running], instance.thread = nil, nil
+  if value == nil and instance.module then value = rawget(loaded, instance.module) end
+  origins.finish(how == "returned", value, loaded)
+  if how == "failed" then instance.line.runs = instance.line.runs - 1 end
+  if how ~= "returned" then return end
+  instance.ended = files.next_serial()
+  if instance.parent then instance.parent.origin.uses[instance] = true end
+  if files.replay then files.replay:finish(instance, value) else files.register(instance, rawset) end
+end
+
+origins.ignored[loaded] = true
+
+---Whether the engine can work with this build of Lua.
+files.is_started = live.start(listener) or false
+
+-- The files that are running now, such as the main script, have begun unseen.
+for level = 2, files.is_started and math.maxinteger or 0 do
+  local frame = debug.getinfo(level, "f")
+  if not frame then break end
+  files.adopt(frame.func)
+end
+
+return files

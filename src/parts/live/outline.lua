@@ -1,0 +1,527 @@
+-- The outline of a file's code: the tree of its functions, and for each its locals, and its calls and assignments as
+-- text. It comes from one pass over the instructions, which keeps an expression for each register.
+--
+--     local door = find("door")      the local "door", set to   find("door")
+--     rt.wait(door.opened)           the call                   rt.wait(door.opened)
+--     door.uses = door.uses + 1      the assignment             door.uses=(door.uses ADDI 128)
+--
+-- The texts are only compared, and never shown.
+---@type corort, corort.Tools, corort.LiveTools
+local _, _, live = ...
+
+---What a register holds.
+---@class corort.Expression
+---@field text string
+---@field pc integer Where it was made.
+---@field is_literal boolean?
+---@field value any
+---@field child corort.Function? The function, if it is a closure.
+---@field is_table boolean? It is a constructor.
+---@field holder corort.Expression? The constructor or call that it went into, under the name `name`.
+---@field name string? What it was assigned or passed to.
+
+---@class corort.Local: corort.Item
+---@field name string
+---@field start integer
+---@field stop integer
+---@field index integer
+---@field register integer
+---@field owner corort.Function
+---@field first corort.Expression? What its declaration sets it to.
+---@field origin string? The text of that, unless it is a literal.
+---@field assigned_at integer? The first assignment to it in its own function.
+---@field captured boolean?
+---@field closable boolean?
+---@field loop corort.Local? For the hidden state and the variables of a `for`: the first of those.
+
+---Something that a function does. Only calls and assignments have an effect; the rest help to tell calls apart.
+---@class corort.Event: corort.Item
+---@field pc integer
+---@field has_effect boolean?
+---@field declares corort.Local?
+---@field pending table<integer, corort.Expression>? For a call: the registers between the locals and the callee.
+
+---@class corort.Function: corort.Item
+---@field index integer Its position in the outline.
+---@field address lightuserdata
+---@field parent corort.Function?
+---@field children corort.Function[]
+---@field hash string Of its own code.
+---@field deep string Of its own code and that of all functions in it.
+---@field code corort.Description This and the rest are set by outline.read.
+---@field locals corort.Local[]
+---@field events corort.Event[]
+---@field made table<integer, corort.Expression> The constructors and calls, by position.
+---@field counts table<string, integer> How often it sets each name, and each name to each literal.
+---@field captures corort.Local[]? The variable of each upvalue that is a local of the parent.
+
+local LONGEST_TEXT = 80
+
+local outline = {}
+
+---@param words string
+---@return table<string, true>
+local function set_of(words)
+  local set = {}
+  for word in words:gmatch "%S+" do set[word] = true end
+  return set
+end
+
+local LOADS = set_of "LOADI LOADF LOADK LOADKX LOADFALSE LFALSESKIP LOADTRUE"
+local WITH_CONSTANT = set_of "ADDK SUBK MULK MODK POWK DIVK IDIVK BANDK BORK BXORK"
+local WITH_NUMBER = set_of "ADDI SHRI SHLI"
+local WITH_REGISTER = set_of "ADD SUB MUL MOD POW DIV IDIV BAND BOR BXOR SHL SHR GETTABLE GETVARG"
+local UNARY = set_of "UNM BNOT NOT LEN"
+local COMPARES_REGISTERS = set_of "EQ LT LE"
+local TESTS = set_of "EQK EQI LTI LEI GTI GEI TEST"
+local STORES = set_of "SETTABUP SETTABLE SETI SETFIELD"
+local ONLY_SETS_A = set_of "GETUPVAL GETTABUP NEWTABLE CLOSURE"
+local GETS_FROM_B = set_of "MOVE GETI GETFIELD SELF"
+
+---@param value any A literal.
+---@return string
+function outline.text_of(value) return type(value) == "string" and '"' .. value .. '"' or tostring(value) end
+
+---@param text string
+---@return string
+local function shortened(text) return #text > LONGEST_TEXT and live.hash(text) or text end
+
+-- Reading a function
+
+---@class corort.Reader
+---@field fn corort.Function
+---@field pc integer
+---@field registers table<integer, corort.Expression>
+---@field active corort.Local[] The locals in scope. The register of each is its position less 1.
+
+---@param reader corort.Reader
+---@param register integer
+---@return corort.Expression
+local function get(reader, register)
+  local variable = reader.active[register + 1]
+  if variable then return { text = variable.name, pc = reader.pc } end
+  return reader.registers[register] or { text = "?", pc = reader.pc }
+end
+
+---@param reader corort.Reader
+---@param value any
+---@return corort.Expression
+local function literal(reader, value)
+  return { text = shortened(outline.text_of(value)), pc = reader.pc, is_literal = true, value = value }
+end
+
+---@param reader corort.Reader
+---@param whole string
+---@param part string
+---@return corort.Event
+local function add_event(reader, whole, part)
+  local events = reader.fn.events
+  events[#events + 1] = { pc = reader.pc, whole = whole, part = part }
+  return events[#events]
+end
+
+---@param fn corort.Function
+---@param name any
+---@param value corort.Expression
+local function count_setting(fn, name, value)
+  local key = outline.text_of(name)
+  fn.counts[key] = (fn.counts[key] or 0) + 1
+  if not value.is_literal then return end
+  key = key .. "=" .. outline.text_of(value.value)
+  fn.counts[key] = (fn.counts[key] or 0) + 1
+end
+
+---@param reader corort.Reader
+---@param target string
+---@param value corort.Expression
+local function assign(reader, target, value)
+  value.name = value.name or target
+  add_event(reader, target .. "=" .. value.text, target .. "=").has_effect = true
+end
+
+---@param reader corort.Reader
+---@param register integer
+---@param value corort.Expression|string
+local function set(reader, register, value)
+  if type(value) == "string" then value = { text = shortened(value), pc = reader.pc } end
+  local variable = reader.active[register + 1]
+  if not variable then
+    reader.registers[register] = value
+    return
+  end
+  variable.assigned_at = variable.assigned_at or reader.pc
+  assign(reader, variable.name, value)
+end
+
+---@param reader corort.Reader
+---@param upvalue integer From 0.
+---@return string
+local function upvalue_name(reader, upvalue) return reader.fn.code.upvalues[upvalue + 1].name end
+
+---@param table string
+---@param key corort.Expression
+---@return string
+local function field_text(table, key)
+  if type(key.value) ~= "string" then return table .. "[" .. key.text .. "]" end
+  return table == "_ENV" and key.value or table .. "." .. key.value
+end
+
+---@param reader corort.Reader
+---@param constructor corort.Expression
+---@param name string
+---@param value corort.Expression
+local function add_to_constructor(reader, constructor, name, value)
+  constructor.text = "{" .. live.hash(constructor.text .. name .. value.text) .. "}"
+  if not value.name and value.pc < reader.pc then value.holder, value.name = constructor, name end
+end
+
+---@param reader corort.Reader
+---@param instruction corort.Instruction
+local function read_store(reader, instruction)
+  local op, constants = instruction.op, reader.fn.code.constants
+  local key = op == "SETTABLE" and get(reader, instruction.b)
+    or literal(reader, op == "SETI" and instruction.b or constants[instruction.b])
+  local value = instruction.k and literal(reader, constants[instruction.c]) or get(reader, instruction.c)
+  local target = op ~= "SETTABUP" and get(reader, instruction.a)
+  if key.is_literal then count_setting(reader.fn, key.value, value) end
+  if target and target.is_table then
+    add_to_constructor(reader, target, field_text("", key), value)
+  else
+    assign(reader, field_text(target and target.text or upvalue_name(reader, instruction.a), key), value)
+  end
+end
+
+---Returns the register after the last of some values. A count of 0 means that the last is a call or `...`.
+---@param reader corort.Reader
+---@param first integer
+---@param count integer
+---@return integer
+local function end_of_values(reader, first, count)
+  if count > 0 then return first + count end
+  return reader.fn.code.instructions[reader.pc - 1].a + 1
+end
+
+---@param reader corort.Reader
+---@param instruction corort.Instruction
+local function read_call(reader, instruction)
+  local a, is_iterator = instruction.a, instruction.op == "TFORCALL"
+  local callee = is_iterator and "for" or get(reader, a).text
+  ---@type corort.Expression, string[]
+  local call, arguments = { text = "", pc = reader.pc }, {}
+  for register = a + 1, is_iterator and a or end_of_values(reader, a, instruction.b) - 1 do
+    local argument = get(reader, register)
+    arguments[#arguments + 1] = argument.text
+    if not argument.name then argument.holder, argument.name = call, "(" .. callee .. ")" end
+  end
+  if is_iterator then arguments[1] = reader.active[a + 1] and reader.active[a + 1].part end
+  call.text = shortened(callee .. "(" .. table.concat(arguments, ",") .. ")")
+  local event = add_event(reader, call.text, callee .. "()")
+  event.has_effect, event.pending = not is_iterator, {}
+  for register = #reader.active, instruction.callee - 1 do event.pending[register] = get(reader, register) end
+  if is_iterator then return end
+  reader.registers[a], reader.fn.made[reader.pc] = call, call
+  for result = 2, instruction.c - 1 do reader.registers[a + result - 1] = { text = result .. call.text, pc = call.pc } end
+end
+
+---@param reader corort.Reader
+---@param instruction corort.Instruction
+---@param upcoming corort.Local? The next local to be declared, which a `local function` may capture.
+local function read_closure(reader, instruction, upcoming)
+  local child = reader.fn.children[instruction.b + 1]
+  child.captures = {}
+  for i, upvalue in ipairs(outline.code_of(child).upvalues) do
+    local variable = upvalue.register and (reader.active[upvalue.register + 1] or upcoming)
+    if variable then child.captures[i], variable.captured = variable, true end
+  end
+  local closure = { text = "function", pc = reader.pc, child = child }
+  reader.fn.made[reader.pc] = closure
+  set(reader, instruction.a, closure)
+end
+
+---Returns the text of what an instruction computes, or nil if it is not one of the plain ones that set register A.
+---@param reader corort.Reader
+---@param instruction corort.Instruction
+---@return string?
+local function computed_text(reader, instruction)
+  local op, b, c, constants = instruction.op, instruction.b, instruction.c, reader.fn.code.constants
+  if op == "MOVE" or op == "TESTSET" then return get(reader, b).text end
+  if op == "GETUPVAL" then return upvalue_name(reader, b) end
+  if op == "GETTABUP" then return field_text(upvalue_name(reader, b), literal(reader, constants[c])) end
+  if op == "GETFIELD" then return field_text(get(reader, b).text, literal(reader, constants[c])) end
+  if op == "GETI" then return field_text(get(reader, b).text, literal(reader, c)) end
+  if op == "GETTABLE" then return field_text(get(reader, b).text, get(reader, c)) end
+  if UNARY[op] then return op .. " " .. get(reader, b).text end
+  local right = WITH_REGISTER[op] and get(reader, c).text or WITH_CONSTANT[op] and tostring(constants[c])
+    or WITH_NUMBER[op] and tostring(c)
+  if right then return ("(%s %s %s)"):format(get(reader, b).text, op, right) end
+  if op ~= "CONCAT" then return nil end
+  local texts = {}
+  for i = 1, b do texts[i] = get(reader, instruction.a + i - 1).text end
+  return table.concat(texts, "..")
+end
+
+---@param reader corort.Reader
+---@param instruction corort.Instruction
+---@param upcoming corort.Local?
+local function read_instruction(reader, instruction, upcoming)
+  local op, a, b, c = instruction.op, instruction.a, instruction.b, instruction.c
+  local text = computed_text(reader, instruction)
+  if text then
+    set(reader, a, text)
+  elseif LOADS[op] then
+    set(reader, a, literal(reader, instruction.value))
+  elseif STORES[op] then
+    read_store(reader, instruction)
+  elseif instruction.callee then
+    read_call(reader, instruction)
+  elseif op == "LOADNIL" then
+    for register = a, a + b do set(reader, register, literal(reader, nil)) end
+  elseif op == "NEWTABLE" then
+    reader.fn.made[reader.pc] = { text = "{}", pc = reader.pc, is_table = true }
+    set(reader, a, reader.fn.made[reader.pc])
+  elseif op == "SETLIST" then
+    for register = a + 1, end_of_values(reader, a + 1, b) - 1 do
+      count_setting(reader.fn, "[]", get(reader, register))
+      add_to_constructor(reader, get(reader, a), "[]", get(reader, register))
+    end
+  elseif op == "SELF" then
+    local object = get(reader, b).text
+    local method = instruction.k and reader.fn.code.constants[c] or get(reader, c).value
+    set(reader, a + 1, object)
+    set(reader, a, object .. ":" .. tostring(method))
+  elseif op == "CLOSURE" then
+    read_closure(reader, instruction, upcoming)
+  elseif op == "SETUPVAL" then
+    assign(reader, upvalue_name(reader, b), get(reader, a))
+  elseif op == "VARARG" then
+    for result = 1, math.max(c - 1, 1) do set(reader, a + result - 1, "..." .. result) end
+  elseif op == "TBC" and reader.active[a + 1] then
+    reader.active[a + 1].closable = true
+  elseif COMPARES_REGISTERS[op] or TESTS[op] then
+    local right = COMPARES_REGISTERS[op] and get(reader, b).text
+      or op == "EQK" and outline.text_of(reader.fn.code.constants[b]) or tostring(b)
+    add_event(reader, ("%s %s %s"):format(get(reader, a).text, op, right), "if " .. get(reader, a).text)
+  elseif op == "RETURN" or op == "RETURN1" then
+    for register = a, op == "RETURN" and a + b - 2 or a do
+      local value = get(reader, register)
+      value.name = value.name or "return"
+    end
+  end
+end
+
+---A `for` declares its hidden state at its first instruction, and its variables at the next.
+---@param reader corort.Reader
+---@param variable corort.Local
+---@param previous corort.Local?
+local function join_loop(reader, variable, previous)
+  local instructions, locals = reader.fn.code.instructions, reader.fn.locals
+  if variable.name ~= "(for state)" then
+    local prepare = previous and previous.loop and instructions[previous.loop.start]
+    if previous and prepare and previous.loop.start == variable.start - 1 then variable.loop = previous.loop end
+    return
+  end
+  local prepare = instructions[variable.start]
+  variable.loop, variable.closable = reader.active[prepare.a + 1] or variable, true
+  if variable.loop ~= variable then return end
+  local named = variable.index
+  while locals[named].name == variable.name do named = named + 1 end
+  variable.part = prepare.op .. " " .. locals[named].name
+  local texts = { prepare.op }
+  for i = 0, 2 do texts[i + 2] = get(reader, prepare.a + i).text end
+  variable.origin = table.concat(texts, " ")
+  add_event(reader, variable.part .. variable.origin, variable.part)
+end
+
+---@param reader corort.Reader
+---@param variable corort.Local
+local function declare(reader, variable)
+  local register = #reader.active
+  local first = variable.start > 0 and register >= reader.fn.code.parameters and reader.registers[register] or nil
+  variable.register, variable.part = register, variable.name
+  join_loop(reader, variable, reader.active[register])
+  if first and not variable.loop and variable.name ~= "(vararg table)" then
+    variable.first, first.name = first, first.name or variable.name
+    variable.origin = first.child and first.child.deep or not first.is_literal and first.text or nil
+    count_setting(reader.fn, "local " .. variable.name, first)
+    if not first.is_literal and not first.child then
+      add_event(reader, variable.name .. ":=" .. first.text, variable.name .. ":=").declares = variable
+    end
+  end
+  variable.whole = variable.part .. "=" .. (variable.origin or first and first.text or "")
+  reader.registers[register], reader.active[register + 1] = nil, variable
+end
+
+---Where two paths meet, a register that was set since they parted may hold either path's value.
+---@param reader corort.Reader
+---@param parted integer
+local function join_paths(reader, parted)
+  for register, value in pairs(reader.registers) do
+    if value.pc > parted then
+      value.holder = { text = "?" .. value.text, pc = value.pc }
+      reader.registers[register], value.name = value.holder, ""
+    end
+  end
+end
+
+---Returns what an expression was assigned or passed to. With `in_full`, that includes what stood beside it.
+---@param value corort.Expression
+---@param in_full boolean
+---@return string
+function outline.name_of(value, in_full)
+  local holder = value.holder
+  if not holder then return value.name or "" end
+  local is_field = value.name:find "^%."
+  return outline.name_of(holder, in_full) .. value.name .. (in_full and not is_field and holder.text or "")
+end
+
+---@param fn corort.Function
+---@return corort.Description
+function outline.code_of(fn)
+  fn.code = fn.code or live.describe(fn.address)
+  return fn.code
+end
+
+---Fills in the locals and events of a function, and the names of its children, unless that has been done.
+---@param fn corort.Function
+---@return corort.Function
+function outline.read(fn)
+  if fn.events then return fn end
+  local code = outline.code_of(fn)
+  fn.events, fn.made, fn.counts, fn.locals = {}, {}, {}, code.locals --[[@as corort.Local[] ]]
+  for index, variable in ipairs(fn.locals) do variable.index, variable.owner = index, fn end
+  ---@type corort.Reader
+  local reader = { fn = fn, pc = 0, registers = {}, active = {} }
+  local active, upcoming, parted_at = reader.active, 1, {}
+  for pc = 0, #code.instructions do
+    local instruction = code.instructions[pc]
+    reader.pc = pc
+    if parted_at[pc] then join_paths(reader, parted_at[pc]) end
+    repeat
+      while active[1] and active[#active].stop <= pc do active[#active] = nil end
+      local variable = fn.locals[upcoming]
+      local begins = variable and variable.start <= pc
+      if begins then
+        declare(reader, variable)
+        upcoming = upcoming + 1
+      end
+    until not begins
+    if instruction.target then parted_at[instruction.target] = parted_at[instruction.target] or pc end
+    read_instruction(reader, instruction, fn.locals[upcoming])
+  end
+  for _, value in pairs(fn.made) do
+    local child = value.child
+    if child then child.whole, child.part = outline.name_of(value, true), outline.name_of(value, false) end
+  end
+  return fn
+end
+
+-- Asking about an outline
+
+---Returns the functions of a version of a file, outer ones first.
+---@param root lightuserdata
+---@return corort.Function[]
+function outline.of(root)
+  local addresses, parents, hashes = live.tree(root)
+  local functions = {}
+  for i, address in ipairs(addresses) do
+    local parent = functions[parents[i]]
+    functions[i] = { index = i, address = address, parent = parent, children = {}, hash = hashes[i] }
+    if parent then table.insert(parent.children, functions[i]) end
+  end
+  for i = #functions, 1, -1 do
+    local parts = { hashes[i] }
+    for k, child in ipairs(functions[i].children) do parts[k + 1] = child.deep end
+    functions[i].deep = live.hash(table.concat(parts))
+  end
+  return functions
+end
+
+---Returns the local that an upvalue of a function stands for, or nil for the file's _ENV.
+---@param fn corort.Function
+---@param upvalue integer
+---@return corort.Local?
+function outline.variable_of(fn, upvalue)
+  while fn.parent do
+    local outer = outline.code_of(fn).upvalues[upvalue].upvalue
+    outline.read(fn.parent)
+    if not outer then return fn.captures[upvalue] end
+    fn, upvalue = fn.parent, outer
+  end
+end
+
+---Returns the locals that are in scope at an instruction, by register.
+---@param fn corort.Function
+---@param pc integer
+---@return table<integer, corort.Local>
+function outline.locals_at(fn, pc)
+  local found = {}
+  for _, variable in ipairs(outline.read(fn).locals) do
+    if variable.start <= pc and pc < variable.stop then found[variable.register] = variable end
+  end
+  return found
+end
+
+---Returns the first instruction of the outermost loop around an instruction, or nil if it is in none.
+---@param fn corort.Function
+---@param pc integer
+---@return integer?
+function outline.loop_around(fn, pc)
+  local instructions, first = outline.code_of(fn).instructions, nil
+  for at = pc, #instructions do
+    local target = instructions[at].target
+    if target and target <= pc then first = math.min(first or target, target) end
+  end
+  return first
+end
+
+---@param fn corort.Function
+---@param instruction corort.Instruction
+---@param register integer
+---@return boolean reads
+---@return boolean? overwrites
+local function use_of(fn, instruction, register)
+  local op, is_a, is_b = instruction.op, instruction.a == register, instruction.b == register
+  if op == "CLOSURE" then
+    for _, upvalue in ipairs(outline.code_of(fn.children[instruction.b + 1]).upvalues) do
+      if upvalue.register == register then return true end
+    end
+  end
+  if LOADS[op] or ONLY_SETS_A[op] then return false, is_a end
+  if op == "LOADNIL" then return false, register >= instruction.a and register <= instruction.a + instruction.b end
+  if WITH_REGISTER[op] then return is_b or instruction.c == register, is_a end
+  if GETS_FROM_B[op] or UNARY[op] or WITH_CONSTANT[op] or WITH_NUMBER[op] then return is_b, is_a end
+  if STORES[op] then
+    return is_a and op ~= "SETTABUP" or is_b and op == "SETTABLE" or not instruction.k and instruction.c == register
+  end
+  if COMPARES_REGISTERS[op] then return is_a or is_b end
+  if op == "TESTSET" or op == "VARARG" and instruction.k then return is_b end
+  if op == "RETURN" then
+    return register >= instruction.a and (instruction.b == 0 or register <= instruction.a + instruction.b - 2)
+  end
+  return is_a and (TESTS[op] or op == "SETUPVAL" or op == "RETURN1" or op == "ERRNNIL") or false
+end
+
+---Returns whether the function may read a local after the instruction at `pc`, before it sets it.
+---@param variable corort.Local
+---@param pc integer
+---@return boolean
+function outline.is_needed(variable, pc)
+  local fn, seen, to_visit = variable.owner, {}, { pc + 1 }
+  while to_visit[1] do
+    local at = table.remove(to_visit)
+    while not seen[at] and at >= variable.start and at < variable.stop do
+      local instruction = fn.code.instructions[at]
+      local op, reads, overwrites = instruction.op, use_of(fn, instruction, variable.register)
+      if reads then return true end
+      seen[at] = true
+      if overwrites or op:find "^RETURN" then break end
+      local may_skip = COMPARES_REGISTERS[op] or TESTS[op] or op == "TESTSET"
+      to_visit[#to_visit + 1] = may_skip and at + 2 or instruction.target
+      if op == "JMP" then break end
+      at = at + 1
+    end
+  end
+  return false
+end
+
+return outline

@@ -1,0 +1,346 @@
+-- What a top level starts when it runs again: tasks, timers, tweens, connections, and settings such as a pause.
+--
+-- During the run each such call goes to a stub, which only notes it. The stub returns the handle that the old run
+-- got there, or else a *placeholder*. When the objects of the two runs have been paired, the starts are matched by
+-- their call and their arguments. After the merge, the old ones that are left over are killed and the new ones begun.
+---@type corort, corort.Tools, corort.LiveTools
+local rt, tools, live = ...
+
+local origins, watchers = tools.require "live.origins", tools.require "live.watchers"
+local is_record, objects = origins.is_record, origins.objects
+
+---@class corort.NewStart: corort.TopLevelStart
+---@field fn function
+---@field real { n: integer, [integer]: any }
+---@field is_due boolean? It is to be begun.
+
+---What a stub needs to know of the run that calls it.
+---@class corort.StartContext
+---@field old corort.Origin?
+---@field source string
+---@field top_level corort.Function
+---@field old_top_level corort.Function?
+---@field old_pc table<integer, integer> The old top level's call for each of the new one's.
+---@field unused table<string, corort.TopLevelStart[]>? The old starts whose handles are yet to be given, in reverse.
+
+local REPLACED_ON_CHANGE = { every = true, connect = true }
+-- A call of these for a dead owner checks its arguments and does nothing.
+local CAN_BE_TRIED = { spawn = true, defer = true, after = true, every = true, tween = true, tween_value = true,
+  sequence = true, shake = true, connect = true, scope = true }
+
+local starts = {}
+
+-- Placeholders
+
+---@type table<table, any>
+local handles = origins.weak "k"
+local QUERIES = { is_active = true, status = "running", count = 0, time_scale = 1, remaining = math.huge, name = false, fire = false }
+local Placeholder = { __name = "corort.handle" }
+
+---@param self table
+---@param name any
+---@return function?
+function Placeholder.__index(self, name)
+  local handle = handles[self]
+  if handle and name == "await" then return function() return handle end end
+  if handle then return handle[name] and function(_, ...) return handle[name](handle, ...) end end
+  if QUERIES[name] ~= nil then return function() return QUERIES[name] or nil end end
+  return watchers.is_method(name) and starts.stub(name, function(object, ...) return object[name](object, ...) end) or nil
+end
+
+---@return table
+local function new_placeholder()
+  local placeholder = setmetatable({}, Placeholder)
+  origins.ignored[placeholder] = true
+  return placeholder
+end
+
+---@param value any
+---@return boolean
+local function is_placeholder(value) return type(value) == "table" and getmetatable(value) == Placeholder end
+
+-- Stubs
+
+---@type table<corort.Origin|corort.Instance, corort.StartContext>
+starts.contexts = origins.weak "k"
+
+---@param start corort.TopLevelStart
+---@param pc integer?
+---@return string
+local function site_of(start, pc) return start.name .. " " .. tostring(pc) end
+
+---@param context corort.StartContext
+---@param start corort.NewStart
+---@return any
+local function likely_handle(context, start)
+  if not context.unused then
+    context.unused = {}
+    for i = context.old and #context.old.starts or 0, 1, -1 do
+      local old = context.old.starts[i]
+      local site = site_of(old, old.pc)
+      context.unused[site] = context.unused[site] or {}
+      table.insert(context.unused[site], old)
+    end
+  end
+  local old = table.remove(context.unused[site_of(start, context.old_pc[start.pc])] or {})
+  return old and old.result or new_placeholder()
+end
+
+---Raises the error that a start would raise, while that can still fail the reload.
+---@param start corort.NewStart
+local function try(start)
+  local arguments = table.move(start.real, 1, start.real.n, 1, {})
+  for i = 2, start.real.n do
+    if is_placeholder(arguments[i]) then return end
+  end
+  local ok, problem = live.call_as(nil, function()
+    local is_scope = is_placeholder(arguments[1]) or getmetatable(arguments[1]) == getmetatable(rt.root)
+    if is_scope then arguments[1] = rt.scope() end
+    start.fn(table.unpack(arguments, 1, start.real.n))
+  end)
+  if not ok then tools.raise(tostring(problem)) end
+end
+
+---@param name string
+---@param fn function
+---@return function
+function starts.stub(name, fn)
+  return function(...)
+    local origin = origins.current()
+    if not origin then return fn(...) end
+    local start = { name = name, fn = fn, pc = live.position(), arguments = table.pack(...), real = table.pack(...) }
+    if CAN_BE_TRIED[name] then try(start) end
+    if not watchers.is_setting[name] then start.result = likely_handle(starts.contexts[origin.run.instance], start) end
+    table.insert(origin.starts, start)
+    if name == "portable" then return (select(2, ...)) end
+    return start.result
+  end
+end
+
+---Returns the stubs, by the functions that they stand for. A library may be loaded in the middle of a run.
+---@param stubs table<function, function|true>
+---@return table<function, function|true>
+function starts.add_stubs(stubs)
+  watchers.catch_up()
+  for fn, name in next, watchers.starts do stubs[fn] = stubs[fn] or starts.stub(name, fn) end
+  stubs[pcall], stubs[xpcall] = true, true
+  return stubs
+end
+
+-- Matching
+
+---Changes the handles that a new run was given into those that it should have had.
+---@param origin corort.Origin
+---@param instead table<any, any>
+local function substitute(origin, instead)
+  ---@param slots table<any, any>?
+  ---@param object any
+  local function change(slots, object)
+    local changed = {}
+    for key, value in next, slots or {} do
+      if instead[value] or instead[key] then changed[#changed + 1] = { key, value } end
+    end
+    for _, slot in ipairs(changed) do
+      slots[slot[1]] = nil
+      if object and not is_record(slot[1]) then origins.set(object, slot[1], nil) end
+    end
+    for _, slot in ipairs(changed) do
+      local key, value = instead[slot[1]] or slot[1], instead[slot[2]] or slot[2]
+      slots[key] = value
+      if object then origins.set(object, is_record(key) and objects[key] or key, is_record(value) and objects[value] or value) end
+    end
+  end
+  origin.value = instead[origin.value] or origin.value
+  for _, record in ipairs(origin.records) do
+    local object = (record.kind == "table" or record.kind == "cell") and objects[record] or nil
+    change(record.fields, object)
+    change(record.list, object)
+  end
+  for _, write in ipairs(origin.writes) do
+    change(write.after)
+    change(write.tail_after)
+  end
+  for _, start in ipairs(origin.starts) do change(start.real) end
+end
+
+---@param pairs corort.Pairs
+---@param start corort.TopLevelStart
+---@return string
+local function print_of(pairs, start)
+  local texts = { start.name }
+  for i = 1, start.arguments.n do
+    if start.arguments[i] ~= nil then texts[#texts + 1] = tostring(pairs:item_for(start.arguments[i]).whole) end
+  end
+  for i, text in ipairs(texts) do texts[i] = text:find "^t" and "t" or text end
+  return table.concat(texts, " ")
+end
+
+---Lists of old starts in their order, from which each is taken once.
+---@class corort.StartQueue
+---@field first integer
+---@field [integer] corort.TopLevelStart
+
+---@param queue corort.StartQueue?
+---@param taken table<corort.TopLevelStart, true>
+---@param fits fun(old: corort.TopLevelStart): any
+---@return corort.TopLevelStart?
+local function take(queue, taken, fits)
+  while queue and taken[queue[queue.first]] do queue.first = queue.first + 1 end
+  for i = queue and queue.first or 1, queue and math.min(#queue, queue.first + 200) or 0 do
+    if not taken[queue[i]] and fits(queue[i]) then
+      taken[queue[i]] = true
+      return queue[i]
+    end
+  end
+end
+
+---@param list corort.TopLevelStart[]
+---@param key_of fun(start: corort.TopLevelStart): string
+---@return table<string, corort.StartQueue>
+local function queues_of(list, key_of)
+  local queues = {}
+  for _, start in ipairs(list) do
+    local key = key_of(start)
+    queues[key] = queues[key] or { first = 1 }
+    table.insert(queues[key], start)
+  end
+  return queues
+end
+
+---@class corort.StartPlan
+---@field step corort.ReplayStep
+---@field context corort.StartContext
+---@field doomed corort.TopLevelStart[]
+
+---Finds the old start of each new one that has the same arguments, at the same call if there is a choice.
+---@param pairs corort.Pairs
+---@param context corort.StartContext
+---@param news corort.NewStart[]
+---@param taken table<corort.TopLevelStart, true>
+---@param instead table<any, any>
+---@return table<corort.NewStart, corort.TopLevelStart>
+local function match_equal(pairs, context, news, taken, instead)
+  local olds, matches = context.old and context.old.starts or {}, {}
+  local by_print = queues_of(olds, function(old) return print_of(pairs, old) end)
+  for round = 1, 2 do
+    for _, new in ipairs(news) do
+      for i = 1, matches[new] and 0 or new.real.n do new.arguments[i] = instead[new.real[i]] or new.arguments[i] end
+      matches[new] = matches[new] or take(by_print[print_of(pairs, new)], taken, function(old)
+        return (round == 2 or old.pc == context.old_pc[new.pc]) and pairs:are_equal_lists(old.arguments, new.arguments, 0)
+      end)
+      if matches[new] and new.result then instead[new.result] = matches[new].result end
+    end
+  end
+  return matches
+end
+
+---Decides what becomes of each start of a file, and pairs the objects that only their arguments lead to.
+---@param pairs corort.Pairs
+---@param step corort.ReplayStep
+---@param note fun(source: string, line: integer, reason: string)
+---@return corort.StartPlan
+function starts.match(pairs, step, note)
+  local context, news = starts.contexts[step.rerun] or { old = step.old }, step.new.starts --[[@as corort.NewStart[] ]]
+  local olds, taken, instead, doomed = context.old and context.old.starts or {}, {}, {}, {}
+  local matches = match_equal(pairs, context, news, taken, instead)
+  local by_site = queues_of(olds, function(old) return site_of(old, old.pc) end)
+  for _, new in ipairs(news) do
+    for i = 1, new.real.n do new.arguments[i] = instead[new.real[i]] or new.arguments[i] end
+    local is_on_new_owner = is_placeholder(new.arguments[1])
+    local old = matches[new]
+      or not is_on_new_owner and take(by_site[site_of(new, context.old_pc[new.pc])], taken, function() return true end)
+    local is_same = matches[new] or old and pairs:are_equal_lists(old.arguments, new.arguments, 0)
+    if old and not is_same and step.counts then
+      local before, now = context.old_top_level.made[old.pc], context.top_level.made[new.pc]
+      is_same = before and now and before.text == now.text
+    end
+    for i = 1, old and new.arguments.n or 0 do pairs:propose(old.arguments[i], new.arguments[i]) end
+    new.is_due = not old or new.name == "portable" or not is_same and (REPLACED_ON_CHANGE[new.name] or not new.result)
+    if old and new.is_due then taken[old] = nil end
+    if old and not new.is_due and not is_same then
+      local line = context.top_level.code.instructions[new.pc].line
+      note(context.source, line, ("the arguments of '%s' have changed, but what it started stays as it is"):format(new.name))
+    end
+    if new.result then
+      local result = not new.is_due and old.result or is_placeholder(new.result) and new.result or new_placeholder()
+      instead[new.result], new.result = not rawequal(result, new.result) and result or nil, result
+    end
+  end
+  for _, old in ipairs(olds) do doomed[#doomed + 1] = not taken[old] and old.result and old or nil end
+  if next(instead) ~= nil then substitute(step.new, instead) end
+  pairs:settle()
+  return { step = step, context = context, doomed = doomed }
+end
+
+-- Carrying out
+
+---Replaces the placeholders in a value, and in the tables of the new run that it leads to.
+---@param value any
+---@param depth integer
+---@return any
+local function with_handles(value, depth)
+  if handles[value] then return handles[value] end
+  for key, inner in next, depth > 0 and origins.records[value] and type(value) == "table" and value or {} do
+    if type(inner) == "table" then rawset(value, key, with_handles(inner, depth - 1)) end
+  end
+  return value
+end
+
+---Makes a call as if from a line of a file, which is what listings and errors then show.
+---@param context corort.StartContext
+---@param start corort.NewStart
+---@return any
+local function begin(context, start)
+  local line = context.top_level.code.instructions[start.pc].line
+  local text = ("\n"):rep(math.max(line - 1, 0)) .. "return function(fn, ...) return (fn(...)) end"
+  local call, arguments = select(2, live.call_unguarded(live.compile(text, context.source))), start.real
+  for i = 1, arguments.n do arguments[i] = with_handles(arguments[i], 2) end
+  return call(start.fn, table.unpack(arguments, 1, arguments.n))
+end
+
+---Returns the owner that a run's starts would have had. A task that has returned may be gone.
+---@param origin corort.Origin
+---@return any
+local function owner_for(origin)
+  local owner = origin.owner
+  if owner and owner:status() == "done" and not select(2, live.call_as(owner, live.owner)) then owner = rt.root end
+  local _, segment = live.call_as(owner, function() return select(2, live.owner()) end)
+  if segment == origin.segment then return owner end
+  return select(2, live.call_as(owner, rt.scope, { segment = origin.segment }))
+end
+
+---@param plan corort.StartPlan
+function starts.kill(plan)
+  for i = #plan.doomed, 1, -1 do
+    local handle = plan.doomed[i].result
+    if type(handle) == "userdata" then live.call_as(rt.root, handle.kill or handle.close, handle) end
+  end
+end
+
+---Begins a file's new starts, and adds each placeholder and its handle to `replacements`.
+---@param plan corort.StartPlan
+---@param replacements any[]
+---@param on_error fun(problem: any)
+function starts.begin(plan, replacements, on_error)
+  local origin, module, owner = plan.step.new, plan.step.rerun and plan.step.rerun.module, nil
+  for _, start in ipairs(origin.starts) do
+    ---@cast start corort.NewStart
+    if start.is_due then
+      owner = owner or { owner_for(origin) }
+      local ok, result
+      if start.name == "portable" and module then
+        ok, result = live.call_as(owner[1], live.call_in_module, module, begin, plan.context, start)
+      else
+        ok, result = live.call_as(owner[1], begin, plan.context, start)
+      end
+      if not ok then on_error(result) end
+      if ok and start.result and result then
+        handles[start.result], origins.ignored[result] = result, true
+        table.move({ start.result, result }, 1, 2, #replacements + 1, replacements)
+      end
+    end
+    start.fn, start.real, start.is_due = nil, nil, nil
+  end
+end
+
+return starts

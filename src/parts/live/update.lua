@@ -1,0 +1,483 @@
+-- Brings a running game to new versions of its files, all at once or not at all.
+--
+--   1. The top levels that the edit affects run again (replay.lua), with their starts put off (starts.lua).
+--   2. What they made is paired with what they had made before (likeness.lua), and merged into the game (merge.lua).
+--   3. A migration gives the closures and the waiting calls their new code (planner.lua). Nothing can fail after that.
+--   4. The old version's leftover starts are killed, and the new ones begun.
+---@type corort, corort.Tools, corort.LiveTools
+local rt, tools, live = ...
+
+local debug = tools.debug()
+local files, origins, outline = tools.require "live.files", tools.require "live.origins", tools.require "live.outline"
+local planner, starts = tools.require "live.planner", tools.require "live.starts"
+local new_pairing, new_pairs = tools.require "live.pairing", tools.require "live.likeness"
+local new_replay, merge = tools.require "live.replay", tools.require "live.merge"
+local objects, records, listener, loaded = origins.objects, origins.records, origins.listener, package.loaded
+
+-- What is known of the code. It is worked out as needed, and lasts for one update.
+
+---@class corort.Versions
+---@field targets table<corort.Line, corort.Version>
+---@field outlines table<string, corort.Function[]> By sum, so that lines with the same text share the work.
+---@field pairings table<string, corort.Pairing>
+---@field trees table<corort.Version, lightuserdata[]>
+---@field identities table<lightuserdata, any>
+local Versions = {}
+Versions.__index = Versions
+
+---@param version corort.Version
+---@return lightuserdata[]
+function Versions:addresses(version)
+  self.trees[version] = self.trees[version] or live.tree(version.root)
+  return self.trees[version]
+end
+
+---@param version corort.Version
+---@return corort.Function[]
+function Versions:outline(version)
+  if not self.outlines[version.sum] then
+    self:addresses(version) -- This keeps the version alive.
+    self.outlines[version.sum] = outline.of(version.root)
+  end
+  return self.outlines[version.sum]
+end
+
+---@param old corort.Version
+---@param new corort.Version
+---@return corort.Pairing
+function Versions:pairing(old, new)
+  local key = old.sum .. new.sum
+  self.pairings[key] = self.pairings[key] or new_pairing(self:outline(old), self:outline(new))
+  return self.pairings[key]
+end
+
+---Returns the same for two closures whose functions are versions of one another.
+---@param closure function
+---@return any
+function Versions:identity(closure)
+  local address = live.code_of(closure)
+  if self.identities[address] then return self.identities[address] end
+  local version = live.version_of(closure)
+  if not version then
+    self.identities[address] = outline.of(address)[1].deep
+    return self.identities[address]
+  end
+  local target = self.targets[version.line] or version.line.current
+  local functions, pairing = self:outline(version), version.sum ~= target.sum and self:pairing(version, target)
+  for index, other in ipairs(self:addresses(version)) do
+    self.identities[other] = pairing and pairing.to_new[functions[index]] or functions[index]
+  end
+  return self.identities[address]
+end
+
+---Returns the cells of a run's top-level locals, by their index.
+---@param instance corort.Instance
+---@return table<integer, corort.Cell>
+function Versions:variables(instance)
+  local made, cells = outline.read(self:outline(instance.version)[1]).made, {}
+  for _, closure in ipairs(instance.origin.closures) do
+    for upvalue, variable in pairs(made[closure.pc].child.captures) do
+      cells[variable.index] = closure[upvalue]
+      if records[closure[upvalue]] then records[closure[upvalue]].name = variable.name end
+    end
+  end
+  return cells
+end
+
+---@param targets table<corort.Line, corort.Version>
+---@return corort.Versions
+local function new_versions(targets)
+  return setmetatable({ targets = targets, outlines = {}, pairings = {}, trees = {}, identities = {} }, Versions)
+end
+
+-- One update
+
+---@class corort.Update
+---@field code corort.Versions
+---@field notes table<string, { source: string, line: integer }>
+---@field undo corort.Change[]
+---@field steps corort.ReplayStep[]
+---@field has_new_code boolean?
+local Update = {}
+Update.__index = Update
+
+---@param source string
+---@param line integer
+---@param reason string
+function Update:note(source, line, reason)
+  self.notes[("%s:%d: %s"):format(source:sub(2), line, reason)] = { source = source, line = line }
+end
+
+---@return string?
+function Update:text()
+  local texts, notes = {}, self.notes
+  for text in next, notes do texts[#texts + 1] = text end
+  table.sort(texts, function(a, b)
+    if notes[a].source == notes[b].source and notes[a].line ~= notes[b].line then return notes[a].line < notes[b].line end
+    return a < b
+  end)
+  return texts[1] and table.concat(texts, "\n")
+end
+
+---Sets a slot in such a way that it can be undone.
+---@param target any
+---@param key any
+---@param value any
+---@param is_raw boolean?
+function Update:set(target, key, value, is_raw)
+  table.insert(self.undo, { target = target, key = key, value = origins.get(target, key), is_raw = is_raw })
+  if is_raw then rawset(target, key, value) else origins.set(target, key, value) end
+end
+
+function Update:take_back()
+  for i = #self.undo, 1, -1 do
+    local change = self.undo[i]
+    if change.is_raw then rawset(change.target, change.key, change.value) else origins.set(change.target, change.key, change.value) end
+    self.undo[i] = nil
+  end
+end
+
+---Putting a key back may need memory, and the game must not be left half restored.
+---@param fn function
+---@param ... any
+local function insist(fn, ...)
+  for _ = 1, 8 do
+    if pcall(fn, ...) then return end
+    live.collect()
+  end
+  fn(...)
+end
+
+-- Running top levels again
+
+---Returns the runs of the edited files, and of all that have used those.
+---@param edited table<corort.Line, true>
+---@return table<corort.Instance, true>
+local function find_affected(edited)
+  local affected, users, unread = {}, {}, {}
+  for instance in next, files.instances do
+    for used in next, instance.origin.uses do
+      used = files.modules[used] or used
+      users[used] = users[used] or {}
+      table.insert(users[used], instance)
+    end
+    if edited[instance.line] then unread[#unread + 1] = instance end
+  end
+  while unread[1] do
+    local instance = table.remove(unread)
+    for _, user in ipairs(not affected[instance] and users[instance] or {}) do unread[#unread + 1] = user end
+    affected[instance] = true
+  end
+  return affected
+end
+
+---@param instance corort.Instance?
+---@param rerun corort.Instance
+function Update:begin_run(instance, rerun)
+  local code = self.code
+  local context = { source = rerun.line.source, top_level = outline.read(code:outline(rerun.version)[1]), old_pc = {} }
+  starts.contexts[rerun] = context
+  if not instance then return end
+  -- A file that its parent has loaded anew takes the place of the one that it loaded before.
+  if rerun.line ~= instance.line then code.targets[instance.line] = rerun.version end
+  local pairing = code:pairing(instance.version, rerun.version)
+  context.old, context.old_top_level, context.old_pc = instance.origin, pairing.old[1], pairing:top_level_calls()
+end
+
+---@param affected table<corort.Instance, true>
+---@param forced table<corort.Instance, true>
+function Update:replay(affected, forced)
+  local replay = new_replay(affected, {
+    forced = forced,
+    version_for = function(line) return self.code.targets[line] or line.current end,
+    code_of = function(closure) return self.code:identity(closure) end,
+    on_begin = function(instance, rerun) self:begin_run(instance, rerun) end,
+  })
+  local runs, stubs = {}, starts.add_stubs {}
+  for line in next, files.lines do runs[line] = line.runs end
+  stubs[require] = function(name)
+    local value, data = replay:require(name)
+    starts.add_stubs(stubs)
+    if data == nil then return value end
+    return value, data
+  end
+  local _, generator = debug.getupvalue(math.random or print, 1)
+  local random_state, no_stubs = type(generator) == "userdata" and live.swap_bytes(generator), listener.stubs
+  files.replay, origins.journal, listener.stubs = replay, replay.journal, stubs
+  local was_called, succeeded, problem = pcall(live.call_as, rt.root, replay.run, replay)
+  insist(live.end_broken_runs)
+  files.replay, origins.journal, listener.stubs = nil, nil, no_stubs
+  insist(replay.restore, replay, was_called and succeeded)
+  if random_state then insist(live.swap_bytes, generator, random_state) end
+  for line, count in next, runs do line.runs = count end
+  if not was_called then error(succeeded, 0) end
+  if not succeeded then error(problem, 0) end
+  self.steps = replay.steps
+end
+
+-- Pairing and merging
+
+---What chance has made is the game's, also where another file has copied it.
+function Update:count_edits()
+  local by_instance = {}
+  for _, step in ipairs(self.steps) do
+    local instance, rerun = step.instance, step.rerun
+    local counts = instance and rerun and (step.old.run.is_random or step.new.run.is_random) and {} or nil
+    for used in next, instance and rerun and step.new.uses or {} do
+      for key, count in next, by_instance[files.modules[used] or used] or {} do
+        counts = counts or {}
+        counts[key] = count ~= 0 and count or counts[key]
+      end
+    end
+    for key, count in next, counts and self.code:pairing(instance.version, rerun.version):changes_of_counts() or {} do
+      counts[key] = count ~= 0 and count or counts[key] or 0
+    end
+    step.counts = counts
+    if counts then by_instance[instance], by_instance[rerun] = counts, counts end
+  end
+end
+
+---@param pairs corort.Pairs
+---@param step corort.ReplayStep
+local function propose_writes(pairs, step)
+  local old_writes = {}
+  for _, write in ipairs(step.old.writes) do old_writes[write.target] = write end
+  for _, new in ipairs(step.new.writes) do
+    local old = old_writes[pairs:real(new.target)]
+    if old then
+      pairs:propose_fields(old.after, new.after)
+      pairs:propose_elements(old.tail_after, new.tail_after, step.counts ~= nil)
+    end
+  end
+end
+
+---@return corort.Pairs
+function Update:pair_objects()
+  local code, both = self.code, {}
+  local pairs = new_pairs(function(closure) return code:identity(closure) end)
+  for _, step in ipairs(self.steps) do
+    local instance, rerun = step.instance, step.rerun
+    if instance and rerun then
+      both[#both + 1] = step
+      pairs:add_run(step.old, "old", code:outline(instance.version)[1], tostring(#both))
+      pairs:add_run(step.new, "new", code:outline(rerun.version)[1], tostring(#both))
+    end
+  end
+  for _, step in ipairs(both) do
+    local pairing, cells = code:pairing(step.instance.version, step.rerun.version), code:variables(step.rerun)
+    local old_cells = code:variables(step.instance)
+    pairs:accept(step.old.value, step.new.value)
+    for index, variable in ipairs(pairing.old[1].locals) do
+      local partner = old_cells[index] and pairing:partner_of(variable)
+      if partner then pairs:accept(records[old_cells[index]], records[cells[partner.index]]) end
+    end
+    propose_writes(pairs, step)
+    pairs:settle()
+  end
+  -- A file may have written to an object that only a later one has shown to be the same.
+  for _, step in ipairs(both) do propose_writes(pairs, step) end
+  pairs:settle()
+  return pairs
+end
+
+---What other files found in a slot that the edit has changed is out of date.
+---@param changes corort.Change[]
+function Update:update_found(changes)
+  local changed = {}
+  for _, change in ipairs(changes) do
+    changed[change.target] = changed[change.target] or {}
+    changed[change.target][change.key] = change
+  end
+  for instance in next, changes[1] and files.instances or {} do
+    local found = instance.origin.found
+    for i = 1, found.n, 3 do
+      local slots, key = changed[found[i]], found[i + 1]
+      if slots and rawequal(key, origins.ALL) then
+        self:set(found, i + 2, nil, true)
+      elseif slots and slots[key] then
+        self:set(found, i + 2, origins.or_nil(slots[key].value), true)
+      end
+    end
+  end
+end
+
+---@param pairs corort.Pairs
+---@param migration corort.Migration
+function Update:merge(pairs, migration)
+  local changes = merge(pairs, self.steps)
+  self:update_found(changes)
+  for _, change in ipairs(changes) do self:set(change.target, change.key, change.value, change.is_raw) end
+  for _, step in ipairs(self.steps) do
+    for _, new in ipairs(step.rerun and step.new.records or {}) do
+      local object, old = objects[new], objects[pairs.to_old[new] or false]
+      if old ~= nil and object ~= nil then
+        table.move({ object, old }, 1, 2, #migration[new.kind == "cell" and "cells" or "objects"] + 1,
+          migration[new.kind == "cell" and "cells" or "objects"])
+        if new.kind == "function" then table.move({ old, object }, 1, 2, #migration.twins + 1, migration.twins) end
+        -- The new table is about to be dropped, and its finalizer would work on what the old one still uses.
+        if new.kind == "table" then debug.setmetatable(object, nil) end
+      end
+    end
+  end
+end
+
+---Makes the new runs the game's history.
+---@param pairs corort.Pairs
+---@param step corort.ReplayStep
+function Update:adopt(pairs, step)
+  local instance, rerun = step.instance, step.rerun
+  ---@param target table
+  ---@param key any
+  ---@param value any
+  local function set(target, key, value) self:set(target, key, value, true) end
+  if step.is_dropped then return set(files.instances, instance, nil) end
+  if not instance then
+    files.register(rerun, set)
+    if rerun.module then set(loaded, rerun.module, rerun.origin.value == nil or pairs:real(rerun.origin.value)) end
+  elseif rerun then
+    local base, now = step.old.value == nil or pairs:identity(step.old.value), instance.module and rawget(loaded, instance.module)
+    if instance.module and origins.same(base, now) then
+      set(loaded, instance.module, step.new.value == nil or pairs:real(step.new.value))
+    end
+    step.new.run.instance = instance
+    set(instance, "origin", step.new)
+    set(instance, "version", rerun.version)
+    if rerun.line ~= instance.line then set(files.lines, rerun.line, nil) end
+    set(step.old.run, "instance", nil)
+    files.register(instance, set)
+  end
+  set(instance or rerun, "began", step.began)
+  set(instance or rerun, "ended", step.ended)
+end
+
+---The new runs speak of one another, and from now on the instances that they have renewed stand for them.
+function Update:rename_reruns()
+  local renewed = {}
+  for _, step in ipairs(self.steps) do
+    if step.rerun then renewed[step.rerun] = step.instance end
+  end
+  for _, step in ipairs(self.steps) do
+    if step.rerun then
+      local uses, parent = {}, step.rerun.parent
+      for used in next, step.new.uses do uses[renewed[used] or used] = true end
+      step.new.uses, step.rerun.parent = uses, renewed[parent] or parent
+    end
+  end
+end
+
+---Does all that can fail.
+---@param force boolean
+---@return corort.Planning
+---@return corort.StartPlan[]
+function Update:commit(force)
+  local code, edited, forced, reruns, plans = self.code, {}, {}, {}, {}
+  ---@type fun(source: string, line: integer, reason: string)
+  local function note(source, line, reason) self:note(source, line, reason) end
+  for line, target in next, code.targets do
+    local has_changed = code:outline(line.current)[1].deep ~= code:outline(target)[1].deep
+    edited[line], self.has_new_code = (has_changed or force) or nil, self.has_new_code or has_changed
+  end
+  for instance in next, files.instances do forced[instance] = force and edited[instance.line] or nil end
+  local affected = find_affected(edited)
+  if next(affected) then self:replay(affected, forced) end
+  self:count_edits()
+  local pairs = self:pair_objects()
+  for _, step in ipairs(self.steps) do
+    if step.old ~= step.new then plans[#plans + 1] = starts.match(pairs, step, note) end
+    if step.instance and step.rerun then reruns[step.instance.line] = step.rerun end
+  end
+  local planning = planner.new(code, note, function(target, key, value) self:set(target, key, value) end)
+  for instance in next, files.instances do
+    local line = instance.line
+    if code.targets[line] and not reruns[line] then
+      -- Only comments have changed, so the old run stands for a run of the new version.
+      reruns[line] = setmetatable({ version = code.targets[line] }, { __index = instance })
+    end
+    if code.targets[line] and not affected[instance] then self:set(instance, "version", code.targets[line]) end
+  end
+  for _, line in ipairs(files.sorted(code.targets, "serial")) do planner.add(planning, line, code.targets[line], reruns[line]) end
+  local migration = planner.migration(planning)
+  self:merge(pairs, migration)
+  self:rename_reruns()
+  for _, step in ipairs(self.steps) do self:adopt(pairs, step) end
+  live.migrate(migration)
+  return planning, plans
+end
+
+-- Afterwards
+
+---@param plans corort.StartPlan[]
+function Update:conclude(plans)
+  ---@param problem any
+  local function on_error(problem) self.notes[tostring(problem)] = { source = "", line = 0 } end
+  origins.forget_merged_cells()
+  for _, line in ipairs(files.sorted(self.code.targets, "serial")) do
+    local instance, chunk = files.modules[line.module], live.new_closure(line.current.root)
+    local environment = instance and instance.environment or origins.new_cell(_ENV)
+    if debug.getupvalue(chunk, 1) then debug.upvaluejoin(chunk, 1, environment, 1) end
+    local is_loaded = line.module and rawget(loaded, line.module) and (not instance or instance.line == line)
+    live.announce(is_loaded and line.module or nil, chunk, instance and instance.arguments[2])
+  end
+  for i = #plans, 1, -1 do starts.kill(plans[i]) end
+  local replacements = {}
+  for _, plan in ipairs(plans) do starts.begin(plan, replacements, on_error) end
+  if replacements[1] then live.migrate { codes = {}, objects = replacements, cells = {}, twins = {}, planned = function() end } end
+  local after_reload = self.has_new_code and tools.common().after_reload
+  if not after_reload then return end
+  local ok, problem = live.call_as(rt.root, after_reload)
+  if not ok then on_error(problem) end
+end
+
+local update = {}
+
+---@param targets table<corort.Line, corort.Version>
+---@return corort.Update
+local function new_update(targets)
+  return setmetatable({ code = new_versions(targets), notes = {}, undo = {}, steps = {} }, Update)
+end
+
+---@param self corort.Update
+---@param force boolean
+---@return corort.Planning
+local function commit_and_conclude(self, force)
+  local succeeded, planning, plans = pcall(self.commit, self, force)
+  if not succeeded then
+    insist(self.take_back, self)
+    error(planning, 0)
+  end
+  self.undo, self.steps = nil, nil
+  local ok, problem = pcall(self.conclude, self, plans)
+  if not ok then pcall(self.note, self, "=the reload", 0, "it is done, but not all that it starts has begun: " .. tostring(problem)) end
+  return planning
+end
+
+---Brings lines to new versions, or raises and changes nothing. It must be called through live.call_unguarded.
+---@param targets table<corort.Line, corort.Version>
+---@param force boolean Their top levels are to run even if their code is the same.
+---@return { text: string?, has_running: boolean? }
+function update.apply(targets, force)
+  local self, outcome = new_update(targets), { text = false, has_running = false }
+  local planning = commit_and_conclude(self, force)
+  outcome.has_running = planning.has_running
+  pcall(function()
+    if next(planning.stayed) then live.collect() end
+    planner.note_closures(planning)
+    outcome.text = self:text()
+  end)
+  outcome.text = outcome.text or nil
+  return outcome
+end
+
+---Moves the calls that were running during an update, and have since begun to wait.
+---@param lines table<corort.Line, any>
+function update.move_rest(lines)
+  local targets, instances = {}, {}
+  for line in next, lines do targets[line] = line.current end
+  for instance in next, files.instances do instances[instance.line] = instance end
+  local self = new_update(targets)
+  local planning = planner.new(self.code, function() end, origins.set)
+  for _, line in ipairs(files.sorted(targets, "serial")) do planner.add(planning, line, line.current, instances[line]) end
+  live.migrate(planner.migration(planning))
+end
+
+return update
