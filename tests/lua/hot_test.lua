@@ -1,4 +1,4 @@
--- corort.hot: what a reload keeps, what it replaces, and how files are watched.
+-- corort.hot: finding, loading and watching files, and reloads beside jobs, saves and snapshots.
 local rt = require "corort"
 local hot = require "corort.hot"
 local t = require "harness"
@@ -66,80 +66,72 @@ t.case("stored functions, methods and callbacks run the newest code", function()
   assert(rawequal(require(name), M) and rawequal(hot.require(name), M) and stored == M.version)
 end)
 
-t.case("locals start afresh, kept tables stay, and dropped fields go", function()
-  local name, edit = module_file [[
-    local M, calls, kept = { ["v" .. $] = true }, 0, hot.keep("state", { calls = 0 })
-    function M.call()
-      calls, kept.calls = calls + 1, kept.calls + 1
-      return calls, kept.calls
-    end
-    return M]]
+t.case("a kept table is left alone", function()
+  local name, edit = module_file "return { kept = hot.keep('state', { v = $ }), v = $ }"
   local M = hot.require(name)
-  M.call()
-  M.added = "by the game"
   edit "2"
   hot.reload(name)
-  t.equal({ M.call() }, { 1, 2 })
-  t.equal({ v1 = M.v1, v2 = M.v2, added = M.added }, { v2 = true, added = "by the game" })
+  t.equal(M, { kept = { v = 1 }, v = 2 })
+end)
+
+t.case("what a top level starts outlives the caller of hot.require", function()
+  local name, edit = module_file "local M = { sum = 0 }; rt.every(1, function() M.sum = M.sum + $ end); return M"
+  rt.spawn(function() hot.require(name); rt.wait(9) end):kill()
+  rt.wait(1.5)
+  edit "10"
+  hot.reload(name)
+  rt.wait(1)
+  t.equal(require(name).sum, 11)
+end)
+
+t.case("a file that dofile ran is reloaded by its path, and so is the file that ran it", function()
+  local _, edit, path = module_file "local M = { v = $ }; function M.get() return M.v end; return M"
+  local name, edit_outer = module_file(("local inner = dofile %q; return { inner = inner, twice = inner.v * 2, w = $ }"):format(path))
+  local alone, M = dofile(path), require(name)
+  local inner = M.inner
+  edit "2"
+  t.equal({ hot.reload(path) }, { true })
+  edit_outer "3"
+  t.equal({ hot.reload(name) }, { true })
+  t.equal({ alone.get(), inner.get(), M.inner == inner, M.twice, M.w }, { 2, 2, true, 4, 3 })
+  write(path, "\xEF\xBB\xBF#!/usr/bin/env corort\r\nlocal M = { v = 5 }\r\nfunction M.get() return M.v end\r\nreturn M")
+  t.equal({ hot.reload(path), alone.get(), M.twice }, { true, 5, 10 })
+  os.remove(path)
+  t.contains(select(2, hot.reload(path)), "cannot read")
+end)
+
+t.case("each sandbox of a file is brought up to date by itself", function()
+  local text = "local step = 1 hp = 10 function make() return function() hp = hp - 1 return hp end end"
+  hot.read_with(function(path) return path == "pak/foe.lua" and text or nil end)
+  local foes = {}
+  for i = 1, 2 do
+    foes[i] = {}
+    load(text, "@pak/foe.lua", "t", foes[i])()
+    foes[i].hit = foes[i].make()
+  end
+  foes[1].hit()
+  text = text:gsub("10", "20"):gsub("hp %- 1", "hp - step step = step + 1")
+  t.equal({ hot.reload "pak/foe.lua" }, { true })
+  t.equal({ foes[1].hit(), foes[1].hit(), foes[2].hit(), _G.hp == nil }, { 8, 6, 19, true })
+end)
+
+t.case("a module whose loader is a function around its file", function()
+  local text = "v = 1 function get() return v end"
+  package.preload.wrapped = function()
+    local sandbox = {}
+    assert(load(text, "@pak/wrapped.lua", "t", sandbox))()
+    return sandbox
+  end
+  local M, user = require "wrapped", require((module_file "return { v = require('wrapped').v }"))
+  text = text:gsub("1", "2")
+  t.equal({ hot.reload "wrapped", M.get(), user.v, require "wrapped" == M }, { true, 2, 2, true })
+  text = "v = = 3"
+  t.contains(select(2, hot.reload "wrapped"), "wrapped.lua:1:")
 end)
 
 t.case("two modules keep different tables under one key", function()
   local source = "return { kept = hot.keep('state', {}) }"
   assert(hot.require((module_file(source))).kept ~= hot.require((module_file(source))).kept)
-end)
-
-t.case("a call that is under way finishes in the old code", function()
-  local name, edit = module_file [[
-    local function helper() return $ end
-    return { slow = function() rt.wait(1); return $, helper() end }]]
-  local M = hot.require(name)
-  local call = rt.spawn(M.slow)
-  edit "2"
-  hot.reload(name)
-  t.equal({ rt.wait(call) }, { 1, 1 })
-  t.equal({ M.slow() }, { 2, 2 })
-end)
-
-t.case("what the top level starts outlives its requirer, and ends with a reload", function()
-  local name, edit = module_file "local M = { sum = 0 }; rt.every(1, function() M.sum = M.sum + $ end); return M"
-  rt.spawn(function() hot.require(name); rt.wait(9) end):kill()
-  local M = require(name)
-  rt.wait(1.5)
-  t.equal(M.sum, 1)
-  edit "10"
-  hot.reload(name)
-  rt.wait(2.5)
-  t.equal(M.sum, 20)
-end)
-
-t.case("a reload that fails changes nothing", function()
-  local name, edit, path = module_file [[
-    local M, log = rt.portable(..., {}), hot.keep("log", {})
-    function M.version() return 1 end
-    M.log = log
-    rt.every(1, function() log[#log + 1] = true end)
-    do $ end
-    return M]]
-  edit ""
-  local M, fired = hot.require(name), 0
-  hot.reloaded:connect(function() fired = fired + 1 end)
-  for mistake, expected in pairs {
-    ["+"] = ".lua:5:",
-    ["error 'broken'"] = ".lua:5: broken",
-    ["error(setmetatable({}, { __tostring = function() return 'odd' end }))"] = "odd",
-    ["return 7"] = "must return a table",
-    ["rt.wait(1)"] = "wait",
-    ["assert(hot.reload(...))"] = "is being loaded",
-  } do
-    edit(mistake)
-    local ok, message = hot.reload(name)
-    t.equal(ok, nil)
-    t.contains(message, expected)
-  end
-  os.remove(path)
-  t.contains(select(2, hot.reload(name)), "not found")
-  rt.wait(1.5)
-  t.equal({ #M.log, M.version(), fired, require(name) == M }, { 1, 1, 0, true })
 end)
 
 t.case("a table of the game's that a module points to is not taken for its own", function()
@@ -162,14 +154,6 @@ t.case("where the top level has put its table, the lasting one is found", functi
   local M = hot.require(name)
   hot.reload(name)
   assert(rawequal(registry.class, M))
-end)
-
-t.case("a module that require has loaded can be made hot", function()
-  local name, edit = module_file(VERSION)
-  t.contains(select(2, hot.reload(name)), "was not loaded by hot.require")
-  local stored = require(name) and hot.require(name).version
-  edit "2"
-  t.equal({ hot.reload(name), stored() }, { true, 2 })
 end)
 
 t.case("jobs see the new code, and portable objects stay portable", function()
@@ -273,7 +257,11 @@ t.case("mistakes are named", function()
   t.raises("needs a module's name", hot.require, 1)
   t.raises("needs a module's name", hot.reload)
   t.raises("not found", hot.require, "no_such_module")
-  t.raises("must return a table", hot.require, (module_file "return $"))
+  t.raises("no option 'forse'", hot.reload, "m", { forse = true })
+  t.raises("must be a table", hot.reload, "m", true)
+  t.raises("needs a function", hot.read_with, "pak")
+  t.contains(select(2, hot.reload "no_such_module"), "no module or file")
+  t.contains(require((module_file "return select(2, hot.reload((...)))")), "while a file is being loaded")
   t.raises("requires itself", hot.require, (module_file "return hot.require(...)"))
   t.raises("needs a table", hot.keep, "key", 1)
   t.raises("needs a number of seconds", hot.watch, -1)

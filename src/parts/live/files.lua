@@ -54,6 +54,9 @@ local files = {
   ---Set while top levels are run again.
   ---@type corort.Replay?
   replay = nil,
+  ---If this is set, it is called with each chunk that is loaded.
+  ---@type fun(chunk: function)?
+  on_load = nil,
 }
 
 local serial = 0
@@ -128,31 +131,48 @@ local running = {}
 
 ---@param chunk function
 ---@param module string?
+---@return boolean is_file
+function listener.load(chunk, module)
+  if files.on_load then files.on_load(chunk) end
+  return files.line_of(chunk, module) ~= nil
+end
+
+---A module's file is the first that runs while `require` loads it, since its loader may be a function around that.
+---@param line corort.Line
+---@param module string?
 ---@return boolean
-function listener.load(chunk, module) return files.line_of(chunk, module) ~= nil end
+local function is_file_of(line, module)
+  for _, outer in ipairs(running) do
+    if outer.module == module then return false end
+  end
+  local older = files.modules[module]
+  return module ~= nil and (line.module == module or not older or older.line.source == line.source)
+end
 
 ---@param chunk function
 ---@param thread thread
 ---@param is_main boolean
+---@param module string? What `require` is loading.
 ---@param ... any
 ---@return boolean is_traced
-function listener.begin(chunk, thread, is_main, ...)
+function listener.begin(chunk, thread, is_main, module, ...)
   local line = files.line_of(chunk)
-  if not line then return false end
-  if is_main then
-    line.runs = line.runs + 1
-    return false
-  end
+  if line then line.runs = line.runs + 1 end
+  if not line or is_main then return false end
   watchers.catch_up()
-  local environment = debug.getupvalue(chunk, 1) and origins.cell_of(chunk, 1) or nil
-  local outer = origins.current()
+  local outer, environment = origins.current(), debug.getupvalue(chunk, 1) and origins.cell_of(chunk, 1) or nil
   local instance = {
-    line = line, version = live.version_of(chunk), environment = environment, arguments = table.pack(...), thread = thread,
-    module = line.module == ... and line.module or nil, began = files.next_serial(), ended = 0, origin = false, parent = false,
+    line = line, version = live.version_of(chunk), environment = environment, arguments = table.pack(...),
+    thread = thread, began = files.next_serial(), ended = 0, origin = false,
   }
-  instance.parent = outer and not instance.module and outer.run.instance or nil
+  if is_file_of(line, module) and not (files.replay and files.replay.expected) then
+    instance.module, line.module = module, module
+  else
+    instance.parent = outer and outer.run.instance
+  end
   if files.replay then files.replay:begin(instance, outer) end
-  line.runs, running[#running + 1] = line.runs + 1, false
+  -- Nothing may need memory once the run has begun, or the two stacks of runs would differ.
+  running[#running + 1] = instance
   running[#running] = nil
   instance.origin = origins.begin(table.pack(environment, environment and environment(), ...))
   instance.origin.run.instance, running[#running + 1] = instance, instance

@@ -59,8 +59,7 @@ local next, rawequal, rawget, rawset, type = next, rawequal, rawget, rawset, typ
 ---@field starts corort.TopLevelStart[]
 ---@field closures { pc: integer, [integer]: corort.Cell }[] The upvalues of each function that the top level made.
 ---@field uses table<string|corort.Instance, true> The modules that it required, and the files that it ran or copied.
----@field owner any
----@field segment string
+---@field place { owner: any, segment: string } Where its starts went. It does not keep the owner alive.
 
 ---One slot that is written during a run.
 ---@class corort.Entry
@@ -627,7 +626,7 @@ end
 function origins.new()
   local found = weak "v"
   found.n = 0
-  return { run = {}, records = {}, writes = {}, found = found, starts = {}, closures = {}, uses = {}, segment = "update" }
+  return { run = { instance = false }, records = {}, writes = {}, found = found, starts = {}, closures = {}, uses = {}, place = weak "v" }
 end
 
 ---Begins a run, and returns its origin.
@@ -636,7 +635,7 @@ end
 function origins.begin(given)
   close_entries()
   local origin, public = origins.new(), weak "k"
-  origin.owner, origin.segment = live.owner()
+  origin.place.owner, origin.place.segment = live.owner()
   for i = 1, given.n do
     if type(given[i]) == "table" or type(given[i]) == "function" then public[given[i]] = true end
   end

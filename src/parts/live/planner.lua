@@ -25,6 +25,7 @@ local origins, outline = tools.require "live.origins", tools.require "live.outli
 ---@field version corort.Version
 ---@field fn corort.Function
 ---@field pairing corort.Pairing
+---@field reasons table<integer, string>? Why the calls at some positions cannot move.
 
 ---@class corort.Planning
 ---@field code corort.Versions
@@ -32,12 +33,12 @@ local origins, outline = tools.require "live.origins", tools.require "live.outli
 ---@field plans corort.LinePlan[]
 ---@field constants table<corort.Local, corort.Cell|false>
 ---@field stayed table<function, corort.Place> The closures that keep their old code.
+---@field stuck { thread: thread, place: corort.Place, pc: integer, reason: string }[] The calls that do.
 ---@field missing table<corort.Function, string> The upvalue that the new version of a function has no value for.
 ---@field has_running boolean? Some calls could not move because they were running.
 ---@field note fun(source: string, line: integer, reason: string)
 ---@field set fun(target: any, key: any, value: any)
 
-local STAYS = "; this call finishes in the old code"
 local PROBLEMS = {
   closure = "its function cannot take the new code",
   close = "a <close> variable of its call is gone, or has changed places",
@@ -272,7 +273,8 @@ local function new_migration(planning)
     end
     local to, registers = moves.plan(place.pairing, place.fn, pc, function(fn) return plan.addresses[fn.index] end, cells)
     if to then return to, registers --[[@as table?]] end
-    planning.note(plan.line.source, line_at(place.fn, pc), registers .. STAYS)
+    place.reasons = place.reasons or {}
+    place.reasons[pc] = registers --[[@as string]]
   end
 
   ---@param closure function
@@ -280,14 +282,16 @@ local function new_migration(planning)
 
   ---@param address lightuserdata
   ---@param pc integer
-  ---@param problem "running"|"main"|"closure"|"close"
-  function migration.call_stays(address, pc, problem)
+  ---@param problem "running"|"main"|"closure"|"close"|"plan"
+  ---@param thread thread
+  function migration.call_stays(address, pc, problem, thread)
     local place = places[address]
     local new = place.pairing.to_new[place.fn]
     if problem == "running" then
       planning.has_running = true
     elseif problem ~= "main" or not new or new.hash ~= place.fn.hash then
-      planning.note(place.plan.line.source, line_at(place.fn, pc), (new and PROBLEMS[problem] or "its function is gone") .. STAYS)
+      local reason = not new and "its function is gone" or PROBLEMS[problem] or place.reasons[pc]
+      table.insert(planning.stuck, { thread = thread, place = place, pc = pc, reason = reason })
     end
   end
 
@@ -315,7 +319,7 @@ local planner = {}
 ---@param set fun(target: any, key: any, value: any)
 ---@return corort.Planning
 function planner.new(code, note, set)
-  return { code = code, places = {}, plans = {}, constants = {}, stayed = origins.weak "k", missing = {}, note = note, set = set }
+  return { code = code, places = {}, plans = {}, constants = {}, stayed = origins.weak "k", stuck = {}, missing = {}, note = note, set = set }
 end
 
 ---Has a line come to a version.
@@ -349,13 +353,24 @@ end
 
 planner.migration = new_migration
 
----Notes the closures that are in old code and still in use. A collection must have run since the migration.
+---Notes what is in the old code and still in use, now that the old version's starts have been killed.
 ---@param planning corort.Planning
-function planner.note_closures(planning)
+function planner.note_leftovers(planning)
+  local told = {}
+  for _, call in ipairs(planning.stuck) do
+    local place = call.place
+    if debug.getinfo(call.thread, 0, "l") then
+      planning.note(place.plan.line.source, line_at(place.fn, call.pc), call.reason .. "; this call finishes in the old code")
+      told[place.fn] = true
+    end
+  end
+  if next(planning.stayed) then live.collect() end
   for _, place in next, planning.stayed do
     local missing = planning.missing[place.fn]
     local reason = missing and ("the new code needs the local '%s', which has no value"):format(missing) or "it is gone from the file"
-    planning.note(place.plan.line.source, outline.code_of(place.fn).line, "a function stays in the old code: " .. reason)
+    if not told[place.fn] then
+      planning.note(place.plan.line.source, outline.code_of(place.fn).line, "a function stays in the old code: " .. reason)
+    end
   end
 end
 

@@ -20,7 +20,6 @@ local ELEMENTS = {}
 ---@class corort.ReplayStep: corort.Step
 ---@field instance corort.Instance?
 ---@field rerun corort.Instance? The new run, if there was one.
----@field is_dropped boolean?
 ---@field began integer
 ---@field ended integer
 
@@ -251,11 +250,7 @@ end
 function Replay:reach(instance)
   if self.reached[instance] or not self.members[instance] then return end
   self:catch_up()
-  if self.affected[instance.parent] and self.reached[instance.parent] then
-    -- The file that used to run it has not done so this time.
-    self.reached[instance] = true
-    self:add_step(instance, { new = origins.new(), began = files.next_serial(), is_dropped = true })
-  elseif self.affected[instance] or self:has_lost_footing(instance) then
+  if self.affected[instance] or self:has_lost_footing(instance) then
     self:run_again(instance)
   else
     self:put_back(instance)
@@ -288,12 +283,15 @@ function Replay:begin(rerun, outer)
     return
   end
   self.reached[instance], self.affected[instance], rerun.module = true, true, instance.module
+  if instance.module then rerun.parent = nil end
   if self.forced[instance] then self:retrace(instance.origin.found) else self:show_found(instance.origin.found) end
   for _, write in ipairs(instance.origin.writes) do
     for key, before in next, write.before do self:show(write.target, key, before) end
   end
   self:leave_writes(instance)
-  if instance.module then self:set(loaded, instance.module, NIL) end
+  -- A loader may have made something else of what the file returned.
+  local value = instance.origin.value == nil or real(instance.origin.value)
+  if instance.module and same(rawget(loaded, instance.module), value) then self:set(loaded, instance.module, NIL) end
 end
 
 ---files.lua calls this when a top level has returned.
@@ -303,12 +301,14 @@ function Replay:finish(rerun, value)
   local instance = self.older[rerun]
   self:add_step(instance, { new = rerun.origin, rerun = rerun, began = rerun.began })
   local surroundings = instance and instance.origin or self.surroundings[rerun]
-  if surroundings then rerun.origin.owner, rerun.origin.segment = surroundings.owner, surroundings.segment end
+  if surroundings then rerun.origin.place = surroundings.place end
   if instance then self:leave_writes(instance) end
   if instance and real(instance.origin.value) ~= nil then self:alias(real(instance.origin.value), value) end
-  if not rerun.module then return end
-  table.insert(self.journal, { target = loaded, key = rerun.module, before = NIL })
-  if instance then rawset(loaded, rerun.module, value == nil or value) end
+  if rerun.module and not instance then
+    table.insert(self.journal, { target = loaded, key = rerun.module, before = NIL, is_game = true })
+  elseif rerun.module and rawget(loaded, rerun.module) == nil then
+    rawset(loaded, rerun.module, value == nil or value)
+  end
 end
 
 ---@param name any

@@ -240,7 +240,7 @@ end
 ---@param note fun(source: string, line: integer, reason: string)
 ---@return corort.StartPlan
 function starts.match(pairs, step, note)
-  local context, news = starts.contexts[step.rerun] or { old = step.old }, step.new.starts --[[@as corort.NewStart[] ]]
+  local context, news = starts.contexts[step.rerun], step.new.starts --[[@as corort.NewStart[] ]]
   local olds, taken, instead, doomed = context.old and context.old.starts or {}, {}, {}, {}
   local matches = match_equal(pairs, context, news, taken, instead)
   local by_site = queues_of(olds, function(old) return site_of(old, old.pc) end)
@@ -298,15 +298,15 @@ local function begin(context, start)
   return call(start.fn, table.unpack(arguments, 1, arguments.n))
 end
 
----Returns the owner that a run's starts would have had. A task that has returned may be gone.
+---Returns the owner that a run's starts would have had, or the root if that has ended.
 ---@param origin corort.Origin
 ---@return any
 local function owner_for(origin)
-  local owner = origin.owner
-  if owner and owner:status() == "done" and not select(2, live.call_as(owner, live.owner)) then owner = rt.root end
-  local _, segment = live.call_as(owner, function() return select(2, live.owner()) end)
-  if segment == origin.segment then return owner end
-  return select(2, live.call_as(owner, rt.scope, { segment = origin.segment }))
+  local owner, segment = origin.place.owner, origin.place.segment
+  if not owner or not owner:is_active() then owner = rt.root end
+  local _, its_segment = live.call_as(owner, function() return select(2, live.owner()) end)
+  if its_segment == segment then return owner end
+  return select(2, live.call_as(owner, rt.scope, { segment = segment }))
 end
 
 ---@param plan corort.StartPlan

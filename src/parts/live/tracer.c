@@ -6,6 +6,7 @@
  * code that runs later pays nothing. Runs nest, as `require` does.
  *
  * Most instructions only touch tables that the run has made itself. Those are dealt with here, for speed. */
+#include "lua/share/modules.h"
 #include "lua/vm/live/functions.h"
 #include "parts/live/live.h"
 
@@ -99,6 +100,8 @@ static void begin_run(struct corort *rt, lua_State *L, lua_Debug *event) {
     register_push(L, REGISTER_OF_FUNCTION);
     lua_pushthread(L);
     lua_pushboolean(L, task && task->traits & TRAIT_MAIN && !calling_code(L));
+    modules_push_loading(&rt->vm, L);
+    vm_need_stack(L, LUA_MINSTACK);
     for (int i = 1; i <= MOST_ARGUMENTS && lua_getlocal(L, event, -i); i++) {
     }
     listener_call(rt, L, "begin", lua_gettop(L) - top, 1);

@@ -213,6 +213,10 @@ function Update:replay(affected, forced)
   if not was_called then error(succeeded, 0) end
   if not succeeded then error(problem, 0) end
   self.steps = replay.steps
+  for _, step in ipairs(self.steps) do
+    local module = not step.instance and step.rerun.module
+    if module then table.insert(self.undo, { target = loaded, key = module }) end
+  end
 end
 
 -- Pairing and merging
@@ -330,10 +334,8 @@ function Update:adopt(pairs, step)
   ---@param key any
   ---@param value any
   local function set(target, key, value) self:set(target, key, value, true) end
-  if step.is_dropped then return set(files.instances, instance, nil) end
   if not instance then
     files.register(rerun, set)
-    if rerun.module then set(loaded, rerun.module, rerun.origin.value == nil or pairs:real(rerun.origin.value)) end
   elseif rerun then
     local base, now = step.old.value == nil or pairs:identity(step.old.value), instance.module and rawget(loaded, instance.module)
     if instance.module and origins.same(base, now) then
@@ -460,8 +462,7 @@ function update.apply(targets, force)
   local planning = commit_and_conclude(self, force)
   outcome.has_running = planning.has_running
   pcall(function()
-    if next(planning.stayed) then live.collect() end
-    planner.note_closures(planning)
+    planner.note_leftovers(planning)
     outcome.text = self:text()
   end)
   outcome.text = outcome.text or nil

@@ -63,8 +63,20 @@ end
 ---@param line corort.Line
 ---@return function?
 local function search(line)
-  local loader = line.module and live.search(line.module)
-  return loader and debug.getinfo(loader, "S").what == "main" and loader or nil
+  if not line.module then return nil end
+  local found, is_in_loader = nil, false
+  local _ <close> = setmetatable({}, { __close = function() files.on_load = nil end })
+  -- A loader that is a function around the file is stopped as soon as it has compiled that.
+  function files.on_load(chunk)
+    if debug.getinfo(chunk, "S").source == line.source then found = chunk end
+    if found and is_in_loader then error "the file has been compiled" end
+  end
+  local loader, data = live.search(line.module)
+  if debug.getinfo(loader, "S").what == "main" then return loader end
+  if found or not live.code_of(loader) or read(line.source:sub(2)) then return found end
+  is_in_loader = true
+  local ok, problem = pcall(loader, line.module, data)
+  return found or not ok and error(problem, 0) or nil
 end
 
 ---@param line corort.Line

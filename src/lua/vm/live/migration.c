@@ -382,7 +382,7 @@ static struct call_plan *plan_call(struct migration *migration, lua_State *L, st
     return plan;
 }
 
-/* Returns NULL if the call stays in the old code, having told the planner why if that does not know. */
+/* Returns NULL if the call stays in the old code, having told the planner. */
 static const struct call_plan *plan_of_call(struct migration *migration, lua_State *L, lua_State *thread,
                                             const struct raw_call *call) {
     const struct raw_closure *closure = raw_closure_of(call);
@@ -395,14 +395,14 @@ static const struct call_plan *plan_of_call(struct migration *migration, lua_Sta
         if (!code->calls)
             code->calls = kept_memory(migration, L, (size_t)old->instruction_count * sizeof(void *));
         if (!code->calls[pc]) code->calls[pc] = plan_call(migration, L, code->code, closure->code, pc);
-        if (code->calls[pc] == &stays) return NULL;
-        if (call_can_move(thread, call, code->calls[pc])) return code->calls[pc];
-        problem = "close";
+        if (code->calls[pc] != &stays && call_can_move(thread, call, code->calls[pc])) return code->calls[pc];
+        problem = code->calls[pc] == &stays ? "plan" : "close";
     }
     lua_pushlightuserdata(L, closure->code);
     lua_pushinteger(L, pc);
     lua_pushstring(L, problem);
-    ask(L, "call_stays", 3, 0);
+    raw_push_object(L, thread);
+    ask(L, "call_stays", 4, 0);
     return NULL;
 }
 
