@@ -11,7 +11,7 @@ local origins, outline = tools.require "live.origins", tools.require "live.outli
 local NIL, VALUE, objects, is_record, same = origins.NIL, origins.VALUE, origins.objects, origins.is_record, origins.same
 
 ---One step of the game's start-up, in the order of the loads. A file that was not run again has the same origin twice.
----@class corort.Step
+---@class corort.MergeStep
 ---@field old corort.Origin?
 ---@field new corort.Origin
 ---@field counts table<string, integer>? If either run used chance: how the edit changed the file's literals.
@@ -27,7 +27,7 @@ local NIL, VALUE, objects, is_record, same = origins.NIL, origins.VALUE, origins
 ---@field object table|corort.Cell
 ---@field old corort.Record?
 ---@field new corort.Record?
----@field writes { old: corort.Write?, new: corort.Write?, step: corort.Step }[]
+---@field writes { old: corort.Write?, new: corort.Write?, step: corort.MergeStep }[]
 ---@field counts table<string, integer>?
 ---@field is_rewritten boolean? A file that was run again made it, or wrote to it.
 
@@ -302,7 +302,7 @@ end
 -- The whole merge
 
 ---@param pairs corort.Pairs
----@param steps corort.Step[]
+---@param steps corort.MergeStep[]
 ---@return corort.Target[]
 local function find_targets(pairs, steps)
   local by_object, targets = {}, {}
@@ -340,7 +340,7 @@ end
 
 ---Returns the changes that bring the game up to date. A list's come first, since a field may follow its last element.
 ---@param pairs corort.Pairs
----@param steps corort.Step[]
+---@param steps corort.MergeStep[]
 ---@return corort.Change[]
 return function(pairs, steps)
   local merge = { pairs = pairs, changes = {} }

@@ -62,7 +62,7 @@ local next, rawequal, rawget, rawset, type = next, rawequal, rawget, rawset, typ
 ---@field place { owner: any, segment: string } Where its starts went. It does not keep the owner alive.
 
 ---One slot that is written during a run.
----@class corort.Entry
+---@class corort.LogEntry
 ---@field target table|corort.Cell
 ---@field key any
 ---@field before any
@@ -80,8 +80,8 @@ local next, rawequal, rawget, rawset, type = next, rawequal, rawget, rawset, typ
 ---@field fresh table<table, integer> The tables that constructors made, with their `born`.
 ---@field seen table<any, table<any, true>|true> The slots and upvalues that have been read.
 ---@field calls table
----@field public table<any, true> What is known to be some file's data, though it has no record.
----@field entries table<any, table<any, corort.Entry>>
+---@field known table<any, true> What is known to be some file's data, though it has no record.
+---@field entries table<any, table<any, corort.LogEntry>>
 ---@field targets any[] The keys of `entries`, in order.
 ---@field lists table<table, true>
 ---@field makers table<any, any[]>
@@ -108,7 +108,7 @@ local origins = {
   ---@type table<any, true>
   ignored = weak "k",
   ---If this is set, each new entry is added to it.
-  ---@type corort.Entry[]?
+  ---@type corort.LogEntry[]?
   journal = nil,
   ---@type corort.Listener
   listener = { stubs = {}, watchers = {}, table_watchers = {} },
@@ -189,9 +189,9 @@ end
 ---@type corort.Run[]
 local runs = {}
 ---The entries of the game and of inner runs. They are taken out of the copies of the runs that are under way.
----@type table<any, table<any, corort.Entry>>, table<any, corort.Entry[]>
+---@type table<any, table<any, corort.LogEntry>>, table<any, corort.LogEntry[]>
 local game_entries, entries_by_target = {}, {}
----@type corort.Entry[]
+---@type corort.LogEntry[]
 local open_entries = {}
 local is_game = false
 
@@ -329,7 +329,7 @@ function listener.closure(fn)
   local closure = { pc = live.position() }
   for upvalue = 1, debug.getinfo(fn, "u").nups do
     closure[upvalue] = origins.cell_of(fn, upvalue)
-    run.public[closure[upvalue]] = true
+    run.known[closure[upvalue]] = true
   end
   table.insert(run.origin.closures, closure)
 end
@@ -493,7 +493,7 @@ end
 
 ---@param copier corort.Copier
 ---@param target table|corort.Cell
----@param entries table<any, corort.Entry>
+---@param entries table<any, corort.LogEntry>
 ---@return corort.Write
 local function copy_write(copier, target, entries)
   local write, positions, changes_length = { target = target, before = {}, after = {}, tail_before = {}, tail_after = {} }, {}, false
@@ -532,9 +532,9 @@ end
 ---@param target table|corort.Cell
 ---@return boolean
 local function is_public(copier, target)
-  if records[target] or copier.run.public[target] or copier.modules[target] then return true end
+  if records[target] or copier.run.known[target] or copier.modules[target] then return true end
   for _, outer in ipairs(runs) do
-    if outer.fresh[target] or outer.public[target] then return true end
+    if outer.fresh[target] or outer.known[target] then return true end
   end
   return false
 end
@@ -547,7 +547,7 @@ local function sift_found(copier)
   for i = 1, found.n, 3 do
     local target, value = found[i], found[i + 2]
     if target ~= nil and is_foreign(copier, target) and is_public(copier, target) then
-      if type(value) == "table" then copier.run.public[value] = true end
+      if type(value) == "table" then copier.run.known[value] = true end
       kept[n + 1], kept[n + 2], kept[n + 3], n = target, found[i + 1], value, n + 3
     end
   end
@@ -634,13 +634,13 @@ end
 ---@return corort.Origin
 function origins.begin(given)
   close_entries()
-  local origin, public = origins.new(), weak "k"
+  local origin, known = origins.new(), weak "k"
   origin.place.owner, origin.place.segment = live.owner()
   for i = 1, given.n do
-    if type(given[i]) == "table" or type(given[i]) == "function" then public[given[i]] = true end
+    if type(given[i]) == "table" or type(given[i]) == "function" then known[given[i]] = true end
   end
   local run = {
-    origin = origin, fresh = weak "k", seen = weak "k", calls = {}, public = public, entries = {}, targets = {},
+    origin = origin, fresh = weak "k", seen = weak "k", calls = {}, known = known, entries = {}, targets = {},
     lists = {}, makers = weak "k", seen_code = {},
   }
   run.marker = {}

@@ -17,7 +17,7 @@ local get, or_nil, same, loaded = origins.get, origins.or_nil, origins.same, pac
 local ELEMENTS = {}
 
 ---What has become of one run of the game's history. For a new file there is no `instance`.
----@class corort.ReplayStep: corort.Step
+---@class corort.ReplayStep: corort.MergeStep
 ---@field instance corort.Instance?
 ---@field rerun corort.Instance? The new run, if there was one.
 ---@field began integer
@@ -36,7 +36,7 @@ local ELEMENTS = {}
 ---@field on_begin fun(instance: corort.Instance?, rerun: corort.Instance)
 ---@field expected corort.Instance?
 ---@field steps corort.ReplayStep[]
----@field journal corort.Entry[]
+---@field journal corort.LogEntry[]
 ---@field caught_up integer How much of the journal `left` covers.
 ---@field left table<any, table<any, any>> For each slot that the replay has set: what the old runs had there by then.
 ---@field aliases table<any, any> The new object that stands where an old one stood.
