@@ -8,7 +8,7 @@ stage size
 stage_size() {
   configure test -DBUILD_TESTING=ON "$strict"
   build test corort_shared
-  check_size "$builds/test/libcorort.so" 950000
+  check_size "$builds/test/libcorort.so" 1100000
 }
 
 stage cases

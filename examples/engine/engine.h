@@ -32,6 +32,8 @@ inline level &level_of(lua_State *L) {
 
 /* Makes the pak the only source of modules, and adds the module engine.slot. */
 void files_open(lua_State *L);
+/* Has the scripts reloaded when they change in the pak. Call it before any of them is loaded. */
+void files_watch(lua_State *L);
 /* Compiles a script from the pak, and pushes it. */
 void files_push_script(lua_State *L, const char *path);
 

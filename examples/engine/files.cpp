@@ -46,6 +46,18 @@ static int search_pak(lua_State *L) {
     return 2;
 }
 
+static int read_script(lua_State *L) {
+    const char *path = luaL_checkstring(L, 1);
+    return PHYSFS_exists(path) && push_contents(L, path);
+}
+
+void files_watch(lua_State *L) {
+    static const char script[] = "local hot = require 'corort.hot' hot.read_with(...) hot.watch()";
+    if (luaL_loadstring(L, script) != LUA_OK) lua_error(L);
+    lua_pushcfunction(L, read_script);
+    lua_call(L, 1, 0);
+}
+
 /* ---- The save slot ---- */
 
 /* slot.read() returns the text of the slot, or nothing. */

@@ -1,4 +1,5 @@
-/* host_engine PAK SAVE_FOLDER plays the game in the pak, with no window and as fast as it can. */
+/* host_engine PAK SAVE_FOLDER [PATCH] plays the game in the pak, with no window and as fast as it can. A
+ * patch is mounted in front of the pak once the game is under way, and its scripts are reloaded. */
 #include "engine.h"
 
 #include <physfs.h>
@@ -6,6 +7,7 @@
 #include <cstdio>
 
 static constexpr double STEP = 1.0 / 60;
+static constexpr uint64_t PATCH_FRAME = 6;
 
 static bool complain(const char *subject) {
     std::fprintf(stderr, "%s: %s\n", subject, PHYSFS_getErrorByCode(PHYSFS_getLastErrorCode()));
@@ -26,7 +28,9 @@ static void open_worker(void *, lua_State *L) {
 
 static int start_game(lua_State *L) {
     corort *rt = corort_from_lua(L);
+    bool expects_patch = lua_toboolean(L, 1);
     files_open(L);
+    if (expects_patch) files_watch(L);
     vec2_open(L);
     bodies_open(L);
     entities_start(L);
@@ -50,23 +54,26 @@ static void run_frame(corort *rt, level &level) {
 }
 
 /* Returns the exit status. */
-static int play(corort *rt, level &level) {
+static int play(corort *rt, level &level, const char *patch) {
     lua_State *L = corort_lua(rt);
     lua_pushcfunction(L, start_game);
-    if (lua_pcall(L, 0, 0, 0) != LUA_OK) {
+    lua_pushboolean(L, patch != nullptr);
+    if (lua_pcall(L, 1, 0, 0) != LUA_OK) {
         std::fprintf(stderr, "%s\n", lua_tostring(L, -1));
         return 1;
     }
     /* Nobody is watching, so any script's error ends the run. */
     corort_stats stats = CORORT_INIT(corort_stats);
-    while (corort_get_stats(rt, &stats) == CORORT_OK && !stats.errors && corort_has_work(rt))
+    while (corort_get_stats(rt, &stats) == CORORT_OK && !stats.errors && corort_has_work(rt)) {
+        if (patch && stats.frames == PATCH_FRAME && !PHYSFS_mount(patch, "/", false)) return !complain(patch);
         run_frame(rt, level);
+    }
     return stats.errors ? 1 : stats.quit_code;
 }
 
 int main(int count, char **words) {
-    if (count != 3) {
-        std::fputs("usage: host_engine PAK SAVE_FOLDER\n", stderr);
+    if (count != 3 && count != 4) {
+        std::fputs("usage: host_engine PAK SAVE_FOLDER [PATCH]\n", stderr);
         return 2;
     }
     if (!mount(words[0], words[1], words[2])) return 1;
@@ -81,7 +88,7 @@ int main(int count, char **words) {
     corort *rt;
     int status = 1;
     if (corort_create(&config, &rt) == CORORT_OK) {
-        status = play(rt, level);
+        status = play(rt, level, words[3]);
         corort_destroy(rt); /* Cleanups may still use bodies and files. */
     } else {
         std::fprintf(stderr, "%s\n", corort_last_error(nullptr));

@@ -21,7 +21,7 @@ static const char HELP[] =
     "  -e CODE        run CODE, before the script if there is one\n"
     "  -i             run lines from standard input while frames run\n"
     "  -              read the script from standard input\n"
-    "  --watch        reload the modules of corort.hot when their files change\n"
+    "  --watch        reload the script and its files when they change\n"
     "  --memory MB    cap Lua's memory, workers included\n"
     "  --watchdog S   fail a task that runs for S seconds without waiting\n"
     "  --trace FILE   write a timeline that Perfetto opens\n"

@@ -68,6 +68,16 @@ t.case("- reads the script from standard input", function()
   piped("print 'the input'", "--", "-"):prints("the file\n")
 end)
 
+t.case("--watch reloads the main script while it waits, and tells of lines that have run", function()
+  local text = 'local word = "old"\nprint "ready"\nwhile word == "old" do rt.wait() end\nprint(word)'
+  local process <close> = t.game(text, "--watch")
+  process:await("ready")
+  t.write_game((text:gsub("old", "new", 1):gsub("ready", "steady")))
+  local out, err = process:exits(0)
+  t.equal(out, "ready\nnew\n")
+  t.contains(err, "game.lua:2: this line of the script has already run")
+end)
+
 t.case("--watch reloads a module that is saved by renaming, and keeps nothing alive", function()
   t.write("rules.lua", "return { speed = function() return 1 end }")
   local process <close> = t.game([[

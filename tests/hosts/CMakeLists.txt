@@ -53,6 +53,6 @@ if(TARGET host_engine)
   corort_command(program host_engine)
   add_test(NAME hosts/engine
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/engine_test.sh" "${program}" "${PROJECT_BINARY_DIR}/examples/engine/game.zip"
-      "${CMAKE_CURRENT_SOURCE_DIR}/expected/engine.txt")
+      "${CMAKE_CURRENT_SOURCE_DIR}/expected/engine.txt" "${PROJECT_SOURCE_DIR}/examples/engine/game")
   set_tests_properties(hosts/engine PROPERTIES TIMEOUT 120)
 endif()

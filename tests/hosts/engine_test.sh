@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# engine_test.sh HOST PAK EXPECTED: two runs, of which the second loads the first one's save, print what is expected.
+# engine_test.sh HOST PAK EXPECTED GAME_FOLDER: a run that saves, one that loads and one that is patched print what is
+# expected.
 set -euo pipefail
-host=$1 pak=$2 expected=$3
+host=$1 pak=$2 expected=$3 game=$4
 
 saves=$(mktemp -d)
 trap 'rm -rf "$saves"' EXIT
@@ -10,6 +11,14 @@ cd "$saves"
 for module in quest ballistics; do echo 'error "a loose file was loaded"' >"$module.lua"; done
 
 { "$host" "$pak" "$saves" && "$host" "$pak" "$saves"; } 2>&1 | diff --strip-trailing-cr "$expected" -
+
+# An entity's script and a durable task's module are edited while they wait.
+rm slot.save
+mkdir -p patch/entities
+sed 's/raised by/lifted by/' "$game/entities/gate.lua" >patch/entities/gate.lua
+sed 's/arrived at/landed at/' "$game/quest.lua" >patch/quest.lua
+"$host" "$pak" "$saves" "$saves/patch" 2>&1 |
+  diff --strip-trailing-cr <(sed 's/raised by/lifted by/; s/arrived at/landed at/; /^saved/q' "$expected") -
 
 # expect_refusal WORD PAK
 expect_refusal() {

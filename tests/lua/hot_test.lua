@@ -86,7 +86,8 @@ end)
 
 t.case("a file that dofile ran is reloaded by its path, and so is the file that ran it", function()
   local _, edit, path = module_file "local M = { v = $ }; function M.get() return M.v end; return M"
-  local name, edit_outer = module_file(("local inner = dofile %q; return { inner = inner, twice = inner.v * 2, w = $ }"):format(path))
+  local outer = "local inner = dofile %q; return { inner = inner, twice = inner.v * 2, w = $ }"
+  local name, edit_outer = module_file(outer:format(path))
   local alone, M = dofile(path), require(name)
   local inner = M.inner
   edit "2"
@@ -227,6 +228,28 @@ t.case("a durable task that is edited while it waits goes on from the same wait"
   t.near(rt.time() - began, 3)
   rt.wait(durable.start "errand")
   t.equal(M.log, { "set out", 2, "set out", 2 })
+end)
+
+t.case("a durable task's step goes on through a reload, and a failed task tries again", function()
+  local durable = require "corort.durable"
+  local name, edit = module_file [[
+    local log, durable = require("harness").log, require "corort.durable"
+    durable.define("talk", function(run)
+      if $ == 2 then run:step("bow", log, "bow") end
+      run:step("talk", function() log "hello"; rt.wait(2); log("bye" .. $) end)
+      run:step("leave", log, "leave")
+    end)
+    local M = { pay = function() assert($ == 2, "broke"); log "paid" end }
+    durable.define("shop", function(run) run:step("pay", M.pay) end)]]
+  require(name)
+  local talk = durable.start "talk"
+  durable.start "shop"
+  rt.wait(1)
+  t.reported "broke"
+  edit "2"
+  t.equal({ hot.reload(name) }, { true })
+  rt.wait(talk)
+  t.logged "hello paid bye2 bow leave"
 end)
 
 t.case("a restore undoes a reload, and the watcher does it again", "--rewindable", function()

@@ -281,3 +281,19 @@ t.case("a job has the libraries that the game's globals inherit, and a strict mo
   setmetatable(globals, { __index = inherited })
   t.equal({ rt.wait(rt.work(function() return os ~= nil, io ~= nil end)) }, { true, false })
 end)
+
+t.case("a reload gives a module new functions with any build of Lua", function()
+  local hot = require "corort.hot"
+  local text = [[
+    local M, n = {}, 0
+    local function step() return 1 end
+    function M.add() n = n + step() return n end
+    return M]]
+  table.insert(package.searchers, 2, function(name) return name == "counter" and load(text, "@counter.lua") or nil end)
+  local counter = require "counter"
+  counter.add()
+  text = text:gsub("return 1", "return 10")
+  local ok, told = hot.reload "counter"
+  assert(ok and (not told or told:find "finish in the old code"), told)
+  t.equal({ counter.add(), rt.wait(rt.work(function() return require("counter").add() end)) }, { 11, 10 })
+end)

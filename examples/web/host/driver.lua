@@ -1,5 +1,5 @@
 -- The functions that worker.js calls, between frames.
-local hot = require "corort.hot"
+local rt = require "corort"
 local input = require "corort.input"
 local page = require "page"
 local tree = require "tree"
@@ -13,21 +13,29 @@ local driver = {
   release_input = input.reset,
 }
 
--- A rewind puts this back too, along with the code.
-local running
+-- A rewind puts these back too, along with the code.
+local running, scope
+
+-- The script is a task, so that its top level may wait. If it fails before that, the old one runs on, and the report
+-- of the error, with its traceback, follows in the next frame.
+local function start(chunk)
+  local new_scope, problem = rt.root:scope { name = "script" }, nil
+  local main = new_scope:spawn({ name = "main" }, chunk)
+  if main:status() == "failed" then
+    main:on_end(function(_, err) problem = err end)
+    new_scope:kill()
+    return false, problem
+  end
+  if scope then scope:kill() end
+  scope = new_scope
+  return true
+end
 
 function driver.load(source)
   if source == running then return page.send("loaded") end
   local chunk, problem = load(source, "@game.lua", "t")
   local loaded = false
-  if chunk then
-    page.chunk = chunk
-    if running then
-      loaded, problem = hot.reload "script"
-    else
-      loaded, problem = pcall(hot.require, "script")
-    end
-  end
+  if chunk then loaded, problem = start(chunk) end
   if not loaded then return page.send("error", tostring(problem)) end
   running = source
   page.send("loaded")

@@ -25,7 +25,9 @@ local read = live.read_file
 
 ---@param reader (fun(path: string): string?)?
 function hot.read_with(reader)
-  if reader ~= nil and type(reader) ~= "function" then tools.raise("hot.read_with needs a function, not a " .. type(reader)) end
+  if reader ~= nil and type(reader) ~= "function" then
+    tools.raise("hot.read_with needs a function, not a " .. type(reader))
+  end
   read = reader or live.read_file
 end
 
@@ -39,7 +41,10 @@ local function plain_path(path) return (path:gsub("\\", "/"):gsub("^%./", "")) e
 local function line_of_module(name)
   if files.modules[name] then return files.modules[name].line end
   local chunk = rawget(loaded, name) and live.chunk_of(name)
-  return chunk and files.adopt(chunk, name) or nil
+  if not chunk or debug.getinfo(chunk, "S").what ~= "main" then return nil end
+  if files.is_started then return files.adopt(chunk, name) end
+  local stand_in = { source = debug.getinfo(chunk, "S").source, module = name, current = { sum = live.sum_of(chunk) } }
+  return stand_in
 end
 
 ---Returns all the lines of the file that a module's name or a path means.
@@ -73,7 +78,7 @@ local function search(line)
   end
   local loader, data = live.search(line.module)
   if debug.getinfo(loader, "S").what == "main" then return loader end
-  if found or not live.code_of(loader) or read(line.source:sub(2)) then return found end
+  if found or debug.getinfo(loader, "S").what == "C" or read(line.source:sub(2)) then return found end
   is_in_loader = true
   local ok, problem = pcall(loader, line.module, data)
   return found or not ok and error(problem, 0) or nil
@@ -125,7 +130,9 @@ local function new_versions(lines)
   for _, line in ipairs(lines) do
     local chunk = compile(line)
     local known = live.version_of(chunk)
-    if debug.getinfo(chunk, "S").source == "=?" then error(line.source:sub(2) .. " is compiled without debug information", 0) end
+    if debug.getinfo(chunk, "S").source == "=?" then
+      error(line.source:sub(2) .. " is compiled without debug information", 0)
+    end
     if live.sum_of(chunk) == line.current.sum then
       targets[line] = line.current
     else
@@ -140,10 +147,18 @@ end
 ---@param force boolean
 ---@return boolean has_changed
 ---@return string? text
+local function reload_without_engine(name, force)
+  local line = line_of_module(name) or error(("no module '%s' has been loaded"):format(name), 0)
+  local chunk = compile(line)
+  if live.sum_of(chunk) == line.current.sum and not force then return false end
+  return true, tools.require "hot.fallback"(name, chunk)
+end
+
+---@param name string
+---@param force boolean
+---@return boolean has_changed
+---@return string? text
 local function reload(name, force)
-  if not files.is_started then
-    error("this build of Lua is not laid out as corort expects, so nothing is reloaded, and calls go on in the old code", 0)
-  end
   if origins.is_tracing() then error(("'%s' cannot be reloaded while a file is being loaded"):format(name), 0) end
   local lines = find_lines(name)
   if not lines[1] then error(("no module or file '%s' has been loaded"):format(name), 0) end
@@ -167,7 +182,7 @@ local function try_reload(name, force)
   if is_reloading then return false, ("'%s' cannot be reloaded during another reload"):format(name) end
   local _ <close> = setmetatable({}, Finish)
   is_reloading = true
-  return pcall(reload, name, force)
+  return pcall(files.is_started and reload or reload_without_engine, name, force)
 end
 
 ---@param name string
@@ -176,7 +191,9 @@ end
 ---@return string? text
 function hot.reload(name, options)
   check_name(name, "hot.reload")
-  if options ~= nil and type(options) ~= "table" then tools.raise("the options of hot.reload must be a table, not a " .. type(options)) end
+  if options ~= nil and type(options) ~= "table" then
+    tools.raise("the options of hot.reload must be a table, not a " .. type(options))
+  end
   for key in pairs(options or {}) do
     if key ~= "force" then tools.raise(("hot.reload has no option '%s'; its only option is force"):format(key)) end
   end
@@ -267,21 +284,37 @@ local function reload_and_tell(name, is_first)
   if has_changed or not is_first then hot.reloaded:fire(table.unpack { name, text }) end
 end
 
+---Returns one line of each file that has run, and the name by which it is reloaded.
+---@return { line: corort.Line, name: string }[]
+local function list_files()
+  local list, names, is_listed = {}, {}, {}
+  ---@param line corort.Line?
+  ---@param name string
+  local function add(line, name)
+    if not line or is_listed[line.source] then return end
+    list[#list + 1], is_listed[line.source] = { line = line, name = name }, true
+  end
+  for name in next, loaded do names[#names + 1] = type(name) == "string" and name or nil end
+  table.sort(names)
+  for _, name in ipairs(names) do add(line_of_module(name), name) end
+  for _, line in ipairs(files.sorted(files.lines, "serial", function(line) return line.runs > 0 end)) do
+    add(line, line.source:sub(2))
+  end
+  return list
+end
+
+---An editor that is saving leaves the file missing, empty or half written. So a text counts once it is seen twice.
 ---@param service corort.Scope
 local function look_at_files(service)
   local before = watched
   watched = {}
-  for _, line in ipairs(files.sorted(files.lines, "serial", function(line) return line.runs > 0 end)) do
-    if not watched[line.source] then
-      local file, text = before[line.source] or {}, text_of(line)
-      -- An editor that is saving leaves the file missing, empty or half written. So a text counts once it is seen twice.
-      local has_settled = text == file.seen and text ~= nil and text ~= "" and text ~= file.tried
-      watched[line.source], file.seen = file, text
-      if has_settled then
-        local name = line_of_module(line.module or "") == line and line.module or line.source:sub(2)
-        service:spawn({ name = "reload" }, reload_and_tell, name, file.tried == nil)
-        file.tried = text
-      end
+  for _, entry in ipairs(list_files()) do
+    local file, text = before[entry.line.source] or {}, text_of(entry.line)
+    local has_settled = text == file.seen and text ~= nil and text ~= "" and text ~= file.tried
+    watched[entry.line.source], file.seen = file, text
+    if has_settled then
+      service:spawn({ name = "reload" }, reload_and_tell, entry.name, file.tried == nil)
+      file.tried = text
     end
   end
 end
@@ -294,7 +327,6 @@ function hot.watch(seconds)
     local given = type(seconds) == "number" and seconds or "a " .. type(seconds)
     tools.raise("hot.watch needs a number of seconds, 0 or more, not " .. given)
   end
-  if not files.is_started then live.tell "corort: files are not watched, since this build of Lua is not laid out as corort expects\n" end
   local service, interval = rt.service "corort.hot", rt.real_seconds(seconds)
   return service:spawn({ name = "watch", key = "watch", segment = "update" }, function()
     while true do

@@ -5,8 +5,15 @@
 static const unsigned char HOT_SOURCE[] = {
 #include "embedded_hot.inc"
 };
+static const unsigned char FALLBACK_SOURCE[] = {
+#include "embedded_hot_fallback.inc"
+};
 
-static const struct builtin BUILTINS[] = {BUILTIN("hot", HOT_SOURCE), {NULL, NULL, NULL, 0}};
+static const struct builtin BUILTINS[] = {
+    BUILTIN("hot", HOT_SOURCE),
+    BUILTIN("hot.fallback", FALLBACK_SOURCE),
+    {NULL, NULL, NULL, 0},
+};
 
 static int keep_on_worker(lua_State *L) {
     luaL_checktype(L, 2, LUA_TTABLE);

@@ -20,14 +20,6 @@ local function check_string(value, what)
 end
 
 ---@param kind string
----@param only_failed boolean?
-local function mark_stale(kind, only_failed)
-  for _, task in ipairs(tasks.list) do
-    if task.kind == kind and (task.reached and not only_failed or task.failed) then task.stale = true end
-  end
-end
-
----@param kind string
 ---@param fn function
 function durable.define(kind, fn)
   check_string(kind, "a kind")
@@ -35,15 +27,23 @@ function durable.define(kind, fn)
   local before = kinds[kind]
   kinds[kind] = code.define(fn, before)
   if not before then return end
-  mark_stale(kind)
+  for _, task in ipairs(tasks.list) do
+    if task.kind == kind and (task.reached or task.failed) then task.stale, task.finishes_step = true, nil end
+  end
   tasks.move_stale()
 end
 
--- A reload changes functions in place, so nothing is defined again.
+-- A reload changes functions in place, so nothing is defined again. A step that is under way has already moved into
+-- the new code, and must not begin again.
 tools.common().after_reload = function()
+  local has_changed = {}
   for kind, before in pairs(kinds) do
     kinds[kind] = code.refresh(before)
-    mark_stale(kind, kinds[kind] == before)
+    has_changed[kind] = kinds[kind] ~= before
+  end
+  for _, task in ipairs(tasks.list) do
+    local must_move = task.failed or task.reached and has_changed[task.kind]
+    if must_move and not task.stale then task.stale, task.finishes_step = true, true end
   end
   tasks.move_stale()
 end

@@ -39,6 +39,7 @@ local MOST_STEPS, MOST_BYTES = 10000, 64 << 20
 ---@field order integer Says when the task began its wait; later waits have higher numbers.
 ---@field step corort.Handle? The task of the step that it is in.
 ---@field stale boolean? Its kind was defined again.
+---@field finishes_step boolean? Though it is stale, it moves only when its current step has ended.
 ---@field ending boolean? It has called run:again.
 ---The next fields are used only while the task is being put back.
 ---@field returning boolean?

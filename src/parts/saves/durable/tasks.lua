@@ -308,7 +308,7 @@ function tasks.move_stale()
   local _ <close> = tasks.be_busy()
   local move = tasks.describe()
   local _ <close> = setmetatable({}, { __close = function() tasks.put_back(move) end })
-  tasks.rewind(move, function(task) return task.stale end)
+  tasks.rewind(move, function(task) return task.stale and not (task.finishes_step and task.step) end)
   for _, task in ipairs(list) do
     if task.failed and task.stale then
       move.list[#move.list + 1], task.stale = task, nil
