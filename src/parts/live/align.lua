@@ -4,11 +4,15 @@
 ---@class corort.Item
 ---@field whole any Two items with the same `whole` are alike in all that is known of them.
 ---@field part any Two items with the same `part` may be one item that was edited.
+---@field context string? For align.in_order: its `whole` and those of its neighbours.
 
 ---@alias corort.Score fun(i: integer, j: integer): number? How well old item i fits new item j; nil if not at all.
 
--- A stretch with more cells than this is paired along its diagonal.
-local MOST_CELLS = 250000
+-- Comparing each old item of a stretch with each new one fills a table of cells. With more than MANY_CELLS, the equal
+-- items at both ends are paired first. If more than MOST_CELLS remain, the items are paired by position.
+local MANY_CELLS, MOST_CELLS = 10000, 250000
+-- Totals of scores that differ by less than this are equal.
+local ROUNDING = 1e-9
 
 local align = {}
 
@@ -32,7 +36,12 @@ end
 ---@field unsure table<integer, true> The old items for which another pairing is as good.
 
 ---@return corort.Alignment
-local function new_alignment() return { to_new = {}, to_old = {}, unsure = {} } end
+function align.new() return { to_new = {}, to_old = {}, unsure = {} } end
+
+---@param result corort.Alignment
+---@param i integer
+---@param j integer
+local function link(result, i, j) result.to_new[i], result.to_old[j] = j, i end
 
 ---Pairs the items that are left over and that alone have their value of a field, wherever they are.
 ---@param old table[]
@@ -43,7 +52,7 @@ function align.unique(old, new, field, result)
   local in_new = positions_of_unique(new, field, result.to_old)
   for value, i in pairs(positions_of_unique(old, field, result.to_new)) do
     local j = i and in_new[value]
-    if i and j then result.to_new[i], result.to_old[j] = j, i end
+    if i and j then link(result, i, j) end
   end
 end
 
@@ -75,38 +84,61 @@ end
 ---@param result corort.Alignment
 local function pair_in_order(old, new, score, result)
   local rows, columns = #old, #new
-  if rows == 0 or columns == 0 then return end
-  if rows * columns > MOST_CELLS then
-    for i = 1, math.min(rows, columns) do
-      if score(old[i], new[i]) then result.to_new[old[i]], result.to_old[new[i]] = new[i], old[i] end
-      result.unsure[old[i]] = rows ~= columns or nil
-    end
-    return
-  end
   local scores = {}
   for i = 1, rows do
     scores[i] = {}
     for j = 1, columns do scores[i][j] = score(old[i], new[j]) end
   end
   local before, after = best_totals(rows, columns, scores, 1), best_totals(rows, columns, scores, -1)
-  local best = before[rows][columns] - 1e-9
-  local first_free = 1
+  local best, first_free = before[rows][columns] - ROUNDING, 1
   for i = 1, rows do
-    local ways = 0
-    for j = 1, columns do
-      if scores[i][j] and before[i - 1][j - 1] + scores[i][j] + after[i + 1][j + 1] >= best then ways = ways + 1 end
+    -- These count the best pairings that differ in this item: by its partner, or by leaving it out.
+    local partners, can_be_left_out = 0, false
+    for j = 0, columns do
+      local total = scores[i][j] and before[i - 1][j - 1] + scores[i][j] + after[i + 1][j + 1]
+      if total and total >= best then partners = partners + 1 end
+      if before[i - 1][j] + after[i + 1][j + 1] >= best then can_be_left_out = true end
     end
-    for j = 0, ways == 1 and columns or -1 do
-      if before[i - 1][j] + after[i + 1][j + 1] >= best then ways = 2 end
-    end
-    result.unsure[old[i]] = ways > 1 or nil
+    if partners > (can_be_left_out and 0 or 1) then result.unsure[old[i]] = true end
     for j = first_free, columns do
-      if scores[i][j] and scores[i][j] + after[i + 1][j + 1] >= after[i][first_free] - 1e-9 then
-        result.to_new[old[i]], result.to_old[new[j]], first_free = new[j], old[i], j + 1
+      if scores[i][j] and scores[i][j] + after[i + 1][j + 1] >= after[i][first_free] - ROUNDING then
+        link(result, old[i], new[j])
+        first_free = j + 1
         break
       end
     end
   end
+end
+
+---@param old integer[] The positions of the items.
+---@param new integer[]
+---@param score corort.Score
+---@param result corort.Alignment
+local function pair_by_position(old, new, score, result)
+  for k, i in ipairs(old) do
+    if new[k] and score(i, new[k]) then link(result, i, new[k]) end
+    if #old ~= #new then result.unsure[i] = true end
+  end
+end
+
+---Pairs the equal items at both ends of a stretch, and returns the positions of the rest.
+---@param old corort.Item[]
+---@param new corort.Item[]
+---@param is integer[] The positions of the old items.
+---@param js integer[]
+---@param result corort.Alignment
+---@return integer[]
+---@return integer[]
+local function pair_ends(old, new, is, js, result)
+  local first = 1
+  while is[first] and js[first] and old[is[first]].whole == new[js[first]].whole do
+    link(result, is[first], js[first])
+    first = first + 1
+  end
+  while is[first] and js[first] and old[is[#is]].whole == new[js[#js]].whole do
+    link(result, table.remove(is), table.remove(js))
+  end
+  return table.move(is, first, #is, 1, {}), table.move(js, first, #js, 1, {})
 end
 
 ---Returns the longest run of pairs that keeps its order on both sides, as old positions.
@@ -142,19 +174,21 @@ local function free_between(first, last, taken)
 end
 
 ---Pairs the items that lie between those of `anchors`, each stretch by itself.
----@param old_count integer
----@param new_count integer
+---@param old corort.Item[]
+---@param new corort.Item[]
 ---@param anchors integer[]
 ---@param score corort.Score
 ---@param result corort.Alignment
-local function pair_between(old_count, new_count, anchors, score, result)
+local function pair_between(old, new, anchors, score, result)
   local last_i, last_j = 0, 0
   for k = 1, #anchors + 1 do
-    local i = anchors[k] or old_count + 1
-    local j = result.to_new[i] or new_count + 1
+    local i = anchors[k] or #old + 1
+    local j = result.to_new[i] or #new + 1
     if i > last_i + 1 and j > last_j + 1 then
-      pair_in_order(free_between(last_i + 1, i - 1, result.to_new), free_between(last_j + 1, j - 1, result.to_old),
-        score, result)
+      local is, js = free_between(last_i + 1, i - 1, result.to_new), free_between(last_j + 1, j - 1, result.to_old)
+      if #is * #js > MANY_CELLS then is, js = pair_ends(old, new, is, js, result) end
+      local pair = #is * #js > MOST_CELLS and pair_by_position or pair_in_order
+      if is[1] and js[1] then pair(is, js, score, result) end
     end
     last_i, last_j = i, j
   end
@@ -166,11 +200,12 @@ end
 ---@param score corort.Score
 ---@return corort.Alignment
 function align.in_order(old, new, score)
-  local unique, result = new_alignment(), new_alignment()
-  align.unique(old, new, "whole", unique)
+  local unique, result = align.new(), align.new()
+  -- An item whose neighbours have changed is a worse anchor, but a long sequence needs all that it can get.
+  align.unique(old, new, #old * #new > MOST_CELLS and "whole" or "context", unique)
   local anchors = longest_in_order(#old, unique.to_new)
-  for _, i in ipairs(anchors) do result.to_new[i], result.to_old[unique.to_new[i]] = unique.to_new[i], i end
-  pair_between(#old, #new, anchors, score, result)
+  for _, i in ipairs(anchors) do link(result, i, unique.to_new[i]) end
+  pair_between(old, new, anchors, score, result)
   return result
 end
 
@@ -178,26 +213,14 @@ end
 ---@param old corort.Item[]
 ---@param new corort.Item[]
 ---@param score corort.Score
+---@param field string? A further field, by which to pair the items that share their `whole`.
 ---@return corort.Alignment
-function align.freely(old, new, score)
-  local result = new_alignment()
+function align.freely(old, new, score, field)
+  local result = align.new()
   align.unique(old, new, "whole", result)
+  if field then align.unique(old, new, field, result) end
   align.unique(old, new, "part", result)
-  -- Long runs of equal items would be too costly to compare with one another.
-  local first, old_last, new_last = 1, #old, #new
-  ---@param i integer
-  ---@param j integer
-  ---@return boolean
-  local function take_if_equal(i, j)
-    if i < first or j < first or i > old_last or j > new_last or old[i].whole ~= new[j].whole then return false end
-    if not result.to_new[i] and not result.to_old[j] then result.to_new[i], result.to_old[j] = j, i end
-    return true
-  end
-  if #old * #new > MOST_CELLS then
-    while take_if_equal(first, first) do first = first + 1 end
-    while take_if_equal(old_last, new_last) do old_last, new_last = old_last - 1, new_last - 1 end
-  end
-  pair_between(#old, #new, longest_in_order(#old, result.to_new), score, result)
+  pair_between(old, new, longest_in_order(#old, result.to_new), score, result)
   align.unique(old, new, "whole", result)
   return result
 end

@@ -17,6 +17,9 @@ local _, _, live = ...
 ---@field value any
 ---@field child corort.Function? The function, if it is a closure.
 ---@field is_table boolean? It is a constructor.
+---@field items integer? For a constructor: how many list items it has.
+---@field fields integer? For a constructor: how many other fields it has.
+---@field label string? For a constructor: its first string, such as an id, which tells it from its siblings.
 ---@field holder corort.Expression? The constructor or call that it went into, under the name `name`.
 ---@field name string? What it was assigned or passed to.
 
@@ -28,9 +31,11 @@ local _, _, live = ...
 ---@field register integer
 ---@field owner corort.Function
 ---@field first corort.Expression? What its declaration sets it to.
----@field origin string? The text of that, unless it is a literal.
+---@field origin string The text of that or, for a parameter or a loop, of what else gives it its value.
+---@field uses table<string, integer> How often each kind of instruction uses it, and each function, by its name.
+---@field used_at integer? The first use of it in its own function.
 ---@field assigned_at integer? The first assignment to it in its own function.
----@field captured boolean?
+---@field captured table<corort.Function, integer>? The inner functions that use it, with their upvalue for it.
 ---@field closable boolean?
 ---@field loop corort.Local? For the hidden state and the variables of a `for`: the first of those.
 
@@ -39,6 +44,7 @@ local _, _, live = ...
 ---@field pc integer
 ---@field has_effect boolean?
 ---@field declares corort.Local?
+---@field arguments string[]?
 ---@field pending table<integer, corort.Expression>? For a call: the registers between the locals and the callee.
 
 ---@class corort.Function: corort.Item
@@ -48,14 +54,18 @@ local _, _, live = ...
 ---@field children corort.Function[]
 ---@field hash string Of its own code.
 ---@field deep string Of its own code and that of all functions in it.
+---@field exact string Its name and `deep`.
+---@field loops table<integer, integer>? What outline.loop_around returns, by position.
 ---@field code corort.Description This and the rest are set by outline.read.
 ---@field locals corort.Local[]
 ---@field events corort.Event[]
+---@field calls table<integer, integer> The index in `events` of the call at each position.
 ---@field made table<integer, corort.Expression> The constructors and calls, by position.
 ---@field counts table<string, integer> How often it sets each name, and each name to each literal.
 ---@field captures corort.Local[]? The variable of each upvalue that is a local of the parent.
 
 local LONGEST_TEXT = 80
+local LOOP_STATE = "(for state)"
 
 local outline = {}
 
@@ -94,13 +104,19 @@ local function shortened(text) return #text > LONGEST_TEXT and live.hash(text) o
 ---@field registers table<integer, corort.Expression>
 ---@field active corort.Local[] The locals in scope. The register of each is its position less 1.
 
+---@param counts table<string, integer>
+---@param key string
+local function count(counts, key) counts[key] = (counts[key] or 0) + 1 end
+
 ---@param reader corort.Reader
 ---@param register integer
 ---@return corort.Expression
 local function get(reader, register)
   local variable = reader.active[register + 1]
-  if variable then return { text = variable.name, pc = reader.pc } end
-  return reader.registers[register] or { text = "?", pc = reader.pc }
+  if not variable then return reader.registers[register] or { text = "?", pc = reader.pc } end
+  variable.used_at = variable.used_at or reader.pc
+  count(variable.uses, reader.fn.code.instructions[reader.pc].op)
+  return { text = variable.name, pc = reader.pc }
 end
 
 ---@param reader corort.Reader
@@ -125,10 +141,8 @@ end
 ---@param value corort.Expression
 local function count_setting(fn, name, value)
   local key = outline.text_of(name)
-  fn.counts[key] = (fn.counts[key] or 0) + 1
-  if not value.is_literal then return end
-  key = key .. "=" .. outline.text_of(value.value)
-  fn.counts[key] = (fn.counts[key] or 0) + 1
+  count(fn.counts, key)
+  if value.is_literal then count(fn.counts, key .. "=" .. outline.text_of(value.value)) end
 end
 
 ---@param reader corort.Reader
@@ -150,6 +164,7 @@ local function set(reader, register, value)
     return
   end
   variable.assigned_at = variable.assigned_at or reader.pc
+  count(variable.uses, "=")
   assign(reader, variable.name, value)
 end
 
@@ -172,6 +187,8 @@ end
 ---@param value corort.Expression
 local function add_to_constructor(reader, constructor, name, value)
   constructor.text = "{" .. live.hash(constructor.text .. name .. value.text) .. "}"
+  if name == "[]" then constructor.items = constructor.items + 1 else constructor.fields = constructor.fields + 1 end
+  if not constructor.label and type(value.value) == "string" then constructor.label = value.text end
   if not value.name and value.pc < reader.pc then value.holder, value.name = constructor, name end
 end
 
@@ -191,36 +208,67 @@ local function read_store(reader, instruction)
   end
 end
 
----Returns the register after the last of some values. A count of 0 means that the last is a call or `...`.
+---Returns the register after the last of some values. An amount of 0 means that the last is a call or `...`.
 ---@param reader corort.Reader
 ---@param first integer
----@param count integer
+---@param amount integer
 ---@return integer
-local function end_of_values(reader, first, count)
-  if count > 0 then return first + count end
+local function end_of_values(reader, first, amount)
+  if amount > 0 then return first + amount end
   return reader.fn.code.instructions[reader.pc - 1].a + 1
 end
 
 ---@param reader corort.Reader
 ---@param instruction corort.Instruction
+---@param callee string
+---@param arguments string[]
+---@return corort.Event
+local function add_call(reader, instruction, callee, arguments)
+  local event = add_event(reader, shortened(callee .. "(" .. table.concat(arguments, ",") .. ")"), callee .. "()")
+  event.arguments, event.pending, reader.fn.calls[reader.pc] = arguments, {}, #reader.fn.events
+  for register = #reader.active, instruction.callee - 1 do event.pending[register] = get(reader, register) end
+  return event
+end
+
+---@param reader corort.Reader
+---@param instruction corort.Instruction
 local function read_call(reader, instruction)
-  local a, is_iterator = instruction.a, instruction.op == "TFORCALL"
-  local callee = is_iterator and "for" or get(reader, a).text
+  local a, callee = instruction.a, get(reader, instruction.a).text
   ---@type corort.Expression, string[]
   local call, arguments = { text = "", pc = reader.pc }, {}
-  for register = a + 1, is_iterator and a or end_of_values(reader, a, instruction.b) - 1 do
+  for register = a + 1, end_of_values(reader, a, instruction.b) - 1 do
     local argument = get(reader, register)
     arguments[#arguments + 1] = argument.text
     if not argument.name then argument.holder, argument.name = call, "(" .. callee .. ")" end
   end
-  if is_iterator then arguments[1] = reader.active[a + 1] and reader.active[a + 1].part end
-  call.text = shortened(callee .. "(" .. table.concat(arguments, ",") .. ")")
-  local event = add_event(reader, call.text, callee .. "()")
-  event.has_effect, event.pending = not is_iterator, {}
-  for register = #reader.active, instruction.callee - 1 do event.pending[register] = get(reader, register) end
-  if is_iterator then return end
+  local event = add_call(reader, instruction, callee, arguments)
+  call.text, event.has_effect = event.whole, true
   reader.registers[a], reader.fn.made[reader.pc] = call, call
-  for result = 2, instruction.c - 1 do reader.registers[a + result - 1] = { text = result .. call.text, pc = call.pc } end
+  -- The C of a tail call is not a count of results.
+  for result = 2, instruction.op == "CALL" and instruction.c - 1 or 0 do
+    reader.registers[a + result - 1] = { text = result .. call.text, pc = call.pc }
+  end
+end
+
+---@param reader corort.Reader
+---@param instruction corort.Instruction
+local function read_test(reader, instruction)
+  local op, b, left = instruction.op, instruction.b, get(reader, instruction.a).text
+  local right = tostring(b)
+  if COMPARES_REGISTERS[op] then right = get(reader, b).text end
+  if op == "EQK" then right = outline.text_of(reader.fn.code.constants[b]) end
+  add_event(reader, ("%s %s %s %s"):format(left, op, right, instruction.k), "if " .. left)
+end
+
+---@param reader corort.Reader
+---@param instruction corort.Instruction
+local function read_return(reader, instruction)
+  local a, texts = instruction.a, {}
+  for register = a, instruction.op == "RETURN" and a + instruction.b - 2 or a do
+    local value = get(reader, register)
+    value.name, texts[#texts + 1] = value.name or "return", value.text
+  end
+  if texts[1] then add_event(reader, "return " .. table.concat(texts, ","), "return") end
 end
 
 ---@param reader corort.Reader
@@ -231,7 +279,10 @@ local function read_closure(reader, instruction, upcoming)
   child.captures = {}
   for i, upvalue in ipairs(outline.code_of(child).upvalues) do
     local variable = upvalue.register and (reader.active[upvalue.register + 1] or upcoming)
-    if variable then child.captures[i], variable.captured = variable, true end
+    if variable then
+      variable.captured = variable.captured or {}
+      child.captures[i], variable.captured[child] = variable, i
+    end
   end
   local closure = { text = "function", pc = reader.pc, child = child }
   reader.fn.made[reader.pc] = closure
@@ -251,8 +302,10 @@ local function computed_text(reader, instruction)
   if op == "GETI" then return field_text(get(reader, b).text, literal(reader, c)) end
   if op == "GETTABLE" then return field_text(get(reader, b).text, get(reader, c)) end
   if UNARY[op] then return op .. " " .. get(reader, b).text end
-  local right = WITH_REGISTER[op] and get(reader, c).text or WITH_CONSTANT[op] and tostring(constants[c])
-    or WITH_NUMBER[op] and tostring(c)
+  local right
+  if WITH_REGISTER[op] then right = get(reader, c).text end
+  if WITH_CONSTANT[op] then right = tostring(constants[c]) end
+  if WITH_NUMBER[op] then right = tostring(c) end
   if right then return ("(%s %s %s)"):format(get(reader, b).text, op, right) end
   if op ~= "CONCAT" then return nil end
   local texts = {}
@@ -272,12 +325,14 @@ local function read_instruction(reader, instruction, upcoming)
     set(reader, a, literal(reader, instruction.value))
   elseif STORES[op] then
     read_store(reader, instruction)
+  elseif op == "TFORCALL" then
+    add_call(reader, instruction, "for", { reader.active[a + 1] and reader.active[a + 1].part })
   elseif instruction.callee then
     read_call(reader, instruction)
   elseif op == "LOADNIL" then
     for register = a, a + b do set(reader, register, literal(reader, nil)) end
   elseif op == "NEWTABLE" then
-    reader.fn.made[reader.pc] = { text = "{}", pc = reader.pc, is_table = true }
+    reader.fn.made[reader.pc] = { text = "{}", pc = reader.pc, is_table = true, items = 0, fields = 0 }
     set(reader, a, reader.fn.made[reader.pc])
   elseif op == "SETLIST" then
     for register = a + 1, end_of_values(reader, a + 1, b) - 1 do
@@ -298,56 +353,56 @@ local function read_instruction(reader, instruction, upcoming)
   elseif op == "TBC" and reader.active[a + 1] then
     reader.active[a + 1].closable = true
   elseif COMPARES_REGISTERS[op] or TESTS[op] then
-    local right = COMPARES_REGISTERS[op] and get(reader, b).text
-      or op == "EQK" and outline.text_of(reader.fn.code.constants[b]) or tostring(b)
-    add_event(reader, ("%s %s %s"):format(get(reader, a).text, op, right), "if " .. get(reader, a).text)
+    read_test(reader, instruction)
   elseif op == "RETURN" or op == "RETURN1" then
-    for register = a, op == "RETURN" and a + b - 2 or a do
-      local value = get(reader, register)
-      value.name = value.name or "return"
-    end
+    read_return(reader, instruction)
   end
 end
 
 ---A `for` declares its hidden state at its first instruction, and its variables at the next.
 ---@param reader corort.Reader
 ---@param variable corort.Local
----@param previous corort.Local?
-local function join_loop(reader, variable, previous)
-  local instructions, locals = reader.fn.code.instructions, reader.fn.locals
-  if variable.name ~= "(for state)" then
-    local prepare = previous and previous.loop and instructions[previous.loop.start]
-    if previous and prepare and previous.loop.start == variable.start - 1 then variable.loop = previous.loop end
-    return
-  end
-  local prepare = instructions[variable.start]
+local function declare_loop_state(reader, variable)
+  local prepare, locals = reader.fn.code.instructions[variable.start], reader.fn.locals
   variable.loop, variable.closable = reader.active[prepare.a + 1] or variable, true
   if variable.loop ~= variable then return end
   local named = variable.index
-  while locals[named].name == variable.name do named = named + 1 end
+  while locals[named].name == LOOP_STATE do named = named + 1 end
   variable.part = prepare.op .. " " .. locals[named].name
   local texts = { prepare.op }
   for i = 0, 2 do texts[i + 2] = get(reader, prepare.a + i).text end
   variable.origin = table.concat(texts, " ")
-  add_event(reader, variable.part .. variable.origin, variable.part)
+  add_event(reader, variable.part .. " " .. variable.origin, variable.part)
+end
+
+---@param reader corort.Reader
+---@param variable corort.Local
+---@param first corort.Expression
+local function declare_plain(reader, variable, first)
+  variable.first, first.name = first, first.name or variable.name
+  variable.origin = first.child and first.child.deep or first.text
+  count_setting(reader.fn, "local " .. variable.name, first)
+  if first.is_literal or first.child then return end
+  add_event(reader, variable.name .. ":=" .. first.text, variable.name .. ":=").declares = variable
 end
 
 ---@param reader corort.Reader
 ---@param variable corort.Local
 local function declare(reader, variable)
-  local register = #reader.active
-  local first = variable.start > 0 and register >= reader.fn.code.parameters and reader.registers[register] or nil
-  variable.register, variable.part = register, variable.name
-  join_loop(reader, variable, reader.active[register])
-  if first and not variable.loop and variable.name ~= "(vararg table)" then
-    variable.first, first.name = first, first.name or variable.name
-    variable.origin = first.child and first.child.deep or not first.is_literal and first.text or nil
-    count_setting(reader.fn, "local " .. variable.name, first)
-    if not first.is_literal and not first.child then
-      add_event(reader, variable.name .. ":=" .. first.text, variable.name .. ":=").declares = variable
-    end
+  local code, register, previous = reader.fn.code, #reader.active, reader.active[#reader.active]
+  variable.register, variable.part, variable.origin = register, variable.name, ""
+  if register < code.parameters then
+    variable.origin = "parameter " .. register
+  elseif code.varargs ~= 0 and variable.start == 1 then
+    variable.part = "..." -- Lua 5.5 has a parameter for the extra arguments, which may have any name.
+  elseif variable.name == LOOP_STATE then
+    declare_loop_state(reader, variable)
+  elseif previous and previous.loop and previous.loop.start == variable.start - 1 then
+    variable.loop = previous.loop
+  elseif reader.registers[register] then
+    declare_plain(reader, variable, reader.registers[register])
   end
-  variable.whole = variable.part .. "=" .. (variable.origin or first and first.text or "")
+  variable.whole = variable.part .. "=" .. variable.origin
   reader.registers[register], reader.active[register + 1] = nil, variable
 end
 
@@ -357,8 +412,8 @@ end
 local function join_paths(reader, parted)
   for register, value in pairs(reader.registers) do
     if value.pc > parted then
-      value.holder = { text = "?" .. value.text, pc = value.pc }
-      reader.registers[register], value.name = value.holder, ""
+      reader.registers[register] = { text = shortened("?" .. value.text), pc = value.pc }
+      if not value.name then value.holder, value.name = reader.registers[register], "" end
     end
   end
 end
@@ -370,8 +425,9 @@ end
 function outline.name_of(value, in_full)
   local holder = value.holder
   if not holder then return value.name or "" end
-  local is_field = value.name:find "^%."
-  return outline.name_of(holder, in_full) .. value.name .. (in_full and not is_field and holder.text or "")
+  local name = outline.name_of(holder, in_full) .. value.name
+  if not in_full or value.name:find "^%." then return name end
+  return name .. (value.label or holder.text)
 end
 
 ---@param fn corort.Function
@@ -381,14 +437,26 @@ function outline.code_of(fn)
   return fn.code
 end
 
+---@param fn corort.Function
+local function name_children(fn)
+  for _, value in pairs(fn.made) do
+    local child = value.child
+    if child then
+      child.whole, child.part = outline.name_of(value, true), outline.name_of(value, false)
+      child.exact = child.part .. child.deep
+      for _, variable in pairs(child.captures) do count(variable.uses, "function " .. child.part) end
+    end
+  end
+end
+
 ---Fills in the locals and events of a function, and the names of its children, unless that has been done.
 ---@param fn corort.Function
 ---@return corort.Function
 function outline.read(fn)
   if fn.events then return fn end
   local code = outline.code_of(fn)
-  fn.events, fn.made, fn.counts, fn.locals = {}, {}, {}, code.locals --[[@as corort.Local[] ]]
-  for index, variable in ipairs(fn.locals) do variable.index, variable.owner = index, fn end
+  fn.events, fn.calls, fn.made, fn.counts, fn.locals = {}, {}, {}, {}, code.locals --[[@as corort.Local[] ]]
+  for index, variable in ipairs(fn.locals) do variable.index, variable.owner, variable.uses = index, fn, {} end
   ---@type corort.Reader
   local reader = { fn = fn, pc = 0, registers = {}, active = {} }
   local active, upcoming, parted_at = reader.active, 1, {}
@@ -408,10 +476,7 @@ function outline.read(fn)
     if instruction.target then parted_at[instruction.target] = parted_at[instruction.target] or pc end
     read_instruction(reader, instruction, fn.locals[upcoming])
   end
-  for _, value in pairs(fn.made) do
-    local child = value.child
-    if child then child.whole, child.part = outline.name_of(value, true), outline.name_of(value, false) end
-  end
+  name_children(fn)
   return fn
 end
 
@@ -449,14 +514,15 @@ function outline.variable_of(fn, upvalue)
   end
 end
 
----Returns the locals that are in scope at an instruction, by register.
+---Returns the locals that are in scope at an instruction. The register of each is its position less 1.
 ---@param fn corort.Function
 ---@param pc integer
----@return table<integer, corort.Local>
+---@return corort.Local[]
 function outline.locals_at(fn, pc)
   local found = {}
   for _, variable in ipairs(outline.read(fn).locals) do
-    if variable.start <= pc and pc < variable.stop then found[variable.register] = variable end
+    if variable.start > pc then break end
+    if pc < variable.stop then found[#found + 1] = variable end
   end
   return found
 end
@@ -466,18 +532,22 @@ end
 ---@param pc integer
 ---@return integer?
 function outline.loop_around(fn, pc)
-  local instructions, first = outline.code_of(fn).instructions, nil
-  for at = pc, #instructions do
-    local target = instructions[at].target
-    if target and target <= pc then first = math.min(first or target, target) end
+  if not fn.loops then
+    local instructions, loops, first = outline.code_of(fn).instructions, {}, math.maxinteger
+    for at = #instructions, 0, -1 do
+      local target = instructions[at].target
+      if target and target <= at then first = math.min(first, target) end
+      if first <= at then loops[at] = first end
+    end
+    fn.loops = loops
   end
-  return first
+  return fn.loops[pc]
 end
 
 ---@param fn corort.Function
 ---@param instruction corort.Instruction
 ---@param register integer
----@return boolean reads
+---@return boolean? reads
 ---@return boolean? overwrites
 local function use_of(fn, instruction, register)
   local op, is_a, is_b = instruction.op, instruction.a == register, instruction.b == register
@@ -491,14 +561,15 @@ local function use_of(fn, instruction, register)
   if WITH_REGISTER[op] then return is_b or instruction.c == register, is_a end
   if GETS_FROM_B[op] or UNARY[op] or WITH_CONSTANT[op] or WITH_NUMBER[op] then return is_b, is_a end
   if STORES[op] then
-    return is_a and op ~= "SETTABUP" or is_b and op == "SETTABLE" or not instruction.k and instruction.c == register
+    local is_table, is_key = is_a and op ~= "SETTABUP", is_b and op == "SETTABLE"
+    return is_table or is_key or (instruction.c == register and not instruction.k)
   end
   if COMPARES_REGISTERS[op] then return is_a or is_b end
-  if op == "TESTSET" or op == "VARARG" and instruction.k then return is_b end
+  if op == "TESTSET" then return is_b end
   if op == "RETURN" then
     return register >= instruction.a and (instruction.b == 0 or register <= instruction.a + instruction.b - 2)
   end
-  return is_a and (TESTS[op] or op == "SETUPVAL" or op == "RETURN1" or op == "ERRNNIL") or false
+  return is_a and (TESTS[op] or op == "SETUPVAL" or op == "RETURN1")
 end
 
 ---Returns whether the function may read a local after the instruction at `pc`, before it sets it.

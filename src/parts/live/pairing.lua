@@ -10,24 +10,36 @@ local align, outline = tools.require "live.align", tools.require "live.outline"
 ---@field to_new table<corort.Function, corort.Function>
 ---@field to_old table<corort.Function, corort.Function>
 ---@field locals table<corort.Function, table<corort.Local, corort.Local>> By old function; each maps both ways.
----@field events table<corort.Function, corort.Alignment> By old function.
+---@field events table<corort.Function, corort.EventPairs> By old function.
 local Pairing = {}
 Pairing.__index = Pairing
 
+---Returns the share of their counts that two tables have in common, from 0 to 1.
+---@param a table<string, integer>
+---@param b table<string, integer>
+---@return number
+local function overlap(a, b)
+  local shared, total = 0, 0
+  for key, count in pairs(a) do shared, total = shared + math.min(count, b[key] or 0), total + count end
+  for _, count in pairs(b) do total = total + count end
+  return total > 0 and 2 * shared / total or 0
+end
+
 -- Functions
+
+---@param fn corort.Function
+---@return table<string, integer>
+local function event_counts(fn)
+  local counts = {}
+  for _, event in ipairs(outline.read(fn).events) do counts[event.whole] = (counts[event.whole] or 0) + 1 end
+  return counts
+end
 
 ---Returns the share of their events that two functions have in common, from 0 to 1.
 ---@param a corort.Function
 ---@param b corort.Function
 ---@return number
-local function likeness(a, b)
-  local counts, shared = {}, 0
-  for _, event in ipairs(outline.read(a).events) do counts[event.whole] = (counts[event.whole] or 0) + 1 end
-  for _, event in ipairs(outline.read(b).events) do
-    if (counts[event.whole] or 0) > 0 then counts[event.whole], shared = counts[event.whole] - 1, shared + 1 end
-  end
-  return 2 * shared / (#a.events + #b.events + 1)
-end
+local function likeness(a, b) return overlap(event_counts(a), event_counts(b)) end
 
 ---@param a corort.Function
 ---@param b corort.Function
@@ -46,7 +58,7 @@ function Pairing:pair(a, b)
     if old[i].part ~= new[j].part then return nil end
     local likeness_of_code = old[i].deep == new[j].deep and 3 or likeness(old[i], new[j])
     return (old[i].whole == new[j].whole and 2 or 1) + likeness_of_code
-  end)
+  end, "exact")
   align.unique(old, new, "deep", result)
   for i, child in ipairs(old) do
     if result.to_new[i] then self:pair(child, new[result.to_new[i]]) end
@@ -59,8 +71,10 @@ end
 local function left_over(functions, paired)
   local found = {}
   for _, fn in ipairs(functions) do
-    if not paired[fn] then found[#found + 1] = fn end
-    if not paired[fn] then outline.read(fn.parent) end
+    if not paired[fn] then
+      outline.read(fn.parent) -- This names it.
+      found[#found + 1] = fn
+    end
   end
   return found
 end
@@ -68,7 +82,7 @@ end
 ---Pairs the functions that have moved into or out of another function.
 function Pairing:pair_moved()
   local old, new = left_over(self.old, self.to_new), left_over(self.new, self.to_old)
-  local result = { to_new = {}, to_old = {} }
+  local result = align.new()
   align.unique(old, new, "deep", result)
   align.unique(old, new, "whole", result)
   for i, fn in ipairs(old) do
@@ -101,54 +115,209 @@ local function without_rest_of_loops(locals)
   return found
 end
 
+---Returns a text with the old name in place of each new one.
+---@param text string
+---@param old_names table<string, string>
+---@return string
+local function renamed(text, old_names) return next(old_names) and text:gsub("[%a_][%w_]*", old_names) or text end
+
+---Pairs the locals that the edit has renamed: those that are left over, and that get their values in the same way.
+---Many a local starts as 0 or {}, so such a one must also be used in much the same way.
+---@param old corort.Local[]
+---@param new corort.Local[]
+---@param result corort.Alignment
+local function pair_renamed(old, new, result)
+  local by_origin, old_names = {}, {}
+  for i, variable in ipairs(old) do
+    if not result.to_new[i] then
+      by_origin[variable.origin] = by_origin[variable.origin] or {}
+      table.insert(by_origin[variable.origin], i)
+    end
+  end
+  for j, variable in ipairs(new) do
+    local candidates = by_origin[variable.origin] or by_origin[renamed(variable.origin, old_names)]
+    local is_common = variable.origin == "{}" or (variable.first and variable.first.is_literal)
+    local best, best_overlap = nil, is_common and 0.5 or -1
+    for k, i in ipairs(not result.to_old[j] and candidates or {}) do
+      local share = overlap(old[i].uses, variable.uses)
+      if share > best_overlap then best, best_overlap = k, share end
+    end
+    if best then
+      local i = table.remove(candidates, best)
+      result.to_new[i], result.to_old[j], old_names[variable.name] = j, i, old[i].name
+    end
+  end
+end
+
+---@param a corort.Function
+---@param b corort.Function
+---@return table<corort.Local, corort.Local>
+local function pair_locals(a, b)
+  local old, new = without_rest_of_loops(outline.read(a).locals), without_rest_of_loops(outline.read(b).locals)
+  local result = align.freely(old, new, function(i, j)
+    if old[i].part ~= new[j].part then return nil end
+    return (old[i].whole == new[j].whole and 2 or 1) + overlap(old[i].uses, new[j].uses)
+  end)
+  pair_renamed(old, new, result)
+  local partners = {}
+  for i, j in pairs(result.to_new) do
+    -- Lua trusts what the state of a loop holds, so it must come from a loop.
+    if not old[i].loop == not new[j].loop then partners[old[i]], partners[new[j]] = new[j], old[i] end
+  end
+  pair_loops(a, b, partners)
+  return partners
+end
+
 ---Returns the local of the other version that a local is, if any.
 ---@param variable corort.Local
 ---@return corort.Local?
 function Pairing:partner_of(variable)
   local a = self.to_new[variable.owner] and variable.owner or self.to_old[variable.owner]
   if not a then return nil end
-  if not self.locals[a] then
-    local b, partners = outline.read(self.to_new[a]), {}
-    local old, new = without_rest_of_loops(outline.read(a).locals), without_rest_of_loops(b.locals)
-    local result = align.freely(old, new, function(i, j)
-      return old[i].part == new[j].part and (old[i].whole == new[j].whole and 2 or 1) or nil
-    end)
-    align.unique(old, new, "origin", result)
-    for i, j in pairs(result.to_new) do
-      if not old[i].loop == not new[j].loop then partners[old[i]], partners[new[j]] = new[j], old[i] end
-    end
-    pair_loops(a, b, partners)
-    self.locals[a] = partners
-  end
+  self.locals[a] = self.locals[a] or pair_locals(a, self.to_new[a])
   return self.locals[a][variable]
+end
+
+---Returns the old name of each local and upvalue of a new function that the edit has renamed.
+---@param fn corort.Function
+---@return table<string, string>
+function Pairing:old_names(fn)
+  local names = {}
+  ---@param variable corort.Local?
+  local function add(variable)
+    local partner = variable and self:partner_of(variable)
+    if variable and partner and partner.name ~= variable.name then names[variable.name] = partner.name end
+  end
+  for _, variable in ipairs(outline.read(fn).locals) do add(variable) end
+  for upvalue in ipairs(fn.parent and fn.code.upvalues or {}) do add(outline.variable_of(fn, upvalue)) end
+  return names
 end
 
 -- Calls
 
----@param old corort.Event?
----@param new corort.Event?
+---The events of two versions of a function. Its items are their texts, in which a renamed local has its old name.
+---@class corort.EventPairs: corort.Alignment
+---@field old corort.Item[]
+---@field new corort.Item[]
+---@field changed_old integer[] The events that have no equal partner.
+---@field changed_new integer[]
+---@field same_text fun(a: string, b: string): boolean
+
+---@param events corort.Event[]
+---@param old_names table<string, string>
+---@return corort.Item[]
+local function items_of(events, old_names)
+  local items = {}
+  for i, event in ipairs(events) do
+    items[i] = { whole = renamed(event.whole, old_names), part = renamed(event.part, old_names) }
+  end
+  for i, item in ipairs(items) do
+    local before, after = items[i - 1], items[i + 1]
+    item.context = (before and before.whole or "") .. "\n" .. item.whole .. "\n" .. (after and after.whole or "")
+  end
+  return items
+end
+
+---Returns how many of the two neighbours of an old event are also those of a new one.
+---@param old corort.Item[]
+---@param i integer
+---@param new corort.Item[]
+---@param j integer
 ---@return integer
-local function neighbour_bonus(old, new) return (old and old.whole) == (new and new.whole) and 1 or 0 end
+local function same_neighbours(old, i, new, j)
+  local count = 0
+  for side = -1, 1, 2 do
+    local a, b = old[i + side], new[j + side]
+    if (a and a.whole) == (b and b.whole) then count = count + 1 end
+  end
+  return count
+end
+
+---Returns the share of their arguments that two calls have in common, from 0 to 1.
+---@param a corort.Event
+---@param b corort.Event
+---@return number
+local function same_arguments(a, b)
+  if not a.arguments or not b.arguments then return 0 end
+  local count = 0
+  for k, text in ipairs(a.arguments) do
+    if text == b.arguments[k] then count = count + 1 end
+  end
+  return count / math.max(#a.arguments, #b.arguments, 1)
+end
+
+---@param items corort.Item[]
+---@param others corort.Item[]
+---@param partners table<integer, integer>
+---@return integer[]
+local function changed(items, others, partners)
+  local positions = {}
+  for i, item in ipairs(items) do
+    if not partners[i] or others[partners[i]].whole ~= item.whole then positions[#positions + 1] = i end
+  end
+  return positions
+end
 
 ---@param a corort.Function An old function that has a new version.
----@return corort.Alignment
+---@return corort.EventPairs
 function Pairing:events_of(a)
-  if not self.events[a] then
-    local old, new = outline.read(a).events, outline.read(self.to_new[a]).events
-    self.events[a] = align.in_order(old, new, function(i, j)
-      if old[i].part ~= new[j].part then return nil end
-      local own = old[i].whole == new[j].whole and 6 or 1
-      return own + neighbour_bonus(old[i - 1], new[j - 1]) + neighbour_bonus(old[i + 1], new[j + 1])
-    end)
+  if self.events[a] then return self.events[a] end
+  local b = self.to_new[a]
+  -- The names are replaced on both sides, since a field or a string may be spelt like one of them.
+  local names = self:old_names(b)
+  local old, new = items_of(outline.read(a).events, names), items_of(b.events, names)
+  local result = align.in_order(old, new, function(i, j)
+    if old[i].part ~= new[j].part then return nil end
+    local own = old[i].whole == new[j].whole and 6 or 1 + same_arguments(a.events[i], b.events[j])
+    return own + same_neighbours(old, i, new, j)
+  end) --[[@as corort.EventPairs]]
+  result.old, result.new = old, new
+  result.changed_old, result.changed_new = changed(old, new, result.to_new), changed(new, old, result.to_old)
+  function result.same_text(x, y) return renamed(x, names) == renamed(y, names) end
+  self.events[a] = result
+  return result
+end
+
+---Returns whether a call or an assignment has crossed a call. It would then be done twice, or not at all.
+---@param a corort.Function
+---@param i integer The call, among the old events.
+---@param j integer
+---@return boolean
+function Pairing:has_crossing(a, i, j)
+  local events, b, gained_before, gained_after = self:events_of(a), self.to_new[a], {}, {}
+  for _, k in ipairs(events.changed_old) do
+    local gained, text = k < i and gained_before or gained_after, events.old[k].whole
+    if k ~= i and a.events[k].has_effect then gained[text] = (gained[text] or 0) - 1 end
   end
-  return self.events[a]
+  for _, k in ipairs(events.changed_new) do
+    local gained, text = k < j and gained_before or gained_after, events.new[k].whole
+    if k ~= j and b.events[k].has_effect then gained[text] = (gained[text] or 0) + 1 end
+  end
+  for text, count in pairs(gained_before) do
+    if count * (gained_after[text] or 0) < 0 then return true end
+  end
+  return false
+end
+
+---Returns whether an old call has turned up unchanged elsewhere, and that fits it no worse than its partner does.
+---@param a corort.Function
+---@param i integer The call, among the old events.
+---@return boolean
+function Pairing:has_moved(a, i)
+  local events = self:events_of(a)
+  local old, new, j = events.old, events.new, events.to_new[i]
+  if j and (new[j].whole == old[i].whole or same_neighbours(old, i, new, j) == 2) then return false end
+  for _, k in ipairs(events.changed_new) do
+    if new[k].whole == old[i].whole and not events.to_old[k] then return true end
+  end
+  return false
 end
 
 ---Returns the positions of the old top level's calls, by those of the new one's. A call that has moved counts too.
 ---@return table<integer, integer>
 function Pairing:top_level_calls()
-  local old, new = outline.read(self.old[1]).events, outline.read(self.new[1]).events
-  local in_order, result = self:events_of(self.old[1]), { to_new = {}, to_old = {} }
+  local in_order, result = self:events_of(self.old[1]), align.new()
+  local old, new = in_order.old, in_order.new
   align.unique(old, new, "whole", result)
   for i, j in pairs(in_order.to_new) do
     if not result.to_new[i] and not result.to_old[j] then result.to_new[i], result.to_old[j] = j, i end
@@ -156,7 +325,8 @@ function Pairing:top_level_calls()
   align.unique(old, new, "part", result)
   local positions = {}
   for i, j in pairs(result.to_new) do
-    if new[j].pending then positions[new[j].pc] = old[i].pc end
+    local event = self.new[1].events[j]
+    if event.pending then positions[event.pc] = self.old[1].events[i].pc end
   end
   return positions
 end

@@ -11,7 +11,7 @@ local origins, outline = tools.require "live.origins", tools.require "live.outli
 ---@class corort.LinePlan
 ---@field line corort.Line
 ---@field target corort.Version
----@field functions corort.Function[] The target's outline.
+---@field pairing corort.Pairing Of the line's current version with the target.
 ---@field addresses lightuserdata[] The target's own prototypes, since lines with the same text share an outline.
 ---@field cells table<integer, corort.Cell>? The top-level locals by index, if there is only one of each.
 ---@field environment corort.Cell?
@@ -25,22 +25,28 @@ local origins, outline = tools.require "live.origins", tools.require "live.outli
 ---@field version corort.Version
 ---@field fn corort.Function
 ---@field pairing corort.Pairing
+---@field siblings corort.Place[] All those of its version, by the index of their functions.
+---@field sources corort.Source[]? What plan_upvalues returns.
+---@field missing string? The upvalue that the new version has no value for.
 ---@field reasons table<integer, string>? Why the calls at some positions cannot move.
+
+---Where a closure gets an upvalue: from one of its own, from a cell, from a copy of the cell in a list, or nowhere.
+---@alias corort.Source integer|corort.Cell|[corort.Cell]|false
 
 ---@class corort.Planning
 ---@field code corort.Versions
 ---@field places table<lightuserdata, corort.Place>
 ---@field plans corort.LinePlan[]
----@field constants table<corort.Local, corort.Cell|false>
+---@field constants table<corort.LinePlan, table<corort.Local, corort.Cell>>
 ---@field stayed table<function, corort.Place> The closures that keep their old code.
 ---@field stuck { thread: thread, place: corort.Place, pc: integer, reason: string }[] The calls that do.
----@field missing table<corort.Function, string> The upvalue that the new version of a function has no value for.
 ---@field has_running boolean? Some calls could not move because they were running.
 ---@field note fun(source: string, line: integer, reason: string)
 ---@field set fun(target: any, key: any, value: any)
 
+local ALREADY_RUN = "this line of the script has already run, so the edit has no effect until it starts again"
 local PROBLEMS = {
-  closure = "its function cannot take the new code",
+  closure = "its function is gone",
   close = "a <close> variable of its call is gone, or has changed places",
   main = "it runs outside any task",
 }
@@ -55,115 +61,202 @@ end
 
 -- Upvalues
 
----Returns whether a local is one of the top level's, and is made only once.
----@param variable corort.Local?
+---Returns whether a local is made again in each round of a loop.
+---@param variable corort.Local
 ---@return boolean
-local function is_top_level(variable)
-  return variable ~= nil and not variable.owner.parent and not outline.loop_around(variable.owner, variable.start)
+local function is_in_loop(variable)
+  -- A local that is declared just before a loop comes into scope at the loop's first instruction.
+  return variable.loop ~= nil or outline.loop_around(variable.owner, variable.start - 1) ~= nil
 end
 
----Returns how many of a local's own function's children use it, and whether any function inside assigns to it.
+---Returns whether a local is one of the top level's, and is made only once.
 ---@param variable corort.Local
----@return integer
 ---@return boolean
-local function uses_of(variable)
-  local children, is_assigned, unread = 0, false, { variable.owner }
-  while unread[1] do
-    for _, fn in ipairs(table.remove(unread).children) do
-      for upvalue in ipairs(outline.code_of(fn).upvalues) do
-        if outline.variable_of(fn, upvalue) == variable then
-          children, unread[#unread + 1] = children + (fn.parent == variable.owner and 1 or 0), fn
-          for _, instruction in pairs(fn.code.instructions) do
-            is_assigned = is_assigned or instruction.op == "SETUPVAL" and instruction.b == upvalue - 1
-          end
-        end
-      end
+local function is_top_level(variable) return not variable.owner.parent and not is_in_loop(variable) end
+
+---Returns the cells that all closures of a line share, if a local belongs among them.
+---@param plan corort.LinePlan
+---@param variable corort.Local
+---@return table<integer, corort.Cell>?
+local function shared_cells(plan, variable) return is_top_level(variable) and plan.cells or nil end
+
+---@param fn corort.Function
+---@param upvalue integer
+---@return boolean
+local function is_assigned_in(fn, upvalue)
+  for _, instruction in pairs(outline.code_of(fn).instructions) do
+    if instruction.op == "SETUPVAL" and instruction.b == upvalue - 1 then return true end
+  end
+  for _, child in ipairs(fn.children) do
+    for inner, about in ipairs(outline.code_of(child).upvalues) do
+      if about.upvalue == upvalue and is_assigned_in(child, inner) then return true end
     end
   end
-  return children, is_assigned
+  return false
 end
 
-local cell_for
+---@param variable corort.Local
+---@return boolean
+local function is_constant(variable)
+  for child, upvalue in pairs(variable.captured or {}) do
+    if is_assigned_in(child, upvalue) then return false end
+  end
+  return not variable.assigned_at
+end
 
----Returns a new closure of a local function, if each of its upvalues can be had.
+---Returns whether a local is the private state of the closures of one inner function.
+---@param variable corort.Local
+---@return boolean
+local function is_private(variable)
+  local users = variable.captured or {}
+  return not variable.used_at and not variable.assigned_at and not next(users, (next(users)))
+end
+
+---@param first corort.Expression
+---@return any
+local function module_of(first) return package.loaded[first.text:match '^require%("(.*)"%)$'] end
+
+---Returns whether a local has a cell for all closures, or whether its declaration is enough to make one.
+---@param plan corort.LinePlan
+---@param variable corort.Local?
+---@param seen table<corort.Local, true>
+---@return boolean
+local function can_have_cell(plan, variable, seen)
+  if not variable then return plan.environment ~= nil end
+  local cells, first = shared_cells(plan, variable), variable.first
+  if seen[variable] or (cells and cells[variable.index]) then return true end
+  seen[variable] = true
+  if not first then return false end
+  -- A script's new local starts now. Any other may have been changed since it was declared.
+  local is_new = cells and not plan.pairing:partner_of(variable)
+  if not is_constant(variable) and not is_new then return false end
+  if first.is_literal then return first.value ~= nil or not variable.assigned_at end
+  if not first.child then return module_of(first) ~= nil end
+  for upvalue in ipairs(first.child.code.upvalues) do
+    if not can_have_cell(plan, outline.variable_of(first.child, upvalue), seen) then return false end
+  end
+  return true
+end
+
 ---@param planning corort.Planning
 ---@param plan corort.LinePlan
----@param fn corort.Function
----@return function?
-local function make_function(planning, plan, fn)
-  local closure = live.new_closure(plan.addresses[fn.index])
-  for upvalue in ipairs(outline.code_of(fn).upvalues) do
-    local cell = cell_for(planning, plan, outline.variable_of(fn, upvalue))
-    if type(cell) ~= "function" then return nil end
-    debug.upvaluejoin(closure, upvalue, cell, 1)
+---@param variable corort.Local? One that can_have_cell, or nil for the file's _ENV.
+---@return corort.Cell
+local function get_cell(planning, plan, variable)
+  if not variable then return plan.environment end
+  local known, key = shared_cells(plan, variable), variable.index
+  if not known then
+    planning.constants[plan] = planning.constants[plan] or {}
+    known, key = planning.constants[plan], variable
   end
-  return closure
+  if known[key] then return known[key] end
+  local first = variable.first --[[@as corort.Expression]]
+  local child, value = first.child, first.value
+  if not first.is_literal then value = child and live.new_closure(plan.addresses[child.index]) or module_of(first) end
+  known[key] = origins.new_cell(value) -- This comes first, since a function may use itself.
+  for upvalue in ipairs(child and child.code.upvalues or {}) do
+    debug.upvaluejoin(value, upvalue, get_cell(planning, plan, outline.variable_of(child, upvalue)), 1)
+  end
+  return known[key]
 end
 
----Returns a cell for a local that an old closure did not have. It is in a list if each closure needs a copy of it.
+---Returns the source of an upvalue that an old closure did not have.
 ---@param planning corort.Planning
 ---@param plan corort.LinePlan
 ---@param variable corort.Local?
----@return corort.Cell|[corort.Cell]|nil
-function cell_for(planning, plan, variable)
-  if not variable then return plan.environment end
-  local cells = is_top_level(variable) and plan.cells or nil
-  if cells and cells[variable.index] then return cells[variable.index] end
-  local first, is_shared = variable.first, cells ~= nil
-  if not first or variable.assigned_at then return nil end
-  local children, is_assigned = uses_of(variable)
-  if is_assigned and not is_shared then
-    return first.is_literal and children == 1 and variable.owner.parent and { origins.new_cell(first.value) } or nil
-  end
-  local known, cell = cells or planning.constants, origins.new_cell(first.value)
-  local key = cells and variable.index or variable
-  if known[key] ~= nil then return known[key] or nil end
-  known[key] = cell -- A function may use itself.
-  local value = first.child and make_function(planning, plan, first.child)
-    or package.loaded[first.text:match '^require%("(.*)"%)$']
-  if value then origins.set(cell, origins.VALUE, value) end
-  if not value and not first.is_literal then known[key] = nil end
-  return known[key]
+---@return corort.Source
+local function new_source(planning, plan, variable)
+  if can_have_cell(plan, variable, {}) then return get_cell(planning, plan, variable) end
+  local first = variable and variable.owner.parent and is_private(variable) and variable.first
+  return first and first.is_literal and { origins.new_cell(first.value) } or false
+end
+
+---Returns whether a new local is an old one of the same name, though the two are not partners. It may have moved into
+---or out of a function, or been paired with a namesake in another block.
+---@param pairing corort.Pairing
+---@param variable corort.Local
+---@param old corort.Local
+---@return boolean
+local function is_namesake_of(pairing, variable, old)
+  if is_top_level(variable) then return false end
+  local rival = pairing:partner_of(old)
+  if not rival then return true end
+  return rival.owner == variable.owner and (rival.stop <= variable.start or variable.stop <= rival.start)
 end
 
 ---@param planning corort.Planning
 ---@param place corort.Place
 ---@param new corort.Function
----@return (integer|corort.Cell|[corort.Cell]|false)[]
-local function plan_upvalues(planning, place, new)
+---@return corort.Source[]
+local function find_sources(planning, place, new)
   local old, pairing, sources, by_variable, by_name = place.fn, place.pairing, {}, {}, {}
-  local is_same_file = pairing.old[1].deep == pairing.new[1].deep
-  for upvalue, about in ipairs(outline.code_of(old).upvalues) do
-    by_name[about.name], sources[upvalue] = upvalue, is_same_file and upvalue or nil
-    if not is_same_file then by_variable[outline.variable_of(old, upvalue) or "environment"] = upvalue end
+  if pairing.old[1].deep == pairing.new[1].deep then
+    for upvalue in ipairs(outline.code_of(old).upvalues) do sources[upvalue] = upvalue end
+    return sources
   end
-  for upvalue, about in ipairs(is_same_file and {} or outline.code_of(new).upvalues) do
+  for upvalue, about in ipairs(outline.code_of(old).upvalues) do
+    by_name[about.name], by_variable[outline.variable_of(old, upvalue) or "environment"] = upvalue, upvalue
+  end
+  for upvalue, about in ipairs(outline.code_of(new).upvalues) do
     local variable, namesake = outline.variable_of(new, upvalue), by_name[about.name]
     local source = by_variable[not variable and "environment" or pairing:partner_of(variable)]
-    -- A local that has moved into or out of a function keeps its name.
-    local old_variable = not source and variable and namesake and outline.variable_of(old, namesake)
-    if old_variable and not pairing:partner_of(old_variable) and not is_top_level(variable) then source = namesake end
-    sources[upvalue] = source or cell_for(planning, place.plan, variable) or namesake or false
-    if not sources[upvalue] then planning.missing[old] = about.name end
+    local other = namesake and outline.variable_of(old, namesake)
+    if not source and variable and other and is_namesake_of(pairing, variable, other) then source = namesake end
+    sources[upvalue] = source or new_source(planning, place.plan, variable) or namesake or false
+    if not sources[upvalue] then place.missing = about.name end
   end
   return sources
 end
 
+---Returns the new version of a function, if it has one, and the sources of its upvalues.
+---@param planning corort.Planning
+---@param place corort.Place
+---@return corort.Function?
+---@return corort.Source[]
+local function plan_upvalues(planning, place)
+  local new = place.pairing.to_new[place.fn]
+  place.sources = place.sources or (new and find_sources(planning, place, new)) or {}
+  return new, place.sources
+end
+
+---Returns the inner functions whose closures need new upvalues that a moving call can give them. The value is false for
+---one that needs a local of a loop, since a closure from an earlier round had another.
+---@param planning corort.Planning
+---@param place corort.Place
+---@param move corort.Move
+---@return table<lightuserdata, boolean>?
+local function find_supplied(planning, place, move)
+  local parent, supplied = place.pairing.to_new[place.fn], {}
+  for _, child in ipairs(place.fn.deep ~= parent.deep and place.fn.children or {}) do
+    local new, sources = plan_upvalues(planning, place.siblings[child.index])
+    local is_in_need, has_all, has_loop = false, true, false
+    for upvalue, source in ipairs(new and new.parent == parent and sources or {}) do
+      local variable = type(source) ~= "number" and new.captures[upvalue]
+      if not source or type(source) == "table" then is_in_need = true end
+      if variable and not moves.has_value(move, variable) then has_all = false end
+      if variable and is_in_loop(variable) then has_loop = true end
+    end
+    if new and is_in_need and has_all then supplied[move.addresses[new.index]] = not has_loop end
+  end
+  return next(supplied) and supplied
+end
+
 -- Scripts
 
----Notes the cell of one of a script's old locals.
----@param place corort.Place
+---Notes the cell of one of a script's old locals, or of a file's _ENV.
+---@param plan corort.LinePlan
+---@param pairing corort.Pairing
 ---@param variable corort.Local?
----@param get_cell fun(): corort.Cell
-local function meet_local(place, variable, get_cell)
-  local plan = place.plan
+---@param make_cell fun(): corort.Cell
+local function meet_local(plan, pairing, variable, make_cell)
   if not variable then
-    plan.environment = plan.environment or get_cell()
+    plan.environment = plan.environment or make_cell()
     return
   end
-  local partner = plan.is_script and plan.cells and is_top_level(variable) and place.pairing:partner_of(variable)
-  if not partner or plan.cells[partner.index] then return end
-  plan.cells[partner.index], plan.literals[partner] = get_cell(), variable
+  local cells = plan.is_script and shared_cells(plan, variable)
+  local partner = cells and pairing:partner_of(variable)
+  if not cells or not partner or cells[partner.index] then return end
+  cells[partner.index], plan.literals[partner] = make_cell(), variable
 end
 
 ---@param planning corort.Planning
@@ -177,58 +270,83 @@ local function update_literals(planning, plan)
   end
 end
 
----Returns whether any of a top level's steps before a position mentions a local.
----@param variable corort.Local
----@param pc number
----@return boolean
-local function was_used(variable, pc)
-  for _, event in ipairs(variable.owner.events) do
-    local is_in_scope = event.pc >= variable.start and event.pc < math.min(pc, variable.stop)
-    if is_in_scope and event.whole:find("%f[%w_]" .. variable.name:gsub("%p", "%%%0") .. "%f[^%w_]") then return true end
-  end
-  return false
+---Returns the positions, in the old and the new top level of a script, before which nothing will run again. Returns
+---nil if the script's wait is gone, which is told of anyway.
+---@param plan corort.LinePlan
+---@return number?
+---@return number?
+local function ends_of_past(plan)
+  local old, new = plan.pairing.old[1], plan.pairing.new[1]
+  local events, i = plan.pairing:events_of(old), old.calls[plan.script_pc]
+  if not i then return math.huge, math.huge end
+  local wait = new.events[events.to_new[i]]
+  if not wait then return nil, nil end
+  return outline.loop_around(old, plan.script_pc) or plan.script_pc, outline.loop_around(new, wait.pc) or wait.pc
 end
 
 ---Notes the edits in the lines of a script that have already run.
 ---@param planning corort.Planning
 ---@param plan corort.LinePlan
 local function note_past_edits(planning, plan)
-  local pairing = planning.code:pairing(plan.line.current, plan.target)
+  local pairing = plan.pairing
   local old, new = pairing.old[1], pairing.new[1]
   if old.hash == new.hash then return end
-  local alignment, old_end, new_end = pairing:events_of(old), math.huge, math.huge
-  for i, event in ipairs(plan.script_pc and old.events or {}) do
-    if event.pending and event.pc == plan.script_pc then
-      local pc = alignment.to_new[i] and new.events[alignment.to_new[i]].pc
-      if not pc then return end
-      old_end, new_end = outline.loop_around(old, event.pc) or event.pc, outline.loop_around(new, pc) or pc
-    end
+  local events, old_end, new_end = pairing:events_of(old), ends_of_past(plan)
+  if not old_end then return end
+  ---@param fn corort.Function
+  ---@param pc integer
+  local function note(fn, pc) planning.note(plan.line.source, line_at(fn, pc), ALREADY_RUN) end
+  for _, j in ipairs(events.changed_new) do
+    local variable = new.events[j].declares
+    local pc = variable and variable.first.pc or new.events[j].pc
+    local was_made = variable and not events.to_old[j] and plan.cells and plan.cells[variable.index]
+    if pc < new_end and not was_made then note(new, pc) end
   end
-  local reason = "this line of the script has already run, so the edit has no effect until it starts again"
-  for j, event in ipairs(new.events) do
-    local before, pc = old.events[alignment.to_old[j]], event.declares and event.declares.first.pc or event.pc
-    local has_cell = event.declares and not before and plan.cells and plan.cells[event.declares.index]
-    if pc < new_end and not has_cell and not (before and before.whole == event.whole) then
-      planning.note(plan.line.source, line_at(new, pc), reason)
-    end
-  end
-  for i, event in ipairs(old.events) do
-    if event.pc < old_end and event.has_effect and not alignment.to_new[i] then
-      planning.note(plan.line.source, line_at(old, event.pc), reason)
-    end
+  for _, i in ipairs(events.changed_old) do
+    local event = old.events[i]
+    if event.pc < old_end and event.has_effect and not events.to_new[i] then note(old, event.pc) end
   end
   for _, variable in ipairs(new.locals) do
-    local partner = variable.first and variable.first.is_literal and pairing:partner_of(variable)
-    local has_changed = partner and partner.first and partner.first.text ~= variable.first.text
-    if has_changed and was_used(variable, new_end) then planning.note(plan.line.source, line_at(new, variable.first.pc), reason) end
+    local partner, first = pairing:partner_of(variable), variable.first
+    local has_changed = first and first.is_literal and partner and partner.first and partner.first.text ~= first.text
+    -- The local itself takes the new literal only in place of an old one.
+    local needed_at = has_changed and (partner.first.is_literal and (variable.used_at or math.huge) or first.pc)
+    if needed_at and needed_at < new_end then note(new, first.pc) end
   end
 end
 
 -- The migration
 
 ---@param planning corort.Planning
+---@param place corort.Place
+---@param pc integer
+---@param unset table<integer, true>
+---@return integer? pc
+---@return table<integer, corort.RegisterPlan>? registers
+---@return table<lightuserdata, boolean>? supplied
+local function plan_call(planning, place, pc, unset)
+  local plan = place.plan
+  local move = { pairing = place.pairing, old = place.fn, old_pc = pc, unset = unset, addresses = plan.addresses }
+  ---@cast move corort.Move
+  if plan.cells and not place.fn.parent then
+    function move.cell_of(variable)
+      local cells, is_new = shared_cells(plan, variable), not place.pairing:partner_of(variable)
+      if not cells then return nil end
+      if is_new and variable.captured and can_have_cell(plan, variable, {}) then get_cell(planning, plan, variable) end
+      return cells[variable.index]
+    end
+  end
+  local reason = moves.plan(move)
+  if not reason then return move.pc, move.registers, find_supplied(planning, place, move) end
+  place.reasons = place.reasons or {}
+  place.reasons[pc] = reason
+end
+
+local planner = {}
+
+---@param planning corort.Planning
 ---@return corort.Migration
-local function new_migration(planning)
+function planner.migration(planning)
   local places, migration = planning.places, { codes = {}, objects = {}, cells = {}, twins = {} }
 
   ---@param closure function
@@ -236,7 +354,8 @@ local function new_migration(planning)
     local place = places[live.code_of(closure)]
     if place.plan.environment and not place.plan.is_script then return end
     for upvalue = 1, debug.getinfo(closure, "u").nups do
-      meet_local(place, outline.variable_of(place.fn, upvalue), function() return origins.cell_of(closure, upvalue) end)
+      local variable = outline.variable_of(place.fn, upvalue)
+      meet_local(place.plan, place.pairing, variable, function() return origins.cell_of(closure, upvalue) end)
     end
   end
 
@@ -244,38 +363,34 @@ local function new_migration(planning)
   ---@param thread thread
   ---@param level integer
   ---@param pc integer
-  function migration.found_script(address, thread, level, pc)
+  ---@param unset table<integer, true>
+  function migration.found_script(address, thread, level, pc, unset)
     local place = places[address]
     if place.version == place.plan.line.current then place.plan.script_pc = pc end
-    for register, variable in pairs(outline.locals_at(place.fn, pc)) do
-      meet_local(place, variable, function() return origins.new_cell((select(2, debug.getlocal(thread, level, register + 1)))) end)
+    for number, variable in ipairs(outline.locals_at(place.fn, pc)) do
+      local partner, _, value = place.pairing:partner_of(variable), debug.getlocal(thread, level, number)
+      -- The cell becomes the local's upvalue. For a local that has none, it would be a copy that goes out of date.
+      if partner and partner.captured and not unset[variable.register] then
+        meet_local(place.plan, place.pairing, variable, function() return origins.new_cell(value) end)
+      end
     end
   end
 
   ---@param address lightuserdata
   ---@return lightuserdata?
-  ---@return table?
+  ---@return corort.Source[]?
   function migration.plan_code(address)
-    local place = places[address]
-    local new = place.pairing.to_new[place.fn]
-    if new then return place.plan.addresses[new.index], plan_upvalues(planning, place, new) end
+    local new, sources = plan_upvalues(planning, places[address])
+    if new then return places[address].plan.addresses[new.index], sources end
   end
 
   ---@param address lightuserdata
   ---@param pc integer
+  ---@param unset table<integer, true>
   ---@return integer?
   ---@return table?
-  function migration.plan_call(address, pc)
-    local place = places[address]
-    local plan, cells = place.plan, not place.fn.parent and place.plan.cells or nil
-    for _, variable in ipairs(cells and outline.read(plan.functions[1]).locals or {}) do
-      if variable.captured and not place.pairing:partner_of(variable) then cell_for(planning, plan, variable) end
-    end
-    local to, registers = moves.plan(place.pairing, place.fn, pc, function(fn) return plan.addresses[fn.index] end, cells)
-    if to then return to, registers --[[@as table?]] end
-    place.reasons = place.reasons or {}
-    place.reasons[pc] = registers --[[@as string]]
-  end
+  ---@return table?
+  function migration.plan_call(address, pc, unset) return plan_call(planning, places[address], pc, unset) end
 
   ---@param closure function
   function migration.closure_stays(closure) planning.stayed[closure] = places[live.code_of(closure)] end
@@ -290,7 +405,8 @@ local function new_migration(planning)
     if problem == "running" then
       planning.has_running = true
     elseif problem ~= "main" or not new or new.hash ~= place.fn.hash then
-      local reason = not new and "its function is gone" or PROBLEMS[problem] or place.reasons[pc]
+      local reason = PROBLEMS[problem] or place.reasons[pc]
+      if problem == "closure" and place.missing then reason = moves.lack_of(place.missing) end
       table.insert(planning.stuck, { thread = thread, place = place, pc = pc, reason = reason })
     end
   end
@@ -312,14 +428,14 @@ local function new_migration(planning)
   return migration
 end
 
-local planner = {}
-
 ---@param code corort.Versions
 ---@param note fun(source: string, line: integer, reason: string)
 ---@param set fun(target: any, key: any, value: any)
 ---@return corort.Planning
 function planner.new(code, note, set)
-  return { code = code, places = {}, plans = {}, constants = {}, stayed = origins.weak "k", stuck = {}, missing = {}, note = note, set = set }
+  return {
+    code = code, places = {}, plans = {}, constants = {}, stayed = origins.weak "k", stuck = {}, note = note, set = set,
+  }
 end
 
 ---Has a line come to a version.
@@ -331,8 +447,8 @@ function planner.add(planning, line, target, rerun)
   local code, is_single = planning.code, line.runs <= 1
   ---@type corort.LinePlan
   local plan = {
-    line = line, target = target, functions = code:outline(target), addresses = code:addresses(target), literals = {},
-    is_script = not rerun and line.runs > 0,
+    line = line, target = target, pairing = code:pairing(line.current, target), addresses = code:addresses(target),
+    literals = {}, is_script = not rerun and line.runs > 0,
   }
   if rerun and is_single and rerun.version == target then
     plan.cells, plan.environment = code:variables(rerun), rerun.environment
@@ -341,35 +457,36 @@ function planner.add(planning, line, target, rerun)
   end
   table.insert(planning.plans, plan)
   for _, version in ipairs(files.sorted(line.versions, "serial")) do
-    local pairing, addresses = code:pairing(version, target), code:addresses(version)
+    local pairing, addresses, siblings = code:pairing(version, target), code:addresses(version), {}
     for index, fn in ipairs(version ~= target and pairing.old or {}) do
-      planning.places[addresses[index]] = { plan = plan, version = version, fn = fn, pairing = pairing }
-    end
-    for index, cell in pairs(version == line.current and plan.is_script and line.cells or {}) do
-      meet_local({ plan = plan, pairing = pairing }, outline.read(pairing.old[1]).locals[index], function() return cell end)
+      siblings[index] = { plan = plan, version = version, fn = fn, pairing = pairing, siblings = siblings }
+      planning.places[addresses[index]] = siblings[index]
     end
   end
+  for index, cell in pairs(plan.is_script and line.cells or {}) do
+    meet_local(plan, plan.pairing, outline.read(plan.pairing.old[1]).locals[index], function() return cell end)
+  end
 end
-
-planner.migration = new_migration
 
 ---Notes what is in the old code and still in use, now that the old version's starts have been killed.
 ---@param planning corort.Planning
 function planner.note_leftovers(planning)
   local told = {}
   for _, call in ipairs(planning.stuck) do
-    local place = call.place
-    if debug.getinfo(call.thread, 0, "l") then
-      planning.note(place.plan.line.source, line_at(place.fn, call.pc), call.reason .. "; this call finishes in the old code")
-      told[place.fn] = true
+    local place, is_alive = call.place, debug.getinfo(call.thread, 0, "")
+    if is_alive then
+      local reason = call.reason .. "; this call finishes in the old code"
+      planning.note(place.plan.line.source, line_at(place.fn, call.pc), reason)
+      told[place] = true
     end
   end
   if next(planning.stayed) then live.collect() end
   for _, place in next, planning.stayed do
-    local missing = planning.missing[place.fn]
-    local reason = missing and ("the new code needs the local '%s', which has no value"):format(missing) or "it is gone from the file"
-    if not told[place.fn] then
-      planning.note(place.plan.line.source, outline.code_of(place.fn).line, "a function stays in the old code: " .. reason)
+    if not told[place] then
+      local reason = place.missing and moves.lack_of(place.missing) or "it is gone from the file"
+      local line = outline.code_of(place.fn).line
+      planning.note(place.plan.line.source, line, "a function stays in the old code: " .. reason)
+      told[place] = true
     end
   end
 end

@@ -6,14 +6,17 @@
 
 #include <string.h>
 
-enum { MOST_REGISTERS = 256, LONGEST_CLOSE_LINK = 65535 };
+/* Lua pads a longer distance between two <close> variables with slots that would have to be placed again. */
+enum { LONGEST_CLOSE_LINK = 65535 };
+
+/* The address of this is the mark in a register that is unset. */
+static const char no_value;
 
 /* These hold for the whole process. */
 static struct global_state global_state;
 static size_t threads_with_upvalues; /* The offset of that list in Lua's global state. */
 
-/* The index in raw_thread.links of the next thread in that list. A thread that is not in it points to itself.
- */
+/* The index in raw_thread.links of the next thread in that list. A thread outside it points to itself. */
 enum { NEXT_WITH_UPVALUES = 1 };
 
 /* A stack slot that holds a <close> variable has the distance to the one below it. */
@@ -52,6 +55,15 @@ struct call_site call_site_at(const struct raw_prototype *code, int pc) {
 
 /* ---- Whether a call can move ---- */
 
+struct unset_registers call_unset_registers(const struct raw_call *call) {
+    struct unset_registers unset = {0};
+    const struct raw_value *base = call->function + 1;
+    for (int i = call_site_at(raw_closure_of(call)->code, raw_position_of(call)).callee - 1; i >= 0; i--)
+        if (base[i].tag == LUA_TLIGHTUSERDATA && base[i].as.pointer == &no_value)
+            unset.bits[i / 32] |= 1U << i % 32;
+    return unset;
+}
+
 /* Returns the new register that takes over an old one, or -1. */
 static int heir_of(const struct call_plan *plan, int count, ptrdiff_t old) {
     for (int i = 0; i < count; i++)
@@ -65,7 +77,6 @@ bool call_can_move(lua_State *thread, const struct raw_call *call, const struct 
     int old_count = call_site_at(raw_closure_of(call)->code, raw_position_of(call)).callee;
     int count = call_site_at(plan->code, plan->pc).callee, above = count;
     if (call == raw->call || old_count < 0 || count < 0) return false;
-    /* Lua pads a longer link with slots that would have to be worked out again. */
     if (raw->to_close != raw->stack && raw->top - raw->stack > LONGEST_CLOSE_LINK / 2) return false;
     /* Each <close> variable needs a counterpart, and they must keep their order. */
     for (struct raw_value *slot = raw->to_close; slot > call->function; slot -= *distance_at(slot)) {
@@ -81,6 +92,7 @@ bool calls_reserve(lua_State *thread, ptrdiff_t reach, ptrdiff_t growth) {
     struct raw_thread *raw = raw_thread_of(thread);
     for (const struct raw_call *call = raw->call; call; call = call->previous)
         if (call->top - raw->stack > reach) reach = call->top - raw->stack;
+    if (raw->to_close != raw->stack && reach + growth > LONGEST_CLOSE_LINK) return false;
     if (reach + growth < raw->stack_end - raw->stack) return true;
     /* lua_checkstack also raises the limit of the innermost call, which is to slide up from where it is. */
     ptrdiff_t limit = raw->call->top - raw->stack;
@@ -102,12 +114,23 @@ static void close_upvalue(struct raw_whole_upvalue *upvalue) {
     upvalue->value = &upvalue->as.closed;
 }
 
+/* Returns the link in the thread's list at which an upvalue on the slot is, or belongs. */
+static struct raw_whole_upvalue **link_for(lua_State *thread, const struct raw_value *slot) {
+    struct raw_whole_upvalue **link = list_of_upvalues(raw_thread_of(thread));
+    while (*link && (*link)->value > slot) link = &(*link)->as.open.next;
+    return link;
+}
+
+struct raw_whole_upvalue *thread_find_upvalue(lua_State *thread, const struct raw_value *slot) {
+    struct raw_whole_upvalue *upvalue = *link_for(thread, slot);
+    return upvalue && upvalue->value == slot ? upvalue : NULL;
+}
+
 /* Returns the upvalue that is open on the slot. If there is none, the closed upvalue `spare` becomes that. */
 static struct raw_whole_upvalue *open_upvalue(lua_State *L, struct raw_value *slot,
                                               struct raw_whole_upvalue *spare) {
     struct raw_thread *thread = raw_thread_of(L);
-    struct raw_whole_upvalue **link = list_of_upvalues(thread);
-    while (*link && (*link)->value > slot) link = &(*link)->as.open.next;
+    struct raw_whole_upvalue **link = link_for(L, slot);
     if (*link && (*link)->value == slot) return *link;
     spare->value = slot;
     spare->as.open.next = *link;
@@ -121,16 +144,10 @@ static struct raw_whole_upvalue *open_upvalue(lua_State *L, struct raw_value *sl
     return spare;
 }
 
-/* Does what the instruction CLOSURE does, with a closure that is already there. */
-static void capture_upvalues(lua_State *thread, const struct raw_call *call, struct raw_closure *function) {
-    const struct raw_prototype *code = function->code;
-    for (int i = 0; i < code->upvalue_count; i++) {
-        struct raw_capture capture = code->upvalues[i];
-        function->upvalues[i] = capture.is_register
-                                    ? (void *)open_upvalue(thread, call->function + 1 + capture.index,
-                                                           (void *)function->upvalues[i])
-                                    : (void *)raw_closure_of(call)->upvalues[capture.index];
-    }
+struct raw_upvalue *call_capture(lua_State *thread, const struct raw_call *call, struct raw_capture capture,
+                                 struct raw_upvalue *spare) {
+    if (!capture.is_register) return raw_closure_of(call)->upvalues[capture.index];
+    return (void *)open_upvalue(thread, call->function + 1 + capture.index, (void *)spare);
 }
 
 /* ---- Sliding the calls above ---- */
@@ -174,8 +191,8 @@ struct old_registers {
     struct raw_value values[MOST_REGISTERS];
     struct raw_whole_upvalue *upvalues[MOST_REGISTERS];
     bool closable[MOST_REGISTERS];
-    struct raw_value *closable_above,
-        *closable_below; /* The nearest <close> variables; the first may be NULL. */
+    /* These are the nearest <close> variables outside the registers. The first may be NULL. */
+    struct raw_value *closable_above, *closable_below;
 };
 
 /* Copies the registers, and closes their upvalues. */
@@ -206,8 +223,8 @@ static void take_registers(struct raw_thread *thread, struct raw_value *base, in
 
 static void fill_register(lua_State *thread, struct raw_value *slot, const struct register_plan *plan,
                           const struct old_registers *old) {
-    static const struct raw_value nil = {.tag = LUA_TNIL};
-    const struct raw_value *value = plan->from >= 0 ? &old->values[plan->from] : &nil;
+    static const struct raw_value unset = {.as.pointer = (void *)&no_value, .tag = LUA_TLIGHTUSERDATA};
+    const struct raw_value *value = plan->from >= 0 ? &old->values[plan->from] : &unset;
     bool can_open = plan->cell && plan->cell->value == &plan->cell->as.closed;
     if (plan->has_value && (plan->from < 0 || is_same_value(value, &plan->was, thread)))
         value = &plan->value;
@@ -251,8 +268,11 @@ void call_move(lua_State *thread, struct raw_call *call, int old_callee, const s
     replace_registers(thread, call, old_callee, plan);
     for (int i = 0, count = call_site_at(plan->code, plan->pc).callee; i < count; i++) {
         if (!plan->registers[i].function) continue;
-        raw_set(call->function + 1 + i, (union any_value){.pointer = *functions}, RAW_LUA_FUNCTION);
-        capture_upvalues(thread, call, *functions++);
+        struct raw_closure *function = *functions++;
+        const struct raw_capture *captures = plan->registers[i].function->upvalues;
+        raw_set(call->function + 1 + i, (union any_value){.pointer = function}, RAW_LUA_FUNCTION);
+        for (int k = 0; k < function->upvalue_count; k++)
+            function->upvalues[k] = call_capture(thread, call, captures[k], function->upvalues[k]);
     }
 }
 

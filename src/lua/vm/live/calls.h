@@ -98,12 +98,27 @@ struct call_site {
 
 struct call_site call_site_at(const struct raw_prototype *code, int pc);
 
-/* What a register of the moved call is to hold. */
+enum { MOST_REGISTERS = 256 };
+
+/* A move may leave a new local without a value, if the new code never reads it. Such a register holds a mark,
+ * so that a later edit cannot take it for a local that is nil. This has a bit for each register. */
+struct unset_registers {
+    uint32_t bits[MOST_REGISTERS / 32];
+};
+
+struct unset_registers call_unset_registers(const struct raw_call *call);
+
+static inline bool register_is_unset(const struct unset_registers *unset, int index) {
+    return unset->bits[index / 32] >> index % 32 & 1;
+}
+
+/* What a register of the moved call is to hold. If the plan has nothing for it, it becomes unset. */
 struct register_plan {
     int from;             /* The old register whose value it takes, or -1. */
     struct raw_value was; /* If `has_value` too: `value` is taken only if the old register holds this. */
     struct raw_value value;
     bool has_value;
+    int items, fields; /* If it is a table that is being constructed: what the new code expects room for. */
     bool captured;                  /* The new code closes an upvalue that is open on it. */
     bool closable;                  /* The new code closes it, as a <close> variable. */
     struct raw_whole_upvalue *cell; /* If this is set and closed, it becomes the register's upvalue. */
@@ -121,8 +136,16 @@ struct call_plan {
 bool call_can_move(lua_State *thread, const struct raw_call *call, const struct call_plan *plan);
 
 /* Makes sure that the thread's stack stays large enough if calls that move make it `growth` slots longer, and
- * reach `reach` slots from its bottom. Returns false if there is no memory. */
+ * reach `reach` slots from its bottom. Returns false if there is no room. */
 bool calls_reserve(lua_State *thread, ptrdiff_t reach, ptrdiff_t growth);
+
+/* Returns the upvalue that is open on a slot of the thread's stack, or NULL. */
+struct raw_whole_upvalue *thread_find_upvalue(lua_State *thread, const struct raw_value *slot);
+
+/* Returns the upvalue that a closure would get if the call made it now. If that would be a new one, the closed
+ * upvalue `spare` is opened for it. */
+struct raw_upvalue *call_capture(lua_State *thread, const struct raw_call *call, struct raw_capture capture,
+                                 struct raw_upvalue *spare);
 
 /* Moves the call, which then runs `closure`. `functions` has a closure, with upvalues of its own, for each
  * register that needs one. It cannot fail. No object may be black, since it uses no write barrier. */

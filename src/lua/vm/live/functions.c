@@ -41,7 +41,7 @@ static uint64_t hash_top(lua_State *L, uint64_t hash) {
 }
 
 static void push_hash(lua_State *L, const struct raw_prototype *code) {
-    uint64_t hash = hash_word(code->parameters, code->vararg_flags);
+    uint64_t hash = hash_word(hash_word(code->parameters, code->vararg_flags), code->registers);
     for (int i = 0; i < code->instruction_count; i++) hash = hash_word(hash, code->instructions[i]);
     for (int i = 0; i < code->constant_count; i++) {
         raw_push_value(L, &code->constants[i]);

@@ -16,12 +16,33 @@ struct upvalue_plan {
     bool is_copied;           /* Each closure gets an upvalue of its own, with the value of `cell`. */
 };
 
+/* The planner's answer for the calls that wait at one position, and that have the same registers unset. */
+struct answer {
+    struct answer *next;
+    struct unset_registers unset;
+    struct call_plan *plan; /* NULL if such a call stays. */
+    const void *supplied;   /* A table of the inner functions that it can give new upvalues to, or NULL. */
+};
+
 /* All that is known of one old prototype. */
 struct code_plan {
     struct raw_prototype *code; /* NULL until it is planned, and if it has no new version. */
     bool has_sample, is_planned, needs_twin, needs_copies;
     struct upvalue_plan *upvalues;
-    struct call_plan **calls; /* By position; NULL until one is asked for. */
+    struct answer **answers; /* A list for each position; NULL until one is asked for. */
+};
+
+struct maker {
+    lua_State *thread;
+    const struct raw_call *call;
+    const void *supplied; /* That of its answer. */
+};
+
+/* A closure is to share a variable with its maker, in place of the upvalue `spare`. */
+struct capture {
+    const struct maker *maker;
+    struct raw_capture variable;
+    struct raw_upvalue *spare;
 };
 
 struct move {
@@ -39,29 +60,44 @@ struct key_change {
     bool was_added;
 };
 
-struct migration {
-    struct vm *vm;
-    struct address_table codes; /* From an old prototype to its struct code_plan. */
-    struct address_table twins; /* From an old closure to the one that a new top level made in its place. */
-    struct address_table successors; /* From an object or an upvalue to the one that replaces it. */
-    struct address_table needed;     /* The closures that calls which stay are running. */
-    size_t twin_count, successor_count, needed_count, code_count;
-    struct byte_array moves, functions, swaps, key_changes;
-    lua_Integer found, kept;
+struct map {
+    struct address_table table;
+    size_t count;
 };
 
-/* The plan of a call that stays. */
-static struct call_plan stays;
+struct migration {
+    struct vm *vm;
+    struct map codes;      /* From an old prototype to its struct code_plan. */
+    struct map twins;      /* From an old closure to the one that a new top level made in its place. */
+    struct map successors; /* From an object or an upvalue to the one that replaces it. */
+    struct map needed;     /* The closures that calls which stay are running. */
+    struct map makers;     /* From a closure, or an open upvalue, to its struct maker. */
+    struct byte_array moves, functions, swaps, captures, key_changes;
+    lua_Integer found, kept;
+};
 
 #define ELEMENTS(array, type) ((type *)(void *)(array).bytes)
 #define COUNT(array, type) ((array).size / sizeof(type))
 
 /* ---- Small tools ---- */
 
-static void add_entry(struct migration *migration, lua_State *L, struct address_table *table, size_t *count,
-                      const void *key, const void *value) {
-    if (!address_table_reserve(table, migration->vm->heap, ++*count)) vm_raise_memory(L);
-    *address_table_find(table, (uintptr_t)key) = (struct address_entry){(uintptr_t)key, (void *)value};
+static void *map_get(const struct map *map, const void *key) {
+    return address_table_get(&map->table, (uintptr_t)key);
+}
+
+/* Makes room for one more map_set. */
+static void map_reserve(struct migration *migration, lua_State *L, struct map *map) {
+    if (!address_table_reserve(&map->table, migration->vm->heap, ++map->count)) vm_raise_memory(L);
+}
+
+static void map_set(struct map *map, const void *key, const void *value) {
+    *address_table_find(&map->table, (uintptr_t)key) = (struct address_entry){(uintptr_t)key, (void *)value};
+}
+
+static void map_add(struct migration *migration, lua_State *L, struct map *map, const void *key,
+                    const void *value) {
+    map_reserve(migration, L, map);
+    map_set(map, key, value);
 }
 
 static void append(struct migration *migration, lua_State *L, struct byte_array *array, const void *element,
@@ -96,12 +132,12 @@ static void *next_object(const void *object) {
 
 /* The new closure of an old one may itself be what another object turns into, so this follows a chain. */
 static void *final_form(const struct migration *migration, void *object) {
-    for (void *next; (next = address_table_get(&migration->successors, (uintptr_t)object));) object = next;
+    for (void *next; (next = map_get(&migration->successors, object));) object = next;
     return object;
 }
 
 static struct code_plan *code_plan_of(const struct migration *migration, const struct raw_closure *closure) {
-    return closure ? address_table_get(&migration->codes, (uintptr_t)closure->code) : NULL;
+    return closure ? map_get(&migration->codes, closure->code) : NULL;
 }
 
 /* Calls the planner's function of that name with the `arguments` on top. */
@@ -156,15 +192,14 @@ static struct raw_closure *make_closure(struct migration *migration, lua_State *
 
 /* ---- Reading the planner's lists ---- */
 
-/* Each list alternates between a key and its value. With `cells`, each is a function whose upvalue is meant.
- */
-static void read_pairs(struct migration *migration, lua_State *L, const char *name,
-                       struct address_table *table, size_t *count, bool cells) {
+/* The list alternates between a key and its value. With `cells`, their upvalues are mapped too. */
+static void read_pairs(struct migration *migration, lua_State *L, const char *name, struct map *map,
+                       bool cells) {
     lua_getfield(L, PLANNER, name);
     for (lua_Integer i = 1; lua_rawgeti(L, -1, i) != LUA_TNIL; i += 2, lua_pop(L, 2)) {
         lua_rawgeti(L, -2, i + 1);
-        add_entry(migration, L, table, count, top_value(L)[-1].as.pointer, top_value(L)->as.pointer);
-        if (cells) add_entry(migration, L, table, count, lua_upvalueid(L, -2, 1), lua_upvalueid(L, -1, 1));
+        map_add(migration, L, map, top_value(L)[-1].as.pointer, top_value(L)->as.pointer);
+        if (cells) map_add(migration, L, map, lua_upvalueid(L, -2, 1), lua_upvalueid(L, -1, 1));
     }
     lua_pop(L, 2);
 }
@@ -175,12 +210,12 @@ static void read_planner(struct migration *migration, lua_State *L) {
     struct code_plan *plans = kept_memory(migration, L, count * sizeof *plans);
     for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
         lua_rawgeti(L, -1, (lua_Integer)i + 1);
-        add_entry(migration, L, &migration->codes, &migration->code_count, lua_touserdata(L, -1), &plans[i]);
+        map_add(migration, L, &migration->codes, lua_touserdata(L, -1), &plans[i]);
     }
     lua_pop(L, 1);
-    read_pairs(migration, L, "objects", &migration->successors, &migration->successor_count, false);
-    read_pairs(migration, L, "cells", &migration->successors, &migration->successor_count, true);
-    read_pairs(migration, L, "twins", &migration->twins, &migration->twin_count, false);
+    read_pairs(migration, L, "objects", &migration->successors, false);
+    read_pairs(migration, L, "cells", &migration->successors, true);
+    read_pairs(migration, L, "twins", &migration->twins, false);
 }
 
 /* ---- Finding ---- */
@@ -250,6 +285,16 @@ static void show_sample(struct migration *migration, lua_State *L, void *closure
     ask(L, "found_closure", 1, 0);
 }
 
+/* Pushes the set of their numbers. */
+static void push_unset(lua_State *L, struct unset_registers unset) {
+    lua_newtable(L);
+    for (int i = 0; i < MOST_REGISTERS; i++) {
+        if (!register_is_unset(&unset, i)) continue;
+        lua_pushboolean(L, true);
+        lua_rawseti(L, -2, i);
+    }
+}
+
 static void show_scripts(struct migration *migration, lua_State *L, void *thread) {
     int level = 0;
     for (const struct raw_call *call = ((struct raw_thread *)thread)->call; call;
@@ -261,7 +306,8 @@ static void show_scripts(struct migration *migration, lua_State *L, void *thread
         raw_push_object(L, thread);
         lua_pushinteger(L, level);
         lua_pushinteger(L, raw_position_of(call));
-        ask(L, "found_script", 4, 0);
+        push_unset(L, call_unset_registers(call));
+        ask(L, "found_script", 5, 0);
     }
 }
 
@@ -290,14 +336,37 @@ static void plan_code(struct migration *migration, lua_State *L, struct code_pla
 
 static const struct raw_closure *twin_of(const struct migration *migration, const struct raw_closure *closure,
                                          const struct code_plan *plan) {
-    const struct raw_closure *twin = address_table_get(&migration->twins, (uintptr_t)closure);
+    const struct raw_closure *twin = map_get(&migration->twins, closure);
     return twin && twin->code == plan->code ? twin : NULL;
+}
+
+/* Returns the maker that `evidence` points to, if that can give the new code its upvalues. Unless the evidence
+ * is the closure itself, the closure may be from an earlier round of a loop. */
+static const struct maker *maker_from(const struct migration *migration, lua_State *L, const void *evidence,
+                                      const struct raw_closure *closure) {
+    const struct maker *maker = map_get(&migration->makers, evidence);
+    if (!maker) return NULL;
+    raw_push_object(L, maker->supplied);
+    bool is_listed = lua_rawgetp(L, -1, code_plan_of(migration, closure)->code) != LUA_TNIL;
+    bool fits = evidence == closure ? is_listed : lua_toboolean(L, -1);
+    lua_pop(L, 2);
+    return fits ? maker : NULL;
+}
+
+static const struct maker *maker_of(const struct migration *migration, lua_State *L,
+                                    const struct raw_closure *closure) {
+    if (!migration->makers.count || twin_of(migration, closure, code_plan_of(migration, closure))) return NULL;
+    const struct maker *maker = maker_from(migration, L, closure, closure);
+    for (int i = 0; !maker && i < closure->upvalue_count; i++)
+        maker = maker_from(migration, L, closure->upvalues[i], closure);
+    return maker;
 }
 
 static bool can_change(struct migration *migration, lua_State *L, const struct raw_closure *closure) {
     struct code_plan *plan = code_plan_of(migration, closure);
     if (!plan->is_planned) plan_code(migration, L, plan, closure->code);
-    return plan->code && (!plan->needs_twin || twin_of(migration, closure, plan));
+    return plan->code &&
+           (!plan->needs_twin || twin_of(migration, closure, plan) || maker_of(migration, L, closure));
 }
 
 /* `changed` may be the closure itself. */
@@ -308,31 +377,56 @@ static void give_code(const struct migration *migration, const struct raw_closur
     struct raw_upvalue *upvalues[UINT8_MAX];
     for (int i = 0; i < plan->code->upvalue_count; i++) {
         struct upvalue_plan upvalue = plan->upvalues[i];
-        upvalues[i] = upvalue.from >= 0 ? closure->upvalues[upvalue.from]
-                      : twin            ? twin->upvalues[i]
-                                        : upvalue.cell;
-        if (!upvalue.is_copied || twin) continue;
-        upvalues[i] = changed->upvalues[i];
-        raw_set(upvalues[i]->value, upvalue.cell->value->as, upvalue.cell->value->tag);
+        if (upvalue.from >= 0) {
+            upvalues[i] = closure->upvalues[upvalue.from];
+        } else if (twin) {
+            upvalues[i] = twin->upvalues[i];
+        } else if (upvalue.is_copied) {
+            upvalues[i] = changed->upvalues[i];
+            raw_set(upvalues[i]->value, upvalue.cell->value->as, upvalue.cell->value->tag);
+        } else {
+            upvalues[i] = upvalue.cell;
+        }
     }
     for (int i = 0; i < plan->code->upvalue_count; i++) changed->upvalues[i] = upvalues[i];
     changed->code = plan->code;
 }
 
+/* The maker's locals can be captured only once it has moved, so that is left to the commit. */
+static void prepare_captures(struct migration *migration, lua_State *L, const struct raw_closure *closure,
+                             struct raw_closure *successor, const struct maker *maker) {
+    const struct code_plan *plan = code_plan_of(migration, closure);
+    for (int i = 0; i < successor->upvalue_count; i++) {
+        if (plan->upvalues[i].from >= 0) {
+            successor->upvalues[i] = closure->upvalues[plan->upvalues[i].from];
+            continue;
+        }
+        struct capture capture = {maker, plan->code->upvalues[i], successor->upvalues[i]};
+        append(migration, L, &migration->captures, &capture, sizeof capture);
+        map_reserve(migration, L, &migration->successors);
+    }
+}
+
 static void prepare_closure(struct migration *migration, lua_State *L, void *object) {
     struct raw_closure *closure = object;
-    struct code_plan *plan = code_plan_of(migration, closure);
+    const struct code_plan *plan = code_plan_of(migration, closure);
     if (!can_change(migration, L, closure)) {
         raw_push_object(L, closure);
         ask(L, "closure_stays", 1, 0);
-    } else if (closure->upvalue_count == plan->code->upvalue_count && !plan->needs_copies &&
-               !address_table_get(&migration->needed, (uintptr_t)closure)) {
-        append(migration, L, &migration->swaps, &object, sizeof object);
-    } else {
-        struct raw_closure *successor = make_closure(migration, L, plan->code);
-        give_code(migration, closure, successor);
-        add_entry(migration, L, &migration->successors, &migration->successor_count, closure, successor);
+        return;
     }
+    const struct maker *maker = maker_of(migration, L, closure);
+    if (closure->upvalue_count == plan->code->upvalue_count && !plan->needs_copies && !maker &&
+        !map_get(&migration->needed, closure)) {
+        append(migration, L, &migration->swaps, (void *)&object, sizeof object);
+        return;
+    }
+    struct raw_closure *successor = make_closure(migration, L, plan->code);
+    if (maker)
+        prepare_captures(migration, L, closure, successor, maker);
+    else
+        give_code(migration, closure, successor);
+    map_add(migration, L, &migration->successors, closure, successor);
 }
 
 /* ---- Planning calls ---- */
@@ -352,6 +446,8 @@ static struct register_plan read_register(lua_State *L) {
     plan.has_value = take_field(L, "has_value", &field);
     take_field(L, "value", &plan.value);
     take_field(L, "was", &plan.was);
+    if (take_field(L, "items", &field)) plan.items = (int)field.as.integer;
+    if (take_field(L, "fields", &field)) plan.fields = (int)field.as.integer;
     plan.captured = take_field(L, "captured", &field);
     plan.closable = take_field(L, "closable", &field);
     if (take_field(L, "code", &field)) plan.function = field.as.pointer;
@@ -360,74 +456,168 @@ static struct register_plan read_register(lua_State *L) {
     return plan;
 }
 
-static struct call_plan *plan_call(struct migration *migration, lua_State *L, struct raw_prototype *code,
-                                   void *old, int pc) {
-    lua_pushlightuserdata(L, old);
-    lua_pushinteger(L, pc);
-    ask(L, "plan_call", 2, 2);
-    struct call_plan *plan = &stays;
+static void plan_call(struct migration *migration, lua_State *L, const struct raw_call *call,
+                      struct answer *answer) {
+    struct raw_prototype *code = code_plan_of(migration, raw_closure_of(call))->code;
+    lua_pushlightuserdata(L, raw_closure_of(call)->code);
+    lua_pushinteger(L, raw_position_of(call));
+    push_unset(L, answer->unset);
+    ask(L, "plan_call", 3, 3);
+    answer->supplied = lua_topointer(L, -1);
+    keep(migration, L);
     if (!lua_isnil(L, -2)) {
-        int to = (int)lua_tointeger(L, -2), count = lua_isnil(L, -1) ? 0 : call_site_at(code, to).callee;
-        plan = kept_memory(migration, L, sizeof *plan + (size_t)count * sizeof *plan->registers);
-        plan->code = code;
-        plan->pc = to;
-        plan->is_same_code = lua_isnil(L, -1);
+        int pc = (int)lua_tointeger(L, -2), count = lua_isnil(L, -1) ? 0 : call_site_at(code, pc).callee;
+        struct call_plan *plan =
+            kept_memory(migration, L, sizeof *plan + (size_t)count * sizeof *plan->registers);
+        *plan = (struct call_plan){.code = code, .pc = pc, .is_same_code = lua_isnil(L, -1)};
         for (int i = 0; i < count; i++, lua_pop(L, 1)) {
             lua_rawgeti(L, -1, i);
             plan->registers[i] = read_register(L);
         }
+        answer->plan = plan;
     }
     keep(migration, L);
     lua_pop(L, 1);
-    return plan;
 }
 
-/* Returns NULL if the call stays in the old code, having told the planner. */
-static const struct call_plan *plan_of_call(struct migration *migration, lua_State *L, lua_State *thread,
-                                            const struct raw_call *call) {
-    const struct raw_closure *closure = raw_closure_of(call);
-    struct code_plan *code = code_plan_of(migration, closure);
-    const struct raw_prototype *old = closure->code;
-    int pc = raw_position_of(call);
-    const char *problem = can_change(migration, L, closure) ? NULL : "closure";
-    if (lua_status(thread) != LUA_YIELD) problem = thread == migration->vm->main ? "main" : "running";
-    if (!problem) {
-        if (!code->calls)
-            code->calls = kept_memory(migration, L, (size_t)old->instruction_count * sizeof(void *));
-        if (!code->calls[pc]) code->calls[pc] = plan_call(migration, L, code->code, closure->code, pc);
-        if (code->calls[pc] != &stays && call_can_move(thread, call, code->calls[pc])) return code->calls[pc];
-        problem = code->calls[pc] == &stays ? "plan" : "close";
+static const struct answer *answer_for(struct migration *migration, lua_State *L,
+                                       const struct raw_call *call) {
+    const struct raw_prototype *old = raw_closure_of(call)->code;
+    struct code_plan *code = code_plan_of(migration, raw_closure_of(call));
+    if (!code->answers)
+        code->answers = (void *)kept_memory(migration, L, (size_t)old->instruction_count * sizeof(void *));
+    struct unset_registers unset = call_unset_registers(call);
+    struct answer **link = &code->answers[raw_position_of(call)];
+    while (*link && memcmp(&(*link)->unset, &unset, sizeof unset) != 0) link = &(*link)->next;
+    if (!*link) {
+        *link = kept_memory(migration, L, sizeof **link);
+        (*link)->unset = unset;
+        plan_call(migration, L, call, *link);
     }
-    lua_pushlightuserdata(L, closure->code);
-    lua_pushinteger(L, pc);
+    return *link;
+}
+
+/* Returns why a call cannot move, as the planner's call_stays takes it, or NULL if it can. */
+static const char *problem_of(struct migration *migration, lua_State *L, lua_State *thread,
+                              const struct raw_call *call) {
+    if (lua_status(thread) != LUA_YIELD) return thread == migration->vm->main ? "main" : "running";
+    if (!can_change(migration, L, raw_closure_of(call))) return "closure";
+    const struct call_plan *plan = answer_for(migration, L, call)->plan;
+    if (!plan) return "plan";
+    return call_can_move(thread, call, plan) ? NULL : "close";
+}
+
+/* ---- Makers ---- */
+
+static void add_maker(struct migration *migration, lua_State *L, const void *evidence, struct maker maker) {
+    if (map_get(&migration->makers, evidence)) return;
+    struct maker *copy = kept_memory(migration, L, sizeof *copy);
+    *copy = maker;
+    map_add(migration, L, &migration->makers, evidence, copy);
+}
+
+static bool is_child_of(const struct raw_closure *closure, const struct raw_prototype *code) {
+    for (int i = 0; i < code->child_count; i++)
+        if (code->children[i] == closure->code) return true;
+    return false;
+}
+
+/* A call holds its locals, and what it has passed to C functions, such as pcall, up to the next Lua call. Its
+ * parameters do not count, since another call has made those. */
+static void note_maker(struct migration *migration, lua_State *L, struct maker maker) {
+    const struct raw_thread *thread = raw_thread_of(maker.thread);
+    const struct raw_prototype *code = raw_closure_of(maker.call)->code;
+    const struct raw_value *base = maker.call->function + 1;
+    const struct raw_call *last = maker.call;
+    while (last != thread->call && !raw_closure_of(last->next)) last = last->next;
+    const struct raw_value *end = last == thread->call ? thread->top : last->next->function + 1;
+    for (const struct raw_value *slot = base; slot < end; slot++) {
+        const struct raw_whole_upvalue *upvalue = thread_find_upvalue(maker.thread, slot);
+        if (upvalue) add_maker(migration, L, upvalue, maker);
+        if (slot >= base + code->parameters && slot->tag == RAW_LUA_FUNCTION &&
+            is_child_of(slot->as.pointer, code))
+            add_maker(migration, L, slot->as.pointer, maker);
+    }
+}
+
+static void find_makers(struct migration *migration, lua_State *L, void *thread) {
+    const struct raw_thread *raw = thread;
+    for (const struct raw_call *call = &raw->first_call; call != raw->call;) {
+        call = call->next;
+        if (!code_plan_of(migration, raw_closure_of(call)) || problem_of(migration, L, thread, call)) continue;
+        const void *supplied = answer_for(migration, L, call)->supplied;
+        if (supplied) note_maker(migration, L, (struct maker){thread, call, supplied});
+    }
+}
+
+/* A call can be a maker only if its own closure can change, which may need a maker in another thread. */
+static void find_all_makers(struct migration *migration, lua_State *L) {
+    size_t count;
+    do {
+        count = migration->makers.count;
+        for_each_found(migration, L, RAW_THREAD, find_makers);
+    } while (migration->makers.count > count);
+}
+
+/* ---- Preparing moves ---- */
+
+/* The instruction that fills in the list of a constructor expects the room that the constructor asked for. */
+static void enlarge_constructor(struct migration *migration, lua_State *L, const struct raw_value *table,
+                                const struct register_plan *plan) {
+    raw_push_value(L, table);
+    lua_createtable(L, plan->items, plan->fields + (int)field_count(table->as.pointer));
+    for (lua_pushnil(L); lua_next(L, -3); lua_rawset(L, -4)) {
+        lua_pushvalue(L, -2);
+        lua_insert(L, -2);
+    }
+    map_add(migration, L, &migration->successors, table->as.pointer, lua_topointer(L, -1));
+    keep(migration, L);
+    lua_pop(L, 1);
+}
+
+static void prepare_register(struct migration *migration, lua_State *L, const struct move *move,
+                             const struct register_plan *plan) {
+    if (plan->function) {
+        void *function = make_closure(migration, L, plan->function);
+        append(migration, L, &migration->functions, (void *)&function, sizeof function);
+    }
+    if (plan->from < 0) return;
+    const struct raw_value *slot = move->call->function + 1 + plan->from;
+    if (plan->items) enlarge_constructor(migration, L, slot, plan);
+    /* The planner sees a local's upvalue only through a closure. One that has none left is still open. */
+    const struct raw_whole_upvalue *open = plan->cell ? thread_find_upvalue(move->thread, slot) : NULL;
+    if (open && open != plan->cell) map_add(migration, L, &migration->successors, plan->cell, open);
+}
+
+static void keep_in_old_code(struct migration *migration, lua_State *L, lua_State *thread,
+                             const struct raw_call *call, const char *problem) {
+    map_add(migration, L, &migration->needed, raw_closure_of(call), raw_closure_of(call));
+    if (lua_status(thread) > LUA_YIELD) return; /* The calls of a dead coroutine are only for a traceback. */
+    lua_pushlightuserdata(L, raw_closure_of(call)->code);
+    lua_pushinteger(L, raw_position_of(call));
     lua_pushstring(L, problem);
     raw_push_object(L, thread);
     ask(L, "call_stays", 4, 0);
-    return NULL;
 }
 
 static void prepare_thread(struct migration *migration, lua_State *L, void *thread) {
     const struct raw_thread *raw = thread;
     ptrdiff_t reach = 0, growth = 0;
-    bool is_dead = lua_status(thread) > LUA_YIELD;
     for (struct raw_call *call = raw->call; call; call = call->previous) {
-        struct raw_closure *closure = raw_closure_of(call);
+        const struct raw_closure *closure = raw_closure_of(call);
         if (!code_plan_of(migration, closure)) continue;
-        const struct call_plan *plan = is_dead ? NULL : plan_of_call(migration, L, thread, call);
-        if (!plan) {
-            add_entry(migration, L, &migration->needed, &migration->needed_count, closure, closure);
+        const char *problem = problem_of(migration, L, thread, call);
+        if (problem) {
+            keep_in_old_code(migration, L, thread, call, problem);
             continue;
         }
+        const struct call_plan *plan = answer_for(migration, L, call)->plan;
         struct move move = {thread, call, plan, call_site_at(closure->code, raw_position_of(call)).callee,
                             COUNT(migration->functions, void *)};
         append(migration, L, &migration->moves, &move, sizeof move);
         if (plan->is_same_code) continue;
         int count = call_site_at(plan->code, plan->pc).callee;
-        for (int i = 0; i < count; i++) {
-            if (!plan->registers[i].function) continue;
-            void *function = make_closure(migration, L, plan->registers[i].function);
-            append(migration, L, &migration->functions, (void *)&function, sizeof function);
-        }
+        for (int i = 0; i < count; i++) prepare_register(migration, L, &move, &plan->registers[i]);
         ptrdiff_t end = call->function + 1 + plan->code->registers - raw->stack;
         if (end > reach) reach = end;
         if (count > move.old_callee) growth += count - move.old_callee;
@@ -557,10 +747,11 @@ static int prepare(lua_State *L) {
     find_all(migration, L);
     for_each_found(migration, L, RAW_LUA_FUNCTION, show_sample);
     for_each_found(migration, L, RAW_THREAD, show_scripts);
+    find_all_makers(migration, L);
     for_each_found(migration, L, RAW_THREAD, prepare_thread);
     for_each_found(migration, L, RAW_LUA_FUNCTION, prepare_closure);
     ask(L, "planned", 0, 0);
-    if (migration->successor_count) for_each_found(migration, L, RAW_TABLE, note_key_changes);
+    if (migration->successors.count) for_each_found(migration, L, RAW_TABLE, note_key_changes);
     add_keys(migration, L);
     lua_pushvalue(L, FOUND);
     return 1;
@@ -576,8 +767,14 @@ static void commit(struct migration *migration, lua_State *L) {
                   final_form(migration, raw_closure_of(move.call)),
                   functions ? functions + move.first_function : NULL);
     }
+    for (size_t i = 0; i < COUNT(migration->captures, struct capture); i++) {
+        struct capture capture = ELEMENTS(migration->captures, struct capture)[i];
+        const struct raw_upvalue *upvalue =
+            call_capture(capture.maker->thread, capture.maker->call, capture.variable, capture.spare);
+        if (upvalue != capture.spare) map_set(&migration->successors, capture.spare, upvalue);
+    }
     finish_keys(migration, L, true);
-    for (int finalizable = 0; finalizable <= 1 && migration->successor_count; finalizable++)
+    for (int finalizable = 0; finalizable <= 1 && migration->successors.count; finalizable++)
         for (void *object = raw_first_object(L, finalizable); object; object = next_object(object))
             replace_in(migration, object);
 }
@@ -610,11 +807,11 @@ void migration_run(struct vm *vm, lua_State *L) {
     } else {
         finish_keys(&migration, L, false);
     }
-    struct address_table *tables[] = {&migration.codes, &migration.twins, &migration.successors,
-                                      &migration.needed};
+    struct map *maps[] = {&migration.codes, &migration.twins, &migration.successors, &migration.needed,
+                          &migration.makers};
     struct byte_array *arrays[] = {&migration.moves, &migration.functions, &migration.swaps,
-                                   &migration.key_changes};
-    for (size_t i = 0; i < COUNT_OF(tables); i++) address_table_close(tables[i], vm->heap);
+                                   &migration.captures, &migration.key_changes};
+    for (size_t i = 0; i < COUNT_OF(maps); i++) address_table_close(&maps[i]->table, vm->heap);
     for (size_t i = 0; i < COUNT_OF(arrays); i++) byte_array_free(arrays[i], vm->heap);
     if (was_generational) lua_gc(L, LUA_GCGEN, 0, 0);
     if (was_running) lua_gc(L, LUA_GCRESTART);

@@ -7,6 +7,11 @@
  * A closure is changed in place if the new code has as many upvalues. Otherwise, or if a call that cannot
  * move still needs it, a new closure takes over every reference but that call's.
  *
+ * The new code of a closure may use a local that the old code did not. If the call that made the closure is
+ * still waiting, and moves, then the closure gets that local from it. Lua does not record which call made a
+ * closure, so its *maker* is taken to be a call of the enclosing function that shares an open upvalue with it,
+ * or that holds it on the stack.
+ *
  * A migration begins with a full collection and keeps the collector stopped. Every object is then white, so
  * no write barrier is needed, and the list has no dead objects. */
 #ifndef CORORT_LUA_VM_LIVE_MIGRATION_H
