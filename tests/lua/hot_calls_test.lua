@@ -198,3 +198,175 @@ t.case("a kill after a move closes what the call has open", function()
   task:kill()
   t.logged "11"
 end)
+
+-- Each row has what is edited, a function's text, the edit, the log, and what the reload says if the call stays. The
+-- function gets the argument 7, and is edited after one and a half seconds.
+local DIALOGUE = "function() say 'a' say 'b' say 'c' end"
+local PATROL = "function() for i = 1, 3 do log(i) rt.wait(1) end log 'end' end"
+local COUNTER = "function(arg) local n = 0 while n < 3 do n = n + 1 rt.wait(1) log(n) end log(arg) end"
+for _, row in ipairs {
+  { "a line before the loop", PATROL, { "for", "log 'x' for", "end'", "END'" }, "1 2 3 END" },
+  { "a wait before the loop", PATROL, { "for", "rt.wait(1) for", "end'", "END'" }, "1 2 3 END" },
+  { "a wait after the loop", PATROL, { "log 'end'", "rt.wait(1) log 'END'" }, "1 2 3 END" },
+  { "a wait in the loop", PATROL, { "log(i)", "rt.wait(1) log(-i)" }, "1 2 -3 end" },
+  { "a loop like it before it", PATROL, { "for", "for i = 1, 3 do log 'x' end for", "end'", "END'" }, "1 2 3 END" },
+  { "the loop's variable", PATROL, { "i = 1", "k = 1", "log(i)", "log(-k)" }, "1 2 -3 end" },
+  { "the wait's argument", PATROL, { "wait(1)", "wait(2)", "end'", "END'" }, "1 2 3 END" },
+  { "a constant for a literal", PATROL, { "for", "local PACE = 1 for", "wait(1)", "wait(PACE) log(PACE)" },
+    "1 2 1 3 1 end" },
+  { "an if around the wait", PATROL, { "rt.wait(1)", "if i < 9 then rt.wait(1) log 'x' end" }, "1 2 x 3 x end" },
+  { "a branch with a wait", PATROL, { "log(i)", "if i == 3 then log 'x' rt.wait(1) log 'y' end log(i)" },
+    "1 2 x y 3 end" },
+  { "a while around the wait", PATROL, { "rt.wait(1)", "repeat rt.wait(1) log 'x' until i" }, "1 2 x 3 x end" },
+  { "no more loop", PATROL, { "for i = 1, 3 do log(i)", "do" }, "1 2 end" },
+  { "a line that was said", DIALOGUE, { "'a'", "'A'", "'c'", "'C'" }, "a b C" },
+  { "the line being said", DIALOGUE, { "'b'", "'B'", "'c'", "'C'" }, "a b C" },
+  { "a copy of a later line", DIALOGUE, { "say 'c'", "say 'c' say 'c'" }, "a b c c" },
+  { "a copy of the line further on", DIALOGUE, { "say 'c'", "say 'c' say 'b'" }, "a b c b" },
+  { "a copy of the line beside it", DIALOGUE, { "say 'b'", "say 'b' say 'b'" }, "a b c", "more than one way" },
+  { "no more line", DIALOGUE, { "say 'b'", "", "'c'", "'c' say 'd'" }, "a b c", "is gone" },
+  { "a line and a new one, by their other arguments", "function() say 'a' say('b', 1) end",
+    { "say('b', 1)", "say('B', 1) say('c', 2)" }, "a b c" },
+  { "the arguments of two waits, swapped", "function() log 'a' rt.wait(2) log 'b' rt.wait(1) log 'c' end",
+    { "wait(1)", "wait(2) ", "wait(2)", "wait(1)", "'c'", "'C'" }, "a b C" },
+  { "a line after two equal waits", "function() rt.wait(1) rt.wait(1) log 'a' end", { "'a'", "'A'" }, "A" },
+  { "a local's name", COUNTER, { "n = 0 while n < 3 do n = n +", "k = 0 while k < 3 do k = k +", "(n)", "(-k)" },
+    "1 -2 -3 7" },
+  { "a parameter's name", COUNTER, { "(arg) local", "(x) local", "log(arg)", "log(-x)" }, "1 2 3 -7" },
+  { "the name of the object that waits", "function() local a = { go = say } say 'a' a.go 'b' log 'c' end",
+    { "local a", "local hero", "a.go", "hero.go", "'c'", "'C'" }, "a b C" },
+  { "another local that starts as the old one did", "function() local a = 0 a = a + 1 rt.wait(2) end",
+    { "local a = 0 a = a + 1", "local b = 0", "(2)", "(2) log(b)" }, "0" },
+  { "another table that starts as the old one did", "function() local a = {} a[1] = 1 rt.wait(2) end",
+    { "local a = {} a[1] = 1", "local b = {}", "(2)", "(2) log(#b)" }, "", "the local 'b'" },
+  { "the literal of a local that has changed", COUNTER, { "n = 0", "n = -5" }, "1 2 3 7" },
+  { "a parameter that the rest does not need", COUNTER, { "(arg) local", "(arg, x) log(x) local", "(n)", "(-n)" },
+    "1 -2 -3 7" },
+  { "a parameter that it needs", COUNTER, { "(arg) local", "(arg, x) local", "(n)", "(x)" }, "1 2 3 7", "local 'x'" },
+  { "a local that is set before it is read", COUNTER, { "while", "local x = arg while", "log(n)", "x = -n log(x)" },
+    "1 -2 -3 7" },
+  { "more items in a constructor", "function() log(table.unpack { 'a', (rt.wait(2)) or 'b' }) end",
+    { "or 'b'", "or 'b', 'c', 'd', x = 1, y = 2" }, "a:b:c:d" },
+  { "a call after a tail call", "function() return rt.wait(2) end", { "return rt.wait(2)", "rt.wait(2) log 'a'" }, "a" },
+  { "a local function uses a parameter", "function(arg) local function f() log 'a' end rt.wait(2) f() end",
+    { "log 'a'", "log(arg)" }, "7" },
+  { "a function under pcall uses a local of a loop", "function() for i = 5, 6 do pcall(function() say 'a' end) end end",
+    { "say 'a'", "say 'a' log(i)" }, "a a 6" },
+  { "a timer shares a new local with its task",
+    "function() local a = 1 local h = rt.every(1, function() a = 2 end) rt.wait(3.5) h:kill() end",
+    { "local a", "local n = 0 local a", "a = 2", "a, n = 2, n + 1", "h:kill()", "h:kill() log(n)" }, "2" },
+  { "an entry of a race uses a parameter",
+    "function(arg) local a = 1 rt.wait(rt.race { function() rt.wait(2) log(a) end }) end", { "(a)", "(a, arg)" }, "1:7" },
+  { "a closure of an earlier round needs that round's local",
+    "function() local f for i = 5, 6 do local t = { function() log(f and 0) end } f = f or t rt.wait(1) end f[1]() end",
+    { "and 0", "and i" }, "0", "local 'i'" },
+} do
+  local name, text, edit, expected, reason = table.unpack(row)
+  t.case((reason and "a call stays after an edit: " or "a call moves after an edit: ") .. name, function()
+    local task = rt.spawn(e.module("m", "local function say(x) log(x) rt.wait(1.0) end\nreturn " .. text), 7)
+    rt.wait(1.5)
+    if reason then t.contains(e.told("m", table.unpack(edit)), "m.lua:2: ", reason) else e.edit("m", table.unpack(edit)) end
+    rt.wait(task)
+    t.logged(expected)
+  end)
+end
+
+t.case("a local that one edit left without a value has none for the next", function()
+  local body = e.module("m", "return function() rt.wait(1) return 'old' end")
+  local before = rt.spawn(body)
+  e.edit("m", "rt.wait", "local x = math.abs(-5) local function f() return x end rt.wait")
+  local after = rt.spawn(body)
+  t.contains(e.told("m", "'old'", "f()"), "the local 'x'")
+  t.equal({ rt.wait(before), (rt.wait(after)) }, { "old", 5 })
+end)
+
+t.case("functions keep their code when they change places, or are made in branches", function()
+  local M = e.module("m", [[
+    local M = {}
+    function M.a() return "a" end function M.b() return "b" end
+    if M.a then M.c = function() return "c" end end if M.a then M.d = function() return "d" end end
+    function M.list() return { { id = "e", f = function() return "e" end }, { id = "f", f = function() return "f" end } } end
+    return M]])
+  local held = { M.a, M.b, M.c, M.d, M.list()[1].f, M.list()[2].f }
+  e.files { m = [[
+    local M = {}
+    function M.b() return "B" end function M.a() return "A" end
+    if M.a then M.d = function() return "D" end end if M.a then M.c = function() return "C" end end
+    function M.list() return { { id = "f", f = function() return "F" end }, { id = "e", f = function() return "E" end } } end
+    return M]] }
+  e.edit "m"
+  for _, fn in ipairs(held) do t.log(fn()) end
+  t.logged "A B C D E F"
+end)
+
+t.case("a closure keeps its upvalue when a block before it gains a local of that name", function()
+  local count = e.module("m", "return function() do local n = 0 return function() n = n + 1 return n end end end")()
+  count()
+  e.edit("m", "do", "do local n = 0 local function f() n = n + 1 return n end end do", "n + 1 return n end end end",
+    "n + 2 return n end end end")
+  t.equal(count(), 3)
+end)
+
+t.case("a new local function is not made if one that it uses cannot be", function()
+  local get = e.module("m", "return function(x) return function() return 1 end, function() return 2 end end")
+  local first, second = get(5)
+  t.contains(e.told("m", "return function() return 1", [[
+    local function f() return x end local function g() return f() end return function() return g() + 1]], "2", "f()"),
+    "the local 'g'")
+  t.equal({ first(), second() }, { 1, 2 })
+end)
+
+local function script(text)
+  local hot = require "corort.hot"
+  hot.read_with(function() return text end)
+  rt.spawn(load(text, "@scene.lua"))
+  return function(old, new)
+    local from, to = text:find(old, 1, true)
+    text = text:sub(1, from - 1) .. new .. text:sub(to + 1)
+    return select(2, assert(hot.reload "scene.lua"))
+  end
+end
+
+t.case("a script shares a new counter with its functions", function()
+  local edit = script "local function report() log 'x' end while true do rt.wait(1) report() end"
+  t.equal(edit("local function report() log 'x' end while true do rt.wait(1)",
+    "local n = 0 local function report() log(n) end while true do rt.wait(1) n = n + 1"), nil)
+  rt.wait(2.5)
+  t.logged "1 2"
+end)
+
+t.case("a script's function gains a local whose closures are all gone", function()
+  local edit = script [[
+    local n = 0
+    pcall(function() n = n + 1 end)
+    local function report() log "x" end
+    while true do rt.wait(1) n = n + 1 report() end]]
+  t.equal(edit('"x"', "(n)"), nil)
+  rt.wait(2.5)
+  t.logged "2 3"
+end)
+
+t.case("a script's function gains a local that was declared after an earlier edit", function()
+  local edit = script "rt.wait(1) --[[]] function A() end function B() end"
+  t.equal(edit("--[[]] function A() end", "local n = 0 function A() n = n + 1 end"), nil)
+  rt.wait(1.5)
+  _G.A()
+  t.equal(edit("B() end", "B() return n end"), nil)
+  t.equal(_G.B(), 1)
+end)
+
+t.case("a rename in a script's past lines is no edit, and one of what it has returned is", function()
+  local edit = script "rt.wait() local a = {} log(#a)\nreturn { speed = 1 }"
+  rt.wait(1)
+  t.equal(edit("a = {} log(#a)", "b = {} log(#b)"), nil)
+  t.contains(edit("1", "2"), "scene.lua:2: this line of the script has already run")
+end)
+
+if load "return function(...args) end" then
+  t.case("a call moves with its table of extra arguments, and past declarations of globals", function()
+    local task = rt.spawn(e.module("m", [[
+      return function(...args) args[1] = "a" for i = 1, 2 do rt.wait(1) end return args[1], ... end]]), 1, 2)
+    e.edit("m", "...args) args", "...rest) global rt local x <const>, y = 1, 2 rest", "return args[1]", "return #rest + y")
+    t.equal({ rt.wait(task) }, { 4, "a", 2 })
+  end)
+end

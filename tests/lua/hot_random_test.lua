@@ -1,10 +1,10 @@
--- Hot reload: properties of random programs and edits. CORORT_TEST_SCALE=100 tries a hundred times as many seeds.
+-- Hot reload: properties of random programs and edits. CORORT_TEST_SEED sets the first seed, to try others.
 local rt = require "corort"
 local t = require "harness"
 local e = require "editing"
 local programs = require "programs"
 
-local FRAMES = 40
+local FRAMES, FIRST_SEED = 40, tonumber(os.getenv "CORORT_TEST_SEED" or 1)
 
 -- What a program can use. Its output has the frame of each line.
 local function new_world(scope)
@@ -45,10 +45,12 @@ local function new_world(scope)
   return w
 end
 
-local function new_module(name, text)
-  package.loaded[name] = nil
-  e.module(name, text)
-  return name
+local serial = 0
+
+local function new_module(text)
+  serial = serial + 1
+  e.module("m" .. serial, text)
+  return "m" .. serial
 end
 
 -- Runs a module, and calls `on_frame` at the end of each frame. Returns the output and the world.
@@ -72,7 +74,7 @@ local function play(name, on_frame)
   return output, w
 end
 
-local function play_text(text) return play(new_module("fresh", text)) end
+local function play_text(text) return play(new_module(text)) end
 
 local function reload(name, text)
   e.files { [name] = text }
@@ -82,7 +84,7 @@ local function reload(name, text)
 end
 
 local function for_seeds(count, body)
-  for seed = 1, t.big(count) do
+  for seed = FIRST_SEED, FIRST_SEED + t.big(count) - 1 do
     math.randomseed(seed)
     local texts = {}
     local ok, problem = pcall(body, programs.new(), texts)
@@ -100,7 +102,7 @@ end
 t.case("a reload that only shifts lines changes no output", function()
   for_seeds(25, function(program, texts)
     texts[1] = programs.text(program)
-    local expected, name = play_text(texts[1]), new_module("m", texts[1])
+    local expected, name = play_text(texts[1]), new_module(texts[1])
     local output = play(name, function()
       if math.random(8) == 1 then t.equal(reload(name, programs.text(program, false, "-- A comment.\n")), nil) end
     end)
@@ -116,19 +118,18 @@ t.case("an edit by a reload, before its lines matter, gives what it gives from t
     texts[2] = programs.text(program)
     local expected, w = play_text(programs.text(program, true))
     if w.touched == 0 then return end
-    local name, last, told = new_module("m", texts[1]), math.min(w.touched or FRAMES, FRAMES) - 1, nil
+    local name, last, told = new_module(texts[1]), math.min(w.touched or FRAMES, FRAMES) - 1, nil
     local when = math.random(last // 2, last)
     local output = play(name, function(frame)
       if frame == when then told = reload(name, texts[2]) end
     end)
     tried, stayed = tried + 1, stayed + (told and 1 or 0)
-    if told then io.stderr:write(told, "\n") end --DEBUG
     if not told and output ~= expected then
       error(("a reload in frame %d gave\n%s\nand not\n%s"):format(when, output, expected), 0)
     end
   end)
-  io.stderr:write(("%d of %d\n"):format(stayed, tried)) --DEBUG
-  t.between(stayed, 0, tried // 5 + 2)
+  -- Nearly all that stay are waiting inside a metamethod.
+  t.between(stayed, 0, tried // 6 + 2)
 end)
 
 for _, mode in ipairs { "incremental", "generational" } do
@@ -136,7 +137,7 @@ for _, mode in ipairs { "incremental", "generational" } do
     collectgarbage(mode)
     for_seeds(25, function(program, texts)
       texts[1] = programs.text(program)
-      local name = new_module("m", texts[1])
+      local name = new_module(texts[1])
       local _, w = play(name, function()
         for _ = 1, 3 do collectgarbage "step" end
         if math.random(5) > 1 then return end

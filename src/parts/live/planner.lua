@@ -26,7 +26,8 @@ local origins, outline = tools.require "live.origins", tools.require "live.outli
 ---@field fn corort.Function
 ---@field pairing corort.Pairing
 ---@field siblings corort.Place[] All those of its version, by the index of their functions.
----@field sources corort.Source[]? What plan_upvalues returns.
+---@field has_closures boolean?
+---@field sources corort.Source[]? Those of the upvalues of its new version.
 ---@field missing string? The upvalue that the new version has no value for.
 ---@field reasons table<integer, string>? Why the calls at some positions cannot move.
 
@@ -208,19 +209,34 @@ local function find_sources(planning, place, new)
   return sources
 end
 
----Returns the new version of a function, if it has one, and the sources of its upvalues.
 ---@param planning corort.Planning
----@param place corort.Place
----@return corort.Function?
+---@param place corort.Place One whose function has a new version.
 ---@return corort.Source[]
-local function plan_upvalues(planning, place)
-  local new = place.pairing.to_new[place.fn]
-  place.sources = place.sources or (new and find_sources(planning, place, new)) or {}
-  return new, place.sources
+local function sources_of(planning, place)
+  place.sources = place.sources or find_sources(planning, place, place.pairing.to_new[place.fn])
+  return place.sources
 end
 
----Returns the inner functions whose closures need new upvalues that a moving call can give them. The value is false for
----one that needs a local of a loop, since a closure from an earlier round had another.
+---Returns whether the closures of an inner function need new upvalues, and a moving call has them all. Also returns
+---whether one of them is a local of a loop.
+---@param move corort.Move
+---@param new corort.Function
+---@param sources corort.Source[]
+---@return boolean
+---@return boolean
+local function can_supply(move, new, sources)
+  local is_in_need, has_loop = false, false
+  for upvalue, source in ipairs(sources) do
+    local variable = type(source) ~= "number" and new.captures[upvalue]
+    if variable and not moves.has_value(move, variable) then return false, false end
+    if variable and is_in_loop(variable) then has_loop = true end
+    if not source or type(source) == "table" then is_in_need = true end
+  end
+  return is_in_need, has_loop
+end
+
+---Returns the inner functions to whose closures a moving call can give their new upvalues. The value is false for one
+---that needs a local of a loop, since a closure from an earlier round had another.
 ---@param planning corort.Planning
 ---@param place corort.Place
 ---@param move corort.Move
@@ -228,15 +244,11 @@ end
 local function find_supplied(planning, place, move)
   local parent, supplied = place.pairing.to_new[place.fn], {}
   for _, child in ipairs(place.fn.deep ~= parent.deep and place.fn.children or {}) do
-    local new, sources = plan_upvalues(planning, place.siblings[child.index])
-    local is_in_need, has_all, has_loop = false, true, false
-    for upvalue, source in ipairs(new and new.parent == parent and sources or {}) do
-      local variable = type(source) ~= "number" and new.captures[upvalue]
-      if not source or type(source) == "table" then is_in_need = true end
-      if variable and not moves.has_value(move, variable) then has_all = false end
-      if variable and is_in_loop(variable) then has_loop = true end
+    local inner, new = place.siblings[child.index], place.pairing.to_new[child]
+    if inner.has_closures and new and new.parent == parent then
+      local can, has_loop = can_supply(move, new, sources_of(planning, inner))
+      if can then supplied[move.addresses[new.index]] = not has_loop end
     end
-    if new and is_in_need and has_all then supplied[move.addresses[new.index]] = not has_loop end
   end
   return next(supplied) and supplied
 end
@@ -352,6 +364,7 @@ function planner.migration(planning)
   ---@param closure function
   function migration.found_closure(closure)
     local place = places[live.code_of(closure)]
+    place.has_closures = true
     if place.plan.environment and not place.plan.is_script then return end
     for upvalue = 1, debug.getinfo(closure, "u").nups do
       local variable = outline.variable_of(place.fn, upvalue)
@@ -380,8 +393,9 @@ function planner.migration(planning)
   ---@return lightuserdata?
   ---@return corort.Source[]?
   function migration.plan_code(address)
-    local new, sources = plan_upvalues(planning, places[address])
-    if new then return places[address].plan.addresses[new.index], sources end
+    local place = places[address]
+    local new = place.pairing.to_new[place.fn]
+    if new then return place.plan.addresses[new.index], sources_of(planning, place) end
   end
 
   ---@param address lightuserdata
@@ -473,11 +487,13 @@ end
 function planner.note_leftovers(planning)
   local told = {}
   for _, call in ipairs(planning.stuck) do
-    local place, is_alive = call.place, debug.getinfo(call.thread, 0, "")
-    if is_alive then
+    local place = call.place
+    local is_told = told[place] and told[place][call.pc] == call.reason
+    if not is_told and debug.getinfo(call.thread, 0, "") then
       local reason = call.reason .. "; this call finishes in the old code"
       planning.note(place.plan.line.source, line_at(place.fn, call.pc), reason)
-      told[place] = true
+      told[place] = told[place] or {}
+      told[place][call.pc] = call.reason
     end
   end
   if next(planning.stayed) then live.collect() end
@@ -486,7 +502,7 @@ function planner.note_leftovers(planning)
       local reason = place.missing and moves.lack_of(place.missing) or "it is gone from the file"
       local line = outline.code_of(place.fn).line
       planning.note(place.plan.line.source, line, "a function stays in the old code: " .. reason)
-      told[place] = true
+      told[place] = {}
     end
   end
 end
