@@ -31,7 +31,8 @@ t.case("a closure that cannot take the new code is told of, if it is still in us
     function M.dropped() return "dropped" .. 1 end
     return M]])
   local get, kept = M.make(1, 2), M.kept
-  t.equal(e.told("m", "return x", "return y", 'function M.kept() return "kept" end', "", 'function M.dropped() return "dropped" .. 1 end', ""),
+  t.equal(e.told("m", "return x", "return y", 'function M.kept() return "kept" end', "",
+    'function M.dropped() return "dropped" .. 1 end', ""),
     "m.lua:2: a function stays in the old code: the new code needs the local 'y', which has no value\n"
     .. "m.lua:3: a function stays in the old code: it is gone from the file")
   t.equal({ get(), kept(), M.make(1, 2)() }, { 1, "kept", 2 })
@@ -58,7 +59,8 @@ t.case("a loop goes on with its counter, its locals and the time that it had lef
       return sum
     end]]))
   rt.wait(1.5)
-  e.edit("m", "local pace, sum = 1, 0", "local word = 'new' local pace, sum = 2, 100 local function say(x) log(word .. x .. '/' .. sum) end",
+  e.edit("m", "local pace, sum = 1, 0",
+    "local word = 'new' local pace, sum = 2, 100 local function say(x) log(word .. x .. '/' .. sum) end",
     'log("old" .. round)', "say(round)", "sum = sum +", "log 'top' sum = sum +")
   t.equal({ t.frames_for(task), rt.wait(task) }, { 150, 6 })
   t.logged "old1 new2/3 top new3/6"
@@ -83,7 +85,8 @@ t.case("every call on the stack moves, through pcall, <close>, varargs and itera
     end]]))
   rt.wait(1.5)
   e.edit("m", '"a"', '"A"', '"b"', '"B"', '"c"', "pad", '"d"', '"D"', '"e"', '"E"', '"f"', "p .. q .. r",
-    "local shared = 0", "local pad, more = 'C', 2 local shared = 0", "local ok", "local p, q, r = 'F', 'G', 'H' local ok")
+    "local shared = 0", "local pad, more = 'C', 2 local shared = 0",
+    "local ok", "local p, q, r = 'F', 'G', 'H' local ok")
   t.equal({ rt.wait(task) }, { false, "DE", "FGH" })
   t.logged "xa:2:c yA:2:C closed:2:B"
 end)
@@ -114,7 +117,8 @@ t.case("a wait inside an expression, with other results", function()
 end)
 
 t.case("a wait is known by its neighbours", function()
-  local task = rt.spawn(e.module("m", "return function() log 'a' rt.wait(1) log 'b' rt.wait(1) log 'c' rt.wait(1) log 'd' end"))
+  local task = rt.spawn(e.module("m",
+    "return function() log 'a' rt.wait(1) log 'b' rt.wait(1) log 'c' rt.wait(1) log 'd' end"))
   rt.wait(1.5)
   e.edit("m", "log 'a'", "log 'z' rt.wait(1) log 'a'", "log 'd'", "log 'D'")
   t.equal(t.frames_for(task), 90)
@@ -181,7 +185,8 @@ t.case("a script that waits moves, and is told of edits in lines that have run",
   rt.wait(1)
   t.logged "intro foe foe 1 bob:5:X"
   text = text:gsub("intro", "hello"):gsub('"bob", 2', '"bob", 3'):gsub("rt.wait%(1%)", "rt.wait(1) name = 'al'")
-  t.equal(select(2, hot.reload "./scene.lua"):gsub(": this line of the script has already run[^\n]*", ""), "scene.lua:1\nscene.lua:2")
+  local _, told = hot.reload "./scene.lua"
+  t.equal(told:gsub(": this line of the script has already run[^\n]*", ""), "scene.lua:1\nscene.lua:2")
   rt.wait(1)
   t.logged "al:5:X"
 end)
@@ -247,7 +252,8 @@ for _, row in ipairs {
     "1 -2 -3 7" },
   { "more items in a constructor", "function() log(table.unpack { 'a', (rt.wait(2)) or 'b' }) end",
     { "or 'b'", "or 'b', 'c', 'd', x = 1, y = 2" }, "a:b:c:d" },
-  { "a call after a tail call", "function() return rt.wait(2) end", { "return rt.wait(2)", "rt.wait(2) log 'a'" }, "a" },
+  { "a call after a tail call", "function() return rt.wait(2) end",
+    { "return rt.wait(2)", "rt.wait(2) log 'a'" }, "a" },
   { "a local function uses a parameter", "function(arg) local function f() log 'a' end rt.wait(2) f() end",
     { "log 'a'", "log(arg)" }, "7" },
   { "a function under pcall uses a local of a loop", "function() for i = 5, 6 do pcall(function() say 'a' end) end end",
@@ -258,14 +264,15 @@ for _, row in ipairs {
   { "an entry of a race uses a parameter",
     "function(arg) local a = 1 rt.wait(rt.race { function() rt.wait(2) log(a) end }) end", { "(a)", "(a, arg)" }, "1:7" },
   { "a closure of an earlier round needs that round's local",
-    "function() local f for i = 5, 6 do local t = { function() log(f and 0) end } f = f or t rt.wait(1) end f[1]() end",
+    "function() local f for i = 5, 6 do f = f or { function() log(f and 0) end } rt.wait(1) end f[1]() end",
     { "and 0", "and i" }, "0", "local 'i'" },
 } do
   local name, text, edit, expected, reason = table.unpack(row)
   t.case((reason and "a call stays after an edit: " or "a call moves after an edit: ") .. name, function()
     local task = rt.spawn(e.module("m", "local function say(x) log(x) rt.wait(1.0) end\nreturn " .. text), 7)
     rt.wait(1.5)
-    if reason then t.contains(e.told("m", table.unpack(edit)), "m.lua:2: ", reason) else e.edit("m", table.unpack(edit)) end
+    if reason then t.contains(e.told("m", table.unpack(edit)), "m.lua:2: ", reason) end
+    if not reason then e.edit("m", table.unpack(edit)) end
     rt.wait(task)
     t.logged(expected)
   end)
@@ -285,14 +292,14 @@ t.case("functions keep their code when they change places, or are made in branch
     local M = {}
     function M.a() return "a" end function M.b() return "b" end
     if M.a then M.c = function() return "c" end end if M.a then M.d = function() return "d" end end
-    function M.list() return { { id = "e", f = function() return "e" end }, { id = "f", f = function() return "f" end } } end
+    function M.list() return { { "e", f = function() return "e" end }, { "f", f = function() return "f" end } } end
     return M]])
   local held = { M.a, M.b, M.c, M.d, M.list()[1].f, M.list()[2].f }
   e.files { m = [[
     local M = {}
     function M.b() return "B" end function M.a() return "A" end
     if M.a then M.d = function() return "D" end end if M.a then M.c = function() return "C" end end
-    function M.list() return { { id = "f", f = function() return "F" end }, { id = "e", f = function() return "E" end } } end
+    function M.list() return { { "f", f = function() return "F" end }, { "e", f = function() return "E" end } } end
     return M]] }
   e.edit "m"
   for _, fn in ipairs(held) do t.log(fn()) end
@@ -366,7 +373,8 @@ if load "return function(...args) end" then
   t.case("a call moves with its table of extra arguments, and past declarations of globals", function()
     local task = rt.spawn(e.module("m", [[
       return function(...args) args[1] = "a" for i = 1, 2 do rt.wait(1) end return args[1], ... end]]), 1, 2)
-    e.edit("m", "...args) args", "...rest) global rt local x <const>, y = 1, 2 rest", "return args[1]", "return #rest + y")
+    e.edit("m", "...args) args", "...rest) global rt local x <const>, y = 1, 2 rest",
+      "return args[1]", "return #rest + y")
     t.equal({ rt.wait(task) }, { 4, "a", 2 })
   end)
 end

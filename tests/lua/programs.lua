@@ -204,7 +204,8 @@ programs.edits = {
   end,
   wrap = function(statements, at)
     local inner = { statements[at], scopes = { statements.scopes[at], statements.scopes[at] } }
-    if not inner[1].declares then statements[at] = { pick { "if w then", "do", "if not w then else" }, inner, "end" } end
+    if inner[1].declares then return end
+    statements[at] = { pick { "if w then", "do", "if not w then else" }, inner, "end" }
   end,
   rename = function(_, _, program)
     program.names = program.names or {}

@@ -162,7 +162,7 @@ local function pair_locals(a, b)
   local partners = {}
   for i, j in pairs(result.to_new) do
     -- Lua trusts what the state of a loop holds, so it must come from a loop.
-    if not old[i].loop == not new[j].loop then partners[old[i]], partners[new[j]] = new[j], old[i] end
+    if (old[i].loop == nil) == (new[j].loop == nil) then partners[old[i]], partners[new[j]] = new[j], old[i] end
   end
   pair_loops(a, b, partners)
   return partners

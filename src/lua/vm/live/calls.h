@@ -119,8 +119,8 @@ struct register_plan {
     struct raw_value value;
     bool has_value;
     int items, fields; /* If it is a table that is being constructed: what the new code expects room for. */
-    bool captured;                  /* The new code closes an upvalue that is open on it. */
-    bool closable;                  /* The new code closes it, as a <close> variable. */
+    bool captured;     /* The new code closes an upvalue that is open on it. */
+    bool closable;     /* The new code closes it, as a <close> variable. */
     struct raw_whole_upvalue *cell; /* If this is set and closed, it becomes the register's upvalue. */
     struct raw_prototype *function; /* If this is set, the register gets a new closure of it. */
 };
@@ -142,8 +142,8 @@ bool calls_reserve(lua_State *thread, ptrdiff_t reach, ptrdiff_t growth);
 /* Returns the upvalue that is open on a slot of the thread's stack, or NULL. */
 struct raw_whole_upvalue *thread_find_upvalue(lua_State *thread, const struct raw_value *slot);
 
-/* Returns the upvalue that a closure would get if the call made it now. If that would be a new one, the closed
- * upvalue `spare` is opened for it. */
+/* Returns the upvalue that a closure would get if the call made it now. If that would be a new one, the
+ * closed upvalue `spare` is opened for it. */
 struct raw_upvalue *call_capture(lua_State *thread, const struct raw_call *call, struct raw_capture capture,
                                  struct raw_upvalue *spare);
 

@@ -340,8 +340,8 @@ static const struct raw_closure *twin_of(const struct migration *migration, cons
     return twin && twin->code == plan->code ? twin : NULL;
 }
 
-/* Returns the maker that `evidence` points to, if that can give the new code its upvalues. Unless the evidence
- * is the closure itself, the closure may be from an earlier round of a loop. */
+/* Returns the maker that `evidence` points to, if that can give the new code its upvalues. Unless the
+ * evidence is the closure itself, the closure may be from an earlier round of a loop. */
 static const struct maker *maker_from(const struct migration *migration, lua_State *L, const void *evidence,
                                       const struct raw_closure *closure) {
     const struct maker *maker = map_get(&migration->makers, evidence);
@@ -355,7 +355,8 @@ static const struct maker *maker_from(const struct migration *migration, lua_Sta
 
 static const struct maker *maker_of(const struct migration *migration, lua_State *L,
                                     const struct raw_closure *closure) {
-    if (!migration->makers.count || twin_of(migration, closure, code_plan_of(migration, closure))) return NULL;
+    if (!migration->makers.count || twin_of(migration, closure, code_plan_of(migration, closure)))
+        return NULL;
     const struct maker *maker = maker_from(migration, L, closure, closure);
     for (int i = 0; !maker && i < closure->upvalue_count; i++)
         maker = maker_from(migration, L, closure->upvalues[i], closure);
@@ -544,7 +545,8 @@ static void find_makers(struct migration *migration, lua_State *L, void *thread)
     const struct raw_thread *raw = thread;
     for (const struct raw_call *call = &raw->first_call; call != raw->call;) {
         call = call->next;
-        if (!code_plan_of(migration, raw_closure_of(call)) || problem_of(migration, L, thread, call)) continue;
+        if (!code_plan_of(migration, raw_closure_of(call)) || problem_of(migration, L, thread, call))
+            continue;
         const void *supplied = answer_for(migration, L, call)->supplied;
         if (supplied) note_maker(migration, L, (struct maker){thread, call, supplied});
     }

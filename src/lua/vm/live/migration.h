@@ -9,8 +9,8 @@
  *
  * The new code of a closure may use a local that the old code did not. If the call that made the closure is
  * still waiting, and moves, then the closure gets that local from it. Lua does not record which call made a
- * closure, so its *maker* is taken to be a call of the enclosing function that shares an open upvalue with it,
- * or that holds it on the stack.
+ * closure, so its *maker* is taken to be a call of the enclosing function that shares an open upvalue with
+ * it, or that holds it on the stack.
  *
  * A migration begins with a full collection and keeps the collector stopped. Every object is then white, so
  * no write barrier is needed, and the list has no dead objects. */
