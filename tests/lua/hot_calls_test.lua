@@ -262,7 +262,8 @@ for _, row in ipairs {
     "function() local a = 1 local h = rt.every(1, function() a = 2 end) rt.wait(3.5) h:kill() end",
     { "local a", "local n = 0 local a", "a = 2", "a, n = 2, n + 1", "h:kill()", "h:kill() log(n)" }, "2" },
   { "an entry of a race uses a parameter",
-    "function(arg) local a = 1 rt.wait(rt.race { function() rt.wait(2) log(a) end }) end", { "(a)", "(a, arg)" }, "1:7" },
+    "function(arg) local a = 1 rt.wait(rt.race { function() rt.wait(2) log(a) end }) end",
+    { "(a)", "(a, arg)" }, "1:7" },
   { "a closure of an earlier round needs that round's local",
     "function() local f for i = 5, 6 do f = f or { function() log(f and 0) end } rt.wait(1) end f[1]() end",
     { "and 0", "and i" }, "0", "local 'i'" },
@@ -304,6 +305,24 @@ t.case("functions keep their code when they change places, or are made in branch
   e.edit "m"
   for _, fn in ipairs(held) do t.log(fn()) end
   t.logged "A B C D E F"
+end)
+
+t.case("functions and their calls are found again when the module's table has a new name", function()
+  local text = "local M = { n = 0 } function M.run() M.n = M.n + 1 rt.wait(1) return M.n, 'old' end return M"
+  local task = rt.spawn(e.module("m", text).run)
+  e.files { m = text:gsub("M", "Door") }
+  e.edit("m", "old", "new")
+  t.equal({ rt.wait(task) }, { 1, "new" })
+end)
+
+t.case("code without names is not mistaken for the new code", function()
+  local text = "local a, b = 1, 2 return function() local n = 0 n = n + 1 rt.wait(1) return n + a + b end"
+  package.preload.m = load(string.dump(load(text), true))
+  local task = rt.spawn((require "m"))
+  package.preload.m = nil
+  e.files { m = text }
+  t.contains(e.told("m", "n + a", "-n + a"), "without debug information")
+  t.equal({ rt.wait(task), rt.wait(rt.spawn((require "m"))) }, { 4, 2 })
 end)
 
 t.case("a closure keeps its upvalue when a block before it gains a local of that name", function()
@@ -360,6 +379,14 @@ t.case("a script's function gains a local that was declared after an earlier edi
   _G.A()
   t.equal(edit("B() end", "B() return n end"), nil)
   t.equal(_G.B(), 1)
+end)
+
+t.case("a line that shifts a long script's constants is the only one that is told of", function()
+  local lines = { "rt.wait() local x = 0 --[[]]" }
+  for i = 1, 150 do lines[i + 1] = ("if x == 'k%d' then x = x * %d.5 end"):format(i, i) end
+  local edit = script(table.concat(lines, "\n"))
+  rt.wait(1)
+  t.lacks(edit("--[[]]", "log('a', 'b', 'c')"), "\n")
 end)
 
 t.case("a rename in a script's past lines is no edit, and one of what it has returned is", function()

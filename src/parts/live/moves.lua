@@ -6,7 +6,7 @@ local _, tools = ...
 local outline = tools.require "live.outline"
 
 ---A call that is to move. The planner gives the first group of fields, and moves.plan adds the rest.
----@class corort.Move
+---@class corort.CallMove
 ---@field pairing corort.Pairing
 ---@field old corort.Function
 ---@field old_pc integer
@@ -21,7 +21,7 @@ local outline = tools.require "live.outline"
 local moves = {}
 
 ---Returns the events of the wait in both versions, or nil and why there is no such pair.
----@param move corort.Move
+---@param move corort.CallMove
 ---@return corort.Event?
 ---@return corort.Event|string
 local function find_wait(move)
@@ -68,7 +68,7 @@ end
 
 ---Gives a local what its declaration would have given it, if that can be had. Otherwise returns the local that is
 ---missing: itself, or one that its function uses.
----@param move corort.Move
+---@param move corort.CallMove
 ---@param variable corort.Local
 ---@param plan corort.RegisterPlan
 ---@return corort.Local?
@@ -88,7 +88,7 @@ local function plan_new_local(move, variable, plan)
   plan.has_value, plan.value = true, first.value
 end
 
----@param move corort.Move
+---@param move corort.CallMove
 ---@param variable corort.Local
 ---@param partner corort.Local?
 ---@return corort.RegisterPlan
@@ -109,7 +109,7 @@ end
 
 ---Plans the registers that hold the parts of an unfinished expression, as in `say("paid", rt.wait(1))`. Returns false
 ---if the new code needs a part that the old code has not worked out.
----@param move corort.Move
+---@param move corort.CallMove
 ---@param old table<integer, corort.Expression>
 ---@param first_old integer
 ---@param new table<integer, corort.Expression>
@@ -140,7 +140,7 @@ local function plan_pending(move, old, first_old, new, register)
 end
 
 ---Fills in where a call goes on, and with what. Returns the reason if it cannot move.
----@param move corort.Move
+---@param move corort.CallMove
 ---@return string?
 function moves.plan(move)
   local old, new = move.old, move.pairing.to_new[move.old]
@@ -174,7 +174,7 @@ end
 function moves.lack_of(name) return ("the new code needs the local '%s', which has no value"):format(name) end
 
 ---Returns whether a call that has moved has a value for a local.
----@param move corort.Move
+---@param move corort.CallMove
 ---@param variable corort.Local
 ---@return boolean
 function moves.has_value(move, variable)

@@ -54,7 +54,9 @@ local _, _, live = ...
 ---@field children corort.Function[]
 ---@field hash string Of its own code.
 ---@field deep string Of its own code and that of all functions in it.
----@field exact string Its name and `deep`.
+---@field name string The last word of what it is assigned to, as "open" for Door.open.
+---@field exact string Its `part` and its `deep`.
+---@field shape string? Its `name` and its operations, for one that has no partner yet.
 ---@field loops table<integer, integer>? What outline.loop_around returns, by position.
 ---@field code corort.Description This and the rest are set by outline.read.
 ---@field locals corort.Local[]
@@ -256,7 +258,7 @@ local function read_test(reader, instruction)
   local op, b, left = instruction.op, instruction.b, get(reader, instruction.a).text
   local right = tostring(b)
   if COMPARES_REGISTERS[op] then right = get(reader, b).text end
-  if op == "EQK" then right = outline.text_of(reader.fn.code.constants[b]) end
+  if op == "EQK" then op, right = "EQ", literal(reader, reader.fn.code.constants[b]).text end
   add_event(reader, ("%s %s %s %s"):format(left, op, right, instruction.k), "if " .. left)
 end
 
@@ -304,7 +306,8 @@ local function computed_text(reader, instruction)
   if UNARY[op] then return op .. " " .. get(reader, b).text end
   local right
   if WITH_REGISTER[op] then right = get(reader, c).text end
-  if WITH_CONSTANT[op] then right = tostring(constants[c]) end
+  -- Which constants fit into an instruction depends on how many come before them, so the text must not show that.
+  if WITH_CONSTANT[op] then op, right = op:sub(1, -2), tostring(constants[c]) end
   if WITH_NUMBER[op] then right = tostring(c) end
   if right then return ("(%s %s %s)"):format(get(reader, b).text, op, right) end
   if op ~= "CONCAT" then return nil end
@@ -443,8 +446,8 @@ local function name_children(fn)
     local child = value.child
     if child then
       child.whole, child.part = outline.name_of(value, true), outline.name_of(value, false)
-      child.exact = child.part .. child.deep
-      for _, variable in pairs(child.captures) do count(variable.uses, "function " .. child.part) end
+      child.exact, child.name = child.part .. child.deep, child.part:match "[%w_]*$"
+      for _, variable in pairs(child.captures) do count(variable.uses, "function " .. child.name) end
     end
   end
 end
@@ -506,12 +509,11 @@ end
 ---@param upvalue integer
 ---@return corort.Local?
 function outline.variable_of(fn, upvalue)
-  while fn.parent do
-    local outer = outline.code_of(fn).upvalues[upvalue].upvalue
-    outline.read(fn.parent)
-    if not outer then return fn.captures[upvalue] end
-    fn, upvalue = fn.parent, outer
-  end
+  if not fn.parent then return nil end
+  local outer = outline.code_of(fn).upvalues[upvalue].upvalue
+  if outer then return outline.variable_of(fn.parent, outer) end
+  outline.read(fn.parent)
+  return fn.captures[upvalue]
 end
 
 ---Returns the locals that are in scope at an instruction. The register of each is its position less 1.

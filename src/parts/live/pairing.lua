@@ -9,6 +9,7 @@ local align, outline = tools.require "live.align", tools.require "live.outline"
 ---@field new corort.Function[]
 ---@field to_new table<corort.Function, corort.Function>
 ---@field to_old table<corort.Function, corort.Function>
+---@field is_stripped boolean The old version has no names, so nothing in it can be recognised.
 ---@field locals table<corort.Function, table<corort.Local, corort.Local>> By old function; each maps both ways.
 ---@field events table<corort.Function, corort.EventPairs> By old function.
 local Pairing = {}
@@ -73,21 +74,25 @@ local function left_over(functions, paired)
   for _, fn in ipairs(functions) do
     if not paired[fn] then
       outline.read(fn.parent) -- This names it.
-      found[#found + 1] = fn
+      local words = { fn.name }
+      for pc, instruction in ipairs(outline.code_of(fn).instructions) do words[pc + 1] = instruction.op end
+      found[#found + 1], fn.shape = fn, fn.name ~= "" and table.concat(words, " ") or nil
     end
   end
   return found
 end
 
----Pairs the functions that have moved into or out of another function.
+---Pairs the functions that have moved into or out of another function, or whose table has a new name.
 function Pairing:pair_moved()
   local old, new = left_over(self.old, self.to_new), left_over(self.new, self.to_old)
   local result = align.new()
   align.unique(old, new, "deep", result)
   align.unique(old, new, "whole", result)
+  align.unique(old, new, "shape", result)
   for i, fn in ipairs(old) do
     local other = new[result.to_new[i]]
-    if other and (other.deep == fn.deep or likeness(fn, other) >= 0.5) then self:pair(fn, other) end
+    local is_same = other and (other.deep == fn.deep or (fn.shape and other.shape == fn.shape))
+    if is_same or (other and likeness(fn, other) >= 0.5) then self:pair(fn, other) end
   end
 end
 
@@ -348,7 +353,12 @@ end
 ---@return corort.Pairing
 return function(old, new)
   local self = setmetatable({ old = old, new = new, to_new = {}, to_old = {}, locals = {}, events = {} }, Pairing)
-  self:pair(old[1], new[1])
-  self:pair_moved()
+  self.is_stripped = old ~= new and outline.code_of(old[1]).upvalues[1].name == "?"
+  if self.is_stripped then
+    self.to_new[old[1]], self.to_old[new[1]] = new[1], old[1]
+  else
+    self:pair(old[1], new[1])
+    self:pair_moved()
+  end
   return self
 end

@@ -14,6 +14,7 @@ local origins, outline = tools.require "live.origins", tools.require "live.outli
 ---@field pairing corort.Pairing Of the line's current version with the target.
 ---@field addresses lightuserdata[] The target's own prototypes, since lines with the same text share an outline.
 ---@field cells table<integer, corort.Cell>? The top-level locals by index, if there is only one of each.
+---@field constants table<corort.Local, corort.Cell> The cells made for other locals, which nothing assigns to.
 ---@field environment corort.Cell?
 ---@field is_script boolean
 ---@field script_pc integer? Where the script's top level is, in the line's current version.
@@ -38,7 +39,6 @@ local origins, outline = tools.require "live.origins", tools.require "live.outli
 ---@field code corort.Versions
 ---@field places table<lightuserdata, corort.Place>
 ---@field plans corort.LinePlan[]
----@field constants table<corort.LinePlan, table<corort.Local, corort.Cell>>
 ---@field stayed table<function, corort.Place> The closures that keep their old code.
 ---@field stuck { thread: thread, place: corort.Place, pc: integer, reason: string }[] The calls that do.
 ---@field has_running boolean? Some calls could not move because they were running.
@@ -47,7 +47,6 @@ local origins, outline = tools.require "live.origins", tools.require "live.outli
 
 local ALREADY_RUN = "this line of the script has already run, so the edit has no effect until it starts again"
 local PROBLEMS = {
-  closure = "its function is gone",
   close = "a <close> variable of its call is gone, or has changed places",
   main = "it runs outside any task",
 }
@@ -58,6 +57,15 @@ local PROBLEMS = {
 local function line_at(fn, pc)
   local instructions = outline.code_of(fn).instructions
   return instructions[math.max(0, math.min(pc, #instructions))].line
+end
+
+---Returns why a function keeps its old code. `gone` is what to say if it has no new version.
+---@param place corort.Place
+---@param gone string
+---@return string
+local function why_old(place, gone)
+  if place.missing then return moves.lack_of(place.missing) end
+  return place.pairing.is_stripped and "it was compiled without debug information" or gone
 end
 
 -- Upvalues
@@ -139,35 +147,31 @@ local function can_have_cell(plan, variable, seen)
   return true
 end
 
----@param planning corort.Planning
 ---@param plan corort.LinePlan
 ---@param variable corort.Local? One that can_have_cell, or nil for the file's _ENV.
 ---@return corort.Cell
-local function get_cell(planning, plan, variable)
+local function get_cell(plan, variable)
   if not variable then return plan.environment end
-  local known, key = shared_cells(plan, variable), variable.index
-  if not known then
-    planning.constants[plan] = planning.constants[plan] or {}
-    known, key = planning.constants[plan], variable
-  end
+  local cells = shared_cells(plan, variable)
+  ---@type table<any, corort.Cell>, any
+  local known, key = cells or plan.constants, cells and variable.index or variable
   if known[key] then return known[key] end
   local first = variable.first --[[@as corort.Expression]]
   local child, value = first.child, first.value
   if not first.is_literal then value = child and live.new_closure(plan.addresses[child.index]) or module_of(first) end
   known[key] = origins.new_cell(value) -- This comes first, since a function may use itself.
   for upvalue in ipairs(child and child.code.upvalues or {}) do
-    debug.upvaluejoin(value, upvalue, get_cell(planning, plan, outline.variable_of(child, upvalue)), 1)
+    debug.upvaluejoin(value, upvalue, get_cell(plan, outline.variable_of(child, upvalue)), 1)
   end
   return known[key]
 end
 
 ---Returns the source of an upvalue that an old closure did not have.
----@param planning corort.Planning
 ---@param plan corort.LinePlan
 ---@param variable corort.Local?
 ---@return corort.Source
-local function new_source(planning, plan, variable)
-  if can_have_cell(plan, variable, {}) then return get_cell(planning, plan, variable) end
+local function new_source(plan, variable)
+  if can_have_cell(plan, variable, {}) then return get_cell(plan, variable) end
   local first = variable and variable.owner.parent and is_private(variable) and variable.first
   return first and first.is_literal and { origins.new_cell(first.value) } or false
 end
@@ -185,11 +189,10 @@ local function is_namesake_of(pairing, variable, old)
   return rival.owner == variable.owner and (rival.stop <= variable.start or variable.stop <= rival.start)
 end
 
----@param planning corort.Planning
 ---@param place corort.Place
 ---@param new corort.Function
 ---@return corort.Source[]
-local function find_sources(planning, place, new)
+local function find_sources(place, new)
   local old, pairing, sources, by_variable, by_name = place.fn, place.pairing, {}, {}, {}
   if pairing.old[1].deep == pairing.new[1].deep then
     for upvalue in ipairs(outline.code_of(old).upvalues) do sources[upvalue] = upvalue end
@@ -203,23 +206,22 @@ local function find_sources(planning, place, new)
     local source = by_variable[not variable and "environment" or pairing:partner_of(variable)]
     local other = namesake and outline.variable_of(old, namesake)
     if not source and variable and other and is_namesake_of(pairing, variable, other) then source = namesake end
-    sources[upvalue] = source or new_source(planning, place.plan, variable) or namesake or false
+    sources[upvalue] = source or new_source(place.plan, variable) or namesake or false
     if not sources[upvalue] then place.missing = about.name end
   end
   return sources
 end
 
----@param planning corort.Planning
 ---@param place corort.Place One whose function has a new version.
 ---@return corort.Source[]
-local function sources_of(planning, place)
-  place.sources = place.sources or find_sources(planning, place, place.pairing.to_new[place.fn])
+local function sources_of(place)
+  place.sources = place.sources or find_sources(place, place.pairing.to_new[place.fn])
   return place.sources
 end
 
 ---Returns whether the closures of an inner function need new upvalues, and a moving call has them all. Also returns
 ---whether one of them is a local of a loop.
----@param move corort.Move
+---@param move corort.CallMove
 ---@param new corort.Function
 ---@param sources corort.Source[]
 ---@return boolean
@@ -237,16 +239,15 @@ end
 
 ---Returns the inner functions to whose closures a moving call can give their new upvalues. The value is false for one
 ---that needs a local of a loop, since a closure from an earlier round had another.
----@param planning corort.Planning
 ---@param place corort.Place
----@param move corort.Move
+---@param move corort.CallMove
 ---@return table<lightuserdata, boolean>?
-local function find_supplied(planning, place, move)
+local function find_supplied(place, move)
   local parent, supplied = place.pairing.to_new[place.fn], {}
   for _, child in ipairs(place.fn.deep ~= parent.deep and place.fn.children or {}) do
     local inner, new = place.siblings[child.index], place.pairing.to_new[child]
     if inner.has_closures and new and new.parent == parent then
-      local can, has_loop = can_supply(move, new, sources_of(planning, inner))
+      local can, has_loop = can_supply(move, new, sources_of(inner))
       if can then supplied[move.addresses[new.index]] = not has_loop end
     end
   end
@@ -319,37 +320,38 @@ local function note_past_edits(planning, plan)
     if event.pc < old_end and event.has_effect and not events.to_new[i] then note(old, event.pc) end
   end
   for _, variable in ipairs(new.locals) do
-    local partner, first = pairing:partner_of(variable), variable.first
-    local has_changed = first and first.is_literal and partner and partner.first and partner.first.text ~= first.text
-    -- The local itself takes the new literal only in place of an old one.
-    local needed_at = has_changed and (partner.first.is_literal and (variable.used_at or math.huge) or first.pc)
-    if needed_at and needed_at < new_end then note(new, first.pc) end
+    local partner = pairing:partner_of(variable)
+    local before, now = partner and partner.first, variable.first
+    if before and now and now.is_literal and before.text ~= now.text then
+      -- The local takes the new literal in place of an old one, but too late for what has used it.
+      local needed_at = before.is_literal and (variable.used_at or math.huge) or now.pc
+      if needed_at < new_end then note(new, now.pc) end
+    end
   end
 end
 
 -- The migration
 
----@param planning corort.Planning
 ---@param place corort.Place
 ---@param pc integer
 ---@param unset table<integer, true>
 ---@return integer? pc
 ---@return table<integer, corort.RegisterPlan>? registers
 ---@return table<lightuserdata, boolean>? supplied
-local function plan_call(planning, place, pc, unset)
+local function plan_call(place, pc, unset)
   local plan = place.plan
   local move = { pairing = place.pairing, old = place.fn, old_pc = pc, unset = unset, addresses = plan.addresses }
-  ---@cast move corort.Move
+  ---@cast move corort.CallMove
   if plan.cells and not place.fn.parent then
     function move.cell_of(variable)
       local cells, is_new = shared_cells(plan, variable), not place.pairing:partner_of(variable)
       if not cells then return nil end
-      if is_new and variable.captured and can_have_cell(plan, variable, {}) then get_cell(planning, plan, variable) end
+      if is_new and variable.captured and can_have_cell(plan, variable, {}) then get_cell(plan, variable) end
       return cells[variable.index]
     end
   end
   local reason = moves.plan(move)
-  if not reason then return move.pc, move.registers, find_supplied(planning, place, move) end
+  if not reason then return move.pc, move.registers, find_supplied(place, move) end
   place.reasons = place.reasons or {}
   place.reasons[pc] = reason
 end
@@ -395,7 +397,7 @@ function planner.migration(planning)
   function migration.plan_code(address)
     local place = places[address]
     local new = place.pairing.to_new[place.fn]
-    if new then return place.plan.addresses[new.index], sources_of(planning, place) end
+    if new then return place.plan.addresses[new.index], sources_of(place) end
   end
 
   ---@param address lightuserdata
@@ -404,7 +406,7 @@ function planner.migration(planning)
   ---@return integer?
   ---@return table?
   ---@return table?
-  function migration.plan_call(address, pc, unset) return plan_call(planning, places[address], pc, unset) end
+  function migration.plan_call(address, pc, unset) return plan_call(places[address], pc, unset) end
 
   ---@param closure function
   function migration.closure_stays(closure) planning.stayed[closure] = places[live.code_of(closure)] end
@@ -419,8 +421,8 @@ function planner.migration(planning)
     if problem == "running" then
       planning.has_running = true
     elseif problem ~= "main" or not new or new.hash ~= place.fn.hash then
-      local reason = PROBLEMS[problem] or place.reasons[pc]
-      if problem == "closure" and place.missing then reason = moves.lack_of(place.missing) end
+      local reason = PROBLEMS[problem] or why_old(place, "its function is gone")
+      if problem == "plan" then reason = place.reasons[pc] end
       table.insert(planning.stuck, { thread = thread, place = place, pc = pc, reason = reason })
     end
   end
@@ -447,9 +449,7 @@ end
 ---@param set fun(target: any, key: any, value: any)
 ---@return corort.Planning
 function planner.new(code, note, set)
-  return {
-    code = code, places = {}, plans = {}, constants = {}, stayed = origins.weak "k", stuck = {}, note = note, set = set,
-  }
+  return { code = code, places = {}, plans = {}, stayed = origins.weak "k", stuck = {}, note = note, set = set }
 end
 
 ---Has a line come to a version.
@@ -462,7 +462,7 @@ function planner.add(planning, line, target, rerun)
   ---@type corort.LinePlan
   local plan = {
     line = line, target = target, pairing = code:pairing(line.current, target), addresses = code:addresses(target),
-    literals = {}, is_script = not rerun and line.runs > 0,
+    literals = {}, constants = {}, is_script = not rerun and line.runs > 0,
   }
   if rerun and is_single and rerun.version == target then
     plan.cells, plan.environment = code:variables(rerun), rerun.environment
@@ -499,7 +499,7 @@ function planner.note_leftovers(planning)
   if next(planning.stayed) then live.collect() end
   for _, place in next, planning.stayed do
     if not told[place] then
-      local reason = place.missing and moves.lack_of(place.missing) or "it is gone from the file"
+      local reason = why_old(place, "it is gone from the file")
       local line = outline.code_of(place.fn).line
       planning.note(place.plan.line.source, line, "a function stays in the old code: " .. reason)
       told[place] = {}
