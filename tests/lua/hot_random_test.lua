@@ -1,8 +1,10 @@
 -- Hot reload: properties of random programs and edits. CORORT_TEST_SEED sets the first seed, to try others.
 local rt = require "corort"
+local hot = require "corort.hot"
 local t = require "harness"
-local e = require "editing"
 local programs = require "programs"
+
+_G.rt = rt
 
 local FRAMES, FIRST_SEED = 40, tonumber(os.getenv "CORORT_TEST_SEED" or 1)
 
@@ -14,7 +16,7 @@ local function new_world(scope)
     local line = table.pack(...)
     for i = 1, line.n do
       w.has_userdata = w.has_userdata or type(line[i]) == "userdata"
-      line[i] = tostring(line[i]):gsub("^[%w_]+%.lua:.*", "an error"):gsub("0x%x+", "")
+      line[i] = tostring(line[i]):gsub("^%d+%.lua:.*", "an error"):gsub("0x%x+", "")
     end
     table.insert(w.lines, frame() .. ": " .. table.concat(line, " "))
   end
@@ -45,25 +47,40 @@ local function new_world(scope)
   return w
 end
 
-local serial = 0
+local files, serial = {}, 0
+hot.read_with(function(path) return files[path] end)
+table.insert(package.searchers, 2, function(name) return files[name] and assert(load(files[name], "@" .. name)) end)
 
-local function new_module(text)
+local function new_file(text)
   serial = serial + 1
-  e.module("m" .. serial, text)
-  return "m" .. serial
+  files[serial .. ".lua"] = text
+  return serial .. ".lua"
 end
 
--- Runs a module, and calls `on_frame` at the end of each frame. Returns the output and the world.
-local function play(name, on_frame)
+local function reload(name, text)
+  files[name] = text
+  return select(2, assert(hot.reload(name)))
+end
+
+local function run_script(name, w)
+  w.script = assert(load(files[name], "@" .. name)) -- A script that has ended would be forgotten.
+  w.script(w)
+end
+
+local function run_module(name, w)
+  local main = require(name).main
+  while true do
+    w.out(pcall(main, w))
+    rt.wait()
+  end
+end
+
+-- Runs a file, and calls `on_frame` in each frame. Returns the output and the world.
+local function play(run, name, on_frame)
   local scope = rt.root:scope()
   local w = new_world(scope)
   rt.on_error(function(report) w.out(report.error) end)
-  scope:spawn(function()
-    for _ = 1, 9 do
-      w.out(pcall(require(name).main, w))
-      rt.wait()
-    end
-  end)
+  scope:spawn(run, name, w)
   for frame = 0, FRAMES do
     if on_frame then on_frame(frame) end
     rt.wait()
@@ -74,20 +91,13 @@ local function play(name, on_frame)
   return output, w
 end
 
-local function play_text(text) return play(new_module(text)) end
-
-local function reload(name, text)
-  e.files { [name] = text }
-  local ok, told = e.try(name)
-  assert(ok, told)
-  return told
-end
-
+-- Calls `body` with a program, the way to run it, and a list for the texts that a failure is to show.
 local function for_seeds(count, body)
   for seed = FIRST_SEED, FIRST_SEED + t.big(count) - 1 do
     math.randomseed(seed)
-    local texts = {}
-    local ok, problem = pcall(body, programs.new(), texts)
+    local program = programs.new(seed % 3 == 0)
+    local texts = { programs.text(program) }
+    local ok, problem = pcall(body, program, seed % 3 == 0 and run_script or run_module, texts)
     if not ok then error(("seed %d: %s\n%s"):format(seed, problem, table.concat(texts, "\n-- and then\n")), 0) end
   end
 end
@@ -100,48 +110,50 @@ local function any_of(edits)
 end
 
 t.case("a reload that only shifts lines changes no output", function()
-  for_seeds(25, function(program, texts)
-    texts[1] = programs.text(program)
-    local expected, name = play_text(texts[1]), new_module(texts[1])
-    local output = play(name, function()
+  for_seeds(40, function(program, run, texts)
+    local expected, name = play(run, new_file(texts[1])), new_file(texts[1])
+    local output = play(run, name, function()
       if math.random(8) == 1 then t.equal(reload(name, programs.text(program, false, "-- A comment.\n")), nil) end
     end)
     t.equal(output, expected)
   end)
 end)
 
-t.case("an edit by a reload, before its lines matter, gives what it gives from the start, or is told of", function()
+t.case("edits by reloads, before their lines matter, give what they give from the start, or are told of", function()
   local tried, stayed = 0, 0
-  for_seeds(150, function(program, texts)
-    texts[1] = programs.text(program)
-    for _ = 1, math.random(3) do programs.edit(program, any_of(programs.edits)) end
-    texts[2] = programs.text(program)
-    local expected, w = play_text(programs.text(program, true))
+  for_seeds(150, function(program, run, texts)
+    for version = 2, math.random(2, 3) do
+      for _ = 1, math.random(2) do programs.edit(program, any_of(programs.edits)) end
+      texts[version] = programs.text(program)
+    end
+    local expected, w = play(run, new_file(programs.text(program, true)))
     if w.touched == 0 then return end
-    local name, last, told = new_module(texts[1]), math.min(w.touched or FRAMES, FRAMES) - 1, nil
-    local when = math.random(last // 2, last)
-    local output = play(name, function(frame)
-      if frame == when then told = reload(name, texts[2]) end
+    local name, last, told = new_file(texts[1]), math.min(w.touched or FRAMES, FRAMES) - 1, nil
+    local frames = { [#texts] = math.random(last // 2, last) }
+    frames[2] = frames[2] or math.random(0, frames[3])
+    local output = play(run, name, function(frame)
+      for version = 2, #texts do
+        if frame == frames[version] then told = reload(name, texts[version]) or told end
+      end
     end)
     tried, stayed = tried + 1, stayed + (told and 1 or 0)
     if not told and output ~= expected then
-      error(("a reload in frame %d gave\n%s\nand not\n%s"):format(when, output, expected), 0)
+      error(("reloads up to frame %d gave\n%s\nand not\n%s"):format(frames[#texts], output, expected), 0)
     end
   end)
-  -- Nearly all that stay are waiting inside a metamethod.
-  t.between(stayed, 0, tried // 6 + 2)
+  -- Most of these wait inside a metamethod, or are scripts whose past lines were edited.
+  t.between(stayed, 0, tried // 4 + 2)
 end)
 
 for _, mode in ipairs { "incremental", "generational" } do
   t.case("any text can follow any other, with the collector " .. mode, function()
     collectgarbage(mode)
-    for_seeds(25, function(program, texts)
-      texts[1] = programs.text(program)
-      local name = new_module(texts[1])
-      local _, w = play(name, function()
+    for_seeds(25, function(program, run, texts)
+      local name = new_file(texts[1])
+      local _, w = play(run, name, function()
         for _ = 1, 3 do collectgarbage "step" end
         if math.random(5) > 1 then return end
-        if math.random(6) == 1 or not load(programs.text(program)) then program = programs.new() end
+        if math.random(6) == 1 or not load(programs.text(program)) then program = programs.new(run == run_script) end
         for _ = 1, math.random(8) do
           programs.edit(program, any_of(math.random(2) == 1 and programs.edits or programs.wild_edits))
         end
@@ -151,7 +163,7 @@ for _, mode in ipairs { "incremental", "generational" } do
         reload(name, text)
       end)
       assert(not w.has_userdata, "a local that has no value was read")
-      t.equal(play(name), (play_text(texts[#texts])))
+      t.equal(play(run, name), (play(run, new_file(texts[#texts]))))
     end)
   end)
 end

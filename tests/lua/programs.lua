@@ -1,7 +1,8 @@
 -- Random programs that wait in every kind of place, and random edits of them, for the tests of hot reload.
 --
--- A program is a module whose `main` takes a world. All its variables hold integers, so that any statement fits
--- wherever its names are in scope. A statement is a list of texts and blocks, and a block is a list of statements.
+-- A program is a module whose `main` takes a world, or a script that takes one. All its variables hold integers, so
+-- that any statement fits wherever its names are in scope. A statement is a list of texts and blocks, and a block is a
+-- list of statements.
 local programs = {}
 
 local random = math.random
@@ -121,12 +122,12 @@ function block(scope)
   return statements
 end
 
-function programs.new()
+function programs.new(is_script)
   local program, calls = { "local M, total, w = {}, 0, nil\n" }, {}
-  local function add(head, varargs)
+  local function add(head, varargs, tail)
     local scope = { names = { "va", "vb" }, writable = { "va", "vb" }, depth = 2, calls = calls, callable = #calls }
     scope.varargs = varargs
-    table.move({ head, block(scope), "return va end\n" }, 1, 3, #program + 1, program)
+    table.move({ head, block(scope), tail or "return va end\n" }, 1, 3, #program + 1, program)
   end
   for i = 1, 2 do
     local kind, plain = random(HAS_VARARG_TABLES and 6 or 4), { "select('#', ...)", "(...)" }
@@ -138,8 +139,12 @@ function programs.new()
     if kind == 6 then add("function M.f" .. i .. "(va, ...rest) local vb = #rest", { "#rest", "(...)" }) end
     calls[i] = (kind == 1 and "f" or kind == 3 and "M:f" or "M.f") .. i .. "("
   end
-  add "function M.main(world) w, total = world, 0 local va, vb = 1, 2"
-  table.insert(program, "return M")
+  if is_script then
+    add("w = ... local va, vb = 1, 2 rt.wait()", false, "")
+    add("while true do", false, "rt.wait() end")
+  else
+    add("function M.main(world) w, total = world, 0 local va, vb = 1, 2", false, "return va end return M")
+  end
   return program
 end
 
