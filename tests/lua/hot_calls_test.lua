@@ -279,6 +279,34 @@ for _, row in ipairs {
   end)
 end
 
+for _, row in ipairs {
+  { "log('a', slow.x)", "a:1" }, { "log('a', slow:m())", "a:2" }, { "slow.x = 1", "" }, { "log('a', slow + 1)", "a:1" },
+  { "log('a', slow < 1)", "a:true" }, { "log('a' .. slow .. 'b')", "a1" },
+  { "do local _ <close> = closer local _ <close> = slow end", "closed" },
+} do
+  t.case("a call moves while it waits in a metamethod: " .. row[1], function()
+    local function slowly(_, key)
+      rt.wait(1)
+      return key == "m" and function() return 2 end or 1
+    end
+    local slow = setmetatable({}, {
+      __index = slowly, __newindex = slowly, __add = slowly, __lt = slowly, __concat = slowly, __close = slowly,
+    })
+    local text = "return function(slow, closer) local n = 1 " .. row[1] .. " return n end"
+    local task = rt.spawn(e.module("m", text), slow, t.closer(t.logger "closed"))
+    e.edit("m", "local n", "local a, b = 10, 20 local n", "return n", "return n + a + b")
+    t.equal(rt.wait(task), 31)
+    t.logged(row[2])
+  end)
+end
+
+t.case("a call that waits only to close its variables at its end is not told of", function()
+  local task = rt.spawn(e.module("m", "return function(slow) local _ <close> = slow return 'old' end"),
+    t.closer(t.returns_after(1)))
+  e.edit("m", "old", "new")
+  t.equal(rt.wait(task), "old")
+end)
+
 t.case("a local that one edit left without a value has none for the next", function()
   local body = e.module("m", "return function() rt.wait(1) return 'old' end")
   local before = rt.spawn(body)

@@ -35,8 +35,12 @@ local function new_world(scope)
     return function(_, i) return i < count and w.pause(i + 1) or nil end, nil, 0
   end
   function w.closing_steps(count) return w.steps(count), nil, 0, t.closer(w.out) end
-  w.closer, w.slow = t.closer, setmetatable({}, { __call = function(_, x) return w.pause(x) end })
-  w.lazy = setmetatable({}, { __index = getmetatable(w.slow).__call, __add = getmetatable(w.slow).__call })
+  local function slowly(_, x) return w.pause(x == "method" and rawequal or tonumber(x) or 1) end
+  w.closer, w.lazy = t.closer, setmetatable({}, {
+    __call = slowly, __index = slowly, __add = slowly, __len = slowly, __concat = slowly,
+    __newindex = function(_, key, x) w.out(key, w.pause(x)) end,
+    __lt = function(_, x) return w.pause(x % 2 == 0) end,
+  })
   scope:spawn(function()
     while true do
       w.tick:fire(frame())
@@ -87,6 +91,10 @@ local function play(run, name, on_frame)
   end
   local output = table.concat(w.lines, "\n")
   scope:kill()
+  -- A wild edit may take a name out of its scope, which makes it a global.
+  for key in pairs(_G) do
+    if key:find "^v%a$" or key:find "^r%d" then _G[key] = nil end
+  end
   rt.wait()
   return output, w
 end
@@ -141,8 +149,8 @@ t.case("edits by reloads, before their lines matter, give what they give from th
       error(("reloads up to frame %d gave\n%s\nand not\n%s"):format(frames[#texts], output, expected), 0)
     end
   end)
-  -- Most of these wait inside a metamethod, or are scripts whose past lines were edited.
-  t.between(stayed, 0, tried // 4 + 2)
+  -- Nearly all of these are scripts whose past lines were edited.
+  t.between(stayed, 0, tried // 10 + 2)
 end)
 
 for _, mode in ipairs { "incremental", "generational" } do

@@ -40,7 +40,7 @@ local function waiting_value(scope)
   if scope.callable > 0 and random(3) == 1 then
     return ("(%s%s, %s))"):format(scope.calls[random(scope.callable)], value(scope), value(scope))
   end
-  return pick { "(rt.wait(w.tick))", "(w.pause(" .. value(scope) .. "))", "(w.box:recv())", "(w.slow(2))" }
+  return pick { "(rt.wait(w.tick))", "(w.pause(" .. value(scope) .. "))", "(w.box:recv())", "(w.lazy(2))" }
 end
 
 local function wait(scope)
@@ -57,6 +57,9 @@ local SIMPLE = {
   "w.out(table.unpack { $v, $w, $v })", "w.out(#{ x = $v, $w, y = $w, $v })", "w.out($s .. $v .. $w)",
   "w.out($v > 4 and $w or $v)", "w:tell($v, $w)", "if $v % 11 == 0 then return $w end",
   "if $v % 11 == 1 then return w.pause($v) end", "w.out(w.lazy[ $v ])", "w.out(w.lazy + $v)",
+  "$a = w.lazy[ $v ]", "w.lazy[ $v ] = $v", "$a, w.lazy[1], $a = $v, $v, #w.lazy",
+  "w.out($v, w.lazy < $v, { $v } and 1)", "if $v > 4 and w.lazy < $v then $W end",
+  "w.out($s .. $v .. w.lazy .. $v)", "w.out(w.lazy:method($v))", "w.out(#{ $v, x = w.lazy[ $v ], w.lazy + $v })",
   "total = (total + $v) % 1000", "w.out(total)",
 }
 local NESTED = {

@@ -5,6 +5,12 @@ local _, tools = ...
 
 local outline = tools.require "live.outline"
 
+---The registers of a call that a move replaces. Whatever lies above them slides up or down.
+---@class corort.RegisterPlans
+---@field old_count integer
+---@field count integer
+---@field [integer] corort.RegisterPlan From 0.
+
 ---A call that is to move. The planner gives the first group of fields, and moves.plan adds the rest.
 ---@class corort.CallMove
 ---@field pairing corort.Pairing
@@ -15,7 +21,7 @@ local outline = tools.require "live.outline"
 ---@field cell_of (fun(variable: corort.Local): corort.Cell?)? For a script: the upvalue that closures have for a local.
 ---
 ---@field pc integer
----@field registers table<integer, corort.RegisterPlan>? Absent if the instructions, and so the registers, are the same.
+---@field registers corort.RegisterPlans? Absent if the instructions, and so the registers, are the same.
 ---@field lacking table<corort.Local, corort.Local> For each new local without a value, the local that is the cause.
 
 local moves = {}
@@ -26,8 +32,9 @@ local moves = {}
 ---@return corort.Event|string
 local function find_wait(move)
   local pairing, old = move.pairing, move.old
+  if not outline.read(old).calls[move.old_pc] then old = pairing:in_detail(old) end
   local events, i = pairing:events_of(old), old.calls[move.old_pc]
-  if not i then return nil, "it waits inside a metamethod" end
+  if not i then return nil, "it is not waiting in a call" end
   local j = events.to_new[i]
   if j and pairing:has_crossing(old, i, j) then return nil, "a call or an assignment has moved across its wait" end
   if j and events.unsure[i] then return nil, "its wait matches the new code in more than one way" end
@@ -155,8 +162,9 @@ function moves.plan(move)
   local old_wait, wait = find_wait(move)
   if not old_wait then return tostring(wait) end
   ---@cast wait corort.Event
-  move.pc, move.registers = wait.pc, {}
-  local old_locals, locals = outline.locals_at(old, move.old_pc), outline.locals_at(new, move.pc)
+  move.pc, move.registers = wait.pc, { old_count = old_wait.registers, count = wait.registers }
+  local old_locals = outline.locals_at(old, move.old_pc, old_wait.registers)
+  local locals = outline.locals_at(new, move.pc, wait.registers)
   local partners = find_partners(move.pairing, old_locals, locals)
   for _, variable in ipairs(locals) do
     move.registers[variable.register] = plan_local(move, variable, partners[variable])
@@ -178,6 +186,7 @@ function moves.lack_of(name) return ("the new code needs the local '%s', which h
 ---@param variable corort.Local
 ---@return boolean
 function moves.has_value(move, variable)
+  if move.registers and variable.register >= move.registers.count then return false end
   return variable.start <= move.pc and move.pc < variable.stop and not move.lacking[variable]
 end
 

@@ -13,6 +13,7 @@ local _, _, live = ...
 ---@class corort.Expression
 ---@field text string
 ---@field pc integer Where it was made.
+---@field is_spent boolean? An instruction has used it, so its register is free.
 ---@field is_literal boolean?
 ---@field value any
 ---@field child corort.Function? The function, if it is a closure.
@@ -45,7 +46,8 @@ local _, _, live = ...
 ---@field has_effect boolean?
 ---@field declares corort.Local?
 ---@field arguments string[]?
----@field pending table<integer, corort.Expression>? For a call: the registers between the locals and the callee.
+---@field pending table<integer, corort.Expression>? For a call: the registers above the locals that it leaves alone.
+---@field registers integer? For a call: how many it leaves alone in all.
 
 ---@class corort.Function: corort.Item
 ---@field index integer Its position in the outline.
@@ -57,6 +59,7 @@ local _, _, live = ...
 ---@field name string The last word of what it is assigned to, as "open" for Door.open.
 ---@field exact string Its `part` and its `deep`.
 ---@field shape string? Its `name` and its operations, for one that has no partner yet.
+---@field plain corort.Function? If this is set, it is what outline.in_detail made of that.
 ---@field loops table<integer, integer>? What outline.loop_around returns, by position.
 ---@field code corort.Description This and the rest are set by outline.read.
 ---@field locals corort.Local[]
@@ -86,6 +89,8 @@ local WITH_REGISTER = set_of "ADD SUB MUL MOD POW DIV IDIV BAND BOR BXOR SHL SHR
 local UNARY = set_of "UNM BNOT NOT LEN"
 local COMPARES_REGISTERS = set_of "EQ LT LE"
 local TESTS = set_of "EQK EQI LTI LEI GTI GEI TEST"
+local CAN_CALL_METAMETHOD = set_of("GETTABUP GETTABLE GETI GETFIELD SELF SETTABUP SETTABLE SETI SETFIELD CLOSE "
+  .. "MMBIN MMBINI MMBINK UNM BNOT LEN CONCAT EQ LT LE LTI LEI GTI GEI")
 local STORES = set_of "SETTABUP SETTABLE SETI SETFIELD"
 local ONLY_SETS_A = set_of "GETUPVAL GETTABUP NEWTABLE CLOSURE"
 local GETS_FROM_B = set_of "MOVE GETI GETFIELD SELF"
@@ -105,6 +110,8 @@ local function shortened(text) return #text > LONGEST_TEXT and live.hash(text) o
 ---@field pc integer
 ---@field registers table<integer, corort.Expression>
 ---@field active corort.Local[] The locals in scope. The register of each is its position less 1.
+---@field names table<integer, string> The last local that each register has held.
+---@field text string? That of the last value or event.
 
 ---@param counts table<string, integer>
 ---@param key string
@@ -115,7 +122,11 @@ local function count(counts, key) counts[key] = (counts[key] or 0) + 1 end
 ---@return corort.Expression
 local function get(reader, register)
   local variable = reader.active[register + 1]
-  if not variable then return reader.registers[register] or { text = "?", pc = reader.pc } end
+  if not variable then
+    local value = reader.registers[register] or { text = "?", pc = reader.pc }
+    value.is_spent = true
+    return value
+  end
   variable.used_at = variable.used_at or reader.pc
   count(variable.uses, reader.fn.code.instructions[reader.pc].op)
   return { text = variable.name, pc = reader.pc }
@@ -135,6 +146,7 @@ end
 local function add_event(reader, whole, part)
   local events = reader.fn.events
   events[#events + 1] = { pc = reader.pc, whole = whole, part = part }
+  reader.text = whole
   return events[#events]
 end
 
@@ -161,13 +173,14 @@ end
 local function set(reader, register, value)
   if type(value) == "string" then value = { text = shortened(value), pc = reader.pc } end
   local variable = reader.active[register + 1]
-  if not variable then
+  if variable then
+    variable.assigned_at = variable.assigned_at or reader.pc
+    count(variable.uses, "=")
+    assign(reader, variable.name, value)
+  else
     reader.registers[register] = value
-    return
   end
-  variable.assigned_at = variable.assigned_at or reader.pc
-  count(variable.uses, "=")
-  assign(reader, variable.name, value)
+  reader.text = value.text
 end
 
 ---@param reader corort.Reader
@@ -188,7 +201,7 @@ end
 ---@param name string
 ---@param value corort.Expression
 local function add_to_constructor(reader, constructor, name, value)
-  constructor.text = "{" .. live.hash(constructor.text .. name .. value.text) .. "}"
+  constructor.text, constructor.is_spent = "{" .. live.hash(constructor.text .. name .. value.text) .. "}", nil
   if name == "[]" then constructor.items = constructor.items + 1 else constructor.fields = constructor.fields + 1 end
   if not constructor.label and type(value.value) == "string" then constructor.label = value.text end
   if not value.name and value.pc < reader.pc then value.holder, value.name = constructor, name end
@@ -220,6 +233,39 @@ local function end_of_values(reader, first, amount)
   return reader.fn.code.instructions[reader.pc - 1].a + 1
 end
 
+---Marks an event as a place where the function may be waiting.
+---@param reader corort.Reader
+---@param event corort.Event
+---@param registers integer
+local function mark_call(reader, event, registers)
+  event.pending, event.registers, reader.fn.calls[reader.pc] = {}, registers, #reader.fn.events
+  for register = #reader.active, registers - 1 do
+    event.pending[register] = reader.registers[register] or { text = "?", pc = reader.pc }
+  end
+end
+
+---Adds the call of a metamethod that the instruction which was just read may make.
+---@param reader corort.Reader
+---@param instruction corort.Instruction
+local function add_metamethod_call(reader, instruction)
+  local op, registers = instruction.op, instruction.a
+  if op == "SELF" then
+    registers = registers + 2
+  elseif op ~= "CLOSE" and op ~= "CONCAT" then
+    -- An operator takes two instructions, and its result counts as made by the first.
+    local first = op:find "^MMBIN" and reader.pc - 1 or reader.pc
+    registers = #reader.active
+    local value = reader.registers[registers]
+    while value and not value.is_spent and value.pc < first do
+      registers, value = registers + 1, reader.registers[registers + 1]
+    end
+  end
+  -- Lua finishes each of these kinds in its own way, so a wait must not change from one to another.
+  local kind = op:match "^MMBIN" or op:match "^[GS]ET" or op
+  local text = kind .. " " .. (op == "CLOSE" and reader.names[instruction.a] or reader.text or "")
+  mark_call(reader, add_event(reader, text, text), registers)
+end
+
 ---@param reader corort.Reader
 ---@param instruction corort.Instruction
 ---@param callee string
@@ -227,8 +273,8 @@ end
 ---@return corort.Event
 local function add_call(reader, instruction, callee, arguments)
   local event = add_event(reader, shortened(callee .. "(" .. table.concat(arguments, ",") .. ")"), callee .. "()")
-  event.arguments, event.pending, reader.fn.calls[reader.pc] = arguments, {}, #reader.fn.events
-  for register = #reader.active, instruction.callee - 1 do event.pending[register] = get(reader, register) end
+  event.arguments = arguments
+  mark_call(reader, event, instruction.callee)
   return event
 end
 
@@ -246,10 +292,9 @@ local function read_call(reader, instruction)
   local event = add_call(reader, instruction, callee, arguments)
   call.text, event.has_effect = event.whole, true
   reader.registers[a], reader.fn.made[reader.pc] = call, call
-  -- The C of a tail call is not a count of results.
-  for result = 2, instruction.op == "CALL" and instruction.c - 1 or 0 do
-    reader.registers[a + result - 1] = { text = result .. call.text, pc = call.pc }
-  end
+  local results = instruction.op == "CALL" and instruction.c - 1 or 0
+  call.is_spent = results == 0
+  for result = 2, results do reader.registers[a + result - 1] = { text = result .. call.text, pc = call.pc } end
 end
 
 ---@param reader corort.Reader
@@ -271,6 +316,7 @@ local function read_return(reader, instruction)
     value.name, texts[#texts + 1] = value.name or "return", value.text
   end
   if texts[1] then add_event(reader, "return " .. table.concat(texts, ","), "return") end
+  reader.registers = {}
 end
 
 ---@param reader corort.Reader
@@ -406,7 +452,7 @@ local function declare(reader, variable)
     declare_plain(reader, variable, reader.registers[register])
   end
   variable.whole = variable.part .. "=" .. variable.origin
-  reader.registers[register], reader.active[register + 1] = nil, variable
+  reader.registers[register], reader.active[register + 1], reader.names[register] = nil, variable, variable.name
 end
 
 ---Where two paths meet, a register that was set since they parted may hold either path's value.
@@ -415,7 +461,7 @@ end
 local function join_paths(reader, parted)
   for register, value in pairs(reader.registers) do
     if value.pc > parted then
-      reader.registers[register] = { text = shortened("?" .. value.text), pc = value.pc }
+      reader.registers[register] = { text = shortened("?" .. value.text), pc = value.pc, is_spent = value.is_spent }
       if not value.name then value.holder, value.name = reader.registers[register], "" end
     end
   end
@@ -461,7 +507,7 @@ function outline.read(fn)
   fn.events, fn.calls, fn.made, fn.counts, fn.locals = {}, {}, {}, {}, code.locals --[[@as corort.Local[] ]]
   for index, variable in ipairs(fn.locals) do variable.index, variable.owner, variable.uses = index, fn, {} end
   ---@type corort.Reader
-  local reader = { fn = fn, pc = 0, registers = {}, active = {} }
+  local reader = { fn = fn, pc = 0, registers = {}, active = {}, names = {} }
   local active, upcoming, parted_at = reader.active, 1, {}
   for pc = 0, #code.instructions do
     local instruction = code.instructions[pc]
@@ -478,9 +524,20 @@ function outline.read(fn)
     until not begins
     if instruction.target then parted_at[instruction.target] = parted_at[instruction.target] or pc end
     read_instruction(reader, instruction, fn.locals[upcoming])
+    if fn.plain and CAN_CALL_METAMETHOD[instruction.op] then add_metamethod_call(reader, instruction) end
   end
   name_children(fn)
   return fn
+end
+
+---Returns another reading of a function, in which each instruction that may call a metamethod counts as a call.
+---@param fn corort.Function
+---@return corort.Function
+function outline.in_detail(fn)
+  local children = {}
+  for i, child in ipairs(fn.children) do children[i] = { address = child.address, deep = child.deep } end
+  local copy = { address = fn.address, children = children, plain = fn }
+  return outline.read(copy --[[@as corort.Function]])
 end
 
 -- Asking about an outline
@@ -519,12 +576,13 @@ end
 ---Returns the locals that are in scope at an instruction. The register of each is its position less 1.
 ---@param fn corort.Function
 ---@param pc integer
+---@param most integer? Leaves out any beyond this many.
 ---@return corort.Local[]
-function outline.locals_at(fn, pc)
+function outline.locals_at(fn, pc, most)
   local found = {}
   for _, variable in ipairs(outline.read(fn).locals) do
     if variable.start > pc then break end
-    if pc < variable.stop then found[#found + 1] = variable end
+    if pc < variable.stop and #found ~= most then found[#found + 1] = variable end
   end
   return found
 end
@@ -574,12 +632,12 @@ local function use_of(fn, instruction, register)
   return is_a and (TESTS[op] or op == "SETUPVAL" or op == "RETURN1")
 end
 
----Returns whether the function may read a local after the instruction at `pc`, before it sets it.
+---Returns whether the function may read a local from the instruction at `pc` on, before it sets it.
 ---@param variable corort.Local
 ---@param pc integer
 ---@return boolean
 function outline.is_needed(variable, pc)
-  local fn, seen, to_visit = variable.owner, {}, { pc + 1 }
+  local fn, seen, to_visit = variable.owner, {}, { pc }
   while to_visit[1] do
     local at = table.remove(to_visit)
     while not seen[at] and at >= variable.start and at < variable.stop do

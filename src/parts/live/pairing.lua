@@ -11,6 +11,7 @@ local align, outline = tools.require "live.align", tools.require "live.outline"
 ---@field to_old table<corort.Function, corort.Function>
 ---@field is_stripped boolean The old version has no names, so nothing in it can be recognised.
 ---@field locals table<corort.Function, table<corort.Local, corort.Local>> By old function; each maps both ways.
+---@field details table<corort.Function, corort.Function> What Pairing:in_detail has returned.
 ---@field events table<corort.Function, corort.EventPairs> By old function.
 local Pairing = {}
 Pairing.__index = Pairing
@@ -269,7 +270,7 @@ function Pairing:events_of(a)
   if self.events[a] then return self.events[a] end
   local b = self.to_new[a]
   -- The names are replaced on both sides, since a field or a string may be spelt like one of them.
-  local names = self:old_names(b)
+  local names = self:old_names(b.plain or b)
   local old, new = items_of(outline.read(a).events, names), items_of(b.events, names)
   local result = align.in_order(old, new, function(i, j)
     if old[i].part ~= new[j].part then return nil end
@@ -281,6 +282,17 @@ function Pairing:events_of(a)
   function result.same_text(x, y) return renamed(x, names) == renamed(y, names) end
   self.events[a] = result
   return result
+end
+
+---Returns outline.in_detail of an old function, paired with that of its new version.
+---@param a corort.Function
+---@return corort.Function
+function Pairing:in_detail(a)
+  if not self.details[a] then
+    self.details[a] = outline.in_detail(a)
+    self.to_new[self.details[a]] = outline.in_detail(self.to_new[a])
+  end
+  return self.details[a]
 end
 
 ---Returns whether a call or an assignment has crossed a call. It would then be done twice, or not at all.
@@ -352,7 +364,8 @@ end
 ---@param new corort.Function[]
 ---@return corort.Pairing
 return function(old, new)
-  local self = setmetatable({ old = old, new = new, to_new = {}, to_old = {}, locals = {}, events = {} }, Pairing)
+  local self = { old = old, new = new, to_new = {}, to_old = {}, locals = {}, events = {}, details = {} }
+  setmetatable(self, Pairing)
   self.is_stripped = old ~= new and outline.code_of(old[1]).upvalues[1].name == "?"
   if self.is_stripped then
     self.to_new[old[1]], self.to_old[new[1]] = new[1], old[1]

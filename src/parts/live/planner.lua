@@ -336,7 +336,7 @@ end
 ---@param pc integer
 ---@param unset table<integer, true>
 ---@return integer? pc
----@return table<integer, corort.RegisterPlan>? registers
+---@return corort.RegisterPlans? registers
 ---@return table<lightuserdata, boolean>? supplied
 local function plan_call(place, pc, unset)
   local plan = place.plan
@@ -418,9 +418,12 @@ function planner.migration(planning)
   function migration.call_stays(address, pc, problem, thread)
     local place = places[address]
     local new = place.pairing.to_new[place.fn]
+    -- A call that waits while it closes its variables at a `return` has no more code to run.
+    local is_over = outline.code_of(place.fn).instructions[math.max(pc, 0)].op == "RETURN"
+    local is_unchanged = problem == "main" and new and new.hash == place.fn.hash
     if problem == "running" then
       planning.has_running = true
-    elseif problem ~= "main" or not new or new.hash ~= place.fn.hash then
+    elseif not is_over and not is_unchanged then
       local reason = PROBLEMS[problem] or why_old(place, "its function is gone")
       if problem == "plan" then reason = place.reasons[pc] end
       table.insert(planning.stuck, { thread = thread, place = place, pc = pc, reason = reason })

@@ -55,10 +55,12 @@ struct call_site call_site_at(const struct raw_prototype *code, int pc) {
 
 /* ---- Whether a call can move ---- */
 
-struct unset_registers call_unset_registers(const struct raw_call *call) {
+struct unset_registers call_unset_registers(lua_State *thread, const struct raw_call *call) {
     struct unset_registers unset = {0};
     const struct raw_value *base = call->function + 1;
-    for (int i = call_site_at(raw_closure_of(call)->code, raw_position_of(call)).callee - 1; i >= 0; i--)
+    const struct raw_value *end = call->top;
+    if (call != raw_thread_of(thread)->call && call->next->function < end) end = call->next->function;
+    for (int i = 0; base + i < end; i++)
         if (base[i].tag == LUA_TLIGHTUSERDATA && base[i].as.pointer == &no_value)
             unset.bits[i / 32] |= 1U << i % 32;
     return unset;
@@ -74,13 +76,16 @@ static int heir_of(const struct call_plan *plan, int count, ptrdiff_t old) {
 bool call_can_move(lua_State *thread, const struct raw_call *call, const struct call_plan *plan) {
     const struct raw_thread *raw = raw_thread_of(thread);
     if (plan->is_same_code) return true;
-    int old_count = call_site_at(raw_closure_of(call)->code, raw_position_of(call)).callee;
-    int count = call_site_at(plan->code, plan->pc).callee, above = count;
-    if (call == raw->call || old_count < 0 || count < 0) return false;
+    if (call == raw->call) return false; /* A hook has yielded, before the instruction has begun. */
+    /* Lua takes it on trust that the register of a constructor holds a table. */
+    for (int i = 0; i < plan->count; i++)
+        if (plan->registers[i].items && call->function[1 + plan->registers[i].from].tag != RAW_TABLE)
+            return false;
     if (raw->to_close != raw->stack && raw->top - raw->stack > LONGEST_CLOSE_LINK / 2) return false;
     /* Each <close> variable needs a counterpart, and they must keep their order. */
+    int above = plan->count;
     for (struct raw_value *slot = raw->to_close; slot > call->function; slot -= *distance_at(slot)) {
-        if (slot - (call->function + 1) >= old_count) continue;
+        if (slot - (call->function + 1) >= plan->old_count) continue;
         int heir = heir_of(plan, above, slot - (call->function + 1));
         if (heir < 0 || !plan->registers[heir].closable) return false;
         above = heir;
@@ -90,12 +95,12 @@ bool call_can_move(lua_State *thread, const struct raw_call *call, const struct 
 
 bool calls_reserve(lua_State *thread, ptrdiff_t reach, ptrdiff_t growth) {
     struct raw_thread *raw = raw_thread_of(thread);
+    ptrdiff_t limit = raw->call->top - raw->stack;
     for (const struct raw_call *call = raw->call; call; call = call->previous)
         if (call->top - raw->stack > reach) reach = call->top - raw->stack;
     if (raw->to_close != raw->stack && reach + growth > LONGEST_CLOSE_LINK) return false;
     if (reach + growth < raw->stack_end - raw->stack) return true;
     /* lua_checkstack also raises the limit of the innermost call, which is to slide up from where it is. */
-    ptrdiff_t limit = raw->call->top - raw->stack;
     bool has_room = lua_checkstack(thread, (int)(reach + growth + 1 - (raw->top - raw->stack)));
     raw->call->top = raw->stack + limit;
     return has_room;
@@ -237,17 +242,15 @@ static void fill_register(lua_State *thread, struct raw_value *slot, const struc
     if (upvalue && plan->captured) open_upvalue(thread, slot, upvalue);
 }
 
-static void replace_registers(lua_State *L, struct raw_call *call, int old_count,
-                              const struct call_plan *plan) {
+static void replace_registers(lua_State *L, struct raw_call *call, const struct call_plan *plan) {
     struct raw_thread *thread = raw_thread_of(L);
     struct raw_value *base = call->function + 1;
-    struct call_site site = call_site_at(plan->code, plan->pc);
-    ptrdiff_t distance = site.callee - old_count;
+    ptrdiff_t distance = plan->count - plan->old_count;
     struct old_registers old;
-    take_registers(thread, base, old_count, &old);
-    if (distance) slide(L, call, base + old_count, distance);
+    take_registers(thread, base, plan->old_count, &old);
+    if (distance) slide(L, call, base + plan->old_count, distance);
     struct raw_value *last = old.closable_below;
-    for (int i = 0; i < site.callee; i++) {
+    for (int i = 0; i < plan->count; i++) {
         fill_register(L, &base[i], &plan->registers[i], &old);
         if (plan->registers[i].from < 0 || !old.closable[plan->registers[i].from]) continue;
         *distance_at(&base[i]) = (unsigned short)(&base[i] - last);
@@ -256,17 +259,18 @@ static void replace_registers(lua_State *L, struct raw_call *call, int old_count
     if (old.closable_above)
         *distance_at(old.closable_above + distance) = (unsigned short)(old.closable_above + distance - last);
     thread->to_close = old.closable_above ? thread->to_close + distance : last;
-    vm_call_set_results(&whole(call->next)->status, site.results);
 }
 
-void call_move(lua_State *thread, struct raw_call *call, int old_callee, const struct call_plan *plan,
+void call_move(lua_State *thread, struct raw_call *call, const struct call_plan *plan,
                struct raw_closure *closure, struct raw_closure *const *functions) {
     call->function->as.pointer = closure;
     whole(call)->as.lua.next_instruction = plan->code->instructions + plan->pc + 1;
     if (plan->is_same_code) return;
     call->top = call->function + 1 + plan->code->registers;
-    replace_registers(thread, call, old_callee, plan);
-    for (int i = 0, count = call_site_at(plan->code, plan->pc).callee; i < count; i++) {
+    replace_registers(thread, call, plan);
+    struct call_site site = call_site_at(plan->code, plan->pc);
+    if (site.callee >= 0) vm_call_set_results(&whole(call->next)->status, site.results);
+    for (int i = 0; i < plan->count; i++) {
         if (!plan->registers[i].function) continue;
         struct raw_closure *function = *functions++;
         const struct raw_capture *captures = plan->registers[i].function->upvalues;

@@ -7,7 +7,10 @@
  *     after    F | a  n  b       | g | ...    n is a new local
  *
  * The pointers into the stack follow: the records of the calls above, open upvalues, the list of <close>
- * variables, and the positions that pcall keeps. */
+ * variables, and the positions that pcall keeps.
+ *
+ * A call may also wait in a metamethod that one of its other instructions has called. Then the registers that
+ * the instruction is working on slide too. */
 #ifndef CORORT_LUA_VM_LIVE_CALLS_H
 #define CORORT_LUA_VM_LIVE_CALLS_H
 
@@ -106,7 +109,7 @@ struct unset_registers {
     uint32_t bits[MOST_REGISTERS / 32];
 };
 
-struct unset_registers call_unset_registers(const struct raw_call *call);
+struct unset_registers call_unset_registers(lua_State *thread, const struct raw_call *call);
 
 static inline bool register_is_unset(const struct unset_registers *unset, int index) {
     return unset->bits[index / 32] >> index % 32 & 1;
@@ -128,8 +131,9 @@ struct register_plan {
 struct call_plan {
     struct raw_prototype *code;
     int pc;
-    bool is_same_code;                /* The instructions are the same, so the registers stay as they are. */
-    struct register_plan registers[]; /* One for each below the new callee. */
+    int old_count, count; /* How many registers the move takes away, and how many it gives. */
+    bool is_same_code;    /* The instructions are the same, so the registers stay as they are. */
+    struct register_plan registers[];
 };
 
 /* Returns whether a waiting call can follow the plan, as far as only the call itself can tell. */
@@ -149,7 +153,7 @@ struct raw_upvalue *call_capture(lua_State *thread, const struct raw_call *call,
 
 /* Moves the call, which then runs `closure`. `functions` has a closure, with upvalues of its own, for each
  * register that needs one. It cannot fail. No object may be black, since it uses no write barrier. */
-void call_move(lua_State *thread, struct raw_call *call, int old_callee, const struct call_plan *plan,
+void call_move(lua_State *thread, struct raw_call *call, const struct call_plan *plan,
                struct raw_closure *closure, struct raw_closure *const *functions);
 
 #endif

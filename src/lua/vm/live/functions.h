@@ -24,7 +24,7 @@ void code_push_holder(lua_State *L, int index);
 void code_push_tree(lua_State *L, const void *code);
 
 /* Pushes a table that describes a prototype; see corort.Description in parts/live/tools.d.lua. */
-void code_push_description(lua_State *L, const void *code);
+void code_push_description(lua_State *L, const void *address);
 
 /* In the table at `table`, whose keys are weak, maps each prototype of the chunk at `index` to the value on
  * top, and pops that. The value then lives as long as any function of the chunk. No script may see that

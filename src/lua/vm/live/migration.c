@@ -49,7 +49,6 @@ struct move {
     lua_State *thread;
     struct raw_call *call;
     const struct call_plan *plan;
-    int old_callee;
     size_t first_function; /* An index in `functions`. */
 };
 
@@ -306,7 +305,7 @@ static void show_scripts(struct migration *migration, lua_State *L, void *thread
         raw_push_object(L, thread);
         lua_pushinteger(L, level);
         lua_pushinteger(L, raw_position_of(call));
-        push_unset(L, call_unset_registers(call));
+        push_unset(L, call_unset_registers(thread, call));
         ask(L, "found_script", 5, 0);
     }
 }
@@ -439,16 +438,20 @@ static bool take_field(lua_State *L, const char *name, struct raw_value *value) 
     return found;
 }
 
+static int take_integer(lua_State *L, const char *name, int otherwise) {
+    struct raw_value field;
+    return take_field(L, name, &field) ? (int)field.as.integer : otherwise;
+}
+
 /* Reads the corort.RegisterPlan on top. */
 static struct register_plan read_register(lua_State *L) {
-    struct register_plan plan = {.from = -1};
+    struct register_plan plan = {.from = take_integer(L, "from", -1),
+                                 .items = take_integer(L, "items", 0),
+                                 .fields = take_integer(L, "fields", 0)};
     struct raw_value field;
-    if (take_field(L, "from", &field)) plan.from = (int)field.as.integer;
     plan.has_value = take_field(L, "has_value", &field);
     take_field(L, "value", &plan.value);
     take_field(L, "was", &plan.was);
-    if (take_field(L, "items", &field)) plan.items = (int)field.as.integer;
-    if (take_field(L, "fields", &field)) plan.fields = (int)field.as.integer;
     plan.captured = take_field(L, "captured", &field);
     plan.closable = take_field(L, "closable", &field);
     if (take_field(L, "code", &field)) plan.function = field.as.pointer;
@@ -467,10 +470,13 @@ static void plan_call(struct migration *migration, lua_State *L, const struct ra
     answer->supplied = lua_topointer(L, -1);
     keep(migration, L);
     if (!lua_isnil(L, -2)) {
-        int pc = (int)lua_tointeger(L, -2), count = lua_isnil(L, -1) ? 0 : call_site_at(code, pc).callee;
+        bool is_same_code = lua_isnil(L, -1);
+        int count = is_same_code ? 0 : take_integer(L, "count", 0);
         struct call_plan *plan =
             kept_memory(migration, L, sizeof *plan + (size_t)count * sizeof *plan->registers);
-        *plan = (struct call_plan){.code = code, .pc = pc, .is_same_code = lua_isnil(L, -1)};
+        *plan = (struct call_plan){
+            .code = code, .pc = (int)lua_tointeger(L, -2), .count = count, .is_same_code = is_same_code};
+        if (!is_same_code) plan->old_count = take_integer(L, "old_count", 0);
         for (int i = 0; i < count; i++, lua_pop(L, 1)) {
             lua_rawgeti(L, -1, i);
             plan->registers[i] = read_register(L);
@@ -481,13 +487,13 @@ static void plan_call(struct migration *migration, lua_State *L, const struct ra
     lua_pop(L, 1);
 }
 
-static const struct answer *answer_for(struct migration *migration, lua_State *L,
+static const struct answer *answer_for(struct migration *migration, lua_State *L, lua_State *thread,
                                        const struct raw_call *call) {
     const struct raw_prototype *old = raw_closure_of(call)->code;
     struct code_plan *code = code_plan_of(migration, raw_closure_of(call));
     if (!code->answers)
         code->answers = (void *)kept_memory(migration, L, (size_t)old->instruction_count * sizeof(void *));
-    struct unset_registers unset = call_unset_registers(call);
+    struct unset_registers unset = call_unset_registers(thread, call);
     struct answer **link = &code->answers[raw_position_of(call)];
     while (*link && memcmp(&(*link)->unset, &unset, sizeof unset) != 0) link = &(*link)->next;
     if (!*link) {
@@ -503,7 +509,7 @@ static const char *problem_of(struct migration *migration, lua_State *L, lua_Sta
                               const struct raw_call *call) {
     if (lua_status(thread) != LUA_YIELD) return thread == migration->vm->main ? "main" : "running";
     if (!can_change(migration, L, raw_closure_of(call))) return "closure";
-    const struct call_plan *plan = answer_for(migration, L, call)->plan;
+    const struct call_plan *plan = answer_for(migration, L, thread, call)->plan;
     if (!plan) return "plan";
     return call_can_move(thread, call, plan) ? NULL : "close";
 }
@@ -547,7 +553,7 @@ static void find_makers(struct migration *migration, lua_State *L, void *thread)
         call = call->next;
         if (!code_plan_of(migration, raw_closure_of(call)) || problem_of(migration, L, thread, call))
             continue;
-        const void *supplied = answer_for(migration, L, call)->supplied;
+        const void *supplied = answer_for(migration, L, thread, call)->supplied;
         if (supplied) note_maker(migration, L, (struct maker){thread, call, supplied});
     }
 }
@@ -613,16 +619,14 @@ static void prepare_thread(struct migration *migration, lua_State *L, void *thre
             keep_in_old_code(migration, L, thread, call, problem);
             continue;
         }
-        const struct call_plan *plan = answer_for(migration, L, call)->plan;
-        struct move move = {thread, call, plan, call_site_at(closure->code, raw_position_of(call)).callee,
-                            COUNT(migration->functions, void *)};
+        const struct call_plan *plan = answer_for(migration, L, thread, call)->plan;
+        struct move move = {thread, call, plan, COUNT(migration->functions, void *)};
         append(migration, L, &migration->moves, &move, sizeof move);
         if (plan->is_same_code) continue;
-        int count = call_site_at(plan->code, plan->pc).callee;
-        for (int i = 0; i < count; i++) prepare_register(migration, L, &move, &plan->registers[i]);
+        for (int i = 0; i < plan->count; i++) prepare_register(migration, L, &move, &plan->registers[i]);
         ptrdiff_t end = call->function + 1 + plan->code->registers - raw->stack;
         if (end > reach) reach = end;
-        if (count > move.old_callee) growth += count - move.old_callee;
+        if (plan->count > plan->old_count) growth += plan->count - plan->old_count;
     }
     if (reach && !calls_reserve(thread, reach, growth)) vm_raise_memory(L);
 }
@@ -765,8 +769,7 @@ static void commit(struct migration *migration, lua_State *L) {
     for (size_t i = 0; i < COUNT(migration->moves, struct move); i++) {
         struct move move = ELEMENTS(migration->moves, struct move)[i];
         struct raw_closure **functions = ELEMENTS(migration->functions, struct raw_closure *);
-        call_move(move.thread, move.call, move.old_callee, move.plan,
-                  final_form(migration, raw_closure_of(move.call)),
+        call_move(move.thread, move.call, move.plan, final_form(migration, raw_closure_of(move.call)),
                   functions ? functions + move.first_function : NULL);
     }
     for (size_t i = 0; i < COUNT(migration->captures, struct capture); i++) {
