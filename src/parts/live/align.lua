@@ -4,7 +4,6 @@
 ---@class corort.Item
 ---@field whole any Two items with the same `whole` are alike in all that is known of them.
 ---@field part any Two items with the same `part` may be one item that was edited.
----@field context string? For align.in_order: its `whole` and those of its neighbours.
 
 ---@alias corort.Score fun(i: integer, j: integer): number? How well old item i fits new item j; nil if not at all.
 
@@ -34,6 +33,7 @@ end
 ---@field to_new table<integer, integer>
 ---@field to_old table<integer, integer>
 ---@field unsure table<integer, true> The old items for which another pairing is as good.
+---@field bonus number? What a pair gains for each of its two neighbours that are paired with one another.
 
 ---@return corort.Alignment
 function align.new() return { to_new = {}, to_old = {}, unsure = {} } end
@@ -56,25 +56,30 @@ function align.unique(old, new, field, result)
   end
 end
 
----Returns the best total score for each pair of prefixes, or with a `step` of -1 suffixes, as rows by old position.
----@param rows integer
+---@alias corort.Cells table<integer, table<integer, number>> By old position, and then by new position.
+
+---Returns the best total score for each pair of prefixes, or with a `step` of -1 suffixes. Also returns the best with
+---which their last items are paired. A pair that directly follows another, or the start, gains `bonus`.
+---@param scores corort.Cells
 ---@param columns integer
----@param scores table<integer, table<integer, number>>
 ---@param step integer
----@return table<integer, table<integer, number>>
-local function best_totals(rows, columns, scores, step)
-  local first_row, first_column = step > 0 and 1 or rows, step > 0 and 1 or columns
-  local totals = { [first_row - step] = {} }
+---@param bonus number
+---@return corort.Cells
+---@return corort.Cells
+local function best_totals(scores, columns, step, bonus)
+  local first_row, first_column = step > 0 and 1 or #scores, step > 0 and 1 or columns
+  local totals, paired = { [first_row - step] = {} }, { [first_row - step] = { [first_column - step] = 0 } }
   for j = 0, columns + 1 do totals[first_row - step][j] = 0 end
-  for i = first_row, rows + 1 - first_row, step do
-    local before, row = totals[i - step], { [first_column - step] = 0 }
+  for i = first_row, #scores + 1 - first_row, step do
+    local last, last_paired = totals[i - step], paired[i - step]
+    totals[i], paired[i] = { [first_column - step] = 0 }, {}
     for j = first_column, columns + 1 - first_column, step do
-      local score = scores[i][j]
-      row[j] = math.max(before[j], row[j - step], score and before[j - step] + score or 0)
+      local score, run = scores[i][j], last_paired[j - step]
+      paired[i][j] = score and score + math.max(last[j - step], run and run + bonus or 0)
+      totals[i][j] = math.max(last[j], totals[i][j - step], paired[i][j] or 0)
     end
-    totals[i] = row
   end
-  return totals
+  return totals, paired
 end
 
 ---Pairs some items in their order, for the best total score.
@@ -83,30 +88,31 @@ end
 ---@param score corort.Score
 ---@param result corort.Alignment
 local function pair_in_order(old, new, score, result)
-  local rows, columns = #old, #new
-  local scores = {}
-  for i = 1, rows do
+  local scores, columns, bonus = {}, #new, result.bonus or 0
+  for i = 1, #old do
     scores[i] = {}
     for j = 1, columns do scores[i][j] = score(old[i], new[j]) end
   end
-  local before, after = best_totals(rows, columns, scores, 1), best_totals(rows, columns, scores, -1)
-  local best, first_free = before[rows][columns] - ROUNDING, 1
-  for i = 1, rows do
-    -- These count the best pairings that differ in this item: by its partner, or by leaving it out.
-    local partners, can_be_left_out = 0, false
-    for j = 0, columns do
-      local total = scores[i][j] and before[i - 1][j - 1] + scores[i][j] + after[i + 1][j + 1]
-      if total and total >= best then partners = partners + 1 end
-      if before[i - 1][j] + after[i + 1][j + 1] >= best then can_be_left_out = true end
-    end
-    if partners > (can_be_left_out and 0 or 1) then result.unsure[old[i]] = true end
-    for j = first_free, columns do
-      if scores[i][j] and scores[i][j] + after[i + 1][j + 1] >= after[i][first_free] - ROUNDING then
-        link(result, old[i], new[j])
-        first_free = j + 1
-        break
+  local before, paired_before = best_totals(scores, columns, 1, bonus)
+  local after, paired_after = best_totals(scores, columns, -1, bonus)
+  local last_pair = paired_before[#old][columns]
+  local best, first_free = math.max(before[#old][columns], last_pair and last_pair + bonus or 0) - ROUNDING, 1
+  for i = 1, #old do
+    -- The best pairings may differ in this item by its partner, or by leaving it out.
+    local ways = 0
+    for j = 1, columns do
+      if scores[i][j] and paired_before[i][j] + paired_after[i][j] - scores[i][j] >= best then
+        ways = ways + 1
+        if j >= first_free and not result.to_new[old[i]] then
+          link(result, old[i], new[j])
+          first_free = j + 1
+        end
       end
     end
+    for j = 0, ways == 1 and columns or -1 do
+      if before[i - 1][j] + after[i + 1][j + 1] >= best then ways = 2 end
+    end
+    if ways > 1 then result.unsure[old[i]] = true end
   end
 end
 
@@ -194,15 +200,33 @@ local function pair_between(old, new, anchors, score, result)
   end
 end
 
----Pairs two sequences without any crossing.
+---@param old corort.Item[]
+---@param i integer
+---@param new corort.Item[]
+---@param j integer
+---@return boolean
+function align.have_same_neighbours(old, i, new, j)
+  for side = -1, 1, 2 do
+    local a, b = old[i + side], new[j + side]
+    if (a and a.whole) ~= (b and b.whole) then return false end
+  end
+  return true
+end
+
+---Pairs two sequences without any crossing. Of two pairings that are otherwise as good, it prefers the one that
+---explains the edit with fewer stretches of inserted or deleted items.
 ---@param old corort.Item[]
 ---@param new corort.Item[]
 ---@param score corort.Score
 ---@return corort.Alignment
 function align.in_order(old, new, score)
   local unique, result = align.new(), align.new()
+  result.bonus = 1
+  align.unique(old, new, "whole", unique)
   -- An item whose neighbours have changed is a worse anchor, but a long sequence needs all that it can get.
-  align.unique(old, new, #old * #new > MOST_CELLS and "whole" or "context", unique)
+  for i, j in pairs(#old * #new <= MOST_CELLS and unique.to_new or {}) do
+    if not align.have_same_neighbours(old, i, new, j) then unique.to_new[i] = nil end
+  end
   local anchors = longest_in_order(#old, unique.to_new)
   for _, i in ipairs(anchors) do link(result, i, unique.to_new[i]) end
   pair_between(old, new, anchors, score, result)

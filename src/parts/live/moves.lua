@@ -37,7 +37,7 @@ local function find_wait(move)
   if not i then return nil, "it is not waiting in a call" end
   local j = events.to_new[i]
   if j and pairing:has_crossing(old, i, j) then return nil, "a call or an assignment has moved across its wait" end
-  if j and events.unsure[i] then return nil, "its wait matches the new code in more than one way" end
+  if j and pairing:is_unsure(old, i) then return nil, "its wait matches the new code in more than one way" end
   if pairing:has_moved(old, i) then return nil, "its wait has moved past a call or an assignment" end
   if not j then return nil, "its wait is gone" end
   return old.events[i], pairing.to_new[old].events[j]

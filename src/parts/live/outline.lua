@@ -44,6 +44,7 @@ local _, _, live = ...
 ---@class corort.Event: corort.Item
 ---@field pc integer
 ---@field has_effect boolean?
+---@field is_landmark boolean? It is only where a loop begins or ends.
 ---@field declares corort.Local?
 ---@field arguments string[]?
 ---@field pending table<integer, corort.Expression>? For a call: the registers above the locals that it leaves alone.
@@ -508,7 +509,11 @@ function outline.read(fn)
   for index, variable in ipairs(fn.locals) do variable.index, variable.owner, variable.uses = index, fn, {} end
   ---@type corort.Reader
   local reader = { fn = fn, pc = 0, registers = {}, active = {}, names = {} }
-  local active, upcoming, parted_at = reader.active, 1, {}
+  local active, upcoming, parted_at, loop_ends = reader.active, 1, {}, {}
+  for pc = 0, #code.instructions do
+    local target = code.instructions[pc].target
+    if target and target <= pc then loop_ends[target] = pc end
+  end
   for pc = 0, #code.instructions do
     local instruction = code.instructions[pc]
     reader.pc = pc
@@ -523,6 +528,8 @@ function outline.read(fn)
       end
     until not begins
     if instruction.target then parted_at[instruction.target] = parted_at[instruction.target] or pc end
+    if loop_ends[pc] then add_event(reader, "loop", "loop").is_landmark = true end
+    if loop_ends[instruction.target] == pc then add_event(reader, "end", "end").is_landmark = true end
     read_instruction(reader, instruction, fn.locals[upcoming])
     if fn.plain and CAN_CALL_METAMETHOD[instruction.op] then add_metamethod_call(reader, instruction) end
   end

@@ -217,26 +217,7 @@ local function items_of(events, old_names)
   for i, event in ipairs(events) do
     items[i] = { whole = renamed(event.whole, old_names), part = renamed(event.part, old_names) }
   end
-  for i, item in ipairs(items) do
-    local before, after = items[i - 1], items[i + 1]
-    item.context = (before and before.whole or "") .. "\n" .. item.whole .. "\n" .. (after and after.whole or "")
-  end
   return items
-end
-
----Returns how many of the two neighbours of an old event are also those of a new one.
----@param old corort.Item[]
----@param i integer
----@param new corort.Item[]
----@param j integer
----@return integer
-local function same_neighbours(old, i, new, j)
-  local count = 0
-  for side = -1, 1, 2 do
-    local a, b = old[i + side], new[j + side]
-    if (a and a.whole) == (b and b.whole) then count = count + 1 end
-  end
-  return count
 end
 
 ---Returns the share of their arguments that two calls have in common, from 0 to 1.
@@ -274,8 +255,8 @@ function Pairing:events_of(a)
   local old, new = items_of(outline.read(a).events, names), items_of(b.events, names)
   local result = align.in_order(old, new, function(i, j)
     if old[i].part ~= new[j].part then return nil end
-    local own = old[i].whole == new[j].whole and 6 or 1 + same_arguments(a.events[i], b.events[j])
-    return own + same_neighbours(old, i, new, j)
+    if a.events[i].is_landmark then return 1.5 end
+    return old[i].whole == new[j].whole and 6 or 1 + same_arguments(a.events[i], b.events[j])
   end) --[[@as corort.EventPairs]]
   result.old, result.new = old, new
   result.changed_old, result.changed_new = changed(old, new, result.to_new), changed(new, old, result.to_old)
@@ -316,6 +297,20 @@ function Pairing:has_crossing(a, i, j)
   return false
 end
 
+---Returns whether an old call that has a partner could as well have another.
+---@param a corort.Function
+---@param i integer The call, among the old events.
+---@return boolean
+function Pairing:is_unsure(a, i)
+  local events = self:events_of(a)
+  local j = events.to_new[i]
+  -- Nothing tells a call from a new copy of it that stands right beside it.
+  for k = j - 1, j + 1, 2 do
+    if events.new[k] and not events.to_old[k] and events.new[k].whole == events.new[j].whole then return true end
+  end
+  return events.unsure[i] or false
+end
+
 ---Returns whether an old call has turned up unchanged elsewhere, and that fits it no worse than its partner does.
 ---@param a corort.Function
 ---@param i integer The call, among the old events.
@@ -323,7 +318,7 @@ end
 function Pairing:has_moved(a, i)
   local events = self:events_of(a)
   local old, new, j = events.old, events.new, events.to_new[i]
-  if j and (new[j].whole == old[i].whole or same_neighbours(old, i, new, j) == 2) then return false end
+  if j and (new[j].whole == old[i].whole or align.have_same_neighbours(old, i, new, j)) then return false end
   for _, k in ipairs(events.changed_new) do
     if new[k].whole == old[i].whole and not events.to_old[k] then return true end
   end
