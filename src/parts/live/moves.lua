@@ -43,6 +43,19 @@ local function find_wait(move)
   return old.events[i], pairing.to_new[old].events[j]
 end
 
+---Two blocks may each have a local of one name, or a loop of one kind, that were paired the other way round.
+---@param variable corort.Local
+---@param old_locals corort.Local[]
+---@param taken table<corort.Local, true>
+---@return corort.Local?
+local function find_namesake(variable, old_locals, taken)
+  for i = #old_locals, 1, -1 do
+    local other = old_locals[i]
+    local is_same_kind = other.loop == (variable.loop and other)
+    if other.part == variable.part and is_same_kind and not taken[other] then return other end
+  end
+end
+
 ---Returns the old local that each new one takes over. Both lists have the locals that are in scope at the wait.
 ---@param pairing corort.Pairing
 ---@param old_locals corort.Local[]
@@ -56,19 +69,17 @@ local function find_partners(pairing, old_locals, locals)
       partners[variable], taken[partner] = partner, true
     end
   end
-  -- Two blocks may each have a local of one name, or a loop of one kind, that were paired the other way round.
   for _, variable in ipairs(locals) do
     local loop = variable.loop
     if loop and loop ~= variable then
+      -- The rest of a loop's locals follow its first.
       local old_loop = partners[loop]
       local other = old_loop and old_locals[old_loop.register + 1 + variable.register - loop.register]
       partners[variable] = other and other.loop == old_loop and other or nil
+    elseif not partners[variable] then
+      local other = find_namesake(variable, old_locals, taken)
+      if other then partners[variable], taken[other] = other, true end
     end
-    for _, other in ipairs((loop or variable) == variable and not partners[variable] and old_locals or {}) do
-      local is_alike = other.part == variable.part and other.loop == (loop and other)
-      if is_alike and not taken[other] then partners[variable] = other end
-    end
-    taken[partners[variable] or variable] = true
   end
   return partners
 end
