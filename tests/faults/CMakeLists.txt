@@ -12,3 +12,8 @@ endforeach()
 
 add_test(NAME faults/job_system COMMAND fail_allocations "${CMAKE_CURRENT_SOURCE_DIR}/scenes/host.lua")
 set_tests_properties(faults/job_system PROPERTIES LABELS faults ENVIRONMENT CORORT_TEST_JOB_SYSTEM=1)
+
+add_executable(fail_reloads reload.c ../api/ledger.c)
+target_link_libraries(fail_reloads PRIVATE corort)
+add_test(NAME faults/reload COMMAND fail_reloads "${CMAKE_CURRENT_SOURCE_DIR}/reload.lua")
+set_tests_properties(faults/reload PROPERTIES LABELS faults)

@@ -9,9 +9,11 @@
 -- Only a module's instance and a source's latest one are held here. The others live as long as anything that they made.
 ---@type corort, corort.Tools, corort.LiveTools
 local _, tools, live = ...
+local _ENV = tools.require "live.standard"
 
 local debug = tools.debug()
 local origins, watchers = tools.require "live.origins", tools.require "live.watchers"
+local complete_origin = tools.require "live.copies"
 local listener, loaded, weak = origins.listener, package.loaded, origins.weak
 
 ---@class corort.Version
@@ -41,6 +43,7 @@ local listener, loaded, weak = origins.listener, package.loaded, origins.weak
 ---@field began integer This and `ended` give the order of the runs.
 ---@field ended integer
 ---@field thread thread? Set only while it runs.
+---@field rolls table<integer, string>? While it runs again: those of the old run.
 
 local files = {
   ---@type table<corort.Line, true>
@@ -67,7 +70,7 @@ function files.next_serial()
   return serial
 end
 
----Returns the members of a set that have been kept, in the order of a field.
+---Returns the members of a set that `keep` accepts, or all of them, in the order of a field.
 ---@generic T
 ---@param set table<T, true>
 ---@param field string
@@ -145,8 +148,9 @@ local function is_file_of(line, module)
   for _, outer in ipairs(running) do
     if outer.module == module then return false end
   end
+  if not module then return false end
   local older = files.modules[module]
-  return module ~= nil and (line.module == module or not older or older.line.source == line.source)
+  return line.module == module or not older or older.line.source == line.source
 end
 
 ---@param chunk function
@@ -171,20 +175,30 @@ function listener.begin(chunk, thread, is_main, module, ...)
     instance.parent = outer and outer.run.instance
   end
   if files.replay then files.replay:begin(instance, outer) end
-  -- Nothing may need memory once the run has begun, or the two stacks of runs would differ.
+  -- The list grows first. If that failed once the run had begun, this stack and the tracer's would differ.
   running[#running + 1] = instance
   running[#running] = nil
-  instance.origin = origins.begin(table.pack(environment, environment and environment(), ...))
-  instance.origin.run.instance, running[#running + 1] = instance, instance
+  instance.origin = origins.begin(instance, table.pack(environment, environment and environment(), ...))
+  running[#running + 1] = instance
   return true
+end
+
+local WEAK_VALUES = { __mode = "v" }
+
+---What a run has overwritten leads to the run before it, and so on. This cuts that chain, so that a file which the
+---game runs again and again takes no more memory each time.
+---@param instance corort.Instance
+local function let_go_of_overwritten(instance)
+  for _, write in ipairs(instance.origin.writes) do setmetatable(write.before, WEAK_VALUES) end
 end
 
 ---Makes a run that has ended part of the game's history.
 ---@param instance corort.Instance
 ---@param set fun(target: table, key: any, value: any)
 function files.register(instance, set)
-  local older = files.modules[instance.module]
-  if older and older ~= instance then set(files.instances, older, nil) end
+  local older = files.modules[instance.module] or files.latest[instance.line.source]
+  if older and older.began < instance.began then let_go_of_overwritten(older) end
+  if older and older ~= instance and older.module then set(files.instances, older, nil) end
   set(files.instances, instance, true)
   if instance.module then
     set(files.modules, instance.module, instance)
@@ -197,9 +211,9 @@ end
 ---@param value any
 function listener.finish(how, value)
   local instance = running[#running]
-  running[#running], instance.thread = nil, nil
+  running[#running], instance.thread, instance.rolls = nil, nil, nil
   if value == nil and instance.module then value = rawget(loaded, instance.module) end
-  origins.finish(how == "returned", value, loaded)
+  origins.finish(how == "returned" and complete_origin or nil, value)
   if how == "failed" then instance.line.runs = instance.line.runs - 1 end
   if how ~= "returned" then return end
   instance.ended = files.next_serial()

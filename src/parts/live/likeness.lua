@@ -9,14 +9,23 @@
 --
 -- The candidates are decided last, the most alike first. The elements of lists, and keys that are objects, are
 -- paired by how alike they are.
----@type corort, corort.Tools
-local _, tools = ...
+---@type corort, corort.Tools, corort.LiveTools
+local _, tools, live = ...
+local _ENV = tools.require "live.standard"
 
 local align, origins, outline = tools.require "live.align", tools.require "live.origins", tools.require "live.outline"
 
 local objects, records, is_record, same = origins.objects, origins.records, origins.is_record, origins.same
 local NAMING_FIELDS = { "id", "key", "name" }
-local DEEPEST_COMPARISON = 6
+local DEEPEST_COMPARISON, DEEPEST_PRINT = 6, 3
+local EMPTY = {}
+
+---What shows of a table, as texts that do not depend on the run.
+---@class corort.Print
+---@field slots table<string, number> A text for each slot, and how much it says about the table.
+---@field weight number The sum of those.
+---@field whole string All the texts as one.
+---@field name string? That of a field such as `id`.
 
 ---@class corort.Pairs
 ---@field to_old table<corort.Record, corort.Record>
@@ -26,7 +35,7 @@ local DEEPEST_COMPARISON = 6
 ---@field code_of fun(fn: function): any Gives the same for two functions that are versions of one another.
 ---@field unread corort.Record[]
 ---@field candidates { old: corort.Record, new: corort.Record, score: number, order: integer }[]
----@field prints table<corort.Record, table>
+---@field prints table<corort.Record, corort.Print>
 local Pairs = {}
 Pairs.__index = Pairs
 
@@ -36,9 +45,9 @@ Pairs.__index = Pairs
 function Pairs:identity(value)
   local kind = type(value)
   if kind ~= "table" and kind ~= "function" and kind ~= "userdata" and kind ~= "thread" then return value end
-  local record = is_record(value) and value or self.to_old[records[value]] and records[value]
+  local record = self.to_old[records[value]]
+  if is_record(value) then record = self.to_old[value] or value end
   if not record then return value end
-  record = self.to_old[record] or record
   return objects[record] or record
 end
 
@@ -48,11 +57,11 @@ end
 function Pairs:real(value)
   if rawequal(value, origins.NIL) then return nil end
   local identity = self:identity(value)
-  if not is_record(identity) then return identity end
-  if is_record(value) then return objects[value] end
-  return value
+  if is_record(identity) then return origins.real(value) end
+  return identity
 end
 
+---Returns whether these are an old record and a new one of the same kind, neither of which has a partner yet.
 ---@param a any
 ---@param b any
 ---@return boolean
@@ -61,14 +70,36 @@ function Pairs:are_free(a, b)
     and a.kind == b.kind and not self.to_new[a] and not self.to_old[b]
 end
 
+---Returns the fields of a record together with its elements.
+---@param record corort.Record
+---@return table<any, any>
+local function all_slots(record)
+  local slots = table.move(record.list or EMPTY, 1, #(record.list or EMPTY), 1, {})
+  for key, value in next, record.fields do slots[key] = value end
+  return slots
+end
+
+---Returns the fields of two versions of an object, and their lists. If either has gaps, all slots count as fields.
+---@param a corort.Record
+---@param b corort.Record
+---@return table<any, any> old_fields
+---@return table<any, any> new_fields
+---@return any[] old_list
+---@return any[] new_list
+function Pairs.contents(a, b)
+  if a.is_sparse or b.is_sparse then return all_slots(a), all_slots(b), EMPTY, EMPTY end
+  return a.fields, b.fields, a.list or EMPTY, b.list or EMPTY
+end
+
 -- Comparing
 
+---Returns the type of a signal or a channel, which keep their identity whatever their options.
 ---@param value any
----@return boolean
-local function is_event_source(value)
+---@return string?
+local function event_type(value)
   local metatable = type(value) == "userdata" and getmetatable(value)
   local name = type(metatable) == "table" and rawget(metatable, "__name")
-  return (name == "corort.signal" or name == "corort.channel") and name
+  if name == "corort.signal" or name == "corort.channel" then return name end
 end
 
 ---Returns whether two records may be versions of one object.
@@ -79,7 +110,7 @@ end
 function Pairs:may_pair(a, b, depth)
   if a.kind == "function" then return not objects[a] or self.code_of(objects[a]) == self.code_of(objects[b]) end
   if a.kind ~= "opaque" then return true end
-  if is_event_source(objects[b]) and is_event_source(objects[a]) == is_event_source(objects[b]) then return true end
+  if event_type(objects[b]) and event_type(objects[a]) == event_type(objects[b]) then return true end
   return self:are_equal_lists(a.maker, b.maker, depth)
 end
 
@@ -98,7 +129,7 @@ function Pairs:are_equal(a, b, depth)
   for key in next, b.fields do
     if a.fields[key] == nil then return false end
   end
-  return self:are_equal_lists(a.list or {}, b.list or {}, depth + 1)
+  return self:are_equal_lists(a.list or EMPTY, b.list or EMPTY, depth + 1)
 end
 
 ---@param a { n: integer?, [integer]: any }
@@ -116,33 +147,88 @@ end
 ---@param value any
 ---@return string?
 function Pairs:text_of(value)
-  if is_record(value) and value.kind == "function" and objects[value] then return ("%p"):format(self.code_of(objects[value])) end
-  if is_record(value) and self.side[value.run] then return nil end
-  value = self:identity(value)
+  if is_record(value) then
+    if value.kind == "function" and objects[value] then return ("%p"):format(self.code_of(objects[value])) end
+    if self.side[value.run] then return nil end
+  end
   local kind = type(value)
-  return (kind == "string" or kind == "number" or kind == "boolean") and outline.text_of(value) or ("%p"):format(value)
+  if kind == "string" or kind == "number" or kind == "boolean" then return outline.text_of(value) end
+  return ("%p"):format(self:identity(value))
 end
 
----Returns what shows of a table without following it: a set of texts for its slots, all of them as one, and its name.
+---Returns whether a value is a table of either run that only one slot holds, and so a part of what holds it.
+---@param value any
+---@return boolean
+function Pairs:is_part(value)
+  return is_record(value) and value.kind == "table" and value.uses == 1 and self.side[value.run] ~= nil
+end
+
 ---@param record corort.Record
----@return { slots: table<string, number>, weight: number, whole: string, name: string? }
-function Pairs:print_of(record)
-  if self.prints[record] then return self.prints[record] end
+---@param depth integer How many levels of its parts are to show.
+---@return corort.Print
+function Pairs:new_print(record, depth)
   local print, texts = { slots = {}, weight = 0 }, {}
-  for _, slots in ipairs { record.fields, record.list } do
-    for key, value in next, slots do
-      local text = (self:text_of(key) or "?") .. "=" .. (self:text_of(value) or "?")
-      local weight = (type(value) == "string" or is_record(value) and value.kind == "function") and 3 or 1
-      print.slots[text], print.weight, texts[#texts + 1] = weight, print.weight + weight, text
-    end
+  ---@param text string
+  ---@param weight integer
+  local function add(text, weight)
+    print.slots[text], print.weight, texts[#texts + 1] = weight, print.weight + weight, text
+  end
+  for key, value in next, record.list and all_slots(record) or record.fields do
+    local name = (self:text_of(key) or "?") .. "="
+    local is_telling = type(value) == "string" or is_record(value) and value.kind == "function"
+    add(name .. (self:text_of(value) or "?"), is_telling and 3 or 1)
+    if depth > 0 and self:is_part(value) then add(name .. live.hash(self:new_print(value, depth - 1).whole), 1) end
   end
   table.sort(texts)
-  print.whole = table.concat(texts, ",")
-  for _, field in ipairs(NAMING_FIELDS) do
-    print.name = print.name or record.fields[field] ~= nil and self:text_of(record.fields[field]) or nil
-  end
-  self.prints[record] = print
+  print.whole, print.name = table.concat(texts, ","), self:name_of(record)
   return print
+end
+
+---@param value any
+---@return string?
+function Pairs:name_of(value)
+  for _, field in ipairs(is_record(value) and NAMING_FIELDS or EMPTY) do
+    local name = value.fields[field] ~= nil and self:text_of(value.fields[field])
+    if name then return name end
+  end
+end
+
+---@param record corort.Record
+---@return corort.Print
+function Pairs:print_of(record)
+  self.prints[record] = self.prints[record] or self:new_print(record, DEEPEST_PRINT)
+  return self.prints[record]
+end
+
+---Returns whether two tables would have the same print, which is much quicker to tell than to make those.
+---@param a corort.Record
+---@param b corort.Record
+---@param depth integer
+---@return boolean
+function Pairs:look_alike(a, b, depth)
+  return self:slots_look_alike(a.fields, b.fields, depth) and self:slots_look_alike(a.list, b.list, depth)
+end
+
+---@param old table<any, any>?
+---@param new table<any, any>?
+---@param depth integer
+---@return boolean
+function Pairs:slots_look_alike(old, new, depth)
+  if not old or not new then return old == new end
+  for key, a in next, old do
+    local b = new[key]
+    if not is_record(a) or not is_record(b) then
+      if not same(a, b) then return false end
+    elseif depth > 0 and self:is_part(a) and self:is_part(b) then
+      if not self:look_alike(a, b, depth - 1) then return false end
+    elseif self:text_of(a) ~= self:text_of(b) then
+      return false
+    end
+  end
+  for key in next, new do
+    if old[key] == nil then return false end
+  end
+  return true
 end
 
 ---Returns a number from 0 to 1, or nil if the two are plainly different things.
@@ -151,39 +237,85 @@ end
 ---@return number?
 function Pairs:likeness(a, b)
   if not self:may_pair(a, b, 0) then return nil end
-  if a.kind ~= "table" then return 1 end
+  if a.kind ~= "table" or self:look_alike(a, b, DEEPEST_PRINT) then return 1 end
   local old, new, shared = self:print_of(a), self:print_of(b), 0
   for text, weight in next, old.slots do shared = shared + (new.slots[text] and weight or 0) end
   local likeness = (2 * shared + 0.01) / (old.weight + new.weight + 0.01)
-  if old.name == new.name then return old.name and (1 + likeness) / 2 or likeness end
-  return a.fields.id == nil and likeness >= 0.5 and likeness or nil
+  if old.name and old.name == new.name then return (1 + likeness) / 2 end
+  -- A thing may have been renamed, if most of the rest is the same, but an id is never changed.
+  local may_be_renamed = a.fields.id == nil and likeness >= 0.5
+  if old.name == new.name or may_be_renamed then return likeness end
 end
 
 ---@param value any
 ---@return corort.Item
 function Pairs:item_for(value)
-  if not is_record(value) or not self.side[value.run] or self.to_old[value] or self.to_new[value] then
-    local identity = self:identity(value)
-    return { whole = type(identity) == "number" and tostring(identity) .. "n" or type(identity) == "string" and "s" .. identity or identity or "false" }
+  if is_record(value) and self.side[value.run] and not self.to_old[value] and not self.to_new[value] then
+    if value.kind ~= "table" then return { whole = "f" .. (self:text_of(value) or "") } end
+    local print = self:print_of(value)
+    return { whole = "t" .. print.whole, part = print.name }
   end
-  if value.kind ~= "table" then return { whole = "f" .. (self:text_of(value) or "") } end
-  return { whole = "t" .. self:print_of(value).whole, part = self:print_of(value).name }
+  local identity, kind = self:identity(value), type(value)
+  if kind == "number" or kind == "string" or kind == "boolean" then return { whole = "v" .. outline.text_of(value) } end
+  return { whole = identity }
 end
 
----Pairs the elements of two lists. What was made by chance has no likeness to go by, so `by_position` may say that.
+---@param a any
+---@param b any
+---@return boolean
+function Pairs:is_same_element(a, b)
+  if not self:are_free(a, b) then return same(self:identity(a), self:identity(b)) end
+  return a.kind == "table" and self:look_alike(a, b, DEEPEST_PRINT)
+end
+
+---@param list any[]
+---@return boolean
+local function has_only_numbers(list)
+  for _, value in ipairs(list) do
+    if type(value) ~= "number" and type(value) ~= "boolean" then return false end
+  end
+  return true
+end
+
+---Pairs the elements of two lists, and returns the new position of each old one and the reverse.
+---
+---If the length is the same, two kinds go by position: numbers, as in a vector or a row of tiles, and things without
+---a name that were made by chance.
 ---@param old any[]
 ---@param new any[]
----@param by_position boolean
----@return corort.Alignment
-function Pairs:align(old, new, by_position)
-  local old_items, new_items = {}, {}
-  for i, value in ipairs(old) do old_items[i] = by_position and #old == #new and { whole = i } or self:item_for(value) end
-  for j, value in ipairs(new) do new_items[j] = by_position and #old == #new and { whole = j } or self:item_for(value) end
-  return align.freely(old_items, new_items, function(i, j)
+---@param by_chance boolean
+---@return table<integer, integer> to_new
+---@return table<integer, integer> to_old
+function Pairs:align(old, new, by_chance)
+  local to_new, to_old, first, old_last, new_last = {}, {}, 1, #old, #new
+  local by_position = #old == #new and (by_chance or has_only_numbers(old) and has_only_numbers(new))
+  -- An edit leaves most of a long list alone, so the ends are paired without making prints.
+  while first <= old_last and first <= new_last and self:is_same_element(old[first], new[first]) do
+    to_new[first], to_old[first], first = first, first, first + 1
+  end
+  while first <= old_last and first <= new_last and self:is_same_element(old[old_last], new[new_last]) do
+    to_new[old_last], to_old[new_last] = new_last, old_last
+    old_last, new_last = old_last - 1, new_last - 1
+  end
+  ---@param list any[]
+  ---@param last integer
+  ---@return corort.Item[]
+  local function items_of(list, last)
+    local items = {}
+    for i = first, last do
+      items[#items + 1] = by_position and { whole = self:name_of(list[i]) or i } or self:item_for(list[i])
+    end
+    return items
+  end
+  local old_items, new_items, offset = items_of(old, old_last), items_of(new, new_last), first - 1
+  local middle = align.freely(old_items, new_items, function(i, j)
+    local a, b = old[i + offset], new[j + offset]
     if old_items[i].whole == new_items[j].whole then return 2 end
-    if self:are_free(old[i], new[j]) then return self:likeness(old[i], new[j]) end
-    return not is_record(old[i]) and type(old[i]) == type(new[j]) and 0.1 or nil
+    if self:are_free(a, b) then return self:likeness(a, b) end
+    if not is_record(a) and type(a) == type(b) then return 0.1 end
   end)
+  for i, j in next, middle.to_new do to_new[i + offset], to_old[j + offset] = j + offset, i + offset end
+  return to_new, to_old
 end
 
 -- Searching
@@ -201,7 +333,8 @@ end
 function Pairs:propose(a, b)
   if not self:are_free(a, b) then return end
   local birthplace = self.birthplaces[a]
-  if a.kind == "cell" or a.uses == 1 and b.uses == 1 or birthplace and birthplace == self.birthplaces[b] then
+  local have_one_holder = a.uses == 1 and b.uses == 1
+  if a.kind == "cell" or have_one_holder or birthplace and birthplace == self.birthplaces[b] then
     self:accept(a, b)
   else
     table.insert(self.candidates, { old = a, new = b, order = #self.candidates })
@@ -210,12 +343,12 @@ end
 
 ---@param old any[]
 ---@param new any[]
----@param by_position boolean
-function Pairs:propose_elements(old, new, by_position)
+---@param by_chance boolean?
+function Pairs:propose_elements(old, new, by_chance)
   local has_objects = false
-  for _, value in ipairs(new) do has_objects = has_objects or is_record(value) end
-  if not has_objects or not old[1] then return end
-  local to_new = self:align(old, new, by_position).to_new
+  for i = 1, #new do has_objects = has_objects or is_record(new[i]) end
+  if not has_objects or old[1] == nil then return end
+  local to_new = self:align(old, new, by_chance or false)
   for i, value in ipairs(old) do self:propose(value, new[to_new[i]]) end
 end
 
@@ -238,16 +371,18 @@ end
 function Pairs:propose_fields(old, new)
   local has_object_keys = false
   for key, value in next, old do
-    if is_record(key) and self.side[key.run] then
+    if type(key) ~= "table" or not is_record(key) then
+      if type(value) == "table" then self:propose(value, new[key]) end
+    elseif self.side[key.run] then
       has_object_keys = true
     else
-      local now = is_record(key) and records[objects[key]] or key
-      self:propose(value, new[now])
+      -- The key is another file's, which may have been given a newer record since.
+      self:propose(value, new[records[objects[key]] or key])
     end
   end
   if not has_object_keys then return end
   local old_keys, new_keys = self:object_keys(old), self:object_keys(new)
-  local to_new = self:align(old_keys, new_keys, false).to_new
+  local to_new = self:align(old_keys, new_keys, false)
   for i, key in ipairs(old_keys) do
     local other = new_keys[to_new[i]]
     self:propose(key, other)
@@ -260,31 +395,41 @@ function Pairs:read_all()
   while self.unread[at] do
     local a = self.unread[at]
     local b = self.to_new[a]
-    self:propose_fields(a.fields, b.fields)
-    if a.list and b.list then self:propose_elements(a.list, b.list, a.run.is_random or b.run.is_random or false) end
+    local old_fields, new_fields, old_list, new_list = Pairs.contents(a, b)
+    self:propose_fields(old_fields, new_fields)
+    self:propose_elements(old_list, new_list, a.run.is_random or b.run.is_random)
     for i = 1, a.maker and a.maker.n or 0 do self:propose(a.maker[i], b.maker[i]) end
     at = at + 1
   end
   self.unread = {}
 end
 
+---@param set table
+---@return boolean
+local function has_one_member(set) return next(set, (next(set))) == nil end
+
 ---Goes on from what has been proposed, until nothing more can be paired.
 function Pairs:settle()
   self:read_all()
   while self.candidates[1] do
-    local candidates, rivals = self.candidates, {}
+    local candidates, rivals = {}, {}
+    for _, pair in ipairs(self.candidates) do
+      local old, new = pair.old, pair.new
+      if self:are_free(old, new) and not (rivals[old] and rivals[old][new]) then
+        rivals[old], rivals[new] = rivals[old] or {}, rivals[new] or {}
+        rivals[old][new], rivals[new][old], candidates[#candidates + 1] = true, true, pair
+      end
+    end
     self.candidates = {}
     for _, pair in ipairs(candidates) do
-      rivals[pair.old], rivals[pair.new] = rivals[pair.old] or {}, rivals[pair.new] or {}
-      rivals[pair.old][pair.new], rivals[pair.new][pair.old] = true, true
+      local old_has_one, new_has_one = has_one_member(rivals[pair.old]), has_one_member(rivals[pair.new])
+      local bonus = (old_has_one or new_has_one) and 0.05 or 0
+      pair.score = (self:likeness(pair.old, pair.new) or 0) + bonus
     end
-    for _, pair in ipairs(candidates) do
-      local old_rivals, new_rivals = rivals[pair.old], rivals[pair.new]
-      local is_only_way = not next(old_rivals, (next(old_rivals))) or not next(new_rivals, (next(new_rivals)))
-      local is_free = self:are_free(pair.old, pair.new)
-      pair.score = (is_free and self:likeness(pair.old, pair.new) or 0) + (is_only_way and 0.05 or 0)
-    end
-    table.sort(candidates, function(a, b) return a.score > b.score or a.score == b.score and a.order < b.order end)
+    table.sort(candidates, function(a, b)
+      if a.score ~= b.score then return a.score > b.score end
+      return a.order < b.order
+    end)
     for _, pair in ipairs(candidates) do
       self:accept(pair.old, pair.new)
       self:read_all()
@@ -292,7 +437,8 @@ function Pairs:settle()
   end
 end
 
----Adds a run to one side. `top_level` is the outline of the code that it ran.
+---Adds a run to one side. `top_level` is the outline of the code that it ran, and `file` tells its names from those
+---of other runs.
 ---@param origin corort.Origin
 ---@param side "old"|"new"
 ---@param top_level corort.Function

@@ -5,6 +5,9 @@
 static const unsigned char ALIGN_SOURCE[] = {
 #include "embedded_align.inc"
 };
+static const unsigned char COPIES_SOURCE[] = {
+#include "embedded_copies.inc"
+};
 static const unsigned char FILES_SOURCE[] = {
 #include "embedded_files.inc"
 };
@@ -32,24 +35,40 @@ static const unsigned char PLANNER_SOURCE[] = {
 static const unsigned char REPLAY_SOURCE[] = {
 #include "embedded_replay.inc"
 };
+static const unsigned char STANDARD_SOURCE[] = {
+#include "embedded_standard.inc"
+};
 static const unsigned char STARTS_SOURCE[] = {
 #include "embedded_starts.inc"
 };
 static const unsigned char UPDATE_SOURCE[] = {
 #include "embedded_update.inc"
 };
+static const unsigned char VERSIONS_SOURCE[] = {
+#include "embedded_versions.inc"
+};
 static const unsigned char WATCHERS_SOURCE[] = {
 #include "embedded_watchers.inc"
 };
 
 static const struct builtin BUILTINS[] = {
-    BUILTIN("live.align", ALIGN_SOURCE),       BUILTIN("live.files", FILES_SOURCE),
-    BUILTIN("live.likeness", LIKENESS_SOURCE), BUILTIN("live.merge", MERGE_SOURCE),
-    BUILTIN("live.moves", MOVES_SOURCE),       BUILTIN("live.origins", ORIGINS_SOURCE),
-    BUILTIN("live.outline", OUTLINE_SOURCE),   BUILTIN("live.pairing", PAIRING_SOURCE),
-    BUILTIN("live.planner", PLANNER_SOURCE),   BUILTIN("live.replay", REPLAY_SOURCE),
-    BUILTIN("live.starts", STARTS_SOURCE),     BUILTIN("live.update", UPDATE_SOURCE),
-    BUILTIN("live.watchers", WATCHERS_SOURCE), {NULL, NULL, NULL, 0},
+    BUILTIN("live.align", ALIGN_SOURCE),
+    BUILTIN("live.copies", COPIES_SOURCE),
+    BUILTIN("live.files", FILES_SOURCE),
+    BUILTIN("live.likeness", LIKENESS_SOURCE),
+    BUILTIN("live.merge", MERGE_SOURCE),
+    BUILTIN("live.moves", MOVES_SOURCE),
+    BUILTIN("live.origins", ORIGINS_SOURCE),
+    BUILTIN("live.outline", OUTLINE_SOURCE),
+    BUILTIN("live.pairing", PAIRING_SOURCE),
+    BUILTIN("live.planner", PLANNER_SOURCE),
+    BUILTIN("live.replay", REPLAY_SOURCE),
+    BUILTIN("live.standard", STANDARD_SOURCE),
+    BUILTIN("live.starts", STARTS_SOURCE),
+    BUILTIN("live.update", UPDATE_SOURCE),
+    BUILTIN("live.versions", VERSIONS_SOURCE),
+    BUILTIN("live.watchers", WATCHERS_SOURCE),
+    {NULL, NULL, NULL, 0},
 };
 
 /* ---- Loading code ---- */

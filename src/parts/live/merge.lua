@@ -5,10 +5,12 @@
 -- the changes are worked out. Nothing is written here.
 ---@type corort, corort.Tools
 local _, tools = ...
+local _ENV = tools.require "live.standard"
 
 local origins, outline = tools.require "live.origins", tools.require "live.outline"
 
-local NIL, VALUE, objects, is_record, same = origins.NIL, origins.VALUE, origins.objects, origins.is_record, origins.same
+local NIL, VALUE, objects, records = origins.NIL, origins.VALUE, origins.objects, origins.records
+local is_record, or_nil, same = origins.is_record, origins.or_nil, origins.same
 
 ---One step of the game's start-up, in the order of the loads. A file that was not run again has the same origin twice.
 ---@class corort.MergeStep
@@ -29,7 +31,7 @@ local NIL, VALUE, objects, is_record, same = origins.NIL, origins.VALUE, origins
 ---@field new corort.Record?
 ---@field writes { old: corort.Write?, new: corort.Write?, step: corort.MergeStep }[]
 ---@field counts table<string, integer>?
----@field is_rewritten boolean? A file that was run again made it, or wrote to it.
+---@field may_change boolean? A file that was run again has made it differently, or has written to it.
 
 ---@class corort.Merge
 ---@field pairs corort.Pairs
@@ -39,7 +41,9 @@ local NIL, VALUE, objects, is_record, same = origins.NIL, origins.VALUE, origins
 ---@param target table|corort.Cell
 ---@param key any
 ---@param value any
-local function change(merge, target, key, value) table.insert(merge.changes, { target = target, key = key, value = value }) end
+local function change(merge, target, key, value)
+  table.insert(merge.changes, { target = target, key = key, value = value })
+end
 
 ---What a run that used chance has made is the game's, but for what the edit plainly changed.
 ---@param counts table<string, integer>?
@@ -51,8 +55,10 @@ local function is_edit(counts, name, base, new)
   if not counts then return true end
   local key = outline.text_of(name)
   if rawequal(new, NIL) then return (counts[key] or 0) < 0 end
-  if rawequal(base, NIL) and (counts[key] or 0) > 0 or is_record(new) and new.kind == "function" then return true end
-  return type(new) ~= "table" and type(new) ~= "userdata" and (counts[key .. "=" .. outline.text_of(new)] or 0) > 0
+  if rawequal(base, NIL) and (counts[key] or 0) > 0 then return true end
+  if is_record(new) then return new.kind == "function" end
+  if type(new) == "table" or type(new) == "userdata" then return false end
+  return (counts[key .. "=" .. outline.text_of(new)] or 0) > 0
 end
 
 -- Fields
@@ -63,50 +69,51 @@ end
 ---@field new any
 ---@field counts table<string, integer>?
 
+---Returns what a slot held before a run wrote to it, unless the runs that made its object tell more.
+---@param target corort.Target
+---@param write corort.Write
+---@param key any
+---@return any
+local function found_by(target, write, key)
+  if target.old then return NIL end
+  return or_nil(write.before[origins.real(key)])
+end
+
 ---Returns the slots that any run has set, by the identity of their keys.
 ---@param merge corort.Merge
 ---@param target corort.Target
----@param counts table<string, integer>?
 ---@return table<any, corort.Slot>
-local function slots_of(merge, target, counts)
+local function slots_of(merge, target)
   local pairs, slots = merge.pairs, {}
   ---@param key any
   ---@param found any What the slot held before any run.
   ---@return corort.Slot
   local function slot_for(key, found)
     local identity = pairs:identity(key)
-    slots[identity] = slots[identity] or { key = key, base = found, new = found, counts = counts }
+    slots[identity] = slots[identity] or { key = key, base = found, new = found, counts = target.counts }
     return slots[identity]
   end
-  ---@param write corort.Write
-  ---@param key any
-  ---@return any
-  local function found_by(write, key)
-    if target.old then return NIL end
-    if is_record(key) then key = objects[key] end
-    local before = write.before[key]
-    if before == nil then return NIL end
-    return before
-  end
   if target.old and target.new then
-    for key, value in next, target.old.fields do slot_for(key, NIL).base = value end
-    for key, value in next, target.new.fields do
+    local old_fields, new_fields = pairs.contents(target.old, target.new)
+    for key, value in next, old_fields do slot_for(key, NIL).base = value end
+    for key, value in next, new_fields do
       local slot = slot_for(key, NIL)
       slot.key, slot.new = key, value
     end
   end
   for _, writes in ipairs(target.writes) do
-    for key, value in next, writes.old and writes.old.after or {} do
-      local slot = slot_for(key, found_by(writes.old, key))
-      -- A file that is not run again would now find something else there, and must put that back if it stops writing.
-      if writes.old == writes.new and not is_record(key) and not same(pairs:identity(slot.base), pairs:identity(slot.new)) then
-        local real = pairs:real(slot.new)
-        table.insert(merge.changes, { target = writes.old.before, key = key, value = origins.or_nil(real), is_raw = true })
+    local old, new = writes.old, writes.new
+    for key, value in next, old and old.after or {} do
+      local slot = slot_for(key, found_by(target, old, key))
+      -- The next replay undoes the write of a file that has not run again, and must then show the new value.
+      if old == new and not is_record(key) and not same(pairs:identity(slot.base), pairs:identity(slot.new)) then
+        local before = or_nil(pairs:real(slot.new))
+        table.insert(merge.changes, { target = old.before, key = key, value = before, is_raw = true })
       end
       slot.base, slot.counts = value, writes.step.counts
     end
-    for key, value in next, writes.new and writes.new.after or {} do
-      local slot = slot_for(key, found_by(writes.new, key))
+    for key, value in next, new and new.after or {} do
+      local slot = slot_for(key, found_by(target, new, key))
       slot.key, slot.new, slot.counts = key, value, writes.step.counts
     end
   end
@@ -115,19 +122,14 @@ end
 
 ---@param merge corort.Merge
 ---@param target corort.Target
----@param counts table<string, integer>?
-local function merge_fields(merge, target, counts)
+local function merge_fields(merge, target)
   local pairs, object = merge.pairs, target.object
-  for identity, slot in next, slots_of(merge, target, counts) do
-    local base = pairs:identity(slot.base)
-    if not same(base, pairs:identity(slot.new)) then
-      local now = origins.get(object, identity)
-      if now == nil then now = NIL end
-      local name = type(object) == "function" and "local " .. (target.new and target.new.name or VALUE) or slot.key
-      local key = pairs:real(slot.key)
-      if same(now, base) and key ~= nil and is_edit(slot.counts, name, slot.base, slot.new) then
-        change(merge, object, key, pairs:real(slot.new))
-      end
+  local name_of_local = type(object) == "function" and "local " .. (target.new and target.new.name or VALUE)
+  for identity, slot in next, slots_of(merge, target) do
+    local base, key = pairs:identity(slot.base), pairs:real(slot.key)
+    local is_due = not same(base, pairs:identity(slot.new)) and same(base, or_nil(origins.get(object, identity)))
+    if is_due and key ~= nil and is_edit(slot.counts, name_of_local or slot.key, slot.base, slot.new) then
+      change(merge, object, key, pairs:real(slot.new))
     end
   end
 end
@@ -139,7 +141,9 @@ end
 ---@return any[]
 local function elements_of(list, most)
   local elements = {}
-  while #elements < most and rawget(list, #elements + 1) ~= nil do elements[#elements + 1] = rawget(list, #elements + 1) end
+  while #elements < most and rawget(list, #elements + 1) ~= nil do
+    elements[#elements + 1] = rawget(list, #elements + 1)
+  end
   return elements
 end
 
@@ -191,43 +195,58 @@ local function find_overwritten(pairs, base, now)
   return overwritten
 end
 
----Returns the merged elements of a list that both versions make, or nil if it is to stay as it is.
----@param merge corort.Merge
+---Returns the elements of a list, apart from those that other files have added, and then those. It stops once it is
+---clear that there are more than `length` of the first kind.
+---@param pairs corort.Pairs
 ---@param target corort.Target
----@param counts table<string, integer>?
----@return any[]?
-local function merge_own_list(merge, target, counts)
-  local pairs, base, new = merge.pairs, target.old.list or {}, target.new.list or {}
-  if are_same_lists(pairs, base, new) then return nil end
-  -- What other files have added does not make the list the game's, and goes back at its end.
-  local expected, total = {}, 0
+---@param length integer
+---@return any[] own
+---@return any[] others
+local function part_list(pairs, target, length)
+  local added, total = {}, 0
   for _, writes in ipairs(target.writes) do
     for _, position in ipairs((additions_of(pairs, writes.old))) do
       local identity = pairs:identity(writes.old.tail_after[position])
-      if identity == identity then expected[identity], total = (expected[identity] or 0) + 1, total + 1 end
+      if identity == identity then added[identity], total = (added[identity] or 0) + 1, total + 1 end
     end
   end
-  local now, others = elements_of(target.object --[[@as table]], #base + total + 1), {}
-  for i = #now, 1, -1 do
-    if #now > #base and (expected[now[i]] or 0) > 0 then
-      expected[now[i]] = expected[now[i]] - 1
-      table.insert(others, 1, table.remove(now, i))
+  local all, is_other, excess = elements_of(target.object --[[@as table]], length + total + 1), {}, 0
+  for i = #all, 1, -1 do
+    if #all - excess > length and (added[all[i]] or 0) > 0 then
+      added[all[i]], is_other[i], excess = added[all[i]] - 1, true, excess + 1
     end
   end
+  local own, others = {}, {}
+  for i, value in ipairs(all) do table.insert(is_other[i] and others or own, value) end
+  return own, others
+end
+
+---Returns the merged elements of a list that both versions make, or nil if it is to stay as it is. What other files
+---have added does not make the list the game's, and goes back at its end.
+---@param pairs corort.Pairs
+---@param target corort.Target
+---@return any[]?
+local function merge_own_list(pairs, target)
+  local counts, _, _, base, new = target.counts, pairs.contents(target.old, target.new)
+  if are_same_lists(pairs, base, new) then return nil end
+  local now, others = part_list(pairs, target, #base)
   local overwritten = find_overwritten(pairs, base, now)
   if not overwritten then return nil end
-  local alignment, merged = pairs:align(base, new, counts ~= nil), {}
+  local merged, to_new, to_old = {}, pairs:align(base, new, counts ~= nil)
   for j, value in ipairs(new) do
-    local i = alignment.to_old[j]
-    local stays = i and (overwritten[i] or same(pairs:identity(base[i]), pairs:identity(value)))
-    if not stays and not is_edit(counts, "[]", i and base[i] or false, value) then
-      if not i then return nil end
-      stays = true
+    local i = to_old[j]
+    local is_kept = i and (overwritten[i] or same(pairs:identity(base[i]), pairs:identity(value)))
+    if not is_kept and is_edit(counts, "[]", false, value) then
+      merged[j] = pairs:real(value)
+    elseif i then
+      merged[j] = now[i]
+    else
+      return nil -- Chance has added an element.
     end
-    if stays then merged[j] = now[i] else merged[j] = pairs:real(value) end
   end
   for i, value in ipairs(counts and base or {}) do
-    if not alignment.to_new[i] and (counts['"[]"=' .. outline.text_of(value)] or 0) >= 0 then return nil end
+    local is_deleted = (counts['"[]"=' .. outline.text_of(value)] or 0) < 0
+    if not to_new[i] and not is_deleted then return nil end -- Chance has left one out.
   end
   return table.move(others, 1, #others, #merged + 1, merged)
 end
@@ -254,9 +273,10 @@ local function merge_additions(pairs, list, old, new)
   local positions, removed = additions_of(pairs, new)
   for i, position in ipairs(old_positions) do base[i] = old and old.tail_after[position] end
   for j, position in ipairs(positions) do values[j] = new and new.tail_after[position] end
-  local alignment, at = pairs:align(base, values, false), old and old.from or new and new.from or 1
+  local to_new, to_old = pairs:align(base, values, false)
+  local at = old and old.from or new and new.from or 1
   for i, value in ipairs(base) do
-    local position = not alignment.to_new[i] and find(list, pairs:identity(value), at)
+    local position = not to_new[i] and find(list, pairs:identity(value), at)
     if position then table.remove(list, position) end
   end
   for identity, count in next, removed do
@@ -264,12 +284,13 @@ local function merge_additions(pairs, list, old, new)
     if position then table.remove(list, position) end
   end
   for j, value in ipairs(values) do
-    local i = alignment.to_old[j]
+    local i = to_old[j]
     local position = i and find(list, pairs:identity(base[i]), at)
     if position then
       list[position], at = pairs:real(value), position + 1
     elseif not i then
-      local previous = new and positions[j] > 1 and find(list, pairs:identity(new.tail_after[positions[j] - 1]), at - 1)
+      local neighbour = new and new.tail_after[positions[j] - 1]
+      local previous = neighbour ~= nil and find(list, pairs:identity(neighbour), at - 1)
       at = previous and previous + 1 or math.min(at, #list + 1)
       table.insert(list, at, pairs:real(value))
       at = at + 1
@@ -277,18 +298,27 @@ local function merge_additions(pairs, list, old, new)
   end
 end
 
+---Returns whether the edit has changed what a file adds to another's list, or takes from it.
+---@param pairs corort.Pairs
+---@param old corort.Write?
+---@param new corort.Write?
+---@param by_chance boolean
+---@return boolean
+local function has_other_tail(pairs, old, new, by_chance)
+  if old == new or not (old and old.from or new and new.from) then return false end
+  if not old or not new then return true end
+  return not by_chance and not are_same_lists(pairs, old.tail_after, new.tail_after)
+end
+
 ---@param merge corort.Merge
 ---@param target corort.Target
----@param counts table<string, integer>?
-local function merge_list(merge, target, counts)
+local function merge_list(merge, target)
   local pairs, object = merge.pairs, target.object --[[@as table]]
-  local merged = target.old and merge_own_list(merge, target, counts)
+  local merged = target.old and merge_own_list(pairs, target)
   for _, writes in ipairs(target.writes) do
-    local old, new = writes.old, writes.new
-    local differs = old ~= new and not (old and new and are_same_lists(pairs, old.tail_after, new.tail_after))
-    if differs and (old and old.from or new and new.from) and not (writes.step.counts and old and new) then
+    if has_other_tail(pairs, writes.old, writes.new, writes.step.counts ~= nil) then
       merged = merged or elements_of(object, math.huge)
-      merge_additions(pairs, merged, old, new)
+      merge_additions(pairs, merged, writes.old, writes.new)
     end
   end
   if not merged then return end
@@ -302,26 +332,51 @@ end
 -- The whole merge
 
 ---@param pairs corort.Pairs
+---@param old table<any, any>?
+---@param new table<any, any>?
+---@return boolean
+local function are_same_slots(pairs, old, new)
+  if not old or not new then return old == new end
+  for key, value in next, old do
+    if not same(pairs.to_new[value] or value, new[key]) then return false end
+  end
+  for key in next, new do
+    if old[key] == nil then return false end
+  end
+  return true
+end
+
+---@param pairs corort.Pairs
+---@param old corort.Record
+---@param new corort.Record
+---@return boolean
+local function are_same_records(pairs, old, new)
+  return are_same_slots(pairs, old.fields, new.fields) and are_same_slots(pairs, old.list, new.list)
+end
+
+---Returns the objects whose records differ, and all that any run has written to.
+---@param pairs corort.Pairs
 ---@param steps corort.MergeStep[]
 ---@return corort.Target[]
 local function find_targets(pairs, steps)
-  local by_object, targets = {}, {}
+  local by_object, targets, counts = {}, {}, {}
+  for _, step in ipairs(steps) do counts[step.new.run] = step.counts end
   ---@param object any
   ---@return corort.Target
   local function target_for(object)
     if not by_object[object] then
-      by_object[object] = { object = object, writes = {} }
-      targets[#targets + 1] = by_object[object]
+      local new = pairs.to_new[records[object]]
+      local target = { object = object, writes = {} }
+      if new then target.old, target.new, target.counts = records[object], new, counts[new.run] end
+      by_object[object], targets[#targets + 1] = target, target
     end
     return by_object[object]
   end
   for _, step in ipairs(steps) do
     for _, new in ipairs(step.old ~= step.new and step.new.records or {}) do
       local old = pairs.to_old[new]
-      if old and objects[old] ~= nil and (old.kind == "table" or old.kind == "cell") then
-        local target = target_for(objects[old])
-        target.old, target.new, target.is_rewritten, target.counts = old, new, true, step.counts
-      end
+      local has_slots = objects[old] ~= nil and (old.kind == "table" or old.kind == "cell")
+      if has_slots and not are_same_records(pairs, old, new) then target_for(objects[old]).may_change = true end
     end
     for _, side in ipairs { "old", "new" } do
       for _, write in ipairs(step[side] and step[side].writes or {}) do
@@ -331,7 +386,7 @@ local function find_targets(pairs, steps)
           writes = { step = step }
           table.insert(target.writes, writes)
         end
-        writes[side], target.is_rewritten = write, target.is_rewritten or step.old ~= step.new
+        writes[side], target.may_change = write, target.may_change or step.old ~= step.new
       end
     end
   end
@@ -345,8 +400,8 @@ end
 return function(pairs, steps)
   local merge = { pairs = pairs, changes = {} }
   for _, target in ipairs(find_targets(pairs, steps)) do
-    if target.is_rewritten and type(target.object) == "table" then merge_list(merge, target, target.counts) end
-    if target.is_rewritten then merge_fields(merge, target, target.counts) end
+    if target.may_change and type(target.object) == "table" then merge_list(merge, target) end
+    if target.may_change then merge_fields(merge, target) end
   end
   return merge.changes
 end

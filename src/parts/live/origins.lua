@@ -1,4 +1,4 @@
--- Records what a top level makes and writes, while it runs. tracer.c reports each step that matters.
+-- Logs what a top level reads and writes while it runs, as tracer.c reports it. copies.lua then completes the result.
 --
 -- An *origin* is the result for one run of a file:
 --
@@ -13,6 +13,7 @@
 -- a log in the main script, unless they put the run's own objects there.
 ---@type corort, corort.Tools, corort.LiveTools
 local _, tools, live = ...
+local _ENV = tools.require "live.standard"
 
 local debug = tools.debug()
 local getmetatable, setmetatable = debug.getmetatable, debug.setmetatable
@@ -26,6 +27,7 @@ local next, rawequal, rawget, rawset, type = next, rawequal, rawget, rawset, typ
 ---@field uses integer How many slots of that run's records and writes hold it.
 ---@field list any[]? The elements from 1.
 ---@field fields table<any, any> The rest. A function has its new cells here, by name.
+---@field is_sparse boolean? It has positive integer keys beyond its list, so it is not treated as a list.
 ---@field born integer? Where the top level was when the object was made.
 ---@field name string? A cell's.
 ---@field maker any[]? For an opaque object: the function that made it, and its arguments.
@@ -44,8 +46,8 @@ local next, rawequal, rawget, rawset, type = next, rawequal, rawget, rawset, typ
 ---@field instance corort.Instance?
 ---@field is_random boolean?
 
----The slots that a run has read, in order: a target, a key and a value for each. Its references are weak. The key
----ALL marks a table that had no other slots.
+---A list of slots, with a target, a key and a value for each. Its references are weak. The key ALL marks a table
+---that had no other slots, and its value is their number.
 ---@class corort.Found
 ---@field n integer
 ---@field [integer] any
@@ -55,10 +57,12 @@ local next, rawequal, rawget, rawset, type = next, rawequal, rawget, rawset, typ
 ---@field value any What it returned.
 ---@field records corort.Record[]
 ---@field writes corort.Write[]
----@field found corort.Found
+---@field found corort.Found The slots that it has read, in order.
 ---@field starts corort.TopLevelStart[]
 ---@field closures { pc: integer, [integer]: corort.Cell }[] The upvalues of each function that the top level made.
 ---@field uses table<string|corort.Instance, true> The modules that it required, and the files that it ran or copied.
+---@field rolls table<integer, string> The state of math.random before some of its calls, by their number.
+---@field holds table<any, true> The ignored objects, such as handles, that it has stored or written to.
 ---@field place { owner: any, segment: string } Where its starts went. It does not keep the owner alive.
 
 ---One slot that is written during a run.
@@ -77,33 +81,37 @@ local next, rawequal, rawget, rawset, type = next, rawequal, rawget, rawset, typ
 ---@class corort.Run
 ---@field origin corort.Origin
 ---@field marker table Every object that is newer than this was made during the run.
----@field fresh table<table, integer> The tables that constructors made, with their `born`.
+---@field fresh table<table, integer|false> The tables that constructors made: their `born`, or false for the game's.
 ---@field seen table<any, table<any, true>|true> The slots and upvalues that have been read.
----@field calls table
+---@field calls table Used by tracer.c alone.
 ---@field known table<any, true> What is known to be some file's data, though it has no record.
 ---@field entries table<any, table<any, corort.LogEntry>>
 ---@field targets any[] The keys of `entries`, in order.
----@field lists table<table, true>
----@field makers table<any, any[]>
----@field seen_code table<lightuserdata, true>
+---@field lists table<table, true> The tables of others that it has treated as lists.
+---@field makers table<any, any[]> The call that returned each opaque object.
+---@field seen_code table<lightuserdata, true> The functions that are in `origin.closures`.
+---@field effects corort.Found? The slots that the game writes during the start that is under way.
 
 -- In a write, NIL stands for nil. META is the key of a metatable, and VALUE that of a cell's value.
 local NIL, META, ALL, VALUE = {}, {}, {}, "value"
 -- A larger table is not copied when a run goes through it.
 local MOST_FOUND_IN_A_TABLE = 4096
+local LONGEST_CHAIN_OF_METATABLES = 16
 local Record = {}
 
----@param mode string
+local WEAK = { k = { __mode = "k" }, v = { __mode = "v" }, kv = { __mode = "kv" } }
+
+---@param mode "k"|"v"|"kv"
 ---@return table
-local function weak(mode) return setmetatable({}, { __mode = mode }) end
+local function weak(mode) return setmetatable({}, WEAK[mode]) end
 
 local origins = {
   weak = weak,
-  NIL = NIL, META = META, ALL = ALL, VALUE = VALUE,
+  NIL = NIL, META = META, ALL = ALL, VALUE = VALUE, Record = Record,
   ---@type table<any, corort.Record>
   records = weak "k",
   ---@type table<corort.Record, any>
-  objects = weak "v",
+  objects = weak "kv",
   ---The objects that no run is said to make or write.
   ---@type table<any, true>
   ignored = weak "k",
@@ -113,20 +121,30 @@ local origins = {
   ---@type corort.Listener
   listener = { stubs = {}, watchers = {}, table_watchers = {} },
 }
-local records, objects, ignored, listener = origins.records, origins.objects, origins.ignored, origins.listener
+local objects, ignored, listener = origins.objects, origins.ignored, origins.listener
 
 -- Slots and cells
 
 ---@param value any
 ---@return boolean
-function origins.is_record(value) return type(value) == "table" and getmetatable(value) == Record end
+function origins.is_record(value) return getmetatable(value) == Record end
 
+---Returns the object that a copied value stands for, or nil if that has been collected.
+---@param value any
+---@return any
+function origins.real(value)
+  if getmetatable(value) == Record then return objects[value] end
+  return value
+end
+
+---Unlike rawequal, this tells 1 from 1.0, and takes NaN for itself.
 ---@param a any
 ---@param b any
 ---@return boolean
 function origins.same(a, b)
   if type(a) ~= "number" or type(b) ~= "number" then return rawequal(a, b) end
-  return a == b and math.type(a) == math.type(b) or a ~= a and b ~= b
+  if a == b then return math.type(a) == math.type(b) end
+  return a ~= a and b ~= b
 end
 
 ---@param target table|corort.Cell
@@ -155,9 +173,6 @@ origins.get = get
 
 ---@type table<lightuserdata, corort.Cell>
 local cells = weak "v"
----A record does not keep its cell alive, so the closures do.
----@type table<function, corort.Cell[]>
-local cells_of = weak "k"
 
 ---@param value any
 ---@return corort.Cell
@@ -188,9 +203,11 @@ end
 
 ---@type corort.Run[]
 local runs = {}
----The entries of the game and of inner runs. They are taken out of the copies of the runs that are under way.
----@type table<any, table<any, corort.LogEntry>>, table<any, corort.LogEntry[]>
-local game_entries, entries_by_target = {}, {}
+---@type table<any, table<any, corort.LogEntry>>
+local game_entries = {}
+---The entries of every writer, in order. A run's copies leave out what the game and inner runs have written.
+---@type table<any, corort.LogEntry[]>
+local entries_by_target = {}
 ---@type corort.LogEntry[]
 local open_entries = {}
 local is_game = false
@@ -211,12 +228,29 @@ local function close_entries()
   end
 end
 
+---@param slots corort.Found
+---@param target any
+---@param key any
+---@param value any
+local function add_slot(slots, target, key, value)
+  local n = slots.n
+  slots[n + 1], slots[n + 2], slots[n + 3], slots.n = target, key, value, n + 3
+end
+origins.add_slot = add_slot
+
+---@return corort.Found
+function origins.new_slots() return setmetatable({ n = 0 }, WEAK.v) end
+
 ---Notes that a slot is about to be written.
 ---@param target table|corort.Cell
 ---@param key any
 local function log(target, key)
   local run = runs[#runs]
-  if ignored[target] or key == nil or key ~= key then return end
+  if key == nil or key ~= key then return end
+  if ignored[target] then
+    run.origin.holds[target] = true
+    return
+  end
   local all = is_game and game_entries or run.entries
   if not all[target] then
     all[target] = {}
@@ -233,9 +267,43 @@ local function log(target, key)
     if origins.journal then table.insert(origins.journal, entry) end
   end
   entry.is_open, open_entries[#open_entries + 1] = true, entry
+  if is_game and run.effects then add_slot(run.effects, target, key, NIL) end
+end
+origins.log = log
+
+---Notes that a slot is about to be written by a C function for the game, such as a tween.
+---@param target table|corort.Cell
+---@param key any
+function origins.log_for_game(target, key)
+  local was_game = is_game
+  is_game = true
+  log(target, key)
+  is_game = was_game
 end
 
-origins.log = log
+---Begins to list the slots that the game writes, as a task does before its first wait.
+function origins.begin_effects()
+  close_entries()
+  runs[#runs].effects = origins.new_slots()
+end
+
+---Returns those slots, with the values that they have now, or nil if there are none.
+---@return corort.Found?
+function origins.end_effects()
+  close_entries()
+  local effects = runs[#runs].effects
+  runs[#runs].effects = nil
+  if not effects or effects.n == 0 then return nil end
+  for i = 1, effects.n, 3 do
+    local target, key = effects[i], effects[i + 1]
+    if target ~= nil and key ~= nil then
+      -- A tween writes in C, which may have been after the entry was closed.
+      effects[i + 2] = or_nil(get(target, key))
+      game_entries[target][key].after = effects[i + 2]
+    end
+  end
+  return effects
+end
 
 ---@param now_game boolean
 function listener.switch(now_game)
@@ -246,7 +314,7 @@ end
 ---@param target any
 ---@param key any
 function listener.write(target, key)
-  for _ = 1, 16 do
+  for _ = 1, LONGEST_CHAIN_OF_METATABLES do
     if type(target) ~= "table" then return end
     log(target, key)
     local metatable = key ~= nil and rawget(target, key) == nil and getmetatable(target)
@@ -258,25 +326,25 @@ end
 ---@param upvalue integer
 function listener.write_upvalue(fn, upvalue) log(origins.cell_of(fn, upvalue), VALUE) end
 
----@param target any
+---@param run corort.Run
+---@param target table|corort.Cell
 ---@param key any
----@param value any
-local function add_found(target, key, value)
-  local found = runs[#runs].origin.found
-  local n = found.n
-  found[n + 1], found[n + 2], found[n + 3], found.n = target, key, value, n + 3
+---@return boolean is_first
+local function note_seen(run, target, key)
+  local seen = run.seen[target] or {}
+  if seen[key] then return false end
+  run.seen[target], seen[key] = seen, true
+  return true
 end
 
----@param target table
+---@param target table|corort.Cell
 ---@param key any
 ---@return boolean is_first
 local function note_read(target, key)
   local run = runs[#runs]
-  local seen = run.seen[target] or {}
-  if seen[key] then return false end
-  run.seen[target], seen[key] = seen, true
+  if not note_seen(run, target, key) then return false end
   local is_written = run.entries[target] and run.entries[target][key]
-  if not is_written and not ignored[target] then add_found(target, key, or_nil(get(target, key))) end
+  if not is_written and not ignored[target] then add_slot(run.origin.found, target, key, or_nil(get(target, key))) end
   return true
 end
 
@@ -301,15 +369,13 @@ end
 ---@return boolean
 function origins.scan(target)
   local run, count = runs[#runs], 0
-  if is_game or run.seen[target] and run.seen[target][ALL] then return false end
+  if is_game or not note_seen(run, target, ALL) then return false end
   for _ in next, target do
     count = count + 1
-    if count > MOST_FOUND_IN_A_TABLE then break end
+    if count > MOST_FOUND_IN_A_TABLE then return true end
   end
-  for key in next, count <= MOST_FOUND_IN_A_TABLE and target or {} do note_read(target, key) end
-  run.seen[target] = run.seen[target] or {}
-  run.seen[target][ALL] = true
-  if count <= MOST_FOUND_IN_A_TABLE and not ignored[target] then add_found(target, ALL, count) end
+  for key in next, target do note_read(target, key) end
+  if not ignored[target] then add_slot(run.origin.found, target, ALL, count) end
   return true
 end
 
@@ -350,6 +416,7 @@ function origins.write_as_game(target, key, value)
   listener.switch(true)
   origins.journal = nil
   if runs[1] then log(target, key) end
+  if runs[1] and type(value) == "table" then runs[#runs].known[value] = true end
   origins.journal = journal
   origins.set(target, key, value)
   listener.switch(was_game)
@@ -363,254 +430,9 @@ end
 
 ---Returns the origin of the innermost top level, unless a task or callback is running inside it.
 ---@return corort.Origin?
-function origins.current() return not is_game and runs[1] and runs[#runs].origin or nil end
-
--- Copying
-
----@class corort.Copier
----@field run corort.Run
----@field newer table<lightuserdata, true>
----@field modules table<any, true> The values of the modules that are loaded, which belong to those.
----@field unread any[]
-
----@param copier corort.Copier
----@param object any
----@param kind "table"|"function"|"cell"|"opaque"
----@return corort.Record
-local function add_record(copier, object, kind)
-  local origin = copier.run.origin
-  local record = setmetatable({ kind = kind, run = origin.run, uses = 1, fields = {} }, Record)
-  records[object], objects[record] = record, object
-  table.insert(origin.records, record)
-  table.insert(copier.unread, object)
-  return record
-end
-
----@param copier corort.Copier
----@param object any
----@return boolean
-local function is_new(copier, object) return copier.run.fresh[object] ~= nil or copier.newer[live.address(object)] end
-
----Returns the record of a value, which this makes if the run has made the value, or else the value.
----@param copier corort.Copier
----@param value any
----@return any
-local function copy(copier, value)
-  local kind = type(value)
-  if kind ~= "table" and kind ~= "function" and kind ~= "userdata" and kind ~= "thread" then return value end
-  local record = records[value]
-  if record then
-    if record.run == copier.run.origin.run then record.uses = record.uses + 1 end
-    return record
-  end
-  if ignored[value] or copier.modules[value] then return value end
-  local is_lua = kind == "function" and live.code_of(value)
-  if copier.run.makers[value] and not is_lua and (kind == "userdata" or is_new(copier, value)) then
-    return add_record(copier, value, "opaque")
-  end
-  if (kind == "table" or is_lua and not live.is_builtin(value)) and is_new(copier, value) then
-    return add_record(copier, value, kind)
-  end
-  return value
-end
-
----@param copier corort.Copier
----@param cell corort.Cell
----@param name string
----@return corort.Record?
-local function copy_cell(copier, cell, name)
-  if not records[cell] and copier.newer[debug.upvalueid(cell, 1)] then add_record(copier, cell, "cell").name = name end
-  return records[cell]
-end
-
----Returns what others have changed in an object during the run, with the values that the run itself left.
----@param copier corort.Copier
----@param object any
----@return table<any, any>?
-local function values_before_others(copier, object)
-  local entries, own = entries_by_target[object], copier.run.entries[object] or {}
-  if not entries then return nil end
-  local values = {}
-  for i = #entries, 1, -1 do
-    local entry = entries[i]
-    local present = values[entry.key]
-    if present == nil then present = or_nil(get(object, entry.key)) end
-    if own[entry.key] ~= entry and origins.same(entry.after, present) then values[entry.key] = entry.before end
-  end
-  return values
-end
-
----@param copier corort.Copier
----@param object table
----@param record corort.Record
-local function read_table(copier, object, record)
-  local instead, source = values_before_others(copier, object), object
-  if instead and next(instead) ~= nil then
-    source = {}
-    for key, value in next, object do source[key] = value end
-    source[META] = getmetatable(object)
-    for key, value in next, instead do
-      if rawequal(value, NIL) then source[key] = nil else source[key] = value end
-    end
-    record.fields[META], source[META] = copy(copier, source[META]), nil
-  else
-    record.fields[META] = copy(copier, getmetatable(object))
-  end
-  local list, length = rawget(source, 1) ~= nil and {} or nil, 0
-  while list and rawget(source, length + 1) ~= nil do
-    length = length + 1
-    list[length] = copy(copier, rawget(source, length))
-  end
-  for key, value in next, source do
-    if math.type(key) ~= "integer" or key < 1 or key > length then record.fields[copy(copier, key)] = copy(copier, value) end
-  end
-  record.list, record.born = list, copier.run.fresh[object]
-end
-
----@param copier corort.Copier
----@param object any
-local function read(copier, object)
-  local record = records[object]
-  if record.kind == "table" then
-    read_table(copier, object, record)
-  elseif record.kind == "cell" then
-    local value = (values_before_others(copier, object) or {})[VALUE]
-    if value == nil then value = object() end
-    if not rawequal(value, NIL) then record.fields[VALUE] = copy(copier, value) end
-  elseif record.kind == "function" then
-    cells_of[object] = {}
-    for upvalue = 1, debug.getinfo(object, "u").nups do
-      local name, cell = debug.getupvalue(object, upvalue), origins.cell_of(object, upvalue)
-      record.fields[name:find "^%(" and upvalue or name] = copy_cell(copier, cell, name)
-      cells_of[object][upvalue] = cell
-    end
-  else
-    local maker = copier.run.makers[object]
-    record.maker, record.born = { n = maker.n }, maker.born
-    for i = 1, maker.n do record.maker[i] = copy(copier, maker[i]) end
-  end
-end
-
----@param copier corort.Copier
----@param target table|corort.Cell
----@param entries table<any, corort.LogEntry>
----@return corort.Write
-local function copy_write(copier, target, entries)
-  local write, positions, changes_length = { target = target, before = {}, after = {}, tail_before = {}, tail_after = {} }, {}, false
-  for key, entry in next, copier.run.lists[target] and entries or {} do
-    if math.type(key) == "integer" and key > 0 then
-      positions[#positions + 1] = key
-      changes_length = changes_length or rawequal(entry.before, NIL) ~= rawequal(entry.after, NIL)
-    end
-  end
-  table.sort(positions)
-  write.from = changes_length and positions[1] or nil
-  for _, position in ipairs(write.from and positions or {}) do
-    local entry = entries[position]
-    if not rawequal(entry.before, NIL) then table.insert(write.tail_before, entry.before) end
-    if not rawequal(entry.after, NIL) then table.insert(write.tail_after, (copy(copier, entry.after))) end
-    entries[position] = nil
-  end
-  for key, entry in next, entries do
-    write.before[key], write.after[copy(copier, key)] = entry.before, copy(copier, entry.after)
-  end
-  return write
-end
-
----Returns whether an object was there before the run, or was made by a run inside it.
----@param copier corort.Copier
----@param target table|corort.Cell
----@return boolean
-local function is_foreign(copier, target)
-  local record = records[target]
-  if record then return record.run ~= copier.run.origin.run end
-  if type(target) == "function" then return not copier.newer[debug.upvalueid(target, 1)] end
-  return not is_new(copier, target)
-end
-
----@param copier corort.Copier
----@param target table|corort.Cell
----@return boolean
-local function is_public(copier, target)
-  if records[target] or copier.run.known[target] or copier.modules[target] then return true end
-  for _, outer in ipairs(runs) do
-    if outer.fresh[target] or outer.known[target] then return true end
-  end
-  return false
-end
-
----Keeps what the run found in other files' data, and what that led to.
----@param copier corort.Copier
-local function sift_found(copier)
-  local found, n = copier.run.origin.found, 0
-  local kept = weak "v"
-  for i = 1, found.n, 3 do
-    local target, value = found[i], found[i + 2]
-    if target ~= nil and is_foreign(copier, target) and is_public(copier, target) then
-      if type(value) == "table" then copier.run.known[value] = true end
-      kept[n + 1], kept[n + 2], kept[n + 3], n = target, found[i + 1], value, n + 3
-    end
-  end
-  kept.n, copier.run.origin.found = n, kept
-end
-
----Returns the places in the top level whose writes to the game's private data have put the run's objects there.
----@param copier corort.Copier
----@param targets any[]
----@return table<integer, true>
-local function find_registrations(copier, targets)
-  local places = {}
-  for _, target in ipairs(targets) do
-    for key, entry in next, copier.run.entries[target] do
-      if copier.newer[live.address(key)] or copier.newer[live.address(entry.after)] then places[entry.pc] = true end
-    end
-  end
-  return places
-end
-
----@param copier corort.Copier
-local function copy_writes(copier)
-  local run, foreign, private = copier.run, {}, {}
-  for _, target in ipairs(run.targets) do
-    if is_foreign(copier, target) then
-      foreign[#foreign + 1] = target
-      if not is_public(copier, target) then private[#private + 1] = target end
-    else
-      for _, entry in ipairs(entries_by_target[target]) do entry.is_own = true end
-    end
-  end
-  local registrations = find_registrations(copier, private)
-  for _, target in ipairs(foreign) do
-    local entries, always = {}, is_public(copier, target)
-    for key, entry in next, run.entries[target] do
-      if always or registrations[entry.pc] then entries[key] = entry else entry.is_effect = true end
-    end
-    if next(entries) ~= nil then table.insert(run.origin.writes, copy_write(copier, target, entries)) end
-  end
-end
-
----@param run corort.Run
----@param value any
----@param loaded table<string, any>
-local function copy_all(run, value, loaded)
-  local origin = run.origin
-  ---@type corort.Copier
-  local copier = { run = run, newer = live.newer_than(run.marker), modules = {}, unread = {} }
-  for _, module in next, loaded do
-    if module == module and not rawequal(module, value) then copier.modules[module] = true end
-  end
-  sift_found(copier)
-  origin.value = copy(copier, value)
-  for _, closure in ipairs(origin.closures) do
-    for _, cell in ipairs(closure) do copy_cell(copier, cell, "?") end
-  end
-  copy_writes(copier)
-  for _, start in ipairs(origin.starts) do
-    local arguments = { n = start.arguments.n }
-    for i = 1, arguments.n do arguments[i] = copy(copier, start.arguments[i]) end
-    start.arguments = arguments
-  end
-  while copier.unread[1] ~= nil do read(copier, table.remove(copier.unread)) end
+function origins.current()
+  if is_game or not runs[1] then return nil end
+  return runs[#runs].origin
 end
 
 -- Runs
@@ -622,19 +444,19 @@ local function show_to_tracer()
   listener.fresh, listener.seen, listener.calls = run.fresh, run.seen, run.calls
 end
 
----@return corort.Origin
-function origins.new()
-  local found = weak "v"
-  found.n = 0
-  return { run = { instance = false }, records = {}, writes = {}, found = found, starts = {}, closures = {}, uses = {}, place = weak "v" }
-end
-
 ---Begins a run, and returns its origin.
+---@param instance corort.Instance
 ---@param given { n: integer, [integer]: any } What the run may use as the globals are used: its _ENV and arguments.
 ---@return corort.Origin
-function origins.begin(given)
+function origins.begin(instance, given)
   close_entries()
-  local origin, known = origins.new(), weak "k"
+  local known = weak "k"
+  ---@type corort.Origin
+  local origin = {
+    run = {}, records = {}, writes = {}, found = origins.new_slots(), starts = {}, closures = {}, uses = {},
+    rolls = {}, holds = weak "k", place = weak "v",
+  }
+  origin.run.instance = instance
   origin.place.owner, origin.place.segment = live.owner()
   for i = 1, given.n do
     if type(given[i]) == "table" or type(given[i]) == "function" then known[given[i]] = true end
@@ -649,16 +471,15 @@ function origins.begin(given)
   return origin
 end
 
----Ends the innermost run. Its origin is complete only if it `returned`.
----@param returned boolean
+---Ends the innermost run, even if memory runs out.
+---@param complete (fun(run: corort.Run, outer: corort.Run[], entries: table, value: any))? If the run has returned.
 ---@param value any
----@param loaded table<string, any>
-function origins.finish(returned, value, loaded)
+function origins.finish(complete, value)
   local run = runs[#runs]
   runs[#runs], is_game = nil, false
   show_to_tracer()
   local ok, problem = pcall(close_entries)
-  if ok and returned then ok, problem = pcall(copy_all, run, value, loaded) end
+  if ok and complete then ok, problem = pcall(complete, run, runs, entries_by_target, value) end
   if not runs[1] then game_entries, entries_by_target = {}, {} end
   if not ok then error(problem, 0) end
 end

@@ -7,14 +7,15 @@
 -- What is left is a new origin for each file that ran, which merge.lua compares with the old one.
 ---@type corort, corort.Tools, corort.LiveTools
 local _, tools, live = ...
+local _ENV = tools.require "live.standard"
 
 local debug = tools.debug()
 local files, origins = tools.require "live.files", tools.require "live.origins"
 local NIL, ALL, objects, records = origins.NIL, origins.ALL, origins.objects, origins.records
-local get, or_nil, same, loaded = origins.get, origins.or_nil, origins.same, package.loaded
+local get, or_nil, real, same, loaded = origins.get, origins.or_nil, origins.real, origins.same, package.loaded
 
--- This key of `left` marks a list whose elements the replay arranges.
-local ELEMENTS = {}
+-- So many slots are searched for the objects that a task has written to, from the arguments of its start.
+local MOST_SLOTS_FROM_A_START = 200
 
 ---What has become of one run of the game's history. For a new file there is no `instance`.
 ---@class corort.ReplayStep: corort.MergeStep
@@ -32,33 +33,36 @@ local ELEMENTS = {}
 ---@field reached table<corort.Instance, true>
 ---@field older table<corort.Instance, corort.Instance> The run that each new run is in place of.
 ---@field surroundings table<corort.Instance, corort.Origin> For a new file: the old run whose owner it would have had.
----@field members table<corort.Instance, true>
+---@field members table<corort.Instance, true> The same runs as `history`.
 ---@field on_begin fun(instance: corort.Instance?, rerun: corort.Instance)
----@field expected corort.Instance?
+---@field expected corort.Instance? The run whose file the replay has just called.
 ---@field steps corort.ReplayStep[]
 ---@field journal corort.LogEntry[]
 ---@field caught_up integer How much of the journal `left` covers.
 ---@field left table<any, table<any, any>> For each slot that the replay has set: what the old runs had there by then.
+---@field written table<any, table<any, any>> The same, for only the slots that a file's run has written by then.
+---@field lent corort.LogEntry[] The effects of old starts that new objects have been given for the time being.
 ---@field aliases table<any, any> The new object that stands where an old one stood.
 local Replay = {}
 Replay.__index = Replay
 
----@param value any A copy.
----@return any
-local function real(value)
-  if origins.is_record(value) then return objects[value] end
-  return value
-end
-
 -- Setting slots
 
+---@param slots table<any, table<any, any>>
 ---@param target any
 ---@param key any
 ---@param value any
-function Replay:leave(target, key, value)
-  self.left[target] = self.left[target] or {}
-  self.left[target][key] = value
+local function note(slots, target, key, value)
+  slots[target] = slots[target] or {}
+  slots[target][key] = value
 end
+
+---@param slots table<any, table<any, any>>
+---@param target any
+---@param key any
+---@param value any
+---@return boolean
+local function is_noted(slots, target, key, value) return slots[target] ~= nil and same(slots[target][key], value) end
 
 ---@param target any
 ---@param key any
@@ -75,10 +79,9 @@ end
 ---@param key any
 ---@param value any
 function Replay:show(target, key, value)
-  local left = self.left[target]
-  if left and (same(left[key], value) or left[ELEMENTS] and math.type(key) == "integer") then return end
+  if is_noted(self.left, target, key, value) then return end
   self:set(target, key, value)
-  self:leave(target, key, value)
+  note(self.left, target, key, value)
 end
 
 ---Notes the slots that only the new runs have written.
@@ -86,21 +89,23 @@ function Replay:catch_up()
   for i = self.caught_up + 1, #self.journal do
     local entry = self.journal[i]
     local left = self.left[entry.target]
-    if not entry.is_own and not (left and left[entry.key] ~= nil) then self:leave(entry.target, entry.key, entry.before) end
+    local is_known = left and left[entry.key] ~= nil
+    if not entry.is_own and not is_known then note(self.left, entry.target, entry.key, entry.before) end
   end
   self.caught_up = #self.journal
 end
 
----Gives a list other elements from a position onwards.
----@param list table
----@param from integer
----@param elements any[]
-function Replay:set_tail(list, from, elements)
+---Takes out of a list what a run has added, and all that has been added since.
+---@param write corort.Write
+function Replay:rewind_list(write)
+  local list, before = write.target, write.tail_before
   local length = rawlen(list)
-  from = math.min(from, length + 1)
-  for i, element in ipairs(elements) do self:set(list, from + i - 1, element) end
-  for position = length, from + #elements, -1 do self:set(list, position, NIL) end
-  self:leave(list, ELEMENTS, true)
+  local from = math.min(write.from, length + 1)
+  for position = math.max(length, from + #before - 1), from, -1 do
+    local value = or_nil(before[position - from + 1])
+    self:set(list, position, value)
+    note(self.left, list, position, value)
+  end
 end
 
 function Replay:rewind()
@@ -108,12 +113,22 @@ function Replay:rewind()
   for i = #instances, 1, -1 do
     for _, write in ipairs(instances[i].origin.writes) do
       for key, before in next, write.before do self:show(write.target, key, before) end
-      if write.from then self:set_tail(write.target, write.from, write.tail_before) end
+      if write.from then self:rewind_list(write) end
     end
   end
 end
 
 -- Old objects and new ones
+
+---@param fn function
+---@return table<any, corort.Cell>
+local function cells_by_name(fn)
+  local cells = {}
+  for upvalue = 1, debug.getinfo(fn, "u").nups do
+    cells[debug.getupvalue(fn, upvalue)] = origins.cell_of(fn, upvalue)
+  end
+  return cells
+end
 
 ---@param old any
 ---@param new any
@@ -122,12 +137,8 @@ function Replay:alias(old, new)
   if not self.affected[instance] or self.aliases[old] or type(old) ~= type(new) or rawequal(old, new) then return end
   self.aliases[old] = new
   if not live.code_of(old) or not live.code_of(new) then return end
-  local by_name = {}
-  for upvalue = 1, debug.getinfo(new, "u").nups do by_name[debug.getupvalue(new, upvalue)] = upvalue end
-  for upvalue = 1, debug.getinfo(old, "u").nups do
-    local other = by_name[debug.getupvalue(old, upvalue)]
-    if other then self.aliases[origins.cell_of(old, upvalue)] = origins.cell_of(new, other) end
-  end
+  local new_cells = cells_by_name(new)
+  for name, cell in next, cells_by_name(old) do self.aliases[cell] = new_cells[name] or self.aliases[cell] end
 end
 
 ---Calls `visit` for each slot that a run found, and learns on the way which objects now stand for those it reached.
@@ -143,37 +154,104 @@ function Replay:retrace(found, visit)
   end
 end
 
+---A new object is as the files make it. This gives it what the game had changed in the old one when a run read it.
+---@param old any
+---@param key any
+---@param value any
+function Replay:show_in_alias(old, key, value)
+  local record = records[old]
+  if not record then return end
+  local base = self.written[old] and self.written[old][key]
+  if base == nil then base = record.fields[records[key] or key] end
+  if base == nil and record.list then base = record.list[key] end
+  if not same(or_nil(real(base)), value) then self:set(self.aliases[old], key, value) end
+end
+
 ---Shows what an old run read.
 ---@param found corort.Found
-function Replay:show_found(found)
-  local keys = {}
+---@param only table<any, true>? The only objects to show.
+function Replay:show_found(found, only)
+  local keys, counts = {}, {}
   self:retrace(found, function(target, key, value)
-    local new, record = self.aliases[target], records[target]
-    keys[target] = keys[target] or { count = 0, set = {} }
-    if rawequal(key, ALL) then
-      -- If some of what it found has been collected, the table cannot be shown as it was.
-      for other in next, not new and keys[target].count >= value and target or {} do
-        if not keys[target].set[other] then self:show(target, other, NIL) end
-      end
-      return
+    if only and not only[target] then return end
+    local show = self.aliases[target] and self.show_in_alias or self.show
+    if not rawequal(key, ALL) then
+      note(keys, target, key, true)
+      counts[target] = (counts[target] or 0) + 1
+      return show(self, target, key, value)
     end
-    keys[target].count, keys[target].set[key] = keys[target].count + 1, true
-    if not new then return self:show(target, key, value) end
-    -- A new object is as its file makes it, and lacks what the game had changed by then.
-    local base = record and (record.fields[key] or record.list and record.list[key] or record.fields[key])
-    local was_written = self.left[target] and same(self.left[target][key], value)
-    if record and not was_written and not same(or_nil(real(base)), value) then self:set(new, key, value) end
+    -- If some of what it found has been collected, the table cannot be shown as it was.
+    if (counts[target] or 0) < value then return end
+    for other in next, self.aliases[target] or target do
+      if not is_noted(keys, target, other, true) then show(self, target, other, NIL) end
+    end
   end)
+end
+
+---Returns the new objects that stand where old ones did, near the arguments of a start. The runs cannot be paired
+---properly yet, since the new one is under way.
+---@param copies { n: integer, [integer]: any }
+---@param arguments any[]
+---@return table<corort.Record, any>
+local function find_counterparts(copies, arguments)
+  local counterparts, unread, slots_left = {}, {}, MOST_SLOTS_FROM_A_START
+  ---@param copy any
+  ---@param new any
+  local function meet(copy, new)
+    if not origins.is_record(copy) or counterparts[copy] or rawequal(objects[copy], new) then return end
+    if type(new) == (copy.kind == "cell" and "function" or copy.kind) then
+      counterparts[copy], unread[#unread + 1] = new, copy
+    end
+  end
+  for i = 1, copies.n do meet(copies[i], arguments[i]) end
+  for _, record in ipairs(unread) do
+    local new = counterparts[record]
+    if record.kind == "function" then new = cells_by_name(new) end
+    for key, copy in next, record.fields do
+      if slots_left == 0 then return counterparts end
+      slots_left = slots_left - 1
+      meet(copy, get(new, key))
+    end
+  end
+  return counterparts
+end
+
+---A start is not made again, but the rest of the top level may need what it did at once. So that is shown to it.
+---@param old corort.TopLevelStart
+---@param arguments any[] Those of the new call.
+function Replay:show_effects(old, arguments)
+  local effects = old.effects
+  if not effects then return end
+  local counterparts = find_counterparts(old.arguments, arguments)
+  for i = 1, effects.n, 3 do
+    local target, key, value = effects[i], effects[i + 1], effects[i + 2]
+    if target ~= nil and key ~= nil and value ~= nil then
+      local new = self.aliases[target] or counterparts[records[target]] or target
+      local entry = { target = new, key = key, before = or_nil(get(new, key)), after = value }
+      table.insert(rawequal(new, target) and self.journal or self.lent, entry)
+      origins.write_as_game(new, key, value)
+      note(self.left, target, key, value)
+      if not rawequal(new, target) then note(self.written, target, key, value) end
+    end
+  end
 end
 
 -- Going through the history
 
+---Notes what an old run left in the slots that it wrote to.
 ---@param instance corort.Instance
 function Replay:leave_writes(instance)
   for _, write in ipairs(instance.origin.writes) do
-    for key, after in next, write.after do
-      if real(key) ~= nil then self:leave(write.target, real(key), or_nil(real(after))) end
+    ---@param key any
+    ---@param copy any
+    local function leave(key, copy)
+      note(self.left, write.target, key, or_nil(real(copy)))
+      note(self.written, write.target, key, or_nil(real(copy)))
     end
+    for key, after in next, write.after do
+      if real(key) ~= nil then leave(real(key), after) end
+    end
+    for i = 1, math.max(#write.tail_before, #write.tail_after) do leave(write.from + i - 1, write.tail_after[i]) end
   end
 end
 
@@ -184,24 +262,55 @@ function Replay:add_step(instance, step)
   table.insert(self.steps, step)
 end
 
----Returns whether a run built on a slot, as a wrapper does, and would now find something else there.
+---Returns whether a slot that held one value now holds what a run would make something else of. Two tables count as
+---the same, since they have not been paired yet.
+---@param before any
+---@param now any
+---@return boolean
+function Replay:differs(before, now)
+  if live.code_of(before) and live.code_of(now) then return self.code_of(before) ~= self.code_of(now) end
+  local are_tables = type(before) == "table" and type(now) == "table"
+  if are_tables and not rawequal(before, NIL) and not rawequal(now, NIL) then return false end
+  return not same(before, now)
+end
+
+---Returns whether a run read and then wrote a slot, as a wrapper does, and would now find something else there.
 ---@param instance corort.Instance
 ---@return boolean
-function Replay:has_lost_footing(instance)
-  local writes, lost = {}, false
-  for _, write in ipairs(instance.origin.writes) do writes[write.target] = write.before end
+function Replay:has_built_on_a_change(instance)
+  local own_writes, has_changed = {}, false
+  for _, write in ipairs(instance.origin.writes) do own_writes[write.target] = write.before end
   self:retrace(instance.origin.found, function(target, key, value)
-    local left = self.left[target]
-    if not (writes[target] and writes[target][key] ~= nil and left and same(left[key], value)) then return end
-    if self.aliases[target] == nil and records[target] and self.affected[records[target].run.instance] then return end
-    local now = or_nil(get(self.aliases[target] or target, key))
-    if live.code_of(now) and live.code_of(value) then
-      lost = lost or self.code_of(now) ~= self.code_of(value)
-    elseif type(now) ~= "table" or type(value) ~= "table" or rawequal(now, NIL) or rawequal(value, NIL) then
-      lost = lost or not same(now, value)
-    end
+    if not own_writes[target] or own_writes[target][key] == nil then return end
+    if not is_noted(self.left, target, key, value) then return end
+    local new, record = self.aliases[target], records[target]
+    local has_unknown_alias = not new and record and self.affected[record.run.instance]
+    if not has_unknown_alias and self:differs(value, or_nil(get(new or target, key))) then has_changed = true end
   end)
-  return lost
+  return has_changed
+end
+
+---@param write corort.Write
+function Replay:write_again(write)
+  local target = self.aliases[write.target] or write.target
+  ---@param key any
+  ---@param value any
+  local function put(key, value)
+    if rawequal(target, write.target) then return self:set(target, key, value) end
+    origins.write_as_game(target, key, value)
+  end
+  for key, after in next, write.after do
+    if real(key) ~= nil then put(real(key), or_nil(real(after))) end
+  end
+  if not write.from then return end
+  local position = rawlen(target) + 1
+  if write.tail_before[1] ~= nil then position = math.min(write.from, position) end
+  for _, element in ipairs(write.tail_after) do
+    if real(element) ~= nil then
+      put(position, real(element))
+      position = position + 1
+    end
+  end
 end
 
 ---@param instance corort.Instance
@@ -212,25 +321,11 @@ function Replay:put_back(instance)
     if inner.began > instance.ended then break end
     if inner.began > instance.began then self:reach(inner) end
   end
-  for _, write in ipairs(instance.origin.writes) do
-    local target = self.aliases[write.target] or write.target
-    ---@param key any
-    ---@param value any
-    local function put(key, value)
-      if rawequal(target, write.target) then return self:set(target, key, value) end
-      origins.write_as_game(target, key, value)
-    end
-    for key, after in next, write.after do
-      if real(key) ~= nil then put(real(key), or_nil(real(after))) end
-    end
-    local from = write.from and (write.tail_before[1] and math.min(write.from, rawlen(target) + 1) or rawlen(target) + 1)
-    for _, element in ipairs(write.tail_after) do
-      if real(element) ~= nil then
-        put(from, real(element))
-        from = from + 1
-      end
-    end
-  end
+  -- Elements go back at the ends of their lists, so those must first be as the run found them.
+  local lists = {}
+  for _, write in ipairs(instance.origin.writes) do lists[write.target] = write.from and true end
+  if next(lists) then self:show_found(instance.origin.found, lists) end
+  for _, write in ipairs(instance.origin.writes) do self:write_again(write) end
   self:leave_writes(instance)
   self:add_step(instance, { new = instance.origin, began = began })
 end
@@ -250,7 +345,7 @@ end
 function Replay:reach(instance)
   if self.reached[instance] or not self.members[instance] then return end
   self:catch_up()
-  if self.affected[instance] or self:has_lost_footing(instance) then
+  if self.affected[instance] or self:has_built_on_a_change(instance) then
     self:run_again(instance)
   else
     self:put_back(instance)
@@ -283,6 +378,7 @@ function Replay:begin(rerun, outer)
     return
   end
   self.reached[instance], self.affected[instance], rerun.module = true, true, instance.module
+  rerun.rolls = instance.origin.rolls
   if instance.module then rerun.parent = nil end
   if self.forced[instance] then self:retrace(instance.origin.found) else self:show_found(instance.origin.found) end
   for _, write in ipairs(instance.origin.writes) do
@@ -329,6 +425,12 @@ end
 ---@param succeeded boolean If so, what the top levels have caused in the game stays.
 function Replay:restore(succeeded)
   local journal = self.journal
+  for i = #self.lent, 1, -1 do
+    local entry = self.lent[i]
+    local is_untouched = same(or_nil(get(entry.target, entry.key)), entry.after)
+    if is_untouched then origins.set(entry.target, entry.key, entry.before) end
+    self.lent[i] = nil
+  end
   for i = #journal, 1, -1 do
     local entry = journal[i]
     local stays = entry.is_own or entry.is_effect or succeeded and entry.is_game
@@ -338,7 +440,7 @@ function Replay:restore(succeeded)
 end
 
 ---@param affected table<corort.Instance, true>
----@param terms { forced: table<corort.Instance, true>, version_for: function, code_of: function, on_begin: function }
+---@param terms { forced: table, version_for: function, code_of: function, on_begin: function } See corort.Replay.
 ---@return corort.Replay
 return function(affected, terms)
   local first, members = math.maxinteger, {}
@@ -347,6 +449,7 @@ return function(affected, terms)
   return setmetatable({
     members = members, history = files.sorted(members, "began"), affected = affected,
     forced = terms.forced, version_for = terms.version_for, code_of = terms.code_of, on_begin = terms.on_begin,
-    reached = {}, older = {}, surroundings = {}, steps = {}, journal = {}, caught_up = 0, left = {}, aliases = {},
+    reached = {}, older = {}, surroundings = {}, steps = {}, journal = {}, caught_up = 0, left = {}, written = {},
+    lent = {}, aliases = {},
   }, Replay)
 end

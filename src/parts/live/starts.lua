@@ -5,9 +5,10 @@
 -- their call and their arguments. After the merge, the old ones that are left over are killed and the new ones begun.
 ---@type corort, corort.Tools, corort.LiveTools
 local rt, tools, live = ...
+local _ENV = tools.require "live.standard"
 
 local origins, watchers = tools.require "live.origins", tools.require "live.watchers"
-local is_record, objects = origins.is_record, origins.objects
+local is_record, objects, real = origins.is_record, origins.objects, origins.real
 
 ---@class corort.NewStart: corort.TopLevelStart
 ---@field fn function
@@ -17,6 +18,7 @@ local is_record, objects = origins.is_record, origins.objects
 ---What a stub needs to know of the run that calls it.
 ---@class corort.StartContext
 ---@field old corort.Origin?
+---@field replay corort.Replay
 ---@field source string
 ---@field top_level corort.Function
 ---@field old_top_level corort.Function?
@@ -28,13 +30,19 @@ local REPLACED_ON_CHANGE = { every = true, connect = true }
 local CAN_BE_TRIED = { spawn = true, defer = true, after = true, every = true, tween = true, tween_value = true,
   sequence = true, shake = true, connect = true, scope = true }
 
+-- A new start is compared with no more than so many old ones that look like it.
+local MOST_RIVALS = 200
+
 local starts = {}
 
 -- Placeholders
 
 ---@type table<table, any>
 local handles = origins.weak "k"
-local QUERIES = { is_active = true, status = "running", count = 0, time_scale = 1, remaining = math.huge, name = false, fire = false }
+-- What a placeholder answers until it has its handle. False stands for nil.
+local QUERIES = {
+  is_active = true, status = "running", count = 0, time_scale = 1, remaining = math.huge, name = false, fire = false,
+}
 local Placeholder = { __name = "corort.handle" }
 
 ---@param self table
@@ -45,7 +53,8 @@ function Placeholder.__index(self, name)
   if handle and name == "await" then return function() return handle end end
   if handle then return handle[name] and function(_, ...) return handle[name](handle, ...) end end
   if QUERIES[name] ~= nil then return function() return QUERIES[name] or nil end end
-  return watchers.is_method(name) and starts.stub(name, function(object, ...) return object[name](object, ...) end) or nil
+  if not watchers.is_method(name) then return nil end
+  return starts.stub(name, function(object, ...) return object[name](object, ...) end)
 end
 
 ---@return table
@@ -61,18 +70,20 @@ local function is_placeholder(value) return type(value) == "table" and getmetata
 
 -- Stubs
 
----@type table<corort.Origin|corort.Instance, corort.StartContext>
-starts.contexts = origins.weak "k"
+---Only for the update that is under way.
+---@type table<corort.Instance, corort.StartContext>
+starts.contexts = {}
 
 ---@param start corort.TopLevelStart
 ---@param pc integer?
 ---@return string
 local function site_of(start, pc) return start.name .. " " .. tostring(pc) end
 
+---Returns the next old start from the same call. It is only a guess, which starts.match may correct.
 ---@param context corort.StartContext
 ---@param start corort.NewStart
----@return any
-local function likely_handle(context, start)
+---@return corort.TopLevelStart?
+local function likely_start(context, start)
   if not context.unused then
     context.unused = {}
     for i = context.old and #context.old.starts or 0, 1, -1 do
@@ -82,8 +93,7 @@ local function likely_handle(context, start)
       table.insert(context.unused[site], old)
     end
   end
-  local old = table.remove(context.unused[site_of(start, context.old_pc[start.pc])] or {})
-  return old and old.result or new_placeholder()
+  return table.remove(context.unused[site_of(start, context.old_pc[start.pc])] or {})
 end
 
 ---Raises the error that a start would raise, while that can still fail the reload.
@@ -110,7 +120,10 @@ function starts.stub(name, fn)
     if not origin then return fn(...) end
     local start = { name = name, fn = fn, pc = live.position(), arguments = table.pack(...), real = table.pack(...) }
     if CAN_BE_TRIED[name] then try(start) end
-    if not watchers.is_setting[name] then start.result = likely_handle(starts.contexts[origin.run.instance], start) end
+    local context = starts.contexts[origin.run.instance]
+    local old = likely_start(context, start)
+    if old then context.replay:show_effects(old, start.real) end
+    if not watchers.is_setting[name] then start.result = old and old.result or new_placeholder() end
     table.insert(origin.starts, start)
     if name == "portable" then return (select(2, ...)) end
     return start.result
@@ -147,14 +160,16 @@ local function substitute(origin, instead)
     for _, slot in ipairs(changed) do
       local key, value = instead[slot[1]] or slot[1], instead[slot[2]] or slot[2]
       slots[key] = value
-      if object then origins.set(object, is_record(key) and objects[key] or key, is_record(value) and objects[value] or value) end
+      if object and real(key) ~= nil then origins.set(object, real(key), real(value)) end
     end
   end
   origin.value = instead[origin.value] or origin.value
+  for _, handle in next, instead do origin.holds[handle] = true end
   for _, record in ipairs(origin.records) do
-    local object = (record.kind == "table" or record.kind == "cell") and objects[record] or nil
-    change(record.fields, object)
-    change(record.list, object)
+    if record.kind == "table" or record.kind == "cell" then
+      change(record.fields, objects[record])
+      change(record.list, objects[record])
+    end
   end
   for _, write in ipairs(origin.writes) do
     change(write.after)
@@ -163,19 +178,22 @@ local function substitute(origin, instead)
   for _, start in ipairs(origin.starts) do change(start.real) end
 end
 
+---Returns a text that is the same for starts with equal arguments. Tables that have no partner yet all look alike.
 ---@param pairs corort.Pairs
 ---@param start corort.TopLevelStart
 ---@return string
 local function print_of(pairs, start)
   local texts = { start.name }
   for i = 1, start.arguments.n do
-    if start.arguments[i] ~= nil then texts[#texts + 1] = tostring(pairs:item_for(start.arguments[i]).whole) end
+    local argument = start.arguments[i]
+    local has_partner = pairs.to_old[argument] or pairs.to_new[argument]
+    if has_partner then argument = pairs:identity(argument) end
+    if argument ~= nil then texts[#texts + 1] = pairs:text_of(argument) or "?" end
   end
-  for i, text in ipairs(texts) do texts[i] = text:find "^t" and "t" or text end
   return table.concat(texts, " ")
 end
 
----Lists of old starts in their order, from which each is taken once.
+---A list of old starts in their order, from which each is taken once.
 ---@class corort.StartQueue
 ---@field first integer
 ---@field [integer] corort.TopLevelStart
@@ -185,8 +203,9 @@ end
 ---@param fits fun(old: corort.TopLevelStart): any
 ---@return corort.TopLevelStart?
 local function take(queue, taken, fits)
-  while queue and taken[queue[queue.first]] do queue.first = queue.first + 1 end
-  for i = queue and queue.first or 1, queue and math.min(#queue, queue.first + 200) or 0 do
+  if not queue then return nil end
+  while taken[queue[queue.first]] do queue.first = queue.first + 1 end
+  for i = queue.first, math.min(#queue, queue.first + MOST_RIVALS) do
     if not taken[queue[i]] and fits(queue[i]) then
       taken[queue[i]] = true
       return queue[i]
@@ -212,6 +231,13 @@ end
 ---@field context corort.StartContext
 ---@field doomed corort.TopLevelStart[]
 
+---An argument may be the handle of an earlier start, which has turned out to be another one.
+---@param start corort.NewStart
+---@param instead table<any, any>
+local function correct_arguments(start, instead)
+  for i = 1, start.real.n do start.arguments[i] = instead[start.real[i]] or start.arguments[i] end
+end
+
 ---Finds the old start of each new one that has the same arguments, at the same call if there is a choice.
 ---@param pairs corort.Pairs
 ---@param context corort.StartContext
@@ -222,17 +248,48 @@ end
 local function match_equal(pairs, context, news, taken, instead)
   local olds, matches = context.old and context.old.starts or {}, {}
   local by_print = queues_of(olds, function(old) return print_of(pairs, old) end)
-  for round = 1, 2 do
+  for _, needs_same_call in ipairs { true, false } do
     for _, new in ipairs(news) do
-      for i = 1, matches[new] and 0 or new.real.n do new.arguments[i] = instead[new.real[i]] or new.arguments[i] end
-      matches[new] = matches[new] or take(by_print[print_of(pairs, new)], taken, function(old)
-        return (round == 2 or old.pc == context.old_pc[new.pc]) and pairs:are_equal_lists(old.arguments, new.arguments, 0)
-      end)
-      if matches[new] and new.result then instead[new.result] = matches[new].result end
+      if not matches[new] then
+        correct_arguments(new, instead)
+        matches[new] = take(by_print[print_of(pairs, new)], taken, function(old)
+          if needs_same_call and old.pc ~= context.old_pc[new.pc] then return false end
+          return pairs:are_equal_lists(old.arguments, new.arguments, 0)
+        end)
+        if matches[new] and new.result then instead[new.result] = matches[new].result end
+      end
     end
   end
   return matches
 end
+
+---Returns whether two starts from the same call have equal arguments. If chance chose those, the call's text decides.
+---@param pairs corort.Pairs
+---@param step corort.ReplayStep
+---@param old corort.TopLevelStart
+---@param new corort.NewStart
+---@return boolean
+local function is_same_start(pairs, step, old, new)
+  if pairs:are_equal_lists(old.arguments, new.arguments, 0) then return true end
+  if not step.counts then return false end
+  local context = starts.contexts[step.rerun]
+  local before, now = context.old_top_level.made[old.pc], context.top_level.made[new.pc]
+  return before ~= nil and now ~= nil and before.text == now.text
+end
+
+---@param new corort.NewStart
+---@param is_same boolean
+---@return boolean
+local function takes_over(new, is_same)
+  -- A declaration refers to the new run's functions, and may be made any number of times.
+  if new.name == "portable" then return true end
+  return not is_same and (REPLACED_ON_CHANGE[new.name] or watchers.is_setting[new.name] or false)
+end
+
+---@param context corort.StartContext
+---@param start corort.NewStart
+---@return integer
+local function line_of(context, start) return context.top_level.code.instructions[start.pc].line end
 
 ---Decides what becomes of each start of a file, and pairs the objects that only their arguments lead to.
 ---@param pairs corort.Pairs
@@ -243,30 +300,34 @@ function starts.match(pairs, step, note)
   local context, news = starts.contexts[step.rerun], step.new.starts --[[@as corort.NewStart[] ]]
   local olds, taken, instead, doomed = context.old and context.old.starts or {}, {}, {}, {}
   local matches = match_equal(pairs, context, news, taken, instead)
-  local by_site = queues_of(olds, function(old) return site_of(old, old.pc) end)
+  local by_site, replaced = queues_of(olds, function(old) return site_of(old, old.pc) end), {}
   for _, new in ipairs(news) do
-    for i = 1, new.real.n do new.arguments[i] = instead[new.real[i]] or new.arguments[i] end
-    local is_on_new_owner = is_placeholder(new.arguments[1])
-    local old = matches[new]
-      or not is_on_new_owner and take(by_site[site_of(new, context.old_pc[new.pc])], taken, function() return true end)
-    local is_same = matches[new] or old and pairs:are_equal_lists(old.arguments, new.arguments, 0)
-    if old and not is_same and step.counts then
-      local before, now = context.old_top_level.made[old.pc], context.top_level.made[new.pc]
-      is_same = before and now and before.text == now.text
+    correct_arguments(new, instead)
+    local old, has_new_owner = matches[new], is_placeholder(new.arguments[1])
+    if not old and not has_new_owner then
+      old = take(by_site[site_of(new, context.old_pc[new.pc])], taken, function() return true end)
     end
-    for i = 1, old and new.arguments.n or 0 do pairs:propose(old.arguments[i], new.arguments[i]) end
-    new.is_due = not old or new.name == "portable" or not is_same and (REPLACED_ON_CHANGE[new.name] or not new.result)
-    if old and new.is_due then taken[old] = nil end
-    if old and not new.is_due and not is_same then
-      local line = context.top_level.code.instructions[new.pc].line
-      note(context.source, line, ("the arguments of '%s' have changed, but what it started stays as it is"):format(new.name))
+    local handle = new.result
+    new.is_due = true
+    if old then
+      local is_same = matches[new] ~= nil or is_same_start(pairs, step, old, new)
+      for i = 1, new.arguments.n do pairs:propose(old.arguments[i], new.arguments[i]) end
+      new.is_due = takes_over(new, is_same)
+      replaced[old] = new.is_due
+      if not new.is_due then handle, new.effects = old.result, old.effects end
+      if not new.is_due and not is_same then
+        local reason = ("the arguments of '%s' have changed, but what it started stays as it is"):format(new.name)
+        note(context.source, line_of(context, new), reason)
+      end
     end
     if new.result then
-      local result = not new.is_due and old.result or is_placeholder(new.result) and new.result or new_placeholder()
-      instead[new.result], new.result = not rawequal(result, new.result) and result or nil, result
+      if new.is_due and not is_placeholder(handle) then handle = new_placeholder() end
+      instead[new.result], new.result = not rawequal(handle, new.result) and handle or nil, handle
     end
   end
-  for _, old in ipairs(olds) do doomed[#doomed + 1] = not taken[old] and old.result and old or nil end
+  for _, old in ipairs(olds) do
+    if old.result and (replaced[old] or not taken[old]) then doomed[#doomed + 1] = old end
+  end
   if next(instead) ~= nil then substitute(step.new, instead) end
   pairs:settle()
   return { step = step, context = context, doomed = doomed }
@@ -280,7 +341,8 @@ end
 ---@return any
 local function with_handles(value, depth)
   if handles[value] then return handles[value] end
-  for key, inner in next, depth > 0 and origins.records[value] and type(value) == "table" and value or {} do
+  if depth == 0 or type(value) ~= "table" or not origins.records[value] then return value end
+  for key, inner in next, value do
     if type(inner) == "table" then rawset(value, key, with_handles(inner, depth - 1)) end
   end
   return value
@@ -291,9 +353,9 @@ end
 ---@param start corort.NewStart
 ---@return any
 local function begin(context, start)
-  local line = context.top_level.code.instructions[start.pc].line
-  local text = ("\n"):rep(math.max(line - 1, 0)) .. "return function(fn, ...) return (fn(...)) end"
-  local call, arguments = select(2, live.call_unguarded(live.compile(text, context.source))), start.real
+  local text = ("\n"):rep(line_of(context, start) - 1) .. "return function(fn, ...) return (fn(...)) end"
+  local arguments, ok, call = start.real, live.call_unguarded(live.compile(text, context.source))
+  if not ok then error(call, 0) end
   for i = 1, arguments.n do arguments[i] = with_handles(arguments[i], 2) end
   return call(start.fn, table.unpack(arguments, 1, arguments.n))
 end
@@ -317,7 +379,20 @@ function starts.kill(plan)
   end
 end
 
----Begins a file's new starts, and adds each placeholder and its handle to `replacements`.
+---Returns whether a run may have stored a placeholder. A table such as a kept one has no copy that would tell.
+---@param origin corort.Origin
+---@param placeholder table
+---@return boolean
+local function may_hold(origin, placeholder)
+  if origin.holds[placeholder] then return true end
+  for object in next, origin.holds do
+    local is_mark = rawequal(object, origins.NIL) or rawequal(object, origins.META)
+    if type(object) == "table" and not is_mark and not is_placeholder(object) then return true end
+  end
+  return false
+end
+
+---Begins a file's new starts. Each placeholder that may have been stored is added to `replacements`, with its handle.
 ---@param plan corort.StartPlan
 ---@param replacements any[]
 ---@param on_error fun(problem: any)
@@ -326,17 +401,19 @@ function starts.begin(plan, replacements, on_error)
   for _, start in ipairs(origin.starts) do
     ---@cast start corort.NewStart
     if start.is_due then
-      owner = owner or { owner_for(origin) }
+      owner = owner or owner_for(origin)
       local ok, result
       if start.name == "portable" and module then
-        ok, result = live.call_as(owner[1], live.call_in_module, module, begin, plan.context, start)
+        ok, result = live.call_as(owner, live.call_in_module, module, begin, plan.context, start)
       else
-        ok, result = live.call_as(owner[1], begin, plan.context, start)
+        ok, result = live.call_as(owner, begin, plan.context, start)
       end
+      local placeholder = start.result
       if not ok then on_error(result) end
-      if ok and start.result and result then
-        handles[start.result], origins.ignored[result] = result, true
-        table.move({ start.result, result }, 1, 2, #replacements + 1, replacements)
+      if ok and placeholder and result then
+        start.result, handles[placeholder], origins.ignored[result] = result, result, true
+        local n = #replacements
+        if may_hold(origin, placeholder) then replacements[n + 1], replacements[n + 2] = placeholder, result end
       end
     end
     start.fn, start.real, start.is_due = nil, nil, nil

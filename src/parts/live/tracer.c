@@ -32,8 +32,8 @@ struct tracer {
     int slots[TABLE_COUNT];
     int calls_left;
     bool is_game;
-    lua_State
-        *maker; /* The thread whose last instruction has made an object that is yet to be noted, or NULL. */
+    /* The thread whose last instruction has made an object that is yet to be noted, or NULL. */
+    lua_State *maker;
     struct next_instruction making;
     int run_count;
     struct run runs[MOST_RUNS];
@@ -169,9 +169,10 @@ static void note_who_runs(struct corort *rt, lua_State *L) {
 
 /* ---- Instructions ---- */
 
+/* Returns whether a table was made during this run by whoever runs now: the top level, or the game. */
 static bool is_fresh(const struct corort *rt, lua_State *L, int index) {
-    bool fresh = !tracer_of(rt)->is_game && look_up(rt, L, FRESH, index) != LUA_TNIL;
-    if (!tracer_of(rt)->is_game) lua_pop(L, 1);
+    bool fresh = look_up(rt, L, FRESH, index) == (tracer_of(rt)->is_game ? LUA_TBOOLEAN : LUA_TNUMBER);
+    lua_pop(L, 1);
     return fresh;
 }
 
@@ -221,7 +222,10 @@ static void note_new_object(struct corort *rt, lua_State *L) {
     }
     push_table(rt, L, FRESH);
     register_push(L, tracer->making.index);
-    lua_pushinteger(L, innermost(tracer)->pc);
+    if (tracer->is_game)
+        lua_pushboolean(L, false);
+    else
+        lua_pushinteger(L, innermost(tracer)->pc);
     lua_rawset(L, -3);
     lua_pop(L, 1);
 }
@@ -238,6 +242,10 @@ static void on_instruction(struct corort *rt, lua_State *L, const lua_Debug *eve
     if (next.upvalue) note_upvalue(rt, L, next.upvalue, next.effect == EFFECT_WRITE_UPVALUE);
     if (next.effect == EFFECT_WRITE && reaches_other_table(rt, L, "__newindex"))
         listener_call(rt, L, "write", 2, 0);
+    if (next.effect == EFFECT_TABLE || (next.effect == EFFECT_FUNCTION && is_top_level)) {
+        tracer->maker = L;
+        tracer->making = next;
+    }
     if (tracer->is_game) return;
     if (next.effect == EFFECT_READ && reaches_other_table(rt, L, "__index") && is_first_read(rt, L)) {
         listener_call(rt, L, "read", 2, 0);
@@ -247,9 +255,6 @@ static void on_instruction(struct corort *rt, lua_State *L, const lua_Debug *eve
     } else if (next.effect == EFFECT_CALL) {
         register_push(L, next.index);
         if (look_up(rt, L, STUBS, -1) == LUA_TFUNCTION) register_pop(L, next.index);
-    } else if (next.effect == EFFECT_TABLE || (next.effect == EFFECT_FUNCTION && is_top_level)) {
-        tracer->maker = L;
-        tracer->making = next;
     }
 }
 

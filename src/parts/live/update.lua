@@ -2,95 +2,19 @@
 --
 --   1. The top levels that the edit affects run again (replay.lua), with their starts put off (starts.lua).
 --   2. What they made is paired with what they had made before (likeness.lua), and merged into the game (merge.lua).
---   3. A migration gives the closures and the waiting calls their new code (planner.lua). Nothing can fail after that.
+--   3. A migration gives closures and waiting calls their new code (planner.lua). After that, nothing is undone.
 --   4. The old version's leftover starts are killed, and the new ones begun.
 ---@type corort, corort.Tools, corort.LiveTools
 local rt, tools, live = ...
+local _ENV = tools.require "live.standard"
 
 local debug = tools.debug()
 local files, origins, outline = tools.require "live.files", tools.require "live.origins", tools.require "live.outline"
 local planner, starts = tools.require "live.planner", tools.require "live.starts"
-local new_pairing, new_pairs = tools.require "live.pairing", tools.require "live.likeness"
+local new_versions, new_pairs = tools.require "live.versions", tools.require "live.likeness"
 local new_replay, merge = tools.require "live.replay", tools.require "live.merge"
+local generator = tools.require("live.watchers").generator
 local objects, records, listener, loaded = origins.objects, origins.records, origins.listener, package.loaded
-
--- What is known of the code. It is worked out as needed, and lasts for one update.
-
----@class corort.Versions
----@field targets table<corort.Line, corort.Version>
----@field outlines table<string, corort.Function[]> By sum, so that lines with the same text share the work.
----@field pairings table<string, corort.Pairing>
----@field trees table<corort.Version, lightuserdata[]>
----@field identities table<lightuserdata, any>
-local Versions = {}
-Versions.__index = Versions
-
----@param version corort.Version
----@return lightuserdata[]
-function Versions:addresses(version)
-  self.trees[version] = self.trees[version] or live.tree(version.root)
-  return self.trees[version]
-end
-
----@param version corort.Version
----@return corort.Function[]
-function Versions:outline(version)
-  if not self.outlines[version.sum] then
-    self:addresses(version) -- This keeps the version alive.
-    self.outlines[version.sum] = outline.of(version.root)
-  end
-  return self.outlines[version.sum]
-end
-
----@param old corort.Version
----@param new corort.Version
----@return corort.Pairing
-function Versions:pairing(old, new)
-  local key = old.sum .. new.sum
-  self.pairings[key] = self.pairings[key] or new_pairing(self:outline(old), self:outline(new))
-  return self.pairings[key]
-end
-
----Returns the same for two closures whose functions are versions of one another.
----@param closure function
----@return any
-function Versions:identity(closure)
-  local address = live.code_of(closure)
-  if self.identities[address] then return self.identities[address] end
-  local version = live.version_of(closure)
-  if not version then
-    self.identities[address] = outline.of(address)[1].deep
-    return self.identities[address]
-  end
-  local target = self.targets[version.line] or version.line.current
-  local functions, pairing = self:outline(version), version.sum ~= target.sum and self:pairing(version, target)
-  for index, other in ipairs(self:addresses(version)) do
-    self.identities[other] = pairing and pairing.to_new[functions[index]] or functions[index]
-  end
-  return self.identities[address]
-end
-
----Returns the cells of a run's top-level locals, by their index.
----@param instance corort.Instance
----@return table<integer, corort.Cell>
-function Versions:variables(instance)
-  local made, cells = outline.read(self:outline(instance.version)[1]).made, {}
-  for _, closure in ipairs(instance.origin.closures) do
-    for upvalue, variable in pairs(made[closure.pc].child.captures) do
-      cells[variable.index] = closure[upvalue]
-      if records[closure[upvalue]] then records[closure[upvalue]].name = variable.name end
-    end
-  end
-  return cells
-end
-
----@param targets table<corort.Line, corort.Version>
----@return corort.Versions
-local function new_versions(targets)
-  return setmetatable({ targets = targets, outlines = {}, pairings = {}, trees = {}, identities = {} }, Versions)
-end
-
--- One update
 
 ---@class corort.Update
 ---@field code corort.Versions
@@ -108,12 +32,18 @@ function Update:note(source, line, reason)
   self.notes[("%s:%d: %s"):format(source:sub(2), line, reason)] = { source = source, line = line }
 end
 
+---@param problem any
+---@param preface string
+function Update:note_error(problem, preface) self.notes[preface .. tostring(problem)] = { source = "", line = 0 } end
+
 ---@return string?
 function Update:text()
   local texts, notes = {}, self.notes
   for text in next, notes do texts[#texts + 1] = text end
   table.sort(texts, function(a, b)
-    if notes[a].source == notes[b].source and notes[a].line ~= notes[b].line then return notes[a].line < notes[b].line end
+    local first, second = notes[a], notes[b]
+    if first.source ~= second.source then return first.source < second.source end
+    if first.line ~= second.line then return first.line < second.line end
     return a < b
   end)
   return texts[1] and table.concat(texts, "\n")
@@ -132,7 +62,8 @@ end
 function Update:take_back()
   for i = #self.undo, 1, -1 do
     local change = self.undo[i]
-    if change.is_raw then rawset(change.target, change.key, change.value) else origins.set(change.target, change.key, change.value) end
+    local set = change.is_raw and rawset or origins.set
+    set(change.target, change.key, change.value)
     self.undo[i] = nil
   end
 end
@@ -165,8 +96,10 @@ local function find_affected(edited)
   end
   while unread[1] do
     local instance = table.remove(unread)
-    for _, user in ipairs(not affected[instance] and users[instance] or {}) do unread[#unread + 1] = user end
-    affected[instance] = true
+    if not affected[instance] then
+      affected[instance] = true
+      for _, user in ipairs(users[instance] or {}) do unread[#unread + 1] = user end
+    end
   end
   return affected
 end
@@ -175,7 +108,8 @@ end
 ---@param rerun corort.Instance
 function Update:begin_run(instance, rerun)
   local code = self.code
-  local context = { source = rerun.line.source, top_level = outline.read(code:outline(rerun.version)[1]), old_pc = {} }
+  local top_level = outline.read(code:outline(rerun.version)[1])
+  local context = { replay = files.replay, source = rerun.line.source, top_level = top_level, old_pc = {} }
   starts.contexts[rerun] = context
   if not instance then return end
   -- A file that its parent has loaded anew takes the place of the one that it loaded before.
@@ -201,12 +135,15 @@ function Update:replay(affected, forced)
     if data == nil then return value end
     return value, data
   end
-  local _, generator = debug.getupvalue(math.random or print, 1)
-  local random_state, no_stubs = type(generator) == "userdata" and live.swap_bytes(generator), listener.stubs
+  -- Top levels may write to package.loaded, which the tracer leaves alone.
+  for name, module in next, loaded do table.insert(self.undo, { target = loaded, key = name, value = module }) end
+  local random_state, no_stubs = generator and live.swap_bytes(generator), listener.stubs
   files.replay, origins.journal, listener.stubs = replay, replay.journal, stubs
   local was_called, succeeded, problem = pcall(live.call_as, rt.root, replay.run, replay)
   insist(live.end_broken_runs)
   files.replay, origins.journal, listener.stubs = nil, nil, no_stubs
+  -- The tracer has this table until the next run, and the stub would keep the whole replay alive.
+  stubs[require] = nil
   insist(replay.restore, replay, was_called and succeeded)
   if random_state then insist(live.swap_bytes, generator, random_state) end
   for line, count in next, runs do line.runs = count end
@@ -221,23 +158,31 @@ end
 
 -- Pairing and merging
 
----What chance has made is the game's, also where another file has copied it.
+---@param counts table<string, integer>
+---@param more table<string, integer>
+local function add_counts(counts, more)
+  for key, count in next, more do
+    if count ~= 0 then counts[key] = count end
+  end
+end
+
+---Gives `counts` to the steps whose runs used chance, and to those that used such a file, and may have copied from it.
 function Update:count_edits()
   local by_instance = {}
   for _, step in ipairs(self.steps) do
     local instance, rerun = step.instance, step.rerun
-    local counts = instance and rerun and (step.old.run.is_random or step.new.run.is_random) and {} or nil
-    for used in next, instance and rerun and step.new.uses or {} do
-      for key, count in next, by_instance[files.modules[used] or used] or {} do
-        counts = counts or {}
-        counts[key] = count ~= 0 and count or counts[key]
+    if instance and rerun then
+      local counts, by_chance = {}, step.old.run.is_random or step.new.run.is_random
+      for used in next, step.new.uses do
+        local inherited = by_instance[files.modules[used] or used]
+        by_chance = by_chance or inherited ~= nil
+        add_counts(counts, inherited or {})
+      end
+      if by_chance then
+        add_counts(counts, self.code:pairing(instance.version, rerun.version):changes_of_counts())
+        step.counts, by_instance[instance], by_instance[rerun] = counts, counts, counts
       end
     end
-    for key, count in next, counts and self.code:pairing(instance.version, rerun.version):changes_of_counts() or {} do
-      counts[key] = count ~= 0 and count or counts[key] or 0
-    end
-    step.counts = counts
-    if counts then by_instance[instance], by_instance[rerun] = counts, counts end
   end
 end
 
@@ -284,7 +229,7 @@ function Update:pair_objects()
   return pairs
 end
 
----What other files found in a slot that the edit has changed is out of date.
+---A later file that has not run again would now find the edited values, and is to be shown those when it does.
 ---@param changes corort.Change[]
 function Update:update_found(changes)
   local changed = {}
@@ -292,19 +237,29 @@ function Update:update_found(changes)
     changed[change.target] = changed[change.target] or {}
     changed[change.target][change.key] = change
   end
-  for instance in next, changes[1] and files.instances or {} do
-    local found = instance.origin.found
-    for i = 1, found.n, 3 do
-      local slots, key = changed[found[i]], found[i + 1]
+  for _, step in ipairs(self.steps) do
+    local found = step.new.found
+    for i = 1, step.rerun and 0 or found.n, 3 do
+      local target, key = found[i], found[i + 1]
+      local slots = changed[target]
       if slots and rawequal(key, origins.ALL) then
         self:set(found, i + 2, nil, true)
-      elseif slots and slots[key] then
+      elseif slots and slots[key] and origins.same(found[i + 2], origins.or_nil(origins.get(target, key))) then
         self:set(found, i + 2, origins.or_nil(slots[key].value), true)
       end
     end
   end
 end
 
+---@param list any[]
+---@param first any
+---@param second any
+local function add_two(list, first, second)
+  local length = #list
+  list[length + 1], list[length + 2] = first, second
+end
+
+---Changes the game's data, and has the migration put each old object in the place of its new partner.
 ---@param pairs corort.Pairs
 ---@param migration corort.Migration
 function Update:merge(pairs, migration)
@@ -315,9 +270,8 @@ function Update:merge(pairs, migration)
     for _, new in ipairs(step.rerun and step.new.records or {}) do
       local object, old = objects[new], objects[pairs.to_old[new] or false]
       if old ~= nil and object ~= nil then
-        table.move({ object, old }, 1, 2, #migration[new.kind == "cell" and "cells" or "objects"] + 1,
-          migration[new.kind == "cell" and "cells" or "objects"])
-        if new.kind == "function" then table.move({ old, object }, 1, 2, #migration.twins + 1, migration.twins) end
+        add_two(new.kind == "cell" and migration.cells or migration.objects, object, old)
+        if new.kind == "function" then add_two(migration.twins, old, object) end
         -- The new table is about to be dropped, and its finalizer would work on what the old one still uses.
         if new.kind == "table" then debug.setmetatable(object, nil) end
       end
@@ -337,8 +291,9 @@ function Update:adopt(pairs, step)
   if not instance then
     files.register(rerun, set)
   elseif rerun then
-    local base, now = step.old.value == nil or pairs:identity(step.old.value), instance.module and rawget(loaded, instance.module)
-    if instance.module and origins.same(base, now) then
+    -- `require` stores true for a module that returns nothing.
+    local base = step.old.value == nil or pairs:identity(step.old.value)
+    if instance.module and origins.same(base, rawget(loaded, instance.module)) then
       set(loaded, instance.module, step.new.value == nil or pairs:real(step.new.value))
     end
     step.new.run.instance = instance
@@ -352,7 +307,7 @@ function Update:adopt(pairs, step)
   set(instance or rerun, "ended", step.ended)
 end
 
----The new runs speak of one another, and from now on the instances that they have renewed stand for them.
+---The new runs refer to one another. This makes them refer to the instances that they have renewed.
 function Update:rename_reruns()
   local renewed = {}
   for _, step in ipairs(self.steps) do
@@ -367,20 +322,32 @@ function Update:rename_reruns()
   end
 end
 
+---Returns the runs whose top levels are to run again.
+---@param force boolean
+---@return table<corort.Instance, true> affected
+---@return table<corort.Instance, true> forced
+function Update:choose_runs(force)
+  local code, edited, forced = self.code, {}, {}
+  for line, target in next, code.targets do
+    local has_changed = code:outline(line.current)[1].deep ~= code:outline(target)[1].deep
+    if has_changed then self.has_new_code = true end
+    if has_changed or force then edited[line] = true end
+  end
+  for instance in next, files.instances do
+    if force and edited[instance.line] then forced[instance] = true end
+  end
+  return find_affected(edited), forced
+end
+
 ---Does all that can fail.
 ---@param force boolean
 ---@return corort.Planning
 ---@return corort.StartPlan[]
 function Update:commit(force)
-  local code, edited, forced, reruns, plans = self.code, {}, {}, {}, {}
+  local code, reruns, plans = self.code, {}, {}
   ---@type fun(source: string, line: integer, reason: string)
   local function note(source, line, reason) self:note(source, line, reason) end
-  for line, target in next, code.targets do
-    local has_changed = code:outline(line.current)[1].deep ~= code:outline(target)[1].deep
-    edited[line], self.has_new_code = (has_changed or force) or nil, self.has_new_code or has_changed
-  end
-  for instance in next, files.instances do forced[instance] = force and edited[instance.line] or nil end
-  local affected = find_affected(edited)
+  local affected, forced = self:choose_runs(force)
   if next(affected) then self:replay(affected, forced) end
   self:count_edits()
   local pairs = self:pair_objects()
@@ -390,14 +357,16 @@ function Update:commit(force)
   end
   local planning = planner.new(code, note, function(target, key, value) self:set(target, key, value) end)
   for instance in next, files.instances do
-    local line = instance.line
-    if code.targets[line] and not reruns[line] then
+    local target = code.targets[instance.line]
+    if target and not affected[instance] then
       -- Only comments have changed, so the old run stands for a run of the new version.
-      reruns[line] = setmetatable({ version = code.targets[line] }, { __index = instance })
+      self:set(instance, "version", target)
+      reruns[instance.line] = reruns[instance.line] or instance
     end
-    if code.targets[line] and not affected[instance] then self:set(instance, "version", code.targets[line]) end
   end
-  for _, line in ipairs(files.sorted(code.targets, "serial")) do planner.add(planning, line, code.targets[line], reruns[line]) end
+  for _, line in ipairs(files.sorted(code.targets, "serial")) do
+    planner.add(planning, line, code.targets[line], reruns[line])
+  end
   local migration = planner.migration(planning)
   self:merge(pairs, migration)
   self:rename_reruns()
@@ -411,11 +380,11 @@ end
 ---@param plans corort.StartPlan[]
 function Update:conclude(plans)
   ---@param problem any
-  local function on_error(problem) self.notes[tostring(problem)] = { source = "", line = 0 } end
+  local function on_error(problem) self:note_error(problem, "") end
   origins.forget_merged_cells()
   for _, line in ipairs(files.sorted(self.code.targets, "serial")) do
     local instance, chunk = files.modules[line.module], live.new_closure(line.current.root)
-    local environment = instance and instance.environment or origins.new_cell(_ENV)
+    local environment = instance and instance.environment or origins.new_cell(_G)
     if debug.getupvalue(chunk, 1) then debug.upvaluejoin(chunk, 1, environment, 1) end
     local is_loaded = line.module and rawget(loaded, line.module) and (not instance or instance.line == line)
     live.announce(is_loaded and line.module or nil, chunk, instance and instance.arguments[2])
@@ -423,7 +392,9 @@ function Update:conclude(plans)
   for i = #plans, 1, -1 do starts.kill(plans[i]) end
   local replacements = {}
   for _, plan in ipairs(plans) do starts.begin(plan, replacements, on_error) end
-  if replacements[1] then live.migrate { codes = {}, objects = replacements, cells = {}, twins = {}, planned = function() end } end
+  if replacements[1] then
+    live.migrate { codes = {}, objects = replacements, cells = {}, twins = {}, planned = function() end }
+  end
   local after_reload = self.has_new_code and tools.common().after_reload
   if not after_reload then return end
   local ok, problem = live.call_as(rt.root, after_reload)
@@ -443,13 +414,14 @@ end
 ---@return corort.Planning
 local function commit_and_conclude(self, force)
   local succeeded, planning, plans = pcall(self.commit, self, force)
+  for rerun in next, starts.contexts do starts.contexts[rerun] = nil end
   if not succeeded then
     insist(self.take_back, self)
     error(planning, 0)
   end
   self.undo, self.steps = nil, nil
   local ok, problem = pcall(self.conclude, self, plans)
-  if not ok then pcall(self.note, self, "=the reload", 0, "it is done, but not all that it starts has begun: " .. tostring(problem)) end
+  if not ok then pcall(self.note_error, self, problem, "the reload is done, but not all that it starts has begun: ") end
   return planning
 end
 
@@ -458,6 +430,7 @@ end
 ---@param force boolean Their top levels are to run even if their code is the same.
 ---@return { text: string?, has_running: boolean? }
 function update.apply(targets, force)
+  -- The outcome has its slots from the start, since nothing may fail for lack of memory once the game has changed.
   local self, outcome = new_update(targets), { text = false, has_running = false }
   local planning = commit_and_conclude(self, force)
   outcome.has_running = planning.has_running

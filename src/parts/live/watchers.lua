@@ -2,6 +2,7 @@
 -- those that give another answer each time, and those that start or set something in the runtime.
 ---@type corort, corort.Tools, corort.LiveTools
 local rt, tools, live = ...
+local _ENV = tools.require "live.standard"
 
 local origins = tools.require "live.origins"
 local listener, log, records = origins.listener, origins.log, origins.records
@@ -12,11 +13,16 @@ local listener, log, records = origins.listener, origins.log, origins.records
 ---@field pc integer
 ---@field arguments { n: integer, [integer]: any } They are copies once the run has ended.
 ---@field result any
+---@field effects corort.Found? What the game wrote during the call, as a task does before its first wait.
 
 ---@class corort.Watchers
 ---@field starts table<function, string> The name of each function that counts as a start.
 ---@field is_setting table<string, true> The starts that give no handle.
+---@field generator userdata? The state of math.random.
 local watchers = { starts = {}, is_setting = {} }
+
+local _, generator = tools.debug().getupvalue(math.random, 1)
+watchers.generator = type(generator) == "userdata" and generator or nil
 
 local SCHEDULING = "spawn defer after every tween tween_value sequence shake work threaded scope "
 local STARTS = {
@@ -32,11 +38,14 @@ local SETTINGS = {
   ["corort.input"] = "configure",
   ["corort.durable"] = "define",
 }
-local CHANCE = {
+local CLOCKS = {
   corort = "time dt frame_count unscaled_time unscaled_dt fixed_alpha clock",
-  math = "random randomseed",
   os = "time clock date",
 }
+
+-- This bounds the log of a table.move whose range is far larger than its lists.
+local MOST_NEW_ELEMENTS = 1 << 20
+local DEEPEST_GOAL = 4
 
 -- Tables
 
@@ -47,7 +56,7 @@ local function log_elements(list, first, last)
   listener.measure(list)
   local length = rawlen(list)
   first, last = math.tointeger(first) or 1, math.tointeger(last) or length + 1
-  for position = math.max(first, 1), math.min(last, first + length + 2 ^ 20) do log(list, position) end
+  for position = math.max(first, 1), math.min(last, first + length + MOST_NEW_ELEMENTS) do log(list, position) end
 end
 
 ---A run that goes through another file's functions may be copying them, as some class libraries do.
@@ -83,11 +92,57 @@ listener.watchers[table.move] = function(source, first, last, to, target)
   end
 end
 
--- The runtime
+-- Chance
 
 local function note_chance()
   local origin = origins.current()
   if origin then origin.run.is_random = true end
+end
+
+---The run that has drawn the last random number, and how many each has drawn.
+---@type corort.RunToken?, table<corort.RunToken, integer>
+local last_to_draw, draws = nil, origins.weak "k"
+
+-- A top level that runs again draws the numbers that it drew before, so that its objects and starts can be paired.
+-- The generator's state is kept only where someone else has used it in between.
+listener.watchers[math.random] = function()
+  local origin, previous = origins.current(), last_to_draw
+  last_to_draw = origin and origin.run
+  if not origin then return end
+  local run = origin.run
+  local number, old_rolls = (draws[run] or 0) + 1, run.instance and run.instance.rolls
+  run.is_random, draws[run] = true, number
+  if not watchers.generator then return end
+  local state = old_rolls and old_rolls[number]
+  if state then live.swap_bytes(watchers.generator, state) end
+  if state or previous ~= run then origin.rolls[number] = live.swap_bytes(watchers.generator) end
+end
+
+listener.watchers[math.randomseed] = function() last_to_draw = nil end
+
+-- The runtime
+
+---A tween writes its `from` values in C, where the tracer does not see it.
+---@param target any
+---@param goals any
+---@param depth integer
+local function log_goals(target, goals, depth)
+  if type(target) ~= "table" or type(goals) ~= "table" or depth == 0 then return end
+  for key, goal in next, goals do
+    origins.log_for_game(target, key)
+    log_goals(rawget(target, key), goal, depth - 1)
+  end
+end
+
+---@param name string
+---@param arguments any[]
+local function log_tweens(name, arguments)
+  local first = getmetatable(arguments[1]) == getmetatable(rt.root) and 2 or 1
+  if name == "tween" then log_goals(arguments[first], arguments[first + 2], DEEPEST_GOAL) end
+  if name ~= "sequence" or type(arguments[first]) ~= "table" then return end
+  for _, step in next, arguments[first] do
+    if type(step) == "table" then log_goals(rawget(step, 1), rawget(step, 3), DEEPEST_GOAL) end
+  end
 end
 
 ---@param name string
@@ -97,7 +152,10 @@ local function start_watcher(name)
     local origin = origins.current()
     if not origin then return nil end
     local start = { name = name, pc = live.position(), arguments = table.pack(...) }
+    origins.begin_effects()
+    log_tweens(name, start.arguments)
     return function(result)
+      start.effects = origins.end_effects()
       if not watchers.is_setting[name] and result then start.result, origins.ignored[result] = result, true end
       table.insert(origin.starts, start)
     end
@@ -107,7 +165,7 @@ end
 ---@param library table
 ---@param group string
 local function watch_library(library, group)
-  for name in (CHANCE[group] or ""):gmatch "%S+" do
+  for name in (CLOCKS[group] or ""):gmatch "%S+" do
     if rawget(library, name) then listener.watchers[library[name]] = note_chance end
   end
   for name in (SETTINGS[group] or ""):gmatch "%S+" do watchers.is_setting[name] = true end
@@ -121,10 +179,11 @@ end
 ---@param name any
 ---@return boolean
 function watchers.is_method(name)
-  return type(name) == "string" and (" %s %s "):format(STARTS.methods, SETTINGS.methods):find(" " .. name .. " ", 1, true) ~= nil
+  local names = (" %s %s "):format(STARTS.methods, SETTINGS.methods)
+  return type(name) == "string" and names:find(" " .. name .. " ", 1, true) ~= nil
 end
 
-local unwatched = { "math", "os", "corort.input", "corort.durable", "corort.hot" }
+local unwatched = { "os", "corort.input", "corort.durable", "corort.hot" }
 
 ---Watches the functions of the libraries that have been loaded since the last call.
 function watchers.catch_up()
