@@ -8,3 +8,4 @@ files["examples/engine/game"] = { read_globals = { "find_body", "vec2" } }
 -- Each of these scripts has an _ENV of its own.
 files["examples/engine/game/entities"] = { allow_defined_top = true, globals = { "self" } }
 files["examples/lighthouse/spec"] = { std = "+busted" }
+files["src/parts/live"] = { ignore = { "211/_ENV" } }

@@ -1,5 +1,6 @@
-/* Runs reload.lua, which fails each allocation of a reload in turn. A reload that fails changes nothing, so one
- * game serves for all the trials. That is far quicker than a scene, which would compile the engine for each. */
+/* Runs reload.lua, which fails each allocation of a reload in turn. A reload that fails changes nothing, so
+ * one game serves for all the trials. That is far quicker than a scene, which would compile the engine for
+ * each. */
 #include "../api/ledger.h"
 
 #include <corort/corort.h>
@@ -18,8 +19,8 @@ static void *allocate(void *user, void *block, size_t old_size, size_t new_size)
     return ledger_allocate(user, block, old_size, new_size);
 }
 
-/* starve(n, outage, fn, ...) calls fn, and fails `outage` allocations from its Nth. Returns whether the Nth was
- * reached, and then what pcall would. */
+/* starve(n, outage, fn, ...) calls fn, and fails `outage` allocations from its Nth. Returns whether the Nth
+ * was reached, and then what pcall would. */
 static int starve(lua_State *L) {
     first_failure = (size_t)lua_tointeger(L, 1);
     outage = (size_t)lua_tointeger(L, 2);

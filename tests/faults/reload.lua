@@ -27,6 +27,11 @@ local item, step, timer = M.list[1], M.step, M.timer
 local walker <close> = rt.spawn(M.walk)
 M.hp, names[3] = "the game's", "last"
 
+-- A new timer that finds no memory is reported.
+rt.on_error(function(report)
+  if not report.text:find "memory" then print(report.text) end
+end)
+
 local function check(v, trial)
   rt.wait()
   local expected = ("%d %d v%d first v%d last the game's true nil %d"):format(v, 2 * v + 100, v, v, v)
@@ -37,15 +42,15 @@ local function check(v, trial)
   assert(timer:is_active() and walker:is_active(), trial)
 end
 
--- Lua collects and tries again after one failure, so it takes two to fail a request. A failed reload needs memory to
--- put keys back, and so is tried only with outages that end.
-local running, every = 1, tonumber(os.getenv "CORORT_TEST_EVERY" or 7)
-for _, outage in ipairs { 2, 6, math.maxinteger } do
+-- Lua collects and tries again after one failure, so it takes two to fail a request.
+local running, every = 1, tonumber(os.getenv "CORORT_TEST_EVERY" or 5)
+for _, outage in ipairs { 2, 6 } do
   for n = outage % every, math.maxinteger, every do
     version = 3 - running
     local reached, returned, ok, problem = starve(n, outage, hot.reload, "base")
     local trial = ("failing %d from %d"):format(outage, n)
-    if returned and ok then
+    -- An error that is raised, and not returned, may come from firing hot.reloaded.
+    if returned and ok or not returned and item.v == version then
       running = version
     else
       assert(reached and tostring(returned and problem or ok):find "memory", ("%s: %s"):format(trial, problem or ok))

@@ -29,7 +29,7 @@ end)
 t.case("modules may require one another through package.loaded", function()
   e.files {
     a = "local A = { v = 1 } package.loaded[...] = A local B = require 'b' function A.sum() return A.v + B.v end",
-    b = "local B = { v = 10 } package.loaded[...] = B local A = require 'a' function B.sum() return A.v + B.v end B.a = A",
+    b = "local B = { v = 10 } package.loaded[...] = B B.a = require 'a' function B.sum() return B.a.v + B.v end",
   }
   local A, B = require "a", require "b"
   e.edit("a", "v = 1", "v = 2")
@@ -56,7 +56,9 @@ end)
 
 t.case("a read-only proxy and a counting one take the edit", function()
   local M = e.module("m", [[
-    local function frozen(values) return setmetatable({}, { __index = values, __newindex = error, __metatable = false }) end
+    local function frozen(values)
+      return setmetatable({}, { __index = values, __newindex = error, __metatable = false })
+    end
     local store = {}
     local watched = setmetatable({}, { __index = store, __newindex = function(_, k, v) store[k] = v end })
     watched.hp, watched.mp = 1, 1
@@ -78,7 +80,8 @@ t.case("enums keep their members when one is added", function()
   local State = M.State
   local run, dead = State.RUN, State.DEAD
   e.edit("m", '"RUN"', '"WALK", "RUN"')
-  t.equal({ State.RUN == run, State[3] == run, State[4] == dead, run.order, State[2].name }, { true, true, true, 3, "WALK" })
+  t.equal({ State.RUN == run, State[3] == run, State[4] == dead, run.order, State[2].name },
+    { true, true, true, 3, "WALK" })
 end)
 
 t.case("lists of strings, and lists in lists", function()
@@ -132,7 +135,7 @@ end)
 
 t.case("two modules extend one class", function()
   local Hero = e.module("hero", "local Hero = {} Hero.__index = Hero function Hero:update() return 'h' end return Hero")
-  local text = "local Hero = require 'hero' local update = Hero.update function Hero:update() return update(self) .. '%s' end"
+  local text = "local Hero = require 'hero' local old = Hero.update function Hero:update() return old(self) .. '%s' end"
   e.module("swim", text:format "s" .. " function Hero:swim() return 1 end")
   e.module("fly", text:format "f" .. " function Hero:fly() return 1 end")
   local hero = setmetatable({}, Hero)
@@ -259,7 +262,7 @@ end)
 
 t.case("a top level finds another's list as long as it was", function()
   local all = e.module("all", "return { 'a', 'b' }")
-  local M = e.module("m", "local all = require 'all' local M = { id = #all + 1, v = 1 } all[M.id] = M return M")
+  e.module("m", "local all = require 'all' local M = { id = #all + 1, v = 1 } all[M.id] = M return M")
   table.remove(all, 1)
   e.edit("m", "v = 1", "v = 2")
   t.equal(all, { "b", { id = 3, v = 2 } })
@@ -474,9 +477,20 @@ t.case("a top level may use what a task has made before its first wait", functio
 end)
 
 t.case("a new handle takes the place of its placeholder in a kept table", function()
-  local M = e.module("m", "local state = require('corort.hot').keep('state', {}) do end return { get = function() return state end }")
+  local M = e.module("m",
+    "local state = require('corort.hot').keep('state', {}) do end return { get = function() return state end }")
   e.edit("m", "do end", "state.timer = rt.every(1, log)")
   t.equal(type(M.get().timer), "userdata")
+end)
+
+t.case("a start that could not begin is told of, and the next reload tries it again", function()
+  local M = e.module("m", "local M = { v = 1, box = { x = 0 } } do end return M")
+  M.box.x = "far"
+  t.contains(e.told("m", "do end", "M.tween = rt.tween(M.box, 1, { x = 5 })"), "m.lua:1")
+  M.box.x = 0
+  e.edit("m", "v = 1", "v = 2")
+  rt.wait(M.tween)
+  t.near(M.box.x, 5)
 end)
 
 t.case("what a top level starts outlives the task that reloads it", function()
@@ -503,7 +517,8 @@ t.case("a top level that seeds the generator leaves it alone the second time", f
   math.randomseed(1)
   local expected = math.random(1 << 40)
   math.randomseed(1)
-  e.edit("m", "BONUS, deck = 1", "BONUS, deck = 2", "hand = 5, jokers = false", "hand = 6, jokers = true, name = 'x'", '"a"', '"b", "c"')
+  e.edit("m", "BONUS, deck = 1", "BONUS, deck = 2", "hand = 5, jokers = false", "hand = 6, jokers = true, name = 'x'",
+    '"a"', '"b", "c"')
   t.equal({ table.concat(M.deck, " "), M.luck, M.bonus(), math.random(1 << 40) }, { deck, luck, 2, expected })
   t.equal(M.rules, { hand = 6, jokers = true, name = "x", "b", "c" })
 end)
@@ -528,15 +543,17 @@ end)
 
 t.case("a random top level gains a local, a table and a function", function()
   local M = e.module("m", "local M = { seed = os.clock() } function M.f() return 0 end return M")
-  e.edit("m", "function M.f() return 0 end",
-    "local BASE, extra = 5, { n = 2 } M.size = { w = 3 } function M.f() return BASE + extra.n end function M.g() return 1 end")
+  e.edit("m", "function M.f() return 0 end", [[
+    local BASE, extra = 5, { n = 2 } M.size = { w = 3 }
+    function M.f() return BASE + extra.n end function M.g() return 1 end]])
   t.equal({ M.f(), M.g(), M.size }, { 7, 1, { w = 3 } })
 end)
 
 t.case("chance in a helper counts, and chance in a task does not", function()
   e.module("dice", "return function() return math.random(1000000) end")
   local a = e.module("a", "return { roll = require 'dice' (), v = 1 }")
-  local b = e.module("b", "local M = { v = 1 } M.twice = M.v * 2 rt.spawn(function() M.roll = math.random() end) return M")
+  local b = e.module("b",
+    "local M = { v = 1 } M.twice = M.v * 2 rt.spawn(function() M.roll = math.random() end) return M")
   local roll = a.roll
   e.edit("a", "v = 1", "v = 2")
   e.edit("b", "v = 1", "v = 2")

@@ -31,7 +31,8 @@ t.case("the edit wins where the game has not written", function()
   local stats = M.stats
   M.die()
   stats.hp, stats.curse, stats.gift, stats.wit = 7, nil, 2, 0
-  e.edit("m", "1, 3", "4, 5", "hp = 10, armour = 2, luck = 1, curse = true, gift = 1", "hp = 20, armour = 6, curse = 1, wit = 9, charm = 3")
+  e.edit("m", "1, 3", "4, 5", "hp = 10, armour = 2, luck = 1, curse = true, gift = 1",
+    "hp = 20, armour = 6, curse = 1, wit = 9, charm = 3")
   t.equal({ M.tell() }, { 4, 2 })
   t.equal(stats, { hp = 7, armour = 6, gift = 2, wit = 0, charm = 3 })
   assert(M.stats == stats)
@@ -45,7 +46,8 @@ t.case("a file may return anything, or set globals", function()
   e.edit("fn", "1", "2")
   e.edit("number", "1", "2")
   e.edit("globals", "SPEED, GONE = 1, true", "SPEED, NEW = 2, true")
-  t.equal({ fn(), require "fn" == fn, (require "number"), speed(), _G.GONE == nil, _G.NEW }, { 2, true, 2, 2, true, true })
+  t.equal({ fn(), require "fn" == fn, (require "number"), speed(), _G.GONE == nil, _G.NEW },
+    { 2, true, 2, 2, true, true })
 end)
 
 t.case("an edit that points a field at another object changes neither object", function()
@@ -71,22 +73,25 @@ t.case("a renamed local and a moved class are still the same", function()
 end)
 
 t.case("the elements of a list are paired by likeness", function()
-  local items = e.module("items", [[return { { name = "sword", cost = 9 }, { name = "shield", cost = 5 }, { name = "cap" } }]])
+  local items = e.module("items",
+    [[return { { name = "sword", cost = 9 }, { name = "shield", cost = 5 }, { name = "cap" } }]])
   local sword, shield = items[1], items[2]
   shield.worn = true
   e.edit("items", [[{ name = "sword", cost = 9 }, { name = "shield", cost = 5 }, { name = "cap" }]],
     [[{ name = "shield", cost = 6 }, { name = "bow", cost = 9 }, { name = "sword", cost = 12 }]])
   assert(items[1] == shield and items[3] == sword)
-  t.equal(items, { { name = "shield", cost = 6, worn = true }, { name = "bow", cost = 9 }, { name = "sword", cost = 12 } })
+  t.equal(items,
+    { { name = "shield", cost = 6, worn = true }, { name = "bow", cost = 9 }, { name = "sword", cost = 12 } })
 end)
 
 t.case("a list whose length or order the game has changed is the game's", function()
-  local M = e.module("m", "return { short = { 1, 2, 3 }, turned = { 1, 2, 3 }, set = { 1, 2, 3 }, foes = { { hp = 1 }, { hp = 2 } } }")
+  local M = e.module("m",
+    "return { short = { 1, 2, 3 }, turned = { 1, 2, 3 }, set = { 1, 2, 3 }, foes = { { hp = 1 }, { hp = 2 } } }")
   table.remove(M.short, 1)
   table.remove(M.foes, 1)
   M.turned[1], M.turned[3], M.set[2] = 3, 1, 20
-  e.edit("m", "t = { 1, 2, 3 }", "t = { 1, 2, 3, 4 }", "d = { 1, 2, 3 }", "d = { 1, 2, 5 }", "t = { 1, 2, 3 }", "t = { 7, 8, 3 }",
-    "hp = 2", "hp = 5")
+  e.edit("m", "t = { 1, 2, 3 }", "t = { 1, 2, 3, 4 }", "d = { 1, 2, 3 }", "d = { 1, 2, 5 }",
+    "t = { 1, 2, 3 }", "t = { 7, 8, 3 }", "hp = 2", "hp = 5")
   t.equal(M, { short = { 2, 3 }, turned = { 3, 2, 1 }, set = { 7, 20, 3 }, foes = { { hp = 5 } } })
 end)
 
@@ -128,7 +133,9 @@ t.case("wrappers wrap once, and keep their order", function()
   e.module("tax", "local inner = Shop.price function Shop.price() return inner() + 1 end")
   e.module("sale", "local inner = Shop.price function Shop.price() return inner() * 2 end")
   local price = _G.Shop.price
-  for _, step in ipairs { { "tax", "+ 1", "+ 2", 24 }, { "sale", "* 2", "* 3", 36 }, { "shop", "10", "20", 66 }, { "tax", "+ 2", "+ 3", 69 } } do
+  for _, step in ipairs {
+    { "tax", "+ 1", "+ 2", 24 }, { "sale", "* 2", "* 3", 36 }, { "shop", "10", "20", 66 }, { "tax", "+ 2", "+ 3", 69 },
+  } do
     e.edit(step[1], step[2], step[3])
     t.equal({ _G.Shop.price(), _G.Shop.price == price }, { step[4], true })
   end
@@ -142,7 +149,9 @@ t.case("registries get each entry once, in its place", function()
   local registry = e.module("registry", [[
     local list, by_name, count = {}, {}, 0
     return { list = list, by_name = by_name, count = function() return count end,
-      add = function(item) count = count + 1 item.number = count table.insert(list, item) by_name[item.name] = item end }]])
+      add = function(item)
+        count = count + 1 item.number = count table.insert(list, item) by_name[item.name] = item
+      end }]])
   e.module("a", "local r = require 'registry' r.add { name = 'a1', v = 1 } r.add { name = 'a2' }")
   e.module("b", "require('registry').add { name = 'b' }")
   registry.add { name = "game" }
@@ -205,7 +214,9 @@ end)
 
 t.case("a new method reaches subclasses that copied their members", function()
   e.files {
-    class = "function class(base) local c = {} for k, v in pairs(base or {}) do c[k] = v end c.__index = c return c end",
+    class = [[function class(base)
+      local c = {} for k, v in pairs(base or {}) do c[k] = v end c.__index = c return c
+    end]],
     animal = "Animal = class() function Animal:eat() return 'eats' end function Animal:run() return 'runs' end",
     dog = "Dog = class(Animal) function Dog:eat() return 'gobbles' end",
   }
@@ -261,7 +272,7 @@ t.case("changed starts are replaced or told of, dropped ones killed, and new one
     M.tick = rt.every(1, log, "tick")
     M.link = M.a:connect(log)
     M.later = rt.after(3, log, "later")
-    M.gone = rt.spawn(function() local _ <close> = setmetatable({}, { __close = function() log "killed" end }) rt.wait(99) end)
+    M.gone = rt.spawn(function() rt.finally(function() log "killed" end) rt.wait(99) end)
     return M]])
   local tick, later = M.tick, M.later
   local text = e.told("m", "every(1", "every(2", "M.a:connect", "M.b:connect", "after(3", "after(1", "M.gone =", "--",
@@ -303,7 +314,8 @@ t.case("after any error the game is as it was", function()
     function M.get() return 1 end
     do end
     return M]])
-  e.try("m", "n = 1", "n = 2", "old", "new", "old", "new", "return 1", "return 2", "do end", "New = rt.spawn(log, 'new') do error() end")
+  e.try("m", "n = 1", "n = 2", "old", "new", "old", "new", "return 1", "return 2", "do end",
+    "New = rt.spawn(log, 'new') do error() end")
   local last = "error()"
   for _, mistake in ipairs {
     { "+ +", "m.lua:5:" }, { "error 'broken'", "m.lua:5: broken" }, { "rt.wait(1)", "wait" },
@@ -314,7 +326,8 @@ t.case("after any error the game is as it was", function()
     local ok, problem = e.try("m", last, mistake[1])
     t.equal(ok, nil)
     t.contains(problem, mistake[2])
-    t.equal({ M.n, M.get(), _G.Hooks, _G.New == nil, require "m" == M }, { 1, 1, { "first", "old", hit = "old" }, true, true })
+    t.equal({ M.n, M.get(), _G.Hooks, _G.New == nil, require "m" == M },
+      { 1, 1, { "first", "old", hit = "old" }, true, true })
     last = mistake[1]
   end
   rt.wait(1.5)

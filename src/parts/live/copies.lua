@@ -270,8 +270,8 @@ end
 local function sift_effects(copier, effects)
   local kept = origins.new_slots()
   for i = 1, effects.n, 3 do
-    local target = effects[i]
-    if target ~= nil and is_public(copier, target) then origins.add_slot(kept, target, effects[i + 1], effects[i + 2]) end
+    local target, key, value = effects[i], effects[i + 1], effects[i + 2]
+    if target ~= nil and is_public(copier, target) then origins.add_slot(kept, target, key, value) end
   end
   return kept.n > 0 and kept or nil
 end

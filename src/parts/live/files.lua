@@ -42,6 +42,7 @@ local listener, loaded, weak = origins.listener, package.loaded, origins.weak
 ---@field parent corort.Instance? The file whose top level ran it, unless it is a module.
 ---@field began integer This and `ended` give the order of the runs.
 ---@field ended integer
+---@field is_counted boolean It is among its line's `runs`, as one that a reload repeats is not.
 ---@field thread thread? Set only while it runs.
 ---@field rolls table<integer, string>? While it runs again: those of the old run.
 
@@ -60,6 +61,9 @@ local files = {
   ---If this is set, it is called with each chunk that is loaded.
   ---@type fun(chunk: function)?
   on_load = nil,
+  ---An update that has failed, until all its changes have been taken back.
+  ---@type corort.Update|false
+  failed_update = false,
 }
 
 local serial = 0
@@ -161,13 +165,15 @@ end
 ---@return boolean is_traced
 function listener.begin(chunk, thread, is_main, module, ...)
   local line = files.line_of(chunk)
-  if line then line.runs = line.runs + 1 end
-  if not line or is_main then return false end
+  if not line then return false end
+  local is_counted = not files.replay or line.runs == 0
+  if is_counted then line.runs = line.runs + 1 end
+  if is_main then return false end
   watchers.catch_up()
   local outer, environment = origins.current(), debug.getupvalue(chunk, 1) and origins.cell_of(chunk, 1) or nil
   local instance = {
     line = line, version = live.version_of(chunk), environment = environment, arguments = table.pack(...),
-    thread = thread, began = files.next_serial(), ended = 0, origin = false,
+    thread = thread, began = files.next_serial(), ended = 0, is_counted = is_counted,
   }
   if is_file_of(line, module) and not (files.replay and files.replay.expected) then
     instance.module, line.module = module, module
@@ -175,9 +181,6 @@ function listener.begin(chunk, thread, is_main, module, ...)
     instance.parent = outer and outer.run.instance
   end
   if files.replay then files.replay:begin(instance, outer) end
-  -- The list grows first. If that failed once the run had begun, this stack and the tracer's would differ.
-  running[#running + 1] = instance
-  running[#running] = nil
   instance.origin = origins.begin(instance, table.pack(environment, environment and environment(), ...))
   running[#running + 1] = instance
   return true
@@ -212,13 +215,26 @@ end
 function listener.finish(how, value)
   local instance = running[#running]
   running[#running], instance.thread, instance.rolls = nil, nil, nil
-  if value == nil and instance.module then value = rawget(loaded, instance.module) end
+  if value == nil and instance.module then value = rawget(loaded, instance.module) or nil end
   origins.finish(how == "returned" and complete_origin or nil, value)
-  if how == "failed" then instance.line.runs = instance.line.runs - 1 end
+  if how == "failed" and instance.is_counted then instance.line.runs = instance.line.runs - 1 end
   if how ~= "returned" then return end
   instance.ended = files.next_serial()
   if instance.parent then instance.parent.origin.uses[instance] = true end
   if files.replay then files.replay:finish(instance, value) else files.register(instance, rawset) end
+end
+
+---The tracer calls this after `begin` or `finish` has failed, so that both sides agree on which runs are under way.
+---@param count integer
+function listener.keep_runs(count)
+  for i = #running, count + 1, -1 do running[i] = nil end
+  origins.keep_runs(count)
+end
+
+---Putting keys back may need memory. If there is none, the next frame calls this again.
+function listener.recover()
+  if files.failed_update then files.failed_update:take_back() end
+  files.failed_update = false
 end
 
 origins.ignored[loaded] = true

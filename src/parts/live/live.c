@@ -123,7 +123,9 @@ static void note_chunk(struct corort *rt, lua_State *L, const char *module) {
 static int begin_frame_protected(lua_State *L) {
     struct corort *rt = vm_take_context(L);
     tracer_end_runs(rt, L, true);
-    if (live_of(rt)->wants_frame) listener_call(rt, L, "frame", 0, 0);
+    if (!live_of(rt)->wants_frame) return 0;
+    listener_call(rt, L, "recover", 0, 0);
+    listener_call(rt, L, "frame", 0, 0);
     live_of(rt)->wants_frame = false;
     return 0;
 }

@@ -471,17 +471,25 @@ function origins.begin(instance, given)
   return origin
 end
 
----Ends the innermost run, even if memory runs out.
+---Forgets all but the outermost runs.
+---@param count integer
+function origins.keep_runs(count)
+  for i = #runs, count + 1, -1 do runs[i] = nil end
+  is_game = false
+  show_to_tracer()
+  close_entries()
+  if count == 0 then game_entries, entries_by_target = {}, {} end
+end
+
+---Ends the innermost run.
 ---@param complete (fun(run: corort.Run, outer: corort.Run[], entries: table, value: any))? If the run has returned.
 ---@param value any
 function origins.finish(complete, value)
   local run = runs[#runs]
-  runs[#runs], is_game = nil, false
-  show_to_tracer()
-  local ok, problem = pcall(close_entries)
-  if ok and complete then ok, problem = pcall(complete, run, runs, entries_by_target, value) end
-  if not runs[1] then game_entries, entries_by_target = {}, {} end
-  if not ok then error(problem, 0) end
+  runs[#runs] = nil
+  close_entries()
+  if complete then complete(run, runs, entries_by_target, value) end
+  origins.keep_runs(#runs)
 end
 
 return origins

@@ -387,7 +387,8 @@ function Replay:begin(rerun, outer)
   self:leave_writes(instance)
   -- A loader may have made something else of what the file returned.
   local value = instance.origin.value == nil or real(instance.origin.value)
-  if instance.module and same(rawget(loaded, instance.module), value) then self:set(loaded, instance.module, NIL) end
+  -- To `require`, false is as good as nil, and the key can then be put back without memory.
+  if instance.module and same(rawget(loaded, instance.module), value) then self:set(loaded, instance.module, false) end
 end
 
 ---files.lua calls this when a top level has returned.
@@ -402,7 +403,7 @@ function Replay:finish(rerun, value)
   if instance and real(instance.origin.value) ~= nil then self:alias(real(instance.origin.value), value) end
   if rerun.module and not instance then
     table.insert(self.journal, { target = loaded, key = rerun.module, before = NIL, is_game = true })
-  elseif rerun.module and rawget(loaded, rerun.module) == nil then
+  elseif rerun.module and not rawget(loaded, rerun.module) then
     rawset(loaded, rerun.module, value == nil or value)
   end
 end

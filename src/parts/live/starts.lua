@@ -13,11 +13,11 @@ local is_record, objects, real = origins.is_record, origins.objects, origins.rea
 ---@class corort.NewStart: corort.TopLevelStart
 ---@field fn function
 ---@field real { n: integer, [integer]: any }
----@field is_due boolean? It is to be begun.
+---@field is_due boolean? It is yet to be begun. If that fails, the next reload takes it for new.
 
 ---What a stub needs to know of the run that calls it.
 ---@class corort.StartContext
----@field old corort.Origin?
+---@field olds corort.TopLevelStart[] The old run's starts.
 ---@field replay corort.Replay
 ---@field source string
 ---@field top_level corort.Function
@@ -74,6 +74,10 @@ local function is_placeholder(value) return type(value) == "table" and getmetata
 ---@type table<corort.Instance, corort.StartContext>
 starts.contexts = {}
 
+function starts.forget_contexts()
+  for rerun in next, starts.contexts do starts.contexts[rerun] = nil end
+end
+
 ---@param start corort.TopLevelStart
 ---@param pc integer?
 ---@return string
@@ -86,8 +90,8 @@ local function site_of(start, pc) return start.name .. " " .. tostring(pc) end
 local function likely_start(context, start)
   if not context.unused then
     context.unused = {}
-    for i = context.old and #context.old.starts or 0, 1, -1 do
-      local old = context.old.starts[i]
+    for i = #context.olds, 1, -1 do
+      local old = context.olds[i]
       local site = site_of(old, old.pc)
       context.unused[site] = context.unused[site] or {}
       table.insert(context.unused[site], old)
@@ -246,7 +250,7 @@ end
 ---@param instead table<any, any>
 ---@return table<corort.NewStart, corort.TopLevelStart>
 local function match_equal(pairs, context, news, taken, instead)
-  local olds, matches = context.old and context.old.starts or {}, {}
+  local olds, matches = context.olds, {}
   local by_print = queues_of(olds, function(old) return print_of(pairs, old) end)
   for _, needs_same_call in ipairs { true, false } do
     for _, new in ipairs(news) do
@@ -298,7 +302,7 @@ local function line_of(context, start) return context.top_level.code.instruction
 ---@return corort.StartPlan
 function starts.match(pairs, step, note)
   local context, news = starts.contexts[step.rerun], step.new.starts --[[@as corort.NewStart[] ]]
-  local olds, taken, instead, doomed = context.old and context.old.starts or {}, {}, {}, {}
+  local olds, taken, instead, doomed = context.olds, {}, {}, {}
   local matches = match_equal(pairs, context, news, taken, instead)
   local by_site, replaced = queues_of(olds, function(old) return site_of(old, old.pc) end), {}
   for _, new in ipairs(news) do
@@ -409,14 +413,14 @@ function starts.begin(plan, replacements, on_error)
         ok, result = live.call_as(owner, begin, plan.context, start)
       end
       local placeholder = start.result
-      if not ok then on_error(result) end
+      if ok then start.is_due = nil else on_error(result) end
       if ok and placeholder and result then
         start.result, handles[placeholder], origins.ignored[result] = result, result, true
         local n = #replacements
         if may_hold(origin, placeholder) then replacements[n + 1], replacements[n + 2] = placeholder, result end
       end
     end
-    start.fn, start.real, start.is_due = nil, nil, nil
+    start.fn, start.real = nil, nil
   end
 end
 

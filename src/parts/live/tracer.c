@@ -32,6 +32,8 @@ struct tracer {
     int slots[TABLE_COUNT];
     int calls_left;
     bool is_game;
+    /* A call that begins or ends a run has failed, so the listener may have more runs than the tracer. */
+    bool is_out_of_step;
     /* The thread whose last instruction has made an object that is yet to be noted, or NULL. */
     lua_State *maker;
     struct next_instruction making;
@@ -92,6 +94,14 @@ static void fetch_tables(struct corort *rt, lua_State *L) {
     choose_events(rt);
 }
 
+static void get_in_step(struct corort *rt, lua_State *L) {
+    if (!tracer_of(rt)->is_out_of_step) return;
+    lua_pushinteger(L, tracer_of(rt)->run_count);
+    listener_call(rt, L, "keep_runs", 1, 0);
+    fetch_tables(rt, L);
+    tracer_of(rt)->is_out_of_step = false;
+}
+
 /* The hook is called for the chunk's call. */
 static void begin_run(struct corort *rt, lua_State *L, lua_Debug *event) {
     struct tracer *tracer = tracer_of(rt);
@@ -104,7 +114,9 @@ static void begin_run(struct corort *rt, lua_State *L, lua_Debug *event) {
     vm_need_stack(L, LUA_MINSTACK);
     for (int i = 1; i <= MOST_ARGUMENTS && lua_getlocal(L, event, -i); i++) {
     }
+    tracer->is_out_of_step = true;
     listener_call(rt, L, "begin", lua_gettop(L) - top, 1);
+    tracer->is_out_of_step = false;
     if (!lua_toboolean(L, -1)) return;
     tracer->runs[tracer->run_count++] =
         (struct run){L, vm_call_address(event), running_code(L), guard_depth(&rt->vm.guard), 0};
@@ -120,6 +132,7 @@ static void end_run(struct corort *rt, lua_State *L, const char *how) {
     lua_pushstring(L, how);
     lua_pushvalue(L, -4);
     bool succeeded = lua_pcall(L, 2, 0, 0) == LUA_OK;
+    tracer->is_out_of_step = !succeeded;
     tracer->run_count--;
     tracer->calls_left = WATCHED_CALLS;
     fetch_tables(rt, L);
@@ -143,6 +156,7 @@ static void end_broken_runs(struct corort *rt, lua_State *L, const void *new_cal
 void tracer_end_runs(struct corort *rt, lua_State *L, bool all) {
     /* The listener's own instructions must not be traced, as they are not inside a hook. */
     rt->vm.guard.traced = 0;
+    get_in_step(rt, L);
     end_broken_runs(rt, L, NULL, all);
     if (all) tracer_of(rt)->calls_left = 0;
     choose_events(rt);
@@ -376,6 +390,7 @@ static void trace(struct guard *guard, lua_State *L, lua_Debug *event) {
     struct tracer *tracer = tracer_of(rt);
     if (event->event == LUA_HOOKLINE) return;
     int top = lua_gettop(L);
+    get_in_step(rt, L);
     bool has_made = tracer->maker == L && event->event == LUA_HOOKCOUNT && tracer->run_count;
     tracer->maker = NULL;
     if (has_made) note_new_object(rt, L);

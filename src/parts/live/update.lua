@@ -16,11 +16,19 @@ local new_replay, merge = tools.require "live.replay", tools.require "live.merge
 local generator = tools.require("live.watchers").generator
 local objects, records, listener, loaded = origins.objects, origins.records, origins.listener, package.loaded
 
+local UNFINISHED = "the reload is done, but memory ran out before all that it starts had begun"
+
+---@class corort.UpdateOutcome
+---@field text string?
+---@field has_running boolean Some calls were running, and are to move at their next wait.
+
 ---@class corort.Update
+---@field outcome corort.UpdateOutcome
 ---@field code corort.Versions
 ---@field notes table<string, { source: string, line: integer }>
----@field undo corort.Change[]
+---@field undo corort.Change[] Nil once the update can no longer be undone.
 ---@field steps corort.ReplayStep[]
+---@field last_replay corort.Replay? Set until its slots have been restored.
 ---@field has_new_code boolean?
 local Update = {}
 Update.__index = Update
@@ -31,10 +39,6 @@ Update.__index = Update
 function Update:note(source, line, reason)
   self.notes[("%s:%d: %s"):format(source:sub(2), line, reason)] = { source = source, line = line }
 end
-
----@param problem any
----@param preface string
-function Update:note_error(problem, preface) self.notes[preface .. tostring(problem)] = { source = "", line = 0 } end
 
 ---@return string?
 function Update:text()
@@ -59,7 +63,9 @@ function Update:set(target, key, value, is_raw)
   if is_raw then rawset(target, key, value) else origins.set(target, key, value) end
 end
 
+---It may be called again if memory runs out.
 function Update:take_back()
+  if self.last_replay then self.last_replay:restore(false) end
   for i = #self.undo, 1, -1 do
     local change = self.undo[i]
     local set = change.is_raw and rawset or origins.set
@@ -68,13 +74,12 @@ function Update:take_back()
   end
 end
 
----Putting a key back may need memory, and the game must not be left half restored.
+---Tries a few times, since putting a key back may need memory, and the game must not be left half restored.
 ---@param fn function
 ---@param ... any
 local function insist(fn, ...)
   for _ = 1, 8 do
     if pcall(fn, ...) then return end
-    live.collect()
   end
   fn(...)
 end
@@ -109,13 +114,17 @@ end
 function Update:begin_run(instance, rerun)
   local code = self.code
   local top_level = outline.read(code:outline(rerun.version)[1])
-  local context = { replay = files.replay, source = rerun.line.source, top_level = top_level, old_pc = {} }
+  local context = { replay = files.replay, source = rerun.line.source, top_level = top_level, olds = {}, old_pc = {} }
   starts.contexts[rerun] = context
   if not instance then return end
   -- A file that its parent has loaded anew takes the place of the one that it loaded before.
   if rerun.line ~= instance.line then code.targets[instance.line] = rerun.version end
   local pairing = code:pairing(instance.version, rerun.version)
-  context.old, context.old_top_level, context.old_pc = instance.origin, pairing.old[1], pairing:top_level_calls()
+  context.old_top_level, context.old_pc = pairing.old[1], pairing:top_level_calls()
+  for _, start in ipairs(instance.origin.starts) do
+    ---@cast start corort.NewStart
+    if not start.is_due then table.insert(context.olds, start) end
+  end
 end
 
 ---@param affected table<corort.Instance, true>
@@ -127,8 +136,7 @@ function Update:replay(affected, forced)
     code_of = function(closure) return self.code:identity(closure) end,
     on_begin = function(instance, rerun) self:begin_run(instance, rerun) end,
   })
-  local runs, stubs = {}, starts.add_stubs {}
-  for line in next, files.lines do runs[line] = line.runs end
+  local stubs = starts.add_stubs {}
   stubs[require] = function(name)
     local value, data = replay:require(name)
     starts.add_stubs(stubs)
@@ -138,15 +146,16 @@ function Update:replay(affected, forced)
   -- Top levels may write to package.loaded, which the tracer leaves alone.
   for name, module in next, loaded do table.insert(self.undo, { target = loaded, key = name, value = module }) end
   local random_state, no_stubs = generator and live.swap_bytes(generator), listener.stubs
+  self.last_replay = replay
   files.replay, origins.journal, listener.stubs = replay, replay.journal, stubs
   local was_called, succeeded, problem = pcall(live.call_as, rt.root, replay.run, replay)
-  insist(live.end_broken_runs)
   files.replay, origins.journal, listener.stubs = nil, nil, no_stubs
   -- The tracer has this table until the next run, and the stub would keep the whole replay alive.
   stubs[require] = nil
   insist(replay.restore, replay, was_called and succeeded)
+  self.last_replay = nil
   if random_state then insist(live.swap_bytes, generator, random_state) end
-  for line, count in next, runs do line.runs = count end
+  live.end_broken_runs()
   if not was_called then error(succeeded, 0) end
   if not succeeded then error(problem, 0) end
   self.steps = replay.steps
@@ -380,7 +389,7 @@ end
 ---@param plans corort.StartPlan[]
 function Update:conclude(plans)
   ---@param problem any
-  local function on_error(problem) self:note_error(problem, "") end
+  local function on_error(problem) self.notes[tostring(problem)] = { source = "", line = 0 } end
   origins.forget_merged_cells()
   for _, line in ipairs(files.sorted(self.code.targets, "serial")) do
     local instance, chunk = files.modules[line.module], live.new_closure(line.current.root)
@@ -406,40 +415,46 @@ local update = {}
 ---@param targets table<corort.Line, corort.Version>
 ---@return corort.Update
 local function new_update(targets)
-  return setmetatable({ code = new_versions(targets), notes = {}, undo = {}, steps = {} }, Update)
+  local outcome = { text = UNFINISHED, has_running = false }
+  return setmetatable({ code = new_versions(targets), notes = {}, undo = {}, steps = {}, outcome = outcome }, Update)
 end
 
----@param self corort.Update
+---Returns only the planning, so that the old runs can be collected before it looks for functions that are left over.
 ---@param force boolean
 ---@return corort.Planning
-local function commit_and_conclude(self, force)
-  local succeeded, planning, plans = pcall(self.commit, self, force)
-  for rerun in next, starts.contexts do starts.contexts[rerun] = nil end
-  if not succeeded then
-    insist(self.take_back, self)
-    error(planning, 0)
-  end
-  self.undo, self.steps = nil, nil
-  local ok, problem = pcall(self.conclude, self, plans)
-  if not ok then pcall(self.note_error, self, problem, "the reload is done, but not all that it starts has begun: ") end
+function Update:commit_and_conclude(force)
+  local planning, plans = self:commit(force)
+  self.undo, self.steps, self.outcome.has_running = nil, nil, planning.has_running or false
+  starts.forget_contexts()
+  self:conclude(plans)
   return planning
+end
+
+---@param force boolean
+function Update:run(force)
+  planner.note_leftovers(self:commit_and_conclude(force))
+  self.outcome.text = self:text()
 end
 
 ---Brings lines to new versions, or raises and changes nothing. It must be called through live.call_unguarded.
 ---@param targets table<corort.Line, corort.Version>
 ---@param force boolean Their top levels are to run even if their code is the same.
----@return { text: string?, has_running: boolean? }
+---@return corort.UpdateOutcome
 function update.apply(targets, force)
-  -- The outcome has its slots from the start, since nothing may fail for lack of memory once the game has changed.
-  local self, outcome = new_update(targets), { text = false, has_running = false }
-  local planning = commit_and_conclude(self, force)
-  outcome.has_running = planning.has_running
-  pcall(function()
-    planner.note_leftovers(planning)
-    outcome.text = self:text()
-  end)
-  outcome.text = outcome.text or nil
-  return outcome
+  listener.recover()
+  local self = new_update(targets)
+  local ok, problem = pcall(self.run, self, force)
+  -- Once the game has changed, nothing may fail, so the outcome was made beforehand.
+  if ok then return self.outcome end
+  if not self.undo then
+    if problem ~= "not enough memory" and type(problem) == "string" then self.outcome.text = problem end
+    return self.outcome
+  end
+  files.failed_update = self
+  live.call_at_next_frame()
+  starts.forget_contexts()
+  insist(listener.recover)
+  error(problem, 0)
 end
 
 ---Moves the calls that were running during an update, and have since begun to wait.
