@@ -161,8 +161,8 @@ local function read_function(copier, fn, record)
 end
 
 ---@param copier corort.Copier
----@param values { n: integer, [integer]: any }
----@return { n: integer, [integer]: any }
+---@param values corort.Values
+---@return corort.Values
 local function copy_values(copier, values)
   local copies = { n = values.n }
   for i = 1, values.n do copies[i] = copy(copier, values[i]) end

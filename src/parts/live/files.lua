@@ -37,7 +37,7 @@ local listener, loaded, weak = origins.listener, package.loaded, origins.weak
 ---@field version corort.Version The one that `origin` is from.
 ---@field origin corort.Origin
 ---@field environment corort.Cell?
----@field arguments { n: integer, [integer]: any }
+---@field arguments corort.Values
 ---@field module string?
 ---@field parent corort.Instance? The file whose top level ran it, unless it is a module.
 ---@field began integer This and `ended` give the order of the runs.
@@ -113,6 +113,7 @@ function files.line_of(chunk, module)
   local line = version and version.line
   if not line then
     local source = about.source:find "^@" and about.source or "@" .. module
+    ---@diagnostic disable-next-line: missing-fields
     line = { source = source, versions = weak "k", runs = 0, serial = files.next_serial() }
     line.current = files.add_version(chunk, line)
     line.versions[line.current], files.lines[line] = true, true

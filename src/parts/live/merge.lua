@@ -244,9 +244,9 @@ local function merge_own_list(pairs, target)
       return nil -- Chance has added an element.
     end
   end
-  for i, value in ipairs(counts and base or {}) do
-    local is_deleted = (counts['"[]"=' .. outline.text_of(value)] or 0) < 0
-    if not to_new[i] and not is_deleted then return nil end -- Chance has left one out.
+  for i, value in ipairs(base) do
+    local is_by_chance = counts and not to_new[i] and (counts['"[]"=' .. outline.text_of(value)] or 0) >= 0
+    if is_by_chance then return nil end
   end
   return table.move(others, 1, #others, #merged + 1, merged)
 end

@@ -20,6 +20,7 @@ local getmetatable, setmetatable = debug.getmetatable, debug.setmetatable
 local next, rawequal, rawget, rawset, type = next, rawequal, rawget, rawset, type
 
 ---@alias corort.Cell fun(): any
+---@alias corort.Values { n: integer, [integer]: any }
 
 ---@class corort.Record
 ---@field kind "table"|"function"|"cell"|"opaque"
@@ -30,7 +31,7 @@ local next, rawequal, rawget, rawset, type = next, rawequal, rawget, rawset, typ
 ---@field is_sparse boolean? It has positive integer keys beyond its list, so it is not treated as a list.
 ---@field born integer? Where the top level was when the object was made.
 ---@field name string? A cell's.
----@field maker any[]? For an opaque object: the function that made it, and its arguments.
+---@field maker corort.Values? For an opaque object: the function that made it, and its arguments.
 
 ---What a run wrote to one object that it did not make.
 ---@class corort.Write
@@ -88,7 +89,7 @@ local next, rawequal, rawget, rawset, type = next, rawequal, rawget, rawset, typ
 ---@field entries table<any, table<any, corort.LogEntry>>
 ---@field targets any[] The keys of `entries`, in order.
 ---@field lists table<table, true> The tables of others that it has treated as lists.
----@field makers table<any, any[]> The call that returned each opaque object.
+---@field makers table<any, { n: integer, born: integer, [integer]: any }> The call that returned each opaque object.
 ---@field seen_code table<lightuserdata, true> The functions that are in `origin.closures`.
 ---@field effects corort.Found? The slots that the game writes during the start that is under way.
 
@@ -446,7 +447,7 @@ end
 
 ---Begins a run, and returns its origin.
 ---@param instance corort.Instance
----@param given { n: integer, [integer]: any } What the run may use as the globals are used: its _ENV and arguments.
+---@param given corort.Values What the run may use as the globals are used: its _ENV and arguments.
 ---@return corort.Origin
 function origins.begin(instance, given)
   close_entries()

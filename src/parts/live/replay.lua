@@ -22,7 +22,7 @@ local MOST_SLOTS_FROM_A_START = 200
 ---@field instance corort.Instance?
 ---@field rerun corort.Instance? The new run, if there was one.
 ---@field began integer
----@field ended integer
+---@field ended integer?
 
 ---@class corort.Replay
 ---@field history corort.Instance[] The runs from the first affected one onwards, in the order in which they began.
@@ -142,12 +142,13 @@ function Replay:alias(old, new)
 end
 
 ---Calls `visit` for each slot that a run found, and learns on the way which objects now stand for those it reached.
+---The value is nil if it has been collected.
 ---@param found corort.Found
 ---@param visit fun(target: any, key: any, value: any)?
 function Replay:retrace(found, visit)
   for i = 1, found.n, 3 do
     local target, key, value = found[i], found[i + 1], found[i + 2]
-    if target ~= nil and key ~= nil and value ~= nil then
+    if target ~= nil and key ~= nil then
       if visit then visit(target, key, value) end
       if records[value] then self:alias(value, get(self.aliases[target] or target, key)) end
     end
@@ -178,10 +179,11 @@ function Replay:show_found(found, only)
     if not rawequal(key, ALL) then
       note(keys, target, key, true)
       counts[target] = (counts[target] or 0) + 1
-      return show(self, target, key, value)
+      if value ~= nil then show(self, target, key, value) end
+      return
     end
-    -- If some of what it found has been collected, the table cannot be shown as it was.
-    if (counts[target] or 0) < value then return end
+    -- If some of its keys have been collected, or an edit has changed it, the table cannot be shown as it was.
+    if not value or (counts[target] or 0) < value then return end
     for other in next, self.aliases[target] or target do
       if not is_noted(keys, target, other, true) then show(self, target, other, NIL) end
     end
@@ -190,7 +192,7 @@ end
 
 ---Returns the new objects that stand where old ones did, near the arguments of a start. The runs cannot be paired
 ---properly yet, since the new one is under way.
----@param copies { n: integer, [integer]: any }
+---@param copies corort.Values
 ---@param arguments any[]
 ---@return table<corort.Record, any>
 local function find_counterparts(copies, arguments)
@@ -282,7 +284,7 @@ function Replay:has_built_on_a_change(instance)
   for _, write in ipairs(instance.origin.writes) do own_writes[write.target] = write.before end
   self:retrace(instance.origin.found, function(target, key, value)
     if not own_writes[target] or own_writes[target][key] == nil then return end
-    if not is_noted(self.left, target, key, value) then return end
+    if value == nil or not is_noted(self.left, target, key, value) then return end
     local new, record = self.aliases[target], records[target]
     local has_unknown_alias = not new and record and self.affected[record.run.instance]
     if not has_unknown_alias and self:differs(value, or_nil(get(new or target, key))) then has_changed = true end

@@ -12,7 +12,7 @@ local is_record, objects, real = origins.is_record, origins.objects, origins.rea
 
 ---@class corort.NewStart: corort.TopLevelStart
 ---@field fn function
----@field real { n: integer, [integer]: any }
+---@field real corort.Values
 ---@field is_due boolean? It is yet to be begun. If that fails, the next reload takes it for new.
 
 ---What a stub needs to know of the run that calls it.
@@ -307,10 +307,9 @@ function starts.match(pairs, step, note)
   local by_site, replaced = queues_of(olds, function(old) return site_of(old, old.pc) end), {}
   for _, new in ipairs(news) do
     correct_arguments(new, instead)
-    local old, has_new_owner = matches[new], is_placeholder(new.arguments[1])
-    if not old and not has_new_owner then
-      old = take(by_site[site_of(new, context.old_pc[new.pc])], taken, function() return true end)
-    end
+    -- A start on a new scope cannot be an old one, even if it is from the same call.
+    local from_same_call = not is_placeholder(new.arguments[1]) and by_site[site_of(new, context.old_pc[new.pc])] or nil
+    local old = matches[new] or take(from_same_call, taken, function() return true end)
     local handle = new.result
     new.is_due = true
     if old then

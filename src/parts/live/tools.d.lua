@@ -9,7 +9,7 @@ local live = {}
 
 ---What tracer.c calls and reads while a top level runs. origins.lua, files.lua and watchers.lua fill it in.
 ---@class corort.Listener
----@field fresh table<table, integer>? The innermost run's; see corort.Run.
+---@field fresh table<table, integer|false>? The innermost run's; see corort.Run.
 ---@field seen table?
 ---@field calls table?
 ---@field stubs table<function, function|true> What to call in place of a function; true for one such as pcall.

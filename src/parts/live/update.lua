@@ -312,8 +312,9 @@ function Update:adopt(pairs, step)
     set(step.old.run, "instance", nil)
     files.register(instance, set)
   end
-  set(instance or rerun, "began", step.began)
-  set(instance or rerun, "ended", step.ended)
+  local lasting = instance or rerun --[[@as corort.Instance]]
+  set(lasting, "began", step.began)
+  set(lasting, "ended", step.ended)
 end
 
 ---The new runs refer to one another. This makes them refer to the instances that they have renewed.
@@ -465,7 +466,9 @@ function update.move_rest(lines)
   for instance in next, files.instances do instances[instance.line] = instance end
   local self = new_update(targets)
   local planning = planner.new(self.code, function() end, origins.set)
-  for _, line in ipairs(files.sorted(targets, "serial")) do planner.add(planning, line, line.current, instances[line]) end
+  for _, line in ipairs(files.sorted(targets, "serial")) do
+    planner.add(planning, line, line.current, instances[line])
+  end
   live.migrate(planner.migration(planning))
 end
 

@@ -11,7 +11,7 @@ local listener, log, records = origins.listener, origins.log, origins.records
 ---@class corort.TopLevelStart
 ---@field name string
 ---@field pc integer
----@field arguments { n: integer, [integer]: any } They are copies once the run has ended.
+---@field arguments corort.Values They are copies once the run has ended.
 ---@field result any
 ---@field effects corort.Found? What the game wrote during the call, as a task does before its first wait.
 
