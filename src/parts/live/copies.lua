@@ -32,7 +32,8 @@ local cells_of = origins.weak "k" -- luacheck: ignore 241
 ---@return corort.Record
 local function add_record(copier, object, kind)
   local origin, unread = copier.run.origin, copier.unread
-  local record = setmetatable({ kind = kind, run = origin.run, uses = 1, fields = {} }, Record)
+  local born = copier.run.fresh[object] or nil
+  local record = setmetatable({ kind = kind, run = origin.run, uses = 1, fields = {}, born = born }, Record)
   records[object], objects[record] = record, object
   origin.records[#origin.records + 1], unread[#unread + 1] = record, object
   return record
@@ -137,13 +138,14 @@ local function read_table(copier, object, record)
     record.list[length] = copy(copier, rawget(contents, length))
   end
   for key, value in next, contents do
-    if type(key) == "string" or number_type(key) ~= "integer" or key < 1 then
+    if type(key) == "string" then
+      fields[key] = IS_OBJECT[type(value)] and copy(copier, value) or value
+    elseif number_type(key) ~= "integer" or key < 1 then
       fields[copy(copier, key)] = copy(copier, value)
     elseif key > length then
       fields[key], record.is_sparse = copy(copier, value), true
     end
   end
-  record.born = copier.run.fresh[object] or nil
 end
 
 ---@param copier corort.Copier
@@ -151,9 +153,10 @@ end
 ---@param record corort.Record
 local function read_function(copier, fn, record)
   local cells = {}
-  for upvalue = 1, debug.getinfo(fn, "u").nups do
+  for upvalue = 1, math.maxinteger do
     local name = debug.getupvalue(fn, upvalue)
-    local is_stripped = name:find "^%("
+    if not name then break end
+    local is_stripped = name == "(no name)"
     cells[upvalue] = origins.cell_of(fn, upvalue)
     record.fields[is_stripped and upvalue or name] = copy_cell(copier, cells[upvalue], name)
   end

@@ -19,6 +19,7 @@ local objects, records, is_record, same = origins.objects, origins.records, orig
 local NAMING_FIELDS = { "id", "key", "name" }
 local DEEPEST_COMPARISON, DEEPEST_PRINT = 6, 3
 local EMPTY = {}
+local next, rawequal, type = next, rawequal, type
 
 ---What shows of a table, as texts that do not depend on the run.
 ---@class corort.Print
@@ -31,6 +32,7 @@ local EMPTY = {}
 ---@field to_old table<corort.Record, corort.Record>
 ---@field to_new table<corort.Record, corort.Record>
 ---@field side table<table, "old"|"new"> The runs that are being paired.
+---@field free table<any, "old"|"new"> The side of each of their records that has no partner yet.
 ---@field birthplaces table<corort.Record, string> The name that each was made for, if it is the only one in its file.
 ---@field code_of fun(fn: function): any Gives the same for two functions that are versions of one another.
 ---@field unread corort.Record[]
@@ -66,8 +68,7 @@ end
 ---@param b any
 ---@return boolean
 function Pairs:are_free(a, b)
-  return is_record(a) and is_record(b) and self.side[a.run] == "old" and self.side[b.run] == "new"
-    and a.kind == b.kind and not self.to_new[a] and not self.to_old[b]
+  return self.free[a] == "old" and self.free[b] == "new" and a.kind == b.kind
 end
 
 ---Returns the fields of a record together with its elements.
@@ -209,6 +210,17 @@ function Pairs:look_alike(a, b, depth)
   return self:slots_look_alike(a.fields, b.fields, depth) and self:slots_look_alike(a.list, b.list, depth)
 end
 
+---@param a any
+---@param b any
+---@param depth integer
+---@return boolean
+function Pairs:values_look_alike(a, b, depth)
+  if not is_record(a) or not is_record(b) then return same(a, b) end
+  if a.kind == "function" and b.kind == "function" then return self:may_pair(a, b, 0) end
+  if depth > 0 and self:is_part(a) and self:is_part(b) then return self:look_alike(a, b, depth - 1) end
+  return self:text_of(a) == self:text_of(b)
+end
+
 ---@param old table<any, any>?
 ---@param new table<any, any>?
 ---@param depth integer
@@ -217,13 +229,7 @@ function Pairs:slots_look_alike(old, new, depth)
   if not old or not new then return old == new end
   for key, a in next, old do
     local b = new[key]
-    if not is_record(a) or not is_record(b) then
-      if not same(a, b) then return false end
-    elseif depth > 0 and self:is_part(a) and self:is_part(b) then
-      if not self:look_alike(a, b, depth - 1) then return false end
-    elseif self:text_of(a) ~= self:text_of(b) then
-      return false
-    end
+    if not rawequal(a, b) and not self:values_look_alike(a, b, depth) then return false end
   end
   for key in next, new do
     if old[key] == nil then return false end
@@ -250,7 +256,7 @@ end
 ---@param value any
 ---@return corort.Item
 function Pairs:item_for(value)
-  if is_record(value) and self.side[value.run] and not self.to_old[value] and not self.to_new[value] then
+  if self.free[value] then
     if value.kind ~= "table" then return { whole = "f" .. (self:text_of(value) or "") } end
     local print = self:print_of(value)
     return { whole = "t" .. print.whole, part = print.name }
@@ -324,8 +330,8 @@ end
 ---@param b any
 function Pairs:accept(a, b)
   if not self:are_free(a, b) or not self:may_pair(a, b, 0) then return end
-  self.to_new[a], self.to_old[b] = b, a
-  table.insert(self.unread, a)
+  self.to_new[a], self.to_old[b], self.free[a], self.free[b] = b, a, nil, nil
+  self.unread[#self.unread + 1] = a
 end
 
 ---@param a any
@@ -346,7 +352,7 @@ end
 ---@param by_chance boolean?
 function Pairs:propose_elements(old, new, by_chance)
   local has_objects = false
-  for i = 1, #new do has_objects = has_objects or is_record(new[i]) end
+  for i = 1, #new do has_objects = has_objects or self.free[new[i]] ~= nil end
   if not has_objects or old[1] == nil then return end
   local to_new = self:align(old, new, by_chance or false)
   for i, value in ipairs(old) do self:propose(value, new[to_new[i]]) end
@@ -372,7 +378,7 @@ function Pairs:propose_fields(old, new)
   local has_object_keys = false
   for key, value in next, old do
     if type(key) ~= "table" or not is_record(key) then
-      if type(value) == "table" then self:propose(value, new[key]) end
+      if self.free[value] then self:propose(value, new[key]) end
     elseif self.side[key.run] then
       has_object_keys = true
     else
@@ -397,7 +403,7 @@ function Pairs:read_all()
     local b = self.to_new[a]
     local old_fields, new_fields, old_list, new_list = Pairs.contents(a, b)
     self:propose_fields(old_fields, new_fields)
-    self:propose_elements(old_list, new_list, a.run.is_random or b.run.is_random)
+    if old_list[1] ~= nil then self:propose_elements(old_list, new_list, a.run.is_random or b.run.is_random) end
     for i = 1, a.maker and a.maker.n or 0 do self:propose(a.maker[i], b.maker[i]) end
     at = at + 1
   end
@@ -447,6 +453,7 @@ function Pairs:add_run(origin, side, top_level, file)
   self.side[origin.run] = side
   local made, holders, names = outline.read(top_level).made, {}, {}
   for _, record in ipairs(origin.records) do
+    self.free[record] = side
     local value = record.born and made[record.born]
     if value then
       names[value] = names[value] or file .. outline.name_of(value, false) .. (value.is_table and "" or value.text)
@@ -462,7 +469,7 @@ end
 ---@return corort.Pairs
 return function(code_of)
   return setmetatable({
-    to_old = {}, to_new = {}, side = {}, birthplaces = {}, unread = {}, candidates = {}, prints = {},
+    to_old = {}, to_new = {}, side = {}, free = {}, birthplaces = {}, unread = {}, candidates = {}, prints = {},
     code_of = code_of,
   }, Pairs)
 end

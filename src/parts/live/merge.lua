@@ -337,8 +337,9 @@ end
 ---@return boolean
 local function are_same_slots(pairs, old, new)
   if not old or not new then return old == new end
+  local to_new = pairs.to_new
   for key, value in next, old do
-    if not same(pairs.to_new[value] or value, new[key]) then return false end
+    if not same(to_new[value] or value, new[key]) then return false end
   end
   for key in next, new do
     if old[key] == nil then return false end

@@ -190,6 +190,14 @@ function Replay:show_found(found, only)
   end)
 end
 
+---Shows only the lists that an old run added to, so that its elements land where they did.
+---@param origin corort.Origin
+function Replay:show_lists(origin)
+  local lists = {}
+  for _, write in ipairs(origin.writes) do lists[write.target] = write.from and true end
+  self:show_found(origin.found, lists)
+end
+
 ---Returns the new objects that stand where old ones did, near the arguments of a start. The runs cannot be paired
 ---properly yet, since the new one is under way.
 ---@param copies corort.Values
@@ -323,10 +331,7 @@ function Replay:put_back(instance)
     if inner.began > instance.ended then break end
     if inner.began > instance.began then self:reach(inner) end
   end
-  -- Elements go back at the ends of their lists, so those must first be as the run found them.
-  local lists = {}
-  for _, write in ipairs(instance.origin.writes) do lists[write.target] = write.from and true end
-  if next(lists) then self:show_found(instance.origin.found, lists) end
+  self:show_lists(instance.origin)
   for _, write in ipairs(instance.origin.writes) do self:write_again(write) end
   self:leave_writes(instance)
   self:add_step(instance, { new = instance.origin, began = began })
@@ -382,7 +387,7 @@ function Replay:begin(rerun, outer)
   self.reached[instance], self.affected[instance], rerun.module = true, true, instance.module
   rerun.rolls = instance.origin.rolls
   if instance.module then rerun.parent = nil end
-  if self.forced[instance] then self:retrace(instance.origin.found) else self:show_found(instance.origin.found) end
+  if self.forced[instance] then self:show_lists(instance.origin) else self:show_found(instance.origin.found) end
   for _, write in ipairs(instance.origin.writes) do
     for key, before in next, write.before do self:show(write.target, key, before) end
   end

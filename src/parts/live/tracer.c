@@ -14,7 +14,8 @@ enum {
     WATCHED_CALLS = 1000,
     MOST_RUNS = 200,      /* Lua allows no deeper nesting of C calls. */
     MOST_METATABLES = 16, /* The longest chain of __index or __newindex tables that is followed. */
-    MOST_ARGUMENTS = 12,  /* No more arguments of a C function are remembered. */
+    KNOWN_READS = 64,
+    MOST_ARGUMENTS = 12, /* No more arguments of a C function are remembered. */
 };
 
 struct run {
@@ -28,16 +29,23 @@ struct run {
 enum table { FRESH, SEEN, CALLS, STUBS, WATCHERS, TABLE_WATCHERS, TABLE_COUNT };
 static const char *const TABLE_NAMES[] = {"fresh", "seen", "calls", "stubs", "watchers", "table_watchers"};
 
+/* A field or an upvalue that the listener has already been told of in this run. */
+struct known_read {
+    const void *holder, *key;
+};
+
 struct tracer {
     int slots[TABLE_COUNT];
     int calls_left;
-    bool is_game;
+    bool is_game, has_stubs;
     /* A call that begins or ends a run has failed, so the listener may have more runs than the tracer. */
     bool is_out_of_step;
     /* The thread whose last instruction has made an object that is yet to be noted, or NULL. */
     lua_State *maker;
     struct next_instruction making;
     int run_count;
+    /* A cache, which saves a loop the lookups in SEEN. */
+    struct known_read known_reads[KNOWN_READS];
     struct run runs[MOST_RUNS];
 };
 
@@ -84,13 +92,18 @@ static void choose_events(struct corort *rt) {
 
 /* The listener has other tables for each run. */
 static void fetch_tables(struct corort *rt, lua_State *L) {
+    int top = lua_gettop(L);
     vm_push_kept(&rt->vm, L, live_of(rt)->listener);
     for (int i = 0; i < TABLE_COUNT; i++) {
         lua_getfield(L, -1, TABLE_NAMES[i]);
         vm_keep(&rt->vm, L, tracer_of(rt)->slots[i]);
     }
-    lua_pop(L, 1);
+    push_table(rt, L, STUBS);
+    lua_pushnil(L);
+    tracer_of(rt)->has_stubs = lua_next(L, -2);
+    lua_settop(L, top);
     tracer_of(rt)->is_game = false;
+    memset(tracer_of(rt)->known_reads, 0, sizeof tracer_of(rt)->known_reads);
     choose_events(rt);
 }
 
@@ -204,25 +217,44 @@ static bool reaches_other_table(const struct corort *rt, lua_State *L, const cha
     return false;
 }
 
-/* Returns whether the run has yet to read the field whose table and key are on top. The listener notes that
- * it has. */
-static bool is_first_read(const struct corort *rt, lua_State *L) {
+static struct known_read *known_read_for(struct tracer *tracer, struct known_read read) {
+    return &tracer->known_reads[(((uintptr_t)read.holder ^ (uintptr_t)read.key) >> 4) % KNOWN_READS];
+}
+
+static bool is_known(struct tracer *tracer, struct known_read read) {
+    const struct known_read *known = known_read_for(tracer, read);
+    return known->holder == read.holder && known->key == read.key;
+}
+
+/* A table and a key are on top. */
+static void note_read(struct corort *rt, lua_State *L) {
+    struct known_read read = {lua_topointer(L, -2), lua_topointer(L, -1)};
+    if (read.key && is_known(tracer_of(rt), read)) return;
+    if (!reaches_other_table(rt, L, "__index")) return;
     int top = lua_gettop(L);
-    bool is_known = look_up(rt, L, SEEN, top - 1) != LUA_TNIL;
+    bool is_seen = look_up(rt, L, SEEN, top - 1) != LUA_TNIL;
     lua_pushvalue(L, top);
-    is_known = is_known && lua_rawget(L, -2) != LUA_TNIL;
+    is_seen = is_seen && lua_rawget(L, -2) != LUA_TNIL;
     lua_settop(L, top);
-    return !is_known;
+    /* SEEN keeps the key alive, so no other key can come to have its address. */
+    if (is_seen && read.holder == lua_topointer(L, -2)) *known_read_for(tracer_of(rt), read) = read;
+    if (!is_seen) listener_call(rt, L, "read", 2, 0);
 }
 
 static void note_upvalue(struct corort *rt, lua_State *L, int upvalue, bool is_written) {
+    struct tracer *tracer = tracer_of(rt);
+    if (!is_written && tracer->is_game) return;
     int top = lua_gettop(L);
     register_push(L, REGISTER_OF_FUNCTION);
-    lua_pushlightuserdata(L, lua_upvalueid(L, -1, upvalue));
-    if (is_written || (!tracer_of(rt)->is_game && look_up(rt, L, SEEN, -1) == LUA_TNIL)) {
+    void *id = lua_upvalueid(L, -1, upvalue);
+    struct known_read read = {id, NULL};
+    if (is_written || !is_known(tracer, read)) {
+        lua_pushlightuserdata(L, id);
+        bool is_told = is_written || look_up(rt, L, SEEN, -1) == LUA_TNIL;
         lua_settop(L, top + 1);
         lua_pushinteger(L, upvalue);
-        listener_call(rt, L, is_written ? "write_upvalue" : "read_upvalue", 2, 0);
+        if (is_told) listener_call(rt, L, is_written ? "write_upvalue" : "read_upvalue", 2, 0);
+        if (!is_written) *known_read_for(tracer, read) = read;
     }
     lua_settop(L, top);
 }
@@ -261,12 +293,12 @@ static void on_instruction(struct corort *rt, lua_State *L, const lua_Debug *eve
         tracer->making = next;
     }
     if (tracer->is_game) return;
-    if (next.effect == EFFECT_READ && reaches_other_table(rt, L, "__index") && is_first_read(rt, L)) {
-        listener_call(rt, L, "read", 2, 0);
+    if (next.effect == EFFECT_READ) {
+        note_read(rt, L);
     } else if (next.effect == EFFECT_LENGTH) {
         register_push(L, next.index);
         if (lua_istable(L, -1) && !is_fresh(rt, L, -1)) listener_call(rt, L, "measure", 1, 0);
-    } else if (next.effect == EFFECT_CALL) {
+    } else if (next.effect == EFFECT_CALL && tracer->has_stubs) {
         register_push(L, next.index);
         if (look_up(rt, L, STUBS, -1) == LUA_TFUNCTION) register_pop(L, next.index);
     }
@@ -305,14 +337,15 @@ static void call_watcher(const struct corort *rt, lua_State *L, int function, in
     lua_call(L, arguments, 1);
 }
 
-static void on_library_call(struct corort *rt, lua_State *L, lua_Debug *event) {
+/* Returns whether the call has been given an entry. */
+static bool on_library_call(struct corort *rt, lua_State *L, lua_Debug *event) {
     note_who_runs(rt, L);
     int function = lua_gettop(L) + 1, arguments = push_call(L, event);
     call_watcher(rt, L, function, arguments);
-    if (tracer_of(rt)->is_game) return;
+    if (tracer_of(rt)->is_game) return false;
     int after = lua_gettop(L), kept = arguments < MOST_ARGUMENTS ? arguments : MOST_ARGUMENTS;
     /* A function that calls its first argument, as pcall does, has `true` for a stub. */
-    if (arguments && look_up(rt, L, STUBS, function) == LUA_TBOOLEAN &&
+    if (arguments && tracer_of(rt)->has_stubs && look_up(rt, L, STUBS, function) == LUA_TBOOLEAN &&
         look_up(rt, L, STUBS, function + 1) == LUA_TFUNCTION)
         register_pop(L, 0);
     push_entry(rt, L, event, true);
@@ -324,6 +357,7 @@ static void on_library_call(struct corort *rt, lua_State *L, lua_Debug *event) {
         lua_pushvalue(L, function + i);
         lua_rawseti(L, -2, CALL_FUNCTION + i);
     }
+    return true;
 }
 
 static void forget_entry(lua_State *L) {
@@ -342,9 +376,9 @@ static void on_call(struct corort *rt, lua_State *L, lua_Debug *event) {
     } else if (!tracer->run_count) {
         tracer->calls_left--;
         choose_events(rt);
-    } else if (!is_tail_call) {
-        if (push_entry(rt, L, event, false)) forget_entry(L);
-        if (is_library && !code_is_builtin(calling_code(L))) on_library_call(rt, L, event);
+    } else if (!is_tail_call && is_library) {
+        bool is_noted = !code_is_builtin(calling_code(L)) && on_library_call(rt, L, event);
+        if (!is_noted && push_entry(rt, L, event, false)) forget_entry(L);
     }
 }
 
@@ -365,7 +399,9 @@ static void on_return(struct corort *rt, lua_State *L, lua_Debug *event) {
         lua_pushvalue(L, result);
         end_run(rt, L, "returned");
     }
-    if (!tracer->run_count || !push_entry(rt, L, event, false)) return;
+    const void *code = running_code(L);
+    bool is_library = !code || code_is_builtin(code);
+    if (!tracer->run_count || !is_library || !push_entry(rt, L, event, false)) return;
     int entry = lua_gettop(L);
     if (lua_rawgeti(L, entry, CALL_COUNT) == LUA_TNIL) return;
     int arguments = (int)lua_tointeger(L, -1);
