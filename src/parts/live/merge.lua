@@ -58,7 +58,10 @@ local function is_edit(counts, name, base, new)
   if rawequal(base, NIL) and (counts[key] or 0) > 0 then return true end
   if is_record(new) then return new.kind == "function" end
   if type(new) == "table" or type(new) == "userdata" then return false end
-  return (counts[key .. "=" .. outline.text_of(new)] or 0) > 0
+  local count = counts[key .. "=" .. outline.text_of(new)]
+  if not count or count > 0 then return count ~= nil end
+  -- The same edit may have taken the new literal away elsewhere, but then the old one has gone from here.
+  return type(base) ~= "table" and (counts[key .. "=" .. outline.text_of(base)] or 0) < 0
 end
 
 -- Fields
@@ -236,7 +239,7 @@ local function merge_own_list(pairs, target)
   for j, value in ipairs(new) do
     local i = to_old[j]
     local is_kept = i and (overwritten[i] or same(pairs:identity(base[i]), pairs:identity(value)))
-    if not is_kept and is_edit(counts, "[]", false, value) then
+    if not is_kept and is_edit(counts, "[]", base[i] or false, value) then
       merged[j] = pairs:real(value)
     elseif i then
       merged[j] = now[i]
@@ -262,6 +265,27 @@ local function find(list, value, from)
   end
 end
 
+---Gives a list back what only the old run took out of it, and takes out what only the new one does.
+---@param pairs corort.Pairs
+---@param list any[]
+---@param old corort.Write?
+---@param old_removed table<any, integer>
+---@param removed table<any, integer>
+local function merge_removals(pairs, list, old, old_removed, removed)
+  local at = old and old.from or 1
+  for _, value in ipairs(old and old.tail_before or {}) do
+    if (old_removed[value] or 0) > (removed[value] or 0) and not pairs.free[records[value]] then
+      old_removed[value] = old_removed[value] - 1
+      table.insert(list, math.min(at, #list + 1), value)
+    end
+    at = at + 1
+  end
+  for identity, count in next, removed do
+    local position = count > (old_removed[identity] or 0) and find(list, identity, 1)
+    if position then table.remove(list, position) end
+  end
+end
+
 ---Changes `list` from what the old run added to it to what the new one adds. The rest keeps its order.
 ---@param pairs corort.Pairs
 ---@param list any[]
@@ -279,10 +303,7 @@ local function merge_additions(pairs, list, old, new)
     local position = not to_new[i] and find(list, pairs:identity(value), at)
     if position then table.remove(list, position) end
   end
-  for identity, count in next, removed do
-    local position = count > (old_removed[identity] or 0) and find(list, identity, 1)
-    if position then table.remove(list, position) end
-  end
+  merge_removals(pairs, list, old, old_removed, removed)
   for j, value in ipairs(values) do
     local i = to_old[j]
     local position = i and find(list, pairs:identity(base[i]), at)

@@ -40,7 +40,7 @@ local MOST_SLOTS_FROM_A_START = 200
 ---@field journal corort.LogEntry[]
 ---@field caught_up integer How much of the journal `left` covers.
 ---@field left table<any, table<any, any>> For each slot that the replay has set: what the old runs had there by then.
----@field written table<any, table<any, any>> The same, for only the slots that a file's run has written by then.
+---@field written table<any, table<any, any>> For each slot of an old object: what its alias has been given.
 ---@field lent corort.LogEntry[] The effects of old starts that new objects have been given for the time being.
 ---@field aliases table<any, any> The new object that stands where an old one stood.
 local Replay = {}
@@ -165,7 +165,9 @@ function Replay:show_in_alias(old, key, value)
   local base = self.written[old] and self.written[old][key]
   if base == nil then base = record.fields[records[key] or key] end
   if base == nil and record.list then base = record.list[key] end
-  if not same(or_nil(real(base)), value) then self:set(self.aliases[old], key, value) end
+  if same(or_nil(real(base)), value) then return end
+  self:set(self.aliases[old], key, value)
+  note(self.written, old, key, value)
 end
 
 ---Shows what an old run read.

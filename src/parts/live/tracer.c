@@ -365,6 +365,10 @@ static void forget_entry(lua_State *L) {
     lua_rawseti(L, -2, CALL_COUNT);
 }
 
+static bool has_entry(const struct corort *rt, lua_State *L, const lua_Debug *event) {
+    return push_entry(rt, L, event, false) && lua_rawgeti(L, -1, CALL_COUNT) != LUA_TNIL;
+}
+
 static void on_call(struct corort *rt, lua_State *L, lua_Debug *event) {
     struct tracer *tracer = tracer_of(rt);
     bool is_tail_call = event->event == LUA_HOOKTAILCALL;
@@ -376,7 +380,7 @@ static void on_call(struct corort *rt, lua_State *L, lua_Debug *event) {
     } else if (!tracer->run_count) {
         tracer->calls_left--;
         choose_events(rt);
-    } else if (!is_tail_call && is_library) {
+    } else if (is_library && !(is_tail_call && has_entry(rt, L, event))) {
         bool is_noted = !code_is_builtin(calling_code(L)) && on_library_call(rt, L, event);
         if (!is_noted && push_entry(rt, L, event, false)) forget_entry(L);
     }

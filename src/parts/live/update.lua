@@ -171,7 +171,7 @@ end
 ---@param more table<string, integer>
 local function add_counts(counts, more)
   for key, count in next, more do
-    if count ~= 0 then counts[key] = count end
+    if count ~= 0 or not counts[key] then counts[key] = count end
   end
 end
 

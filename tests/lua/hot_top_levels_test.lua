@@ -205,6 +205,42 @@ t.case("the engine does not call the game's replacements of standard functions",
   t.equal(calls, 1)
 end)
 
+t.case("a class that the game has extended keeps the game's members", function()
+  local Base = e.module("base", [[
+    local B = {} B.__index = B function B:a() return 1 end function B:b() return 1 end return B]])
+  local object = setmetatable({}, Base)
+  function Base.b() return "mine" end
+  function Base.c() return "added" end
+  e.edit("base", "a() return 1", "a() return 2", "b() return 1 end", "b() return 2 end function B:c() end")
+  t.equal({ object:a(), object:b(), object:c() }, { 2, "mine", "added" })
+end)
+
+t.case("a list that the file sorts, and one that it removes from", function()
+  local M = e.module("m", [[
+    local M = { { name = "a", rank = 1 }, { name = "b", rank = 2 }, { name = "c", rank = 3 } }
+    table.sort(M, function(x, y) return x.rank < y.rank end)
+    return M]])
+  e.module("mod", "table.remove(require 'm', 2)")
+  local a, c = M[1], M[2]
+  e.edit("mod", "2", "1")
+  t.equal({ #M, M[1].name, M[2] == c }, { 2, "b", true })
+  e.edit("mod", "table.remove(require 'm', 1)", "require 'm'")
+  t.equal({ #M, M[1] == a, M[3] == c }, { 3, true, true })
+  e.edit("m", "rank = 1", "rank = 4")
+  t.equal({ #M, M[3] == a, M[2] == c }, { 3, true, true })
+end)
+
+t.case("an edit that takes out a write gives the other file's value back", function()
+  local rules = e.module("rules", "return { gravity = 10, lives = 3, extra = {} }")
+  local extra = rules.extra
+  e.module("mod", "local r = require 'rules' r.gravity, r.lives, r.extra = 1, 9, nil")
+  e.edit("rules", "10", "20")
+  t.equal(rules, { gravity = 1, lives = 9 })
+  rules.lives = 8
+  e.edit("mod", "r.gravity, r.lives, r.extra = 1, 9, nil", "")
+  t.equal({ rules.gravity, rules.lives, rules.extra == extra }, { 20, 8, true })
+end)
+
 t.case("a local that no function used before takes its value", function()
   local M = e.module("m", [[
     local cache, LIMIT = {}, 3
@@ -403,6 +439,78 @@ t.case("input and durable tasks at a top level", function()
   t.logged "begin KEY END"
 end)
 
+t.case("a start in a tail call counts", function()
+  e.module("m", [[
+    local durable, v = require "corort.durable", 1
+    local function begin(kind) return durable.start(kind) end
+    local function later(fn) return rt.after(1, fn, "later") end
+    durable.define("quest", function(run) run:step("begin", log, "begin") end)
+    begin "quest"
+    later(log)]])
+  e.edit("m", '", 1', '", 2')
+  rt.wait(1.5)
+  t.logged "begin later"
+end)
+
+t.case("what a coroutine makes for the top level is the file's", function()
+  local M = e.module("m", [[
+    local M = { rooms = {} }
+    M.next = coroutine.wrap(function() for i = 1, 9 do M.rooms[i] = { size = 1 } coroutine.yield(i) end end)
+    M.first = M.next()
+    return M]])
+  local room = M.rooms[1]
+  M.next()
+  e.edit("m", "size = 1", "size = 2")
+  t.equal({ M.next(), M.first, M.rooms[1] == room }, { 3, 1, true })
+  t.equal(M.rooms, { { size = 2 }, { size = 1 }, { size = 2 } })
+end)
+
+t.case("combinators and jobs at a top level are made once", function()
+  local M = e.module("m", [[
+    local M = { v = 1, go = rt.signal(), gate = rt.semaphore(1) }
+    M.both = rt.all { M.go, function() log "entry" rt.wait(1) end }
+    M.job = rt.work(function(n) return n * 2 end, 4)
+    rt.spawn(function() local _ <close> = M.gate:acquire() rt.wait(M.both) log "done" end)
+    return M]])
+  local both, job, gate = M.both, M.job, M.gate
+  e.edit("m", "v = 1", "v = 2")
+  M.go:fire()
+  t.equal({ rt.wait(M.job), M.both == both, M.job == job, M.gate == gate }, { 8, true, true, true })
+  rt.wait(1.5)
+  t.logged "entry done"
+end)
+
+t.case("a changed constant of another file replaces a timer", function()
+  e.module("config", "return { pace = 1 }")
+  e.module("m", "rt.every(require('config').pace, log, 'tick')")
+  e.edit("config", "1", "2")
+  rt.wait(2.5)
+  t.logged "tick"
+end)
+
+t.case("starts that are alike keep their handles when one is put before them", function()
+  local M = e.module("m", [[
+    local M = {}
+    M.a = rt.spawn(function() log "a" rt.wait(9) end)
+    M.b = rt.spawn(function() log "b" rt.wait(9) end)
+    rt.spawn(function() log "c" rt.wait(2) log "c2" end)
+    rt.spawn(function() log "d" rt.wait(2) log "d2" end)
+    return M]])
+  local a, b = M.a, M.b
+  e.edit("m", "M.a =", "rt.spawn(function() log 'new' rt.wait(1) end) M.a =", "d2", "D2",
+    'rt.spawn(function() log "c"', 'rt.spawn(function() log "other" end) rt.spawn(function() log "c"')
+  rt.wait(2.5)
+  t.logged "a b c d new other c2 D2"
+  assert(M.a == a and M.b == b and a:is_active())
+end)
+
+t.case("a top level that never ends is stopped, and changes nothing", "--watchdog 0.2", function()
+  local M = e.module("m", "Level = 1 do end return { v = 1 }")
+  t.equal({ e.try("m", "1 do end", "2 while true do end") == nil, _G.Level, require "m" == M }, { true, 1, true })
+  e.edit("m", "while true do end", "")
+  t.equal(_G.Level, 2)
+end)
+
 t.case("a function that starts things for the top level starts them once", function()
   e.module("lib", [[
     local lib = { all = {} }
@@ -541,6 +649,12 @@ t.case("random things stay where they are, and take an edited literal", function
   t.equal(M.fired, #stars)
 end)
 
+t.case("a random top level takes literals that have passed from one table to another", function()
+  local M = e.module("m", "return { seed = math.random(), rat = { hp = 1 }, bat = { hp = 2 } }")
+  e.edit("m", "hp = 2", "hp = 3", "hp = 1", "hp = 2")
+  t.equal({ M.rat.hp, M.bat.hp }, { 2, 3 })
+end)
+
 t.case("a random top level gains a local, a table and a function", function()
   local M = e.module("m", "local M = { seed = os.clock() } function M.f() return 0 end return M")
   e.edit("m", "function M.f() return 0 end", [[
@@ -582,18 +696,24 @@ t.case("a random pick among named objects does not mix them up", function()
   t.equal({ M.kinds, M.boss == boss, M.v }, { { { hp = 1 }, { hp = 2 }, { hp = 3 }, { hp = 4 } }, true, 6 })
 end)
 
-t.case("no hook stays on any coroutine", function()
+-- The tracer
+
+t.case("no hook stays on a coroutine that runs after a file has loaded", function()
+  -- The library's debug.gethook shows only a script's hooks, and keeps Lua's own as an upvalue.
+  local _, gethook = debug.getupvalue(debug.gethook, 2)
+  function _G.log_hook() t.log(gethook() ~= nil) end
   local M = e.module("m", [[
-    local M = { v = 1, co = coroutine.create(function() while true do coroutine.yield() end end) }
-    coroutine.resume(M.co)
-    rt.spawn(function() M.task = coroutine.running() rt.wait(9) end)
+    local M = { v = 1, next = coroutine.wrap(function() while true do log_hook() coroutine.yield() end end) }
+    M.next()
+    rt.spawn(function() while true do rt.wait(1) log_hook() end end)
     return M]])
-  local function hooks()
-    rt.wait()
-    rt.wait()
-    return { (debug.gethook()), (debug.gethook(M.task)), (debug.gethook(M.co)) }
+  t.logged "true"
+  for v = 1, 2 do
+    rt.wait(1.25)
+    M.next()
+    _G.log_hook()
+    t.logged "false false false"
+    e.edit("m", "v = " .. v, "v = " .. v + 1)
+    t.logged "true"
   end
-  t.equal(hooks(), {})
-  e.edit("m", "v = 1", "v = 2")
-  t.equal(hooks(), {})
 end)
