@@ -655,6 +655,17 @@ t.case("a random top level takes literals that have passed from one table to ano
   t.equal({ M.rat.hp, M.bat.hp }, { 2, 3 })
 end)
 
+t.case("a file is as chancy as the values that it reads from another", function()
+  local config = e.module("config", "Began = rt.time() return { speed = 1, born = rt.time(), { rt.time() } }")
+  local plain = e.module("plain", "return { speed = require('config').speed * 2 }")
+  local aged = e.module("aged", "return { age = require('config').born + 1, since = require('config')[1][1] }")
+  local global = e.module("global", "require 'config' return { began = Began }")
+  local later = e.module("later", "return { age = require('aged').age }")
+  rt.wait(1)
+  e.edit("config", "speed = 1", "speed = 2")
+  t.equal({ config.speed, plain.speed, aged, global.began, later.age }, { 2, 4, { age = 1, since = 0 }, 0, 1 })
+end)
+
 t.case("a random top level gains a local, a table and a function", function()
   local M = e.module("m", "local M = { seed = os.clock() } function M.f() return 0 end return M")
   e.edit("m", "function M.f() return 0 end", [[

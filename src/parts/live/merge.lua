@@ -33,7 +33,11 @@ local is_record, or_nil, same = origins.is_record, origins.or_nil, origins.same
 ---@field counts table<string, integer>?
 ---@field may_change boolean? A file that was run again has made it differently, or has written to it.
 
+---The slots that keep what chance made the first time, with their file's `counts`. The key ALL stands for a list.
+---@alias corort.Refusals table<any, table<any, table<string, integer>>>
+
 ---@class corort.Merge
+---@field refused corort.Refusals
 ---@field pairs corort.Pairs
 ---@field changes corort.Change[]
 
@@ -43,6 +47,15 @@ local is_record, or_nil, same = origins.is_record, origins.or_nil, origins.same
 ---@param value any
 local function change(merge, target, key, value)
   table.insert(merge.changes, { target = target, key = key, value = value })
+end
+
+---@param merge corort.Merge
+---@param target table|corort.Cell
+---@param key any
+---@param counts table<string, integer>?
+local function refuse(merge, target, key, counts)
+  merge.refused[target] = merge.refused[target] or {}
+  merge.refused[target][key] = counts
 end
 
 ---What a run that used chance has made is the game's, but for what the edit plainly changed.
@@ -130,9 +143,12 @@ local function merge_fields(merge, target)
   local name_of_local = type(object) == "function" and "local " .. (target.new and target.new.name or VALUE)
   for identity, slot in next, slots_of(merge, target) do
     local base, key = pairs:identity(slot.base), pairs:real(slot.key)
-    local is_due = not same(base, pairs:identity(slot.new)) and same(base, or_nil(origins.get(object, identity)))
-    if is_due and key ~= nil and is_edit(slot.counts, name_of_local or slot.key, slot.base, slot.new) then
-      change(merge, object, key, pairs:real(slot.new))
+    if key ~= nil and not same(base, pairs:identity(slot.new)) then
+      if not is_edit(slot.counts, name_of_local or slot.key, slot.base, slot.new) then
+        refuse(merge, object, key, slot.counts)
+      elseif same(base, or_nil(origins.get(object, identity))) then
+        change(merge, object, key, pairs:real(slot.new))
+      end
     end
   end
 end
@@ -336,6 +352,9 @@ end
 local function merge_list(merge, target)
   local pairs, object = merge.pairs, target.object --[[@as table]]
   local merged = target.old and merge_own_list(pairs, target)
+  if target.counts and not are_same_lists(pairs, merged or target.old.list or {}, target.new.list or {}) then
+    refuse(merge, object, origins.ALL, target.counts)
+  end
   for _, writes in ipairs(target.writes) do
     if has_other_tail(pairs, writes.old, writes.new, writes.step.counts ~= nil) then
       merged = merged or elements_of(object, math.huge)
@@ -419,11 +438,12 @@ end
 ---@param pairs corort.Pairs
 ---@param steps corort.MergeStep[]
 ---@return corort.Change[]
+---@return corort.Refusals
 return function(pairs, steps)
-  local merge = { pairs = pairs, changes = {} }
+  local merge = { pairs = pairs, changes = {}, refused = {} }
   for _, target in ipairs(find_targets(pairs, steps)) do
     if target.may_change and type(target.object) == "table" then merge_list(merge, target) end
     if target.may_change then merge_fields(merge, target) end
   end
-  return merge.changes
+  return merge.changes, merge.refused
 end

@@ -175,21 +175,38 @@ local function add_counts(counts, more)
   end
 end
 
----Gives `counts` to the steps whose runs used chance, and to those that used such a file, and may have copied from it.
-function Update:count_edits()
-  local by_instance = {}
-  for _, step in ipairs(self.steps) do
-    local instance, rerun = step.instance, step.rerun
-    if instance and rerun then
-      local counts, by_chance = {}, step.old.run.is_random or step.new.run.is_random
-      for used in next, step.new.uses do
-        local inherited = by_instance[files.modules[used] or used]
-        by_chance = by_chance or inherited ~= nil
-        add_counts(counts, inherited or {})
-      end
-      if by_chance then
-        add_counts(counts, self.code:pairing(instance.version, rerun.version):changes_of_counts())
-        step.counts, by_instance[instance], by_instance[rerun] = counts, counts, counts
+---@param step corort.ReplayStep
+function Update:count_edits(step)
+  step.counts = self.code:pairing(step.instance.version, step.rerun.version):changes_of_counts()
+end
+
+---Returns the `counts` of the files whose chance values a new run has read, where the game keeps other ones.
+---@param pairs corort.Pairs
+---@param found corort.Found
+---@param refused corort.Refusals
+---@return table<table<string, integer>, true>
+local function find_chance_read(pairs, found, refused)
+  local read = {}
+  for i = 1, found.n, 3 do
+    local slots, key = refused[pairs:real(found[i])], found[i + 1]
+    local counts = slots and (slots[key] or math.type(key) and slots[origins.ALL])
+    if counts then read[counts] = true end
+  end
+  return read
+end
+
+---A run that has read what chance made for another is treated as if it had used chance itself.
+---@param pairs corort.Pairs
+function Update:spread_chance(pairs)
+  local refused, has_chance = nil, false
+  for _, step in ipairs(self.steps) do has_chance = has_chance or step.counts ~= nil end
+  for _, step in ipairs(has_chance and self.steps or {}) do
+    if step.instance and step.rerun then
+      refused = refused or select(2, merge(pairs, self.steps))
+      for counts in next, find_chance_read(pairs, step.new.found, refused) do
+        if not step.counts then self:count_edits(step) end
+        add_counts(step.counts, counts)
+        refused = nil
       end
     end
   end
@@ -217,6 +234,7 @@ function Update:pair_objects()
     local instance, rerun = step.instance, step.rerun
     if instance and rerun then
       both[#both + 1] = step
+      if step.old.run.is_random or step.new.run.is_random then self:count_edits(step) end
       pairs:add_run(step.old, "old", code:outline(instance.version)[1], tostring(#both))
       pairs:add_run(step.new, "new", code:outline(rerun.version)[1], tostring(#both))
     end
@@ -359,8 +377,8 @@ function Update:commit(force)
   local function note(source, line, reason) self:note(source, line, reason) end
   local affected, forced = self:choose_runs(force)
   if next(affected) then self:replay(affected, forced) end
-  self:count_edits()
   local pairs = self:pair_objects()
+  self:spread_chance(pairs)
   for _, step in ipairs(self.steps) do
     if step.old ~= step.new then plans[#plans + 1] = starts.match(pairs, step, note) end
     if step.instance and step.rerun then reruns[step.instance.line] = step.rerun end
