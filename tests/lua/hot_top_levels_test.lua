@@ -304,6 +304,23 @@ t.case("a top level finds another's list as long as it was", function()
   t.equal(all, { "b", { id = 3, v = 2 } })
 end)
 
+t.case("the game's long lists come through a reload whole, also one that fails", function()
+  local world = e.module("world",
+    "return { plain = {}, guarded = setmetatable({}, { __newindex = rawset }), read = {} }")
+  local M = e.module("m", [[
+    local w, M = require "world", { v = 1 }
+    w.plain[#w.plain + 1], w.guarded[#w.guarded + 1] = "m", "m"
+    M.sizes = { #w.plain, #w.guarded, #w.read }
+    return M]])
+  local expected = { plain = { "m" }, guarded = { "m" }, read = {} }
+  for name, list in pairs(world) do
+    for i = 1, 1000 do list[#list + 1], expected[name][#list + 1] = i, i end
+  end
+  t.equal({ e.try("m", "return M", "error() return M") == nil, world }, { true, expected })
+  e.edit("m", "error()", "", "v = 1", "v = 2")
+  t.equal({ M, world }, { { v = 2, sizes = { 1, 1, 0 } }, expected })
+end)
+
 t.case("a module that a task requires late is reloaded like any other", function()
   local world = e.module("world", "return { things = {}, count = 0 }")
   table.insert(world.things, "game")

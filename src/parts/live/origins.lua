@@ -77,6 +77,8 @@ local next, rawequal, rawget, rawset, type = next, rawequal, rawget, rawset, typ
 ---@field is_own boolean? The target was made by the same run.
 ---@field is_effect boolean? It is not among the run's writes.
 ---@field is_game boolean?
+---@field elements any[]? In a journal, `count` elements that were taken out of a list, from the position `key`.
+---@field count integer?
 
 ---A run that is under way.
 ---@class corort.Run

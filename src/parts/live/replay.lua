@@ -16,6 +16,8 @@ local get, or_nil, real, same, loaded = origins.get, origins.or_nil, origins.rea
 
 -- So many slots are searched for the objects that a task has written to, from the arguments of its start.
 local MOST_SLOTS_FROM_A_START = 200
+-- More elements than this are taken out of a list in one piece.
+local MOST_SINGLE_ELEMENTS = 256
 
 ---What has become of one run of the game's history. For a new file there is no `instance`.
 ---@class corort.ReplayStep: corort.MergeStep
@@ -95,10 +97,38 @@ function Replay:catch_up()
   self.caught_up = #self.journal
 end
 
+---Works like table.move, without metamethods.
+---@param source table
+---@param from integer
+---@param count integer
+---@param target table
+---@param to integer
+local function move(source, from, count, target, to)
+  if not debug.getmetatable(source) and not debug.getmetatable(target) then
+    table.move(source, from, from + count - 1, to, target)
+    return
+  end
+  for i = 0, count - 1 do rawset(target, to + i, rawget(source, from + i)) end
+end
+
+---Takes the elements from a position onwards out of a list, if there are many. The game may have added all its
+---entities to a list that a top level has used, and an entry in the journal for each would be slow.
+---@param list table
+---@param from integer
+function Replay:cut_long_list(list, from)
+  local count = rawlen(list) - from + 1
+  if count <= MOST_SINGLE_ELEMENTS then return end
+  local elements = {}
+  move(list, from, count, elements, 1)
+  table.insert(self.journal, { target = list, key = from, before = NIL, elements = elements, count = count })
+  move({}, 1, count, list, from)
+end
+
 ---Takes out of a list what a run has added, and all that has been added since.
 ---@param write corort.Write
 function Replay:rewind_list(write)
   local list, before = write.target, write.tail_before
+  self:cut_long_list(list, write.from + #before)
   local length = rawlen(list)
   local from = math.min(write.from, length + 1)
   for position = math.max(length, from + #before - 1), from, -1 do
@@ -186,6 +216,8 @@ function Replay:show_found(found, only)
     end
     -- If some of its keys have been collected, or an edit has changed it, the table cannot be shown as it was.
     if not value or (counts[target] or 0) < value then return end
+    local has_new_elements = is_noted(self.left, target, value + 1, NIL)
+    if not self.aliases[target] and not has_new_elements then self:cut_long_list(target, value + 1) end
     for other in next, self.aliases[target] or target do
       if not is_noted(keys, target, other, true) then show(self, target, other, NIL) end
     end
@@ -444,7 +476,11 @@ function Replay:restore(succeeded)
   for i = #journal, 1, -1 do
     local entry = journal[i]
     local stays = entry.is_own or entry.is_effect or succeeded and entry.is_game
-    if not stays then origins.set(entry.target, entry.key, entry.before) end
+    if entry.elements then
+      move(entry.elements, 1, entry.count, entry.target, entry.key)
+    elseif not stays then
+      origins.set(entry.target, entry.key, entry.before)
+    end
     journal[i] = nil
   end
 end
