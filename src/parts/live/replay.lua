@@ -127,7 +127,7 @@ end
 ---Takes out of a list what a run has added, and all that has been added since.
 ---@param write corort.Write
 function Replay:rewind_list(write)
-  local list, before = write.target, write.tail_before
+  local list, before = write.target --[[@as table]], write.tail_before
   self:cut_long_list(list, write.from + #before)
   local length = rawlen(list)
   local from = math.min(write.from, length + 1)
@@ -477,7 +477,7 @@ function Replay:restore(succeeded)
     local entry = journal[i]
     local stays = entry.is_own or entry.is_effect or succeeded and entry.is_game
     if entry.elements then
-      move(entry.elements, 1, entry.count, entry.target, entry.key)
+      move(entry.elements, 1, entry.count, entry.target --[[@as table]], entry.key)
     elseif not stays then
       origins.set(entry.target, entry.key, entry.before)
     end
