@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # scripts/bench.sh [publish] [SECTION...]
 #   Builds a release, runs the benchmarks in tests/bench and prints their tables. `publish` also writes them, and the
-#   chart, into the manual and the README. The sections are speed, scene, garbage, jobs, rewind, saves, parent, native,
-#   sleepers and scaling, and instructions, which runs only when named. $RUNS (5) sets how often each is run, and
-#   $BENCH_SECONDS (0.3) for how long a workload is timed.
+#   chart, into the manual and the README. The sections are speed, scene, garbage, jobs, rewind, saves, reloads, parent,
+#   native, sleepers and scaling, and instructions, which runs only when named. $RUNS (5) sets how often each is run,
+#   and $BENCH_SECONDS (0.3) for how long a workload is timed.
 # scripts/bench.sh web
 #   Prints the playground's frame rate in headless Chromium.
 # scripts/bench.sh guard | renew

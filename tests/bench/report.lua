@@ -243,9 +243,21 @@ function sections.saves()
   costs:show()
 end
 
+function sections.reloads()
+  local costs = new_table("reloads", "Game", "Reload", "In full collections")
+  for _, game in ipairs { { 1000, "entities" }, { 10000, "entities" }, { 100000, "entities" }, { 10000, "rows" } } do
+    local reload, collection = table.unpack((best_of_long(script("corort", "reload", table.unpack(game)))))
+    local label = grouped(game[1]) .. (game[2] == "rows" and " rows of data" or " entities")
+    costs:row(label, "%.1f ms | %.1f", reload, reload / collection)
+  end
+  costs:show()
+end
+
 local wanted = { table.unpack(arg, publishing and 3 or 2) }
 if #wanted == 0 then
-  wanted = { "speed", "scene", "garbage", "jobs", "rewind", "saves", "parent", "native", "sleepers", "scaling" }
+  wanted = {
+    "speed", "scene", "garbage", "jobs", "rewind", "saves", "reloads", "parent", "native", "sleepers", "scaling",
+  }
 end
 for _, name in ipairs(wanted) do assert(sections[name], "there is no section " .. name) end
 

@@ -1,11 +1,13 @@
 # Each examples/NAME.lua runs on virtual time and must print exactly expected/NAME.txt.
 set(examples_dir "${PROJECT_SOURCE_DIR}/examples")
 
-# A further argument is a program to use in place of corort.
+# PROGRAM is used in place of corort. THROUGH is a script here that is given the example's path, and runs it.
 function(corort_add_example_test test_name example fps)
-  if(ARGN)
-    set(corort_program "${ARGN}")
+  cmake_parse_arguments(PARSE_ARGV 3 with "" "PROGRAM;THROUGH" "")
+  if(with_PROGRAM)
+    set(corort_program "${with_PROGRAM}")
   endif()
+  list(TRANSFORM with_THROUGH PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
   set(script "${examples_dir}/${example}.lua")
   if(IS_DIRECTORY "${examples_dir}/${example}")
     set(script "${examples_dir}/${example}/main.lua")
@@ -13,6 +15,7 @@ function(corort_add_example_test test_name example fps)
   add_test(NAME "examples/${test_name}"
     COMMAND "${CMAKE_COMMAND}"
       "-DCORORT=${corort_program}"
+      "-DTHROUGH=${with_THROUGH}"
       "-DSCRIPT=${script}"
       "-DFPS=${fps}"
       "-DEXPECTED=${CMAKE_CURRENT_SOURCE_DIR}/expected/${example}.txt"
@@ -29,7 +32,10 @@ file(GLOB example_files CONFIGURE_DEPENDS "${examples_dir}/*.lua")
 foreach(example_file IN LISTS example_files)
   get_filename_component(example "${example_file}" NAME_WE)
   corort_add_example_test("${example}" "${example}" 60)
-  corort_add_example_test("${example}_rolled_back" "${example}" 60 "${twice}")
+  corort_add_example_test("${example}_rolled_back" "${example}" 60 PROGRAM "${twice}")
+  if(NOT example STREQUAL "kept_instructions") # It prints a count of all allocations.
+    corort_add_example_test("${example}_reloaded" "${example}" 60 THROUGH reloaded.lua)
+  endif()
 endforeach()
 
 foreach(fps 30 144)
@@ -41,7 +47,8 @@ add_test(NAME examples/cutscene_skipped_at_every_frame
 set_tests_properties(examples/cutscene_skipped_at_every_frame PROPERTIES TIMEOUT 120)
 
 corort_add_example_test(lighthouse lighthouse 60)
-corort_add_example_test(lighthouse_rolled_back lighthouse 60 "${twice}")
+corort_add_example_test(lighthouse_rolled_back lighthouse 60 PROGRAM "${twice}")
+corort_add_example_test(lighthouse_reloaded lighthouse 60 THROUGH reloaded.lua)
 foreach(fps 30 144)
   add_test(NAME examples/lighthouse_played_at_${fps}_fps
     COMMAND corort_cli --fast --fps ${fps} "${CMAKE_CURRENT_SOURCE_DIR}/lighthouse_test.lua" "${examples_dir}")

@@ -44,7 +44,7 @@ end
 
 -- Lua collects and tries again after one failure, so it takes two to fail a request.
 local running, every = 1, tonumber(os.getenv "CORORT_TEST_EVERY" or 5)
-for _, outage in ipairs { 2, 6 } do
+for _, outage in ipairs { 2, 6, math.maxinteger } do
   for n = outage % every, math.maxinteger, every do
     version = 3 - running
     local reached, returned, ok, problem = starve(n, outage, hot.reload, "base")

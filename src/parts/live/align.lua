@@ -1,5 +1,8 @@
 -- Pairs the items of an old sequence with those of a new one, as a diff does. It serves calls, functions, locals and
 -- the elements of lists.
+---@type corort, corort.Tools
+local _, tools = ...
+local _ENV = tools.require "live.standard"
 
 ---@class corort.Item
 ---@field whole any Two items with the same `whole` are alike in all that is known of them.

@@ -1,5 +1,4 @@
-/* The hooks of the live part, its embedded Lua files, and the replacements of Lua's functions that load code.
- */
+/* The hooks of the live part, its embedded Lua files, and its replacements of `load` and its like. */
 #include "parts/live/live.h"
 
 static const unsigned char ALIGN_SOURCE[] = {

@@ -2,8 +2,8 @@
  *
  *     code      outline.lua, pairing.lua    the functions of a file, and which is which in two versions
  *     stacks    moves.lua, vm/live/calls.c  moving a waiting call into new code
- *     origins   tracer.c, origins.lua       what each top level made; likeness.lua and merge.lua bring it up
- * to date a walk    vm/live/migration.c         changing every closure and reference at once
+ *     origins   tracer.c, origins.lua       what each top level made, which merge.lua brings up to date
+ *     a walk    vm/live/migration.c         changing every closure and reference at once
  *
  * files.lua knows the game's files, and update.lua puts the pieces together. Until a script starts the
  * engine, all that it does is to tell the other parts of each chunk that is loaded. */

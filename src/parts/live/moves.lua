@@ -2,6 +2,7 @@
 -- register. src/lua/vm/live/calls.c carries a plan out.
 ---@type corort, corort.Tools
 local _, tools = ...
+local _ENV = tools.require "live.standard"
 
 local outline = tools.require "live.outline"
 

@@ -7,7 +7,8 @@
 --
 -- The texts are only compared, and never shown.
 ---@type corort, corort.Tools, corort.LiveTools
-local _, _, live = ...
+local _, tools, live = ...
+local _ENV = tools.require "live.standard"
 
 ---What a register holds.
 ---@class corort.Expression

@@ -1,6 +1,7 @@
 -- Pairs two versions of a file: which function, local and call of the old one is which of the new one.
 ---@type corort, corort.Tools
 local _, tools = ...
+local _ENV = tools.require "live.standard"
 
 local align, outline = tools.require "live.align", tools.require "live.outline"
 

@@ -2,6 +2,7 @@
 -- its upvalues, and how its waiting calls go on. It notes whatever has to stay in the old code.
 ---@type corort, corort.Tools, corort.LiveTools
 local _, tools, live = ...
+local _ENV = tools.require "live.standard"
 
 local debug = tools.debug()
 local files, moves = tools.require "live.files", tools.require "live.moves"

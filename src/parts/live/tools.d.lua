@@ -169,10 +169,18 @@ function live.collect() end
 ---@field has_value boolean?
 ---@field value any
 ---@field was any
+---@field items integer?
+---@field fields integer?
 ---@field captured boolean?
 ---@field closable boolean?
 ---@field code lightuserdata?
 ---@field cell corort.Cell?
+
+---The registers of a call that an earlier move has left without a value.
+---@alias corort.Unset table<integer, true>
+---@alias corort.ScriptFinder fun(code: lightuserdata, thread: thread, level: integer, pc: integer, unset: corort.Unset)
+---Returns the new position, the registers, and the inner functions to whose closures the call can give upvalues.
+---@alias corort.CallPlanner fun(code: lightuserdata, pc: integer, unset: corort.Unset): integer?, table?, table?
 
 ---The functions are called in this order, and all but `planned` only for the prototypes in `codes`.
 ---@class corort.Migration
@@ -181,9 +189,9 @@ function live.collect() end
 ---@field cells corort.Cell[] Likewise, and their upvalues too.
 ---@field twins function[] Each old closure is followed by the one that a new top level made in its place.
 ---@field found_closure fun(closure: function)? Gets one closure of each prototype.
----@field found_script fun(code: lightuserdata, thread: thread, level: integer, pc: integer)? Gets each call of a chunk.
+---@field found_script corort.ScriptFinder? Gets each call of a chunk.
 ---@field plan_code (fun(code: lightuserdata): lightuserdata?, table?)? Returns the new one, and its upvalues' sources.
----@field plan_call (fun(code: lightuserdata, pc: integer): integer?, table?)? Returns what moves.plan does.
+---@field plan_call corort.CallPlanner?
 ---@field call_stays fun(code: lightuserdata, pc: integer, problem: string, thread: thread)?
 ---@field closure_stays fun(closure: function)?
 ---@field planned fun()

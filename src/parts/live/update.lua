@@ -92,8 +92,8 @@ end
 local function find_affected(edited)
   local affected, users, unread = {}, {}, {}
   for instance in next, files.instances do
-    for used in next, instance.origin.uses do
-      used = files.modules[used] or used
+    for name_or_run in next, instance.origin.uses do
+      local used = files.modules[name_or_run] or name_or_run
       users[used] = users[used] or {}
       table.insert(users[used], instance)
     end

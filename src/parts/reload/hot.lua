@@ -182,7 +182,15 @@ local function try_reload(name, force)
   if is_reloading then return false, ("'%s' cannot be reloaded during another reload"):format(name) end
   local _ <close> = setmetatable({}, Finish)
   is_reloading = true
-  return pcall(files.is_started and reload or reload_without_engine, name, force)
+  local ok, has_changed, text = pcall(files.is_started and reload or reload_without_engine, name, force)
+  is_reloading = false -- Calling __close may need memory, so that only serves for a task that is killed meanwhile.
+  return ok, has_changed, text
+end
+
+---@param name string
+---@param text string?
+local function fire_reloaded(name, text)
+  if text then hot.reloaded:fire(name, text) else hot.reloaded:fire(name) end
 end
 
 ---@param name string
@@ -199,8 +207,9 @@ function hot.reload(name, options)
   end
   local ok, problem, text = try_reload(name, options and options.force and true or false)
   if not ok then return nil, tostring(problem) end
-  hot.reloaded:fire(table.unpack { name, text })
-  return table.unpack { true, text }
+  fire_reloaded(name, text)
+  if text then return true, text end
+  return true
 end
 
 -- Modules
@@ -281,7 +290,7 @@ local function reload_and_tell(name, is_first)
   local ok, has_changed, text = try_reload(name, false)
   if not ok then error(("'%s' was not reloaded: %s"):format(name, tostring(has_changed)), 0) end
   if text then live.tell(("corort: reloaded '%s'\n%s\n"):format(name, text)) end
-  if has_changed or not is_first then hot.reloaded:fire(table.unpack { name, text }) end
+  if has_changed or not is_first then fire_reloaded(name, text) end
 end
 
 ---Returns one line of each file that has run, and the name by which it is reloaded.

@@ -113,7 +113,7 @@ static struct raw_whole_upvalue **list_of_upvalues(struct raw_thread *thread) {
 }
 
 static void close_upvalue(struct raw_whole_upvalue *upvalue) {
-    *upvalue->as.open.previous = upvalue->as.open.next;
+    *(struct raw_whole_upvalue **)upvalue->as.open.previous = upvalue->as.open.next;
     if (upvalue->as.open.next) upvalue->as.open.next->as.open.previous = upvalue->as.open.previous;
     raw_set(&upvalue->as.closed, upvalue->value->as, upvalue->value->tag);
     upvalue->value = &upvalue->as.closed;

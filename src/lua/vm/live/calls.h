@@ -51,8 +51,8 @@ struct MAY_ALIAS raw_whole_upvalue {
     struct raw_value *value;
     union {
         struct {
-            struct raw_whole_upvalue *next,
-                **previous; /* The thread's list, from the top of its stack down. */
+            struct raw_whole_upvalue *next; /* The thread's list goes from the top of its stack down. */
+            void *previous; /* The link to this one. With its own type here, GCC 12 crashes under -flto. */
         } open;
         struct raw_value closed;
     } as;
