@@ -178,6 +178,23 @@ t.case("jobs see the new code, and portable objects stay portable", function()
   end
 end)
 
+t.case("a job runs the wrapper of a function that was reloaded, and nothing keeps it once it is removed", function()
+  local name, edit = module_file(VERSION)
+  local wrapper_name, edit_wrapper = module_file(([[
+    local M = require "%s"
+    local version = M.version
+    --[=[$]=] ]]):format(name))
+  edit_wrapper "]=] function M.version() return version() + 100 end --[=["
+  local M = require(name)
+  require(wrapper_name)
+  edit(2)
+  assert(hot.reload(name))
+  t.equal(on_worker(M.version), 102)
+  edit_wrapper ""
+  t.equal({ hot.reload(wrapper_name) }, { true })
+  t.equal(on_worker(M.version), 2)
+end)
+
 t.case("the watcher waits for an editor to finish", function()
   local name, edit, path = module_file(VERSION)
   local M, seen, reports = hot.require(name), {}, {}

@@ -191,6 +191,11 @@ void modules_note_reload(struct vm *vm, lua_State *L) {
     lua_pushvalue(L, 1);
     kept_get(vm, L, KEPT_LOADED);
     note_entry(vm, L, true);
+    /* Unlike a load, a reload leaves other files' patches in the module. */
+    lua_pushvalue(L, 1);
+    if (kept_get(vm, L, KEPT_MODULES) == LUA_TNIL) return;
+    ((struct record *)lua_touserdata(L, -1))->exact = false;
+    record_note_originals(L, lua_gettop(L));
 }
 
 /* This is the __newindex of package.loaded. A caller in C is taken to be `require`, at the end of a load. */
