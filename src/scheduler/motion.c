@@ -210,9 +210,7 @@ static int bases_above(const struct clock *clock) {
     return count;
 }
 
-/* A base only saves time, so this function may give up. It does so if `top` or a clock below it is being
- * skipped, if bases would nest too deeply, or if there is no memory. */
-static NOINLINE void try_make_base(struct scheduler *scheduler, struct clock *top) {
+NOINLINE void clock_try_make_base(struct scheduler *scheduler, struct clock *top) {
     for (struct clock *clock = top; clock; clock = clock_walk(top, clock, true))
         if (clock->timeline != &scheduler->main || bases_above(clock) + clock->is_base >= MOST_NESTED_BASES)
             return;
@@ -232,7 +230,7 @@ static void note_crowding(struct scheduler *scheduler, struct clock *clock) {
         clock->crowding += level ? 1 : 2;
         if (clock->crowding >= enough) {
             clock->crowding = 0;
-            try_make_base(scheduler, clock);
+            clock_try_make_base(scheduler, clock);
             return;
         }
         clock = clock->parent;

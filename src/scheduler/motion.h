@@ -21,6 +21,10 @@ struct clock *clock_own(struct scheduler *scheduler, struct node *node);
 /* Frees a clock whose owner is being freed. The clock's children go to its parent. */
 void clock_free(struct scheduler *scheduler, struct clock *clock);
 
+/* Makes a clock a base. That only saves time, so this may give up. It does so if `top` or a clock below it is
+ * being skipped, if bases would nest too deeply, or if there is no memory. */
+void clock_try_make_base(struct scheduler *scheduler, struct clock *top);
+
 /* Applies a change of a clock's settings to that clock and to the clocks below it. */
 void clock_update(struct scheduler *scheduler, struct clock *top);
 

@@ -196,6 +196,20 @@ bool channel_put(struct channel *channel, struct message *message, bool on_runti
     return true;
 }
 
+bool channel_copy_messages(struct channel *channel, struct list *copies) {
+    struct list *link = &channel->messages;
+    mutex_lock(lock_of(channel));
+    while ((link = link->next) != &channel->messages) {
+        const struct message *message = CONTAINER_OF(link, struct message, link);
+        struct message *copy = message_create(channel->shared.hub, NULL, message_bytes(message),
+                                              message->size, message->shared, message->shared_count);
+        if (!copy) break;
+        list_append(copies, &copy->link);
+    }
+    mutex_unlock(lock_of(channel));
+    return link == &channel->messages;
+}
+
 struct message *channel_take(struct channel *channel, bool on_runtime_thread) {
     mutex_lock(lock_of(channel));
     if (!(on_runtime_thread ? channel->arrived : channel->count)) {

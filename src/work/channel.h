@@ -52,6 +52,10 @@ bool channel_put(struct channel *channel, struct message *message, bool on_runti
 struct message *channel_take(struct channel *channel, bool on_runtime_thread);
 void channel_close(struct channel *channel, bool on_runtime_thread);
 
+/* Appends a copy of every message to the list, even of those that have not arrived. Returns false if there is
+ * no memory. The caller must free the copies in either case. */
+bool channel_copy_messages(struct channel *channel, struct list *copies);
+
 /* Lets the runtime's thread see all that has happened to a channel that came in the mail. The caller must
  * then release the mail's reference. */
 void channel_arrive(struct channel *channel);

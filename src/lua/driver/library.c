@@ -24,7 +24,7 @@
 #define LIST_KIND(number, operations, properties) [number] = &(operations),
 static const struct kind *const KINDS[NODE_KIND_COUNT] = {NODE_KINDS(LIST_KIND)};
 
-#define LIST_WAIT(number, operations) [number] = &(operations),
+#define LIST_WAIT(number, operations, name) [number] = &(operations),
 static const struct wait_kind *const WAITS[] = {WAIT_KINDS(LIST_WAIT)};
 
 void kinds_open(struct corort *rt, lua_State *L) {

@@ -2,6 +2,8 @@
  * work half sends back, and cancels the job when its object ends. */
 #include "lua/jobs/jobs.h"
 
+#include "base/hash.h"
+#include "lua/runtime/archive.h"
 #include "lua/runtime/birth.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"
@@ -16,6 +18,7 @@
 #include "lua/share/modules.h"
 #include "lua/vm/errors.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -23,7 +26,8 @@
 
 /* This is the state that each runtime keeps for all its jobs. */
 struct jobs {
-    bool pokes; /* The signal handler for pokes is installed. */
+    bool pokes;           /* The signal handler for pokes is installed. */
+    uint64_t seed_offset; /* A load sets this, so that later jobs get the seeds that they would have had. */
 };
 
 static struct jobs *jobs_of(const struct corort *rt) {
@@ -33,6 +37,9 @@ static struct jobs *jobs_of(const struct corort *rt) {
 /* This is what a job's object holds. */
 struct job_link {
     struct script_job *record; /* This is NULL until the job is open, and again once the object has ended. */
+    /* A job that is loaded from a save has only these and its call, in `body`, until it is activated. */
+    uint64_t seed;
+    bool dedicated;
 };
 
 DEFINE_OWN(job_link, job_link_of)
@@ -81,62 +88,11 @@ struct launch {
     bool opened; /* job_open has succeeded, so job_free will free the record. */
 };
 
-/* This is the part of `launch` that may raise, so it runs in a protected call. It returns the handle. */
-static int create_object(lua_State *L) {
-    struct launch *launch = vm_take_context(L);
-    struct options *options = launch->options;
-    struct corort *rt = options->rt;
-    struct script_job *job = launch->job;
-    job->number = rt->jobs_started++;
-    if (job->native.name) {
-        lua_pushstring(L, job->native.name);
-        options->origin.name = lua_gettop(L);
-    }
-    if (!job->native.run) {
-        job->code_version = modules_code_version(&rt->vm, L, rt->scheduler.main.frame);
-        shared_retain(&job->code_version->shared);
-        /* An error message numbers the arguments of a method without self. */
-        struct values call = {options->first, options->last - options->first + 1, "argument",
-                              options->first - options->origin.through_scope, &job->inline_message};
-        job->code = copy_encode_values(&rt->vm, L, &call);
-        job->seed = workers_seed(rt->vm.hub, job->number);
-        job->base.pokes =
-            !rt->config.no_signals && (jobs_of(rt)->pokes || (jobs_of(rt)->pokes = guard_enable_pokes()));
-    }
-    options_vacate_key(options, L);
-    struct job_handle *handle = vm_new(&rt->vm, L, job->threaded ? TYPE_THREADED : TYPE_JOB, sizeof *handle,
-                                       origin_user_values(&options->origin));
-    handle->total = 1;
-    job->object = object_create_for(rt, L, &options->origin, NODE_JOB, &handle->handle, 0);
-    if (!job->object) return 1; /* The job is born cancelled. */
-    char text[WHERE_SIZE];
-    job->base.is_traced = rt->trace.hook;
-    if (rt->trace.hook)
-        (void)snprintf(job->base.span_name, SPAN_NAME_SIZE, "%.*s", SPAN_NAME_SIZE - 1,
-                       trace_name(rt, job->object, text));
-    if (!job_open(&job->base)) {
-        object_kill(rt, L, job->object);
-        vm_raise(L, "cannot start a job: the system refused memory, a thread or an event loop");
-    }
-    launch->opened = true;
-    job_link_of(job->object)->record = job;
-    if (object_take_key(rt, L, &options->origin, job->object) && !job->threaded) {
-        job->away = true;
-        job_start_burst(&job->base);
-    }
-    return 1;
-}
-
-/* Creates a job and pushes its handle. For Lua work, `native` is NULL, and the handle replaces the whole
- * stack. */
-static void launch(lua_State *L, struct options *options, const corort_job_options *native, bool threaded,
-                   bool dedicated) {
-    struct hub *hub = options->rt->vm.hub;
+/* Returns NULL if there is no memory. */
+static struct script_job *allocate_record(struct hub *hub, const corort_job_options *native, bool threaded,
+                                          bool dedicated) {
     struct script_job *job = spares_take_dirty(&hub->spare_jobs, &hub->memory, sizeof *job);
-    if (!job) {
-        if (native && native->release) native->release(native->user);
-        vm_raise_memory(L);
-    }
+    if (!job) return NULL;
     memset(&job->base.hub, 0,
            offsetof(struct script_job, inline_message) - offsetof(struct script_job, base.hub));
     job->base.hub = hub;
@@ -145,6 +101,88 @@ static void launch(lua_State *L, struct options *options, const corort_job_optio
     job->base.dedicated = dedicated;
     job->threaded = threaded;
     if (native) job->native = *native;
+    return job;
+}
+
+uint64_t jobs_next_seed(const struct corort *rt) {
+    return workers_first_seed(rt->vm.hub) + rt->jobs_started + jobs_of(rt)->seed_offset;
+}
+
+void jobs_set_next_seed(const struct corort *rt, uint64_t seed) {
+    jobs_of(rt)->seed_offset += seed - jobs_next_seed(rt);
+}
+
+/* Gives a Lua job its function and arguments. May raise. */
+static void copy_call(struct corort *rt, lua_State *L, struct script_job *job, struct values call) {
+    job->code_version = modules_code_version(&rt->vm, L, rt->scheduler.main.frame);
+    shared_retain(&job->code_version->shared);
+    call.inline_message = &job->inline_message;
+    job->code = copy_encode_values(&rt->vm, L, &call);
+    job->keeps_code = rt->is_saveable;
+    job->base.pokes =
+        !rt->config.no_signals && (jobs_of(rt)->pokes || (jobs_of(rt)->pokes = guard_enable_pokes()));
+}
+
+/* Opens a job that has its object. Returns false if the system refuses. */
+static bool open_job(struct corort *rt, struct script_job *job) {
+    char text[WHERE_SIZE];
+    job->base.is_traced = rt->trace.hook;
+    if (rt->trace.hook)
+        (void)snprintf(job->base.span_name, SPAN_NAME_SIZE, "%.*s", SPAN_NAME_SIZE - 1,
+                       trace_name(rt, job->object, text));
+    if (!job_open(&job->base)) return false;
+    job_link_of(job->object)->record = job;
+    job->object->serial = (uint32_t)job->number;
+    return true;
+}
+
+static void start_first_burst(struct script_job *job) {
+    job->away = !job->threaded;
+    if (job->away) job_start_burst(&job->base);
+}
+
+#define SYSTEM_REFUSAL "cannot start a job: the system refused memory, a thread or an event loop"
+
+/* This is the part of `launch` that may raise, so it runs in a protected call. It returns the handle. */
+static int create_object(lua_State *L) {
+    struct launch *launch = vm_take_context(L);
+    struct options *options = launch->options;
+    struct corort *rt = options->rt;
+    struct script_job *job = launch->job;
+    job->seed = hash_word(jobs_next_seed(rt), 0);
+    job->number = rt->jobs_started++;
+    if (job->native.name) {
+        lua_pushstring(L, job->native.name);
+        options->origin.name = lua_gettop(L);
+    }
+    /* An error message numbers the arguments of a method without self. */
+    if (!job->native.run)
+        copy_call(rt, L, job,
+                  (struct values){options->first, options->last - options->first + 1, "argument",
+                                  options->first - options->origin.through_scope, NULL});
+    options_vacate_key(options, L);
+    struct job_handle *handle = vm_new(&rt->vm, L, job->threaded ? TYPE_THREADED : TYPE_JOB, sizeof *handle,
+                                       origin_user_values(&options->origin));
+    handle->total = 1;
+    job->object = object_create_for(rt, L, &options->origin, NODE_JOB, &handle->handle, 0);
+    if (!job->object) return 1; /* The job is born cancelled. */
+    if (!(launch->opened = open_job(rt, job))) {
+        object_kill(rt, L, job->object);
+        vm_raise(L, SYSTEM_REFUSAL);
+    }
+    if (object_take_key(rt, L, &options->origin, job->object)) start_first_burst(job);
+    return 1;
+}
+
+/* Creates a job and pushes its handle. For Lua work, `native` is NULL, and the handle replaces the whole
+ * stack. */
+static void launch(lua_State *L, struct options *options, const corort_job_options *native, bool threaded,
+                   bool dedicated) {
+    struct script_job *job = allocate_record(options->rt->vm.hub, native, threaded, dedicated);
+    if (!job) {
+        if (native && native->release) native->release(native->user);
+        vm_raise_memory(L);
+    }
     struct launch launch = {options, job, false};
     bool created = vm_pcall(L, create_object, &launch, native ? 0 : lua_gettop(L), 1);
     if (!launch.opened) free_record(&job->base);
@@ -330,6 +368,81 @@ void jobs_detach(struct corort *rt, lua_State *L) {
     }
 }
 
+/* ---- Saving and loading ----
+ *
+ * A job is saved as its function and arguments, and starts again from those. That is right only while it
+ * cannot have had any effect on the game. */
+
+static const char *why_not_saved(const struct script_job *job) {
+    if (job->native.run) return "the host's own";
+    if (job->threaded && (job->away || job->begun)) return "a threaded coroutine that has begun";
+    if (!job->keeps_code) return "older than the first require of corort.save";
+    for (size_t i = 0; i < job->code->shared_count; i++)
+        if (job->code->shared[i]->kind == SHARED_CHANNEL) return "using a channel";
+    return NULL;
+}
+
+static void persist_job(struct archive *archive, struct object *object) {
+    struct corort *rt = archive->rt;
+    lua_State *L = archive->L;
+    struct job_link *link = job_link_of(object);
+    const struct script_job *job = link->record;
+    if (job && why_not_saved(job)) archive_refuse(archive, why_not_saved(job), true);
+    object->serial = (uint32_t)archive_integer(archive, object->serial, 0, UINT32_MAX);
+    link->seed =
+        (uint64_t)archive_integer(archive, (int64_t)(job ? job->seed : link->seed), INT64_MIN, INT64_MAX);
+    link->dedicated = archive_flag(archive, job ? job->base.dedicated : link->dedicated);
+    enum pack pack = PACK_TABLE;
+    if (job) pack = vm_pack(L, copy_decode(&rt->vm, L, job->code, false));
+    if (!job && !archive->loading) anchor_push(&rt->anchors, L, object->body);
+    pack = archive_pack(archive, pack);
+    if (!archive->loading) return;
+    int count = vm_unpack(L, pack);
+    archive_expect(archive, count);
+    if (count == 1) lua_pushnil(L); /* The call is then always a table. */
+    vm_pack(L, count + (count == 1));
+    lua_pushinteger(L, count);
+    lua_rawseti(L, -2, 1);
+    runtime_reserve(rt, L, 1);
+    object->body = anchor_add(&rt->anchors, L);
+}
+
+static void persist_job_handle(struct archive *archive, struct handle *handle) {
+    struct job_handle *own = (struct job_handle *)handle;
+    own->done = archive_number(archive, own->done, -INFINITY, INFINITY);
+    own->total = archive_number(archive, own->total, -INFINITY, INFINITY);
+}
+
+static int start_again(lua_State *L) {
+    struct launch *launch = vm_take_context(L);
+    struct corort *rt = vm_find(L)->runtime;
+    struct object *object = rt->context.self;
+    object_push_handle(rt, L, object);
+    bool threaded = vm_type(&rt->vm, L, 1) == TYPE_THREADED;
+    struct script_job *job = allocate_record(rt->vm.hub, NULL, threaded, job_link_of(object)->dedicated);
+    if (!(launch->job = job)) vm_raise_memory(L);
+    job->object = object;
+    job->seed = job_link_of(object)->seed;
+    job->number = rt->jobs_started++;
+    jobs_of(rt)->seed_offset--;
+    anchor_push(&rt->anchors, L, object->body);
+    copy_call(rt, L, job, (struct values){2, vm_unpack(L, PACK_TABLE), "argument", 1, NULL});
+    if (!object_is_active(object)) return 0;
+    if (!(launch->opened = open_job(rt, job))) vm_raise(L, SYSTEM_REFUSAL);
+    anchor_drop(&rt->anchors, &object->body);
+    start_first_burst(job);
+    return 0;
+}
+
+static void activate_job(struct corort *rt, lua_State *L, struct object *object) {
+    struct launch launch = {0};
+    object_pin(object);
+    bool started = turn_call_c_function(rt, L, object, start_again, &launch, 0);
+    if (launch.job && !launch.opened) free_record(&launch.job->base);
+    if (!started) object_fail(rt, L, object);
+    object_unpin(rt, object);
+}
+
 /* ---- The Lua functions, and the kind ---- */
 
 /* Pushes a whole number as an integer, and any other number as a float. */
@@ -363,7 +476,8 @@ static int method_switch(lua_State *L) {
     if (status > STATUS_PAUSED)
         vm_raise(L, "cannot switch to a threaded coroutine that has ended: it is %s", STATUS_NAMES[status]);
     struct script_job *job = job_of(object);
-    if (job->away) vm_raise(L, "cannot switch to a threaded coroutine whose work half is already running");
+    if (!job || job->away)
+        vm_raise(L, "cannot switch to a threaded coroutine whose work half is already running");
     runtime_reserve(rt, L, 1);
     struct message *input = copy_encode(&rt->vm, L, 2, lua_gettop(L) - 1, "argument", 1);
     message_free(rt->vm.hub, job->input);
@@ -410,4 +524,8 @@ const struct kind JOB_KIND = {
     .run = job_run,
     .end = job_close,
     .describe = describe_job,
+    .persist = persist_job,
+    .persist_handle = persist_job_handle,
+    .handle_size = sizeof(struct job_handle),
+    .activate = activate_job,
 };

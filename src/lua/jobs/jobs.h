@@ -39,6 +39,8 @@ struct script_job {
     /* These fields do not change once the job is open. */
     corort_job_options native; /* Its `run` is NULL for Lua work. */
     bool threaded;             /* The job is from rt.threaded, so its work half may yield. */
+    bool
+        keeps_code; /* `code` lasts as long as the record, so the runtime's thread may read it at any time. */
     struct code_version *code_version;
     uint64_t number; /* The number of jobs that the runtime started before this one. */
     uint64_t seed;   /* The seed for math.random. */
@@ -64,6 +66,10 @@ struct script_job {
 
 /* Starts a native job, and pushes its handle. `options->release` is called even if this raises. */
 void job_push_native(struct corort *rt, lua_State *L, const corort_job_options *options);
+
+/* These get and set the number from which the next job's seed follows. */
+uint64_t jobs_next_seed(const struct corort *rt);
+void jobs_set_next_seed(const struct corort *rt, uint64_t seed);
 
 /* Handles a job that came in the mail, by waking its object. If the object is gone, it frees the job or
  * starts its last burst. */

@@ -33,7 +33,7 @@ static int hand_over(struct script_job *job, lua_State *L) {
     }
     if (job->input) copy_decode(worker->vm, L, job->input, false);
     /* A small message is kept, so that the thread that allocated it frees it, which takes no lock. */
-    if (starting && (job->code->size > SMALL_MESSAGE || job->code->shared_count))
+    if (starting && !job->keeps_code && (job->code->size > SMALL_MESSAGE || job->code->shared_count))
         drop_message(job, &job->code);
     job->begun = true;
     drop_message(job, &job->input);

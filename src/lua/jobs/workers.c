@@ -255,9 +255,8 @@ void workers_open(struct corort *rt, lua_State *L, void (*open_library)(lua_Stat
     workers->run_seed = random_open(L, config->seeded, config->seed);
 }
 
-uint64_t workers_seed(struct hub *hub, uint64_t number) {
-    struct workers *workers = hub->workers;
-    return hash_word(hash_word(0, workers->run_seed), number);
+uint64_t workers_first_seed(const struct hub *hub) {
+    return hash_word(0, ((const struct workers *)hub->workers)->run_seed);
 }
 
 void worker_close(struct worker *worker) {

@@ -39,8 +39,8 @@ struct worker {
 /* Creates the pool, on the runtime's thread. `open_library` will be called for each new state, and may raise.
  * This function may raise too. */
 void workers_open(struct corort *rt, lua_State *L, void (*open_library)(lua_State *L));
-/* Returns the seed for the job with this number. Any thread may call this. */
-uint64_t workers_seed(struct hub *hub, uint64_t number);
+/* Returns the number from which the seed of the run's first job follows. */
+uint64_t workers_first_seed(const struct hub *hub);
 /* Closes the idle workers, and from now on every worker that becomes idle. Any thread may call this. */
 void workers_retire(struct hub *hub);
 

@@ -1,6 +1,7 @@
 /* Using a channel: sending, receiving and waiting, and the methods that scripts call. The methods run both
  * in the runtime and on workers. On a worker `vm->runtime` is NULL, and a wait ends the job's burst. */
 #include "lua/kinds/channel.h"
+#include "lua/runtime/archive.h"
 #include "lua/runtime/birth.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle.h"
@@ -158,6 +159,29 @@ static void give_up_room(struct corort *rt, lua_State *L, bool pass_on) {
     if (pass_on) channel_wake(rt, end);
 }
 
+static void claim_value(struct corort *rt, lua_State *L) {
+    (void)rt;
+    ((struct channel_end *)lua_touserdata(L, -1))->woken_receivers++;
+}
+
+static void claim_room(struct corort *rt, lua_State *L) {
+    (void)rt;
+    ((struct channel_end *)lua_touserdata(L, -1))->woken_senders++;
+}
+
+static struct list *find_receivers(struct corort *rt, lua_State *L) {
+    (void)rt;
+    return &((struct channel_end *)lua_touserdata(L, -1))->receivers;
+}
+
+static struct list *find_senders(struct corort *rt, lua_State *L) {
+    (void)rt;
+    return &((struct channel_end *)lua_touserdata(L, -1))->senders;
+}
+
+static int send_or_wait(lua_State *L, int status, lua_KContext context);
+static int return_after_receive(lua_State *L, int status, lua_KContext context);
+
 static void describe_channel(const struct corort *rt, const struct object *waiter, char *text) {
     words_add(text, waiter->wait == WAIT_SEND ? "room in " : "a value from ");
     words_add_subject(rt, text, waiter, "channel");
@@ -168,6 +192,9 @@ const struct wait_kind RECEIVE_WAIT = {
     .try_end = try_receive,
     .give_up = give_up_value,
     .describe = describe_channel,
+    .subjects = 1U << TYPE_CHANNEL,
+    .find_list = find_receivers,
+    .claim = claim_value,
     .gives_up_in_pause = true,
 };
 
@@ -175,6 +202,10 @@ const struct wait_kind SEND_WAIT = {
     .try_end = try_send,
     .give_up = give_up_room,
     .describe = describe_channel,
+    .subjects = 1U << TYPE_CHANNEL,
+    .find_list = find_senders,
+    .claim = claim_room,
+    .continuation = send_or_wait,
     .gives_up_in_pause = true,
 };
 
@@ -380,7 +411,13 @@ static void deadline_run(struct corort *rt, lua_State *L, struct object *deadlin
     if (task->location == LOCATION_LIST) wake(&rt->scheduler, task);
 }
 
-const struct kind DEADLINE_KIND = {.name = "deadline", .run = deadline_run};
+static void persist_deadline(struct archive *archive, struct object *deadline) {
+    archive_expect(archive, deadline->node.parent->kind == NODE_TASK);
+    expiry_of(deadline)->has_come = archive_flag(archive, expiry_of(deadline)->has_come);
+    deadline->wait = WAIT_TIME;
+}
+
+const struct kind DEADLINE_KIND = {.name = "deadline", .run = deadline_run, .persist = persist_deadline};
 
 /* Copies the deadline's timing to the task, so that an rt.beat which follows counts from the deadline. */
 static void pass_on_beat(const struct node *deadline, struct node *task) {
@@ -420,6 +457,10 @@ const struct wait_kind RECEIVE_WITHIN_WAIT = {
     .give_up = give_up_value,
     .describe = describe_within,
     .time_left = time_to_deadline,
+    .subjects = 1U << TYPE_CHANNEL,
+    .find_list = find_receivers,
+    .claim = claim_value,
+    .continuation = return_after_receive,
     .gives_up_in_pause = true,
 };
 

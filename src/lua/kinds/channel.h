@@ -17,6 +17,7 @@
 #ifndef CORORT_LUA_KINDS_CHANNEL_H
 #define CORORT_LUA_KINDS_CHANNEL_H
 
+#include "lua/runtime/archive.h"
 #include "lua/share/buffer.h"
 #include "lua/share/copier.h"
 #include "lua/vm/errors.h"
@@ -115,5 +116,11 @@ bool feed_follow(struct vm *vm, lua_State *L, int feed);
 struct channel *feed_channel(lua_State *L, int feed);
 /* Closes the feed's channel, if that still exists. */
 void channel_shut_fed(struct corort *rt, lua_State *L, int feed);
+
+/* ---- Saving ---- */
+
+/* A shared channel is saved with the values that it has, and loads as a local one. Loading a channel makes
+ * its feed, so the channels must be loaded before the connections that feed them. */
+extern const struct saved_type CHANNEL_SAVED_TYPE;
 
 #endif

@@ -308,3 +308,68 @@ bool feed_follow(struct vm *vm, lua_State *L, int feed) {
     lua_replace(L, feed);
     return true;
 }
+
+/* ---- Saving ---- */
+
+static void make_channel(struct corort *rt, lua_State *L, enum type type) {
+    (void)type;
+    lua_pushnil(L);
+    channel_push(&rt->vm, L, 0, lua_gettop(L));
+    lua_remove(L, -2);
+}
+
+static int decode_all(lua_State *L) {
+    const struct list *messages = vm_take_context(L);
+    lua_Integer count = 0;
+    lua_newtable(L);
+    for (struct list *link = messages->next; link != messages; link = link->next) {
+        copy_decode(vm_find(L), L, CONTAINER_OF(link, struct message, link), false);
+        lua_rawseti(L, -2, ++count);
+    }
+    return 1;
+}
+
+static void save_shared_values(struct archive *archive, struct channel *channel) {
+    lua_State *L = archive->L;
+    struct list messages;
+    list_init(&messages);
+    bool copied = channel_copy_messages(channel, &messages);
+    bool decoded = copied && vm_pcall(L, decode_all, &messages, 0, 1);
+    messages_free(archive->rt->vm.hub, &messages);
+    if (!copied) vm_raise_memory(L);
+    if (!decoded) vm_raise_top(L);
+    for (lua_Integer i = 1, count = archive_count(archive, (lua_Integer)lua_rawlen(L, -1)); i <= count; i++) {
+        lua_rawgeti(L, -1, i);
+        archive_value(archive);
+    }
+    lua_pop(L, 1);
+}
+
+static void persist_channel(struct archive *archive, int index) {
+    lua_State *L = archive->L;
+    struct channel_end *end = lua_touserdata(L, index);
+    struct channel *shared = channel_of_end(end);
+    archive_user_name(archive, index, CHANNEL_NAME);
+    int64_t capacity = archive_integer(archive, (int64_t)end->capacity, 0, INT64_MAX);
+    bool closed = archive_flag(archive, shared ? channel_history(shared).closed : end->closed || end->share);
+    archive_user_value(archive, index, CHANNEL_LISTENER);
+    if (shared) {
+        save_shared_values(archive, shared);
+        return;
+    }
+    lua_Integer count = archive_count(archive, end->queue.count);
+    for (int position = 0; position < count; position++) {
+        if (!archive->loading) queue_peek(&end->queue, L, index, position);
+        archive_value(archive);
+        if (archive->loading) queue_add(&end->queue, L, index);
+    }
+    if (!archive->loading) return;
+    end->capacity = (uint64_t)capacity < SIZE_MAX / 2 ? (size_t)capacity : 0;
+    end->closed = closed;
+    lua_getiuservalue(L, index, CHANNEL_LISTENER);
+    archive_expect(archive, (!capacity || count <= capacity) &&
+                                (lua_isnil(L, -1) || archive_has_type(archive, ANY_HANDLE)));
+    if (!lua_isnil(L, -1)) feed_push(&archive->rt->vm, L, index);
+}
+
+const struct saved_type CHANNEL_SAVED_TYPE = {make_channel, persist_channel};

@@ -1,5 +1,6 @@
 /* Starting a combinator: reading the table of entries, making the nodes and beginning their waits. */
 #include "lua/kinds/combinator.h"
+#include "lua/runtime/archive.h"
 #include "lua/runtime/birth.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle.h"
@@ -316,9 +317,30 @@ static void describe_entries(const struct corort *rt, const struct object *combi
     if (count > MOST_SHOWN) words_add(text, "%s%u more", joint, count - MOST_SHOWN);
 }
 
+static const char *const COMBINATIONS[] = {"all", "all_settled", "race", "any", "timeout", NULL};
+
 static const char *name_combination(const struct object *combinator) {
-    static const char *const names[] = {"all", "all_settled", "race", "any", "timeout"};
-    return names[tally_of(combinator)->how];
+    return COMBINATIONS[tally_of(combinator)->how];
+}
+
+/* Each entry that is loaded adds itself to `pending`. */
+static void persist_combinator(struct archive *archive, struct object *combinator) {
+    lua_State *L = archive->L;
+    struct tally *tally = tally_of(combinator);
+    if (tally->postponed) archive_refuse(archive, "being set up", true);
+    tally->how = (uint8_t)archive_name(archive, tally->how, COMBINATIONS);
+    tally->size = (uint32_t)archive_count(archive, tally->size);
+    if (archive->loading) {
+        tally->handle = object_push_handle(archive->rt, L, combinator);
+        lua_pop(L, 1);
+    }
+    if (tally->how >= COMBINE_RACE && tally->how != COMBINE_ANY) return;
+    archive_anchor(archive, &combinator->body);
+    archive_anchor(archive, &combinator->subject);
+    const struct vm *vm = &archive->rt->vm;
+    archive_expect(archive, vm_item_type(vm, KEPT_ANCHORS, combinator->body) == LUA_TTABLE);
+    archive_expect(archive,
+                   !combinator->subject || vm_item_type(vm, KEPT_ANCHORS, combinator->subject) == LUA_TTABLE);
 }
 
 static struct node *next_entry(const struct object *combinator, struct node *last) {
@@ -343,4 +365,5 @@ const struct kind COMBINATOR_KIND = {
     .describe = describe_entries,
     .variant = name_combination,
     .next_entry = next_entry,
+    .persist = persist_combinator,
 };

@@ -106,7 +106,8 @@ static void describe_poll(const struct corort *rt, const struct object *waiter, 
     words_add(text, "a condition");
 }
 
-const struct wait_kind POLL_WAIT = {.try_end = try_poll, .describe = describe_poll};
+const struct wait_kind POLL_WAIT = {
+    .try_end = try_poll, .describe = describe_poll, .subjects = 1U << TYPE_INSTRUCTION};
 
 /* ---- What scripts call ---- */
 

@@ -173,6 +173,7 @@ static int add_end_watcher(lua_State *L) {
 }
 
 void callbacks_watch(struct corort *rt, lua_State *L, struct callbacks *callbacks) {
+    rt->hosts_watcher = end_with_status;
     lua_pushcfunction(L, add_end_watcher);
     lua_pushvalue(L, -2);
     vm_push(L);

@@ -7,6 +7,7 @@
 #define CORORT_LUA_KINDS_KINDS_H
 
 #include "lua/kinds/host.h"
+#include "lua/runtime/archive.h"
 #include "lua/runtime/kind.h"
 #include "lua/runtime/runtime.h"
 #include "scheduler/skip.h"
@@ -14,6 +15,8 @@
 
 /* The driver adds these to the Lua library. Each is defined in the file that is named after it. */
 extern const struct bindings CONDITION_LIBRARY, INSTRUCTION_LIBRARY, PROMISE_LIBRARY, SKIP_LIBRARY;
+
+extern const struct saved_type PROMISE_SAVED_TYPE, SIGNAL_SAVED_TYPE;
 
 /* ---- Conditions (condition.c) ---- */
 
@@ -87,6 +90,9 @@ bool object_is_within(const struct object *object, const struct object *scope);
 /* Returns the group with that name. If there is none, makes it if `create` is set, and otherwise returns
  * NULL. May raise. */
 struct object *scope_find_group(struct corort *rt, lua_State *L, const char *name, bool create);
+
+/* Returns whether the node is a service that saves leave out. */
+bool scope_is_unsaved(const struct node *node);
 
 /* Kills the work under a scope that runs in `segment`, or all of it with SEGMENT_ANY. The caller and its
  * owners are spared. */

@@ -168,6 +168,31 @@ void promise_arrive(struct corort *rt, lua_State *L, struct corort_promise *prom
     promise_free(promise);
 }
 
+/* ---- Saving ---- */
+
+static void make_promise(struct corort *rt, lua_State *L, enum type type) {
+    struct promise *promise = vm_new(&rt->vm, L, type, sizeof(struct hosted_promise), PROMISE_NAME);
+    list_init(&promise->waiters);
+}
+
+static void persist_promise(struct archive *archive, int index) {
+    lua_State *L = archive->L;
+    const struct hosted_promise *promise = lua_touserdata(L, index);
+    enum status status = (enum status)promise->promise.handle.status;
+    if (promise->host && status == STATUS_RUNNING)
+        archive_refuse(archive, "a promise that the host has yet to settle", true);
+    archive_user_name(archive, index, PROMISE_NAME);
+    if (archive_flag(archive, status != STATUS_RUNNING)) {
+        archive_outcome(archive, index, status);
+        return;
+    }
+    if (!archive->loading) lua_getiuservalue(L, index, 2);
+    archive_watchers(archive);
+    if (archive->loading) lua_setiuservalue(L, index, 2);
+}
+
+const struct saved_type PROMISE_SAVED_TYPE = {make_promise, persist_promise};
+
 /* ---- The library ---- */
 
 static void promises_open(lua_State *L) {

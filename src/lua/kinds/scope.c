@@ -17,6 +17,7 @@
 
 struct permanent_scope {
     bool takes_options; /* The next call that names the scope sets its options, as if it were new. */
+    bool is_unsaved;
 };
 
 DEFINE_OWN(permanent_scope, permanent_scope_of)
@@ -32,6 +33,10 @@ bool object_is_within(const struct object *object, const struct object *scope) {
     return node;
 }
 
+bool scope_is_unsaved(const struct node *node) {
+    return node->flags & NODE_PERMANENT && permanent_scope_of((const struct object *)node)->is_unsaved;
+}
+
 /* ---- Making scopes ---- */
 
 static struct object *push_scope(lua_State *L, struct options *options, bool unscaled) {
@@ -45,24 +50,33 @@ static struct object *push_scope(lua_State *L, struct options *options, bool uns
     return scope;
 }
 
-static void read_unscaled(lua_State *L, int which, const char *name, void *unscaled) {
-    (void)which;
-    *(bool *)unscaled = option_boolean(L, name);
+struct scope_options {
+    bool unscaled, unsaved;
+};
+
+enum { OPTION_UNSCALED = FIRST_OWN_OPTION, OPTION_SAVED };
+
+static void read_scope_option(lua_State *L, int which, const char *name, void *into) {
+    struct scope_options *own = into;
+    if (which == OPTION_UNSCALED)
+        own->unscaled = option_boolean(L, name);
+    else
+        own->unsaved = !option_boolean(L, name);
 }
 
-/* Reads the options at `index`, and returns the value of `unscaled`. */
-static bool read_scope_options(struct options *options, lua_State *L, int index, bool named_already) {
-    static const char *const names[] = {COMMON_OPTION_NAMES, "unscaled", NULL};
-    bool unscaled = false;
+/* `left_out` has a bit for each option that this sort of scope does not take, besides the key. */
+static struct scope_options read_scope_options(struct options *options, lua_State *L, int index,
+                                               unsigned left_out) {
+    static const char *const names[] = {COMMON_OPTION_NAMES, "unscaled", "saved", NULL};
+    struct scope_options own = {0};
     options->origin.segment = SEGMENT_ANY;
-    if (!has_options(L, index)) return false;
-    unsigned left_out = 1U << OPTION_KEY | (named_already ? 1U << OPTION_NAME : 0);
-    options_read(options, L, index, &(struct option_set){names, left_out, read_unscaled}, &unscaled);
-    return unscaled;
+    struct option_set set = {names, left_out | 1U << OPTION_KEY, read_scope_option};
+    if (has_options(L, index)) options_read(options, L, index, &set, &own);
+    return own;
 }
 
 static int start_scope(lua_State *L, struct options *options) {
-    push_scope(L, options, read_scope_options(options, L, options->first, false));
+    push_scope(L, options, read_scope_options(options, L, options->first, 1U << OPTION_SAVED).unscaled);
     return 1;
 }
 
@@ -91,26 +105,39 @@ static void renew_options(struct corort *rt, lua_State *L, enum segment segment,
     permanent_scope_of(scope)->takes_options = false;
 }
 
+/* Pushes the scope that a registry has under the name at that index, if there is one. */
+static bool push_by_name(const struct corort *rt, lua_State *L, enum kept registry, int name) {
+    vm_push_kept(&rt->vm, L, (int)registry);
+    lua_pushvalue(L, name);
+    bool found = lua_rawget(L, -2) != LUA_TNIL;
+    lua_remove(L, -2);
+    lua_pop(L, !found);
+    return found;
+}
+
 /* Pushes the group or service whose name is at index `name`, and makes it if it is new. `table` is the
  * index of its options, and `registry` is KEPT_GROUPS or KEPT_SERVICES. */
 static void push_permanent(struct corort *rt, lua_State *L, enum kept registry, int name, int table) {
     struct options options;
     options_begin_in(&options, rt, registry == KEPT_GROUPS ? runtime_root(rt) : object_of(rt->scheduler.top));
-    bool unscaled = read_scope_options(&options, L, table, true);
-    vm_push_kept(&rt->vm, L, registry);
-    lua_pushvalue(L, name);
-    if (lua_rawget(L, -2) != LUA_TNIL) {
-        renew_options(rt, L, options.origin.segment, unscaled);
+    struct scope_options own =
+        read_scope_options(&options, L, table, 1U << OPTION_NAME | (registry == KEPT_GROUPS) << OPTION_SAVED);
+    if (push_by_name(rt, L, registry, name) ||
+        (registry == KEPT_SERVICES && push_by_name(rt, L, KEPT_UNSAVED, name))) {
+        renew_options(rt, L, options.origin.segment, own.unscaled);
         return;
     }
-    lua_pop(L, 1);
+    vm_push_kept(&rt->vm, L, own.unsaved ? KEPT_UNSAVED : registry);
     options.origin.name = name;
-    struct object *scope = push_scope(L, &options, unscaled);
+    struct object *scope = push_scope(L, &options, own.unscaled);
     if (!scope) return;
+    /* A load changes the time of every clock but those that such a service has. */
+    if (own.unsaved && !clock_own(&rt->scheduler, &scope->node)) vm_raise_memory(L);
     lua_pushvalue(L, name);
     lua_pushvalue(L, -2);
     lua_rawset(L, -4);
     scope->node.flags |= NODE_PERMANENT;
+    permanent_scope_of(scope)->is_unsaved = own.unsaved;
     list_remove(&scope->node.link);
 }
 
@@ -206,8 +233,39 @@ static const luaL_Reg SCOPE_FUNCTIONS[] = {{"scope", rt_scope},
                                            {"kill_all", rt_kill_all},
                                            {NULL, NULL}};
 
-const struct kind SCOPE_KIND = {.name = "scope",
-                                .library = {.functions = SCOPE_FUNCTIONS, .open = open_scopes}};
+/* Lists the keys whose objects still exist, each followed by its handle. */
+static lua_Integer push_keys(struct corort *rt, lua_State *L, const struct object *scope) {
+    lua_Integer count = 0;
+    lua_newtable(L);
+    anchor_push(&rt->anchors, L, scope->body);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        for (int half = 0; half < 2 && object_at(rt, L, -1); half++) {
+            lua_pushvalue(L, half - 2);
+            lua_rawseti(L, -5, ++count);
+        }
+    }
+    lua_pop(L, 1);
+    return count / 2;
+}
+
+static void persist_scope(struct archive *archive, struct object *scope) {
+    lua_State *L = archive->L;
+    lua_Integer count = archive_count(archive, scope->body ? push_keys(archive->rt, L, scope) : 0);
+    if (archive->loading && count) scope_push_keys(archive->rt, L, scope);
+    for (lua_Integer i = 1; i <= 2 * count; i++) {
+        if (!archive->loading) lua_rawgeti(L, -1, i);
+        archive_value(archive);
+        if (!archive->loading || i % 2) continue;
+        archive_expect(archive, archive_has_type(archive, ANY_HANDLE));
+        lua_rawset(L, -3);
+    }
+}
+
+const struct kind SCOPE_KIND = {
+    .name = "scope",
+    .library = {.functions = SCOPE_FUNCTIONS, .open = open_scopes},
+    .persist = persist_scope,
+};
 
 /* ---- Waiting for a scope to empty ---- */
 
@@ -215,6 +273,11 @@ static int try_scope(struct corort *rt, lua_State *L, struct object *waiter, enu
     struct object *scope = object_at(rt, L, -1);
     return scope && scope_is_busy(&scope->node) ? wait_on(rt, L, waiter, wait, scope_waiters(&scope->node))
                                                 : 0;
+}
+
+static struct list *find_scope_list(struct corort *rt, lua_State *L) {
+    struct object *scope = object_at(rt, L, -1);
+    return scope && scope_is_busy(&scope->node) ? scope_waiters(&scope->node) : NULL;
 }
 
 static void describe_scope_wait(const struct corort *rt, const struct object *waiter, char *text) {
@@ -227,6 +290,8 @@ const struct wait_kind SCOPE_WAIT = {
     .types = 1U << TYPE_SCOPE,
     .try_end = try_scope,
     .describe = describe_scope_wait,
+    .subjects = 1U << TYPE_SCOPE,
+    .find_list = find_scope_list,
     .subject_is_handle = true,
 };
 
@@ -265,9 +330,28 @@ static void let_go_of_scope(struct corort *rt, lua_State *L, struct object *hold
     lua_pop(L, 1);
 }
 
+/* A loaded hold only notes its clock. It takes effect when it gets its place among the clock's holds. */
+static void persist_hold(struct archive *archive, struct object *hold) {
+    struct corort *rt = archive->rt;
+    lua_State *L = archive->L;
+    hold->node.hold_scale = archive_number(archive, hold->node.hold_scale, -1, DBL_MAX);
+    if (!archive->loading && list_empty(&hold->node.link)) lua_pushnil(L);
+    if (!archive->loading && !list_empty(&hold->node.link))
+        object_push_any_handle(rt, L, object_of(hold->node.hold_clock->owner));
+    archive_value(archive);
+    if (!archive->loading) return;
+    struct object *scope = archive_has_type(archive, 1U << TYPE_SCOPE) ? object_at(rt, L, -1) : NULL;
+    hold->node.hold_clock = scope ? own_clock(rt, L, scope) : NULL;
+    object_push_handle(rt, L, hold);
+    lua_insert(L, -2);
+    lua_setiuservalue(L, -2, 1);
+    handle_table_loosen(rt, L, hold);
+}
+
 static const luaL_Reg SCOPE_METHODS[] = {{"hold", scope_hold}, {NULL, NULL}};
 
 const struct kind HOLD_KIND = {.name = "hold",
                                .library = {.scope_methods = SCOPE_METHODS},
                                .end = let_go_of_scope,
+                               .persist = persist_hold,
                                .lasts_as_its_handle = true};

@@ -328,6 +328,60 @@ static void connection_close(struct corort *rt, lua_State *L, struct object *con
     lua_pop(L, 2);
 }
 
+/* ---- Saving ---- */
+
+static void make_signal(struct corort *rt, lua_State *L, enum type type) {
+    struct signal *signal = vm_new(&rt->vm, L, type, sizeof *signal, SIGNAL_NAME);
+    list_init(&signal->waiters);
+}
+
+static void persist_signal(struct archive *archive, int index) {
+    lua_State *L = archive->L;
+    struct signal *signal = lua_touserdata(L, index);
+    archive_user_name(archive, index, SIGNAL_NAME);
+    lua_Integer count = archive_count(archive, signal->count);
+    if (!count) return;
+    if (archive->loading) {
+        lua_newtable(L);
+        lua_setiuservalue(L, index, 1);
+    }
+    lua_getiuservalue(L, index, 1);
+    for (lua_Integer i = 1; i <= count; i++) {
+        if (!archive->loading) lua_rawgeti(L, -1, i);
+        archive_value(archive);
+        if (!archive->loading) continue;
+        archive_expect(archive, archive_has_type(archive, 1U << HANDLE_TYPE(NODE_CONNECTION)));
+        lua_rawseti(L, -2, i);
+        signal->count = signal->count_after_pruning = i;
+    }
+}
+
+const struct saved_type SIGNAL_SAVED_TYPE = {make_signal, persist_signal};
+
+/* A listener is stored with its channel, or with nil if that has been collected. */
+static void persist_connection(struct archive *archive, struct object *connection) {
+    struct corort *rt = archive->rt;
+    lua_State *L = archive->L;
+    object_push_handle(rt, L, connection);
+    int handle = lua_gettop(L);
+    bool listens = archive_flag(archive, listener_of(connection)->listens);
+    bool packs = archive_flag(archive, listener_of(connection)->packs);
+    if (!archive->loading) lua_getiuservalue(L, handle, 1);
+    if (!archive->loading && listens) feed_push_known_end(&rt->vm, L, handle + 1);
+    archive_value(archive);
+    if (!archive->loading) return;
+    if (listens && lua_isnil(L, -1)) {
+        channel_push(&rt->vm, L, 0, 0);
+        feed_push(&rt->vm, L, lua_gettop(L));
+    } else if (listens) {
+        archive_expect(archive, archive_has_type(archive, 1U << TYPE_CHANNEL) &&
+                                    lua_getiuservalue(L, -1, CHANNEL_FEED) != LUA_TNIL);
+    }
+    lua_setiuservalue(L, handle, 1);
+    *listener_of(connection) = (struct listener){listens, packs};
+    connection->listening_since = rt->signal_epoch;
+}
+
 /* ---- The library and the kind ---- */
 
 /* This is the signal's finalizer. A waiter keeps its signal alive, so there can be waiters here only if a
@@ -362,6 +416,7 @@ const struct kind CONNECTION_KIND = {
     .name = "connection",
     .library = {SIGNAL_FUNCTIONS, SIGNAL_SCOPE_METHODS, signals_open},
     .end = connection_close,
+    .persist = persist_connection,
     .lasts_as_its_handle = true,
 };
 
@@ -377,6 +432,10 @@ static int try_signal(struct corort *rt, lua_State *L, struct object *waiter, en
     return wait_on(rt, L, waiter, wait, &((struct signal *)lua_touserdata(L, -1))->waiters);
 }
 
+static struct list *find_signal_list(struct corort *rt, lua_State *L) {
+    return waiters_of_signal(rt, lua_touserdata(L, -1), TYPE_SIGNAL);
+}
+
 static void describe_signal(const struct corort *rt, const struct object *waiter, char *text) {
     words_add_subject(rt, text, waiter, "signal");
 }
@@ -384,4 +443,6 @@ static void describe_signal(const struct corort *rt, const struct object *waiter
 const struct wait_kind SIGNAL_WAIT = {.types = 1U << TYPE_SIGNAL,
                                       .try_end = try_signal,
                                       .waiters_of = waiters_of_signal,
-                                      .describe = describe_signal};
+                                      .describe = describe_signal,
+                                      .subjects = 1U << TYPE_SIGNAL,
+                                      .find_list = find_signal_list};

@@ -155,6 +155,7 @@ void timer_set_callbacks(struct corort *rt, lua_State *L, struct object *timer, 
 }
 
 static void end_timer(struct corort *rt, lua_State *L, struct object *timer) {
+    if (UNLIKELY(!timer_of(timer)->handle)) return; /* Its load has failed. */
     if (timer->node.status == STATUS_CANCELLED) timer_of(timer)->handle->elapsed = seconds_elapsed(timer);
     if (UNLIKELY(timer_of(timer)->callbacks)) timer_set_callbacks(rt, L, timer, NULL);
 }
@@ -302,6 +303,27 @@ static void describe_timer(const struct corort *rt, const struct object *timer, 
     if (!timer_of(timer)->calling) words_add_time(text, &timer->node);
 }
 
+static void persist_timer(struct archive *archive, struct object *timer) {
+    struct corort *rt = archive->rt;
+    lua_State *L = archive->L;
+    struct timer *own = timer_of(timer);
+    if (own->callbacks) archive_refuse(archive, "the host's own", false);
+    if (archive->loading) own->handle = (struct timer_handle *)object_push_handle(rt, L, timer);
+    own->began = archive_time(archive, is_never_due(timer) ? own->began : 0);
+    if (!archive->loading) anchor_push(&rt->anchors, L, timer->body);
+    own->pack = (uint8_t)archive_pack(archive, own->pack);
+    if (!archive->loading) return;
+    archive_expect(archive, own->pack == PACK_ONE || own->pack == PACK_TABLE);
+    runtime_reserve(rt, L, 1);
+    timer->body = anchor_add(&rt->anchors, L);
+}
+
+static void persist_timer_handle(struct archive *archive, struct handle *handle) {
+    struct timer_handle *own = (struct timer_handle *)handle;
+    own->length = archive_number(archive, own->length, 0, INFINITY);
+    own->elapsed = archive_number(archive, own->elapsed, -INFINITY, INFINITY);
+}
+
 const struct kind TIMER_KIND = {
     .name = "timer",
     .library = {TIMER_FUNCTIONS, TIMER_SCOPE_METHODS, timers_open},
@@ -309,4 +331,7 @@ const struct kind TIMER_KIND = {
     .end = end_timer,
     .time_left = time_to_call,
     .describe = describe_timer,
+    .persist = persist_timer,
+    .persist_handle = persist_timer_handle,
+    .handle_size = sizeof(struct timer_handle),
 };

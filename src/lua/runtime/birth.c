@@ -26,20 +26,24 @@ NOINLINE bool object_vacate_key(struct corort *rt, lua_State *L, const struct or
     return earlier;
 }
 
-/* Makes the entry for the key now, so that object_take_key needs no memory. The scope's table of keys is its
- * `body`, and has weak values. If another handle has the key, the new handle on top keeps that handle in its
- * first user value until take_key. */
-static NOINLINE void reserve_key(struct corort *rt, lua_State *L, const struct origin *origin) {
-    if (!origin->owner->body) {
+void scope_push_keys(struct corort *rt, lua_State *L, struct object *scope) {
+    if (!scope->body) {
         runtime_reserve(rt, L, 1);
         lua_newtable(L);
         lua_getmetatable(rt->vm.store, KEPT_LOOSE);
         lua_xmove(rt->vm.store, L, 1);
         lua_setmetatable(L, -2);
-        origin->owner->body = anchor_add(&rt->anchors, L);
+        scope->body = anchor_add(&rt->anchors, L);
     }
+    anchor_push(&rt->anchors, L, scope->body);
+}
+
+/* Makes the entry for the key now, so that object_take_key needs no memory. The scope's table of keys is its
+ * `body`, and has weak values. If another handle has the key, the new handle on top keeps that handle in its
+ * first user value until take_key. */
+static NOINLINE void reserve_key(struct corort *rt, lua_State *L, const struct origin *origin) {
     int handle = lua_gettop(L);
-    anchor_push(&rt->anchors, L, origin->owner->body);
+    scope_push_keys(rt, L, origin->owner);
     lua_pushvalue(L, origin->key);
     lua_rawget(L, -2);
     lua_setiuservalue(L, handle, 1);

@@ -55,6 +55,9 @@ struct object *object_create_hidden(struct corort *rt, struct object *owner, enu
  * A key names at most one object in a scope. Starting another object with the same key kills the earlier
  * one. */
 
+/* Pushes a scope's table of handles by key, and makes it if there is none. May raise. */
+void scope_push_keys(struct corort *rt, lua_State *L, struct object *scope);
+
 /* Returns the object that now has the origin's key, or NULL. */
 struct object *object_with_key(const struct corort *rt, lua_State *L, const struct origin *origin);
 

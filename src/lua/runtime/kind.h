@@ -9,12 +9,14 @@
 #include "lua/vm/vm.h"
 #include "scheduler/timeline.h"
 
+struct archive;
 struct corort;
+struct handle;
 struct object;
 
 /* ---- Kinds of node ---- */
 
-/* An operation that a kind does not need is NULL. No operation may raise. */
+/* An operation that a kind does not need is NULL. No operation may raise, but for the two that persist. */
 struct kind {
     const char *name;
     /* Traces use this name for the kind's library turns. It is NULL if no script runs in those turns. */
@@ -56,6 +58,16 @@ struct kind {
     /* Returns whether this waiter must be told of a cancellation that `cancels_to_false` would hide. */
     bool (*sees_cancellation)(const struct object *waiter);
 
+    /* Saves or loads what the kind keeps for an active object; see archive.h. An object whose kind lacks this
+     * keeps the game from being saved. While loading, every node exists and has its handle. */
+    void (*persist)(struct archive *archive, struct object *object);
+    /* Does the same for the fields of the handle, whose size is `handle_size` if it has any. */
+    void (*persist_handle)(struct archive *archive, struct handle *handle);
+    size_t handle_size;
+    /* Lets a loaded object act on the world, once its game has replaced the running one. The objects of a
+     * kind are activated in the order of their `serial`. */
+    void (*activate)(struct corort *rt, lua_State *L, struct object *object);
+
     bool lasts_as_its_handle; /* The handle is held weakly even while the object is active. */
     /* A waiter gets true if the object is done, and false instead of an error if it is cancelled. The kind
      * must have its own HANDLE_TYPE. */
@@ -69,28 +81,28 @@ NODE_KINDS(DECLARE_KIND)
 /* ---- Kinds of wait ---- */
 
 /* These are the kinds of wait. To add one, add a line here and define its table in a file of its own.
- * WAIT_VALUES must stay last, because an enum pack is added to it. */
+ * WAIT_VALUES must stay last, because an enum pack is added to it. Saves use the names. */
 #define WAIT_KINDS(X)                                                                                        \
-    X(WAIT_TIME, TIME_WAIT)   /* Time, frames or a pass. Returns nothing. */                                 \
-    X(WAIT_FRAME, TIME_WAIT)  /* The next frame. Returns dt. */                                              \
-    X(WAIT_READY, READY_WAIT) /* Over, with the results on the waiter's coroutine. */                        \
-    X(WAIT_START, START_WAIT)                                                                                \
-    X(WAIT_WHEN, CONDITION_WAIT)                                                                             \
-    X(WAIT_WHEN_NOT, CONDITION_WAIT)                                                                         \
-    X(WAIT_KEEP_WAITING, CONDITION_WAIT)                                                                     \
-    X(WAIT_POLL, POLL_WAIT)       /* A condition that is tested at an interval. */                           \
-    X(WAIT_UNTIL, UNTIL_WAIT)     /* A native task's condition. */                                           \
-    X(WAIT_OUTCOME, OUTCOME_WAIT) /* The end of a handle or a promise. */                                    \
-    X(WAIT_JOIN, OUTCOME_WAIT)                                                                               \
-    X(WAIT_SWITCH, OUTCOME_WAIT)                                                                             \
-    X(WAIT_SIGNAL, SIGNAL_WAIT)                                                                              \
-    X(WAIT_RECEIVE, RECEIVE_WAIT)                                                                            \
-    X(WAIT_RECEIVE_WITHIN, RECEIVE_WITHIN_WAIT)                                                              \
-    X(WAIT_SEND, SEND_WAIT)                                                                                  \
-    X(WAIT_SCOPE, SCOPE_WAIT)                                                                                \
-    X(WAIT_VALUES, VALUES_WAIT) /* Over, with the packed results as its subject. */
+    X(WAIT_TIME, TIME_WAIT, "time")    /* Time, frames or a pass. Returns nothing. */                        \
+    X(WAIT_FRAME, TIME_WAIT, "frame")  /* The next frame. Returns dt. */                                     \
+    X(WAIT_READY, READY_WAIT, "ready") /* Over, with the results on the waiter's coroutine. */               \
+    X(WAIT_START, START_WAIT, "start")                                                                       \
+    X(WAIT_WHEN, CONDITION_WAIT, "when")                                                                     \
+    X(WAIT_WHEN_NOT, CONDITION_WAIT, "when_not")                                                             \
+    X(WAIT_KEEP_WAITING, CONDITION_WAIT, "keep_waiting")                                                     \
+    X(WAIT_POLL, POLL_WAIT, "poll")          /* A condition that is tested at an interval. */                \
+    X(WAIT_UNTIL, UNTIL_WAIT, "until")       /* A native task's condition. */                                \
+    X(WAIT_OUTCOME, OUTCOME_WAIT, "outcome") /* The end of a handle or a promise. */                         \
+    X(WAIT_JOIN, OUTCOME_WAIT, "join")                                                                       \
+    X(WAIT_SWITCH, OUTCOME_WAIT, "switch")                                                                   \
+    X(WAIT_SIGNAL, SIGNAL_WAIT, "signal")                                                                    \
+    X(WAIT_RECEIVE, RECEIVE_WAIT, "recv")                                                                    \
+    X(WAIT_RECEIVE_WITHIN, RECEIVE_WITHIN_WAIT, "recv_within")                                               \
+    X(WAIT_SEND, SEND_WAIT, "send")                                                                          \
+    X(WAIT_SCOPE, SCOPE_WAIT, "scope")                                                                       \
+    X(WAIT_VALUES, VALUES_WAIT, "values") /* Over, with the packed results as its subject. */
 
-#define WAIT_NUMBER(number, operations) number,
+#define WAIT_NUMBER(number, operations, name) number,
 enum wait { WAIT_NONE, WAIT_KINDS(WAIT_NUMBER) WAIT_COUNT = WAIT_VALUES + PACK_NIL + 1 };
 #undef WAIT_NUMBER
 
@@ -108,12 +120,20 @@ struct wait_kind {
     /* These two have the same contracts as in struct kind. */
     void (*describe)(const struct corort *rt, const struct object *waiter, char *text);
     double (*time_left)(const struct corort *rt, const struct object *waiter);
+    /* The rest of these serve a wait that is loaded from a save, and get the subject on top. */
+    uint32_t subjects; /* A bit for each enum type that the subject may have, or 0 for any value. */
+    /* Returns the list in which a waiter waits, or NULL if there is nothing left to wait for. */
+    struct list *(*find_list)(struct corort *rt, lua_State *L);
+    void (*claim)(struct corort *rt, lua_State *L); /* This is the opposite of `give_up`. */
+    /* If this is set, the waiting call goes on in it, with the subject and one more value on its stack. */
+    lua_KFunction continuation;
+
     bool subject_is_handle; /* wait_target can look for an object behind the subject. */
     bool gives_up_in_pause; /* A woken waiter that is found paused passes its claim on. */
 };
 _Static_assert(TYPE_OTHER < 32, "each type needs a bit");
 
-#define DECLARE_WAIT(number, operations) extern const struct wait_kind operations;
+#define DECLARE_WAIT(number, operations, name) extern const struct wait_kind operations;
 WAIT_KINDS(DECLARE_WAIT) /* NOLINT(readability-redundant-declaration): some waits share a table */
 #undef DECLARE_WAIT
 

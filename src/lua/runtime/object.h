@@ -39,7 +39,12 @@ struct object {
             anchor subject; /* The value that the current wait is for. */
             anchor name, watchers;
             struct site site;
-            uint32_t listening_since; /* The runtime's `signal_epoch` when it began to listen to a signal. */
+            union {
+                uint32_t
+                    listening_since; /* The runtime's `signal_epoch` when it began to listen to a signal. */
+                uint32_t
+                    serial; /* For a kind that is activated (kind.h): it rises from one object to the next. */
+            };
             /* A task needs these two to survive a foreign resume; see wait_call.h. */
             uint32_t stack_height;
             lua_KFunction continuation;

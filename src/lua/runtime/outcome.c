@@ -108,9 +108,23 @@ static void give_up_failure(struct corort *rt, lua_State *L, bool pass_on) {
     lua_pop(L, 1);
 }
 
+static void claim_failure(struct corort *rt, lua_State *L) {
+    lua_getiuservalue(L, -1, 1);
+    struct failure *failure = failure_at(rt, L, -1);
+    if (failure) failure->claims++;
+    lua_pop(L, 1);
+}
+
 static struct list *waiters_of_handle(const struct corort *rt, void *handle, enum type type) {
     struct object *target = type_is_handle(type) ? object_of_handle(rt, handle) : NULL;
     return target && object_is_active(target) ? &target->node.waiters : NULL;
+}
+
+static struct list *find_outcome_list(struct corort *rt, lua_State *L) {
+    enum type type = vm_type(&rt->vm, L, -1);
+    struct promise *promise = lua_touserdata(L, -1);
+    if (type != TYPE_PROMISE) return waiters_of_handle(rt, promise, type);
+    return promise->handle.status == STATUS_RUNNING ? &promise->waiters : NULL;
 }
 
 static void describe_outcome(const struct corort *rt, const struct object *waiter, char *text) {
@@ -129,5 +143,8 @@ const struct wait_kind OUTCOME_WAIT = {
     .waiters_of = waiters_of_handle,
     .give_up = give_up_failure,
     .describe = describe_outcome,
+    .subjects = ((1U << TYPE_SCOPE) - 1) | 1U << TYPE_PROMISE,
+    .find_list = find_outcome_list,
+    .claim = claim_failure,
     .subject_is_handle = true,
 };

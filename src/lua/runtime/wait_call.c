@@ -261,6 +261,12 @@ static NOINLINE FLATTEN int wait_for_userdata(struct corort *rt, lua_State *L, s
     return vm_yield_from_call(L, 1, wait == WAIT_OUTCOME ? return_outcome : return_after_wait);
 }
 
+bool is_wait_continuation(const struct corort *rt, lua_KFunction continuation) {
+    for (int wait = WAIT_NONE + 1; wait < WAIT_VALUES; wait++)
+        if (rt->waits[wait]->continuation == continuation) return true;
+    return continuation == return_after_wait || continuation == return_outcome;
+}
+
 static FLATTEN int rt_wait(lua_State *L) {
     struct corort *rt = (struct corort *)vm_of_yielder(L);
     if (UNLIKELY(lua_type(L, 1) == LUA_TNIL)) refuse_nil_wait(L, "rt.wait");

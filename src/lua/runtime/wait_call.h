@@ -55,6 +55,9 @@ int refuse_resume(lua_State *L, int height, lua_KFunction continuation);
  * the values above that height. */
 int return_after_wait(lua_State *L, int status, lua_KContext height);
 
+/* Returns whether a call with this continuation is an ordinary wait, which a save can hold. */
+bool is_wait_continuation(const struct corort *rt, lua_KFunction continuation);
+
 /* ---- Protecting tasks that wait elsewhere ---- */
 
 /* This is the slow path of protect_yield, for a yield in a host's C function. */

@@ -26,9 +26,7 @@ _Noreturn void wait_raise(struct corort *rt, lua_State *L, const struct object *
     vm_raise_top(L);
 }
 
-/* Pushes the subject of the wait. For a wait in a call it pushes nil if the subject is gone, because the
- * coroutine was resumed or closed from elsewhere. Never raises. */
-static void wait_push_subject(const struct corort *rt, lua_State *L, const struct object *waiter) {
+void wait_push_subject(const struct corort *rt, lua_State *L, const struct object *waiter) {
     if (!wait_is_in_call(waiter)) {
         lua_rawgeti(rt->vm.store, KEPT_ANCHORS, waiter->subject);
         lua_xmove(rt->vm.store, L, 1);

@@ -152,6 +152,10 @@ void wait_found_paused(struct scheduler *scheduler, struct node *node);
 
 /* ---- Describing a wait ---- */
 
+/* Pushes the subject of the wait. For a wait in a call it pushes nil if the subject is gone, because the
+ * coroutine was resumed or closed from elsewhere. Never raises. */
+void wait_push_subject(const struct corort *rt, lua_State *L, const struct object *waiter);
+
 /* Returns the object or scope that the waiter waits for, or NULL. */
 struct object *wait_target(const struct corort *rt, const struct object *waiter);
 

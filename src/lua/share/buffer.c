@@ -79,6 +79,31 @@ struct corort_buffer *buffer_at(const struct vm *vm, lua_State *L, int index) {
     return share && share->object ? CONTAINER_OF(share->object, struct corort_buffer, shared) : NULL;
 }
 
+/* ---- Saving ---- */
+
+static void make_buffer(struct corort *rt, lua_State *L, enum type type) {
+    vm_new(&rt->vm, L, type, sizeof(struct share), 0);
+    CALL_PARTS(make_share, rt, L);
+}
+
+static void persist_buffer(struct archive *archive, int index) {
+    lua_State *L = archive->L;
+    struct vm *vm = &archive->rt->vm;
+    struct corort_buffer *buffer = buffer_at(vm, L, index);
+    bool frozen = archive_flag(archive, buffer && atomic_load(&buffer->frozen));
+    if (!archive->loading)
+        lua_pushlstring(L, buffer ? (const char *)buffer->bytes : "", buffer ? buffer->size : 0);
+    archive_value(archive);
+    if (!archive->loading) return;
+    archive_expect(archive, lua_type(L, -1) == LUA_TSTRING);
+    if (!(buffer = buffer_create(vm->hub, lua_tostring(L, -1), (size_t)lua_rawlen(L, -1))))
+        vm_raise_memory(L);
+    atomic_store(&buffer->frozen, frozen);
+    ((struct share *)lua_touserdata(L, index))->object = &buffer->shared;
+}
+
+const struct saved_type BUFFER_SAVED_TYPE = {make_buffer, persist_buffer};
+
 /* ---- The Lua interface ---- */
 
 static struct corort_buffer *check_buffer(lua_State *L, int index) {

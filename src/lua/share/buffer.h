@@ -8,6 +8,7 @@
 #ifndef CORORT_LUA_SHARE_BUFFER_H
 #define CORORT_LUA_SHARE_BUFFER_H
 
+#include "lua/runtime/archive.h"
 #include "lua/vm/vm.h"
 #include "work/message.h"
 
@@ -28,5 +29,6 @@ void buffer_push(struct vm *vm, lua_State *L, struct corort_buffer *buffer);
 struct corort_buffer *buffer_at(const struct vm *vm, lua_State *L, int index);
 
 extern const struct bindings BUFFER_LIBRARY;
+extern const struct saved_type BUFFER_SAVED_TYPE;
 
 #endif

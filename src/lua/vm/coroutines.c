@@ -174,6 +174,16 @@ static int call_wrapped(lua_State *L) {
     vm_raise_top(L);
 }
 
+bool coroutine_is_wrapper(lua_CFunction function) {
+    return function == call_wrapped;
+}
+
+void coroutine_push_wrapper(lua_State *L) {
+    vm_push(L);
+    lua_pushnil(L);
+    lua_pushcclosure(L, call_wrapped, WRAPPED_COROUTINE);
+}
+
 static int wrap(lua_State *L) {
     luaL_checktype(L, 1, LUA_TFUNCTION);
     lua_pushvalue(L, lua_upvalueindex(1));

@@ -20,6 +20,14 @@ void coroutines_open(lua_State *L, struct vm *vm);
 /* Returns whether `thread` is exposed. It also returns true if it lacks the stack space to find out. */
 bool coroutine_is_exposed(const struct vm *vm, lua_State *thread);
 
+/* A wrapper is a function that coroutine.wrap has returned. This upvalue of it is its coroutine. */
+enum { WRAPPED_COROUTINE = 2 };
+
+bool coroutine_is_wrapper(lua_CFunction function);
+
+/* Pushes a wrapper, which must be given its coroutine before it is called. May raise. */
+void coroutine_push_wrapper(lua_State *L);
+
 /* Gives `thread` the script hook of L, or no script hook if L has none. May raise. */
 void coroutine_inherit_hook(struct vm *vm, lua_State *L, lua_State *thread);
 

@@ -124,3 +124,17 @@ void traceback_push(lua_State *L, lua_State *thread, int level) {
     }
     luaL_pushresult(&text);
 }
+
+void vm_raise_damaged(lua_State *L) {
+    lua_pushliteral(L, "it is damaged");
+    vm_raise_top(L);
+}
+
+void vm_raise_refusal(lua_State *L, const char *what, bool passes) {
+    lua_createtable(L, 0, 3);
+    lua_pushstring(L, what);
+    lua_setfield(L, -2, "what");
+    lua_pushboolean(L, passes);
+    lua_setfield(L, -2, "passes");
+    vm_raise_top(L);
+}

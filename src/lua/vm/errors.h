@@ -40,6 +40,14 @@ _Noreturn void vm_raise(lua_State *L, const char *format, ...);
 _Noreturn void vm_raise_top(lua_State *L);
 
 _Noreturn void vm_raise_memory(lua_State *L);
+
+/* Raises the error for a save whose contents make no sense. */
+_Noreturn void vm_raise_damaged(lua_State *L);
+
+/* Raises the error for something that cannot be saved. It is a table: `what` describes the thing, and
+ * `passes` says that it may well be gone in a later frame. */
+_Noreturn void vm_raise_refusal(lua_State *L, const char *what, bool passes);
+
 _Noreturn void vm_raise_type(lua_State *L, int argument, const char *expected);
 
 /* Raises the error for a failed lua_checkstack. Lua does not say why it failed, so this raises the memory

@@ -115,6 +115,7 @@ enum kept {
     KEPT_LOADED_CODE,   /* Functions, by dumped bytecode. Weak. */
     KEPT_GROUPS,        /* The scopes of groups, by name. */
     KEPT_SERVICES,      /* The scopes of services, by name. */
+    KEPT_UNSAVED,       /* The scopes of the services that saves leave out, by name. */
     KEPT_SKIPPABLE,     /* The instruction that a node waits for, by node. */
     KEPT_POSTPONED,     /* Promises whose callbacks were nested too deeply to be called at once. */
     KEPT_BUILTINS,      /* The built-in Lua functions that have been loaded, by name. */

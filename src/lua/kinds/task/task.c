@@ -1,6 +1,7 @@
 /* Starting and ending tasks: rt.spawn and rt.defer, the pool of coroutines, and the cleanup of a task that
  * did not return. */
 #include "lua/kinds/task/task.h"
+#include "lua/runtime/archive.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"
 #include "lua/runtime/turn.h"
@@ -183,6 +184,102 @@ static void end_task(struct corort *rt, lua_State *L, struct object *task) {
         run_cleanups(rt, L, task, status);
 }
 
+/* ---- Saving and loading ---- */
+
+/* Pushes copies of the values of a waiting coroutine's call from `first` to `last`, as one packed value. */
+static enum pack pack_from_thread(lua_State *L, lua_State *thread, int first, int last) {
+    vm_need_stack(L, last + LUA_MINSTACK);
+    if (!lua_checkstack(thread, 1)) vm_raise_memory(L);
+    for (int index = first; index <= last; index++) {
+        lua_pushvalue(thread, index);
+        lua_xmove(thread, L, 1);
+    }
+    return vm_pack(L, last - first + 1);
+}
+
+/* Pops a coroutine, and makes it the task's. */
+static lua_State *adopt_thread(struct corort *rt, lua_State *L, struct object *task) {
+    runtime_reserve(rt, L, 1);
+    *coroutine_of(task) = (struct coroutine){.thread = lua_tothread(L, -1)};
+    guard_adopt(&rt->vm.guard, coroutine_of(task)->thread);
+    task->body = anchor_add(&rt->anchors, L);
+    return coroutine_of(task)->thread;
+}
+
+/* A task that has not begun is stored as its function and arguments. */
+static void persist_start(struct archive *archive, struct object *task) {
+    lua_State *L = archive->L, *thread = coroutine_of(task)->thread;
+    if (!archive->loading && lua_status(thread) != LUA_OK)
+        archive_refuse(archive, "yet to begin, and was resumed from elsewhere", true);
+    enum pack pack = archive->loading ? PACK_NONE : pack_from_thread(L, thread, 1, (int)task->stack_height);
+    pack = archive_pack(archive, pack);
+    if (!archive->loading) return;
+    int count = vm_unpack(L, pack);
+    archive_expect(archive, count);
+    lua_newthread(L);
+    thread = adopt_thread(archive->rt, L, task);
+    if (!lua_checkstack(thread, count + LUA_MINSTACK)) vm_raise_memory(L);
+    lua_xmove(L, thread, count);
+    protect_start(task, thread);
+    task->wait = WAIT_START;
+}
+
+/* The fast paths keep a wait's subject or results on the coroutine. A save has the wait as the general path
+ * would keep it. This pushes that subject, and returns that kind of wait. */
+static enum wait push_general_wait(const struct corort *rt, lua_State *L, const struct object *task) {
+    lua_State *thread = coroutine_of(task)->thread;
+    if (task->wait != WAIT_READY) {
+        wait_push_subject(rt, L, task);
+        return task->wait;
+    }
+    if (vm_type(&rt->vm, thread, 1) == TYPE_SIGNAL)
+        return WAIT_VALUES + pack_from_thread(L, thread, 2, lua_gettop(thread));
+    pack_from_thread(L, thread, 1, 1);
+    return WAIT_OUTCOME;
+}
+
+/* A saved coroutine has nothing on the stack of its waiting call, and no continuation there. */
+static void persist_waiting_call(struct archive *archive, struct object *task) {
+    lua_State *L = archive->L, *thread = coroutine_of(task)->thread;
+    lua_KFunction own = archive->rt->waits[task->wait]->continuation;
+    if (own && !archive->loading) pack_from_thread(L, thread, 2, 2);
+    if (own) archive_value(archive);
+    if (!archive->loading) return;
+    if (own) {
+        archive_expect(archive, !lua_isnil(L, -1));
+        wait_push_subject(archive->rt, thread, task);
+        lua_xmove(L, thread, 1);
+    }
+    thread_set_continuation(thread, own ? own : return_after_wait, &(lua_KContext){0});
+}
+
+static void persist_task(struct archive *archive, struct object *task) {
+    struct corort *rt = archive->rt;
+    lua_State *L = archive->L;
+    if (archive_flag(archive, task->wait == WAIT_START)) {
+        persist_start(archive, task);
+        return;
+    }
+    if (!archive->loading) {
+        if (lua_status(coroutine_of(task)->thread) != LUA_YIELD)
+            archive_refuse(archive, "in a coroutine that was ended from elsewhere", true);
+        if (task->wait == WAIT_SWITCH) archive_refuse(archive, "waiting for a threaded coroutine", true);
+        anchor_push(&rt->anchors, L, task->body);
+    }
+    archive_value(archive);
+    if (archive->loading) {
+        /* A coroutine that another task has taken has a continuation. */
+        lua_State *thread = lua_tothread(L, -1);
+        archive_expect(archive, thread && lua_status(thread) == LUA_YIELD &&
+                                    !thread_set_continuation(thread, return_after_wait, NULL));
+        adopt_thread(rt, L, task);
+    }
+    bool raises = task->traits & TRAIT_RAISES || wait_is_in_call(task) || task->wait == WAIT_READY;
+    if (archive_flag(archive, raises) && archive->loading) task->traits |= TRAIT_RAISES;
+    archive_wait(archive, task, archive->loading ? WAIT_NONE : push_general_wait(rt, L, task));
+    persist_waiting_call(archive, task);
+}
+
 /* ---- The kind ---- */
 
 static int rt_current(lua_State *L) {
@@ -217,6 +314,7 @@ const struct kind TASK_KIND = {
     .describe = wait_describe,
     .where = locate_task,
     .coroutine = thread_of_task,
+    .persist = persist_task,
 };
 
 static void describe_start(const struct corort *rt, const struct object *task, char *text) {

@@ -157,8 +157,6 @@ void tween_parse_options(struct options *options, lua_State *L, int index, struc
 
 /* ---- Goals ---- */
 
-enum { DEEPEST_GOAL = 32, ANCHORS_OF_TWEEN = 5, ANCHORS_OF_VECTOR = 4 };
-
 /* A level is one table of goals. Its container and its table of start values go with it, and all three are
  * stack indexes. `parent` is 1 + the index of the branch that leads here, or 0. */
 struct goal_level {
@@ -299,7 +297,7 @@ static NOINLINE void grow_fields(lua_State *L, struct parsed_goals *parsed) {
     lua_insert(L, -3);
 }
 
-static void describe_key(lua_State *L, struct parsed_field *field) {
+void tween_describe_key(lua_State *L, struct parsed_field *field) {
     field->key_type = (uint8_t)lua_type(L, field->key);
     field->cached_key = field_cache_key(L, field->key);
     if (LIKELY(field->key_type == LUA_TSTRING)) {
@@ -324,7 +322,7 @@ static void list_goals(lua_State *L, struct parsed_goals *parsed, const struct g
         field->key = lua_gettop(L) - 1;
         field->parent = level->parent;
         field->has_given = false;
-        describe_key(L, field);
+        tween_describe_key(L, field);
         if (LIKELY(lua_type(L, -1) == LUA_TNUMBER)) {
             field->form = FORM_NUMBER;
             field->goal = number_on_top(L);

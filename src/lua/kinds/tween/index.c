@@ -75,6 +75,20 @@ void tween_index_remove_target(struct corort *rt, struct tween *tween) {
     unlink_entry(&tweens_of(rt)->targets, tween->target_address, &tween->target_entry);
 }
 
+static void add_entry(struct corort *rt, struct index_entry *entry) {
+    uintptr_t key = key_of(path_start(entry), entry);
+    link_entry(address_table_find(&tweens_of(rt)->fields.newest, key), key, entry);
+}
+
+void tween_index_add_taken(struct corort *rt, struct tween *tween) {
+    for (uint32_t i = 0; i < tween->field_count && tween->has_taken_fields && tween->style != STYLE_VALUE;
+         i++) {
+        if (!tween->fields[i].taken) continue;
+        add_entry(rt, &tween_entries(tween)[i]);
+        if (tween_parent_of(tween, i)) add_entry(rt, &tween_details(tween)[i].entry);
+    }
+}
+
 /* ---- Taking and losing fields ---- */
 
 static bool is_same_key(const struct corort *rt, const struct tween_field *a, const struct tween_field *b) {

@@ -167,5 +167,9 @@ const struct kind TWEEN_KIND = {
     .free = tween_free,
     .time_left = tween_time_left,
     .describe = describe_tween,
+    .persist = tween_persist,
+    .persist_handle = tween_persist_handle,
+    .handle_size = sizeof(struct tween_handle),
+    .activate = tween_activate,
     .cancels_to_false = true,
 };

@@ -250,6 +250,7 @@ struct object *tween_create(struct options *options, lua_State *L, const struct 
         vm_raise_memory(L);
     }
     tween->object = object;
+    object->serial = ++tweens_of(rt)->made;
     object->node.measure = time_measure(object->node.segment);
     return object;
 }

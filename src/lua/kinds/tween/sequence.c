@@ -58,9 +58,9 @@ static void extend_layout(lua_State *L, struct layout *layout, double begins, do
     layout->ends = fmax(layout->ends, begins + length);
 }
 
-static struct step *add_step(struct steps *steps, double begins) {
+struct step *steps_add(struct steps *steps, flicks begins) {
     struct step *step = &steps->list[steps->count++];
-    *step = (struct step){.begins = flicks_round(begins)};
+    *step = (struct step){.begins = begins};
     list_init(&step->playing);
     steps->cues[steps->cue_count++] = (struct cue){step->begins, step, false};
     return step;
@@ -70,7 +70,7 @@ static void add_call(struct corort *rt, lua_State *L, int function, struct layou
     extend_layout(L, layout, begins, 0);
     runtime_reserve(rt, L, 1);
     lua_pushvalue(L, function);
-    add_step(layout->steps, begins)->call = anchor_add(&rt->anchors, L);
+    steps_add(layout->steps, flicks_round(begins))->call = anchor_add(&rt->anchors, L);
     layout->steps->has_calls = layout->steps->has_callbacks = true;
 }
 
@@ -98,7 +98,7 @@ static void add_tween(struct options *options, lua_State *L, int base, struct la
     struct tween *tween = tween_record_create(rt, L, &args, &parsed);
     if (!tween) vm_raise_memory(L);
     struct steps *steps = layout->steps;
-    struct step *step = add_step(steps, begins + args.delay);
+    struct step *step = steps_add(steps, flicks_round(begins + args.delay));
     step->tween = tween;
     tween->playback.origin = step->begins;
     steps->cues[steps->cue_count++] = (struct cue){flicks_round(begins + args.delay + length), step, true};
@@ -147,6 +147,10 @@ static int compare_cues(const void *first, const void *second) {
     return a->step != b->step ? (a->step < b->step ? -1 : 1) : a->ends - b->ends;
 }
 
+void steps_sort_cues(struct steps *steps) {
+    qsort(steps->cues, steps->cue_count, sizeof(struct cue), compare_cues);
+}
+
 static void parse_steps(struct options *options, lua_State *L, int list, struct layout *layout) {
     uint32_t count = count_steps(L, list);
     for (layout->step = 1; layout->step <= (lua_Integer)count; layout->step++, lua_pop(L, 1))
@@ -158,7 +162,7 @@ static void parse_steps(struct options *options, lua_State *L, int list, struct 
         parse_step(options, L, layout);
     }
     layout->step = 0;
-    qsort(layout->steps->cues, layout->steps->cue_count, sizeof(struct cue), compare_cues);
+    steps_sort_cues(layout->steps);
 }
 
 /* Raises the error on top again, with the number of the step that caused it. */

@@ -30,6 +30,7 @@
 
 #include "base/address_table.h"
 #include "lua/kinds/host.h"
+#include "lua/runtime/archive.h"
 #include "lua/runtime/birth.h"
 #include "lua/vm/fields.h"
 #include "scheduler/easing.h"
@@ -211,6 +212,7 @@ struct tweens {
     struct tween_index fields, targets;
     /* While the end of a tween that ran out of time is announced, its callbacks can follow its beat. */
     const struct node *arrived;
+    uint32_t made; /* The `serial` of the latest tween. */
     struct shared_key keys[SHARED_KEYS];
 };
 
@@ -283,7 +285,7 @@ struct parsed_field {
     bool has_given;
 };
 
-enum { FEW_FIELDS = 4 };
+enum { FEW_FIELDS = 4, DEEPEST_GOAL = 32, ANCHORS_OF_TWEEN = 5, ANCHORS_OF_VECTOR = 4 };
 
 /* The fields are in `few`, or else in a userdata on the stack, so an error leaves nothing to free. */
 struct parsed_goals {
@@ -307,6 +309,9 @@ void tween_parse_options(struct options *options, lua_State *L, int index, struc
 void tween_parse_goals(lua_State *L, const struct tween_args *args, struct parsed_goals *parsed);
 /* This one is for a value tween, whose `from` and `goals` are single values. */
 void tween_parse_value(lua_State *L, const struct tween_args *args, struct parsed_goals *parsed);
+
+/* Fills in what a field says of its key, which is at the stack index `field->key`. */
+void tween_describe_key(lua_State *L, struct parsed_field *field);
 
 /* Raises unless the value at `index` is the name of an easing. */
 struct easing tween_check_easing(lua_State *L, int index);
@@ -347,6 +352,17 @@ void tweens_close(struct corort *rt);
 
 int start_sequence(lua_State *L, struct options *options);
 
+/* Adds an empty step, and the cue of its beginning. */
+struct step *steps_add(struct steps *steps, flicks begins);
+
+void steps_sort_cues(struct steps *steps);
+
+/* ---- persist.c: the operations of struct kind that serve saves ---- */
+
+void tween_persist(struct archive *archive, struct object *object);
+void tween_persist_handle(struct archive *archive, struct handle *handle);
+void tween_activate(struct corort *rt, lua_State *L, struct object *object);
+
 /* ---- index.c: finding the tweens of a field or a target ---- */
 
 /* A tween with details reserves two entries for each field, since a nested field needs both. */
@@ -359,6 +375,8 @@ void tween_index_reserve(struct corort *rt, lua_State *L, const struct parsed_go
 void tween_index_close(struct corort *rt);
 void tween_index_add_target(struct corort *rt, struct tween *tween);
 void tween_index_remove_target(struct corort *rt, struct tween *tween);
+/* Links the fields that a loaded tween had taken, without a contest. */
+void tween_index_add_taken(struct corort *rt, struct tween *tween);
 void tween_release_fields(struct corort *rt, struct tween *tween);
 
 /* The rest may cancel tweens, and so run their cleanups. */
