@@ -14,18 +14,21 @@ bool coroutine_is_exposed(const struct vm *vm, lua_State *thread) {
     return exposed;
 }
 
+void coroutine_expose(struct vm *vm, lua_State *L) {
+    vm_push_kept(vm, L, KEPT_EXPOSED);
+    lua_pushvalue(L, -2);
+    lua_pushboolean(L, true);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+    vm->has_exposed = true;
+}
+
 static int running(lua_State *L) {
     struct vm *vm = vm_of(L);
     bool is_main = lua_pushthread(L);
     if (!vm->closed && !is_main && L != vm->scripts_thread && L == RELAXED_LOAD(vm->guard.active) &&
-        guard_depth(&vm->guard)) {
-        vm_push_kept(vm, L, KEPT_EXPOSED);
-        lua_pushvalue(L, -2);
-        lua_pushboolean(L, true);
-        lua_rawset(L, -3);
-        lua_pop(L, 1);
-        vm->has_exposed = true;
-    }
+        guard_depth(&vm->guard))
+        coroutine_expose(vm, L);
     lua_pushboolean(L, is_main);
     return 2;
 }

@@ -20,6 +20,9 @@ void coroutines_open(lua_State *L, struct vm *vm);
 /* Returns whether `thread` is exposed. It also returns true if it lacks the stack space to find out. */
 bool coroutine_is_exposed(const struct vm *vm, lua_State *thread);
 
+/* Marks the coroutine on top as exposed. May raise. */
+void coroutine_expose(struct vm *vm, lua_State *L);
+
 /* A wrapper is a function that coroutine.wrap has returned. This upvalue of it is its coroutine. */
 enum { WRAPPED_COROUTINE = 2 };
 

@@ -30,16 +30,23 @@ enum {
     VM_THREAD_FLAGS = LUA_VERSION_NUM >= 505 ? 2 : 4
 };
 
-/* These are the differences that only a reload needs; see live/calls.h. */
+/* These are the differences that only reloads and saves need; see live/calls.h. */
 enum {
     VM_LIST_COUNT_BITS = LUA_VERSION_NUM >= 505 ? 6 : 8, /* The width of the count in SETLIST. */
     VM_SELF_KEY_IS_CONSTANT = LUA_VERSION_NUM >= 505,
+    VM_HAS_VARARG_TABLES = LUA_VERSION_NUM >= 505,
+    VM_PAIRS_RESULTS = LUA_VERSION_NUM >= 505 ? 4 : 3,
+    /* How far above a `for`'s first register it has its control variable, and its value to close. */
+    VM_ITERATOR_CONTROL = LUA_VERSION_NUM >= 505 ? 3 : 2,
+    VM_ITERATOR_CLOSING = LUA_VERSION_NUM >= 505 ? 2 : 3,
     VM_TABLE_METATABLE = LUA_VERSION_NUM < 505, /* The index of the metatable in raw_whole_table.more. */
     VM_ITERATOR_CALLEE =
         LUA_VERSION_NUM >= 505 ? 3 : 4, /* How far above a `for`'s state its iterator is called. */
 };
 
-/* The last field of a call's record says how many results the caller wants, and whether the call is a pcall.
+/* The last field of a call's record says how many results the caller wants, and whether the call is a pcall
+ * or a tail call. A pcall that is closing variables also has the status of the error that it has caught. A
+ * call is unusual if it is a C function's that has <close> slots, or if it is using __lt in place of __le.
  */
 #if LUA_VERSION_NUM >= 505
 typedef uint32_t vm_call_status;
@@ -48,6 +55,18 @@ static inline bool vm_call_is_protected(vm_call_status status) {
     return status >> 21 & 1;
 }
 
+static inline bool vm_call_is_tail(vm_call_status status) {
+    return status >> 22 & 1;
+}
+static inline bool vm_call_is_unusual(vm_call_status status) {
+    return status & (1U << 17 | 1U << 18);
+}
+static inline int vm_call_caught(vm_call_status status) {
+    return (int)(status >> 12 & 7);
+}
+static inline void vm_call_mark(vm_call_status *status, bool is_tail, int caught) {
+    *status |= (uint32_t)is_tail << 22 | (uint32_t)caught << 12;
+}
 static inline void vm_call_set_results(vm_call_status *status, int results) {
     *status = (*status & ~0xFFU) | (uint32_t)(results + 1);
 }
@@ -61,6 +80,18 @@ static inline bool vm_call_is_protected(vm_call_status status) {
     return status.flags >> 4 & 1;
 }
 
+static inline bool vm_call_is_tail(vm_call_status status) {
+    return status.flags >> 5 & 1;
+}
+static inline bool vm_call_is_unusual(vm_call_status status) {
+    return status.results < LUA_MULTRET || status.flags & (1U << 9 | 1U << 13);
+}
+static inline int vm_call_caught(vm_call_status status) {
+    return status.flags >> 10 & 7;
+}
+static inline void vm_call_mark(vm_call_status *status, bool is_tail, int caught) {
+    status->flags |= (unsigned short)(is_tail << 5 | caught << 10);
+}
 static inline void vm_call_set_results(vm_call_status *status, int results) {
     status->results = (short)(status->results < LUA_MULTRET ? -3 - results : results);
 }

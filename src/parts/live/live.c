@@ -83,18 +83,13 @@ static int load_and_tell(lua_State *L) {
     return results;
 }
 
-static int return_from_file(lua_State *L, int status, lua_KContext unused) {
-    (void)status, (void)unused;
-    return lua_gettop(L) - 1;
-}
-
 static int dofile_and_tell(lua_State *L) {
     const char *path = luaL_optstring(L, 1, NULL);
     lua_settop(L, 1);
     if (luaL_loadfile(L, path) != LUA_OK) vm_raise_top(L);
     tell_parts(L);
-    lua_callk(L, 0, LUA_MULTRET, 0, return_from_file);
-    return return_from_file(L, LUA_OK, 0);
+    lua_callk(L, 0, LUA_MULTRET, 0, return_from_dofile);
+    return return_from_dofile(L, LUA_OK, 0);
 }
 
 static void watch_loads(lua_State *L) {

@@ -9,8 +9,7 @@
 /* Lua pads a longer distance between two <close> variables with slots that would have to be placed again. */
 enum { LONGEST_CLOSE_LINK = 65535 };
 
-/* The address of this is the mark in a register that is unset. */
-static const char no_value;
+const char UNSET_REGISTER = 0;
 
 /* These hold for the whole process. */
 static struct global_state global_state;
@@ -19,19 +18,8 @@ static size_t threads_with_upvalues; /* The offset of that list in Lua's global 
 /* The index in raw_thread.links of the next thread in that list. A thread outside it points to itself. */
 enum { NEXT_WITH_UPVALUES = 1 };
 
-/* A stack slot that holds a <close> variable has the distance to the one below it. */
-struct MAY_ALIAS raw_closable {
-    union any_value as;
-    unsigned char tag;
-    unsigned short distance;
-};
-
 static struct raw_whole_call *whole(const struct raw_call *call) {
     return (struct raw_whole_call *)call;
-}
-
-static unsigned short *distance_at(struct raw_value *slot) {
-    return &((struct raw_closable *)slot)->distance;
 }
 
 static void **field_of_global_state(lua_State *L, size_t offset) {
@@ -55,13 +43,13 @@ struct call_site call_site_at(const struct raw_prototype *code, int pc) {
 
 /* ---- Whether a call can move ---- */
 
-struct unset_registers call_unset_registers(lua_State *thread, const struct raw_call *call) {
-    struct unset_registers unset = {0};
+struct register_set call_unset_registers(lua_State *thread, const struct raw_call *call) {
+    struct register_set unset = {0};
     const struct raw_value *base = call->function + 1;
     const struct raw_value *end = call->top;
     if (call != raw_thread_of(thread)->call && call->next->function < end) end = call->next->function;
     for (int i = 0; base + i < end; i++)
-        if (base[i].tag == LUA_TLIGHTUSERDATA && base[i].as.pointer == &no_value)
+        if (base[i].tag == LUA_TLIGHTUSERDATA && base[i].as.pointer == &UNSET_REGISTER)
             unset.bits[i / 32] |= 1U << i % 32;
     return unset;
 }
@@ -77,6 +65,14 @@ bool call_can_move(lua_State *thread, const struct raw_call *call, const struct 
     const struct raw_thread *raw = raw_thread_of(thread);
     if (plan->is_same_code) return true;
     if (call == raw->call) return false; /* A hook has yielded, before the instruction has begun. */
+    /* A plan for a call that was loaded from a save rests on what the save says. */
+    if (plan->old_count < 0 || plan->old_count >= MOST_REGISTERS ||
+        call->function + plan->old_count >= call->next->function)
+        return false;
+    for (int i = 0; i < plan->count; i++)
+        if (plan->registers[i].from >= plan->old_count ||
+            (plan->registers[i].items && plan->registers[i].from < 0))
+            return false;
     /* Lua takes it on trust that the register of a constructor holds a table. */
     for (int i = 0; i < plan->count; i++)
         if (plan->registers[i].items && call->function[1 + plan->registers[i].from].tag != RAW_TABLE)
@@ -84,7 +80,7 @@ bool call_can_move(lua_State *thread, const struct raw_call *call, const struct 
     if (raw->to_close != raw->stack && raw->top - raw->stack > LONGEST_CLOSE_LINK / 2) return false;
     /* Each <close> variable needs a counterpart, and they must keep their order. */
     int above = plan->count;
-    for (struct raw_value *slot = raw->to_close; slot > call->function; slot -= *distance_at(slot)) {
+    for (struct raw_value *slot = raw->to_close; slot > call->function; slot -= *raw_distance_at(slot)) {
         if (slot - (call->function + 1) >= plan->old_count) continue;
         int heir = heir_of(plan, above, slot - (call->function + 1));
         if (heir < 0 || !plan->registers[heir].closable) return false;
@@ -131,8 +127,7 @@ struct raw_whole_upvalue *thread_find_upvalue(lua_State *thread, const struct ra
     return upvalue && upvalue->value == slot ? upvalue : NULL;
 }
 
-/* Returns the upvalue that is open on the slot. If there is none, the closed upvalue `spare` becomes that. */
-static struct raw_whole_upvalue *open_upvalue(lua_State *L, struct raw_value *slot,
+struct raw_whole_upvalue *thread_open_upvalue(lua_State *L, struct raw_value *slot,
                                               struct raw_whole_upvalue *spare) {
     struct raw_thread *thread = raw_thread_of(L);
     struct raw_whole_upvalue **link = link_for(L, slot);
@@ -152,7 +147,7 @@ static struct raw_whole_upvalue *open_upvalue(lua_State *L, struct raw_value *sl
 struct raw_upvalue *call_capture(lua_State *thread, const struct raw_call *call, struct raw_capture capture,
                                  struct raw_upvalue *spare) {
     if (!capture.is_register) return raw_closure_of(call)->upvalues[capture.index];
-    return (void *)open_upvalue(thread, call->function + 1 + capture.index, (void *)spare);
+    return (void *)thread_open_upvalue(thread, call->function + 1 + capture.index, (void *)spare);
 }
 
 /* ---- Sliding the calls above ---- */
@@ -217,7 +212,7 @@ static void take_registers(struct raw_thread *thread, struct raw_value *base, in
     }
     old->closable_above = NULL;
     struct raw_value *slot = thread->to_close;
-    for (; slot >= base; slot -= *distance_at(slot)) {
+    for (; slot >= base; slot -= *raw_distance_at(slot)) {
         if (slot >= base + count)
             old->closable_above = slot;
         else
@@ -228,7 +223,7 @@ static void take_registers(struct raw_thread *thread, struct raw_value *base, in
 
 static void fill_register(lua_State *thread, struct raw_value *slot, const struct register_plan *plan,
                           const struct old_registers *old) {
-    static const struct raw_value unset = {.as.pointer = (void *)&no_value, .tag = LUA_TLIGHTUSERDATA};
+    static const struct raw_value unset = {.as.pointer = (void *)&UNSET_REGISTER, .tag = LUA_TLIGHTUSERDATA};
     const struct raw_value *value = plan->from >= 0 ? &old->values[plan->from] : &unset;
     bool can_open = plan->cell && plan->cell->value == &plan->cell->as.closed;
     if (plan->has_value && (plan->from < 0 || is_same_value(value, &plan->was, thread)))
@@ -239,7 +234,7 @@ static void fill_register(lua_State *thread, struct raw_value *slot, const struc
     struct raw_whole_upvalue *upvalue = plan->from >= 0 ? old->upvalues[plan->from] : NULL;
     if (!upvalue && can_open) upvalue = plan->cell;
     /* An upvalue that the new code does not know of would never be closed, so it stays closed now. */
-    if (upvalue && plan->captured) open_upvalue(thread, slot, upvalue);
+    if (upvalue && plan->captured) thread_open_upvalue(thread, slot, upvalue);
 }
 
 static void replace_registers(lua_State *L, struct raw_call *call, const struct call_plan *plan) {
@@ -253,11 +248,12 @@ static void replace_registers(lua_State *L, struct raw_call *call, const struct 
     for (int i = 0; i < plan->count; i++) {
         fill_register(L, &base[i], &plan->registers[i], &old);
         if (plan->registers[i].from < 0 || !old.closable[plan->registers[i].from]) continue;
-        *distance_at(&base[i]) = (unsigned short)(&base[i] - last);
+        *raw_distance_at(&base[i]) = (unsigned short)(&base[i] - last);
         last = &base[i];
     }
     if (old.closable_above)
-        *distance_at(old.closable_above + distance) = (unsigned short)(old.closable_above + distance - last);
+        *raw_distance_at(old.closable_above + distance) =
+            (unsigned short)(old.closable_above + distance - last);
     thread->to_close = old.closable_above ? thread->to_close + distance : last;
 }
 
@@ -337,7 +333,7 @@ static bool has_call_records(lua_State *thread) {
 static bool has_lists(lua_State *L, lua_State *thread) {
     struct raw_thread *raw = raw_thread_of(thread);
     struct raw_value *second = raw->call->function - 2;
-    if (raw->to_close != second || *distance_at(second) != 1) return false;
+    if (raw->to_close != second || *raw_distance_at(second) != 1) return false;
     const struct raw_whole_upvalue *upvalue = raw->upvalues;
     if (!scratch_state_has(L, upvalue) || upvalue->value != second ||
         upvalue->as.open.previous != list_of_upvalues(raw) || !scratch_state_has(L, upvalue->as.open.next) ||

@@ -71,6 +71,30 @@ struct MAY_ALIAS raw_c_closure {
     struct raw_value upvalues[];
 };
 
+/* A stack slot that holds a <close> variable has the distance to the one below it. */
+struct MAY_ALIAS raw_closable {
+    union any_value as;
+    unsigned char tag;
+    unsigned short distance;
+};
+
+static inline unsigned short *raw_distance_at(struct raw_value *slot) {
+    return &((struct raw_closable *)slot)->distance;
+}
+
+enum { MARK_FINALIZABLE = 1 << 6 }; /* In `marks`: the object's __gc is still to be called. */
+
+static inline void *raw_metatable_of(const struct raw_table *table) {
+    return ((const struct raw_whole_table *)table)->more[VM_TABLE_METATABLE];
+}
+
+/* Before 5.5, Lua may keep a smaller number in place of a size that is a power of two. */
+static inline size_t raw_array_size(const struct raw_table *table) {
+    size_t size = table->array_size;
+    if (VM_SPLITS_ARRAYS || !(table->lacks & LACKS_ARRAY_SIZE) || !(size & (size - 1))) return size;
+    return (size_t)2 << highest_bit(size);
+}
+
 /* Returns the closure that a call runs, or NULL if it is a C function's. */
 static inline struct raw_closure *raw_closure_of(const struct raw_call *call) {
     return call->previous && call->function->tag == RAW_LUA_FUNCTION ? call->function->as.pointer : NULL;
@@ -103,17 +127,20 @@ struct call_site call_site_at(const struct raw_prototype *code, int pc);
 
 enum { MOST_REGISTERS = 256 };
 
-/* A move may leave a new local without a value, if the new code never reads it. Such a register holds a mark,
- * so that a later edit cannot take it for a local that is nil. This has a bit for each register. */
-struct unset_registers {
+/* This has a bit for each register. */
+struct register_set {
     uint32_t bits[MOST_REGISTERS / 32];
 };
 
-struct unset_registers call_unset_registers(lua_State *thread, const struct raw_call *call);
-
-static inline bool register_is_unset(const struct unset_registers *unset, int index) {
-    return unset->bits[index / 32] >> index % 32 & 1;
+static inline bool register_set_has(const struct register_set *set, int index) {
+    return set->bits[index / 32] >> index % 32 & 1;
 }
+
+/* A move may leave a new local without a value, if the new code never reads it. Such a register holds the
+ * address of this, so that a later edit cannot take it for a local that is nil. */
+extern const char UNSET_REGISTER;
+
+struct register_set call_unset_registers(lua_State *thread, const struct raw_call *call);
 
 /* What a register of the moved call is to hold. If the plan has nothing for it, it becomes unset. */
 struct register_plan {
@@ -145,6 +172,10 @@ bool calls_reserve(lua_State *thread, ptrdiff_t reach, ptrdiff_t growth);
 
 /* Returns the upvalue that is open on a slot of the thread's stack, or NULL. */
 struct raw_whole_upvalue *thread_find_upvalue(lua_State *thread, const struct raw_value *slot);
+
+/* Does the same, but if there is none, the closed upvalue `spare` becomes that. */
+struct raw_whole_upvalue *thread_open_upvalue(lua_State *L, struct raw_value *slot,
+                                              struct raw_whole_upvalue *spare);
 
 /* Returns the upvalue that a closure would get if the call made it now. If that would be a new one, the
  * closed upvalue `spare` is opened for it. */

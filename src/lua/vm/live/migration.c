@@ -19,7 +19,7 @@ struct upvalue_plan {
 /* The planner's answer for the calls that wait at one position, and that have the same registers unset. */
 struct answer {
     struct answer *next;
-    struct unset_registers unset;
+    struct register_set unset;
     struct call_plan *plan; /* NULL if such a call stays. */
     const void *supplied;   /* A table of the inner functions that it can give new upvalues to, or NULL. */
 };
@@ -148,21 +148,22 @@ static void ask(lua_State *L, const char *name, int arguments, int results) {
 
 /* ---- New closures ---- */
 
-/* Pushes a function that makes closures with `count` upvalues. No function may have more than 200 locals, so
- * half of them are those of an inner function. */
-static void push_factory(lua_State *L, int count) {
+/* No function may have more than 200 locals, so half of them are those of an inner function. */
+void closure_push_factory(lua_State *L, int count, const char *body, const char *source) {
     luaL_Buffer text;
     luaL_buffinit(L, &text);
     for (int i = 0; i < 2 * count; i++) {
         if (i == count / 2 && i) luaL_addstring(&text, "return (function() ");
         if (i == count) luaL_addstring(&text, "return function() local _ ");
+        if (i == count) luaL_addstring(&text, body);
         lua_pushfstring(L, i < count ? "local v%d " : "_ = v%d ", i % count);
         luaL_addvalue(&text);
     }
-    luaL_addstring(&text, count > 1 ? "end end)()" : count ? "end" : "return function() end");
+    if (!count) luaL_addstring(&text, "return function() local _ ");
+    if (!count) luaL_addstring(&text, body);
+    luaL_addstring(&text, count > 1 ? "end end)()" : "end");
     luaL_pushresult(&text);
-    if (luaL_loadbufferx(L, lua_tostring(L, -1), (size_t)lua_rawlen(L, -1), BUILTIN_CHUNK "closure", "t") !=
-        LUA_OK)
+    if (luaL_loadbufferx(L, lua_tostring(L, -1), (size_t)lua_rawlen(L, -1), source, "t") != LUA_OK)
         vm_raise_top(L);
     lua_remove(L, -2);
 }
@@ -172,7 +173,7 @@ void migration_push_closure(lua_State *L, const void *code) {
     vm_push_kept(vm_find(L), L, KEPT_BUILTINS);
     if (lua_rawgeti(L, -1, count) == LUA_TNIL) {
         lua_pop(L, 1);
-        push_factory(L, count);
+        closure_push_factory(L, count, "", BUILTIN_CHUNK "closure");
         lua_pushvalue(L, -1);
         lua_rawseti(L, -3, count);
     }
@@ -285,10 +286,10 @@ static void show_sample(struct migration *migration, lua_State *L, void *closure
 }
 
 /* Pushes the set of their numbers. */
-static void push_unset(lua_State *L, struct unset_registers unset) {
+static void push_unset(lua_State *L, struct register_set unset) {
     lua_newtable(L);
     for (int i = 0; i < MOST_REGISTERS; i++) {
-        if (!register_is_unset(&unset, i)) continue;
+        if (!register_set_has(&unset, i)) continue;
         lua_pushboolean(L, true);
         lua_rawseti(L, -2, i);
     }
@@ -326,6 +327,7 @@ static void plan_code(struct migration *migration, lua_State *L, struct code_pla
         bool has_cell = lua_isfunction(L, -1);
         plan->upvalues[i] = (struct upvalue_plan){(int)lua_tointeger(L, -1) - 1,
                                                   has_cell ? lua_upvalueid(L, -1, 1) : NULL, is_copied};
+        if (plan->upvalues[i].from >= ((const struct raw_prototype *)old)->upvalue_count) vm_raise_damaged(L);
         plan->needs_twin |= plan->upvalues[i].from < 0 && !has_cell;
         plan->needs_copies |= is_copied;
     }
@@ -493,7 +495,7 @@ static const struct answer *answer_for(struct migration *migration, lua_State *L
     struct code_plan *code = code_plan_of(migration, raw_closure_of(call));
     if (!code->answers)
         code->answers = (void *)kept_memory(migration, L, (size_t)old->instruction_count * sizeof(void *));
-    struct unset_registers unset = call_unset_registers(thread, call);
+    struct register_set unset = call_unset_registers(thread, call);
     struct answer **link = &code->answers[raw_position_of(call)];
     while (*link && memcmp(&(*link)->unset, &unset, sizeof unset) != 0) link = &(*link)->next;
     if (!*link) {
@@ -694,18 +696,11 @@ static void replace_value(const struct migration *migration, struct raw_value *v
     replace(migration, &value->as, &value->tag);
 }
 
-/* Before 5.5, Lua may keep a smaller number in place of a size that is a power of two. */
-static size_t true_array_size(const struct raw_table *table) {
-    size_t size = table->array_size;
-    if (VM_SPLITS_ARRAYS || !(table->lacks & LACKS_ARRAY_SIZE) || !(size & (size - 1))) return size;
-    return (size_t)2 << highest_bit(size);
-}
-
 static void replace_in_table(const struct migration *migration, struct raw_whole_table *whole) {
     struct raw_table *table = &whole->head;
     void **metatable = &whole->more[VM_TABLE_METATABLE];
     if (*metatable) *metatable = final_form(migration, *metatable);
-    for (size_t i = 0, size = true_array_size(table); i < size; i++)
+    for (size_t i = 0, size = raw_array_size(table); i < size; i++)
         replace(migration, raw_item(table, i), raw_item_tag(table, i));
     for (size_t i = 0; i < field_count(table); i++)
         replace(migration, &table->fields[i].value, &table->fields[i].tag);

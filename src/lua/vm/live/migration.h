@@ -23,6 +23,10 @@
  * raise, and has then changed nothing. */
 void migration_run(struct vm *vm, lua_State *L);
 
+/* Pushes a chunk that returns a new closure with `count` upvalues, whose code begins with `body`. May raise.
+ */
+void closure_push_factory(lua_State *L, int count, const char *body, const char *source);
+
 /* Pushes a closure of a prototype, with upvalues of its own that hold nil. The collector must be stopped. May
  * raise. */
 void migration_push_closure(lua_State *L, const void *code);
