@@ -36,6 +36,7 @@
 #include "portable.h"
 #include "rewind.h"
 #include "runtime.h"
+#include "saves.h"
 #include "scopes.h"
 #include "signals.h"
 #include "tasks.h"

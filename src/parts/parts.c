@@ -7,7 +7,7 @@
 
 const struct part *const PARTS[PART_COUNT] = {
     [PART_INPUT] = &INPUT_PART, [PART_LIVE] = &LIVE_PART,     [PART_RELOAD] = &RELOAD_PART,
-    [PART_SAVES] = &SAVES_PART, [PART_REWIND] = &REWIND_PART,
+    [PART_SAVES] = &SAVES_PART, [PART_SAVEGAME] = &SAVEGAME_PART, [PART_REWIND] = &REWIND_PART,
 };
 
 #define NEEDS(what, option) what " needs a build of corort with " option
@@ -53,6 +53,34 @@ const struct part RELOAD_PART = {.modules = (const luaL_Reg[]){{"corort.hot", re
 DEFINE_REFUSAL(refuse_durable, "corort.durable", "CORORT_WITH_SAVES")
 const struct part SAVES_PART = {.modules =
                                     (const luaL_Reg[]){{"corort.durable", refuse_durable}, {NULL, NULL}}};
+
+DEFINE_REFUSAL(refuse_save, "corort.save", "CORORT_WITH_SAVES")
+const struct part SAVEGAME_PART = {.modules = (const luaL_Reg[]){{"corort.save", refuse_save}, {NULL, NULL}}};
+
+corort_status corort_enable_saves(corort *rt) {
+    return REFUSE_IN_C(rt, "corort_enable_saves", "CORORT_WITH_SAVES");
+}
+
+corort_status corort_save(corort *rt, const corort_save_options *options, corort_buffer **bytes) {
+    (void)options;
+    if (bytes) *bytes = NULL;
+    return REFUSE_IN_C(rt, "corort_save", "CORORT_WITH_SAVES");
+}
+
+corort_status corort_load(corort *rt, const corort_save_options *options, const void *bytes, size_t size) {
+    (void)options, (void)bytes, (void)size;
+    return REFUSE_IN_C(rt, "corort_load", "CORORT_WITH_SAVES");
+}
+
+bool corort_is_loading(const corort *rt) {
+    (void)rt;
+    return false;
+}
+
+corort_id corort_loaded_id(const corort *rt, corort_id saved) {
+    (void)rt, (void)saved;
+    return 0;
+}
 #endif
 
 #if !CORORT_WITH_REWIND

@@ -396,6 +396,24 @@ void clocks_restart(struct scheduler *scheduler) {
     }
 }
 
+void clocks_jump(struct scheduler *scheduler, const struct timeline *time, bool (*goes_on)(const struct node *node)) {
+    struct clock *top = scheduler->top->clock;
+    bool is_going_on = false;
+    for (struct clock *clock = top; clock; clock = clock_walk(top, clock, true)) {
+        sleepers_clear_alarms(clock);
+        if (clock->parent == top) is_going_on = goes_on(clock->owner);
+        for (int measure = 0; measure < MEASURE_COUNT && is_going_on && !clock->base; measure++)
+            clock->origin[measure].outer += time->now[clock->source[measure]] - scheduler->main.now[clock->source[measure]];
+        clock_backdate_speed(clock);
+    }
+    /* The members before `steps_left` are those that last from one frame to the next. */
+    memcpy(&scheduler->main, time, offsetof(struct timeline, steps_left));
+    for (int measure = 0; measure < MEASURE_COUNT; measure++)
+        deadline_queue_close(&scheduler->main.alarms[measure], scheduler->heap);
+    scheduler->shrunk_in = 0;
+    sleepers_restore_alarms(scheduler);
+}
+
 /* ---- Holds ---- */
 
 /* Scaling holds go to the front of the list, so that scale_with_holds need not pass over pausing holds. */

@@ -4,7 +4,7 @@
  * A hold is a node that pauses or scales a clock for as long as the hold is active. A clock may have many.
  *
  * Invariants:
- * - A clock's own time never jumps, except in clocks_restart.
+ * - A clock's own time never jumps, except in clocks_restart and clocks_jump.
  * - A node that comes due during a pause runs when the pause ends.
  * - Nothing here runs a script. */
 #ifndef CORORT_SCHEDULER_MOTION_H
@@ -48,6 +48,10 @@ bool clock_set_unscaled(struct scheduler *scheduler, struct node *node);
 /* Puts time back to 0, and ends every pause and scale. Call this only between frames, when only scopes are
  * left. */
 void clocks_restart(struct scheduler *scheduler);
+
+/* Gives the main timeline the time, the counts and the scale of `time`, as a load does. The clocks of the top's
+ * children for which `goes_on` is true, and all below them, keep their own time. Call this only between frames. */
+void clocks_jump(struct scheduler *scheduler, const struct timeline *time, bool (*goes_on)(const struct node *node));
 
 /* ---- Holds ---- */
 

@@ -14,6 +14,9 @@ static const unsigned char AS_COMPLETED_SOURCE[] = {
 static const unsigned char CONSOLE_SOURCE[] = {
 #include "embedded_console.inc"
 };
+static const unsigned char EXEMPT_SOURCE[] = {
+#include "embedded_exempt.inc"
+};
 static const unsigned char SEMAPHORE_SOURCE[] = {
 #include "embedded_semaphore.inc"
 };
@@ -21,6 +24,7 @@ static const unsigned char SEMAPHORE_SOURCE[] = {
 static const struct builtin CORE_BUILTINS[] = {
     BUILTIN("as_completed", AS_COMPLETED_SOURCE),
     BUILTIN("console", CONSOLE_SOURCE),
+    BUILTIN("exempt", EXEMPT_SOURCE),
     BUILTIN("semaphore", SEMAPHORE_SOURCE),
     {NULL, NULL, NULL, 0},
 };
@@ -107,25 +111,46 @@ static void check_libraries(lua_State *L, const char *builtin) {
             vm_raise(L, "corort's %s is written in Lua, and needs the %s library", builtin, needed[i]);
 }
 
+/* Each table of tools is made once, under a name by which a save can refer to it. */
+static void push_tools(const struct vm *vm, lua_State *L, const luaL_Reg *tools, const char *owner, int which) {
+    vm_push_kept(vm, L, KEPT_BUILTINS);
+    lua_pushfstring(L, "(tools %s %d)", owner, which);
+    lua_pushvalue(L, -1);
+    if (lua_rawget(L, -3) == LUA_TNIL) {
+        lua_newtable(L);
+        vm_add_functions(L, tools);
+        lua_copy(L, -1, -2);
+        lua_pushvalue(L, -3);
+        lua_insert(L, -2);
+        lua_rawset(L, -5);
+    }
+    lua_replace(L, -3);
+    lua_pop(L, 1);
+}
+
 int builtin_run(lua_State *L, const char *name) {
     struct vm *vm = vm_check(L);
-    const struct builtin *builtin = find_in(CORE_BUILTINS, name);
-    const luaL_Reg *own_tools = NULL;
-    for (int part = 0; part < PART_COUNT && !builtin; part++) {
-        builtin = find_in(PARTS[part]->builtins, name);
-        own_tools = PARTS[part]->tools;
-    }
+    const struct part *owner;
+    const struct builtin *builtin = builtin_find(name, &owner);
     if (!builtin) vm_raise(L, "there is no built-in file called %s", name);
     check_libraries(L, name);
     if (luaL_loadbufferx(L, (const char *)builtin->source, builtin->size, builtin->chunk_name, "t") != LUA_OK)
         vm_raise_top(L);
     vm_push_kept(vm, L, KEPT_LIBRARY);
-    lua_newtable(L);
-    vm_add_functions(L, TOOLS);
-    lua_newtable(L);
-    vm_add_functions(L, own_tools);
-    lua_call(L, 3, 1);
+    const char *part_name = owner->modules ? owner->modules->name : owner->builtins ? owner->builtins->name : "core";
+    push_tools(vm, L, TOOLS, "corort", 0);
+    push_tools(vm, L, owner->tools, part_name, 1);
+    push_tools(vm, L, owner->more_tools, part_name, 2);
+    lua_call(L, 4, 1);
     return 1;
+}
+
+const struct builtin *builtin_find(const char *name, const struct part **owner) {
+    static const struct part core = {0};
+    const struct builtin *builtin = find_in(CORE_BUILTINS, name);
+    *owner = &core;
+    for (int part = 0; part < PART_COUNT && !builtin; part++) builtin = find_in((*owner = PARTS[part])->builtins, name);
+    return builtin;
 }
 
 int builtin_require(lua_State *L, const char *name) {
@@ -163,11 +188,15 @@ static int rt_as_completed(lua_State *L) {
     return call_builtin(L, "as_completed");
 }
 
+static int rt_exempt(lua_State *L) {
+    return call_builtin(L, "exempt");
+}
+
 static int rt_semaphore(lua_State *L) {
     return call_builtin(L, "semaphore");
 }
 
 static const luaL_Reg BUILTIN_FUNCTIONS[] = {
-    {"as_completed", rt_as_completed}, {"semaphore", rt_semaphore}, {NULL, NULL}};
+    {"as_completed", rt_as_completed}, {"exempt", rt_exempt}, {"semaphore", rt_semaphore}, {NULL, NULL}};
 
 const struct bindings BUILTIN_LIBRARY = {.functions = BUILTIN_FUNCTIONS};

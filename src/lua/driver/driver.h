@@ -140,6 +140,9 @@ void stop_counting(struct corort *rt, lua_State *L);
  * first use. Its `...` is `rt`, the private tools of src/builtin/tools.d.lua, and its part's own tools.
  * Errors and listings skip the lines of these files, and show the line of the calling script instead. */
 
+/* Returns the built-in file of that name, or NULL, and sets *owner to its part. */
+const struct builtin *builtin_find(const char *name, const struct part **owner);
+
 /* Runs a built-in file, pushes its result and returns 1. The running C function must have the vm as its first
  * upvalue. May raise. */
 int builtin_run(lua_State *L, const char *name);
@@ -150,7 +153,7 @@ int builtin_console(lua_State *L);
 /* Calls the functions that the files gave to tools.on_reset, which restore their initial state. May raise. */
 void builtins_reset(const struct vm *vm, lua_State *L);
 
-/* These bindings add rt.as_completed and rt.semaphore. */
+/* These bindings add rt.as_completed, rt.exempt and rt.semaphore. */
 extern const struct bindings BUILTIN_LIBRARY;
 
 /* ---- Testing (testing.c) ---- */

@@ -39,7 +39,7 @@ struct part {
     /* These are the part's Lua files, and the private functions that those files get. Each of the two lists
      * ends with a NULL name. */
     const struct builtin *builtins;
-    const luaL_Reg *tools;
+    const luaL_Reg *tools, *more_tools;
     /* Each runtime keeps a zeroed state of this size for the part, in `part_states`. */
     size_t state_size;
 

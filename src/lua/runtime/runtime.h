@@ -38,7 +38,7 @@ struct quit {
 };
 
 /* This is the length of PARTS; see part.h. */
-enum { PART_COUNT = 5 };
+enum { PART_COUNT = 6 };
 
 struct corort {
     /* All modules use these fields. */

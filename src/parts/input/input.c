@@ -81,6 +81,10 @@ const struct part INPUT_PART = {
     .open = open_input,
 };
 
+int input_slot(const struct corort *rt) {
+    return input_of(rt)->real;
+}
+
 void input_push_real(struct corort *rt, lua_State *L) {
     vm_push_kept(&rt->vm, L, input_of(rt)->real);
     if (!lua_isnil(L, -1)) lua_call(L, 0, 1);

@@ -16,6 +16,9 @@ void input_set_filter(struct corort *rt, input_filter filter);
 /* Feeds an event without asking the filter. */
 corort_status input_feed(struct corort *rt, corort_input_event *event);
 
+/* Returns the slot of the store in which the module keeps what the next two functions call. */
+int input_slot(const struct corort *rt);
+
 /* Pushes the real input as a plain value, or nil if no script has loaded the module. May raise. */
 void input_push_real(struct corort *rt, lua_State *L);
 /* Pops a value from input_push_real, and makes it the module's state. It does nothing more for nil. May

@@ -114,6 +114,31 @@ void id_retain(struct corort *rt, lua_State *L, corort_id id) {
     set_by_id(L, id);
 }
 
+void id_retain_times(struct corort *rt, lua_State *L, corort_id id, lua_Integer times) {
+    id_retain(rt, L, id);
+    if (times == 1) return;
+    host_stack_push(rt, L, HOST_STACK_RETAINS);
+    lua_pushinteger(L, times - 1);
+    set_by_id(L, id);
+}
+
+void ids_visit_retained(struct corort *rt, lua_State *L, retained_fn visit, void *context) {
+    host_stack_push(rt, L, HOST_STACK_RETAINED);
+    for (lua_pushnil(L); lua_next(L, -2);) {
+        corort_id id = (lua_Unsigned)lua_tointeger(L, -2);
+        if (!IDS_ARE_SPLIT) {
+            visit(context, id, 1 + count_further_retains(rt, id));
+            continue;
+        }
+        for (lua_pushnil(L); lua_next(L, -2);) {
+            corort_id whole = (corort_id)(lua_Unsigned)lua_tointeger(L, -2) << 32 | id;
+            visit(context, whole, 1 + count_further_retains(rt, whole));
+        }
+        lua_pop(L, 1);
+    }
+    lua_pop(L, 1);
+}
+
 bool id_release(struct corort *rt, corort_id id) {
     if (!id_is_retained(rt, id)) return false;
     lua_State *host_stack = natives_of(rt)->host_stack;

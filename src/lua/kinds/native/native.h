@@ -32,6 +32,11 @@ corort_id id_for_value(struct corort *rt, lua_State *L);
 /* Retains the value on top under the id, and leaves it on the stack. Retains are counted. May raise, and
  * then changes nothing. */
 void id_retain(struct corort *rt, lua_State *L, corort_id id);
+/* Does the same for an id that is not retained yet, as if id_retain were called so many times. */
+void id_retain_times(struct corort *rt, lua_State *L, corort_id id, lua_Integer times);
+/* Calls `visit` with each retained value on top of L, which it must pop. */
+typedef void (*retained_fn)(void *context, corort_id id, lua_Integer times);
+void ids_visit_retained(struct corort *rt, lua_State *L, retained_fn visit, void *context);
 /* Undoes one id_retain. Returns false if the id is not retained. Never raises. */
 bool id_release(struct corort *rt, corort_id id);
 

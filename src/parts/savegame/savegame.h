@@ -1,0 +1,69 @@
+/* The part that saves the whole game: the module corort.save, and its C API. docs/save-format.md has the format.
+ *
+ *     save.lua          what scripts call, and the requests that wait for the end of the frame
+ *     save/write.lua    makes a save, and says where a value that cannot be saved is
+ *     save/load.lua     builds the saved game beside the running one, and then exchanges them
+ *     save/patch.lua    brings that game to the present code, with the engine in parts/live
+ *     save/code.lua     which file each function is from, and where that file is now
+ *     save/outlines.lua what a save keeps of old code
+ *     save/names.lua    the names of what the host and the top levels have made
+ *     save/world.lua    the tables that are filled in place
+ *     save/file.lua     the header, the keys and the signature
+ *     tree.c            the nodes, the clocks and the queues
+ *
+ * Lua's own objects are written and read by lua/vm/live/graph.h, and each kind of node by its `persist`. */
+#ifndef CORORT_PARTS_SAVEGAME_SAVEGAME_H
+#define CORORT_PARTS_SAVEGAME_SAVEGAME_H
+
+#include "lua/runtime/archive.h"
+#include "parts/parts.h"
+
+struct savegame {
+    int serve;         /* The slot of the store that has the function of save.lua which serves requests, or 0. */
+    int ids;           /* The slot that has the ids of the last load, as tree_find_id reads them, or 0. */
+    bool has_requests; /* Some task is waiting for the end of the frame. */
+    bool is_loading;   /* The host's restore_state is being called for a load. */
+};
+
+static inline struct savegame *savegame_of(const struct corort *rt) {
+    return rt->part_states[PART_SAVEGAME];
+}
+
+/* tools.d.lua describes these. */
+extern const luaL_Reg SAVEGAME_TOOLS[];
+
+/* ---- The tree (tree.c) ----
+ *
+ * A load builds its nodes under a second root, so that it can still be refused. The two games then take turns at
+ * being "the" game: an exchange swaps the roots, the services, the time and the settings, and cannot fail. A
+ * "stage" is the userdata that holds whichever game is not in place. */
+
+int tree_records(lua_State *L);
+int tree_new_stage(lua_State *L);
+int tree_exchange(lua_State *L);
+int tree_build(lua_State *L);
+int tree_abandon_task(lua_State *L);
+int tree_end_game(lua_State *L);
+int tree_discard(lua_State *L);
+int tree_activate(lua_State *L);
+
+/* Returns the id that the last load gave to what had the id `saved`, or 0. */
+corort_id tree_find_id(const struct corort *rt, corort_id saved);
+
+/* ---- Hashes (hashes.c) ---- */
+
+enum { SIPHASH_SIZE = 16 };
+
+/* This is SipHash-2-4 with its output of 128 bits, by Aumasson and Bernstein. */
+void siphash(const unsigned char key[SIPHASH_SIZE], const unsigned char *bytes, size_t size,
+             unsigned char hash[SIPHASH_SIZE]);
+
+/* This tells a damaged save from a whole one, and is no defence against a forger. */
+uint64_t checksum(const unsigned char *bytes, size_t size);
+
+/* ---- The system (platform/) ---- */
+
+/* Fills in unpredictable bytes. Returns false if the system has none. */
+bool random_bytes(unsigned char *bytes, size_t size);
+
+#endif
