@@ -1,0 +1,235 @@
+-- Knows which chunk each function of the game is from, and finds those chunks again when a save is loaded.
+--
+-- A *unit* is what a save says of one version of one chunk: where it is from, a hash of its code, and its outline. A
+-- function's code is a unit and a position in it. The engine's lines (live/files.lua) are saved too, each with its units.
+---@type corort, corort.Tools, corort.LiveTools, corort.GameTools
+local _, tools, live, game = ...
+local _ENV = tools.require "live.standard"
+
+local debug = tools.debug()
+local files, origins = tools.require "live.files", tools.require "live.origins"
+local weak = origins.weak
+
+---A compiled chunk that is no file: a string that was loaded, or one of the library's own files. It has what a
+---corort.Version has, so that the two can be used alike.
+---@class corort.Chunk
+---@field root lightuserdata
+---@field holder userdata
+---@field source string
+---@field text string?
+---@field line corort.Line?
+
+---@class corort.Unit
+---@field source string
+---@field deep string
+---@field line integer? The number of its line, unless it is no file.
+---@field text string?
+---@field outline string
+
+---@class corort.SavedLine
+---@field source string
+---@field module string?
+---@field is_main boolean?
+---@field runs integer
+---@field current integer The number of a unit.
+
+local code = {
+  ---The prototype that all cells share.
+  CELL = live.code_of(origins.new_cell()),
+  ---The latest line of each file, and the latest chunk of each name that a host has given. They are kept even if the
+  ---game has no more use for them, since a save may have.
+  ---@type table<string, corort.Line>
+  lines = {},
+  ---@type table<string, corort.Chunk>
+  chunks = {},
+}
+
+-- Chunks
+
+---@param fn function A whole chunk.
+---@param text string?
+---@return corort.Chunk
+local function add_chunk(fn, text)
+  ---@diagnostic disable-next-line: missing-fields
+  local chunk = { root = live.code_of(fn), source = debug.getinfo(fn, "S").source, text = text } --[[@as corort.Chunk]]
+  chunk.holder = game.mark_chunk(fn, chunk)
+  return chunk
+end
+
+---@param fn function
+---@param module string?
+---@param text string? What `load` was given.
+local function note_chunk(fn, module, text)
+  if not live.code_of(fn) or debug.getinfo(fn, "S").what ~= "main" or live.is_builtin(fn) then return end
+  local version = live.version_of(fn)
+  text = text and not text:find "^\27" and text or nil
+  if version then
+    code.lines[version.line.source], version.text = version.line, not module and text or nil
+  elseif not game.chunk_of(fn) then
+    local chunk = add_chunk(fn, text)
+    if not text then code.chunks[chunk.source] = chunk end
+  end
+end
+
+game.watch_chunks(note_chunk)
+for level = 2, math.maxinteger do
+  local frame = debug.getinfo(level, "f")
+  if not frame then break end
+  note_chunk(frame.func)
+end
+
+---@type table<string, corort.Chunk>
+local compiled = weak "v"
+
+---Returns the chunk of a text, or of one of the library's own files if there is no text.
+---@param source string
+---@param text string?
+---@return corort.Chunk?
+function code.compile(source, text)
+  local key = source .. "\0" .. (text or "")
+  local chunk, builtin = compiled[key], not text and game.builtin_text(source)
+  if not chunk and (text or builtin) then chunk = add_chunk(live.compile(text or builtin --[[@as string]], source), text) end
+  compiled[key] = chunk
+  if builtin then code.chunks[source] = chunk end
+  return chunk
+end
+
+---@param path string
+---@return string?
+function code.read(path)
+  local text = (files.read or live.read_file)(path)
+  return type(text) == "string" and text:gsub("^\xEF\xBB\xBF", ""):gsub("^#[^\r\n]*", "") or nil
+end
+
+---@class corort.Tree
+---@field addresses lightuserdata[]
+---@field deeps string[] The hash of each function with all that is in it.
+---@field positions table<lightuserdata, integer>
+
+---@type table<corort.Version|corort.Chunk, corort.Tree>
+local trees = weak "k"
+
+---@param root lightuserdata
+---@return corort.Tree
+local function tree_at(root)
+  local tree = { addresses = {}, deeps = {}, positions = {} }
+  for position, fn in ipairs(tools.require("live.outline").of(root)) do
+    tree.addresses[position], tree.deeps[position], tree.positions[fn.address] = fn.address, fn.deep, position
+  end
+  return tree
+end
+
+---@param version corort.Version|corort.Chunk
+---@return corort.Tree
+function code.tree_of(version)
+  trees[version] = trees[version] or tree_at(version.root)
+  return trees[version]
+end
+
+-- From a function to its chunk
+
+---The functions of these files belong to the process, and no save holds them.
+local ENGINE = { live = true, save = true, hot = true, exempt = true, console = true, calls = true }
+
+---Returns the versions of a file that the engine may not have seen being loaded.
+---@param source string
+---@return corort.Version[]
+local function versions_of_file(source)
+  for name in next, package.loaded do
+    local chunk = type(name) == "string" and not files.modules[name] and live.chunk_of(name)
+    local line = live.code_of(chunk) and debug.getinfo(chunk --[[@as function]], "S").source == source and files.adopt(chunk, name)
+    code.lines[source] = line or code.lines[source]
+  end
+  local text = not code.lines[source] and code.read(source:sub(2))
+  local compiles, chunk = pcall(live.compile, text, source)
+  if compiles then code.lines[source] = files.adopt(chunk) end
+  return code.lines[source] and files.sorted(code.lines[source].versions, "serial") or {}
+end
+
+---Finds the code of a function whose chunk was loaded unseen, or that is a copy from a job, among chunks that are known.
+---@param fn function
+---@return corort.Version|corort.Chunk|nil
+---@return integer?
+local function find_twin(fn)
+  local about, candidates = debug.getinfo(fn, "S"), nil
+  if live.is_builtin(fn) then
+    candidates = { not ENGINE[about.source:match "^=corort%.(%a+)"] and code.compile(about.source) or nil }
+  elseif about.source:find "^@" then
+    candidates = versions_of_file(about.source)
+  else
+    -- A string that was loaded without a name is its own name.
+    local compiles, chunk = pcall(code.compile, about.source, not about.source:find "^=" and about.source or nil)
+    candidates = { compiles and chunk or code.chunks[about.source] }
+  end
+  local deep = candidates[1] and tree_at(live.code_of(fn)).deeps[1]
+  for _, candidate in ipairs(candidates) do
+    local tree, found = code.tree_of(candidate), nil
+    for position, other in ipairs(tree.deeps) do
+      if other == deep and (not found or game.first_line(tree.addresses[position]) == about.linedefined) then found = position end
+    end
+    if found then return candidate, found end
+  end
+end
+
+---@type table<function, { [1]: corort.Version|corort.Chunk, [2]: integer }>
+local twins = weak "k"
+
+---Returns the chunk that a function is from, and its position there.
+---@param fn function
+---@return corort.Version|corort.Chunk|nil
+---@return integer?
+function code.locate(fn)
+  local version = game.chunk_of(fn) or live.version_of(fn)
+  if version and version.is_stand_in then return nil end
+  if version then return version, code.tree_of(version).positions[live.code_of(fn)] end
+  twins[fn] = twins[fn] or { find_twin(fn) }
+  return twins[fn][1], twins[fn][2]
+end
+
+-- From a saved line to this process's code
+
+---@param source string
+---@return string
+local function folder_of(source) return source:match "^@(.*[/\\])" or "" end
+
+---@param lines corort.SavedLine[]|table<string, corort.Line>
+---@param source string? The one to prefer.
+---@return corort.Line|corort.SavedLine|nil
+local function main_among(lines, source)
+  local main
+  for _, line in next, lines do
+    if line.is_main and (line.source == source or not main or main.source ~= source and line.source < main.source) then main = line end
+  end
+  return main
+end
+
+---Returns the line that has a file's present code, or else its text and its source, or nothing if the file is gone.
+---@param saved corort.SavedLine
+---@param all corort.SavedLine[]
+---@return corort.Line|string|nil
+---@return string?
+function code.find_file(saved, all)
+  local name, main = saved.module, main_among(code.lines, saved.source)
+  if name and files.modules[name] then return files.modules[name].line end
+  local chunk = name and rawget(package.loaded, name) and live.chunk_of(name)
+  local adopted = chunk and live.code_of(chunk) and files.adopt(chunk, name)
+  if adopted then return adopted end
+  if saved.is_main and main then return main --[[@as corort.Line]] end
+  -- Any other file is known by its path, which may have moved with the main script's.
+  local saved_main, sources = main_among(all), { saved.source }
+  local from = saved_main and "@" .. folder_of(saved_main.source)
+  if main and from and saved.source:sub(1, #from) == from then
+    table.insert(sources, 1, "@" .. folder_of(main.source) .. saved.source:sub(#from + 1))
+  end
+  for _, source in ipairs(sources) do
+    local found = code.lines[source] or code.read(source:sub(2))
+    if found then return found, source end
+  end
+  local namesake, file_name = nil, saved.source:match "[^/\\@]*$"
+  for source, line in next, name and {} or code.lines do
+    if source:match "[^/\\@]*$" == file_name then namesake = namesake == nil and line end
+  end
+  return namesake or nil
+end
+
+return code

@@ -1,0 +1,236 @@
+-- Loads a save, all at once or not at all.
+--
+--   1. The modules that the saved game had are required, and its code is found (patch.lua).
+--   2. Its objects are made. Nothing of the running game leads to them yet.
+--   3. The two games change places, the nodes are built, and any patch is applied. Then they change back.
+--   4. Nothing can refuse the save any more. The running game is killed, and they change places for good.
+---@type corort, corort.Tools, corort.LiveTools, corort.GameTools
+local rt, tools, live, game = ...
+local _ENV = tools.require "live.standard"
+
+local debug = tools.debug()
+local files, origins = tools.require "live.files", tools.require "live.origins"
+local file, names, world = tools.require "save.file", tools.require "save.names", tools.require "save.world"
+local new_code = tools.require "save.versions"
+local generator, loaded = tools.require("live.watchers").generator, package.loaded
+
+---@class corort.Load
+---@field options corort.AnySaveOptions
+---@field key string
+---@field codec corort.Codec
+---@field code corort.LoadedCode
+---@field root corort.World
+---@field about any
+---@field host userdata? The host's bytes, where it can read them.
+---@field portables table<string, table> Those that this process has not declared.
+---@field stage userdata?
+---@field tables table[] The pairs that an exchange swaps.
+---@field is_in_place boolean
+---@field patch corort.Patch?
+---@field journal corort.LogEntry[] What requiring the modules has written.
+---@field had table<string, any> The modules from before that.
+---@field scope corort.Scope? What they have started.
+local Load = {}
+Load.__index = Load
+
+-- Modules
+
+---A module that a patch has removed is no error here. Its functions are gone, and are dealt with as such.
+---@param modules string[]
+local function require_all(modules)
+  for _, name in ipairs(modules) do
+    local ok, problem = true, nil
+    if not loaded[name] then ok, problem = pcall(require, name) end
+    if not ok and not tostring(problem):find(("module '%s' not found"):format(name), 1, true) then error(problem, 0) end
+  end
+end
+
+---@param modules string[]
+function Load:require_modules(modules)
+  for name, module in next, loaded do self.had[name] = module end
+  self.scope = select(2, live.call_as(rt.root, rt.scope))
+  origins.journal = self.journal
+  local was_called, ok, problem = pcall(live.call_as, self.scope, require_all, modules)
+  origins.journal = nil
+  live.end_broken_runs()
+  if not was_called or not ok then error(was_called and problem or ok, 0) end
+  names.catch_up()
+end
+
+function Load:forget_modules()
+  for i = #self.journal, 1, -1 do
+    local entry = self.journal[i]
+    if not entry.is_own then origins.set(entry.target, entry.key, entry.before) end
+    self.journal[i] = nil
+  end
+  for name, module in next, self.scope and loaded or {} do
+    if self.had[name] == nil and not names.fixed[module] and not tostring(name):find "^corort%." then
+      files.instances[files.modules[name] or false], files.modules[name], loaded[name] = nil, nil, nil
+    end
+  end
+end
+
+-- Objects
+
+---Makes the values whose types have pack functions, the inner ones first, and puts them in their stand-ins' places.
+---@param packed any[] Each stand-in is followed by the name of its type and its data.
+local function unpack_all(packed)
+  local positions, made, seen, replacements = {}, {}, {}, {}
+  for i = 1, #packed, 3 do positions[packed[i]] = i end
+  ---@param stack any[]
+  ---@param value any
+  local function visit(stack, value)
+    if type(value) == "table" and not seen[value] and not names.fixed[value] then stack[#stack + 1] = value end
+  end
+  for i = 1, #packed, 3 do
+    local stack = { packed[i] }
+    while stack[1] do
+      local top = stack[#stack]
+      local position = positions[top]
+      local contents = position and { not rawequal(packed[position + 2], packed) and packed[position + 2] or nil } or top
+      if not seen[top] then
+        seen[top] = contents
+        for key, value in next, contents do
+          visit(stack, key)
+          visit(stack, value)
+        end
+      else
+        stack[#stack], contents = nil, seen[top]
+        for key, value in next, contents do
+          if made[value] then rawset(contents, key, made[value]) end
+        end
+        if position and not made[top] then
+          local data = packed[position + 2]
+          made[top] = game.unpack(packed[position + 1], contents[1] or data == false and false or nil)
+          table.move({ top, made[top] }, 1, 2, #replacements + 1, replacements)
+        end
+      end
+    end
+  end
+  positions, made, seen = nil, nil, nil -- luacheck: ignore 311
+  live.migrate { codes = {}, objects = replacements, cells = {}, twins = {}, planned = function() end }
+end
+
+---@param bytes string
+---@param section corort.Section
+function Load:decode(bytes, section)
+  local find_table, missing = nil, {}
+  find_table, self.portables = world.finder()
+  self.codec = { codes = self.code.addresses, secret = self.key, finalize = function() end }
+  function self.codec.resolve(name)
+    local value = names.find(name) or find_table(name) or self.code:find(name)
+    if value == nil and name ~= "nothing" then missing[#missing + 1] = name end
+    return value or setmetatable({}, { __name = name })
+  end
+  self.root = game.decode(self.codec, bytes, section.first, section.last)
+  self.codec.objects = nil
+  local root, unknown = self.root, {}
+  if type(root) ~= "table" or type(root.later) ~= "table" or type(root.later[root]) ~= "table" then file.damaged() end
+  -- A library that this host lacks matters only if the game refers to something in it.
+  for library in next, root.libraries do unknown[names.fixed[library] and "" or debug.getmetatable(library).__name] = true end
+  self.missing = {}
+  for _, name in ipairs(missing) do self.missing[#self.missing + 1] = not unknown[name] and name or nil end
+  game.load_records(self.codec.records)
+  if self.codec.packed[1] then unpack_all(self.codec.packed) end
+  self.host = root.host and game.host_bytes(root.host)
+end
+
+-- The two games
+
+function Load:exchange()
+  game.exchange_tables(self.tables)
+  game.exchange(self.stage)
+  self.is_in_place = not self.is_in_place
+end
+
+---@param bytes string
+---@param path string?
+function Load:prepare(bytes, path)
+  local options = self.options
+  local key = file.key_for({ path = path, options = options }, false)
+  local sections = file.open(bytes, key, options.trust)
+  self.key = key or ""
+  self.about = file.decode_plain(bytes, self.key, sections[1].first, sections[1].last)
+  local manifest = file.decode_plain(bytes, self.key, sections[file.MANIFEST].first, sections[file.MANIFEST].last)
+  self:require_modules(manifest.modules)
+  self.code = new_code(manifest, options, self.key)
+  self:decode(bytes, sections[file.BODY])
+  local needs_patch = next(self.code.targets) ~= nil or self.missing[1] ~= nil
+  local patch = needs_patch and tools.require "save.patch"
+  self.tables = world.prepare(self.root, needs_patch)
+  world.prepare_history(self.root.later[self.root], self.tables)
+  self.code:prepare(self.root.later[self.root].script_cells, self.tables)
+  self.stage = game.new_stage()
+  self:exchange()
+  game.build(self.stage, self.root.nodes, self.codec.shared)
+  self.root.nodes = nil
+  self.patch = patch and patch(self) or nil
+  self:exchange()
+end
+
+---Leaves the running game as it was. None of this needs memory, but for putting back what a module has removed.
+---@param random string?
+function Load:give_up(random)
+  if self.is_in_place then self:exchange() end
+  if self.stage then game.discard(self.stage) end
+  if self.scope then game.discard_node(self.scope) end
+  for _, t in ipairs(self.codec and self.codec.finalized or self.journal) do
+    if self.codec then debug.setmetatable(t, nil) end
+  end
+  if random then live.swap_bytes(generator, random) end
+  self:forget_modules()
+end
+
+---The steps that follow the exchange. Each is tried whatever became of those before it.
+---@type (fun(self: corort.Load, real_input: any))[]
+local LAST_STEPS = {
+  function(self)
+    if generator and type(self.root.random) == "string" then live.swap_bytes(generator, self.root.random) end
+  end,
+  function(self)
+    for name, t in next, self.portables do rt.portable(name, t) end
+    self.code:announce()
+  end,
+  function(_, real_input) game.set_real_input(real_input) end,
+  function(self) game.activate(self.stage) end,
+  function(self) game.restore_host(self.host) end,
+  function(self)
+    for _, promise in ipairs(self.root.writers) do promise:resolve "loaded" end
+  end,
+  function(self)
+    if self.patch then self.patch:drop_lost() end
+  end,
+  function(self)
+    if self.options.migrate then game.migrate(self.options.migrate, self.about) end
+  end,
+  function(self)
+    if self.patch and not game.is_half_migrated() then self.patch:conclude() end
+  end,
+}
+
+---@param real_input any
+function Load:commit(real_input)
+  game.discard_node(self.scope)
+  if not self.options.no_cleanups then game.end_game() end
+  self:exchange()
+  game.discard(self.stage)
+  for _, step in ipairs(LAST_STEPS) do game.call_or_report(step, self, real_input) end
+end
+
+---@param request corort.SaveRequest
+---@param only_checks boolean?
+---@return string? text What a reload would say of the patch.
+return function(request, only_checks)
+  local bytes, problem = request.bytes, nil
+  if request.path then bytes, problem = game.read_file(request.path) end
+  if not bytes then error(problem, 0) end
+  local self = setmetatable({ options = request.options, journal = {}, had = {}, is_in_place = false }, Load)
+  local random, real_input = generator and live.swap_bytes(generator), game.real_input()
+  local ok, failure = pcall(self.prepare, self, bytes, request.path)
+  if ok and not only_checks then return self:commit(real_input) end
+  self:give_up(random)
+  if ok then return self.patch and self.patch.text end
+  -- An error in the library's own Lua means that the save is not shaped as it should be.
+  local is_ours = type(failure) ~= "string" or failure:find "^corort%.[%w_.]+:%d+:" or failure:find "^table index is"
+  error(is_ours and "it is damaged" .. (type(failure) == "string" and (" (%s)"):format(failure) or "") or failure, 0)
+end

@@ -1,0 +1,104 @@
+-- What a save keeps of a chunk's code, so that a later version can be paired with it: its outline (live/outline.lua),
+-- without the instructions. Only the functions that have inner functions, or waiting calls, are there in detail.
+---@type corort, corort.Tools
+local _, tools = ...
+local _ENV = tools.require "live.standard"
+
+local outline, weak = tools.require "live.outline", tools.require("live.origins").weak
+
+---The positions at which calls wait, by the position of their function.
+---@alias corort.Waits table<integer, table<integer, true>>
+
+local outlines = {}
+
+-- Writing
+
+---Reads a function, and keeps the little that a patch needs of its instructions.
+---@param fn corort.Function
+---@param waits table<integer, true>
+local function read_in_detail(fn, waits)
+  local instructions = outline.read(fn).code.instructions
+  fn.steps = fn.steps or {}
+  for pc in next, waits do
+    fn.steps[pc] = { line = instructions[pc].line, op = instructions[pc].op == "RETURN" and "RETURN" or nil }
+    if not fn.calls[pc] then fn.detail = outline.in_detail(fn) end
+  end
+  if fn.parent then return end
+  outline.loop_around(fn, 0)
+  for _, event in ipairs(fn.events) do fn.steps[event.pc] = fn.steps[event.pc] or { line = instructions[event.pc].line } end
+end
+
+---@param version corort.Version|corort.Chunk
+---@param waits corort.Waits
+---@param key string
+---@return string
+local function encode(version, waits, key)
+  local functions = outline.of(version.root)
+  for position, fn in ipairs(functions) do
+    if waits[position] or fn.children[1] or not fn.parent then read_in_detail(fn, waits[position] or {}) end
+  end
+  for _, fn in ipairs(functions) do
+    if fn.parent then outline.shape_of(fn) end
+    for _, reading in ipairs { fn, table.unpack(fn.detail and { fn.detail, table.unpack(fn.detail.children) } or {}) } do
+      local code = outline.code_of(reading)
+      reading.address, code.instructions, code.constants, code.locals = nil, nil, nil, nil
+    end
+  end
+  return tools.require("save.file").encode_plain(functions, key)
+end
+
+---@type table<corort.Version|corort.Chunk, { waits: corort.Waits, key: string, bytes: string? }>
+local cache = weak "k"
+
+---Returns the bytes of an outline. They are made again only when a call waits in a new place.
+---@param version corort.Version|corort.Chunk
+---@param waits corort.Waits
+---@param key string
+---@return string
+function outlines.encode(version, waits, key)
+  local known = cache[version] or { waits = {}, key = key }
+  cache[version] = known
+  for position, pcs in next, waits do
+    known.waits[position] = known.waits[position] or {}
+    for pc in next, pcs do
+      if not known.waits[position][pc] then known.bytes = nil end
+      known.waits[position][pc] = true
+    end
+  end
+  if known.key ~= key then known.key, known.bytes = key, nil end
+  known.bytes = known.bytes or encode(version, known.waits, key)
+  return known.bytes
+end
+
+-- Reading
+
+---@param fn corort.Function
+local function restore(fn)
+  local steps, otherwise = fn.steps or {}, { line = fn.code.line }
+  fn.code.instructions = setmetatable({}, {
+    __index = function(_, pc) return steps[pc] or otherwise end,
+    __len = function() return math.maxinteger end,
+  })
+  fn.loops = fn.loops or {}
+  if fn.events then return end
+  fn.is_unread, fn.events, fn.calls, fn.made, fn.counts, fn.locals = true, {}, {}, {}, {}, {}
+end
+
+---@param bytes string
+---@param key string
+---@return corort.Function[]
+function outlines.decode(bytes, key)
+  local functions = tools.require("save.file").decode_plain(bytes, key)
+  for position, fn in ipairs(functions) do
+    -- A function that came before its parent could be its own ancestor, and a walk up the tree would never end.
+    local parent = fn.parent and fn.parent.index or 0
+    if fn.index ~= position or parent >= position or fn.parent ~= functions[parent] or (parent == 0) ~= (position == 1) then
+      error("it is damaged", 0)
+    end
+    restore(fn)
+    if fn.detail then restore(fn.detail) end
+  end
+  return functions
+end
+
+return outlines

@@ -1,0 +1,270 @@
+-- Makes a save of the running game. If something cannot be saved, it says what and where.
+---@type corort, corort.Tools, corort.LiveTools, corort.GameTools
+local _, tools, live, game = ...
+local _ENV = tools.require "live.standard"
+
+local debug = tools.debug()
+local files, origins = tools.require "live.files", tools.require "live.origins"
+local code, file, names = tools.require "save.code", tools.require "save.file", tools.require "save.names"
+local outlines, world = tools.require "save.outlines", tools.require "save.world"
+
+---The error for something that cannot be saved.
+---@class corort.Refusal
+---@field what string
+---@field passes boolean? It may well be gone in a later frame.
+---@field path any[]? The objects that lead to it.
+---@field text string?
+
+---@class corort.Manifest
+---@field modules string[] In the order in which to require them.
+---@field lines corort.SavedLine[]
+---@field units corort.Unit[]
+---@field codes integer[] A unit, a position in it and the last wait for each code. The unit of a cell is 0.
+
+-- Saying where a value is
+
+---@param key any
+---@return string
+local function step_for(key)
+  if type(key) == "string" and key:find "^[%a_][%w_]*$" then return "." .. key end
+  if type(key) == "string" then return ("[%q]"):format(key) end
+  return (type(key) == "number" or type(key) == "boolean") and ("[%s]"):format(key) or ("[a %s]"):format(type(key))
+end
+
+---Returns the name of the local in which a coroutine has a value, and the line at which its call waits.
+---@param thread thread
+---@param value any
+---@return string?
+---@return string?
+local function find_local(thread, value)
+  local innermost
+  for level = 0, math.maxinteger do
+    local frame = debug.getinfo(thread, level, "Slf")
+    if not frame then return nil, innermost end
+    local where = frame.currentline > 0 and not frame.source:find "^=corort%." and ("%s:%d"):format(frame.source:gsub("^[@=]", ""), frame.currentline)
+    innermost = innermost or where or nil
+    for _, direction in ipairs { 1, -1 } do
+      for number = direction, direction * math.maxinteger, direction do
+        local name, held = debug.getlocal(thread, level, number)
+        if not name then break end
+        if rawequal(held, value) then return direction < 0 and "..." or name, where or innermost end
+      end
+    end
+  end
+end
+
+---@param holder table
+---@param value any
+---@return string
+local function find_step(holder, value)
+  for key, held in next, holder do
+    if rawequal(held, value) then return step_for(key) end
+    if rawequal(key, value) then return "[as a key]" end
+  end
+  return "'s metatable"
+end
+
+---@param path any[]
+---@param root corort.World
+---@param named table<any, string|table>
+---@return string
+local function describe_path(path, root, named)
+  local labels, text, owner, is_opaque = {}, "", nil, true
+  for t, contents in next, root.tables do labels[contents] = tostring(named[t]):gsub("^%a+ ", "") end
+  for library, changes in next, root.libraries do labels[changes.fields] = rawequal(library, _G) and "" or named[library] end
+  labels[root.modules] = "package.loaded"
+  for i, holder in ipairs(path) do
+    local value, contents = path[i + 1], type(named[holder]) == "table" and named[holder] or holder
+    if labels[holder] then text, is_opaque = labels[holder], false end
+    if value == nil then break end
+    if rawequal(holder, root.nodes) then
+      owner, text, is_opaque = game.describe_record(value), "", true
+    elseif type(holder) == "thread" then
+      local name, where = find_local(holder, value)
+      text, is_opaque = name and not name:find "^%(" and name or "", false
+      owner = ("%s, waiting at %s"):format(owner and owner:gsub(",.*", "") or "a coroutine", where or "its start")
+    elseif live.code_of(holder) then
+      for upvalue = 1, debug.getinfo(holder, "u").nups do
+        local name, held = debug.getupvalue(holder, upvalue)
+        if rawequal(held, value) then text, is_opaque = name, false end
+      end
+      local about = debug.getinfo(holder, "S")
+      owner = owner or ("the function at %s:%d"):format(about.source:gsub("^[@=]", ""), about.linedefined)
+    elseif type(holder) == "table" and not is_opaque then
+      text = text .. find_step(contents --[[@as table]], value)
+    else
+      -- The next object is a record of the library's own, whose insides would mean nothing to the user.
+      text, is_opaque = type(holder) == "userdata" and ("%s (in a %s)"):format(text, tostring(holder):match "^[%w_.]+") or text, type(holder) == "userdata"
+      is_opaque = is_opaque or text == "" and not labels[value] and not rawequal(path[i - 1], root.nodes)
+    end
+  end
+  text = text:gsub("^%.", "")
+  if owner then return (text == "" and "a value" or "'" .. text .. "'") .. " in " .. owner .. "," end
+  return text == "" and "a value" or "'" .. text .. "'"
+end
+
+---@param value any
+---@return string
+local function describe_value(value)
+  if live.code_of(value) then
+    local about = debug.getinfo(value, "S")
+    return ("a function whose code cannot be found again (%s:%d)"):format(about.short_src, about.linedefined)
+  end
+  if type(value) == "function" then return "a C function that was made while the game ran" end
+  local metatable = debug.getmetatable(value)
+  local name = metatable and rawget(metatable, "__name")
+  return ("a userdata%s that was made while the game ran, and whose type has no pack function"):format(
+    type(name) == "string" and (" (%s)"):format(name) or "")
+end
+
+-- The manifest
+
+---Gives numbers to the code that a save refers to.
+---@class corort.Catalogue
+---@field manifest corort.Manifest
+---@field numbers table<any, integer> Of lines, of versions and chunks, and of texts.
+---@field versions (corort.Version|corort.Chunk)[] By the number of their unit.
+---@field waits corort.Waits[] Likewise.
+---@field code_numbers table<lightuserdata, integer>
+local Catalogue = {}
+Catalogue.__index = Catalogue
+
+---@param line corort.Line
+---@return integer
+function Catalogue:number_line(line)
+  local lines = self.manifest.lines
+  if not self.numbers[line] then
+    local saved = { source = line.source, module = line.module, is_main = line.is_main, runs = line.runs, current = 0 }
+    lines[#lines + 1], self.numbers[line] = saved, #lines + 1
+    saved.current = self:number_unit(line.current)
+  end
+  return self.numbers[line]
+end
+
+---@param version corort.Version|corort.Chunk
+---@return integer
+function Catalogue:number_unit(version)
+  local units, line = self.manifest.units, version.line
+  -- A game may have loaded one text many times.
+  local key = not line and version.text and version.source .. "\0" .. version.text or version
+  if not self.numbers[key] then
+    local unit = { source = line and line.source or version.source, deep = code.tree_of(version).deeps[1], outline = "" }
+    local number = #units + 1
+    units[number], self.numbers[key], self.versions[number], self.waits[number] = unit, number, version, {}
+    unit.text = version.text and not (line and code.read(line.source:sub(2))) and version.text or nil
+    unit.line = line and self:number_line(line)
+  end
+  return self.numbers[key]
+end
+
+---@param fn function
+---@return integer?
+function Catalogue:locate(fn)
+  local codes, address, unit, position = self.manifest.codes, live.code_of(fn), 0, 0
+  if self.code_numbers[address] then return self.code_numbers[address] end
+  if address ~= code.CELL then
+    if names.of(fn) then return nil end
+    local version, found = code.locate(fn)
+    if not version or not found then return nil end
+    unit, position = self:number_unit(version), found
+  end
+  table.move({ unit, position, 0 }, 1, 3, #codes + 1, codes)
+  self.code_numbers[address] = #codes // 3
+  return #codes // 3
+end
+
+---@param fn function
+---@param pc integer
+function Catalogue:note_wait(fn, pc)
+  local codes, number = self.manifest.codes, self:locate(fn)
+  if not number then return end
+  local waits, position = self.waits[codes[3 * number - 2]], codes[3 * number - 1]
+  waits[position] = waits[position] or {}
+  waits[position][pc], codes[3 * number] = true, math.max(codes[3 * number], pc)
+end
+
+---@return string[]
+local function list_modules()
+  local list = files.sorted_keys(package.loaded)
+  local order = {}
+  for position, name in ipairs(list) do order[name] = files.modules[name] and #list + files.modules[name].began or position end
+  table.sort(list, function(a, b) return order[a] < order[b] end)
+  return list
+end
+
+-- The save
+
+---What only the history of the top levels has held, and could not be saved. The game cannot miss it.
+---@type table<any, true>
+local left_out = origins.weak "k"
+
+---@param root corort.World
+---@param named table<any, string|table>
+---@param key string
+---@return string body
+---@return corort.Catalogue
+local function encode_body(root, named, key)
+  local manifest = { modules = list_modules(), lines = {}, units = {}, codes = {} }
+  local catalogue = setmetatable({ manifest = manifest, numbers = {}, versions = {}, waits = {}, code_numbers = {} }, Catalogue)
+  local codec = { named = named, secret = key, next = next, is_whole = true }
+  function codec.locate(fn) return catalogue:locate(fn) end
+  function codec.note_wait(fn, pc) catalogue:note_wait(fn, pc) end
+  function codec.name(value) return names.describe(value) or error { what = describe_value(value) } end
+  function codec.name_late(value)
+    if left_out[value] then return "nothing" end
+    return value.versions and "line " .. catalogue:number_line(value) or "version " .. catalogue:number_unit(value)
+  end
+  for instance in next, files.instances do named[instance.line], named[instance.version] = true, true end
+  for line in next, files.lines do named[line] = true end
+  return game.encode(codec, root), catalogue
+end
+
+---@param writers corort.Promise[]
+---@param key string
+---@return string body
+---@return corort.Catalogue
+local function encode_game(writers, key)
+  local ok, root, named = pcall(world.gather, writers)
+  if not ok and type(root) == "table" then root.text = "the game has " .. root.what end
+  if not ok then error(root, 0) end
+  -- The fields of a weak table come last, so whatever the game itself holds is found before the history is.
+  local history = world.history()
+  root.later, root.host = origins.weak "k", game.host_state()
+  root.later[root] = history
+  for _ = 1, math.maxinteger do
+    local was_written, result, catalogue = pcall(encode_body, root, named, key)
+    if was_written then return result, catalogue end
+    if type(result) ~= "table" then error(result, 0) end
+    local path = result.path
+    if not rawequal(path[3], history) or named[path[#path]] then
+      result.text, result.path = ("%s is %s"):format(describe_path(path, root, named), result.what), nil
+      error(result, 0)
+    end
+    named[path[#path]] = "nothing"
+  end
+  error "unreachable"
+end
+
+---@param request corort.SaveRequest
+---@param writers corort.Promise[] Those of the tasks that are waiting in save.write.
+---@return string? bytes Unless there is a path.
+return function(request, writers)
+  if game.is_half_migrated() then error("the game's migration has failed", 0) end
+  local key = file.key_for(request, true) --[[@as string]]
+  local is_plain, about = pcall(file.encode_plain, request.options.about, key)
+  if not is_plain then error(type(about) == "table" and { text = "the option about has " .. about.what } or about, 0) end
+  local ok, body, catalogue = pcall(encode_game, writers, key)
+  if not ok and type(body) == "table" and not body.passes then
+    -- It may be in a connection that the game has dropped.
+    game.collect_dropped()
+    ok, body, catalogue = pcall(encode_game, writers, key)
+  end
+  if not ok then error(body, 0) end
+  for number, unit in ipairs(catalogue.manifest.units) do
+    unit.outline = outlines.encode(catalogue.versions[number], catalogue.waits[number], key)
+  end
+  local bytes = file.seal(key, about, file.encode_plain(catalogue.manifest, key), body)
+  local problem = request.path and game.replace_file(request.path, bytes)
+  if problem then error(problem, 0) end
+  return not request.path and bytes or nil
+end
