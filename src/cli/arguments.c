@@ -29,10 +29,13 @@ static const char HELP[] =
     "  --rewindable   allow rt.snapshot and rt.restore\n"
     "  --record FILE  write down all that comes from outside\n"
     "  --replay FILE  do that run again\n"
+    "  --save FILE    save the game when --frames, --seconds or a signal ends the run\n"
+    "  --load FILE    go on from that save\n"
+    "  --trust        let --load take a save from elsewhere\n"
     "  --help         print this\n"
     "  --version      print the version\n"
     "\n"
-    "Exit status: 0, or rt.quit's code; 1 after an error; 2 for bad usage or an unreadable script;\n"
+    "Exit status: 0, or rt.quit's code; 1 after an error; 2 for bad usage, or a file that is refused;\n"
     "3 if the main script was stuck; 4 if a replay differed; 130 or 143 after SIGINT or SIGTERM.\n";
 
 static _Noreturn void refuse(const char *format, ...) {
@@ -135,6 +138,10 @@ static bool read_option_with_value(struct parser *parser) {
         arguments->config.record = read_output(parser);
     } else if (match_with_value(parser, "--replay")) {
         arguments->config.replay = parser->value;
+    } else if (match_with_value(parser, "--save")) {
+        arguments->save = read_output(parser);
+    } else if (match_with_value(parser, "--load")) {
+        arguments->load = parser->value;
     } else if (match_with_value(parser, "--trace")) {
         arguments->trace = read_output(parser);
     } else if (match_with_value(parser, "-e")) {
@@ -156,6 +163,8 @@ static void read_option(struct parser *parser) {
         parser->arguments->console = true;
     } else if (strcmp(parser->word, "--watch") == 0) {
         parser->arguments->watch = true;
+    } else if (strcmp(parser->word, "--trust") == 0) {
+        parser->arguments->trust = true;
     } else if (strcmp(parser->word, "--profile") == 0) {
         parser->arguments->profile = true;
     } else if (strcmp(parser->word, "--help") == 0 || strcmp(parser->word, "-h") == 0) {
@@ -189,6 +198,9 @@ void arguments_parse(struct arguments *arguments, int count, char **words) {
         refuse("--record and --replay cannot be used together");
     if ((arguments->config.record || arguments->config.replay) && (arguments->console || arguments->watch))
         refuse("a recording cannot hold what -i and --watch change; leave them out");
+    if ((arguments->config.record || arguments->config.replay) && (arguments->save || arguments->load))
+        refuse("a recording cannot be used with --save or --load");
+    if (arguments->trust && !arguments->load) refuse("--trust needs --load");
     arguments->script = parser.next < count ? parser.next : count;
     if (arguments->script == count && !arguments->snippet_count && !arguments->console)
         refuse("no script was given");

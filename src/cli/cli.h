@@ -24,8 +24,8 @@ struct arguments {
     corort_config config;
     corort_run_options run;
     bool no_frames; /* --frames or --seconds was 0. */
-    bool profile, console, watch, script_from_input;
-    const char *trace; /* The file for --trace, or NULL. */
+    bool profile, console, watch, script_from_input, trust;
+    const char *trace, *save, *load; /* The file for each of these options, or NULL. */
 };
 
 /* Parses the command line. Exits the process after --help, --version or a usage error. */
@@ -52,6 +52,27 @@ bool environment_prepare(lua_State *L, const struct arguments *arguments, lua_CF
 bool environment_push_arguments(lua_State *L, const struct arguments *arguments);
 /* Compiles standard input. Pushes the function and returns true, or pushes a message and returns false. */
 bool environment_load_input(lua_State *L);
+
+/* ---- --save and --load (saving.c) ---- */
+
+struct saving {
+    const char *path;
+    uint64_t frames_left; /* This and the next two are 0 if there is no such limit. */
+    double last_time, give_up_at;
+    bool is_due;
+};
+
+enum saving_outcome { SAVING_LATER, SAVING_NEEDLESS, SAVING_DONE, SAVING_FAILED };
+
+/* Takes --frames and --seconds over from the run, which would quit at them. */
+void saving_begin(struct saving *saving, corort *rt, struct arguments *arguments);
+void saving_count_frame(struct saving *saving, corort *rt);
+/* Saves the game if a limit or a signal asks for that, unless it has ended. Call it between frames. After a
+ * failure, corort_last_error says why. */
+enum saving_outcome saving_try(struct saving *saving, corort *rt);
+
+/* Returns false if the save is refused. */
+bool saving_load(corort *rt, const struct arguments *arguments);
 
 /* ---- --profile (profile.c) ---- */
 

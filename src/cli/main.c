@@ -13,9 +13,10 @@ struct program {
     corort *rt;
     struct trace *trace;
     struct profile *profile;
-    int mains_running; /* Main tasks that have not ended. */
+    struct saving saving;
+    corort_task mains[MOST_SNIPPETS + 1];
     int quit_code;
-    bool unreadable; /* The script or the recording could not be opened. */
+    bool unreadable; /* The script, the recording or the save could not be used. */
     bool error_printed;
     bool main_stuck; /* The run got stuck while a main task or a console line was waiting. */
 };
@@ -24,6 +25,7 @@ struct program {
 
 /* Flushes stdout before it writes to stderr, so that the two appear in order. `text` may be NULL. */
 static void print_after_output(const char *text) {
+    streams_mute(stderr, false);
     fflush(stdout);
     if (text) fputs(text, stderr);
 }
@@ -68,33 +70,35 @@ static void count_for_trace(const struct program *program) {
     if (corort_get_stats(program->rt, &stats) == CORORT_OK) trace_count(program->trace, &stats);
 }
 
-static void after_frame(void *user, corort *rt) {
-    if (((struct program *)user)->trace) count_for_trace(user);
-    if (signals_take_dump_request()) print_after_output(corort_dump(rt, false));
-    if (signals_pipe_is_broken()) corort_quit(rt, 0);
-    console_serve();
-}
-
 static bool keep_going(void *user) {
     (void)user;
     return console_expects_lines();
 }
 
-static void on_main_end(void *user, corort_task task, corort_state state) {
-    (void)task, (void)state;
-    ((struct program *)user)->mains_running--;
-}
-
-/* A snapshot includes the count of main tasks, because a restore can bring an ended task back. */
+/* The ids of the main tasks go with the game, because a load gives those tasks other ones. */
 static size_t save_mains(void *user, void *bytes, size_t capacity) {
     const struct program *program = user;
-    if (capacity >= sizeof program->mains_running) *(int *)bytes = program->mains_running;
-    return sizeof program->mains_running;
+    if (capacity >= sizeof program->mains) memcpy(bytes, program->mains, sizeof program->mains);
+    return sizeof program->mains;
 }
 
 static void restore_mains(void *user, const void *bytes, size_t size) {
-    (void)size;
-    ((struct program *)user)->mains_running = *(const int *)bytes;
+    struct program *program = user;
+    memset(program->mains, 0, sizeof program->mains);
+    if (size == sizeof program->mains) memcpy(program->mains, bytes, size);
+    for (int i = 0; i <= MOST_SNIPPETS && corort_is_loading(program->rt); i++)
+        program->mains[i] = corort_loaded_id(program->rt, program->mains[i]);
+    /* What the loaded game starts from here on is its own output. */
+    streams_mute(stdout, false);
+}
+
+static bool has_waiting_main(const struct program *program) {
+    corort_state state;
+    for (int i = 0; i <= MOST_SNIPPETS; i++)
+        if (program->mains[i] && corort_task_state(program->rt, program->mains[i], &state) == CORORT_OK &&
+            state <= CORORT_PAUSED)
+            return true;
+    return false;
 }
 
 /* ---- Exiting ---- */
@@ -115,6 +119,15 @@ static _Noreturn void leave(corort_status shutdown, int status) {
     exit(status);
 }
 
+static int exit_status(const struct program *program) {
+    if (program->unreadable) return EXIT_USAGE;
+    if (signals_stop()) return EXIT_AFTER_SIGNAL + signals_stop();
+    /* The system keeps only the low byte, which must not turn a code such as 256 into a success. */
+    if (program->quit_code) return program->quit_code & UINT8_MAX ? program->quit_code : UINT8_MAX;
+    if (program->error_printed) return EXIT_ERROR;
+    return program->main_stuck ? EXIT_STUCK : EXIT_SUCCESS;
+}
+
 /* This replaces os.exit, so that the terminal is restored and the trace and the profile are finished. */
 static int exit_from_script(lua_State *L) {
     int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
@@ -132,7 +145,31 @@ static bool note_quit(struct program *program) {
     return stats.quit;
 }
 
+/* A game that has been saved has not ended, so none of its cleanups run. */
+static void save_and_leave_if_due(struct program *program) {
+    enum saving_outcome outcome = saving_try(&program->saving, program->rt);
+    if (outcome == SAVING_NEEDLESS && corort_has_work(program->rt)) corort_quit(program->rt, 0);
+    if (outcome == SAVING_LATER || outcome == SAVING_NEEDLESS) return;
+    if (outcome == SAVING_FAILED) fail(program, corort_last_error(program->rt));
+    signals_detach();
+    corort_status shutdown = corort_abandon(program->rt);
+    close_observers(program);
+    leave(shutdown, outcome == SAVING_FAILED ? EXIT_ERROR : exit_status(program));
+}
+
 /* ---- Running ---- */
+
+static void after_frame(void *user, corort *rt) {
+    struct program *program = user;
+    if (program->trace) count_for_trace(program);
+    if (signals_take_dump_request()) print_after_output(corort_dump(rt, false));
+    if (signals_pipe_is_broken()) corort_quit(rt, 0);
+    if (program->arguments.save) {
+        saving_count_frame(&program->saving, rt);
+        save_and_leave_if_due(program);
+    }
+    console_serve();
+}
 
 /* Pushes a function for each -e and for the script. All are compiled first, so that nothing runs if any has a
  * syntax error. */
@@ -153,20 +190,30 @@ static bool start_all(struct program *program, lua_State *L) {
     corort_spawn_options options = CORORT_INIT(corort_spawn_options);
     options.name = "main";
     options.main = true;
-    options.on_end = on_main_end;
-    options.user = program;
     int count = lua_gettop(L);
     for (int i = 1; i <= count && !note_quit(program); i++) {
         lua_pushvalue(L, i);
         if (i > program->arguments.snippet_count && !environment_push_arguments(L, &program->arguments))
             return fail_for_memory(program);
-        program->mains_running++;
-        if (corort_spawn(program->rt, L, lua_gettop(L) - count - 1, &options, NULL) != CORORT_OK)
+        if (corort_spawn(program->rt, L, lua_gettop(L) - count - 1, &options, &program->mains[i - 1]) !=
+            CORORT_OK)
             return fail(program, corort_last_error(program->rt));
     }
     lua_settop(L, 0);
     if (program->trace) count_for_trace(program);
     return true;
+}
+
+/* The scripts run first, since a save has no code, and refers to what they load and declare. */
+static bool start_and_load(struct program *program, lua_State *L) {
+    streams_mute(stdout, true);
+    streams_mute(stderr, true);
+    bool has_started = start_all(program, L) && !program->error_printed;
+    streams_mute(stderr, false);
+    bool has_loaded = has_started && saving_load(program->rt, &program->arguments);
+    if (has_loaded) streams_mute(stdout, false);
+    program->unreadable = has_started && !has_loaded;
+    return program->unreadable ? fail(program, corort_last_error(program->rt)) : has_loaded;
 }
 
 static void run(struct program *program) {
@@ -178,12 +225,22 @@ static void run(struct program *program) {
         fail_for_memory(program);
         return;
     }
+    if ((arguments->save || arguments->load) && corort_enable_saves(rt) != CORORT_OK) {
+        fail(program, corort_last_error(rt));
+        return;
+    }
     if (arguments->watch &&
         corort_spawn_string(rt, "require('corort.hot').watch()", "--watch", NULL) != CORORT_OK) {
         fail_for_memory(program);
         return;
     }
-    if (!compile_all(program, L) || !start_all(program, L) || arguments->no_frames) return;
+    if (!compile_all(program, L) || !(arguments->load ? start_and_load : start_all)(program, L)) return;
+    if (arguments->save) {
+        saving_begin(&program->saving, rt, arguments);
+        save_and_leave_if_due(program);
+    } else if (arguments->no_frames) {
+        return;
+    }
     arguments->run.after_frame = after_frame;
     if (arguments->console) {
         arguments->run.keep_going = keep_going;
@@ -194,7 +251,7 @@ static void run(struct program *program) {
     if (corort_run(rt, &arguments->run) != CORORT_OK) {
         fail(program, corort_last_error(rt));
     } else if (corort_has_work(rt)) {
-        program->main_stuck = program->mains_running > 0 || console_is_busy();
+        program->main_stuck = has_waiting_main(program) || console_is_busy();
         print_after_output(corort_explain_stuck(rt));
     }
 }
@@ -214,7 +271,7 @@ static corort_status create_and_run(struct program *program) {
                                           : fail(program, corort_status_text(status));
         return CORORT_OK;
     }
-    signals_install(program->rt);
+    signals_install(program->rt, program->arguments.save != NULL);
     run(program);
     console_close();
     note_quit(program);
@@ -225,15 +282,6 @@ static corort_status create_and_run(struct program *program) {
         print_after_output("corort: the recording was cut off here\n");
     signals_detach();
     return corort_destroy(program->rt);
-}
-
-static int exit_status(const struct program *program) {
-    if (program->unreadable) return EXIT_USAGE;
-    if (signals_stop()) return EXIT_AFTER_SIGNAL + signals_stop();
-    /* The system keeps only the low byte, which must not turn a code such as 256 into a success. */
-    if (program->quit_code) return program->quit_code & UINT8_MAX ? program->quit_code : UINT8_MAX;
-    if (program->error_printed) return EXIT_ERROR;
-    return program->main_stuck ? EXIT_STUCK : EXIT_SUCCESS;
 }
 
 int main(int count, char **words) {

@@ -5,14 +5,17 @@
 
 #include <corort/corort.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 /* ---- Signals ---- */
 
 /* The first SIGINT, SIGTERM or SIGHUP interrupts the runtime, so that cleanups run. A second one exits the
  * process. On Windows, the events of the console stand in for these signals. */
 
-/* Installs the handlers. Call it on the runtime's thread. */
-void signals_install(corort *rt);
+/* Installs the handlers. Call it on the runtime's thread. With `puts_off`, the first signal interrupts
+ * nothing, and the program must stop when it sees signals_stop_is_put_off. */
+void signals_install(corort *rt, bool puts_off);
+bool signals_stop_is_put_off(void);
 /* Makes the handlers forget the runtime. Call it before the runtime is destroyed. */
 void signals_detach(void);
 
@@ -40,6 +43,9 @@ enum { STREAM_ENDED = -1 };
 /* Sets up the streams. Call it before any file is opened. On POSIX systems, a stream that was closed at the
  * start still fails, but no file can take over its descriptor. */
 void streams_prepare(void);
+
+/* Drops all that is written to `stream`, which is stdout or stderr, or stops dropping it. */
+void streams_mute(FILE *stream, bool muted);
 
 bool streams_input_is_terminal(void);
 /* Waits for input for at most `seconds`, which may be INFINITY, or until a signal arrives. Returns true if a

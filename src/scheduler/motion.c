@@ -396,15 +396,19 @@ void clocks_restart(struct scheduler *scheduler) {
     }
 }
 
-void clocks_jump(struct scheduler *scheduler, const struct timeline *time, bool (*goes_on)(const struct node *node)) {
+void clocks_jump(struct scheduler *scheduler, const struct timeline *time,
+                 bool (*goes_on)(const struct node *node)) {
     struct clock *top = scheduler->top->clock;
     bool is_going_on = false;
     for (struct clock *clock = top; clock; clock = clock_walk(top, clock, true)) {
         sleepers_clear_alarms(clock);
         if (clock->parent == top) is_going_on = goes_on(clock->owner);
         for (int measure = 0; measure < MEASURE_COUNT && is_going_on && !clock->base; measure++)
-            clock->origin[measure].outer += time->now[clock->source[measure]] - scheduler->main.now[clock->source[measure]];
-        clock_backdate_speed(clock);
+            clock->origin[measure].outer +=
+                time->now[clock->source[measure]] - scheduler->main.now[clock->source[measure]];
+        for (int span = 0; span < SPAN_COUNT && is_going_on; span++)
+            clock->began[span].number +=
+                timeline_span_number(time, span) - timeline_span_number(&scheduler->main, span);
     }
     /* The members before `steps_left` are those that last from one frame to the next. */
     memcpy(&scheduler->main, time, offsetof(struct timeline, steps_left));

@@ -30,7 +30,7 @@ enum { PIPE_GRACE_MS = 200, PIPE_CLEANUP_SECONDS = 1 };
 static _Atomic(corort *) runtime;
 static atomic_int stop_signal;
 static atomic_llong stopped_at_ms;
-static atomic_bool dump_requested, pipe_is_broken;
+static atomic_bool dump_requested, pipe_is_broken, puts_off_stop;
 static atomic_bool ctrl_c_lent, ctrl_c_pressed;
 static atomic_llong pressed_at_ms;
 static struct termios mode_before_console;
@@ -104,8 +104,9 @@ static void on_stop(int number) {
     int saved_errno = errno;
     if (!atomic_exchange(&stop_signal, number)) {
         atomic_store(&stopped_at_ms, now_ms());
-        corort_interrupt(atomic_load(&runtime));
+        if (!atomic_load(&puts_off_stop)) corort_interrupt(atomic_load(&runtime));
     } else if (now_ms() - atomic_load(&stopped_at_ms) < DUPLICATE_MS) {
+        if (atomic_load(&puts_off_stop)) return; /* A save may take longer than the grace. */
         handle(SIGALRM, exit_now, 0);
         setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = GRACE_MS * 1000L}, NULL);
     } else {
@@ -138,7 +139,8 @@ static void on_dump_request(int number) {
 }
 /* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
 
-void signals_install(corort *rt) {
+void signals_install(corort *rt, bool puts_off) {
+    atomic_store(&puts_off_stop, puts_off);
     sigset_t unblocked;
     sigemptyset(&unblocked);
     sigaddset(&unblocked, SIGINT);
@@ -152,6 +154,10 @@ void signals_install(corort *rt) {
     handle_unless_ignored(SIGHUP, on_stop, 0);
     handle_unless_ignored(SIGPIPE, on_broken_pipe, SA_RESTART);
     handle(SIGUSR1, on_dump_request, SA_RESTART);
+}
+
+bool signals_stop_is_put_off(void) {
+    return atomic_load(&puts_off_stop) && atomic_load(&stop_signal);
 }
 
 void signals_detach(void) {
@@ -181,6 +187,18 @@ bool signals_take_ctrl_c(void) {
 }
 
 /* ---- Streams ---- */
+
+void streams_mute(FILE *stream, bool muted) {
+    static int originals[STDERR_FILENO + 1];
+    int number = fileno(stream);
+    if (muted == (originals[number] > 0)) return;
+    (void)fflush(stream);
+    int replacement = muted ? open("/dev/null", O_WRONLY) : originals[number];
+    if (replacement < 0) return;
+    originals[number] = muted ? dup(number) : 0;
+    if (originals[number] >= 0) dup2(replacement, number);
+    close(replacement);
+}
 
 bool streams_input_is_terminal(void) {
     return isatty(STDIN_FILENO);

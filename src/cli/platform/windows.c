@@ -22,7 +22,7 @@ enum { AS_SIGHUP = 1, AS_SIGINT = 2, AS_SIGPIPE = 13, AS_SIGTERM = 15 };
 static _Atomic(corort *) runtime;
 static HANDLE main_thread;
 static atomic_int stop_signal;
-static atomic_bool ctrl_c_lent, ctrl_c_pressed;
+static atomic_bool ctrl_c_lent, ctrl_c_pressed, puts_off_stop;
 static atomic_ullong pressed_at_ms;
 static bool writes_to_pipe;
 static UINT code_page_before;
@@ -57,7 +57,7 @@ static BOOL WINAPI on_console_event(DWORD event) {
     int number = event == CTRL_C_EVENT ? AS_SIGINT : event == CTRL_BREAK_EVENT ? AS_SIGTERM : AS_SIGHUP;
     int earlier = 0;
     if (atomic_compare_exchange_strong(&stop_signal, &earlier, number)) {
-        interrupt_main_thread(corort_interrupt);
+        if (!atomic_load(&puts_off_stop)) interrupt_main_thread(corort_interrupt);
     } else if (number != AS_SIGHUP) {
         restore_code_page();
         TerminateProcess(GetCurrentProcess(), (UINT)(EXIT_AFTER_SIGNAL + earlier));
@@ -68,12 +68,17 @@ static BOOL WINAPI on_console_event(DWORD event) {
     return TRUE;
 }
 
-void signals_install(corort *rt) {
+void signals_install(corort *rt, bool puts_off) {
+    atomic_store(&puts_off_stop, puts_off);
     /* libuv adds its own handler on first use, which it could not do while ours sleeps. So it is used now. */
     (void)corort_now();
     main_thread = OpenThread(THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT, FALSE, GetCurrentThreadId());
     atomic_store(&runtime, rt);
     if (main_thread) SetConsoleCtrlHandler(on_console_event, TRUE);
+}
+
+bool signals_stop_is_put_off(void) {
+    return atomic_load(&puts_off_stop) && atomic_load(&stop_signal);
 }
 
 void signals_detach(void) {
@@ -124,6 +129,18 @@ static HANDLE asked, answered;
 static bool is_reading;
 static char block[3 * BLOCK_CHARACTERS];
 static int block_start, block_end;
+
+void streams_mute(FILE *stream, bool muted) {
+    static int originals[2];
+    int number = _fileno(stream), *original = &originals[stream == stderr];
+    if (number < 0 || muted == (*original > 0)) return;
+    (void)fflush(stream);
+    int replacement = muted ? _open("NUL", _O_WRONLY | _O_BINARY) : *original;
+    if (replacement < 0) return;
+    *original = muted ? _dup(number) : 0;
+    if (*original >= 0) (void)_dup2(replacement, number);
+    (void)_close(replacement);
+}
 
 bool streams_input_is_terminal(void) {
     DWORD mode;

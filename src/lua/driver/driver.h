@@ -140,6 +140,9 @@ void stop_counting(struct corort *rt, lua_State *L);
  * first use. Its `...` is `rt`, the private tools of src/builtin/tools.d.lua, and its part's own tools.
  * Errors and listings skip the lines of these files, and show the line of the calling script instead. */
 
+struct builtin;
+struct part;
+
 /* Returns the built-in file of that name, or NULL, and sets *owner to its part. */
 const struct builtin *builtin_find(const char *name, const struct part **owner);
 

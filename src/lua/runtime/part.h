@@ -70,8 +70,9 @@ struct part {
     /* Runs when a game that has quit is about to go on, as it does after rt.reset. */
     void (*restart)(struct corort *rt, lua_State *L);
 
-    /* Runs when the chunk on top has been loaded. `module` may be NULL. It may raise. */
-    void (*load_chunk)(struct corort *rt, lua_State *L, const char *module);
+    /* Runs when the chunk on top has been loaded. `module` may be NULL. Unless `text` is 0, it is the
+     * absolute index of the chunk's source, or of a list of its pieces. It may raise. */
+    void (*load_chunk)(struct corort *rt, lua_State *L, const char *module, int text);
     /* Runs when the userdata on top has been made to refer to a buffer or a shared channel. It may raise. */
     void (*make_share)(struct corort *rt, lua_State *L);
     /* Runs when rt.portable declares the type whose metatable is at the index `metatable`. It may raise. */

@@ -94,7 +94,7 @@ void modules_expect(struct vm *vm, lua_State *L) {
     push_chunk_entry(vm, L);
     kept_set(vm, L, KEPT_CHUNKS);
     lua_pushvalue(L, 2);
-    if (vm->runtime) CALL_PARTS(load_chunk, vm->runtime, L, lua_tostring(L, 1));
+    if (vm->runtime) CALL_PARTS(load_chunk, vm->runtime, L, lua_tostring(L, 1), 0);
     bool has_file = *push_source(L) && is_main_chunk(L, 2) && loader_is_self_contained(vm, L, 2);
     lua_insert(L, -2);
     if (has_file)

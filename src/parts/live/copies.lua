@@ -12,10 +12,6 @@ local next, rawget, type = next, rawget, type
 
 local IS_OBJECT = { table = true, ["function"] = true, userdata = true, thread = true }
 
----A record does not keep its cell alive, so the closures do.
----@type table<function, corort.Cell[]>
-local cells_of = origins.weak "k" -- luacheck: ignore 241
-
 ---@class corort.Copier
 ---@field run corort.Run
 ---@field outer corort.Run[] The runs that are still under way.
@@ -160,7 +156,7 @@ local function read_function(copier, fn, record)
     cells[upvalue] = origins.cell_of(fn, upvalue)
     record.fields[is_stripped and upvalue or name] = copy_cell(copier, cells[upvalue], name)
   end
-  cells_of[fn] = cells
+  origins.cells_of[fn] = cells
 end
 
 ---@param copier corort.Copier

@@ -22,12 +22,17 @@ local listener, loaded, weak = origins.listener, package.loaded, origins.weak
 ---@field holder userdata Keeps its prototypes alive.
 ---@field sum string Of its code, with the line numbers.
 ---@field serial integer
+---@field text string? Its source, if the game gave that to `load` while it could be saved.
+---@field is_stand_in boolean? A save has named it, but its code is gone; see savegame/save/versions.lua.
+---@field outline corort.Function[]? A stand-in's.
+---@field addresses table<integer, lightuserdata>? The prototypes that a stand-in has, by the index of their functions.
 
 ---@class corort.Line
 ---@field source string
 ---@field current corort.Version
 ---@field versions table<corort.Version, true>
 ---@field module string?
+---@field is_main boolean? The host has run it as a main script.
 ---@field runs integer
 ---@field cells table<integer, corort.Cell>? For a script: the top-level locals that a reload has met, by index.
 ---@field serial integer
@@ -61,6 +66,11 @@ local files = {
   ---If this is set, it is called with each chunk that is loaded.
   ---@type fun(chunk: function)?
   on_load = nil,
+  ---If this is set, it is called with each run that has returned.
+  ---@type fun(instance: corort.Instance)?
+  on_run = nil,
+  ---@type fun(path: string): string?
+  read = live.read_file,
   ---An update that has failed, until all its changes have been taken back.
   ---@type corort.Update|false
   failed_update = false,
@@ -72,6 +82,20 @@ local serial = 0
 function files.next_serial()
   serial = serial + 1
   return serial
+end
+
+---Makes all later serials larger than one from another process.
+---@param other integer
+function files.pass_serial(other) serial = math.max(serial, other) end
+
+---Returns the keys of a table that are strings, in order.
+---@param t table
+---@return string[]
+function files.sorted_keys(t)
+  local keys = {}
+  for key in next, t do keys[#keys + 1] = type(key) == "string" and key or nil end
+  table.sort(keys)
+  return keys
 end
 
 ---Returns the members of a set that `keep` accepts, or all of them, in the order of a field.
@@ -90,6 +114,11 @@ function files.sorted(set, field, keep)
 end
 
 -- Versions
+
+---Returns a file's text without the byte order mark and the #! line, which Lua skips only in a file.
+---@param text string
+---@return string
+function files.without_preamble(text) return (text:gsub("^\xEF\xBB\xBF", ""):gsub("^#[^\r\n]*", "")) end
 
 ---Makes a chunk a version of a line. It is not yet the line's current one.
 ---@param chunk function
@@ -132,6 +161,16 @@ function files.adopt(chunk, module)
   return line
 end
 
+---Tells the workers and the other parts of a line's current code.
+---@param line corort.Line
+function files.announce(line)
+  local instance, chunk = files.modules[line.module], live.new_closure(line.current.root)
+  local environment = instance and instance.environment or origins.new_cell(_G)
+  if debug.getupvalue(chunk, 1) then debug.upvaluejoin(chunk, 1, environment, 1) end
+  local is_loaded = line.module and rawget(loaded, line.module) and (not instance or instance.line == line)
+  live.announce(is_loaded and line.module or nil, chunk, instance and instance.arguments[2])
+end
+
 -- Runs
 
 ---@type corort.Instance[]
@@ -169,6 +208,7 @@ function listener.begin(chunk, thread, is_main, module, ...)
   if not line then return false end
   local is_counted = not files.replay or line.runs == 0
   if is_counted then line.runs = line.runs + 1 end
+  line.is_main = is_main or nil
   if is_main then return false end
   watchers.catch_up()
   local outer, environment = origins.current(), debug.getupvalue(chunk, 1) and origins.cell_of(chunk, 1) or nil
@@ -223,6 +263,7 @@ function listener.finish(how, value)
   instance.ended = files.next_serial()
   if instance.parent then instance.parent.origin.uses[instance] = true end
   if files.replay then files.replay:finish(instance, value) else files.register(instance, rawset) end
+  if files.on_run then files.on_run(instance) end
 end
 
 ---The tracer calls this after `begin` or `finish` has failed, so that both sides agree on which runs are under way.
@@ -244,10 +285,12 @@ origins.ignored[loaded] = true
 files.is_started = live.start(listener) or false
 
 -- The files that are running now, such as the main script, have begun unseen.
+local outermost
 for level = 2, files.is_started and math.maxinteger or 0 do
   local frame = debug.getinfo(level, "f")
   if not frame then break end
-  files.adopt(frame.func)
+  outermost = files.adopt(frame.func) or outermost
 end
+if outermost then outermost.is_main = true end
 
 return files

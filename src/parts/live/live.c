@@ -1,6 +1,8 @@
 /* The hooks of the live part, its embedded Lua files, and its replacements of `load` and its like. */
 #include "parts/live/live.h"
 
+#include "lua/vm/live/stacks.h"
+
 static const unsigned char ALIGN_SOURCE[] = {
 #include "embedded_align.inc"
 };
@@ -72,22 +74,52 @@ static const struct builtin BUILTINS[] = {
 
 /* ---- Loading code ---- */
 
-static void tell_parts(lua_State *L) {
+static void tell_parts(lua_State *L, int text) {
     struct vm *vm = vm_of(L);
-    if (!vm->closed) CALL_PARTS(load_chunk, vm->runtime, L, NULL);
+    if (!vm->closed) CALL_PARTS(load_chunk, vm->runtime, L, NULL, text);
+}
+
+static int load_file_and_tell(lua_State *L) {
+    int results = vm_call_replaced(L);
+    if (results == 1) tell_parts(L, 0);
+    return results;
+}
+
+/* The upvalues are the reader that `load` was given, and the list of what it has returned. */
+static int read_and_keep(lua_State *L) {
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_call(L, 0, 1);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, lua_upvalueindex(2), (lua_Integer)lua_rawlen(L, lua_upvalueindex(2)) + 1);
+    return 1;
 }
 
 static int load_and_tell(lua_State *L) {
-    int results = vm_call_replaced(L);
-    if (results == 1) tell_parts(L);
-    return results;
+    const struct vm *vm = vm_of(L);
+    bool has_reader = lua_isfunction(L, 1);
+    if (vm->closed || !vm->runtime->is_saveable || !(has_reader || lua_type(L, 1) == LUA_TSTRING))
+        return load_file_and_tell(L);
+    if (has_reader) {
+        lua_pushvalue(L, 1);
+        lua_newtable(L);
+        lua_pushcclosure(L, read_and_keep, 2);
+        lua_replace(L, 1);
+        lua_getupvalue(L, 1, 2);
+    } else {
+        lua_pushvalue(L, 1);
+    }
+    lua_pushvalue(L, lua_upvalueindex(2));
+    lua_rotate(L, 1, 2);
+    lua_call(L, lua_gettop(L) - 2, LUA_MULTRET);
+    if (lua_gettop(L) == 2) tell_parts(L, 1);
+    return lua_gettop(L) - 1;
 }
 
 static int dofile_and_tell(lua_State *L) {
     const char *path = luaL_optstring(L, 1, NULL);
     lua_settop(L, 1);
     if (luaL_loadfile(L, path) != LUA_OK) vm_raise_top(L);
-    tell_parts(L);
+    tell_parts(L, 0);
     lua_callk(L, 0, LUA_MULTRET, 0, return_from_dofile);
     return return_from_dofile(L, LUA_OK, 0);
 }
@@ -95,13 +127,14 @@ static int dofile_and_tell(lua_State *L) {
 static void watch_loads(lua_State *L) {
     struct vm *vm = vm_find(L);
     vm_replace(vm, L, LUA_GNAME, "load", load_and_tell, NULL);
-    vm_replace(vm, L, LUA_GNAME, "loadfile", load_and_tell, NULL);
+    vm_replace(vm, L, LUA_GNAME, "loadfile", load_file_and_tell, NULL);
     /* dofile_and_tell does not call the function that it replaces, so it replaces only Lua's own dofile, and
      * never a host's. */
     if (stock_dofile()) vm_replace(vm, L, LUA_GNAME, "dofile", dofile_and_tell, stock_dofile());
 }
 
-static void note_chunk(struct corort *rt, lua_State *L, const char *module) {
+static void note_chunk(struct corort *rt, lua_State *L, const char *module, int text) {
+    (void)text;
     if (!live_of(rt)->tracer || rt->vm.closed || !lua_isfunction(L, -1)) return;
     vm_need_stack(L, LUA_MINSTACK);
     lua_pushvalue(L, -1);

@@ -46,4 +46,6 @@ void listener_call(const struct corort *rt, lua_State *L, const char *name, int 
 /* tools.d.lua describes these. */
 extern const luaL_Reg LIVE_TOOLS[];
 
+int live_call_unguarded(lua_State *L);
+
 #endif

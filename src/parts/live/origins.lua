@@ -118,6 +118,9 @@ local origins = {
   ---The objects that no run is said to make or write.
   ---@type table<any, true>
   ignored = weak "k",
+  ---A record does not keep its cell alive, so the closures do.
+  ---@type table<function, corort.Cell[]>
+  cells_of = weak "k",
   ---If this is set, each new entry is added to it.
   ---@type corort.LogEntry[]?
   journal = nil,
@@ -193,6 +196,19 @@ function origins.cell_of(fn, upvalue)
   debug.upvaluejoin(cell, 1, fn, upvalue)
   cells[id] = cell
   return cell
+end
+
+---@return table<corort.Cell, true>
+function origins.all_cells()
+  local set = weak "k"
+  for _, cell in next, cells do set[cell] = true end
+  return set
+end
+
+---Takes in the cells of a loaded game.
+---@param set table<corort.Cell, true>
+function origins.add_cells(set)
+  for cell in next, set do cells[debug.upvalueid(cell, 1)] = cell end
 end
 
 ---A migration has merged some cells with others, whose upvalues have other addresses.

@@ -60,7 +60,9 @@ local _ENV = tools.require "live.standard"
 ---@field deep string Of its own code and that of all functions in it.
 ---@field name string The last word of what it is assigned to, as "open" for Door.open.
 ---@field exact string Its `part` and its `deep`.
----@field shape string? Its `name` and its operations, for one that has no partner yet.
+---@field shape string? What outline.shape_of returns.
+---@field tally table<string, integer>? What outline.tally_of returns.
+---@field detail corort.Function? For an outline from a save: what outline.in_detail returns.
 ---@field plain corort.Function? If this is set, it is what outline.in_detail made of that.
 ---@field loops table<integer, integer>? What outline.loop_around returns, by position.
 ---@field code corort.Description This and the rest are set by outline.read.
@@ -74,7 +76,7 @@ local _ENV = tools.require "live.standard"
 local LONGEST_TEXT = 80
 local LOOP_STATE = "(for state)"
 
-local outline = {}
+local outline = { TALLY_KEY_SIZE = 4 }
 
 ---@param words string
 ---@return table<string, true>
@@ -542,6 +544,7 @@ end
 ---@param fn corort.Function
 ---@return corort.Function
 function outline.in_detail(fn)
+  if fn.detail then return fn.detail end
   local children = {}
   for i, child in ipairs(fn.children) do children[i] = { address = child.address, deep = child.deep } end
   local copy = { address = fn.address, children = children, plain = fn }
@@ -567,6 +570,29 @@ function outline.of(root)
     functions[i].deep = live.hash(table.concat(parts))
   end
   return functions
+end
+
+---Returns a hash of an inner function's name and operations, or nil if it has no name.
+---@param fn corort.Function
+---@return string?
+function outline.shape_of(fn)
+  outline.read(fn.parent) -- This names it.
+  if fn.shape or fn.name == "" then return fn.shape end
+  local words = { fn.name }
+  for pc, instruction in ipairs(outline.code_of(fn).instructions) do words[pc + 1] = instruction.op end
+  fn.shape = live.hash(table.concat(words, " "))
+  return fn.shape
+end
+
+---Returns how often a function has each event, by a short hash of its text.
+---@param fn corort.Function
+---@return table<string, integer>
+function outline.tally_of(fn)
+  if fn.tally then return fn.tally end
+  local tally = {}
+  for _, event in ipairs(outline.read(fn).events) do count(tally, live.hash(event.whole):sub(1, outline.TALLY_KEY_SIZE)) end
+  fn.tally = tally
+  return tally
 end
 
 ---Returns the local that an upvalue of a function stands for, or nil for the file's _ENV.

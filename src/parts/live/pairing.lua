@@ -30,19 +30,11 @@ end
 
 -- Functions
 
----@param fn corort.Function
----@return table<string, integer>
-local function event_counts(fn)
-  local counts = {}
-  for _, event in ipairs(outline.read(fn).events) do counts[event.whole] = (counts[event.whole] or 0) + 1 end
-  return counts
-end
-
 ---Returns the share of their events that two functions have in common, from 0 to 1.
 ---@param a corort.Function
 ---@param b corort.Function
 ---@return number
-local function likeness(a, b) return overlap(event_counts(a), event_counts(b)) end
+local function likeness(a, b) return overlap(outline.tally_of(a), outline.tally_of(b)) end
 
 ---@param a corort.Function
 ---@param b corort.Function
@@ -75,10 +67,8 @@ local function left_over(functions, paired)
   local found = {}
   for _, fn in ipairs(functions) do
     if not paired[fn] then
-      outline.read(fn.parent) -- This names it.
-      local words = { fn.name }
-      for pc, instruction in ipairs(outline.code_of(fn).instructions) do words[pc + 1] = instruction.op end
-      found[#found + 1], fn.shape = fn, fn.name ~= "" and table.concat(words, " ") or nil
+      outline.shape_of(fn)
+      found[#found + 1] = fn
     end
   end
   return found

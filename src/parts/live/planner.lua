@@ -357,7 +357,7 @@ local function plan_call(place, pc, unset)
   place.reasons[pc] = reason
 end
 
-local planner = {}
+local planner = { line_at = line_at, why_old = why_old }
 
 ---@param planning corort.Planning
 ---@return corort.Migration
@@ -478,7 +478,7 @@ function planner.add(planning, line, target, rerun)
     local pairing, addresses, siblings = code:pairing(version, target), code:addresses(version), {}
     for index, fn in ipairs(version ~= target and pairing.old or {}) do
       siblings[index] = { plan = plan, version = version, fn = fn, pairing = pairing, siblings = siblings }
-      planning.places[addresses[index]] = siblings[index]
+      if addresses[index] then planning.places[addresses[index]] = siblings[index] end
     end
   end
   for index, cell in pairs(plan.is_script and line.cells or {}) do

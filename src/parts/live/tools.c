@@ -1,5 +1,6 @@
 /* The private functions that the Lua files of this part get. tools.d.lua describes each. */
 #include "base/hash.h"
+#include "base/platform.h"
 #include "lua/runtime/failure.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/release.h"
@@ -11,6 +12,7 @@
 #include "lua/vm/live/migration.h"
 #include "parts/live/live.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 /* The listener is also called where scripts may not use the library, so this checks nothing. */
@@ -166,11 +168,19 @@ static int read_all(lua_State *L) {
 
 static int read_file(lua_State *L) {
     FILE *stream = fopen(luaL_checkstring(L, 1), "rb");
-    if (!stream) return 0;
-    bool had_memory = vm_pcall(L, read_all, stream, 0, 1), was_read = !ferror(stream);
-    (void)fclose(stream);
-    if (!had_memory) vm_raise_top(L);
-    return was_read;
+    int error = stream ? 0 : errno;
+    if (stream) {
+        bool had_memory = vm_pcall(L, read_all, stream, 0, 1);
+        error = ferror(stream) ? errno : 0;
+        (void)fclose(stream);
+        if (!had_memory) vm_raise_top(L);
+    }
+    if (!error) return 1;
+    char reason[128];
+    lua_pushnil(L);
+    lua_pushstring(L, system_describe_error(error, reason, sizeof reason));
+    lua_pushboolean(L, error == ENOENT);
+    return 3;
 }
 
 static int tell(lua_State *L) {
@@ -198,7 +208,7 @@ static int announce(lua_State *L) {
         return 0;
     }
     lua_settop(L, 2);
-    CALL_PARTS(load_chunk, runtime_of(L), L, NULL);
+    CALL_PARTS(load_chunk, runtime_of(L), L, NULL, 0);
     return 0;
 }
 
@@ -280,7 +290,7 @@ static int call_as(lua_State *L) {
     return return_outcome(L, thread, succeeded);
 }
 
-static int call_unguarded(lua_State *L) {
+int live_call_unguarded(lua_State *L) {
     struct corort *rt = runtime_check(L);
     lua_State *thread = move_to_new_thread(L, 1);
     bool was_running = lua_gc(L, LUA_GCISRUNNING) == 1;
@@ -321,6 +331,6 @@ const luaL_Reg LIVE_TOOLS[] = {
     {"migrate", migrate},
     {"swap_bytes", swap_bytes},
     {"call_as", call_as},
-    {"call_unguarded", call_unguarded},
+    {"call_unguarded", live_call_unguarded},
     {NULL, NULL},
 };

@@ -119,7 +119,9 @@ function live.new_closure(code) end
 -- Files and modules
 
 ---@param path string
----@return string?
+---@return string? text
+---@return string? problem
+---@return boolean? is_missing
 function live.read_file(path) end
 
 ---Writes to stderr.

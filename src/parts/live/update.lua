@@ -351,7 +351,7 @@ function Update:rename_reruns()
 end
 
 ---Returns the runs whose top levels are to run again.
----@param force boolean
+---@param force table<corort.Line, any>
 ---@return table<corort.Instance, true> affected
 ---@return table<corort.Instance, true> forced
 function Update:choose_runs(force)
@@ -359,16 +359,16 @@ function Update:choose_runs(force)
   for line, target in next, code.targets do
     local has_changed = code:outline(line.current)[1].deep ~= code:outline(target)[1].deep
     if has_changed then self.has_new_code = true end
-    if has_changed or force then edited[line] = true end
+    if has_changed or force[line] then edited[line] = true end
   end
   for instance in next, files.instances do
-    if force and edited[instance.line] then forced[instance] = true end
+    if force[instance.line] then forced[instance] = true end
   end
   return find_affected(edited), forced
 end
 
 ---Does all that can fail.
----@param force boolean
+---@param force table<corort.Line, any> The lines whose top levels are to run even if their code is the same.
 ---@return corort.Planning
 ---@return corort.StartPlan[]
 function Update:commit(force)
@@ -405,31 +405,30 @@ end
 
 -- Afterwards
 
+local update = {}
+
+---Makes every reference to one object refer to another.
+---@param replacements any[] Each object is followed by the one that is to take its place.
+function update.replace(replacements)
+  if not replacements[1] then return end
+  live.migrate { codes = {}, objects = replacements, cells = {}, twins = {}, planned = function() end }
+end
+
 ---@param plans corort.StartPlan[]
 function Update:conclude(plans)
   ---@param problem any
   local function on_error(problem) self.notes[tostring(problem)] = { source = "", line = 0 } end
   origins.forget_merged_cells()
-  for _, line in ipairs(files.sorted(self.code.targets, "serial")) do
-    local instance, chunk = files.modules[line.module], live.new_closure(line.current.root)
-    local environment = instance and instance.environment or origins.new_cell(_G)
-    if debug.getupvalue(chunk, 1) then debug.upvaluejoin(chunk, 1, environment, 1) end
-    local is_loaded = line.module and rawget(loaded, line.module) and (not instance or instance.line == line)
-    live.announce(is_loaded and line.module or nil, chunk, instance and instance.arguments[2])
-  end
+  for _, line in ipairs(files.sorted(self.code.targets, "serial")) do files.announce(line) end
   for i = #plans, 1, -1 do starts.kill(plans[i]) end
   local replacements = {}
   for _, plan in ipairs(plans) do starts.begin(plan, replacements, on_error) end
-  if replacements[1] then
-    live.migrate { codes = {}, objects = replacements, cells = {}, twins = {}, planned = function() end }
-  end
+  update.replace(replacements)
   local after_reload = self.has_new_code and tools.common().after_reload
   if not after_reload then return end
   local ok, problem = live.call_as(rt.root, after_reload)
   if not ok then on_error(problem) end
 end
-
-local update = {}
 
 ---@param targets table<corort.Line, corort.Version>
 ---@return corort.Update
@@ -442,7 +441,7 @@ end
 ---@param force boolean
 ---@return corort.Planning
 function Update:commit_and_conclude(force)
-  local planning, plans = self:commit(force)
+  local planning, plans = self:commit(force and self.code.targets or {})
   self.undo, self.steps, self.outcome.has_running = nil, nil, planning.has_running or false
   starts.forget_contexts()
   self:conclude(plans)
@@ -474,6 +473,24 @@ function update.apply(targets, force)
   starts.forget_contexts()
   insist(listener.recover)
   error(problem, 0)
+end
+
+---Does the first three steps for a loaded game, which is dropped if this raises. Update:conclude does the last.
+---@param targets table<corort.Line, corort.Version>
+---@param force table<corort.Line, any>
+---@return corort.Update
+---@return corort.Planning
+---@return corort.StartPlan[]
+function update.prepare(targets, force)
+  local self = new_update(targets)
+  local ok, planning, plans = pcall(self.commit, self, force)
+  starts.forget_contexts()
+  if not ok then
+    pcall(self.take_back, self)
+    error(planning, 0)
+  end
+  self.undo, self.steps = nil, nil
+  return self, planning, plans
 end
 
 ---Moves the calls that were running during an update, and have since begun to wait.

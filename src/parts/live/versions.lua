@@ -19,7 +19,7 @@ Versions.__index = Versions
 ---@param version corort.Version
 ---@return lightuserdata[]
 function Versions:addresses(version)
-  self.trees[version] = self.trees[version] or live.tree(version.root)
+  self.trees[version] = self.trees[version] or version.addresses or live.tree(version.root)
   return self.trees[version]
 end
 
@@ -28,7 +28,7 @@ end
 function Versions:outline(version)
   if not self.outlines[version.sum] then
     self:addresses(version) -- The outline has only addresses, so this keeps the version alive.
-    self.outlines[version.sum] = outline.of(version.root)
+    self.outlines[version.sum] = version.outline or outline.of(version.root)
   end
   return self.outlines[version.sum]
 end
@@ -55,7 +55,7 @@ function Versions:identity(closure)
   end
   local target = self.targets[version.line] or version.line.current
   local functions, pairing = self:outline(version), version.sum ~= target.sum and self:pairing(version, target)
-  for index, other in ipairs(self:addresses(version)) do
+  for index, other in next, self:addresses(version) do
     self.identities[other] = pairing and pairing.to_new[functions[index]] or functions[index]
   end
   return self.identities[address]

@@ -18,17 +18,17 @@ local function check_name(name, caller)
   if type(name) ~= "string" then tools.raise(("%s needs a module's name, not a %s"):format(caller, type(name))) end
 end
 
--- Finding a file
+---@return corort.Scope
+local function service() return rt.service("corort.hot", { saved = false }) end
 
----@type fun(path: string): string?
-local read = live.read_file
+-- Finding a file
 
 ---@param reader (fun(path: string): string?)?
 function hot.read_with(reader)
   if reader ~= nil and type(reader) ~= "function" then
     tools.raise("hot.read_with needs a function, not a " .. type(reader))
   end
-  read = reader or live.read_file
+  files.read = reader or live.read_file
 end
 
 ---@param path string
@@ -78,7 +78,7 @@ local function search(line)
   end
   local loader, data = live.search(line.module)
   if debug.getinfo(loader, "S").what == "main" then return loader end
-  if found or debug.getinfo(loader, "S").what == "C" or read(line.source:sub(2)) then return found end
+  if found or debug.getinfo(loader, "S").what == "C" or files.read(line.source:sub(2)) then return found end
   is_in_loader = true
   local ok, problem = pcall(loader, line.module, data)
   return found or not ok and error(problem, 0) or nil
@@ -90,8 +90,8 @@ local function compile(line)
   local path = line.source:sub(2)
   local chunk = search(line)
   if chunk then return chunk end
-  local text = read(path) or error(("cannot read %s"):format(path), 0)
-  return live.compile(text:gsub("^\xEF\xBB\xBF", ""):gsub("^#[^\r\n]*", ""), line.source)
+  local text = files.read(path) or error(("cannot read %s"):format(path), 0)
+  return live.compile(files.without_preamble(text), line.source)
 end
 
 -- Reloading
@@ -116,7 +116,7 @@ local function move_rest_soon(lines)
   for _, line in ipairs(lines) do unmoved[line] = true end
   live.call_at_next_frame()
   local turn = rt.promise()
-  rt.service("corort.hot"):spawn({ name = "move", segment = rt.segment() }, function()
+  service():spawn({ name = "move", segment = rt.segment() }, function()
     rt.wait(turn)
     pcall(move_rest)
   end)
@@ -243,21 +243,22 @@ function hot.require(name)
   error(results[2], 0)
 end
 
----@type table<string, table<any, table>>
-local kept_by_source = {}
-
 ---@param key any
 ---@param initial table
 ---@return table
 function hot.keep(key, initial)
   if key == nil or key ~= key then tools.raise("hot.keep needs a key, not " .. tostring(key)) end
   if type(initial) ~= "table" then tools.raise("hot.keep needs a table to keep, not a " .. type(initial)) end
-  local caller = debug.getinfo(2, "S")
+  local caller = debug.getinfo(2, "Sf")
   if not caller or caller.what == "C" or debug.getinfo(1, "t").istailcall then
     tools.raise "hot.keep cannot tell which module called it: call it directly, and not as `return hot.keep(...)`"
   end
-  local kept = kept_by_source[caller.source] or {}
-  kept_by_source[caller.source] = kept
+  -- A save has these tables, and may be loaded where the file has another path.
+  local common, version = tools.common(), files.is_started and live.version_of(caller.func)
+  local file = version and version.line.module or caller.source
+  common.kept = common.kept or {}
+  local kept = common.kept[file] or {}
+  common.kept[file] = kept
   kept[key] = kept[key] or initial
   origins.ignored[kept[key]] = true
   return kept[key]
@@ -277,7 +278,7 @@ local watched = {}
 ---@param line corort.Line
 ---@return string?
 local function text_of(line)
-  local could_read, text = pcall(read, line.source:sub(2))
+  local could_read, text = pcall(files.read, line.source:sub(2))
   if could_read and type(text) == "string" then return text end
   local found, chunk = pcall(search, line)
   if found then return chunk and live.sum_of(chunk) end
@@ -296,16 +297,14 @@ end
 ---Returns one line of each file that has run, and the name by which it is reloaded.
 ---@return { line: corort.Line, name: string }[]
 local function list_files()
-  local list, names, is_listed = {}, {}, {}
+  local list, is_listed = {}, {}
   ---@param line corort.Line?
   ---@param name string
   local function add(line, name)
     if not line or is_listed[line.source] then return end
     list[#list + 1], is_listed[line.source] = { line = line, name = name }, true
   end
-  for name in next, loaded do names[#names + 1] = type(name) == "string" and name or nil end
-  table.sort(names)
-  for _, name in ipairs(names) do add(line_of_module(name), name) end
+  for _, name in ipairs(files.sorted_keys(loaded)) do add(line_of_module(name), name) end
   for _, line in ipairs(files.sorted(files.lines, "serial", function(line) return line.runs > 0 end)) do
     add(line, line.source:sub(2))
   end
@@ -313,8 +312,7 @@ local function list_files()
 end
 
 ---An editor that is saving leaves the file missing, empty or half written. So a text counts once it is seen twice.
----@param service corort.Scope
-local function look_at_files(service)
+local function look_at_files()
   local before = watched
   watched = {}
   for _, entry in ipairs(list_files()) do
@@ -322,7 +320,7 @@ local function look_at_files(service)
     local has_settled = text == file.seen and text ~= nil and text ~= "" and text ~= file.tried
     watched[entry.line.source], file.seen = file, text
     if has_settled then
-      service:spawn({ name = "reload" }, reload_and_tell, entry.name, file.tried == nil)
+      service():spawn({ name = "reload" }, reload_and_tell, entry.name, file.tried == nil)
       file.tried = text
     end
   end
@@ -336,11 +334,11 @@ function hot.watch(seconds)
     local given = type(seconds) == "number" and seconds or "a " .. type(seconds)
     tools.raise("hot.watch needs a number of seconds, 0 or more, not " .. given)
   end
-  local service, interval = rt.service "corort.hot", rt.real_seconds(seconds)
-  return service:spawn({ name = "watch", key = "watch", segment = "update" }, function()
+  local interval = rt.real_seconds(seconds)
+  return service():spawn({ name = "watch", key = "watch", segment = "update" }, function()
     while true do
       rt.wait(interval)
-      look_at_files(service)
+      look_at_files()
     end
   end)
 end

@@ -62,8 +62,9 @@ static int refuse_in_job(lua_State *L) {
 
 /* A module that a job needs may well require this one, so that is no error. */
 static int load_save(lua_State *L) {
-    static const luaL_Reg refusals[] = {{"write", refuse_in_job}, {"load", refuse_in_job},  {"load_file", refuse_in_job},
-                                        {"check", refuse_in_job}, {"about", refuse_in_job}, {NULL, NULL}};
+    static const luaL_Reg refusals[] = {{"write", refuse_in_job},     {"load", refuse_in_job},
+                                        {"load_file", refuse_in_job}, {"check", refuse_in_job},
+                                        {"about", refuse_in_job},     {NULL, NULL}};
     if (vm_of(L)->runtime) return builtin_require(L, "save");
     lua_newtable(L);
     luaL_setfuncs(L, refusals, 0);
@@ -72,15 +73,15 @@ static int load_save(lua_State *L) {
 
 static const luaL_Reg MODULES[] = {{"corort.save", load_save}, {NULL, NULL}};
 
-static void note_chunk(struct corort *rt, lua_State *L, const char *module) {
+static void note_chunk(struct corort *rt, lua_State *L, const char *module, int text) {
     int watcher = savegame_of(rt)->chunk_watcher;
     if (!watcher || rt->vm.closed) return;
     vm_need_stack(L, LUA_MINSTACK);
     vm_push_kept(&rt->vm, L, watcher);
     lua_pushvalue(L, -2);
     lua_pushstring(L, module);
-    live_push_loaded_text(rt, L);
-    lua_call(L, 3, 0);
+    if (text) lua_pushvalue(L, text);
+    lua_call(L, text ? 3 : 2, 0);
 }
 
 static int serve_requests(lua_State *L) {
@@ -133,7 +134,9 @@ static int enable(lua_State *L) {
 
 corort_status corort_enable_saves(corort *rt) {
     TRY(api_enter(rt));
-    return vm_pcall(api_thread(rt), enable, rt, 0, 0) ? CORORT_OK : api_fail_with_top(rt, api_thread(rt), CORORT_ERROR_STATE);
+    return vm_pcall(api_thread(rt), enable, rt, 0, 0)
+               ? CORORT_OK
+               : api_fail_with_top(rt, api_thread(rt), CORORT_ERROR_STATE);
 }
 
 struct host_request {
@@ -182,7 +185,8 @@ static int serve_host(lua_State *L) {
     return 0;
 }
 
-static corort_status make_request(corort *rt, struct host_request *request, const corort_save_options *options) {
+static corort_status make_request(corort *rt, struct host_request *request,
+                                  const corort_save_options *options) {
     TRY(api_require(rt, READ_STRUCT(&request->options, options), "options.size is wrong"));
     TRY(api_require(rt, !request->options.key || request->options.key[0], "options.key is empty"));
     TRY(api_require(rt, request->options.path || request->bytes, "there is neither a path nor `bytes`"));

@@ -4,18 +4,20 @@
 #include "base/platform.h"
 #include "lua/driver/driver.h"
 #include "lua/runtime/failure.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/wait_call.h"
 #include "lua/runtime/words.h"
 #include "lua/share/modules.h"
+#include "lua/vm/coroutines.h"
 #include "lua/vm/live/functions.h"
 #include "lua/vm/live/graph.h"
 #include "lua/vm/live/migration.h"
 #include "parts/input/input.h"
+#include "parts/live/live.h"
 #include "parts/saves/files.h"
 
-#include <errno.h>
 #include <string.h>
 
 static struct corort *runtime_of(lua_State *L) {
@@ -40,8 +42,8 @@ static int start(lua_State *L) {
     return 0;
 }
 
-/* The upvalues are the vm, the name, and the function that makes the request. The wait is in a C function, so that
- * no save has a call of the library's own Lua in it. */
+/* The upvalues are the vm, the name, and the function that makes the request. The wait is in a C function, so
+ * that no save has a call of the library's own Lua in it. */
 static int request_and_wait(lua_State *L) {
     struct corort *rt = runtime_check(L);
     struct object *task = task_that_can_wait(rt, L);
@@ -115,15 +117,6 @@ static int collect_dropped(lua_State *L) {
 
 /* ---- Files and keys ---- */
 
-static int read_file(lua_State *L) {
-    int error = live_push_file(L, luaL_checkstring(L, 1));
-    if (!error) return 1;
-    lua_pushnil(L);
-    lua_pushstring(L, strerror(error));
-    lua_pushboolean(L, error == ENOENT);
-    return 3;
-}
-
 static int replace_file(lua_State *L) {
     char problem[FILE_PROBLEM_SIZE];
     size_t size;
@@ -136,8 +129,9 @@ static int replace_file(lua_State *L) {
 static int list_folder(lua_State *L) {
     int error = folder_push_listing(L, luaL_checkstring(L, 1));
     if (!error) return 1;
+    char reason[128];
     lua_pushnil(L);
-    lua_pushstring(L, strerror(error));
+    lua_pushstring(L, system_describe_error(error, reason, sizeof reason));
     return 2;
 }
 
@@ -194,7 +188,8 @@ static int native_key(lua_State *L) {
     lua_settop(L, 1);
     if (!function) return lua_isuserdata(L, 1) && vm_type(vm_of(L), L, 1) == TYPE_OTHER;
     if (coroutine_is_wrapper(function)) return 0;
-    bool is_plain = !lua_getupvalue(L, 1, 1) || (lua_touserdata(L, 2) == vm_of(L) && !lua_getupvalue(L, 1, 2));
+    bool is_plain =
+        !lua_getupvalue(L, 1, 1) || (lua_touserdata(L, 2) == vm_of(L) && !lua_getupvalue(L, 1, 2));
     if (is_plain)
         lua_pushcfunction(L, function);
     else
@@ -301,12 +296,13 @@ static int describe_record(lua_State *L) {
 
 /* ---- The host ---- */
 
-/* Pushes a userdata with room for so many bytes, and returns an address in it that is aligned for any type. */
 static char *aligned_in(void *block) {
     const size_t alignment = _Alignof(union max_align);
     return (char *)block + (alignment - (uintptr_t)block % alignment) % alignment;
 }
 
+/* Pushes a userdata with room for so many bytes, and returns an address in it that is aligned for any type.
+ */
 static char *push_aligned(lua_State *L, size_t size) {
     if (size > SIZE_MAX / 2) vm_raise_memory(L);
     return aligned_in(lua_newuserdatauv(L, size + _Alignof(union max_align), 0));
@@ -317,7 +313,9 @@ static int host_state(lua_State *L) {
     if (!config->save_state) return 0;
     size_t capacity = 0, size;
     char *bytes;
-    for (; bytes = push_aligned(L, capacity), (size = config->save_state(config->user, bytes, capacity)) > capacity; lua_pop(L, 1))
+    for (; bytes = push_aligned(L, capacity),
+           (size = config->save_state(config->user, bytes, capacity)) > capacity;
+         lua_pop(L, 1))
         capacity = size;
     lua_pushlstring(L, bytes, size);
     return 1;
@@ -334,7 +332,8 @@ static int restore_host(lua_State *L) {
     struct corort *rt = runtime_of(L);
     if (!lua_isuserdata(L, 1) || !rt->config.restore_state) return 0;
     savegame_of(rt)->is_loading = true;
-    rt->config.restore_state(rt->config.user, aligned_in(lua_touserdata(L, 1)), (size_t)lua_rawlen(L, 1) - _Alignof(union max_align));
+    rt->config.restore_state(rt->config.user, aligned_in(lua_touserdata(L, 1)),
+                             (size_t)lua_rawlen(L, 1) - _Alignof(union max_align));
     savegame_of(rt)->is_loading = false;
     return 0;
 }
@@ -381,21 +380,8 @@ static int first_line(lua_State *L) {
     return 1;
 }
 
-/* The buffer must not be begun before lua_dump has taken the function from the top of the stack. */
-static int add_to_dump(lua_State *L, const void *bytes, size_t size, void *buffer) {
-    if (!((luaL_Buffer *)buffer)->L) luaL_buffinit(L, buffer);
-    if (bytes) luaL_addlstring(buffer, bytes, size);
-    return 0;
-}
-
 static int clone_chunk(lua_State *L) {
-    luaL_Buffer dump = {0};
-    migration_push_closure(L, lua_touserdata(L, 1));
-    lua_pushlstring(L, "", 0);
-    lua_insert(L, -2);
-    code_push_dump(L);
-    (void)dump;
-    if (luaL_loadbufferx(L, lua_tostring(L, -1), (size_t)lua_rawlen(L, -1), "=?", "b") != LUA_OK) vm_raise_top(L);
+    code_push_copy(L, lua_touserdata(L, 1));
     return 1;
 }
 
@@ -432,7 +418,6 @@ const luaL_Reg SAVEGAME_TOOLS[] = {
     {"migrate", migrate},
     {"is_half_migrated", is_half_migrated},
     {"collect_dropped", collect_dropped},
-    {"read_file", read_file},
     {"replace_file", replace_file},
     {"list_folder", list_folder},
     {"new_key", new_key},

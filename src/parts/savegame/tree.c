@@ -5,8 +5,8 @@
  *     3       where each node waits: the queues, the deadlines and the lists, each in its order
  *     4 ...   the nodes, each after its owner and its older siblings; the first is the root
  *
- * The records speak only of what a game can notice, and not of how the scheduler stores it. So tickets and alarms
- * are not saved: a load makes the nodes wait again, in the same order. */
+ * The records speak only of what a game can notice, and not of how the scheduler stores it. So tickets and
+ * alarms are not saved: a load makes the nodes wait again, in the same order. */
 #include "parts/savegame/savegame.h"
 
 #include "lua/driver/driver.h"
@@ -43,8 +43,12 @@ enum {
 static const struct {
     unsigned saved, flag, trait;
 } BITS[] = {
-    {SAVED_PERMANENT, NODE_PERMANENT, 0}, {SAVED_ENDLESS, NODE_ENDLESS, 0}, {SAVED_MANAGED, NODE_MANAGED, 0},
-    {SAVED_TICKS, 0, TRAIT_TICKS},        {SAVED_MAIN, 0, TRAIT_MAIN},      {SAVED_KEYED, 0, TRAIT_KEYED},
+    {SAVED_PERMANENT, NODE_PERMANENT, 0},
+    {SAVED_ENDLESS, NODE_ENDLESS, 0},
+    {SAVED_MANAGED, NODE_MANAGED, 0},
+    {SAVED_TICKS, 0, TRAIT_TICKS},
+    {SAVED_MAIN, 0, TRAIT_MAIN},
+    {SAVED_KEYED, 0, TRAIT_KEYED},
     {SAVED_REMEMBERED, 0, TRAIT_REMEMBERED},
 };
 
@@ -68,7 +72,8 @@ struct tree {
 
 /* ---- The two games ---- */
 
-/* These slots of the store belong to a game, and are saved as they are. A slot of 0 is that of a missing part. */
+/* These slots of the store belong to a game, and are saved as they are. A slot of 0 is that of a missing
+ * part. */
 enum { KEPT_VALUES = 4 };
 
 static int kept_slot(const struct corort *rt, int i) {
@@ -77,12 +82,20 @@ static int kept_slot(const struct corort *rt, int i) {
 #else
     int real_input = 0;
 #endif
-    const int slots[] = {KEPT_RESETS, KEPT_ON_ERROR, saves_of(rt)->slots.kill_watcher, real_input, KEPT_GROUPS, KEPT_SERVICES};
+    const int slots[] = {KEPT_RESETS, KEPT_ON_ERROR, saves_of(rt)->slots.kill_watcher,
+                         real_input,  KEPT_GROUPS,   KEPT_SERVICES};
     return slots[i];
 }
 
 /* The user values of a stage. Before these come one for each kept_slot. */
-enum { STAGE_GROUPS = KEPT_VALUES + 1, STAGE_SERVICES, STAGE_RETAINED, STAGE_RETAINS, STAGE_IDS, STAGE_ACTIVATIONS /* Room to sort in, since tree_activate must not fail. */ };
+enum {
+    STAGE_GROUPS = KEPT_VALUES + 1,
+    STAGE_SERVICES,
+    STAGE_RETAINED,
+    STAGE_RETAINS,
+    STAGE_IDS,
+    STAGE_ACTIVATIONS /* Room to sort in, since tree_activate must not fail. */
+};
 
 struct stage {
     struct node *root; /* NULL once that game has been discarded. */
@@ -98,9 +111,10 @@ static struct stage *check_stage(lua_State *L) {
     return lua_touserdata(L, 1);
 }
 
-/* Returns whether a child of the top is the root or a service of a game. The table of that game's services is at
- * the absolute index `services`. */
-static bool is_of_game(const struct corort *rt, lua_State *L, struct node *node, const struct node *root, int services) {
+/* Returns whether a child of the top is the root or a service of a game. The table of that game's services is
+ * at the absolute index `services`. */
+static bool is_of_game(const struct corort *rt, lua_State *L, struct node *node, const struct node *root,
+                       int services) {
     if (node == root || !object_of(node)->name) return node == root;
     anchor_push(&rt->anchors, L, object_of(node)->name);
     bool found = lua_rawget(L, services) != LUA_TNIL && object_at(rt, L, -1) == object_of(node);
@@ -183,7 +197,8 @@ int tree_exchange(lua_State *L) {
     struct stage *stage = lua_touserdata(L, 1);
     exchange_roots(rt, L, stage);
     for (int value = 1; value <= STAGE_RETAINS; value++) {
-        int slot = value < STAGE_RETAINED ? kept_slot(rt, value - 1) : HOST_STACK_RETAINED + value - STAGE_RETAINED;
+        int slot =
+            value < STAGE_RETAINED ? kept_slot(rt, value - 1) : HOST_STACK_RETAINED + value - STAGE_RETAINED;
         if (!slot) continue;
         lua_getiuservalue(L, 1, value);
         if (value < STAGE_RETAINED)
@@ -196,8 +211,8 @@ int tree_exchange(lua_State *L) {
         else
             host_stack_keep(rt, L, slot);
     }
-    struct stage leaving = {stage->root, rt->scheduler.main, rt->scheduler.settings, rt->reports->of_born_cancelled,
-                            jobs_next_seed(rt)};
+    struct stage leaving = {stage->root, rt->scheduler.main, rt->scheduler.settings,
+                            rt->reports->of_born_cancelled, jobs_next_seed(rt)};
     clocks_jump(&rt->scheduler, &stage->time, scope_is_unsaved);
     rt->scheduler.settings = stage->settings;
     rt->reports->of_born_cancelled = stage->reports_born_cancelled;
@@ -217,7 +232,8 @@ int tree_abandon_task(lua_State *L) {
     return 0;
 }
 
-/* A cleanup may start more, and may use a service. So this takes rounds, and the services come last in each. */
+/* A cleanup may start more, and may use a service. So this takes rounds, and the services come last in each.
+ */
 int tree_end_game(lua_State *L) {
     enum { MOST_ROUNDS = 8 };
     struct corort *rt = runtime_check(L);
@@ -247,6 +263,14 @@ int tree_discard(lua_State *L) {
         if (is_of_game(rt, L, node, stage->root, 2)) discard(rt, L, node);
     }
     stage->root = NULL;
+    return 0;
+}
+
+int tree_discard_node(lua_State *L) {
+    struct corort *rt = vm_of(L)->runtime;
+    struct object *object = object_at(rt, L, 1);
+    vm_need_stack(L, 3 * LUA_MINSTACK);
+    if (object && !(object->node.flags & NODE_KILLED)) discard(rt, L, &object->node);
     return 0;
 }
 
@@ -287,9 +311,10 @@ static void end_list(struct tree *tree) {
 /* ---- The game as a whole ---- */
 
 /* A setting that the game has not changed is the host's, and so stays as it is in the runtime that loads. */
-#define SETTING(name, type, least) \
-    if (archive_flag(archive, settings->name != first->name)) \
-    settings->name = (type)archive_number(archive, settings->name, least, sizeof(type) == sizeof(double) ? DBL_MAX : UINT32_MAX)
+#define SETTING(name, type, least)                                                                           \
+    if (archive_flag(archive, settings->name != first->name))                                                \
+    settings->name = (type)archive_number(archive, settings->name, least,                                    \
+                                          sizeof(type) == sizeof(double) ? DBL_MAX : UINT32_MAX)
 
 static void archive_settings(struct archive *archive) {
     struct corort *rt = archive->rt;
@@ -301,7 +326,8 @@ static void archive_settings(struct archive *archive) {
     SETTING(lazy_budget, double, 0);
     SETTING(max_tasks, uint32_t, 1);
     rt->reports->of_born_cancelled = archive_flag(archive, rt->reports->of_born_cancelled);
-    jobs_set_next_seed(rt, (uint64_t)archive_integer(archive, (int64_t)jobs_next_seed(rt), INT64_MIN, INT64_MAX));
+    jobs_set_next_seed(rt,
+                       (uint64_t)archive_integer(archive, (int64_t)jobs_next_seed(rt), INT64_MIN, INT64_MAX));
 }
 
 static void archive_timeline(struct archive *archive) {
@@ -311,10 +337,12 @@ static void archive_timeline(struct archive *archive) {
     time.frame = (uint64_t)archive_integer(archive, (int64_t)time.frame, 0, FLICKS_NEVER);
     time.step = (uint64_t)archive_integer(archive, (int64_t)time.step, 0, FLICKS_NEVER);
     double *const amounts[] = {&time.real_dt, &time.game_dt, &time.fixed_step, &time.scale};
-    for (size_t i = 0; i < COUNT_OF(amounts); i++) *amounts[i] = archive_number(archive, *amounts[i], 0, DBL_MAX);
+    for (size_t i = 0; i < COUNT_OF(amounts); i++)
+        *amounts[i] = archive_number(archive, *amounts[i], 0, DBL_MAX);
     time.unstepped = archive_number(archive, time.unstepped, -FLICKS_NEVER, DBL_MAX);
     float *const carries[] = {&time.real_carry, &time.game_carry, &time.fixed_carry};
-    for (size_t i = 0; i < COUNT_OF(carries); i++) *carries[i] = (float)archive_number(archive, *carries[i], -FLT_MAX, FLT_MAX);
+    for (size_t i = 0; i < COUNT_OF(carries); i++)
+        *carries[i] = (float)archive_number(archive, *carries[i], -FLT_MAX, FLT_MAX);
     time.coarse_time = (uint32_t)(time.now[MEASURE_REAL] / COARSE_FLICKS);
     if (archive->loading) clocks_jump(&archive->rt->scheduler, &time, scope_is_unsaved);
 }
@@ -378,7 +406,8 @@ static void archive_site(struct archive *archive, struct object *object) {
     struct corort *rt = archive->rt;
     lua_State *L = archive->L;
     int line = (int)archive_integer(archive, object->site.line, INT32_MIN, INT32_MAX);
-    if (!archive->loading) lua_pushstring(L, object->site.source ? rt->sites.sources[object->site.source - 1].name : NULL);
+    if (!archive->loading)
+        lua_pushstring(L, object->site.source ? rt->sites.sources[object->site.source - 1].name : NULL);
     archive_value(archive);
     if (!archive->loading || lua_type(L, -1) != LUA_TSTRING) return;
     object->site = site_of_line(&rt->sites, rt->vm.heap, L, lua_tostring(L, -1), line);
@@ -418,7 +447,8 @@ static void archive_node(struct archive *archive, struct object *object, unsigne
     lua_State *L = archive->L;
     enum node_kind kind = object->node.kind;
     archive_anchor(archive, &object->name);
-    archive_expect(archive, !object->name || vm_item_type(&rt->vm, KEPT_ANCHORS, object->name) == LUA_TSTRING);
+    archive_expect(archive,
+                   !object->name || vm_item_type(&rt->vm, KEPT_ANCHORS, object->name) == LUA_TSTRING);
     archive_site(archive, object);
     if (bits & SAVED_CLOCK) archive_clock_settings(archive, &object->node);
     if (kind != NODE_SCOPE && kind != NODE_HOLD) archive_timing(archive, object);
@@ -438,7 +468,8 @@ static void save_node(struct tree *tree, uint32_t number) {
     struct object *object = tree->objects[number];
     struct archive *archive = open_record(tree, FIRST_NODE_RECORD + number - 1, object);
     unsigned bits = bits_of(rt, object);
-    enum node_kind kind = bits & SAVED_DONE && object->node.kind == NODE_NATIVE_TASK ? NODE_TASK : object->node.kind;
+    enum node_kind kind =
+        bits & SAVED_DONE && object->node.kind == NODE_NATIVE_TASK ? NODE_TASK : object->node.kind;
     if (!rt->kinds[kind]->persist) archive_refuse(archive, "the host's own", kind == NODE_OWNED_PROMISE);
     archive_name(archive, kind, tree->kinds);
     archive_integer(archive, tree->numbers[object->node.parent->index], 0, 0);
@@ -471,7 +502,8 @@ static void check_handle(struct archive *archive, enum node_kind kind, bool is_d
 static void register_scope(struct archive *archive, const struct node *owner) {
     struct corort *rt = archive->rt;
     lua_State *L = archive->L;
-    archive_expect(archive, lua_type(L, -1) == LUA_TSTRING && (owner == rt->scheduler.top || owner == rt->scheduler.root));
+    archive_expect(archive, lua_type(L, -1) == LUA_TSTRING &&
+                                (owner == rt->scheduler.top || owner == rt->scheduler.root));
     vm_push_kept(&rt->vm, L, owner == rt->scheduler.top ? KEPT_SERVICES : KEPT_GROUPS);
     lua_pushvalue(L, -2);
     archive_expect(archive, lua_rawget(L, -2) == LUA_TNIL);
@@ -488,7 +520,8 @@ static struct object *make_loaded(struct archive *archive, struct node *owner, e
     bool is_permanent = bits & SAVED_PERMANENT, is_done = bits & SAVED_DONE;
     archive_expect(archive, rt->kinds[kind]->persist && kind_is(owner->kind, IS_OWNER));
     archive_expect(archive, kind == NODE_SCOPE ? !is_done : segment != SEGMENT_ANY && !is_permanent);
-    archive_expect(archive, (!is_done || kind_is(kind, IS_OWNER)) && (is_permanent || owner != rt->scheduler.top));
+    archive_expect(archive,
+                   (!is_done || kind_is(kind, IS_OWNER)) && (is_permanent || owner != rt->scheduler.top));
     if (!kind_is(kind, IS_HIDDEN)) check_handle(archive, kind, is_done);
     if (is_permanent) {
         lua_rawgeti(L, archive->record, archive->position + 1);
@@ -524,9 +557,10 @@ static lua_Integer load_node(struct tree *tree, uint32_t number, struct id_pair 
     unsigned bits = (unsigned)archive_integer(archive, 0, 0, 2 * SAVED_CLOCK - 1);
     archive_expect(archive, number > 1 || (kind == NODE_SCOPE && !(bits & SAVED_DONE)));
     archive_expect(archive, owner || bits & SAVED_CLOCK);
-    struct object *object = number == 1 ? runtime_root(rt)
-                                        : make_loaded(archive, owner ? &tree->objects[owner]->node : rt->scheduler.top,
-                                                      kind, segment, bits);
+    struct object *object =
+        number == 1 ? runtime_root(rt)
+                    : make_loaded(archive, owner ? &tree->objects[owner]->node : rt->scheduler.top, kind,
+                                  segment, bits);
     tree->objects[number] = object;
     ids->loaded = node_id(&object->node);
     archive_node(archive, object, bits);
@@ -571,15 +605,18 @@ static void save_waiter(struct tree *tree, const struct node *node) {
 }
 
 static void save_list(struct tree *tree, const struct list *list) {
-    for (struct list *link = list->next; link != list; link = link->next) save_waiter(tree, node_of_link(link));
+    for (struct list *link = list->next; link != list; link = link->next)
+        save_waiter(tree, node_of_link(link));
 }
 
 /* A clock's line is saved as it is, since a new line would round differently. */
 static void archive_line(struct tree *tree, struct clock *clock) {
     struct archive *archive = &tree->archive;
     for (int measure = 0; measure < MEASURE_COUNT; measure++) {
-        clock->origin[measure].outer = archive_integer(archive, clock->origin[measure].outer, 0, clock_outer_now(clock, measure));
-        clock->origin[measure].inner = archive_integer(archive, clock->origin[measure].inner, 0, FLICKS_NEVER);
+        clock->origin[measure].outer =
+            archive_integer(archive, clock->origin[measure].outer, 0, clock_outer_now(clock, measure));
+        clock->origin[measure].inner =
+            archive_integer(archive, clock->origin[measure].inner, 0, FLICKS_NEVER);
     }
     clock->crowding = (uint32_t)archive_count(archive, clock->crowding);
 }
@@ -640,7 +677,8 @@ static struct list *find_list(struct corort *rt, lua_State *L, const struct obje
 }
 
 static int compare_tickets(const void *first, const void *second) {
-    uint64_t a = (*(struct object *const *)first)->node.ticket, b = (*(struct object *const *)second)->node.ticket;
+    uint64_t a = (*(struct object *const *)first)->node.ticket,
+             b = (*(struct object *const *)second)->node.ticket;
     return (a > b) - (a < b);
 }
 
@@ -667,7 +705,8 @@ static void save_places(struct tree *tree) {
         if (object->node.location != LOCATION_LIST || object->node.chain) continue;
         /* The first saved waiter of a list saves all of it. */
         const struct list *list = find_list(tree->rt, archive->L, object), *first = list ? list->next : NULL;
-        while (first && first != list && !has_place(tree, node_of_link((struct list *)first))) first = first->next;
+        while (first && first != list && !has_place(tree, node_of_link((struct list *)first)))
+            first = first->next;
         if (first == &object->node.link) save_list(tree, list);
     }
     end_list(tree);
@@ -744,7 +783,8 @@ static void number_nodes(struct tree *tree, lua_State *L, struct node *top) {
         if (!is_left_out(rt, node)) {
             tree->objects[tree->numbers[node->index] = ++tree->count] = object_of(node);
             /* A load would give these a clock, which must then have a line to take. */
-            bool needs_clock = node == top || (node->kind == NODE_SCOPE && scope_work_count(node) + 1 >= BUSY_ENOUGH_FOR_A_CLOCK);
+            bool needs_clock = node == top || (node->kind == NODE_SCOPE &&
+                                               scope_work_count(node) + 1 >= BUSY_ENOUGH_FOR_A_CLOCK);
             if (needs_clock && !clock_own(&rt->scheduler, node)) vm_raise_memory(L);
             next = oldest_child(node);
         }
@@ -792,7 +832,9 @@ int tree_build(lua_State *L) {
     for (lua_Integer i = 1; i <= (lua_Integer)length; i++, lua_pop(L, 1))
         if (lua_rawgeti(L, RECORDS, i) != LUA_TTABLE) vm_raise_damaged(L);
     size_t retained = 0;
-    for (lua_rawgeti(L, RECORDS, RECORD_OF_GAME); lua_rawgeti(L, SHARED + 1, (lua_Integer)retained + 1); lua_pop(L, 1)) retained++;
+    for (lua_rawgeti(L, RECORDS, RECORD_OF_GAME); lua_rawgeti(L, SHARED + 1, (lua_Integer)retained + 1);
+         lua_pop(L, 1))
+        retained++;
     lua_settop(L, SHARED);
     struct id_pair *ids = push_array(L, 1 + tree.count + retained, sizeof *ids);
     lua_setiuservalue(L, STAGE, STAGE_IDS);
@@ -807,8 +849,10 @@ int tree_build(lua_State *L) {
     /* Which clocks are bases is in the save, so no other must become one meanwhile. */
     struct settings *settings = &tree.rt->scheduler.settings;
     settings->clocks_for_a_base = INT32_MAX;
-    for (uint32_t number = 1; number <= tree.count; number++) positions[number] = load_node(&tree, number, &ids[number]);
-    for (uint32_t number = 1; number <= tree.count; number++) load_kind(&tree, number, positions[number], SHARED);
+    for (uint32_t number = 1; number <= tree.count; number++)
+        positions[number] = load_node(&tree, number, &ids[number]);
+    for (uint32_t number = 1; number <= tree.count; number++)
+        load_kind(&tree, number, positions[number], SHARED);
     settings->clocks_for_a_base = driver_of(tree.rt)->first_settings.clocks_for_a_base;
     load_clocks(&tree);
     load_places(&tree);
@@ -839,12 +883,15 @@ int tree_activate(lua_State *L) {
     lua_getiuservalue(L, 1, STAGE_IDS);
     vm_keep(&rt->vm, L, savegame_of(rt)->ids);
     sleepers_forget_time(&rt->scheduler, rt->scheduler.top->clock);
-    for (struct node *node = rt->scheduler.top; (node = node_walk(rt->scheduler.top, node, !scope_is_unsaved(node)));) {
+    for (struct node *node = rt->scheduler.top;
+         (node = node_walk(rt->scheduler.top, node, !scope_is_unsaved(node)));) {
         struct object *object = object_of(node);
-        if (object->traits & TRAIT_CLAIM && object->wait == WAIT_OUTCOME) track_claimed_failure(rt, L, object);
+        if (object->traits & TRAIT_CLAIM && object->wait == WAIT_OUTCOME)
+            track_claimed_failure(rt, L, object);
         if (kind_of(rt, object)->activate && object_is_active(object) && activations < count)
             list[activations++] = (struct activation){object->serial, node_id(node)};
-        bool is_loose = node->flags & NODE_SETTLED || node->kind == NODE_SCOPE || node->kind == NODE_CONNECTION;
+        bool is_loose =
+            node->flags & NODE_SETTLED || node->kind == NODE_SCOPE || node->kind == NODE_CONNECTION;
         if (is_loose && !(node->flags & (NODE_PERMANENT | NODE_KILLED))) object_loosen(rt, object);
     }
     qsort(list, activations, sizeof *list, compare_first_words);

@@ -32,8 +32,9 @@ static void script_push_sum(lua_State *L) {
     lua_pushstring(L, digits);
 }
 
-void script_note(struct corort *rt, lua_State *L, const char *module) {
+void script_note(struct corort *rt, lua_State *L, const char *module, int text) {
     struct saves *saves = saves_of(rt);
+    (void)text;
     if (rt->vm.closed || !lua_isfunction(L, -1) || lua_iscfunction(L, -1)) return;
     vm_need_stack(L, LUA_MINSTACK);
     int top = lua_gettop(L), sum = top + 1, name = top + 3;
@@ -90,7 +91,8 @@ int saves_script_files(lua_State *L) {
         lua_getinfo(L, "Sf", &frame);
         bool is_known = lua_getfield(L, -2, frame.source) != LUA_TNIL;
         lua_copy(L, -2, -1);
-        if (frame.what[0] == 'm' && !is_known && !is_code_of_module(vm, L)) script_note(vm->runtime, L, NULL);
+        if (frame.what[0] == 'm' && !is_known && !is_code_of_module(vm, L))
+            script_note(vm->runtime, L, NULL, 0);
     }
     return 1;
 }

@@ -48,7 +48,7 @@ extern const luaL_Reg SAVE_TOOLS[];
 
 /* Stores the checksum of the value on top, if that is a Lua function. If `module` is NULL, the function is
  * ignored unless it comes from a file. May raise. */
-void script_note(struct corort *rt, lua_State *L, const char *module);
+void script_note(struct corort *rt, lua_State *L, const char *module, int text);
 
 int saves_describe_function(lua_State *L);
 int saves_sum_of_code(lua_State *L);

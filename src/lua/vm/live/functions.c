@@ -1,7 +1,9 @@
 #include "lua/vm/live/functions.h"
 
 #include "base/hash.h"
+#include "lua/vm/errors.h"
 #include "lua/vm/live/calls.h"
+#include "lua/vm/live/migration.h"
 
 const void *function_code(lua_State *L, int index) {
     return raw_prototype_at(L, index);
@@ -12,6 +14,35 @@ void code_push_holder(lua_State *L, int index) {
     lua_newuserdatauv(L, 0, 1);
     raw_push_object(L, code);
     lua_setiuservalue(L, -2, 1);
+}
+
+int code_first_line(const void *code) {
+    return ((const struct raw_prototype *)code)->first_line;
+}
+
+struct code_dump {
+    char *bytes; /* NULL while the dump is only being measured. */
+    size_t size;
+};
+
+static int add_to_dump(lua_State *L, const void *bytes, size_t size, void *context) {
+    struct code_dump *dump = context;
+    (void)L;
+    if (dump->bytes && size) memcpy(dump->bytes + dump->size, bytes, size);
+    dump->size += size;
+    return 0;
+}
+
+void code_push_copy(lua_State *L, const void *code) {
+    struct code_dump dump = {0};
+    migration_push_closure(L, code);
+    lua_dump(L, add_to_dump, &dump, false);
+    dump = (struct code_dump){lua_newuserdatauv(L, dump.size, 0), 0};
+    lua_insert(L, -2);
+    lua_dump(L, add_to_dump, &dump, false);
+    if (luaL_loadbufferx(L, dump.bytes, dump.size, "=?", "b") != LUA_OK) vm_raise_top(L);
+    lua_replace(L, -3);
+    lua_pop(L, 1);
 }
 
 static void push_name(lua_State *L, const struct raw_string *name) {

@@ -18,6 +18,12 @@ const void *function_code(lua_State *L, int index);
  * not, since a reload may give it other code. */
 void code_push_holder(lua_State *L, int index);
 
+int code_first_line(const void *code);
+
+/* Pushes a chunk that has the same code as a chunk's prototype, in prototypes of its own. The collector must
+ * be stopped. */
+void code_push_copy(lua_State *L, const void *code);
+
 /* Pushes three lists, with an element for a prototype and for each function in it, outer ones first: the
  * address of the prototype; the position of the enclosing function, or 0; and a hash of its own instructions,
  * constants and names, without lines and inner functions. */

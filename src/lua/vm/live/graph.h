@@ -5,8 +5,8 @@
  * streams. The first has a "shell" for each object, which is enough to make it empty. The second has their
  * contents, which can then refer to any object.
  *
- * What is not data is left to a "codec", a table that corort.Codec in parts/saves/tools.d.lua describes. It
- * gives a number to each function's code, and a name to each thing that the host made.
+ * What is not data is left to a "codec", a table that corort.Codec in parts/savegame/tools.d.lua describes.
+ * It gives a number to each function's code, and a name to each thing that the host made.
  *
  * The collector must be stopped. Both functions may raise. */
 #ifndef CORORT_LUA_VM_LIVE_GRAPH_H
@@ -54,7 +54,7 @@ struct graph_types {
      * SHELL_NAMED. */
     enum shell (*describe)(struct vm *vm, lua_State *L, unsigned *type);
     bool describes_tables;
-    /* Pushes a blank userdata of that type. */
+    /* Pushes a blank userdata of that type. It is NULL if the bytes may have none. */
     void (*make)(struct vm *vm, lua_State *L, uint64_t type);
     /* Returns whether a coroutine whose last call has this continuation is a task at an ordinary wait. */
     bool (*is_wait)(const struct vm *vm, lua_KFunction continuation);
@@ -78,5 +78,8 @@ int graph_next_remaining(lua_State *L);
 /* Exchanges all the fields and the metatables of each two tables in the list on top. It needs no memory, but
  * may do a full collection first. The collector must not be generational. */
 void tables_exchange(lua_State *L);
+
+/* Pops a metatable, and gives it to the new table on top, whose __gc is never to be called. */
+void table_set_metatable_quietly(lua_State *L);
 
 #endif

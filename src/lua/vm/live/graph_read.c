@@ -230,7 +230,10 @@ static void push_shell(struct reader *reader, uint64_t shell) {
     case SHELL_COROUTINE: lua_newthread(L); break;
     case SHELL_WRAPPER: coroutine_push_wrapper(L); break;
     case SHELL_ITERATOR: lua_pushcfunction(L, graph_next_remaining); break;
-    case SHELL_LIBRARY: reader->types->make(reader->vm, L, take_number(reader, &reader->shells)); break;
+    case SHELL_LIBRARY:
+        expect(reader, reader->types->make);
+        reader->types->make(reader->vm, L, take_number(reader, &reader->shells));
+        break;
     case SHELL_NAMED:
         lua_getfield(L, CODEC, "resolve");
         push_text(reader, &reader->shells);
@@ -449,7 +452,7 @@ static void push_lists(struct reader *reader) {
     if (lua_getfield(L, CODEC, "codes") != LUA_TTABLE || lua_getfield(L, CODEC, "secret") != LUA_TSTRING)
         vm_raise_type(L, CODEC, "codec");
     lua_createtable(L, 0, 1);
-    lua_getfield(L, CODEC, "finalize");
+    lua_pushboolean(L, true);
     lua_setfield(L, -2, "__gc");
     reader->sorts = lua_newuserdatauv(L, reader->object_count, 0);
     lua_settop(L, FRAMES);
@@ -475,6 +478,8 @@ void graph_read(struct vm *vm, lua_State *L, const struct graph_types *types, co
         raw_push_value(L, &object);
         read_contents(&reader, object);
     }
+    lua_rawgeti(L, OBJECTS, take_count(&reader, reader.object_count));
+    lua_setfield(L, CODEC, "annex");
     read_second_parts(&reader);
     for (lua_Integer i = 1; lua_rawgeti(L, COROUTINES, i) != LUA_TNIL; i++, lua_pop(L, 1)) {
         stack_check(L, lua_tothread(L, -1), &reader.sites);
@@ -511,4 +516,10 @@ void tables_exchange(lua_State *L) {
         EXCHANGE(struct raw_field *, a->head.fields, b->head.fields);
         for (size_t k = 0; k < COUNT_OF(a->more); k++) EXCHANGE(void *, a->more[k], b->more[k]);
     }
+}
+
+void table_set_metatable_quietly(lua_State *L) {
+    struct raw_whole_table *table = (void *)lua_topointer(L, -2);
+    table->more[VM_TABLE_METATABLE] = (void *)lua_topointer(L, -1);
+    lua_pop(L, 1);
 }

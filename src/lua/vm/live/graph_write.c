@@ -12,7 +12,7 @@
 enum {
     CODEC = 1,
     ROOT,
-    OBJECTS, /* The objects by number. Those after `current` are yet to be written. */
+    OBJECTS, /* The objects by number. Those after `written` are yet to be written. */
     LIGHTS,  /* The numbers of light userdata and C functions, whose addresses may equal those of objects. */
     KEPT,    /* What must stay alive, so that its address is not used again. */
     NAMED,
@@ -32,11 +32,12 @@ struct writer {
      * prototypes. */
     struct address_table numbers;
     size_t entries;
-    uint32_t objects, strings, upvalues, current, highest;
+    uint32_t objects, strings, upvalues, written, current, highest;
     lua_Integer kept, late;
     const char *secret;
     size_t secret_size;
     lua_CFunction next;
+    bool is_in_annex; /* All that the value itself leads to has been written. */
     struct known_sites sites;
 };
 
@@ -237,7 +238,6 @@ static size_t items_of(const struct raw_table *table) {
 
 static void write_table(struct writer *writer, const struct raw_table *table) {
     void *metatable = raw_metatable_of(table);
-    if (table->marks & MARK_FINALIZABLE) put_number(writer, &writer->shells, SHELL_FINALIZED);
     write_raw(writer, (union any_value){.pointer = metatable}, metatable ? RAW_TABLE : LUA_TNIL);
     if (weakness_of(writer, table)) {
         put_number(writer, &writer->shells, SHELL_WEAK_TABLE);
@@ -478,26 +478,48 @@ static NOINLINE void write_other(struct writer *writer, struct raw_value value) 
     } else if (value.tag != RAW_USERDATA || !write_typed(writer)) {
         lua_getfield(L, CODEC, "name");
         raw_push_value(L, &value);
-        lua_call(L, 1, 1);
+        lua_pushboolean(L, writer->is_in_annex);
+        lua_call(L, 2, 1);
         write_name(writer);
     }
 }
 
-static void write_waiting_objects(struct writer *writer, uint32_t *written) {
+/* Writes the value on top, for which the codec has `name` among its named ones. */
+static NOINLINE void write_named(struct writer *writer, const struct raw_field *name) {
+    lua_State *L = writer->L;
+    if (name->tag == RAW_TABLE) {
+        /* A weak table's fields are looked for by its number. */
+        raw_push(L, name->value, name->tag);
+        if (weakness_of(writer, name->value.pointer)) lua_rawseti(L, OBJECTS, writer->current);
+        write_table(writer, name->value.pointer);
+        return;
+    }
+    if (name->tag == RAW_TRUE) {
+        lua_getfield(L, CODEC, "name_late");
+        lua_insert(L, -2);
+        lua_call(L, 1, 1);
+    } else {
+        raw_push(L, name->value, name->tag);
+    }
+    write_name(writer);
+}
+
+static void write_waiting_objects(struct writer *writer) {
     lua_State *L = writer->L;
     const struct raw_table *named = lua_topointer(L, NAMED);
-    for (; *written < writer->objects; lua_settop(L, LATE)) {
-        lua_rawgeti(L, OBJECTS, writer->current = ++*written);
+    for (; writer->written < writer->objects; lua_settop(L, LATE)) {
+        lua_rawgeti(L, OBJECTS, writer->current = ++writer->written);
         struct raw_value value = raw_thread_of(L)->top[-1];
         const struct raw_field *name =
             value.tag & RAW_COLLECTED ? raw_find_object(named, value.as.pointer, value.tag) : NULL;
         if (UNLIKELY(name)) {
-            raw_push(L, name->value, name->tag);
-            write_name(writer);
+            write_named(writer, name);
         } else if (value.tag != RAW_TABLE) {
             write_other(writer, value);
         } else if (!writer->types->describes_tables || !write_typed(writer)) {
-            write_table(writer, value.as.pointer);
+            const struct raw_table *table = value.as.pointer;
+            if (table->marks & MARK_FINALIZABLE) put_number(writer, &writer->shells, SHELL_FINALIZED);
+            write_table(writer, table);
         }
         if (UNLIKELY(writer->contents.size + writer->shells.size > LARGEST_GRAPH))
             vm_raise_refusal(L, "beyond the limit of 2 GB", false);
@@ -509,6 +531,16 @@ static int push_late(struct writer *writer, lua_Integer position) {
     lua_rawgeti(writer->L, LATE, position);
     writer->current = (uint32_t)lua_tointeger(writer->L, -1);
     return lua_rawgeti(writer->L, OBJECTS, writer->current);
+}
+
+/* Writes objects until no weak table leads to more. */
+static void write_all_found(struct writer *writer) {
+    lua_State *L = writer->L;
+    for (lua_settop(L, LATE); writer->written < writer->objects;) {
+        write_waiting_objects(writer);
+        for (lua_Integer i = 1; i <= writer->late; i++, lua_settop(L, LATE))
+            if (push_late(writer, i) == LUA_TTABLE) visit_weak_fields(writer, false);
+    }
 }
 
 static int write_all(lua_State *L) {
@@ -526,12 +558,14 @@ static int write_all(lua_State *L) {
         vm_raise_memory(L);
     lua_pushvalue(L, ROOT);
     write_top(writer, 1);
-    lua_settop(L, LATE);
-    for (uint32_t written = 0; written < writer->objects;) {
-        write_waiting_objects(writer, &written);
-        for (lua_Integer i = 1; i <= writer->late; i++, lua_settop(L, LATE))
-            if (push_late(writer, i) == LUA_TTABLE) visit_weak_fields(writer, false);
-    }
+    write_all_found(writer);
+    writer->is_in_annex = true;
+    writer->current = 0;
+    lua_getfield(L, CODEC, "annex");
+    struct raw_value annex = raw_thread_of(L)->top[-1];
+    uint32_t annex_number = annex.tag == RAW_TABLE ? number_object(writer, annex.as, annex.tag) : 0;
+    write_all_found(writer);
+    put_count(writer, annex_number);
     for (lua_Integer i = 1; i <= writer->late; i++, lua_settop(L, LATE)) {
         int type = push_late(writer, i);
         put_count(writer, writer->current);
@@ -578,7 +612,10 @@ static int add_path(lua_State *L) {
 
 void graph_write(struct vm *vm, lua_State *L, const struct graph_types *types) {
     lua_settop(L, ROOT);
-    for (int slot = OBJECTS; slot <= KEPT; slot++) lua_newtable(L);
+    lua_newtable(L);
+    lua_pushvalue(L, OBJECTS);
+    lua_setfield(L, CODEC, "objects");
+    for (int slot = LIGHTS; slot <= KEPT; slot++) lua_newtable(L);
     if (lua_getfield(L, CODEC, "named") != LUA_TTABLE) vm_raise_type(L, CODEC, "codec");
     struct writer *writer = lua_newuserdatauv(L, sizeof *writer, 0);
     *writer = (struct writer){.vm = vm, .L = L, .types = types};

@@ -86,7 +86,8 @@ void stack_check(lua_State *L, lua_State *thread, struct known_sites *known);
  * its upvalues and parameters, in which calls can wait, but which raises an error if it runs. A migration
  * then gives it its new code. */
 
-/* Pushes a closure of a stand-in for the corort.StandIn at `index`; see parts/saves/tools.d.lua. May raise.
+/* Pushes a closure of a stand-in for the corort.StandIn at `index`; see parts/savegame/tools.d.lua. May
+ * raise.
  */
 void stand_in_push(lua_State *L, int index);
 

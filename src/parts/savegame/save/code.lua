@@ -49,7 +49,7 @@ local code = {
 ---@param fn function A whole chunk.
 ---@param text string?
 ---@return corort.Chunk
-local function add_chunk(fn, text)
+function code.add_chunk(fn, text)
   ---@diagnostic disable-next-line: missing-fields
   local chunk = { root = live.code_of(fn), source = debug.getinfo(fn, "S").source, text = text } --[[@as corort.Chunk]]
   chunk.holder = game.mark_chunk(fn, chunk)
@@ -58,15 +58,16 @@ end
 
 ---@param fn function
 ---@param module string?
----@param text string? What `load` was given.
+---@param text string|string[]|nil What `load` was given.
 local function note_chunk(fn, module, text)
   if not live.code_of(fn) or debug.getinfo(fn, "S").what ~= "main" or live.is_builtin(fn) then return end
   local version = live.version_of(fn)
+  if type(text) == "table" then text = table.concat(text) end
   text = text and not text:find "^\27" and text or nil
   if version then
-    code.lines[version.line.source], version.text = version.line, not module and text or nil
+    code.lines[version.line.source], version.text = version.line, not module and text or version.text
   elseif not game.chunk_of(fn) then
-    local chunk = add_chunk(fn, text)
+    local chunk = code.add_chunk(fn, text)
     if not text then code.chunks[chunk.source] = chunk end
   end
 end
@@ -88,7 +89,7 @@ local compiled = weak "v"
 function code.compile(source, text)
   local key = source .. "\0" .. (text or "")
   local chunk, builtin = compiled[key], not text and game.builtin_text(source)
-  if not chunk and (text or builtin) then chunk = add_chunk(live.compile(text or builtin --[[@as string]], source), text) end
+  if not chunk and (text or builtin) then chunk = code.add_chunk(live.compile(text or builtin --[[@as string]], source), text) end
   compiled[key] = chunk
   if builtin then code.chunks[source] = chunk end
   return chunk
@@ -97,8 +98,8 @@ end
 ---@param path string
 ---@return string?
 function code.read(path)
-  local text = (files.read or live.read_file)(path)
-  return type(text) == "string" and text:gsub("^\xEF\xBB\xBF", ""):gsub("^#[^\r\n]*", "") or nil
+  local text = files.read(path)
+  return type(text) == "string" and files.without_preamble(text) or nil
 end
 
 ---@class corort.Tree

@@ -1,7 +1,7 @@
 -- The outside of a save: its header, its three sections, its checksums and its signature, and the keys that sign it.
 -- docs/save-format.md has the layout.
 ---@type corort, corort.Tools, corort.LiveTools, corort.GameTools
-local _, tools, _, game = ...
+local _, tools, live, game = ...
 local _ENV = tools.require "live.standard"
 
 local MAGIC, VERSION = "\137CORORT\n", 1
@@ -32,11 +32,11 @@ function file.key_for(request, writes)
   if request.options.key then return request.options.key end
   if not request.path then return in_hex(game.key_of_process()) end
   local path = key_path_for(request.path)
-  local text, problem, is_missing = game.read_file(path)
+  local text, problem, is_missing = live.read_file(path)
   local key = text and text:gsub("^\xEF\xBB\xBF", ""):match "%S+"
   if key or not writes then return key end
   if not text and not is_missing then error(("its key, %s, cannot be read: %s"):format(path, problem), 0) end
-  key = in_hex(game.random_bytes(KEY_BYTES))
+  key = in_hex(game.new_key())
   problem = game.replace_file(path, key .. "\n")
   if problem then error(problem, 0) end
   return key
@@ -81,7 +81,7 @@ end
 ---@return string
 function file.seal(key, ...)
   local secret, fingerprint = derive(key)
-  local fields, hashes = { MAGIC, VERSION, game.lua_series, fingerprint }, {}
+  local fields, hashes = { MAGIC, VERSION, game.lua_series(), fingerprint }, {}
   for i, section in ipairs { ... } do
     table.move({ #section, game.checksum(section) }, 1, 2, #fields + 1, fields)
     hashes[i] = game.siphash(secret, section)
@@ -148,7 +148,7 @@ function file.open(bytes, key, trust)
       error("it was signed with another key, so it is from elsewhere; load it only if you trust it, with the option trust", 0)
     end
   end
-  if series ~= game.lua_series then
+  if series ~= game.lua_series() then
     error(("it was made with Lua %d.%d, and this is another series"):format(series // 100, series % 100), 0)
   end
   return sections

@@ -21,6 +21,8 @@ local generator, loaded = tools.require("live.watchers").generator, package.load
 ---@field code corort.LoadedCode
 ---@field root corort.World
 ---@field about any
+---@field history corort.History
+---@field missing table<table, string> The stand-ins for natives that this process lacks, with their names.
 ---@field host userdata? The host's bytes, where it can read them.
 ---@field portables table<string, table> Those that this process has not declared.
 ---@field stage userdata?
@@ -108,7 +110,7 @@ local function unpack_all(packed)
     end
   end
   positions, made, seen = nil, nil, nil -- luacheck: ignore 311
-  live.migrate { codes = {}, objects = replacements, cells = {}, twins = {}, planned = function() end }
+  tools.require("live.update").replace(replacements)
 end
 
 ---@param bytes string
@@ -116,20 +118,20 @@ end
 function Load:decode(bytes, section)
   local find_table, missing = nil, {}
   find_table, self.portables = world.finder()
-  self.codec = { codes = self.code.addresses, secret = self.key, finalize = function() end }
+  self.codec = { codes = self.code.addresses, secret = self.key }
   function self.codec.resolve(name)
     local value = names.find(name) or find_table(name) or self.code:find(name)
-    if value == nil and name ~= "nothing" then missing[#missing + 1] = name end
-    return value or setmetatable({}, { __name = name })
+    if value then return value end
+    value = {}
+    missing[value] = name ~= "nothing" and name or nil
+    return value
   end
   self.root = game.decode(self.codec, bytes, section.first, section.last)
-  self.codec.objects = nil
-  local root, unknown = self.root, {}
-  if type(root) ~= "table" or type(root.later) ~= "table" or type(root.later[root]) ~= "table" then file.damaged() end
-  -- A library that this host lacks matters only if the game refers to something in it.
-  for library in next, root.libraries do unknown[names.fixed[library] and "" or debug.getmetatable(library).__name] = true end
-  self.missing = {}
-  for _, name in ipairs(missing) do self.missing[#self.missing + 1] = not unknown[name] and name or nil end
+  self.history, self.missing, self.codec.objects = self.codec.annex, missing, nil
+  local root = self.root
+  if type(root) ~= "table" or type(self.history) ~= "table" then file.damaged() end
+  -- A library that this host lacks is an ordinary table here, with what the game had put in it.
+  for library in next, root.libraries do missing[library] = nil end
   game.load_records(self.codec.records)
   if self.codec.packed[1] then unpack_all(self.codec.packed) end
   self.host = root.host and game.host_bytes(root.host)
@@ -155,11 +157,11 @@ function Load:prepare(bytes, path)
   self:require_modules(manifest.modules)
   self.code = new_code(manifest, options, self.key)
   self:decode(bytes, sections[file.BODY])
-  local needs_patch = next(self.code.targets) ~= nil or self.missing[1] ~= nil
+  local needs_patch = next(self.code.targets) ~= nil or next(self.missing) ~= nil
   local patch = needs_patch and tools.require "save.patch"
   self.tables = world.prepare(self.root, needs_patch)
-  world.prepare_history(self.root.later[self.root], self.tables)
-  self.code:prepare(self.root.later[self.root].script_cells, self.tables)
+  world.prepare_history(self.history, self.tables)
+  self.code:prepare(self.history.script_cells, self.tables)
   self.stage = game.new_stage()
   self:exchange()
   game.build(self.stage, self.root.nodes, self.codec.shared)
@@ -222,7 +224,7 @@ end
 ---@return string? text What a reload would say of the patch.
 return function(request, only_checks)
   local bytes, problem = request.bytes, nil
-  if request.path then bytes, problem = game.read_file(request.path) end
+  if request.path then bytes, problem = live.read_file(request.path) end
   if not bytes then error(problem, 0) end
   local self = setmetatable({ options = request.options, journal = {}, had = {}, is_in_place = false }, Load)
   local random, real_input = generator and live.swap_bytes(generator), game.real_input()

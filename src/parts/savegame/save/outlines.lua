@@ -28,6 +28,15 @@ local function read_in_detail(fn, waits)
   for _, event in ipairs(fn.events) do fn.steps[event.pc] = fn.steps[event.pc] or { line = instructions[event.pc].line } end
 end
 
+---@param tally table<string, integer>
+---@return string
+local function pack_tally(tally)
+  local keys = {}
+  for key, count in next, tally do keys[#keys + 1] = key:rep(count) end
+  table.sort(keys)
+  return table.concat(keys)
+end
+
 ---@param version corort.Version|corort.Chunk
 ---@param waits corort.Waits
 ---@param key string
@@ -35,13 +44,15 @@ end
 local function encode(version, waits, key)
   local functions = outline.of(version.root)
   for position, fn in ipairs(functions) do
+    if fn.parent then outline.shape_of(fn) end
+    fn.packed_tally = pack_tally(outline.tally_of(fn))
     if waits[position] or fn.children[1] or not fn.parent then read_in_detail(fn, waits[position] or {}) end
   end
   for _, fn in ipairs(functions) do
-    if fn.parent then outline.shape_of(fn) end
+    if not fn.steps then fn.events, fn.calls, fn.made, fn.locals = nil, nil, nil, nil end
     for _, reading in ipairs { fn, table.unpack(fn.detail and { fn.detail, table.unpack(fn.detail.children) } or {}) } do
       local code = outline.code_of(reading)
-      reading.address, code.instructions, code.constants, code.locals = nil, nil, nil, nil
+      reading.address, reading.tally, code.instructions, code.constants, code.locals = nil, nil, nil, nil, nil
     end
   end
   return tools.require("save.file").encode_plain(functions, key)
@@ -79,9 +90,9 @@ local function restore(fn)
     __index = function(_, pc) return steps[pc] or otherwise end,
     __len = function() return math.maxinteger end,
   })
-  fn.loops = fn.loops or {}
-  if fn.events then return end
-  fn.is_unread, fn.events, fn.calls, fn.made, fn.counts, fn.locals = true, {}, {}, {}, {}, {}
+  fn.loops, fn.tally = fn.loops or {}, {}
+  for key in (fn.packed_tally or ""):gmatch(("."):rep(outline.TALLY_KEY_SIZE)) do fn.tally[key] = (fn.tally[key] or 0) + 1 end
+  if not fn.events then fn.events, fn.calls, fn.made, fn.locals = {}, {}, {}, {} end
 end
 
 ---@param bytes string

@@ -153,7 +153,7 @@ return function(load)
   self:look_at_functions(self:look_at_calls(), load.missing)
   local problems = tools.require("live.files").sorted_keys(self.problems)
   if problems[1] then error("it does not fit this code\n" .. table.concat(problems, "\n"), 0) end
-  if self.replacements[1] then update.replace(self.replacements) end
+  update.replace(self.replacements)
   game.check_stacks(load.codec.coroutines)
   planner.note_leftovers(self.planning)
   self.text = self.update:text()

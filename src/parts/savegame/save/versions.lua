@@ -59,7 +59,7 @@ function Code:old_texts(unit)
     for _, text in ipairs(type(given) == "table" and given or { given }) do texts[#texts + 1] = text end
   elseif type(old_code) == "string" then
     self.old_files = self.old_files or list_files(old_code)
-    for _, found in ipairs(self.old_files[path:match "[^/\\]*$"] or {}) do texts[#texts + 1] = live.read_file(found) end
+    for _, found in ipairs(self.old_files[path:match "[^/\\]*$"] or {}) do texts[#texts + 1] = (live.read_file(found)) end
   end
   return texts
 end
@@ -74,7 +74,7 @@ function Code:old_version(unit, line, present)
     if not version.is_stand_in and deep_of(version) == unit.deep then return files.add_version(game.clone(version.root), line) end
   end
   for _, text in ipairs(self:old_texts(unit)) do
-    local compiles, chunk = pcall(live.compile, code.without_preamble(text), line.source)
+    local compiles, chunk = pcall(live.compile, files.without_preamble(text), line.source)
     local version = compiles and files.add_version(chunk, line)
     if version and deep_of(version) == unit.deep then return version end
   end

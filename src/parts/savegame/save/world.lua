@@ -24,7 +24,6 @@ local libraries, loaded, same = names.libraries, package.loaded, origins.same
 ---@field writers corort.Promise[]
 ---@field random string?
 ---@field host string?
----@field later table<corort.World, corort.History>
 
 ---@class corort.LibraryChanges
 ---@field fields table

@@ -194,10 +194,6 @@ end
 
 -- The save
 
----What only the history of the top levels has held, and could not be saved. The game cannot miss it.
----@type table<any, true>
-local left_out = origins.weak "k"
-
 ---@param root corort.World
 ---@param named table<any, string|table>
 ---@param key string
@@ -206,16 +202,22 @@ local left_out = origins.weak "k"
 local function encode_body(root, named, key)
   local manifest = { modules = list_modules(), lines = {}, units = {}, codes = {} }
   local catalogue = setmetatable({ manifest = manifest, numbers = {}, versions = {}, waits = {}, code_numbers = {} }, Catalogue)
-  local codec = { named = named, secret = key, next = next, is_whole = true }
+  local codec = { named = named, secret = key, next = next, is_whole = true, annex = world.history() }
   function codec.locate(fn) return catalogue:locate(fn) end
   function codec.note_wait(fn, pc) catalogue:note_wait(fn, pc) end
-  function codec.name(value) return names.describe(value) or error { what = describe_value(value) } end
+  -- The game cannot miss what only the history holds.
+  function codec.name(value, is_in_annex)
+    return names.describe(value) or is_in_annex and "nothing" or error { what = describe_value(value) }
+  end
   function codec.name_late(value)
-    if left_out[value] then return "nothing" end
     return value.versions and "line " .. catalogue:number_line(value) or "version " .. catalogue:number_unit(value)
   end
   for instance in next, files.instances do named[instance.line], named[instance.version] = true, true end
-  for line in next, files.lines do named[line] = true end
+  for _, line in ipairs(files.sorted(files.lines, "serial")) do
+    named[line] = true
+    for version in next, line.versions do named[version] = true end
+    if line.is_main then catalogue:number_line(line) end
+  end
   return game.encode(codec, root), catalogue
 end
 
@@ -227,22 +229,13 @@ local function encode_game(writers, key)
   local ok, root, named = pcall(world.gather, writers)
   if not ok and type(root) == "table" then root.text = "the game has " .. root.what end
   if not ok then error(root, 0) end
-  -- The fields of a weak table come last, so whatever the game itself holds is found before the history is.
-  local history = world.history()
-  root.later, root.host = origins.weak "k", game.host_state()
-  root.later[root] = history
-  for _ = 1, math.maxinteger do
-    local was_written, result, catalogue = pcall(encode_body, root, named, key)
-    if was_written then return result, catalogue end
-    if type(result) ~= "table" then error(result, 0) end
-    local path = result.path
-    if not rawequal(path[3], history) or named[path[#path]] then
-      result.text, result.path = ("%s is %s"):format(describe_path(path, root, named), result.what), nil
-      error(result, 0)
-    end
-    named[path[#path]] = "nothing"
+  root.host = game.host_state()
+  local was_written, result, catalogue = pcall(encode_body, root, named, key)
+  if was_written then return result, catalogue end
+  if type(result) == "table" then
+    result.text, result.path = ("%s is %s"):format(describe_path(result.path, root, named), result.what), nil
   end
-  error "unreachable"
+  error(result, 0)
 end
 
 ---@param request corort.SaveRequest
