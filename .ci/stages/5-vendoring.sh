@@ -72,9 +72,10 @@ stage_meson() {
   generated_has corort_edited || die "an edit was missed"
   rm "$copy/src/lua/vm/added.c"
   if generated_has corort_edited; then die "a file that was removed is still there"; fi
-  local scripts=("$copy"/src/builtin/*.lua) script
-  for script in "${scripts[@]}"; do echo '--~~~' >>"$script"; done
-  generated_has 45,45,126,126,126, || die "an edit of an embedded Lua file was missed"
+  cp "$game/system/subprojects/corort/corort.c" "$game/before.c"
+  echo '-- edited' >>"$copy/src/builtin/semaphore.lua"
+  generated_has corort_create
+  if cmp -s "$game/before.c" "$game/system/subprojects/corort/corort.c"; then die "an edit of a Lua file was missed"; fi
 
   lua=$(cached lua5.4-source unpack_source lua5.4)
   cp -R "$lua/src" "$game/lua"

@@ -157,9 +157,10 @@ end
 ---@param path string
 ---@return string
 local function bytes_of(path)
-  return (c_source.read(root .. "/" .. path):gsub(".", function(byte)
-    return byte:byte() .. (byte == "\n" and ",\n" or ",")
-  end))
+  local gzip = assert(io.popen("gzip -9n <" .. c_source.shell_quote(root .. "/" .. path)))
+  local numbers = gzip:read("a"):gsub(".", function(byte) return byte:byte() .. "," end)
+  assert(gzip:close())
+  return (numbers:gsub(("%d+,"):rep(24), "%0\n"))
 end
 
 ---@param names table<string, true>

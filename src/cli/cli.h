@@ -58,7 +58,8 @@ bool environment_load_input(lua_State *L);
 struct saving {
     const char *path;
     uint64_t frames_left; /* This and the next two are 0 if there is no such limit. */
-    double last_time, give_up_at;
+    double last_time;
+    uint64_t give_up_at; /* A time of corort_now. */
     bool is_due;
 };
 

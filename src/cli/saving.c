@@ -2,8 +2,8 @@
 #include "cli.h"
 #include "platform.h"
 
-/* How many seconds a save waits for a frame in which nothing is in its way. */
-static const double PATIENCE = 5;
+/* How long a save waits for a frame in which nothing is in its way. */
+static const uint64_t PATIENCE_NS = 5000000000;
 
 static corort_stats stats_of(corort *rt) {
     corort_stats stats = CORORT_INIT(corort_stats);
@@ -32,7 +32,7 @@ enum saving_outcome saving_try(struct saving *saving, corort *rt) {
     options.path = saving->path;
     corort_status status = corort_save(rt, &options, NULL);
     if (status != CORORT_ERROR_BUSY) return status == CORORT_OK ? SAVING_DONE : SAVING_FAILED;
-    if (saving->give_up_at == 0) saving->give_up_at = corort_now() + PATIENCE;
+    if (!saving->give_up_at) saving->give_up_at = corort_now() + PATIENCE_NS;
     return corort_now() < saving->give_up_at ? SAVING_LATER : SAVING_FAILED;
 }
 

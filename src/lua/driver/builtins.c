@@ -2,6 +2,7 @@
  * those files get. */
 #include "lua/driver/driver.h"
 
+#include "base/inflate.h"
 #include "lua/kinds/combinator.h"
 #include "lua/runtime/part.h"
 #include "lua/vm/errors.h"
@@ -112,7 +113,8 @@ static void check_libraries(lua_State *L, const char *builtin) {
 }
 
 /* Each table of tools is made once, under a name by which a save can refer to it. */
-static void push_tools(const struct vm *vm, lua_State *L, const luaL_Reg *tools, const char *owner, int which) {
+static void push_tools(const struct vm *vm, lua_State *L, const luaL_Reg *tools, const char *owner,
+                       int which) {
     vm_push_kept(vm, L, KEPT_BUILTINS);
     lua_pushfstring(L, "(tools %s %d)", owner, which);
     lua_pushvalue(L, -1);
@@ -128,16 +130,25 @@ static void push_tools(const struct vm *vm, lua_State *L, const luaL_Reg *tools,
     lua_pop(L, 1);
 }
 
+void builtin_push_chunk(lua_State *L, const struct builtin *builtin) {
+    size_t size = gzip_unpacked_size(builtin->gzip, builtin->size);
+    char *text = lua_newuserdatauv(L, size, 0);
+    gzip_unpack(builtin->gzip, text);
+    if (luaL_loadbufferx(L, text, size, builtin->chunk_name, "t") != LUA_OK) vm_raise_top(L);
+    lua_remove(L, -2);
+}
+
 int builtin_run(lua_State *L, const char *name) {
     struct vm *vm = vm_check(L);
     const struct part *owner;
     const struct builtin *builtin = builtin_find(name, &owner);
     if (!builtin) vm_raise(L, "there is no built-in file called %s", name);
     check_libraries(L, name);
-    if (luaL_loadbufferx(L, (const char *)builtin->source, builtin->size, builtin->chunk_name, "t") != LUA_OK)
-        vm_raise_top(L);
+    builtin_push_chunk(L, builtin);
     vm_push_kept(vm, L, KEPT_LIBRARY);
-    const char *part_name = owner->modules ? owner->modules->name : owner->builtins ? owner->builtins->name : "core";
+    const char *part_name = owner->modules    ? owner->modules->name
+                            : owner->builtins ? owner->builtins->name
+                                              : "core";
     push_tools(vm, L, TOOLS, "corort", 0);
     push_tools(vm, L, owner->tools, part_name, 1);
     push_tools(vm, L, owner->more_tools, part_name, 2);
@@ -149,7 +160,8 @@ const struct builtin *builtin_find(const char *name, const struct part **owner) 
     static const struct part core = {0};
     const struct builtin *builtin = find_in(CORE_BUILTINS, name);
     *owner = &core;
-    for (int part = 0; part < PART_COUNT && !builtin; part++) builtin = find_in((*owner = PARTS[part])->builtins, name);
+    for (int part = 0; part < PART_COUNT && !builtin; part++)
+        builtin = find_in((*owner = PARTS[part])->builtins, name);
     return builtin;
 }
 

@@ -146,6 +146,9 @@ struct part;
 /* Returns the built-in file of that name, or NULL, and sets *owner to its part. */
 const struct builtin *builtin_find(const char *name, const struct part **owner);
 
+/* Compiles a built-in file, and pushes it. May raise. */
+void builtin_push_chunk(lua_State *L, const struct builtin *builtin);
+
 /* Runs a built-in file, pushes its result and returns 1. The running C function must have the vm as its first
  * upvalue. May raise. */
 int builtin_run(lua_State *L, const char *name);

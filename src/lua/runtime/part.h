@@ -26,11 +26,11 @@ struct foundation {
 /* This describes a Lua file that is built into the library; see driver/builtins.c. */
 struct builtin {
     const char *name, *chunk_name;
-    const unsigned char *source;
+    const unsigned char *gzip;
     size_t size;
 };
-#define BUILTIN(name, source)                                                                                \
-    { name, BUILTIN_CHUNK name, source, sizeof(source) }
+#define BUILTIN(name, gzip)                                                                                  \
+    { name, BUILTIN_CHUNK name, gzip, sizeof(gzip) }
 
 struct part {
     struct bindings library;

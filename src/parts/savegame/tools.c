@@ -366,12 +366,12 @@ static int chunk_of(lua_State *L) {
     return 1;
 }
 
-static int builtin_text(lua_State *L) {
+static int builtin_chunk(lua_State *L) {
     const char *source = luaL_checkstring(L, 1);
     const struct part *owner;
     bool is_ours = strncmp(source, BUILTIN_CHUNK, strlen(BUILTIN_CHUNK)) == 0;
     const struct builtin *builtin = is_ours ? builtin_find(source + strlen(BUILTIN_CHUNK), &owner) : NULL;
-    if (builtin) lua_pushlstring(L, (const char *)builtin->source, builtin->size);
+    if (builtin) builtin_push_chunk(L, builtin);
     return builtin != NULL;
 }
 
@@ -441,7 +441,7 @@ const luaL_Reg SAVEGAME_TOOLS[] = {
     {"watch_chunks", watch_chunks},
     {"mark_chunk", mark_chunk},
     {"chunk_of", chunk_of},
-    {"builtin_text", builtin_text},
+    {"builtin_chunk", builtin_chunk},
     {"first_line", first_line},
     {"clone", clone_chunk},
     {"stand_in", stand_in},

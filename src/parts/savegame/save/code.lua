@@ -88,10 +88,10 @@ local compiled = weak "v"
 ---@return corort.Chunk?
 function code.compile(source, text)
   local key = source .. "\0" .. (text or "")
-  local chunk, builtin = compiled[key], not text and game.builtin_text(source)
-  if not chunk and (text or builtin) then chunk = code.add_chunk(live.compile(text or builtin --[[@as string]], source), text) end
+  local fn = not compiled[key] and (text and live.compile(text, source) or game.builtin_chunk(source))
+  local chunk = compiled[key] or fn and code.add_chunk(fn, text) or nil
   compiled[key] = chunk
-  if builtin then code.chunks[source] = chunk end
+  if chunk and not text then code.chunks[source] = chunk end
   return chunk
 end
 
