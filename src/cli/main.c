@@ -18,6 +18,7 @@ struct program {
     int quit_code;
     bool unreadable; /* The script, the recording or the save could not be used. */
     bool error_printed;
+    bool is_saved;   /* The game goes on elsewhere, and will report its errors there. */
     bool main_stuck; /* The run got stuck while a main task or a console line was waiting. */
 };
 
@@ -40,7 +41,9 @@ static bool is_about_interrupt(const corort_report *report) {
 static void on_error(void *user, const corort_report *report) {
     /* A reader such as `head` may close the pipe early. The interrupt that follows is not worth a report. */
     if (signals_pipe_is_broken() && is_about_interrupt(report)) return;
-    ((struct program *)user)->error_printed = true;
+    struct program *program = user;
+    if (program->is_saved) return;
+    program->error_printed = true;
     print_after_output(report->text);
 }
 
@@ -152,7 +155,11 @@ static void save_and_leave_if_due(struct program *program) {
     if (outcome == SAVING_LATER || outcome == SAVING_NEEDLESS) return;
     if (outcome == SAVING_FAILED) fail(program, corort_last_error(program->rt));
     signals_detach();
+    streams_mute(stdout, program->is_saved = outcome == SAVING_DONE);
+    streams_mute(stderr, program->is_saved);
     corort_status shutdown = corort_abandon(program->rt);
+    streams_mute(stderr, false);
+    streams_mute(stdout, false);
     close_observers(program);
     leave(shutdown, outcome == SAVING_FAILED ? EXIT_ERROR : exit_status(program));
 }

@@ -164,11 +164,16 @@ static int create_object(lua_State *L) {
     struct job_handle *handle = vm_new(&rt->vm, L, job->threaded ? TYPE_THREADED : TYPE_JOB, sizeof *handle,
                                        origin_user_values(&options->origin));
     handle->total = 1;
-    job->object = object_create_for(rt, L, &options->origin, NODE_JOB, &handle->handle, 0);
+    job->object = object_create_for(rt, L, &options->origin, NODE_JOB, &handle->handle, job->keeps_code);
     if (!job->object) return 1; /* The job is born cancelled. */
     if (!(launch->opened = open_job(rt, job))) {
         object_kill(rt, L, job->object);
         vm_raise(L, SYSTEM_REFUSAL);
+    }
+    if (job->keeps_code) {
+        /* A save looks for the code of the job's copy of its function among the chunks that are alive. */
+        lua_pushvalue(L, options->first);
+        job->object->body = anchor_add(&rt->anchors, L);
     }
     if (object_take_key(rt, L, &options->origin, job->object)) start_first_burst(job);
     return 1;
@@ -255,7 +260,7 @@ static NOINLINE void push_failure(struct corort *rt, lua_State *L, struct script
 
 /* Frees a job that has come back finished. An error that nobody has received is still reported. */
 static void dispose(struct corort *rt, lua_State *L, struct script_job *job) {
-    bool failed = job->failed;
+    bool failed = job->failed && !job->is_silenced;
     if (failed) push_failure(rt, L, job);
     job_free(&job->base);
     if (failed) failure_report(rt, L, false);
@@ -373,13 +378,35 @@ void jobs_detach(struct corort *rt, lua_State *L) {
  * A job is saved as its function and arguments, and starts again from those. That is right only while it
  * cannot have had any effect on the game. */
 
+static bool was_given_channel(const struct script_job *job) {
+    for (size_t i = 0; i < job->code->shared_count; i++)
+        if (job->code->shared[i]->kind == SHARED_CHANNEL) return true;
+    return false;
+}
+
 static const char *why_not_saved(const struct script_job *job) {
     if (job->native.run) return "the host's own";
     if (job->threaded && (job->away || job->begun)) return "a threaded coroutine that has begun";
     if (!job->keeps_code) return "older than the first require of corort.save";
-    for (size_t i = 0; i < job->code->shared_count; i++)
-        if (job->code->shared[i]->kind == SHARED_CHANNEL) return "using a channel";
-    return NULL;
+    return was_given_channel(job) ? "using a channel" : NULL;
+}
+
+bool jobs_have_killed_writer(const struct corort *rt) {
+    const struct list *jobs = &rt->vm.hub->jobs;
+    for (struct list *link = jobs->next; link != jobs; link = link->next) {
+        const struct script_job *job = CONTAINER_OF(link, struct script_job, base.link);
+        if (!job->object && !job->is_silenced && job->keeps_code && (job->threaded || was_given_channel(job)))
+            return true;
+    }
+    return false;
+}
+
+void jobs_silence_killed(const struct corort *rt) {
+    const struct list *jobs = &rt->vm.hub->jobs;
+    for (struct list *link = jobs->next; link != jobs; link = link->next) {
+        struct script_job *job = CONTAINER_OF(link, struct script_job, base.link);
+        if (!job->object) job->is_silenced = true;
+    }
 }
 
 static void persist_job(struct archive *archive, struct object *object) {
@@ -429,7 +456,6 @@ static int start_again(lua_State *L) {
     copy_call(rt, L, job, (struct values){2, vm_unpack(L, PACK_TABLE), "argument", 1, NULL});
     if (!object_is_active(object)) return 0;
     if (!(launch->opened = open_job(rt, job))) vm_raise(L, SYSTEM_REFUSAL);
-    anchor_drop(&rt->anchors, &object->body);
     start_first_burst(job);
     return 0;
 }

@@ -58,6 +58,7 @@ struct script_job {
     struct object *object; /* This is NULL once the object has ended and left the work half to stop. */
     bool away;             /* The work half has control, or what it sent has not been delivered yet. */
     bool over;             /* The job has come back finished. */
+    bool is_silenced;      /* It is from a game that a load has dropped, so its error is not reported. */
 
     struct inline_message inline_message; /* Storage for `code`. It must come last, as it is not zeroed. */
 };
@@ -70,6 +71,12 @@ void job_push_native(struct corort *rt, lua_State *L, const corort_job_options *
 /* These get and set the number from which the next job's seed follows. */
 uint64_t jobs_next_seed(const struct corort *rt);
 void jobs_set_next_seed(const struct corort *rt, uint64_t seed);
+
+/* Returns whether the work half of a killed job could still send to the game, from a cleanup. */
+bool jobs_have_killed_writer(const struct corort *rt);
+
+/* Makes sure that no error of the jobs that have been killed so far is reported. */
+void jobs_silence_killed(const struct corort *rt);
 
 /* Handles a job that came in the mail, by waking its object. If the object is gone, it frees the job or
  * starts its last burst. */

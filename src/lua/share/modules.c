@@ -185,7 +185,23 @@ static void note_entry(struct vm *vm, lua_State *L, bool load_ended) {
     lua_settop(L, value);
 }
 
+/* Keeps only the originals that the table at `made` has under the same keys. The record is on top. */
+static void prune_originals(lua_State *L, int made) {
+    struct record *record = lua_touserdata(L, -1);
+    lua_getiuservalue(L, -1, RECORD_ORIGINALS);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 2)) {
+        lua_pushvalue(L, -2);
+        lua_rawget(L, made);
+        if (lua_rawequal(L, -1, -2)) continue;
+        lua_pushvalue(L, -3);
+        lua_pushnil(L);
+        lua_rawset(L, -6);
+        record->functions--;
+    }
+}
+
 void modules_note_reload(struct vm *vm, lua_State *L) {
+    enum { MADE = 4 };
     modules_expect(vm, L);
     lua_pushvalue(L, 1);
     lua_pushvalue(L, 1);
@@ -196,6 +212,7 @@ void modules_note_reload(struct vm *vm, lua_State *L) {
     if (kept_get(vm, L, KEPT_MODULES) == LUA_TNIL) return;
     ((struct record *)lua_touserdata(L, -1))->exact = false;
     record_note_originals(L, lua_gettop(L));
+    if (lua_istable(L, MADE)) prune_originals(L, MADE);
 }
 
 /* This is the __newindex of package.loaded. A caller in C is taken to be `require`, at the end of a load. */

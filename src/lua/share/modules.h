@@ -202,7 +202,8 @@ void modules_accept(struct vm *vm, lua_State *L);
 /* Removes from a worker's new state the standard libraries and functions that the game's state lacks. */
 void libraries_remove(const struct vm *vm, lua_State *L, struct missing_libraries missing);
 
-/* Notes that a module has new code, though its value is the same. The stack is as for modules_expect. */
+/* Notes that a module has new code, though its value is the same. The stack is as for modules_expect, and
+ * then has nil, or a table with the fields that the module's file gave it. */
 void modules_note_reload(struct vm *vm, lua_State *L);
 
 /* Pushes the name of the module that `require` is loading and returns true, or pushes nil and returns

@@ -168,7 +168,10 @@ function files.announce(line)
   local environment = instance and instance.environment or origins.new_cell(_G)
   if debug.getupvalue(chunk, 1) then debug.upvaluejoin(chunk, 1, environment, 1) end
   local is_loaded = line.module and rawget(loaded, line.module) and (not instance or instance.line == line)
-  live.announce(is_loaded and line.module or nil, chunk, instance and instance.arguments[2])
+  local value = instance and instance.origin.value
+  local made = origins.is_record(value) and {} or nil
+  for key, field in next, made and value.fields or {} do made[key] = origins.real(field) end
+  live.announce(is_loaded and line.module or nil, chunk, instance and instance.arguments[2], made)
 end
 
 -- Runs

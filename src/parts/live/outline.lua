@@ -638,6 +638,19 @@ function outline.loop_around(fn, pc)
   return fn.loops[pc]
 end
 
+---Returns whether a local is made again in each round of a loop.
+---@param variable corort.Local
+---@return boolean
+function outline.is_in_loop(variable)
+  -- A local that is declared just before a loop comes into scope at the loop's first instruction.
+  return variable.loop ~= nil or outline.loop_around(variable.owner, variable.start - 1) ~= nil
+end
+
+---Returns whether a local is one of the top level's, and is made only once.
+---@param variable corort.Local
+---@return boolean
+function outline.is_top_level(variable) return not variable.owner.parent and not outline.is_in_loop(variable) end
+
 ---@param fn corort.Function
 ---@param instruction corort.Instruction
 ---@param register integer

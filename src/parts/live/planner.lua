@@ -71,18 +71,7 @@ end
 
 -- Upvalues
 
----Returns whether a local is made again in each round of a loop.
----@param variable corort.Local
----@return boolean
-local function is_in_loop(variable)
-  -- A local that is declared just before a loop comes into scope at the loop's first instruction.
-  return variable.loop ~= nil or outline.loop_around(variable.owner, variable.start - 1) ~= nil
-end
-
----Returns whether a local is one of the top level's, and is made only once.
----@param variable corort.Local
----@return boolean
-local function is_top_level(variable) return not variable.owner.parent and not is_in_loop(variable) end
+local is_in_loop, is_top_level = outline.is_in_loop, outline.is_top_level
 
 ---Returns the cells that all closures of a line share, if a local belongs among them.
 ---@param plan corort.LinePlan

@@ -202,7 +202,7 @@ static int chunk_of(lua_State *L) {
 }
 
 static int announce(lua_State *L) {
-    lua_settop(L, 3);
+    lua_settop(L, 4);
     if (!lua_isnil(L, 1)) {
         modules_note_reload(vm_of(L), L);
         return 0;

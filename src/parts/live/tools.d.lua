@@ -143,7 +143,8 @@ function live.chunk_of(module) end
 ---@param module string?
 ---@param chunk function
 ---@param data any
-function live.announce(module, chunk, data) end
+---@param made table? The fields that the file gave the module.
+function live.announce(module, chunk, data, made) end
 
 ---Calls a function as if `require` were loading a module.
 ---@param module string

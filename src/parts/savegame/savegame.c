@@ -30,6 +30,9 @@ static const unsigned char SAVE_OUTLINES_SOURCE[] = {
 static const unsigned char SAVE_PATCH_SOURCE[] = {
 #include "embedded_save_patch.inc"
 };
+static const unsigned char SAVE_SURVIVORS_SOURCE[] = {
+#include "embedded_save_survivors.inc"
+};
 static const unsigned char SAVE_VERSIONS_SOURCE[] = {
 #include "embedded_save_versions.inc"
 };
@@ -48,6 +51,7 @@ static const struct builtin BUILTINS[] = {
     BUILTIN("save.names", SAVE_NAMES_SOURCE),
     BUILTIN("save.outlines", SAVE_OUTLINES_SOURCE),
     BUILTIN("save.patch", SAVE_PATCH_SOURCE),
+    BUILTIN("save.survivors", SAVE_SURVIVORS_SOURCE),
     BUILTIN("save.versions", SAVE_VERSIONS_SOURCE),
     BUILTIN("save.world", SAVE_WORLD_SOURCE),
     BUILTIN("save.write", SAVE_WRITE_SOURCE),

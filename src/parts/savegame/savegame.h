@@ -1,16 +1,18 @@
 /* The part that saves the whole game: the module corort.save, and its C API. docs/save-format.md has the
  * format.
  *
- *     save.lua          what scripts call, and the requests that wait for the end of the frame
- *     save/write.lua    makes a save, and says where a value that cannot be saved is
- *     save/load.lua     builds the saved game beside the running one, and then exchanges them
- *     save/patch.lua    brings that game to the present code, with the engine in parts/live
- *     save/code.lua     which file each function is from, and where that file is now
- *     save/outlines.lua what a save keeps of old code
- *     save/names.lua    the names of what the host and the top levels have made
- *     save/world.lua    the tables that are filled in place
- *     save/file.lua     the header, the keys and the signature
- *     tree.c            the nodes, the clocks and the queues
+ *     save.lua            what scripts call, and the requests that wait for the end of the frame
+ *     save/write.lua      makes a save, and says where a value that cannot be saved is
+ *     save/load.lua       builds the saved game beside the running one, and then exchanges them
+ *     save/patch.lua      brings that game to the present code, with the engine in parts/live
+ *     save/survivors.lua  joins the functions that outlive a load to the loaded game
+ *     save/code.lua       which file each function is from, and where that file is now
+ *     save/versions.lua   the code that each function of a save gets
+ *     save/outlines.lua   what a save keeps of old code
+ *     save/names.lua      the names of what the host and the top levels have made
+ *     save/world.lua      the tables that are filled in place
+ *     save/file.lua       the header, the keys and the signature
+ *     tree.c              the nodes, the clocks and the queues
  *
  * Lua's own objects are written and read by lua/vm/live/graph.h, and each kind of node by its `persist`. */
 #ifndef CORORT_PARTS_SAVEGAME_SAVEGAME_H

@@ -3,6 +3,7 @@
 
 #include "base/platform.h"
 #include "lua/driver/driver.h"
+#include "lua/jobs/jobs.h"
 #include "lua/runtime/failure.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/release.h"
@@ -17,6 +18,7 @@
 #include "parts/input/input.h"
 #include "parts/live/live.h"
 #include "parts/saves/files.h"
+#include "parts/saves/saves.h"
 
 #include <string.h>
 
@@ -121,7 +123,7 @@ static int replace_file(lua_State *L) {
     char problem[FILE_PROBLEM_SIZE];
     size_t size;
     const char *bytes = luaL_checklstring(L, 2, &size);
-    if (file_replace(luaL_checkstring(L, 1), bytes, size, problem)) return 0;
+    if (file_replace(luaL_checkstring(L, 1), bytes, size, lua_toboolean(L, 3), problem)) return 0;
     lua_pushstring(L, problem);
     return 1;
 }
@@ -232,6 +234,17 @@ static int set_gmatch(lua_State *L) {
     return 1;
 }
 
+static int is_closed_file(lua_State *L) {
+    const luaL_Stream *file = luaL_testudata(L, 1, LUA_FILEHANDLE);
+    return push_flag(L, file && !file->closef);
+}
+
+static int closed_file(lua_State *L) {
+    *(luaL_Stream *)lua_newuserdatauv(L, sizeof(luaL_Stream), 0) = (luaL_Stream){0};
+    luaL_setmetatable(L, LUA_FILEHANDLE);
+    return 1;
+}
+
 static int describe_ease(lua_State *L) {
     lua_CFunction function = lua_tocfunction(L, 1);
     if (!function || !lua_getupvalue(L, 1, 1) || lua_type(L, -1) != LUA_TUSERDATA) return 0;
@@ -250,6 +263,37 @@ static int builtins(lua_State *L) {
 
 static int unsaved_services(lua_State *L) {
     vm_push_kept(vm_of(L), L, KEPT_UNSAVED);
+    return 1;
+}
+
+static int pending_failures(lua_State *L) {
+    const struct corort *rt = runtime_of(L);
+    lua_Integer count = 0;
+    lua_newtable(L);
+    for (struct list *link = rt->reports->pending.next; link != &rt->reports->pending; link = link->next) {
+        anchor_push(&rt->anchors, L, CONTAINER_OF(link, struct failure, link)->anchor);
+        lua_rawseti(L, -2, ++count);
+    }
+    return 1;
+}
+
+static int track_failures(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTABLE);
+    for (lua_Integer i = 1; lua_rawgeti(L, 1, i) != LUA_TNIL; i++, lua_pop(L, 1))
+        failure_try_track(runtime_of(L), L);
+    return 0;
+}
+
+static int forget_failures(lua_State *L) {
+    struct corort *rt = runtime_of(L);
+    for (struct list *link = rt->reports->pending.next; link != &rt->reports->pending; link = link->next)
+        CONTAINER_OF(link, struct failure, link)->handled = true;
+    jobs_silence_killed(rt);
+    return 0;
+}
+
+static int placeholder_metatable(lua_State *L) {
+    placeholder_push_metatable(vm_of(L), L);
     return 1;
 }
 
@@ -392,6 +436,27 @@ static int stand_in(lua_State *L) {
 
 /* ---- Objects ---- */
 
+static int closures_by_age(lua_State *L) {
+    closures_push_by_age(L, 1);
+    return 2;
+}
+
+static int integer_field(lua_State *L, int table, const char *name) {
+    lua_getfield(L, table, name);
+    return (int)lua_tointeger(L, -1);
+}
+
+static int capture_local(lua_State *L) {
+    enum { COROUTINES = 1, FUNCTION, VARIABLE, CELL };
+    struct local_place local = {integer_field(L, VARIABLE, "register"), integer_field(L, VARIABLE, "start"),
+                                integer_field(L, VARIABLE, "stop")};
+    for (lua_Integer i = 1; lua_rawgeti(L, COROUTINES, i) == LUA_TTHREAD; i++, lua_pop(L, 1))
+        if (stack_capture_local(lua_tothread(L, -1), lua_topointer(L, FUNCTION), local,
+                                (void *)lua_topointer(L, CELL)))
+            return push_flag(L, true);
+    return push_flag(L, false);
+}
+
 static int dead_coroutine(lua_State *L) {
     lua_newthread(L);
     return 1;
@@ -428,9 +493,15 @@ const luaL_Reg SAVEGAME_TOOLS[] = {
     {"native_key", native_key},
     {"describe_gmatch", describe_gmatch},
     {"set_gmatch", set_gmatch},
+    {"is_closed_file", is_closed_file},
+    {"closed_file", closed_file},
     {"describe_ease", describe_ease},
     {"builtins", builtins},
     {"unsaved_services", unsaved_services},
+    {"pending_failures", pending_failures},
+    {"track_failures", track_failures},
+    {"forget_failures", forget_failures},
+    {"placeholder_metatable", placeholder_metatable},
     {"portables", portables},
     {"real_input", real_input},
     {"set_real_input", set_real_input},
@@ -445,6 +516,8 @@ const luaL_Reg SAVEGAME_TOOLS[] = {
     {"first_line", first_line},
     {"clone", clone_chunk},
     {"stand_in", stand_in},
+    {"closures_by_age", closures_by_age},
+    {"capture_local", capture_local},
     {"dead_coroutine", dead_coroutine},
     {"set_metatable", set_metatable},
     {"exchange_tables", exchange_tables},

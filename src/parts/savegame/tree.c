@@ -805,6 +805,8 @@ int tree_records(lua_State *L) {
     tree.objects = (void *)push_array(L, scheduler->node_count + 1, sizeof(struct object *));
     tree.numbers = push_array(L, scheduler->nodes.count, sizeof *tree.numbers);
     open_tree(&tree, L, 1, false);
+    if (jobs_have_killed_writer(rt))
+        archive_refuse(&tree.archive, "a killed job that may still use a channel", true);
     number_nodes(&tree, L, scheduler->root);
     for (struct node *node = oldest_child(scheduler->top); node; node = node->newer)
         if (is_of_game(rt, L, node, NULL, 2)) number_nodes(&tree, L, node);
@@ -866,14 +868,6 @@ static int compare_first_words(const void *first, const void *second) {
     return (a > b) - (a < b);
 }
 
-/* A failure that a waiter has a claim on is reported if that waiter is killed before it runs. */
-static void track_claimed_failure(struct corort *rt, lua_State *L, const struct object *waiter) {
-    wait_push_subject(rt, L, waiter);
-    lua_getiuservalue(L, -1, 1);
-    failure_try_track(rt, L);
-    lua_pop(L, 2);
-}
-
 int tree_activate(lua_State *L) {
     struct corort *rt = vm_of(L)->runtime;
     check_stage(L);
@@ -886,8 +880,6 @@ int tree_activate(lua_State *L) {
     for (struct node *node = rt->scheduler.top;
          (node = node_walk(rt->scheduler.top, node, !scope_is_unsaved(node)));) {
         struct object *object = object_of(node);
-        if (object->traits & TRAIT_CLAIM && object->wait == WAIT_OUTCOME)
-            track_claimed_failure(rt, L, object);
         if (kind_of(rt, object)->activate && object_is_active(object) && activations < count)
             list[activations++] = (struct activation){object->serial, node_id(node)};
         bool is_loose =

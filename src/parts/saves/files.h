@@ -13,7 +13,9 @@
 
 enum { FILE_PROBLEM_SIZE = 256 };
 
-/* Returns true once the bytes are on the disk. Otherwise it writes the problem and returns false. */
-bool file_replace(const char *path, const void *bytes, size_t size, char problem[FILE_PROBLEM_SIZE]);
+/* Returns true once the bytes are on the disk. Otherwise it writes the problem and returns false. With
+ * `keeps_old`, it fails if the file exists, also if another writer has only just made it. */
+bool file_replace(const char *path, const void *bytes, size_t size, bool keeps_old,
+                  char problem[FILE_PROBLEM_SIZE]);
 
 #endif

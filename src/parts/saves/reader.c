@@ -205,9 +205,8 @@ static int describe_placeholder(lua_State *L) {
     return 1;
 }
 
-/* Pushes the metatable of placeholders. Its element 1 is a weak table that maps each placeholder to its
- * text. */
-static void push_placeholder_metatable(struct vm *vm, lua_State *L) {
+/* Its element 1 is a weak table that maps each placeholder to its text. */
+void placeholder_push_metatable(struct vm *vm, lua_State *L) {
     static const char *const uses[] = {"__index", "__newindex", "__call", "__len", "__pairs", "__concat",
                                        "__eq",    "__lt",       "__le",   "__unm", "__add",   "__sub",
                                        "__mul",   "__div",      "__idiv", "__mod", "__pow",   "__close"};
@@ -235,7 +234,7 @@ static void push_placeholder_metatable(struct vm *vm, lua_State *L) {
 /* Pops a text, and turns the table below it into a placeholder with that text. */
 static void make_placeholder(const struct reader *reader) {
     lua_State *L = reader->L;
-    push_placeholder_metatable(reader->vm, L);
+    placeholder_push_metatable(reader->vm, L);
     lua_rawgeti(L, -1, 1);
     lua_pushvalue(L, -4);
     lua_pushvalue(L, -4);

@@ -41,6 +41,9 @@ static inline struct saves *saves_of(const struct corort *rt) {
 
 extern const luaL_Reg SAVE_TOOLS[];
 
+/* Pushes the metatable of placeholders (reader.c). May raise. */
+void placeholder_push_metatable(struct vm *vm, lua_State *L);
+
 /* ---- Changes to the code and the world (changes.c) ----
  *
  * To check the rule, a load must know whether the game's code has changed since the save, and whether the

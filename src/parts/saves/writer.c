@@ -603,7 +603,7 @@ int saves_replace_file(lua_State *L) {
     size_t size;
     const char *path = luaL_checkstring(L, 1), *bytes = luaL_checklstring(L, 2, &size);
     char problem[FILE_PROBLEM_SIZE];
-    lua_pushstring(L, file_replace(path, bytes, size, problem) ? NULL : problem);
+    lua_pushstring(L, file_replace(path, bytes, size, false, problem) ? NULL : problem);
     return 1;
 }
 

@@ -410,19 +410,18 @@ static void write_frames(struct writer *writer, lua_State *thread) {
     if (raw->upvalues) postpone(writer);
 }
 
-/* A coroutine that has not begun has only values. One that has ended, or failed, has nothing. */
+/* A coroutine that has not begun has only values. One that has ended, or failed, has nothing. Nor has one
+ * that is running, which between frames can only be the host's or the library's own. */
 static void write_coroutine(struct writer *writer, lua_State *thread) {
     const struct raw_thread *raw = raw_thread_of(thread);
     int status = lua_status(thread);
-    if (status == LUA_OK && raw->call != &raw->first_call)
-        vm_raise_refusal(writer->L, "a coroutine that is running", false);
     put_number(writer, &writer->shells, SHELL_COROUTINE);
     put_count(writer, status == LUA_YIELD);
     if (status == LUA_YIELD) {
         write_frames(writer, thread);
         return;
     }
-    int count = status == LUA_OK ? lua_gettop(thread) : 0;
+    int count = status == LUA_OK && raw->call == &raw->first_call ? lua_gettop(thread) : 0;
     put_count(writer, count);
     write_values(writer, raw->stack + 1, count);
 }

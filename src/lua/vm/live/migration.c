@@ -843,3 +843,23 @@ void objects_push_newer(lua_State *L, int index) {
     }
     lua_remove(L, -2);
 }
+
+void closures_push_by_age(lua_State *L, int index) {
+    const void *marker = lua_topointer(L, index), *last_code = NULL;
+    bool is_older = false;
+    lua_Integer count = 0;
+    lua_gc(L, LUA_GCCOLLECT);
+    lua_newtable(L);
+    lua_newtable(L);
+    for (void *object = raw_first_object(L, false); object; object = next_object(object)) {
+        is_older |= object == marker;
+        if (tag_of(object) != RAW_LUA_FUNCTION) continue;
+        const struct raw_closure *closure = object;
+        if (!is_older && closure->code == last_code) continue;
+        raw_push_object(L, closure);
+        if (is_older)
+            lua_rawseti(L, -3, ++count);
+        else
+            lua_rawsetp(L, -2, last_code = closure->code);
+    }
+}

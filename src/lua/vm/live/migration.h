@@ -35,4 +35,9 @@ void migration_push_closure(lua_State *L, const void *code);
  * for those with a finalizer. May raise. */
 void objects_push_newer(lua_State *L, int index);
 
+/* Does a full collection. Then pushes a list of the Lua functions that are older than the table at `index`,
+ * and a table with one of the newer closures of each prototype, by its address. The collector must be
+ * stopped. May raise. */
+void closures_push_by_age(lua_State *L, int index);
+
 #endif

@@ -400,6 +400,25 @@ void stack_check(lua_State *L, lua_State *thread, struct known_sites *known) {
     if (check.upvalue) vm_raise_damaged(L);
 }
 
+bool stack_capture_local(lua_State *thread, const void *function, struct local_place local,
+                         struct raw_closure *closure) {
+    for (const struct raw_call *callee = raw_thread_of(thread)->call, *call; (call = callee->previous);
+         callee = call) {
+        if (lua_status(thread) != LUA_YIELD || !call->previous || raw_closure_of(call) != function) continue;
+        struct raw_value *slot = call->function + 1 + local.index;
+        int pc = raw_position_of(call);
+        struct site_facts facts;
+        find_facts(&facts, raw_closure_of(call)->code, pc);
+        if (pc < local.start || pc >= local.stop || slot >= start_of(callee) ||
+            !register_set_has(&facts.captured, local.index) ||
+            (slot->tag == LUA_TLIGHTUSERDATA && slot->as.pointer == &UNSET_REGISTER))
+            return false;
+        closure->upvalues[0] = (void *)thread_open_upvalue(thread, slot, (void *)closure->upvalues[0]);
+        return true;
+    }
+    return false;
+}
+
 /* ---- Stand-ins ---- */
 
 static int take_bounded(lua_State *L, int table, const char *name, int most) {

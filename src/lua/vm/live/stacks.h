@@ -80,6 +80,16 @@ bool stack_add_upvalue(lua_State *thread, int offset, struct raw_whole_upvalue *
  * also gives the calls what follows from their code. */
 void stack_check(lua_State *L, lua_State *thread, struct known_sites *known);
 
+/* One local of a function: its register, and the positions between which it is in scope. */
+struct local_place {
+    int index, start, stop;
+};
+
+/* Looks for a call of `function` in a waiting coroutine, that has such a local, and whose code captures it.
+ * Makes that the first upvalue of `closure`, or else returns false. No object may be black. */
+bool stack_capture_local(lua_State *thread, const void *function, struct local_place local,
+                         struct raw_closure *closure);
+
 /* ---- Stand-ins ----
  *
  * A save has no code. So a function whose code has changed since is loaded as a stand-in: a prototype with

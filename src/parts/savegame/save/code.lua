@@ -46,13 +46,16 @@ local code = {
 
 -- Chunks
 
+---@type table<corort.Chunk, true>
+local all_chunks = weak "k"
+
 ---@param fn function A whole chunk.
 ---@param text string?
 ---@return corort.Chunk
 function code.add_chunk(fn, text)
   ---@diagnostic disable-next-line: missing-fields
   local chunk = { root = live.code_of(fn), source = debug.getinfo(fn, "S").source, text = text } --[[@as corort.Chunk]]
-  chunk.holder = game.mark_chunk(fn, chunk)
+  chunk.holder, all_chunks[chunk] = game.mark_chunk(fn, chunk), true
   return chunk
 end
 
@@ -127,6 +130,10 @@ function code.tree_of(version)
   return trees[version]
 end
 
+---@param version corort.Version|corort.Chunk
+---@return string
+function code.deep_of(version) return code.tree_of(version).deeps[1] end
+
 -- From a function to its chunk
 
 ---The functions of these files belong to the process, and no save holds them.
@@ -144,7 +151,11 @@ local function versions_of_file(source)
   local text = not code.lines[source] and code.read(source:sub(2))
   local compiles, chunk = pcall(live.compile, text, source)
   if compiles then code.lines[source] = files.adopt(chunk) end
-  return code.lines[source] and files.sorted(code.lines[source].versions, "serial") or {}
+  local versions = {}
+  for _, line in ipairs(files.sorted(files.lines, "serial", function(line) return line.source == source end)) do
+    for version in next, line.versions do table.insert(versions, 1, not version.is_stand_in and version or line.current) end
+  end
+  return versions
 end
 
 ---Finds the code of a function whose chunk was loaded unseen, or that is a copy from a job, among chunks that are known.
@@ -160,7 +171,10 @@ local function find_twin(fn)
   else
     -- A string that was loaded without a name is its own name.
     local compiles, chunk = pcall(code.compile, about.source, not about.source:find "^=" and about.source or nil)
-    candidates = { compiles and chunk or code.chunks[about.source] }
+    candidates = { compiles and chunk or nil }
+    for other in next, all_chunks do
+      if other.source == about.source then candidates[#candidates + 1] = other end
+    end
   end
   local deep = candidates[1] and tree_at(live.code_of(fn)).deeps[1]
   for _, candidate in ipairs(candidates) do
@@ -188,6 +202,20 @@ function code.locate(fn)
 end
 
 -- From a saved line to this process's code
+
+local FIRST_PATHS = { path = package.path, cpath = package.cpath }
+
+---Returns the entries that have been added to each search path.
+---@return table<string, string>
+function code.added_paths()
+  local added = {}
+  for field, first in next, FIRST_PATHS do
+    added[field] = tostring(package[field]):gsub("[^;]+;?", function(entry)
+      return (";" .. first .. ";"):find(";" .. entry:gsub(";$", "") .. ";", 1, true) and "" or entry
+    end)
+  end
+  return added
+end
 
 ---@param source string
 ---@return string

@@ -23,23 +23,29 @@ local function in_hex(bytes) return (bytes:gsub(".", function(byte) return ("%02
 ---@return string
 local function key_path_for(path) return (path:match "^.*[/\\]" or "") .. KEY_FILE end
 
----Returns the key's text. Only a writer makes a folder's key, and only if there is no such file, since a new key would
----disown every save there.
----@param request corort.SaveRequest
+---@param path string
+---@return string? key
+---@return boolean? is_missing
+local function read_key(path)
+  local text, problem, is_missing = live.read_file(path)
+  if not text and not is_missing then error(("its key, %s, cannot be read: %s"):format(path, problem), 0) end
+  return text and text:gsub("^\xEF\xBB\xBF", ""):match "%S+", is_missing
+end
+
+---Returns the key's text. Only a writer makes a folder's key, and only if there is none, since a new key would disown
+---every save there.
+---@param request { path: string?, options: corort.AnySaveOptions }
 ---@param writes boolean
 ---@return string?
 function file.key_for(request, writes)
   if request.options.key then return request.options.key end
   if not request.path then return in_hex(game.key_of_process()) end
   local path = key_path_for(request.path)
-  local text, problem, is_missing = live.read_file(path)
-  local key = text and text:gsub("^\xEF\xBB\xBF", ""):match "%S+"
+  local key, is_missing = read_key(path)
   if key or not writes then return key end
-  if not text and not is_missing then error(("its key, %s, cannot be read: %s"):format(path, problem), 0) end
-  key = in_hex(game.new_key())
-  problem = game.replace_file(path, key .. "\n")
-  if problem then error(problem, 0) end
-  return key
+  -- Another process may be making one too, and then both must use the first.
+  local problem = game.replace_file(path, in_hex(game.new_key()) .. "\n", is_missing)
+  return read_key(path) or error(problem, 0)
 end
 
 ---@param key string

@@ -19,6 +19,7 @@ local generator, loaded = tools.require("live.watchers").generator, package.load
 ---@field key string
 ---@field codec corort.Codec
 ---@field code corort.LoadedCode
+---@field marker table The loaded game's objects are all newer than this.
 ---@field root corort.World
 ---@field about any
 ---@field history corort.History
@@ -30,6 +31,7 @@ local generator, loaded = tools.require("live.watchers").generator, package.load
 ---@field is_in_place boolean
 ---@field patch corort.Patch?
 ---@field journal corort.LogEntry[] What requiring the modules has written.
+---@field paths table<string, string> The fields of `package` from before that.
 ---@field had table<string, any> The modules from before that.
 ---@field scope corort.Scope? What they have started.
 local Load = {}
@@ -47,12 +49,25 @@ local function require_all(modules)
   end
 end
 
----@param modules string[]
-function Load:require_modules(modules)
+---Adds the entries that the saved game had put in a search path. The present ones come first, since the game may have
+---moved.
+---@param field "path"|"cpath"
+---@param saved string
+local function extend_path(field, saved)
+  for entry in saved:gmatch "[^;]+" do
+    local path = package[field]
+    if not (";" .. path .. ";"):find(";" .. entry .. ";", 1, true) then package[field] = path .. ";" .. entry end
+  end
+end
+
+---@param manifest corort.Manifest
+function Load:require_modules(manifest)
+  self.paths = { path = package.path, cpath = package.cpath }
+  for field in next, self.paths do extend_path(field, manifest.paths[field]) end
   for name, module in next, loaded do self.had[name] = module end
   self.scope = select(2, live.call_as(rt.root, rt.scope))
   origins.journal = self.journal
-  local was_called, ok, problem = pcall(live.call_as, self.scope, require_all, modules)
+  local was_called, ok, problem = pcall(live.call_as, self.scope, require_all, manifest.modules)
   origins.journal = nil
   live.end_broken_runs()
   if not was_called or not ok then error(was_called and problem or ok, 0) end
@@ -60,6 +75,7 @@ function Load:require_modules(modules)
 end
 
 function Load:forget_modules()
+  for field, path in next, self.paths do package[field] = path end
   for i = #self.journal, 1, -1 do
     local entry = self.journal[i]
     if not entry.is_own then origins.set(entry.target, entry.key, entry.before) end
@@ -154,8 +170,8 @@ function Load:prepare(bytes, path)
   self.key = key or ""
   self.about = file.decode_plain(bytes, self.key, sections[1].first, sections[1].last)
   local manifest = file.decode_plain(bytes, self.key, sections[file.MANIFEST].first, sections[file.MANIFEST].last)
-  self:require_modules(manifest.modules)
-  self.code = new_code(manifest, options, self.key)
+  self:require_modules(manifest)
+  self.code, self.marker = new_code(manifest, options, self.key), {}
   self:decode(bytes, sections[file.BODY])
   local needs_patch = next(self.code.targets) ~= nil or next(self.missing) ~= nil
   local patch = needs_patch and tools.require "save.patch"
@@ -194,7 +210,14 @@ local LAST_STEPS = {
     self.code:announce()
   end,
   function(_, real_input) game.set_real_input(real_input) end,
-  function(self) game.activate(self.stage) end,
+  function(self)
+    game.activate(self.stage)
+    game.track_failures(self.root.failures)
+  end,
+  function(self)
+    self.tables, self.stage, self.had = {}, nil, {}
+    tools.require "save.survivors"(self.code.lines, self.marker, self.codec.coroutines)
+  end,
   function(self) game.restore_host(self.host) end,
   function(self)
     for _, promise in ipairs(self.root.writers) do promise:resolve "loaded" end
@@ -216,6 +239,7 @@ function Load:commit(real_input)
   if not self.options.no_cleanups then game.end_game() end
   self:exchange()
   game.discard(self.stage)
+  if self.options.no_cleanups then game.forget_failures() end
   for _, step in ipairs(LAST_STEPS) do game.call_or_report(step, self, real_input) end
 end
 
@@ -226,7 +250,7 @@ return function(request, only_checks)
   local bytes, problem = request.bytes, nil
   if request.path then bytes, problem = live.read_file(request.path) end
   if not bytes then error(problem, 0) end
-  local self = setmetatable({ options = request.options, journal = {}, had = {}, is_in_place = false }, Load)
+  local self = setmetatable({ options = request.options, journal = {}, had = {}, paths = {}, is_in_place = false }, Load)
   local random, real_input = generator and live.swap_bytes(generator), game.real_input()
   local ok, failure = pcall(self.prepare, self, bytes, request.path)
   if ok and not only_checks then return self:commit(real_input) end

@@ -233,6 +233,7 @@ local function fix(name, value)
 end
 
 fix("package", package)
+fix("placeholder^", game.placeholder_metatable())
 fix("registry", debug.getregistry())
 fix("main thread", debug.getregistry()[1] == false and debug.getregistry()[3] or debug.getregistry()[1])
 fix("arg", type(rawget(_G, "arg")) == "table" and rawget(_G, "arg") or nil)
@@ -366,7 +367,7 @@ function names.describe(value)
   local text, pattern, position, last = game.describe_gmatch(value, string.gmatch("", ""))
   if text then return "gmatch " .. GMATCH:pack(text, pattern, position, last) end
   local name = names.of(value)
-  if name or type(value) ~= "function" then return name end
+  if name or type(value) ~= "function" then return name or game.is_closed_file(value) and "closed file" or nil end
   name = name_ease(value)
   return name and "ease " .. name
 end
@@ -378,6 +379,7 @@ function names.find(name)
     local text, pattern, position, last = GMATCH:unpack(name, #"gmatch " + 1)
     return game.set_gmatch(string.gmatch(text, pattern), position, last)
   end
+  if name == "closed file" then return game.closed_file() end
   return values[name] or name:find "^ease " and rt.ease(name:sub(#"ease " + 1)) or nil
 end
 

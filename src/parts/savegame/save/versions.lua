@@ -9,6 +9,7 @@ local _ENV = tools.require "live.standard"
 
 local files, origins = tools.require "live.files", tools.require "live.origins"
 local code, damaged = tools.require "save.code", tools.require("save.file").damaged
+local deep_of = code.deep_of
 
 local DEEPEST_FOLDER, MOST_STAND_IN_STEPS = 32, 1 << 24
 
@@ -25,10 +26,6 @@ local DEEPEST_FOLDER, MOST_STAND_IN_STEPS = 32, 1 << 24
 ---@field old_files table<string, string[]>? The paths in the folder of old code, by the name of the file.
 local Code = {}
 Code.__index = Code
-
----@param version corort.Version|corort.Chunk
----@return string
-local function deep_of(version) return code.tree_of(version).deeps[1] end
 
 -- Old code
 

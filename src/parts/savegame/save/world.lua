@@ -22,6 +22,7 @@ local libraries, loaded, same = names.libraries, package.loaded, origins.same
 ---@field builtins table<string, any> What the library's own files have returned.
 ---@field common table
 ---@field writers corort.Promise[]
+---@field failures userdata[] Those that are yet to be reported.
 ---@field random string?
 ---@field host string?
 
@@ -39,6 +40,7 @@ local function is_game_builtin(name)
   return family == "semaphore" or family == "as_completed" or family == "input" or family == "durable"
 end
 
+local PLACEHOLDER_TEXTS = game.placeholder_metatable()[1]
 local GAME_COMMONS = { "kept", "after_reload" }
 
 ---@param name any
@@ -119,11 +121,12 @@ function world.gather(writers)
   end
   fill_in_place("module ", root.modules)
   fill_in_place("portable ", game.portables())
+  fill_in_place("placeholder ", { texts = PLACEHOLDER_TEXTS })
   for library, about in next, libraries do root.libraries[library] = changes_in(library, about) end
   for name, result in next, game.builtins() do root.builtins[is_game_builtin(name) and name or false] = result end
   root.builtins[false] = nil
   for _, name in ipairs(GAME_COMMONS) do root.common[name] = tools.common()[name] end
-  root.nodes, root.random = game.node_records(), generator and live.swap_bytes(generator)
+  root.nodes, root.failures, root.random = game.node_records(), game.pending_failures(), generator and live.swap_bytes(generator)
   return root, named
 end
 
@@ -150,6 +153,7 @@ function world.finder()
   return function(name)
     local sort, rest = name:match "^(%a+) (.*)$"
     if sort == "exempt" then return find_exempt(name) end
+    if sort == "placeholder" then return PLACEHOLDER_TEXTS end
     if sort == "service" then return rt.service(rest, { saved = false }) end
     if sort ~= "module" and sort ~= "portable" then return nil end
     local t = rawget(sort == "module" and loaded or portables, rest)

@@ -17,6 +17,7 @@ local outlines, world = tools.require "save.outlines", tools.require "save.world
 
 ---@class corort.Manifest
 ---@field modules string[] In the order in which to require them.
+---@field paths table<string, string> What the game has added to package.path and package.cpath.
 ---@field lines corort.SavedLine[]
 ---@field units corort.Unit[]
 ---@field codes integer[] A unit, a position in it and the last wait for each code. The unit of a cell is 0.
@@ -148,7 +149,7 @@ function Catalogue:number_unit(version)
   -- A game may have loaded one text many times.
   local key = not line and version.text and version.source .. "\0" .. version.text or version
   if not self.numbers[key] then
-    local unit = { source = line and line.source or version.source, deep = code.tree_of(version).deeps[1], outline = "" }
+    local unit = { source = line and line.source or version.source, deep = code.deep_of(version), outline = "" }
     local number = #units + 1
     units[number], self.numbers[key], self.versions[number], self.waits[number] = unit, number, version, {}
     unit.text = version.text and not (line and code.read(line.source:sub(2))) and version.text or nil
@@ -200,7 +201,7 @@ end
 ---@return string body
 ---@return corort.Catalogue
 local function encode_body(root, named, key)
-  local manifest = { modules = list_modules(), lines = {}, units = {}, codes = {} }
+  local manifest = { modules = list_modules(), paths = code.added_paths(), lines = {}, units = {}, codes = {} }
   local catalogue = setmetatable({ manifest = manifest, numbers = {}, versions = {}, waits = {}, code_numbers = {} }, Catalogue)
   local codec = { named = named, secret = key, next = next, is_whole = true, annex = world.history() }
   function codec.locate(fn) return catalogue:locate(fn) end

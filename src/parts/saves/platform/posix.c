@@ -71,7 +71,7 @@ static void copy_owner_and_mode(int file, const struct stat *old) {
 
 /* Replaces a file whose symbolic links have been followed. Returns NULL on success, and otherwise the
  * problem. */
-static const char *replace_resolved(const char *path, const void *bytes, size_t size) {
+static const char *replace_resolved(const char *path, const void *bytes, size_t size, bool keeps_old) {
     char draft[LONGEST_PATH];
     if ((size_t)snprintf(draft, sizeof draft, "%s" FILE_DRAFT_SUFFIX, path) >= sizeof draft)
         return strerror(ENAMETOOLONG);
@@ -84,8 +84,9 @@ static const char *replace_resolved(const char *path, const void *bytes, size_t 
     int file = open_draft(draft);
     if (file < 0) return strerror(errno);
     if (exists) copy_owner_and_mode(file, &old);
-    bool replaced = ftruncate(file, 0) == 0 && write_whole(file, bytes, size) && flush_to_disk(file) &&
-                    rename(draft, path) == 0;
+    errno = EEXIST;
+    bool replaced = !(keeps_old && access(path, F_OK) == 0) && ftruncate(file, 0) == 0 &&
+                    write_whole(file, bytes, size) && flush_to_disk(file) && rename(draft, path) == 0;
     int error = errno;
     if (!replaced) unlink(draft);
     close(file);
@@ -110,10 +111,11 @@ static int follow_links(const char *path, char target[LONGEST_PATH]) {
     return ELOOP;
 }
 
-bool file_replace(const char *path, const void *bytes, size_t size, char problem[FILE_PROBLEM_SIZE]) {
+bool file_replace(const char *path, const void *bytes, size_t size, bool keeps_old,
+                  char problem[FILE_PROBLEM_SIZE]) {
     char target[LONGEST_PATH];
     int error = follow_links(path, target);
-    const char *cause = error ? strerror(error) : replace_resolved(target, bytes, size);
+    const char *cause = error ? strerror(error) : replace_resolved(target, bytes, size, keeps_old);
     if (cause) (void)snprintf(problem, FILE_PROBLEM_SIZE, "%s", cause);
     return !cause;
 }

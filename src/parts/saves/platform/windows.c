@@ -30,9 +30,10 @@ static bool write_whole(HANDLE file, const char *bytes, size_t size) {
     return true;
 }
 
-static bool move_over(const char *draft, const char *path) {
+static bool move_over(const char *draft, const char *path, bool keeps_old) {
     for (int attempts = 1;; attempts++) {
-        if (MoveFileExA(draft, path, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH)) return true;
+        if (MoveFileExA(draft, path, (keeps_old ? 0 : MOVEFILE_REPLACE_EXISTING) | MOVEFILE_WRITE_THROUGH))
+            return true;
         if (!should_try_again(attempts)) return false;
     }
 }
@@ -48,7 +49,8 @@ static void copy_owner_and_rights(const char *path, const char *draft) {
 }
 
 /* The draft is renamed while it is still open, so that no other writer can write to it. */
-static DWORD replace_through(const char *draft, const char *path, const void *bytes, size_t size) {
+static DWORD replace_through(const char *draft, const char *path, const void *bytes, size_t size,
+                             bool keeps_old) {
     HANDLE file;
     for (int attempts = 1;; attempts++) {
         file = CreateFileA(draft, GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_DELETE, NULL, CREATE_ALWAYS,
@@ -57,7 +59,8 @@ static DWORD replace_through(const char *draft, const char *path, const void *by
         if (!should_try_again(attempts)) return GetLastError();
     }
     copy_owner_and_rights(path, draft);
-    bool replaced = write_whole(file, bytes, size) && FlushFileBuffers(file) && move_over(draft, path);
+    bool replaced =
+        write_whole(file, bytes, size) && FlushFileBuffers(file) && move_over(draft, path, keeps_old);
     DWORD error = replaced ? ERROR_SUCCESS : GetLastError();
     if (!replaced) DeleteFileA(draft);
     CloseHandle(file);
@@ -79,7 +82,8 @@ static const char *follow_link(const char *path, char target[LONGEST_PATH]) {
     return length && length < LONGEST_PATH ? target : path;
 }
 
-bool file_replace(const char *path, const void *bytes, size_t size, char problem[FILE_PROBLEM_SIZE]) {
+bool file_replace(const char *path, const void *bytes, size_t size, bool keeps_old,
+                  char problem[FILE_PROBLEM_SIZE]) {
     char target[LONGEST_PATH], draft[LONGEST_PATH];
     path = follow_link(path, target);
     DWORD attributes = GetFileAttributesA(path);
@@ -88,7 +92,7 @@ bool file_replace(const char *path, const void *bytes, size_t size, char problem
         return false;
     }
     bool fits = (size_t)snprintf(draft, sizeof draft, "%s" FILE_DRAFT_SUFFIX, path) < sizeof draft;
-    DWORD error = fits ? replace_through(draft, path, bytes, size) : ERROR_FILENAME_EXCED_RANGE;
+    DWORD error = fits ? replace_through(draft, path, bytes, size, keeps_old) : ERROR_FILENAME_EXCED_RANGE;
     if (error == ERROR_SUCCESS) return true;
     if (FormatMessageA(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS, NULL, error, 0, problem,
                        FILE_PROBLEM_SIZE, NULL))
