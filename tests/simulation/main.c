@@ -3,6 +3,7 @@
 #define _DEFAULT_SOURCE /* NOLINT: MAP_ANONYMOUS */
 #include "../api/ledger.h"
 #include "../api/natives.h"
+#include "base/hash.h"
 #include "invariants.h"
 #include "lua/vm/global_state.h"
 
@@ -26,9 +27,9 @@ static void find_modules_beside_scripts(lua_State *L) {
     lua_pop(L, 1);
 }
 
-/* In a rewindable runtime the program is a coroutine, since no Lua call may be under way in a restore. */
+/* A program that is rolled back or saved is a coroutine, since no Lua call may be under way then. */
 static int host_step(lua_State *L) {
-    if (corort_from_lua(L)->config.rewindable) return lua_yield(L, 1);
+    if (lua_isyieldable(L)) return lua_yield(L, 1);
     corort *rt = corort_from_lua(L);
     check_between_frames(rt);
     if (corort_step(rt, luaL_checknumber(L, 1)) != CORORT_OK)
@@ -117,49 +118,112 @@ static void ignore_event(lua_State *L, lua_Debug *event) {
     (void)L, (void)event;
 }
 
-/* play_for_real(seed, wild) returns the log, and the error if real.lua raised one. */
-static int play_for_real(lua_State *judge) {
+static struct open_spans open_spans;
+
+enum treatment { PLAIN, ROLLED_BACK, SAVED };
+
+static enum treatment treatment_of(lua_Integer seed) {
+    struct global_state global_state = global_state_find(); /* without it, snapshots and saves are refused */
+    if (!global_state_is_known(&global_state)) return PLAIN;
+    if (seed % 5 == 0) return ROLLED_BACK;
+    return seed % 8 == 3 && seed % 11 != 1 ? SAVED : PLAIN; /* real.lua reloads the others */
+}
+
+/* Makes a runtime with the global `host`. */
+static corort *create_runtime(ledger *accounts, enum treatment treatment) {
     static const luaL_Reg functions[] = {{"step", host_step}, {"check", host_check}, {NULL, NULL}};
-    *current_seed = luaL_checkinteger(judge, 1);
-    alarm(MOST_SECONDS_A_PROGRAM);
-    ledger accounts = {0};
     corort_config config = CORORT_INIT(corort_config);
-    config.user = &accounts;
+    config.user = accounts;
     config.allocate = ledger_allocate;
     config.on_error = refuse_report;
-    struct global_state global_state = global_state_find(); /* without it, snapshots are refused */
-    config.rewindable = *current_seed % 5 == 0 && global_state_is_known(&global_state);
+    config.rewindable = treatment == ROLLED_BACK;
     corort *rt;
     REQUIRE(corort_create(&config, &rt) == CORORT_OK);
     /* A game needs a thousand clocks for a base, and these programs have a handful. */
     if (*current_seed % 2) rt->scheduler.settings.clocks_for_a_base = (uint32_t)(1 + *current_seed % 3);
 
     /* Neither a profiler nor a debugger may change what a program does. */
-    static struct open_spans open_spans;
     if (*current_seed % 3 == 0)
         REQUIRE(corort_set_trace_pair(rt, start_span, end_span, &open_spans) == CORORT_OK);
     if (*current_seed % 7 == 0) REQUIRE(corort_set_hook(rt, ignore_event, LUA_MASKCALL, 0) == CORORT_OK);
 
     lua_State *L = corort_lua(rt);
     find_modules_beside_scripts(L);
-    if (!config.rewindable) natives_open(L); /* what has a release callback cannot be put back */
-    lua_newtable(L);
-    int lines = lua_gettop(L);
-    if (luaL_loadfile(L, SCRIPTS "/real.lua") != LUA_OK)
-        invariant_failed(__FILE__, __LINE__, lua_tostring(L, -1));
+    if (treatment == PLAIN) natives_open(L); /* what has a release callback cannot be put back */
     luaL_newlib(L, functions);
-    lua_pushvalue(L, lines);
+    lua_setglobal(L, "host");
+    if (treatment == SAVED) REQUIRE(corort_enable_saves(rt) == CORORT_OK);
+    return rt;
+}
+
+static corort *move_to_new_runtime(corort *old, ledger *accounts) {
+    corort_buffer *save;
+    if (corort_save(old, NULL, &save) != CORORT_OK)
+        invariant_failed(__FILE__, __LINE__, corort_last_error(old));
+    corort *rt = create_runtime(accounts, SAVED);
+    if (corort_load(rt, NULL, corort_buffer_read(save), corort_buffer_size(save)) != CORORT_OK)
+        invariant_failed(__FILE__, __LINE__, corort_last_error(rt));
+    corort_buffer_release(save);
+    REQUIRE(corort_destroy(old) == CORORT_OK);
+    return rt;
+}
+
+/* As lua_pcall of real.lua, but before and after some frames the game is saved, and goes on in a new runtime.
+ * The stack of the last one then has the lines. */
+static bool call_with_saves(corort **rt, ledger *accounts) {
+    enum { ONE_IN = 12 };
+    lua_State *L = corort_lua(*rt), *program = lua_newthread(L);
+    lua_setglobal(L, "program");
+    lua_xmove(L, program, 4);
+    uint64_t dice = (uint64_t)*current_seed;
+    int status, yielded;
+    for (int count = 3; (status = lua_resume(program, L, count, &yielded)) == LUA_YIELD; count = 0) {
+        double dt = lua_tonumber(program, -1);
+        lua_pop(program, yielded);
+        for (int is_after = 0; is_after < 2; is_after++) {
+            if (is_after) REQUIRE(corort_step(*rt, dt) == CORORT_OK);
+            if ((dice = hash_word(dice, 1)) % ONE_IN == 0) *rt = move_to_new_runtime(*rt, accounts);
+            check_between_frames(*rt);
+        }
+        lua_settop(L = corort_lua(*rt), 0);
+        lua_getglobal(L, "host");
+        lua_getfield(L, 1, "lines");
+        lua_replace(L, 1);
+        lua_getglobal(L, "program");
+        program = lua_tothread(L, -1);
+    }
+    if (status != LUA_OK) lua_xmove(program, L, 1);
+    return status == LUA_OK;
+}
+
+/* play_for_real(seed, wild) returns the log, and the error if real.lua raised one. */
+static int play_for_real(lua_State *judge) {
+    enum { LINES = 1 };
+    *current_seed = luaL_checkinteger(judge, 1);
+    alarm(MOST_SECONDS_A_PROGRAM);
+    ledger accounts = {0};
+    enum treatment treatment = treatment_of(*current_seed);
+    corort *rt = create_runtime(&accounts, treatment);
+    lua_State *L = corort_lua(rt);
+    lua_newtable(L);
+    if (corort_load_file(rt, L, SCRIPTS "/real.lua") != CORORT_OK)
+        invariant_failed(__FILE__, __LINE__, corort_last_error(rt));
+    lua_getglobal(L, "host");
+    lua_pushvalue(L, LINES);
     lua_setfield(L, -2, "lines");
     lua_pushinteger(L, *current_seed);
     lua_pushboolean(L, lua_toboolean(judge, 2));
-    bool played = config.rewindable ? call_with_rollbacks(rt, lines, judge) : lua_pcall(L, 3, 0, 0) == LUA_OK;
+    bool played = treatment == SAVED         ? call_with_saves(&rt, &accounts)
+                  : treatment == ROLLED_BACK ? call_with_rollbacks(rt, LINES, judge)
+                                             : lua_pcall(L, 3, 0, 0) == LUA_OK;
+    L = corort_lua(rt);
     if (played) check_nothing_left(rt);
     lua_pushstring(judge, played ? NULL : luaL_tolstring(L, -1, NULL));
-    lua_settop(L, lines);
+    lua_settop(L, LINES);
     copy_log(L, judge);
     lua_insert(judge, -2);
 
-    if (*current_seed % 3 && !config.rewindable)
+    if (*current_seed % 3 && treatment != ROLLED_BACK)
         REQUIRE(corort_set_hook(rt, NULL, 0, 0) == CORORT_OK && !rt->observed);
     REQUIRE(corort_destroy(rt) == CORORT_OK);
     REQUIRE(ledger_is_settled(&accounts) && !natives_alive() && !open_spans.depth);

@@ -242,7 +242,7 @@ static bool has_marks(lua_State *L) {
     const struct raw_userdata *userdata = pushed(L, RAW_USERDATA)->pointer;
     lua_createtable(L, 1, 0);
     const struct raw_table *table = lua_topointer(L, -1);
-    bool holds = !(table->marks & MARK_BLACK);
+    bool holds = table->marks & MARK_WHITE && !(table->marks & MARK_BLACK);
     lua_gc(L, LUA_GCGEN, 0, 0);
     holds &= table->marks & MARK_BLACK && userdata->marks & MARK_BLACK;
     lua_newtable(L);

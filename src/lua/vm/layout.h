@@ -80,6 +80,7 @@ enum {
 enum { SPARE_SLOTS = 5 }; /* The slots that Lua keeps beyond the end of a stack. */
 
 enum {
+    MARK_WHITE = 3 << 3,       /* In `marks`: one of these is set until the collector reaches the object. */
     MARK_BLACK = 1 << 5,       /* In `marks`: the object was traversed, so a store needs a write barrier. */
     LACKS_FINALIZER = 1 << 2,  /* In `lacks`: Lua has found that this metatable has no __gc. */
     LACKS_ARRAY_SIZE = 1 << 7, /* In `lacks`: the array part may be larger than `array_size`. */

@@ -18,7 +18,12 @@ local service = rt.service("corort.input", { unscaled = true })
 
 local TOLERANCE = 1e-6 -- The runtime has the same tolerance for deadlines.
 
----Everything that is down or off centre, by name. The numbers give the order in which they went down.
+-- Who has fed an event: input.play, a script inside a frame, or the host between frames.
+local PLAY, SCRIPT, HOST, FEEDERS = 0, 1, 2, 3
+local feeder, pointer_feeder = HOST, PLAY
+
+---Everything that is down or off centre, by name. The numbers give the order in which they went down, and modulo
+---FEEDERS who put them down.
 ---@type table<"key"|"button"|"finger"|"axis", table<corort.input.Name, integer>>
 local held = { key = {}, button = {}, finger = {}, axis = {} }
 local holds_so_far = 0
@@ -118,8 +123,8 @@ end
 ---@param names table<corort.input.Name, integer>
 ---@param name corort.input.Name
 local function hold(names, name)
-  holds_so_far = holds_so_far + 1
-  names[name] = names[name] or holds_so_far
+  holds_so_far = holds_so_far + FEEDERS
+  names[name] = names[name] or holds_so_far + feeder
 end
 
 ---The handler of each type of event. A handler gets an event that has been checked and has its defaults.
@@ -179,11 +184,13 @@ function handlers.axis(event, audience)
 end
 
 ---@param steps corort.input.Steps
-local function deliver(steps)
+---@param by integer
+local function deliver(steps, by)
   -- The audience is chosen once, so that a key which opens or closes a menu does not reach both the menu and the game.
   local audience = { scope = find_captor(), event = input_tools.begin_event() }
-  if steps.placed then pointer_x, pointer_y = steps[1].x, steps[1].y end
+  if steps.placed then pointer_x, pointer_y, pointer_feeder = steps[1].x, steps[1].y, by end
   for _, step in ipairs(steps) do
+    feeder = by
     handlers[step.type](step, audience)
     fire(audience, signals.event, step)
   end
@@ -193,7 +200,7 @@ end
 function input.feed(event)
   local problem = events.find_problem(event)
   if problem then tools.raise("input.feed: " .. problem) end
-  deliver(events.expand(event, rt.unscaled_time()))
+  deliver(events.expand(event, rt.unscaled_time()), (rt.segment() or rt.current()) and SCRIPT or HOST)
 end
 
 ---@param list corort.input.ScriptedEvent[]
@@ -218,7 +225,7 @@ function input.play(list)
     while delivered < #queue and queue[delivered + 1].at <= playhead.time + TOLERANCE do
       if playback and playback:status() == "cancelled" then return end
       delivered = delivered + 1
-      deliver(queue[delivered].steps)
+      deliver(queue[delivered].steps, PLAY)
     end
   end
 
@@ -322,10 +329,31 @@ function input.configure(options)
   double_taps.window, double_taps.distance, double_taps.on = window, distance, on
 end
 
--- A restore does not move the player's fingers, so this state is kept across it.
+---A load keeps what the saved game had played, and takes the rest from the running one. What a script has fed is real,
+---unless the running game was started only in order to load.
+---@param real table
+local function merge_real(real)
+  local real_held, real_count, real_axes, real_x, real_y, real_pointer_feeder = table.unpack(real)
+  local first_real = real.is_fresh and HOST or SCRIPT
+  for field, names in pairs(held) do
+    for name, order in pairs(names) do
+      if order % FEEDERS >= first_real then names[name] = nil end
+      if field == "axis" and not names[name] then axis_values[name] = 0 end
+    end
+    for name, order in pairs(real_held[field]) do
+      if order % FEEDERS >= first_real then names[name] = holds_so_far + order end
+      if field == "axis" and order % FEEDERS >= first_real then axis_values[name] = real_axes[name] end
+    end
+  end
+  holds_so_far = holds_so_far + real_count
+  if real_pointer_feeder >= first_real then pointer_x, pointer_y, pointer_feeder = real_x, real_y, real_pointer_feeder end
+end
+
+-- Neither a restore nor a load moves the player's fingers, so this state is kept across them.
 input_tools.keep_real(function(real)
-  if not real then return { held, holds_so_far, axis_values, pointer_x, pointer_y } end
-  held, holds_so_far, axis_values, pointer_x, pointer_y = table.unpack(real)
+  if not real then return { held, holds_so_far, axis_values, pointer_x, pointer_y, pointer_feeder } end
+  if real.is_load then return merge_real(real) end
+  held, holds_so_far, axis_values, pointer_x, pointer_y, pointer_feeder = table.unpack(real)
 end)
 
 local first_window, first_distance, first_on = double_taps.window, double_taps.distance, double_taps.on

@@ -22,6 +22,7 @@ function tools.begin_event() end
 ---@param ... any
 function tools.fire(event, scope, signal, ...) end
 
----Makes rt.restore call `exchange()` before it restores the game, and `exchange(result)` afterwards.
+---Makes rt.restore call `exchange()` before it restores the game, and `exchange(result)` afterwards. So does a load,
+---which adds the fields `is_load` and `is_fresh` to that result.
 ---@param exchange fun(real: table?): table?
 function tools.keep_real(exchange) end

@@ -50,7 +50,6 @@ int tree_records(lua_State *L);
 int tree_new_stage(lua_State *L);
 int tree_exchange(lua_State *L);
 int tree_build(lua_State *L);
-int tree_abandon_task(lua_State *L);
 int tree_end_game(lua_State *L);
 int tree_discard(lua_State *L);
 int tree_discard_node(lua_State *L);

@@ -532,7 +532,6 @@ const luaL_Reg SAVEGAME_TOOLS[] = {
     {"new_stage", tree_new_stage},
     {"exchange", tree_exchange},
     {"build", tree_build},
-    {"abandon_task", tree_abandon_task},
     {"end_game", tree_end_game},
     {"discard", tree_discard},
     {"discard_node", tree_discard_node},

@@ -164,7 +164,7 @@ int tree_new_stage(lua_State *L) {
         lua_newtable(L);
         lua_setiuservalue(L, -2, value);
     }
-    handle_table_tighten(rt, runtime_root(rt));
+    if (runtime_root(rt)->traits & TRAIT_WEAK_HANDLE) handle_table_tighten(rt, runtime_root(rt));
     HANDLE_SAVED_TYPE.make(rt, L, TYPE_SCOPE);
     struct node *root = &make_object(rt, L, rt->scheduler.top, NODE_SCOPE, SEGMENT_ANY)->node;
     if (!clock_own(&rt->scheduler, root)) {
@@ -218,17 +218,6 @@ int tree_exchange(lua_State *L) {
     rt->reports->of_born_cancelled = stage->reports_born_cancelled;
     jobs_set_next_seed(rt, stage->next_seed);
     *stage = leaving;
-    return 0;
-}
-
-int tree_abandon_task(lua_State *L) {
-    struct corort *rt = runtime_check(L);
-    struct object *task = object_at(rt, L, 1);
-    if (!task || task->node.kind != NODE_TASK) return 0;
-    wait_cancel(&task->node);
-    wait_forget(rt, task);
-    coroutine_of(task)->thread = NULL;
-    anchor_drop(&rt->anchors, &task->body);
     return 0;
 }
 

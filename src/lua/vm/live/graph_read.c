@@ -505,9 +505,10 @@ static struct raw_whole_table *table_in_list(lua_State *L, lua_Integer position)
 
 void tables_exchange(lua_State *L) {
     struct raw_whole_table *a, *b;
-    /* The collector would not see what moves into a table that it has already gone through. */
+    /* The collector would not see what moves into a table that it has already gone through, which is gray if
+     * it is weak. */
     for (lua_Integer i = 1; (a = table_in_list(L, i)); i++)
-        if (a->head.marks & MARK_BLACK) lua_gc(L, LUA_GCCOLLECT);
+        if (!(a->head.marks & MARK_WHITE)) lua_gc(L, LUA_GCCOLLECT);
     for (lua_Integer i = 1; (a = table_in_list(L, i)) && (b = table_in_list(L, i + 1)); i += 2) {
         EXCHANGE(unsigned char, a->head.lacks, b->head.lacks);
         EXCHANGE(unsigned char, a->head.field_bits, b->head.field_bits);

@@ -359,6 +359,24 @@ static void push_remaining_loop(lua_State *L, const struct raw_value *loop) {
     }
 }
 
+/* A metamethod is called above all the registers, and some of those hold only what earlier calls have left
+ * there. That must not keep a game from being saved. */
+static bool is_leftover(const struct writer *writer, const struct raw_call *call, int pc, int index) {
+    lua_State *L = writer->L;
+    int tag = call->function[1 + index].tag;
+    bool is_native =
+        tag == RAW_USERDATA || tag == RAW_C_CLOSURE || tag == RAW_BARE_FUNCTION || tag == LUA_TLIGHTUSERDATA;
+    if (!is_native || call_site_at(raw_closure_of(call)->code, pc).callee >= 0) return false;
+    lua_getfield(L, CODEC, "is_spent");
+    raw_push_value(L, call->function);
+    lua_pushinteger(L, pc);
+    lua_pushinteger(L, index);
+    lua_call(L, 3, 1);
+    bool is_spent = lua_toboolean(L, -1);
+    lua_pop(L, 1);
+    return is_spent;
+}
+
 static void write_lua_frame(struct writer *writer, const struct raw_call *call, const struct frame *frame) {
     lua_State *L = writer->L;
     const struct raw_prototype *code = raw_closure_of(call)->code;
@@ -381,6 +399,8 @@ static void write_lua_frame(struct writer *writer, const struct raw_call *call, 
         if (is_loop) push_remaining_loop(L, base + i++);
         if (is_loop)
             write_top(writer, 2);
+        else if (is_leftover(writer, call, frame->pc, i))
+            put_mark(writer, MARK_NIL);
         else
             write_values(writer, base + i, 1);
     }

@@ -24,6 +24,7 @@ local generator, loaded = tools.require("live.watchers").generator, package.load
 ---@field about any
 ---@field history corort.History
 ---@field missing table<table, string> The stand-ins for natives that this process lacks, with their names.
+---@field real_input table?
 ---@field host userdata? The host's bytes, where it can read them.
 ---@field portables table<string, table> Those that this process has not declared.
 ---@field stage userdata?
@@ -171,6 +172,8 @@ function Load:prepare(bytes, path)
   self.about = file.decode_plain(bytes, self.key, sections[1].first, sections[1].last)
   local manifest = file.decode_plain(bytes, self.key, sections[file.MANIFEST].first, sections[file.MANIFEST].last)
   self:require_modules(manifest)
+  self.real_input = game.real_input()
+  if self.real_input then self.real_input.is_load, self.real_input.is_fresh = true, options.no_cleanups end
   self.code, self.marker = new_code(manifest, options, self.key), {}
   self:decode(bytes, sections[file.BODY])
   local needs_patch = next(self.code.targets) ~= nil or next(self.missing) ~= nil
@@ -200,7 +203,7 @@ function Load:give_up(random)
 end
 
 ---The steps that follow the exchange. Each is tried whatever became of those before it.
----@type (fun(self: corort.Load, real_input: any))[]
+---@type fun(self: corort.Load)[]
 local LAST_STEPS = {
   function(self)
     if generator and type(self.root.random) == "string" then live.swap_bytes(generator, self.root.random) end
@@ -209,7 +212,7 @@ local LAST_STEPS = {
     for name, t in next, self.portables do rt.portable(name, t) end
     self.code:announce()
   end,
-  function(_, real_input) game.set_real_input(real_input) end,
+  function(self) game.set_real_input(self.real_input) end,
   function(self)
     game.activate(self.stage)
     game.track_failures(self.root.failures)
@@ -220,7 +223,9 @@ local LAST_STEPS = {
   end,
   function(self) game.restore_host(self.host) end,
   function(self)
-    for _, promise in ipairs(self.root.writers) do promise:resolve "loaded" end
+    local text = self.patch and self.patch.text
+    for _, promise in ipairs(self.root.writers) do promise:resolve(table.unpack { "loaded", text }) end
+    if text and not self.root.writers[1] then live.tell(("corort: the save was made with other code\n%s\n"):format(text)) end
   end,
   function(self)
     if self.patch then self.patch:drop_lost() end
@@ -233,14 +238,13 @@ local LAST_STEPS = {
   end,
 }
 
----@param real_input any
-function Load:commit(real_input)
+function Load:commit()
   game.discard_node(self.scope)
   if not self.options.no_cleanups then game.end_game() end
   self:exchange()
   game.discard(self.stage)
   if self.options.no_cleanups then game.forget_failures() end
-  for _, step in ipairs(LAST_STEPS) do game.call_or_report(step, self, real_input) end
+  for _, step in ipairs(LAST_STEPS) do game.call_or_report(step, self) end
 end
 
 ---@param request corort.SaveRequest
@@ -251,9 +255,9 @@ return function(request, only_checks)
   if request.path then bytes, problem = live.read_file(request.path) end
   if not bytes then error(problem, 0) end
   local self = setmetatable({ options = request.options, journal = {}, had = {}, paths = {}, is_in_place = false }, Load)
-  local random, real_input = generator and live.swap_bytes(generator), game.real_input()
+  local random = generator and live.swap_bytes(generator)
   local ok, failure = pcall(self.prepare, self, bytes, request.path)
-  if ok and not only_checks then return self:commit(real_input) end
+  if ok and not only_checks then return self:commit() end
   self:give_up(random)
   if ok then return self.patch and self.patch.text end
   -- An error in the library's own Lua means that the save is not shaped as it should be.

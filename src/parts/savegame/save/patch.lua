@@ -42,7 +42,7 @@ function Patch:find_reached()
     end
     if is_gone[number] then root.nodes[position] = false end
   end
-  local codec = { named = named, next = next, is_dry = true, name = function() return "" end, note_wait = function() end }
+  local codec = { named = named, next = next, is_dry = true, is_spent = function() end, name = function() return "" end, note_wait = function() end }
   function codec.locate(fn)
     local version = live.version_of(fn)
     return (version and version.is_stand_in or code.locate(fn)) and 1 or nil
@@ -72,23 +72,25 @@ end
 ---@param new any
 function Patch:replace(old, new) table.move({ old, new }, 1, 2, #self.replacements + 1, self.replacements) end
 
+---Leaves among the calls that stay in the old code only those that will go on there.
 ---@return table<corort.Place, true> refused The functions of the calls that are lost, and may not be dropped.
 function Patch:look_at_calls()
-  local reached, holders, asked, refused = nil, nil, {}, {}
-  for _, call in ipairs(self.planning.stuck) do
+  local stuck, asked, refused = self.planning.stuck, {}, {}
+  if not stuck[1] then return refused end
+  local reached, holders = self:find_reached()
+  self.planning.stuck = {}
+  for _, call in ipairs(stuck) do
     local thread, place = call.thread, call.place
-    if place.version.is_stand_in and not reached then reached, holders = self:find_reached() end
-    if place.version.is_stand_in and asked[thread] == nil then
-      local task = holders[thread] and holders[thread][1]
-      asked[thread] = not reached[thread] or self.doomed[task] or self:may_drop {
+    local task = holders[thread] and holders[thread][1]
+    if reached[thread] and not place.version.is_stand_in then
+      table.insert(self.planning.stuck, call)
+    elseif reached[thread] and asked[thread] == nil then
+      asked[thread] = self:may_drop {
         kind = task and "task" or "coroutine", task = task, name = task and task:name(),
         file = place.plan.line.source:sub(2), line = planner.line_at(place.fn, call.pc), reason = call.reason,
       }
-      if asked[thread] and task then
-        game.abandon_task(task)
-        self:drop(task)
-      end
-      if asked[thread] then self:replace(thread, game.dead_coroutine()) end
+      if asked[thread] and task then self:drop(task) end
+      if asked[thread] and not task then self:replace(thread, game.dead_coroutine()) end
     end
     refused[place] = asked[thread] == false or refused[place]
   end
@@ -101,7 +103,9 @@ end
 ---@param missing table<table, string> The stand-ins for natives, with their names.
 function Patch:look_at_functions(refused, missing)
   local lost, answers = {}, {}
-  for closure, place in next, self.planning.stayed do lost[closure] = place.version.is_stand_in and place or nil end
+  for closure, place in next, self.planning.stayed do
+    if place.version.is_stand_in then lost[closure], self.planning.stayed[closure] = place, nil end
+  end
   if next(lost) == nil and next(missing) == nil then return end
   local reached, holders = self:find_reached()
   local nothing = live.compile("", "=(a dropped function)")
@@ -136,10 +140,11 @@ function Patch:drop_lost()
   for _, handle in ipairs(self.dropped) do live.call_as(rt.root, handle.kill, handle) end
 end
 
+---Kills and begins what the patch has changed of the top levels' starts, and raises their errors.
 function Patch:conclude()
+  self.update.notes = {}
   self.update:conclude(self.plans)
-  local text = self.update:text()
-  if text then live.tell(("corort: the save was made with other code\n%s\n"):format(text)) end
+  if self.update:text() then error(self.update:text(), 0) end
 end
 
 ---@param load corort.Load

@@ -127,6 +127,7 @@ end
 ---@field versions (corort.Version|corort.Chunk)[] By the number of their unit.
 ---@field waits corort.Waits[] Likewise.
 ---@field code_numbers table<lightuserdata, integer>
+---@field details table<lightuserdata, corort.Function>
 local Catalogue = {}
 Catalogue.__index = Catalogue
 
@@ -184,6 +185,20 @@ function Catalogue:note_wait(fn, pc)
   waits[position][pc], codes[3 * number] = true, math.max(codes[3 * number], pc)
 end
 
+---Returns whether a register is free at an instruction that has called a metamethod.
+---@param fn function
+---@param pc integer
+---@param register integer
+---@return boolean
+function Catalogue:is_spent(fn, pc, register)
+  local address, outline = live.code_of(fn), tools.require "live.outline"
+  local detail = self.details[address] or outline.in_detail(outline.of(address)[1])
+  self.details[address] = detail
+  local event, op = detail.events[detail.calls[pc]], detail.code.instructions[pc].op
+  local is_stripped = debug.getinfo(fn, "S").source == "=?"
+  return event ~= nil and not is_stripped and op ~= "CONCAT" and op ~= "CLOSE" and register >= event.registers
+end
+
 ---@return string[]
 local function list_modules()
   local list = files.sorted_keys(package.loaded)
@@ -202,10 +217,11 @@ end
 ---@return corort.Catalogue
 local function encode_body(root, named, key)
   local manifest = { modules = list_modules(), paths = code.added_paths(), lines = {}, units = {}, codes = {} }
-  local catalogue = setmetatable({ manifest = manifest, numbers = {}, versions = {}, waits = {}, code_numbers = {} }, Catalogue)
+  local catalogue = setmetatable({ manifest = manifest, numbers = {}, versions = {}, waits = {}, code_numbers = {}, details = {} }, Catalogue)
   local codec = { named = named, secret = key, next = next, is_whole = true, annex = world.history() }
   function codec.locate(fn) return catalogue:locate(fn) end
   function codec.note_wait(fn, pc) catalogue:note_wait(fn, pc) end
+  function codec.is_spent(fn, pc, register) return catalogue:is_spent(fn, pc, register) end
   -- The game cannot miss what only the history holds.
   function codec.name(value, is_in_annex)
     return names.describe(value) or is_in_annex and "nothing" or error { what = describe_value(value) }
