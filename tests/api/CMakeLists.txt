@@ -4,7 +4,7 @@ if(CORORT_SANITIZE MATCHES "thread")
 endif()
 
 set(areas replay rewind finalizer foreign_resume borrow buffer console create event frame inspect job misuse native seed task tree tween
-          process job_system engine)
+          process job_system engine save)
 if(NOT CORORT_THREADS)
   list(REMOVE_ITEM areas job process) # these watch other threads at work
   add_compile_definitions(WITHOUT_THREADS)

@@ -1,5 +1,5 @@
--- A reload that runs out of memory changes all or nothing. reload.c runs this.
-local starve = ...
+-- A reload that runs out of memory changes all or nothing. starve.c runs this.
+local starve, finish = _G.host.starve, _G.host.finish
 local rt, hot = require "corort", require "corort.hot"
 
 -- Each # is the version's number.
@@ -59,4 +59,5 @@ for _, outage in ipairs { 2, 6, math.maxinteger } do
     if not reached then print(n .. " allocations") break end
   end
 end
+finish()
 rt.kill_all()

@@ -425,7 +425,7 @@ end)
 t.case("a long chain and a deep stack are no trouble", function()
   local chain
   for i = 1, t.big(300000) do chain = { i, chain } end
-  local function descend(depth) return depth == 0 and rt.wait(0.1) and 0 or depth > 0 and descend(depth - 1) + 1 or 0 end
+  local function descend(depth) return depth > 0 and descend(depth - 1) + 1 or rt.wait(0.1) or 0 end
   local diver = rt.spawn(descend, t.big(50000))
   s.round_trip()
   t.equal({ chain[1], chain[2][1], rt.wait(diver) }, { t.big(300000), t.big(300000) - 1, t.big(50000) })
@@ -494,4 +494,23 @@ t.case("a snapshot can be restored across a load", "--rewindable", function()
   gold = 2
   s.round_trip()
   error(select(2, rt.restore(snapshot, true)))
+end)
+
+t.case("a cleanup that quits does not end the game that is loaded", function()
+  local player = rt.spawn(t.forever)
+  player:on_end(function() if outside.is_loading then rt.quit(3) end end)
+  s.round_trip(function() outside.is_loading = true end)
+  outside.is_loading = false
+  t.frames(3)
+  assert(player:is_active())
+end)
+
+t.case("a wait in a metamethod is saved, whatever earlier calls have left in its registers", function()
+  local lazy = setmetatable({}, { __index = function(_, key) return key, rt.wait(0.1) end })
+  local task = rt.spawn(function()
+    t.nothing(1, 2, 3, io.tmpfile())
+    return lazy.field
+  end)
+  s.round_trip()
+  t.equal(rt.wait(task), "field")
 end)

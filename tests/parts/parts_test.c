@@ -83,6 +83,10 @@ static void try_scripts(void) {
         "local durable = require 'corort.durable' durable.define('nap', function(run) run:wait('a', 1) end) "
         "durable.start 'nap' durable.load(durable.save())",
         MISSING(CORORT_WITH_SAVES));
+    run_script("local save = require 'corort.save' local how, bytes = save.write() "
+               "if how == 'saved' then save.load(bytes) error 'not loaded' end",
+               MISSING(CORORT_WITH_SAVES));
+    run_script(RT "assert(rt.exempt('settings', { volume = 1 }).volume)", NULL);
     run_script(
         RT "local id, again = rt.snapshot() if not again then rt.restore(id, true) error 'not restored' end",
         MISSING(CORORT_WITH_REWIND));
@@ -105,6 +109,13 @@ static void try_calls(void) {
     CALL(corort_snapshot_take(rt, &snapshot), MISSING(CORORT_WITH_REWIND));
     CALL(corort_snapshot_restore(rt, snapshot), MISSING(CORORT_WITH_REWIND));
     CALL(corort_get_checksum(rt, &checksum), MISSING(CORORT_WITH_REWIND));
+    corort_buffer *save = NULL;
+    CALL(corort_enable_saves(rt), MISSING(CORORT_WITH_SAVES));
+    CALL(corort_save(rt, NULL, &save), MISSING(CORORT_WITH_SAVES));
+    CALL(corort_load(rt, NULL, save ? corort_buffer_read(save) : "", save ? corort_buffer_size(save) : 0),
+         MISSING(CORORT_WITH_SAVES));
+    expect(!corort_is_loading(rt) && !corort_loaded_id(rt, 1), "no load is under way", "");
+    corort_buffer_release(save);
     CALL(corort_feed_input(rt, &event), MISSING(CORORT_WITH_INPUT));
     CALL(corort_reset_input(rt), MISSING(CORORT_WITH_INPUT));
     CALL(corort_get_input_signal(rt, "press", corort_nil(), &signal), MISSING(CORORT_WITH_INPUT));

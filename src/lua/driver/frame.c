@@ -58,7 +58,10 @@ void frame_settle(struct corort *rt, lua_State *L) {
     if (objects_need_sweep(rt) && !vm_pcall(L, sweep, rt, 0, 0)) lua_pop(L, 1);
     failures_flush(rt, L);
     if (UNLIKELY(RELAXED_LOAD(rt->quit.interrupted))) quit_for_interrupt(rt, L);
-    if (UNLIKELY(rt->quit.due)) runtime_wind_down(rt, L);
+    if (UNLIKELY(rt->quit.due)) {
+        CALL_PARTS(begin_quit, rt, L);
+        runtime_wind_down(rt, L);
+    }
     job_flush_starts(rt->vm.hub);
 }
 

@@ -67,6 +67,8 @@ struct part {
     void (*end_kill)(struct corort *rt, lua_State *L);
     /* Runs when somebody kills the handle on top of the stack after its object has ended. */
     void (*kill_ended)(struct corort *rt, lua_State *L);
+    /* Runs when a frame or a call of the API has ended, and a quit is about to kill everything. */
+    void (*begin_quit)(struct corort *rt, lua_State *L);
     /* Runs when a game that has quit is about to go on, as it does after rt.reset. */
     void (*restart)(struct corort *rt, lua_State *L);
 

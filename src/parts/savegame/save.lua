@@ -106,31 +106,36 @@ local function waiting_writers()
 end
 
 ---@param request corort.SaveRequest
+---@param is_quitting boolean
 ---@return boolean is_over
-local function serve_write(request)
+local function serve_write(request, is_quitting)
   local ok, result = perform("save.write", request, waiting_writers())
-  if not ok and type(result) == "table" and result.passes and request.patience > 0 then
+  if not ok and type(result) == "table" and result.passes and request.patience > 0 and not is_quitting then
     request.patience = request.patience - rt.unscaled_dt()
     return false
   end
   request.result = ok and (result or true) or nil
-  if not ok then request.promise:reject(message_for(request, result)) end
+  -- A task that is about to be killed would never raise the error.
+  if not ok and is_quitting then game.call_or_report(error, message_for(request, result), 0) end
+  if not ok and not is_quitting then request.promise:reject(message_for(request, result)) end
   return true
 end
 
 ---A load comes first, or a save could hold a task that is waiting to load. No writer is told before all have been
 ---served, since each of them is to hear "loaded" in every save of this frame.
+---@param is_quitting boolean
 ---@return boolean has_requests
-local function serve()
+local function serve(is_quitting)
   for _, request in ipairs(requests) do
-    if request.call ~= "save.write" and game.is_awaited(request.promise) then
+    if request.call ~= "save.write" and game.is_awaited(request.promise) and not is_quitting then
       local ok, problem = perform("save.load", request)
       if not ok then request.promise:reject(message_for(request, problem)) end
     end
   end
   local left = {}
   for _, request in ipairs(requests) do
-    if not request.result and game.is_awaited(request.promise) and not serve_write(request) then table.insert(left, request) end
+    local is_due = request.call == "save.write" and not request.result and game.is_awaited(request.promise)
+    if is_due and not serve_write(request, is_quitting) then table.insert(left, request) end
   end
   for _, request in ipairs(requests) do
     if request.result then request.promise:resolve(table.unpack { "saved", request.result ~= true and request.result or nil }) end

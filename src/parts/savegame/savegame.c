@@ -92,16 +92,23 @@ static int serve_requests(lua_State *L) {
     struct corort *rt = vm_take_context(L);
     struct savegame *savegame = savegame_of(rt);
     vm_push_kept(&rt->vm, L, savegame->serve);
-    lua_call(L, 0, 1);
+    lua_pushboolean(L, rt->quit.due);
+    lua_call(L, 1, 1);
     savegame->has_requests = lua_toboolean(L, -1);
     return 0;
 }
 
 /* If memory runs out, the next frame tries again. */
-static void end_frame(struct corort *rt, lua_State *L) {
+static void serve(struct corort *rt, lua_State *L) {
     if (!savegame_of(rt)->has_requests || rt->quit.abandoned) return;
     if (!turn_call_c_function(rt, L, rt->nobody, serve_requests, rt, 0)) failure_report(rt, L, false);
-    frame_settle(rt, L);
+}
+
+/* Only a failed migration leaves anything to settle. Otherwise errors are reported when they would have been.
+ */
+static void end_frame(struct corort *rt, lua_State *L) {
+    serve(rt, L);
+    if (UNLIKELY(rt->quit.due) && savegame_of(rt)->is_half_migrated) frame_settle(rt, L);
 }
 
 static bool needs_frame(const struct corort *rt) {
@@ -121,6 +128,7 @@ const struct part SAVEGAME_PART = {
     .state_size = sizeof(struct savegame),
     .end_frame = end_frame,
     .needs_frame = needs_frame,
+    .begin_quit = serve,
     .restart = restart,
     .load_chunk = note_chunk,
 };
@@ -205,7 +213,6 @@ static corort_status make_request(corort *rt, struct host_request *request,
         failure_unwrap(rt, L);
         status = api_fail_with_top(rt, L, request->refusal);
     }
-    api_leave(rt);
     return status;
 }
 

@@ -28,8 +28,9 @@ struct savegame {
     int chunks;            /* The corort.Chunk of each prototype that is in no file; see code_map_all. */
     int chunk_watcher;     /* The function of save/code.lua that is told of each chunk. */
 
-    bool has_requests;     /* Some task is waiting for the end of the frame. */
-    bool is_loading;       /* The host's restore_state is being called for a load. */
+    int64_t steps_left; /* The millions of instructions that reading a save from elsewhere may still take. */
+    bool has_requests;  /* Some task is waiting for the end of the frame. */
+    bool is_loading;    /* The host's restore_state is being called for a load. */
     bool is_half_migrated; /* The option `migrate` of a load has failed, so the game must not be saved. */
 };
 

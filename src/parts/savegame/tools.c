@@ -82,6 +82,18 @@ static int call_alone(lua_State *L) {
     return 2;
 }
 
+static void count_steps(lua_State *L, lua_Debug *event) {
+    (void)event;
+    if (savegame_of(vm_find(L)->runtime)->steps_left-- <= 0) vm_raise_damaged(L);
+}
+
+static int limit_steps(lua_State *L) {
+    enum { MILLION = 1000000 };
+    savegame_of(runtime_of(L))->steps_left = lua_tointeger(L, 1);
+    lua_sethook(L, lua_isinteger(L, 1) ? count_steps : NULL, LUA_MASKCOUNT, MILLION);
+    return 0;
+}
+
 static int call_or_report(lua_State *L) {
     struct corort *rt = runtime_of(L);
     rt->vm.heap->grace++;
@@ -479,6 +491,7 @@ const luaL_Reg SAVEGAME_TOOLS[] = {
     {"waiting_call", waiting_call},
     {"is_awaited", is_awaited},
     {"call_alone", call_alone},
+    {"limit_steps", limit_steps},
     {"call_or_report", call_or_report},
     {"migrate", migrate},
     {"is_half_migrated", is_half_migrated},

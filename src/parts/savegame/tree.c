@@ -229,7 +229,8 @@ int tree_end_game(lua_State *L) {
     lua_settop(L, 0);
     vm_need_stack(L, 3 * LUA_MINSTACK);
     vm_push_kept(&rt->vm, L, KEPT_SERVICES);
-    bool has_work = true;
+    bool has_work = true, was_asked = rt->quit.asked, was_due = rt->quit.due;
+    int code = rt->quit.code;
     for (int round = 0; round < MOST_ROUNDS && has_work; round++) {
         object_kill(rt, L, runtime_root(rt));
         for (struct node *node = rt->scheduler.top->newest_child; node; node = node->older)
@@ -239,6 +240,10 @@ int tree_end_game(lua_State *L) {
         for (struct node *node = rt->scheduler.top->newest_child; node; node = node->older)
             has_work |= is_of_game(rt, L, node, rt->scheduler.root, 1) && scope_is_busy(node);
     }
+    /* A cleanup that quits means the game that has ended. */
+    rt->quit.asked = was_asked;
+    rt->quit.due = was_due;
+    rt->quit.code = code;
     return 0;
 }
 
@@ -607,6 +612,10 @@ static void archive_line(struct tree *tree, struct clock *clock) {
         clock->origin[measure].inner =
             archive_integer(archive, clock->origin[measure].inner, 0, FLICKS_NEVER);
     }
+    for (int span = 0; span < SPAN_COUNT; span++) {
+        clock->began[span].speed = archive_number(archive, clock_starting_speed(clock, span), 0, INFINITY);
+        clock->began[span].number = timeline_span_number(clock->timeline, span);
+    }
     clock->crowding = (uint32_t)archive_count(archive, clock->crowding);
 }
 
@@ -641,7 +650,6 @@ static void load_clocks(struct tree *tree) {
         struct clock *clock = owner->clock;
         archive_expect(archive, clock->owner == owner);
         archive_line(tree, clock);
-        clock_backdate_speed(clock);
         list_remove(&clock->sibling);
         list_append(&clock->parent->children, &clock->sibling);
         for (struct node *node; (node = load_waiter(tree)); node->location = LOCATION_PAUSED)

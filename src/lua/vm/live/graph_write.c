@@ -16,8 +16,9 @@ enum {
     LIGHTS,  /* The numbers of light userdata and C functions, whose addresses may equal those of objects. */
     KEPT,    /* What must stay alive, so that its address is not used again. */
     NAMED,
-    MODE, /* The string "__mode". */
-    LATE, /* The weak tables and the coroutines, which have a second part after all the contents. */
+    MODE,      /* The string "__mode". */
+    HELD_BACK, /* By object: a list of the weak fields that are to be saved if it is. See admit_weak_field. */
+    LATE,      /* The weak tables and the coroutines, which have a second part after all the contents. */
 };
 
 enum { LONGEST_NUMBER = 10, LARGEST_GRAPH = INT32_MAX };
@@ -33,7 +34,8 @@ struct writer {
     struct address_table numbers;
     size_t entries;
     uint32_t objects, strings, upvalues, written, current, highest;
-    lua_Integer kept, late;
+    lua_Integer kept, late, admitted; /* The last is how many of LATE have had their fields looked at. */
+    bool holds_back;
     const char *secret;
     size_t secret_size;
     lua_CFunction next;
@@ -272,25 +274,68 @@ static bool is_saved(const struct writer *writer, int index) {
     return is_named;
 }
 
-/* A weak table keeps a field only if its weak parts are saved for another reason. This goes through those
- * fields of the table on top, and either writes them or only numbers the objects in them. */
-static void visit_weak_fields(struct writer *writer, bool writes) {
+/* A weak table keeps a field only if its weak parts are saved for another reason. For the key and the value
+ * on top, this returns the index of one that is not saved so far, or 0. */
+static int find_unsaved(const struct writer *writer, int weakness) {
+    if (weakness & WEAK_KEYS && !is_saved(writer, -2)) return -2;
+    return weakness & WEAK_VALUES && !is_saved(writer, -1) ? -1 : 0;
+}
+
+/* Numbers the objects of the field on top, or else holds the field back until its weak part has been found.
+ * So a chain of weak keys takes no more than one pass. */
+static void admit_weak_field(struct writer *writer, int weakness) {
+    lua_State *L = writer->L;
+    int unsaved = find_unsaved(writer, weakness);
+    for (int index = -2; index < 0 && !unsaved; index++) {
+        struct raw_value value = raw_thread_of(L)->top[index];
+        int type = value.tag & RAW_TYPE;
+        if (type > LUA_TSTRING || type == LUA_TLIGHTUSERDATA) number_object(writer, value.as, value.tag);
+    }
+    if (!unsaved) return;
+    lua_pushvalue(L, unsaved);
+    lua_createtable(L, 4, 0);
+    for (int i = 1; i <= 2; i++) {
+        lua_pushvalue(L, -4 + i - 1);
+        lua_rawseti(L, -2, i);
+    }
+    lua_pushinteger(L, weakness);
+    lua_rawseti(L, -2, 3);
+    lua_pushvalue(L, -2);
+    lua_rawget(L, HELD_BACK);
+    lua_rawseti(L, -2, 4);
+    lua_rawset(L, HELD_BACK);
+    writer->holds_back = true;
+}
+
+/* Admits the fields that were held back for the object on top. Each is a key, a value, a weakness and the
+ * next. */
+static NOINLINE void admit_held_back(struct writer *writer) {
+    lua_State *L = writer->L;
+    lua_pushvalue(L, -1);
+    for (lua_rawget(L, HELD_BACK); lua_istable(L, -1); lua_replace(L, -2)) {
+        lua_rawgeti(L, -1, 3);
+        int weakness = (int)lua_tointeger(L, -1);
+        lua_rawgeti(L, -2, 1);
+        lua_rawgeti(L, -3, 2);
+        admit_weak_field(writer, weakness);
+        lua_pop(L, 3);
+        lua_rawgeti(L, -1, 4);
+    }
+    lua_pop(L, 1);
+}
+
+static void admit_weak_fields(struct writer *writer) {
+    int weakness = weakness_of(writer, lua_topointer(writer->L, -1));
+    for (lua_pushnil(writer->L); lua_next(writer->L, -2); lua_pop(writer->L, 1))
+        admit_weak_field(writer, weakness);
+}
+
+static void write_weak_fields(struct writer *writer) {
     lua_State *L = writer->L;
     int weakness = weakness_of(writer, lua_topointer(L, -1));
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-        if ((weakness & WEAK_KEYS && !is_saved(writer, -2)) ||
-            (weakness & WEAK_VALUES && !is_saved(writer, -1)))
-            continue;
-        for (int index = -2; index < 0; index++) {
-            struct raw_value value = raw_thread_of(L)->top[index];
-            int type = value.tag & RAW_TYPE;
-            if (writes)
-                write_raw(writer, value.as, value.tag);
-            else if (type > LUA_TSTRING || type == LUA_TLIGHTUSERDATA)
-                number_object(writer, value.as, value.tag);
-        }
-    }
-    if (writes) put_mark(writer, MARK_NIL);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+        if (!find_unsaved(writer, weakness)) write_values(writer, raw_thread_of(L)->top - 2, 2);
+    put_mark(writer, MARK_NIL);
 }
 
 /* ---- Functions ---- */
@@ -528,6 +573,7 @@ static void write_waiting_objects(struct writer *writer) {
     const struct raw_table *named = lua_topointer(L, NAMED);
     for (; writer->written < writer->objects; lua_settop(L, LATE)) {
         lua_rawgeti(L, OBJECTS, writer->current = ++writer->written);
+        if (UNLIKELY(writer->holds_back)) admit_held_back(writer);
         struct raw_value value = raw_thread_of(L)->top[-1];
         const struct raw_field *name =
             value.tag & RAW_COLLECTED ? raw_find_object(named, value.as.pointer, value.tag) : NULL;
@@ -557,15 +603,17 @@ static void write_all_found(struct writer *writer) {
     lua_State *L = writer->L;
     for (lua_settop(L, LATE); writer->written < writer->objects;) {
         write_waiting_objects(writer);
-        for (lua_Integer i = 1; i <= writer->late; i++, lua_settop(L, LATE))
-            if (push_late(writer, i) == LUA_TTABLE) visit_weak_fields(writer, false);
+        for (; writer->admitted < writer->late; lua_settop(L, LATE))
+            if (push_late(writer, ++writer->admitted) == LUA_TTABLE) admit_weak_fields(writer);
     }
 }
 
 static int write_all(lua_State *L) {
     struct writer *writer = vm_take_context(L);
     lua_settop(L, NAMED);
+    vm_need_stack(L, 2 * LUA_MINSTACK);
     lua_pushliteral(L, "__mode");
+    lua_newtable(L);
     lua_newtable(L);
     /* Games have about one object in so many bytes, and growing the table of numbers is dear. */
     enum { BYTES_FOR_AN_OBJECT = 256, MOST_EXPECTED = 1 << 22 };
@@ -589,7 +637,7 @@ static int write_all(lua_State *L) {
         int type = push_late(writer, i);
         put_count(writer, writer->current);
         if (type == LUA_TTABLE)
-            visit_weak_fields(writer, true);
+            write_weak_fields(writer);
         else
             write_open_upvalues(writer, lua_tothread(L, -1));
     }

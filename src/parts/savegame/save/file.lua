@@ -143,11 +143,13 @@ end
 ---@param key string?
 ---@param trust boolean?
 ---@return corort.Section[]
+---@return boolean is_signed
 function file.open(bytes, key, trust)
   local sections, fingerprint, series = read_header(bytes)
   local secret, own = derive(key or "")
   local is_own = key ~= nil and fingerprint == own
-  if not (is_own and is_signed(bytes, sections, secret)) then
+  local is_right = is_own and is_signed(bytes, sections, secret)
+  if not is_right then
     for _, section in ipairs(sections) do check_sum(bytes, section) end
     if is_own and not trust then error("it is damaged, or has been altered: its signature is wrong", 0) end
     if not trust then
@@ -157,7 +159,7 @@ function file.open(bytes, key, trust)
   if series ~= game.lua_series() then
     error(("it was made with Lua %d.%d, and this is another series"):format(series // 100, series % 100), 0)
   end
-  return sections
+  return sections, is_right
 end
 
 ---@param bytes string

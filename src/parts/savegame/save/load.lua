@@ -14,6 +14,8 @@ local file, names, world = tools.require "save.file", tools.require "save.names"
 local new_code = tools.require "save.versions"
 local generator, loaded = tools.require("live.watchers").generator, package.loaded
 
+local LEAST_MILLIONS_OF_STEPS, BYTES_FOR_A_MILLION_STEPS = 100, 1000
+
 ---@class corort.Load
 ---@field options corort.AnySaveOptions
 ---@field key string
@@ -66,7 +68,9 @@ function Load:require_modules(manifest)
   self.paths = { path = package.path, cpath = package.cpath }
   for field in next, self.paths do extend_path(field, manifest.paths[field]) end
   for name, module in next, loaded do self.had[name] = module end
-  self.scope = select(2, live.call_as(rt.root, rt.scope))
+  local has_scope, scope = live.call_as(rt.root, rt.scope)
+  if not has_scope then error(scope, 0) end
+  self.scope = scope
   origins.journal = self.journal
   local was_called, ok, problem = pcall(live.call_as, self.scope, require_all, manifest.modules)
   origins.journal = nil
@@ -167,7 +171,9 @@ end
 function Load:prepare(bytes, path)
   local options = self.options
   local key = file.key_for({ path = path, options = options }, false)
-  local sections = file.open(bytes, key, options.trust)
+  local sections, is_signed = file.open(bytes, key, options.trust)
+  -- The engine takes a save's history and outlines at their word, so an altered one could lead it round in circles.
+  if not is_signed then game.limit_steps(LEAST_MILLIONS_OF_STEPS + #bytes // BYTES_FOR_A_MILLION_STEPS) end
   self.key = key or ""
   self.about = file.decode_plain(bytes, self.key, sections[1].first, sections[1].last)
   local manifest = file.decode_plain(bytes, self.key, sections[file.MANIFEST].first, sections[file.MANIFEST].last)
@@ -257,6 +263,7 @@ return function(request, only_checks)
   local self = setmetatable({ options = request.options, journal = {}, had = {}, paths = {}, is_in_place = false }, Load)
   local random = generator and live.swap_bytes(generator)
   local ok, failure = pcall(self.prepare, self, bytes, request.path)
+  game.limit_steps()
   if ok and not only_checks then return self:commit() end
   self:give_up(random)
   if ok then return self.patch and self.patch.text end
