@@ -2,7 +2,7 @@
  * and is loaded with `trust`, into the same code or into a patch. If it loads, it is played. */
 #include "parts/savegame/savegame.h"
 
-#include <lualib.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,7 +75,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     seal(bytes);
     corort **rt = &games[data[0] % 2];
-    if (!*rt && !load(*rt = open_game(data[0] % 2), original, length)) abort();
+    if (!*rt && !load(*rt = open_game(data[0] % 2), original, length)) {
+        (void)fprintf(stderr, "%s\n", corort_last_error(*rt));
+        abort();
+    }
     if (load(*rt, bytes, length)) {
         for (int frame = 0; frame < FRAMES; frame++) corort_step(*rt, 0.1);
         corort_buffer *again;

@@ -10,7 +10,7 @@ local TEXT = [[
   local function pause(...) local _ <close> = rt.scope() rt.wait(rt.frames(2)) return ... end
   function M.start()
     local weak, kept = setmetatable({ [M] = rt.buffer "ab" }, { __mode = "k" }), setmetatable({ 1 }, Vector)
-    rt.spawn(function() for i = 1, 99 do M.n = M.n + i * STEP + @ + #{ pause(i, weak, kept) } end end)
+    rt.spawn(function() for i = 1, 99 do M.n = #{ pause(i, weak, kept) } + i * STEP + @ end end)
     rt.spawn(function() for word in ("a b c"):gmatch "%a" do xpcall(function() M.n = lazy[word] + @ end, print) end end)
     rt.spawn({ segment = "fixed" }, function() for key in pairs(M) do M.last = key .. lazy end end)
     rt.spawn(function() local _ <close> = permits:acquire() queue:send(1) queue:send(2) end)

@@ -29,10 +29,9 @@ struct writer {
     const struct graph_types *types;
     struct byte_array shells, contents;
     struct byte_array parents; /* For each object, the number of the one in which it was found. */
-    /* This has the numbers of objects, strings and upvalues, which are counted apart, and those of
-     * prototypes. */
-    struct address_table numbers;
-    size_t entries;
+    /* The numbers of objects, strings and upvalues, which are counted apart, and those of prototypes. */
+    struct address_table pages; /* By page: where in `numbers` its struct page_numbers ends. */
+    struct byte_array numbers;
     uint32_t objects, strings, upvalues, written, current, highest;
     lua_Integer kept, late, admitted; /* The last is how many of LATE have had their fields looked at. */
     bool holds_back;
@@ -95,21 +94,36 @@ static void put_text(struct writer *writer, struct byte_array *stream, const cha
 
 /* ---- Numbering ---- */
 
-static uint32_t number_in(const struct address_entry *entry) {
-    return (uint32_t)(uintptr_t)entry->value;
+/* Objects that were made together lie together, and are mostly found together. So their numbers are kept by page, which
+ * misses the cache far less often than a hash of each address does. No object is smaller than a grain. */
+enum { PAGE_BYTES = 4096, GRAIN = 16 };
+
+struct page_numbers {
+    uint32_t by_grain[PAGE_BYTES / GRAIN];
+};
+
+static ALWAYS_INLINE uint32_t *place_in_page(const struct writer *writer, const void *page_end, const void *address) {
+    struct page_numbers *page = (struct page_numbers *)(writer->numbers.bytes + (uintptr_t)page_end) - 1;
+    return &page->by_grain[(uintptr_t)address % PAGE_BYTES / GRAIN];
 }
 
-static ALWAYS_INLINE struct address_entry *entry_of(const struct writer *writer, const void *address) {
-    return address_table_find(&writer->numbers, (uintptr_t)address);
+/* Returns 0 if it has none. */
+static ALWAYS_INLINE uint32_t number_of(const struct writer *writer, const void *address) {
+    const void *page_end = address_table_get(&writer->pages, (uintptr_t)address / PAGE_BYTES);
+    return page_end ? *place_in_page(writer, page_end, address) : 0;
 }
 
-/* The table always has room for one more. */
-static uint32_t add_entry(struct writer *writer, const void *address, uint32_t number) {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    *entry_of(writer, address) = (struct address_entry){(uintptr_t)address, (void *)(uintptr_t)number};
-    if (!address_table_reserve(&writer->numbers, writer->vm->heap, ++writer->entries + 1))
-        vm_raise_memory(writer->L);
-    return number;
+static uint32_t set_number(struct writer *writer, const void *address, uint32_t number) {
+    uintptr_t page = (uintptr_t)address / PAGE_BYTES;
+    const size_t size = sizeof(struct page_numbers);
+    void *page_end = address_table_get(&writer->pages, page);
+    if (UNLIKELY(!page_end)) {
+        memset(make_room(writer, &writer->numbers, size), 0, size);
+        page_end = (void *)(uintptr_t)(writer->numbers.size += size); /* NOLINT(performance-no-int-to-ptr) */
+        if (!address_table_reserve(&writer->pages, writer->vm->heap, writer->numbers.size / size)) vm_raise_memory(writer->L);
+        *address_table_find(&writer->pages, page) = (struct address_entry){page, page_end};
+    }
+    return *place_in_page(writer, page_end, address) = number;
 }
 
 static uint32_t enqueue(struct writer *writer, union any_value value, int tag) {
@@ -136,8 +150,8 @@ static NOINLINE uint32_t number_light(struct writer *writer, union any_value val
 
 static ALWAYS_INLINE uint32_t number_object(struct writer *writer, union any_value value, int tag) {
     if (UNLIKELY(!(tag & RAW_COLLECTED))) return number_light(writer, value, tag);
-    uint32_t number = number_in(entry_of(writer, value.pointer));
-    return number ? number : add_entry(writer, value.pointer, enqueue(writer, value, tag));
+    uint32_t number = number_of(writer, value.pointer);
+    return number ? number : set_number(writer, value.pointer, enqueue(writer, value, tag));
 }
 
 /* ---- Values ---- */
@@ -147,7 +161,7 @@ static NOINLINE void write_new_string(struct writer *writer, union any_value val
     raw_push(writer->L, value, tag);
     const char *text = lua_tolstring(writer->L, -1, &size);
     lua_rawseti(writer->L, KEPT, ++writer->kept);
-    add_entry(writer, value.pointer, ++writer->strings);
+    set_number(writer, value.pointer, ++writer->strings);
     put_mark(writer, MARK_STRING);
     put_text(writer, &writer->contents, text, size);
 }
@@ -176,7 +190,7 @@ static void write_reference(struct writer *writer, uint32_t number) {
 
 static void write_raw(struct writer *writer, union any_value value, int tag) {
     if ((tag & RAW_TYPE) == LUA_TSTRING) {
-        uint32_t number = number_in(entry_of(writer, value.pointer));
+        uint32_t number = number_of(writer, value.pointer);
         if (UNLIKELY(!number))
             write_new_string(writer, value, tag);
         else if (number - 1 <= UINT8_MAX - MARK_EARLY_STRING)
@@ -267,7 +281,7 @@ static bool is_object(const struct raw_value *value) {
 static bool is_saved(const struct writer *writer, int index) {
     lua_State *L = writer->L;
     const struct raw_value *value = raw_thread_of(L)->top + index;
-    if (!is_object(value) || entry_of(writer, value->as.pointer)->value) return true;
+    if (!is_object(value) || number_of(writer, value->as.pointer)) return true;
     lua_pushvalue(L, index);
     bool is_named = lua_rawget(L, NAMED) != LUA_TNIL;
     lua_pop(L, 1);
@@ -343,14 +357,14 @@ static void write_weak_fields(struct writer *writer) {
 /* Returns the number that the codec gives to a closure's code, or 0 if it does not know that code. */
 static uint32_t number_code(struct writer *writer, const struct raw_closure *closure) {
     lua_State *L = writer->L;
-    uint32_t number = number_in(entry_of(writer, closure->code));
+    uint32_t number = number_of(writer, closure->code);
     if (number) return number;
     lua_getfield(L, CODEC, "locate");
     raw_push_object(L, closure);
     lua_call(L, 1, 1);
     number = (uint32_t)lua_tointeger(L, -1);
     lua_pop(L, 1);
-    return number ? add_entry(writer, closure->code, number) : 0;
+    return number ? set_number(writer, closure->code, number) : 0;
 }
 
 /* An upvalue is its number, or else 0 and its value if it has not appeared before. */
@@ -358,10 +372,10 @@ static void write_closure(struct writer *writer, const struct raw_closure *closu
     put_number(writer, &writer->shells, SHELL_FUNCTION);
     put_number(writer, &writer->shells, code);
     for (int i = 0; i < closure->upvalue_count; i++) {
-        uint32_t number = number_in(entry_of(writer, closure->upvalues[i]));
+        uint32_t number = number_of(writer, closure->upvalues[i]);
         put_count(writer, number);
         if (number) continue;
-        add_entry(writer, closure->upvalues[i], ++writer->upvalues);
+        set_number(writer, closure->upvalues[i], ++writer->upvalues);
         write_values(writer, closure->upvalues[i]->value, 1);
     }
 }
@@ -495,7 +509,7 @@ static void write_coroutine(struct writer *writer, lua_State *thread) {
 static void write_open_upvalues(struct writer *writer, lua_State *thread) {
     const struct raw_thread *raw = raw_thread_of(thread);
     for (const struct raw_whole_upvalue *upvalue = raw->upvalues; upvalue; upvalue = upvalue->as.open.next) {
-        uint32_t number = number_in(entry_of(writer, upvalue));
+        uint32_t number = number_of(writer, upvalue);
         if (!number) continue;
         put_count(writer, upvalue->value - raw->stack);
         put_count(writer, number);
@@ -615,14 +629,6 @@ static int write_all(lua_State *L) {
     lua_pushliteral(L, "__mode");
     lua_newtable(L);
     lua_newtable(L);
-    /* Games have about one object in so many bytes, and growing the table of numbers is dear. */
-    enum { BYTES_FOR_AN_OBJECT = 256, MOST_EXPECTED = 1 << 22 };
-    size_t expected = lua_getfield(L, CODEC, "is_whole")
-                          ? (size_t)lua_gc(L, LUA_GCCOUNT) * (1024 / BYTES_FOR_AN_OBJECT)
-                          : 1;
-    if (!address_table_reserve(&writer->numbers, writer->vm->heap,
-                               expected < MOST_EXPECTED ? expected : MOST_EXPECTED))
-        vm_raise_memory(L);
     lua_pushvalue(L, ROOT);
     write_top(writer, 1);
     write_all_found(writer);
@@ -700,6 +706,7 @@ void graph_write(struct vm *vm, lua_State *L, const struct graph_types *types) {
     byte_array_free(&writer->shells, vm->heap);
     byte_array_free(&writer->contents, vm->heap);
     byte_array_free(&writer->parents, vm->heap);
-    address_table_close(&writer->numbers, vm->heap);
+    byte_array_free(&writer->numbers, vm->heap);
+    address_table_close(&writer->pages, vm->heap);
     if (!succeeded) vm_raise_top(L);
 }

@@ -218,7 +218,7 @@ end
 local function encode_body(root, named, key)
   local manifest = { modules = list_modules(), paths = code.added_paths(), lines = {}, units = {}, codes = {} }
   local catalogue = setmetatable({ manifest = manifest, numbers = {}, versions = {}, waits = {}, code_numbers = {}, details = {} }, Catalogue)
-  local codec = { named = named, secret = key, next = next, is_whole = true, annex = world.history() }
+  local codec = { named = named, secret = key, next = next, annex = world.history() }
   function codec.locate(fn) return catalogue:locate(fn) end
   function codec.note_wait(fn, pc) catalogue:note_wait(fn, pc) end
   function codec.is_spent(fn, pc, register) return catalogue:is_spent(fn, pc, register) end
