@@ -24,6 +24,16 @@ static bool is_lua_function(lua_State *L, int index) {
     return lua_isfunction(L, index) && !lua_iscfunction(L, index);
 }
 
+/* These two checks are for what comes from the history or the outlines of a save, which may have been altered. */
+static const void *check_code(lua_State *L) {
+    if (!lua_islightuserdata(L, 1)) vm_raise_damaged(L);
+    return lua_touserdata(L, 1);
+}
+
+static void check_lua_function(lua_State *L) {
+    if (!is_lua_function(L, 1)) vm_raise_damaged(L);
+}
+
 /* ---- Tracing ---- */
 
 static int start(lua_State *L) {
@@ -111,17 +121,18 @@ static int code_of(lua_State *L) {
 }
 
 static int is_builtin(lua_State *L) {
+    check_lua_function(L);
     lua_pushboolean(L, code_is_builtin(function_code(L, 1)));
     return 1;
 }
 
 static int tree(lua_State *L) {
-    code_push_tree(L, lua_touserdata(L, 1));
+    code_push_tree(L, check_code(L));
     return 3;
 }
 
 static int describe(lua_State *L) {
-    code_push_description(L, lua_touserdata(L, 1));
+    code_push_description(L, check_code(L));
     return 1;
 }
 
@@ -136,6 +147,7 @@ static int set_version(lua_State *L) {
 }
 
 static int version_of(lua_State *L) {
+    check_lua_function(L);
     lua_settop(L, 1);
     vm_push_kept(vm_of(L), L, live_of(runtime_of(L))->versions);
     code_push_mapped(L, 1, 2);
@@ -150,7 +162,7 @@ static int compile(lua_State *L) {
 }
 
 static int new_closure(lua_State *L) {
-    migration_push_closure(L, lua_touserdata(L, 1));
+    migration_push_closure(L, check_code(L));
     return 1;
 }
 
@@ -274,7 +286,7 @@ static int call_as(lua_State *L) {
     struct corort *rt = runtime_check(L);
     turn_check_depth(rt, L, "a reload");
     lua_State *thread = move_to_new_thread(L, 2);
-    struct object *self = lua_isnil(L, 1) ? NULL : object_at(rt, L, 1);
+    struct object *self = vm_type(&rt->vm, L, 1) <= TYPE_SCOPE ? object_at(rt, L, 1) : NULL;
     bool reports_births = rt->reports->of_born_cancelled;
     if (self)
         object_pin(self);

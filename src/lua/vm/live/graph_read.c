@@ -44,6 +44,7 @@ struct reader {
     unsigned char *sorts;
     size_t object_count, string_count, upvalue_count, highest;
     uint64_t promised; /* How many values the shells have said that the contents have. */
+    bool is_in_frame;
     struct known_sites sites;
 };
 
@@ -190,7 +191,9 @@ static struct raw_value read_value(struct reader *reader) {
     case MARK_STRING: return read_new_string(reader);
     case MARK_OBJECT: return object_numbered(reader, take_number(reader, &reader->contents));
     case MARK_NEXT_OBJECT: return object_numbered(reader, reader->highest + 1);
-    case MARK_UNSET: return (struct raw_value){{.pointer = (void *)&UNSET_REGISTER}, LUA_TLIGHTUSERDATA};
+    case MARK_UNSET:
+        if (!reader->is_in_frame) return (struct raw_value){.tag = LUA_TNIL};
+        return (struct raw_value){{.pointer = (void *)&UNSET_REGISTER}, LUA_TLIGHTUSERDATA};
     default: vm_raise_damaged(reader->L);
     }
 }
@@ -340,7 +343,9 @@ static struct frame read_frame(struct reader *reader, lua_State *thread) {
         }
     }
     frame.function = lua_gettop(thread);
+    reader->is_in_frame = true;
     push_values(reader, thread, frame.size);
+    reader->is_in_frame = false;
     return frame;
 }
 

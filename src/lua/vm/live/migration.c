@@ -192,14 +192,38 @@ static struct raw_closure *make_closure(struct migration *migration, lua_State *
 
 /* ---- Reading the planner's lists ---- */
 
-/* The list alternates between a key and its value. With `cells`, their upvalues are mapped too. */
-static void read_pairs(struct migration *migration, lua_State *L, const char *name, struct map *map,
-                       bool cells) {
+/* A planner may be working from a save that has been altered, so whatever memory depends on is checked. */
+static void expect(lua_State *L, bool holds) {
+    if (!holds) vm_raise_damaged(L);
+}
+
+static void add_successor(struct migration *migration, lua_State *L, const void *object, void *successor) {
+    for (const void *later = successor; later; later = map_get(&migration->successors, later))
+        if (later == object) return;
+    map_add(migration, L, &migration->successors, object, successor);
+}
+
+static void *upvalue_of_cell(lua_State *L, const struct raw_value *cell) {
+    expect(L, cell->tag == RAW_LUA_FUNCTION && ((const struct raw_closure *)cell->as.pointer)->upvalue_count);
+    return ((const struct raw_closure *)cell->as.pointer)->upvalues[0];
+}
+
+enum pairs { PAIRS_OF_OBJECTS, PAIRS_OF_CELLS, PAIRS_OF_TWINS };
+
+/* The list alternates between a key and its value. */
+static void read_pairs(struct migration *migration, lua_State *L, const char *name, enum pairs sort) {
     lua_getfield(L, PLANNER, name);
     for (lua_Integer i = 1; lua_rawgeti(L, -1, i) != LUA_TNIL; i += 2, lua_pop(L, 2)) {
         lua_rawgeti(L, -2, i + 1);
-        map_add(migration, L, map, top_value(L)[-1].as.pointer, top_value(L)->as.pointer);
-        if (cells) map_add(migration, L, map, lua_upvalueid(L, -2, 1), lua_upvalueid(L, -1, 1));
+        const struct raw_value *key = top_value(L) - 1, *value = top_value(L);
+        expect(L, key->tag & value->tag & RAW_COLLECTED);
+        if (sort == PAIRS_OF_TWINS) {
+            expect(L, value->tag == RAW_LUA_FUNCTION);
+            map_add(migration, L, &migration->twins, key->as.pointer, value->as.pointer);
+            continue;
+        }
+        add_successor(migration, L, key->as.pointer, value->as.pointer);
+        if (sort == PAIRS_OF_CELLS) add_successor(migration, L, upvalue_of_cell(L, key), upvalue_of_cell(L, value));
     }
     lua_pop(L, 2);
 }
@@ -213,9 +237,9 @@ static void read_planner(struct migration *migration, lua_State *L) {
         map_add(migration, L, &migration->codes, lua_touserdata(L, -1), &plans[i]);
     }
     lua_pop(L, 1);
-    read_pairs(migration, L, "objects", &migration->successors, false);
-    read_pairs(migration, L, "cells", &migration->successors, true);
-    read_pairs(migration, L, "twins", &migration->twins, false);
+    read_pairs(migration, L, "objects", PAIRS_OF_OBJECTS);
+    read_pairs(migration, L, "cells", PAIRS_OF_CELLS);
+    read_pairs(migration, L, "twins", PAIRS_OF_TWINS);
 }
 
 /* ---- Finding ---- */
@@ -326,8 +350,8 @@ static void plan_code(struct migration *migration, lua_State *L, struct code_pla
         }
         bool has_cell = lua_isfunction(L, -1);
         plan->upvalues[i] = (struct upvalue_plan){(int)lua_tointeger(L, -1) - 1,
-                                                  has_cell ? lua_upvalueid(L, -1, 1) : NULL, is_copied};
-        if (plan->upvalues[i].from >= ((const struct raw_prototype *)old)->upvalue_count) vm_raise_damaged(L);
+                                                  has_cell ? upvalue_of_cell(L, top_value(L)) : NULL, is_copied};
+        expect(L, plan->upvalues[i].from < ((const struct raw_prototype *)old)->upvalue_count);
         plan->needs_twin |= plan->upvalues[i].from < 0 && !has_cell;
         plan->needs_copies |= is_copied;
     }
@@ -442,7 +466,9 @@ static bool take_field(lua_State *L, const char *name, struct raw_value *value) 
 
 static int take_integer(lua_State *L, const char *name, int otherwise) {
     struct raw_value field;
-    return take_field(L, name, &field) ? (int)field.as.integer : otherwise;
+    if (!take_field(L, name, &field)) return otherwise;
+    expect(L, field.tag == RAW_INTEGER && field.as.integer >= 0 && field.as.integer <= INT32_MAX / 2);
+    return (int)field.as.integer;
 }
 
 /* Reads the corort.RegisterPlan on top. */
@@ -457,8 +483,7 @@ static struct register_plan read_register(lua_State *L) {
     plan.captured = take_field(L, "captured", &field);
     plan.closable = take_field(L, "closable", &field);
     if (take_field(L, "code", &field)) plan.function = field.as.pointer;
-    if (take_field(L, "cell", &field))
-        plan.cell = (void *)((struct raw_closure *)field.as.pointer)->upvalues[0];
+    if (take_field(L, "cell", &field)) plan.cell = upvalue_of_cell(L, &field);
     return plan;
 }
 
@@ -596,7 +621,7 @@ static void prepare_register(struct migration *migration, lua_State *L, const st
     if (plan->items) enlarge_constructor(migration, L, slot, plan);
     /* The planner sees a local's upvalue only through a closure. One that has none left is still open. */
     const struct raw_whole_upvalue *open = plan->cell ? thread_find_upvalue(move->thread, slot) : NULL;
-    if (open && open != plan->cell) map_add(migration, L, &migration->successors, plan->cell, open);
+    if (open) add_successor(migration, L, plan->cell, (void *)open);
 }
 
 static void keep_in_old_code(struct migration *migration, lua_State *L, lua_State *thread,
@@ -696,10 +721,15 @@ static void replace_value(const struct migration *migration, struct raw_value *v
     replace(migration, &value->as, &value->tag);
 }
 
+static void *final_metatable(const struct migration *migration, void *metatable) {
+    void *successor = metatable ? final_form(migration, metatable) : NULL;
+    return successor && tag_of(successor) == RAW_TABLE ? successor : metatable;
+}
+
 static void replace_in_table(const struct migration *migration, struct raw_whole_table *whole) {
     struct raw_table *table = &whole->head;
     void **metatable = &whole->more[VM_TABLE_METATABLE];
-    if (*metatable) *metatable = final_form(migration, *metatable);
+    *metatable = final_metatable(migration, *metatable);
     for (size_t i = 0, size = raw_array_size(table); i < size; i++)
         replace(migration, raw_item(table, i), raw_item_tag(table, i));
     for (size_t i = 0; i < field_count(table); i++)
@@ -732,7 +762,7 @@ static void replace_in(const struct migration *migration, void *object) {
         for (int i = 0; i < c_closure->upvalue_count; i++) replace_value(migration, &c_closure->upvalues[i]);
         break;
     case RAW_USERDATA:
-        if (userdata->metatable) userdata->metatable = final_form(migration, userdata->metatable);
+        userdata->metatable = final_metatable(migration, userdata->metatable);
         for (int i = 0; i < userdata->value_count; i++) replace_value(migration, &userdata->values[i].value);
         break;
     default: break;

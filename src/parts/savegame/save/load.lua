@@ -154,7 +154,10 @@ function Load:decode(bytes, section)
   -- A library that this host lacks is an ordinary table here, with what the game had put in it.
   for library in next, root.libraries do missing[library] = nil end
   game.load_records(self.codec.records)
-  if self.codec.packed[1] then unpack_all(self.codec.packed) end
+  if self.codec.packed[1] then
+    unpack_all(self.codec.packed)
+    game.check_stacks(self.codec.coroutines)
+  end
   self.host = root.host and game.host_bytes(root.host)
 end
 

@@ -212,13 +212,18 @@ local function is_new_c_module(name, module)
   return false
 end
 
+---No function that a save holds uses the engine's tools, and they trust their callers.
+---@param name string
+---@return boolean
+local function is_engines(name) return (name:find "live" or name:find "corort%.hot" or name:find "corort%.save") ~= nil end
+
 ---Finds the libraries that have appeared since the last call.
 function names.catch_up()
   if type(loaded["corort.hot"]) == "table" and not fixed[loaded["corort.hot"]] then
     names.add_library("corort.hot", loaded["corort.hot"])
   end
   for name, library in next, game.builtins() do
-    if type(name) == "string" and name:find "^%(tools" and not fixed[library] then names.add_library(name, library) end
+    if type(name) == "string" and name:find "^%(tools" and not is_engines(name) and not fixed[library] then names.add_library(name, library) end
   end
   search_libraries(roots_in(loaded, "", is_new_c_module), false)
   search_libraries(roots_in(debug.getregistry(), "registry.", is_metatable), false)
