@@ -16,7 +16,7 @@ add_custom_command(OUTPUT "${pak}"
   WORKING_DIRECTORY "${game}" DEPENDS ${script_paths} VERBATIM)
 add_custom_target(host_engine_pak DEPENDS "${pak}")
 
-add_executable(host_engine bodies.cpp entities.cpp files.cpp main.cpp vec2.cpp)
+add_executable(host_engine bodies.cpp entities.cpp files.cpp main.cpp suspend.cpp vec2.cpp)
 add_dependencies(host_engine host_engine_pak)
 target_link_libraries(host_engine PRIVATE corort::corort box2d::box2d ${PHYSFS_LIBRARY})
 target_include_directories(host_engine SYSTEM PRIVATE "${PHYSFS_INCLUDE_DIR}")

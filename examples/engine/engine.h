@@ -20,6 +20,7 @@ struct level {
     };
     b2World physics{b2Vec2(0, -10)};
     std::vector<entity> entities;
+    corort *rt = nullptr;
 };
 
 inline level &level_of(lua_State *L) {
@@ -34,6 +35,9 @@ inline level &level_of(lua_State *L) {
 void files_open(lua_State *L);
 /* Has the scripts reloaded when they change in the pak. Call it before any of them is loaded. */
 void files_watch(lua_State *L);
+const char *files_push_contents(lua_State *L, const char *path);
+/* Replaces a file in the folder of saves. */
+bool files_write(const char *name, const void *bytes, size_t size);
 /* Compiles a script from the pak, and pushes it. */
 void files_push_script(lua_State *L, const char *path);
 
@@ -56,5 +60,15 @@ void body_push(lua_State *L, size_t entity);
 void entities_create(level &level);
 /* Starts the script of each entity, in a scope and an _ENV of its own. */
 void entities_start(lua_State *L);
+
+/* ---- suspend.cpp ---- */
+
+void suspend_configure(corort_config &config);
+/* Saves the whole game. Call it between frames. */
+bool suspend(corort *rt);
+/* Pushes the save of a game that was suspended, or returns false if there is none. */
+bool suspend_push_save(lua_State *L);
+/* Pops that save, and loads it. */
+bool resume(corort *rt);
 
 #endif

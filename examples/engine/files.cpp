@@ -10,7 +10,7 @@ static int raise_file_error(lua_State *L, const char *verb, const char *path) {
 }
 
 /* The memory is taken before the file is opened, so that running out of it leaks no handle. */
-static const char *push_contents(lua_State *L, const char *path) {
+const char *files_push_contents(lua_State *L, const char *path) {
     PHYSFS_Stat about;
     if (!PHYSFS_stat(path, &about)) raise_file_error(L, "read", path);
     luaL_Buffer buffer;
@@ -23,12 +23,18 @@ static const char *push_contents(lua_State *L, const char *path) {
     return lua_tostring(L, -1);
 }
 
+bool files_write(const char *name, const void *bytes, size_t size) {
+    PHYSFS_File *file = PHYSFS_openWrite(name);
+    bool complete = file && PHYSFS_writeBytes(file, bytes, size) == static_cast<PHYSFS_sint64>(size);
+    return file && PHYSFS_close(file) && complete;
+}
+
 /* ---- Scripts ---- */
 
 /* corort_load_string lets the runtime see the code, so that a load can tell whether the game was patched. */
 void files_push_script(lua_State *L, const char *path) {
     corort *rt = corort_from_lua(L);
-    if (corort_load_string(rt, L, push_contents(L, path), path) != CORORT_OK)
+    if (corort_load_string(rt, L, files_push_contents(L, path), path) != CORORT_OK)
         luaL_error(L, "%s", corort_last_error(rt));
     lua_remove(L, -2);
 }
@@ -40,7 +46,7 @@ static int search_pak(lua_State *L) {
         lua_pushfstring(L, "no file '%s' in the pak", path);
         return 1;
     }
-    const char *chunk_name = lua_pushfstring(L, "@%s", path), *source = push_contents(L, path);
+    const char *chunk_name = lua_pushfstring(L, "@%s", path), *source = files_push_contents(L, path);
     if (luaL_loadbufferx(L, source, lua_rawlen(L, -1), chunk_name, "t") != LUA_OK) return lua_error(L);
     lua_pushstring(L, path);
     return 2;
@@ -48,7 +54,7 @@ static int search_pak(lua_State *L) {
 
 static int read_script(lua_State *L) {
     const char *path = luaL_checkstring(L, 1);
-    return PHYSFS_exists(path) && push_contents(L, path);
+    return PHYSFS_exists(path) && files_push_contents(L, path);
 }
 
 void files_watch(lua_State *L) {
@@ -64,7 +70,7 @@ void files_watch(lua_State *L) {
 static int read_slot(lua_State *L) {
     const char *path = lua_pushfstring(L, "saves/%s", SLOT);
     if (!PHYSFS_exists(path)) return 0;
-    push_contents(L, path);
+    files_push_contents(L, path);
     return 1;
 }
 
@@ -72,10 +78,7 @@ static int read_slot(lua_State *L) {
 static int write_slot(lua_State *L) {
     size_t size;
     const char *text = luaL_checklstring(L, 1, &size);
-    PHYSFS_File *file = PHYSFS_openWrite(SLOT);
-    bool complete = file && PHYSFS_writeBytes(file, text, size) == static_cast<PHYSFS_sint64>(size);
-    if (file && !PHYSFS_close(file)) complete = false;
-    return complete ? 0 : raise_file_error(L, "write", SLOT);
+    return files_write(SLOT, text, size) ? 0 : raise_file_error(L, "write", SLOT);
 }
 
 static int open_slot(lua_State *L) {

@@ -1,10 +1,12 @@
-/* host_engine PAK SAVE_FOLDER [PATCH] plays the game in the pak, with no window and as fast as it can. A
- * patch is mounted in front of the pak once the game is under way, and its scripts are reloaded. */
+/* host_engine [--suspend] PAK SAVE_FOLDER [PATCH] plays the game in the pak, with no window and as fast as it
+ * can. A patch is mounted in front of the pak once the game is under way, and its scripts are reloaded. With
+ * --suspend, the run ends while the crate is in the air, and the next one goes on from that frame. */
 #include "engine.h"
 
 #include <physfs.h>
 
 #include <cstdio>
+#include <cstring>
 
 static constexpr double STEP = 1.0 / 60;
 static constexpr uint64_t PATCH_FRAME = 6;
@@ -26,13 +28,16 @@ static void open_worker(void *, lua_State *L) {
     vec2_open(L);
 }
 
+/* Returns the save of a suspended game, if there is one. */
 static int start_game(lua_State *L) {
     corort *rt = corort_from_lua(L);
     bool expects_patch = lua_toboolean(L, 1);
     files_open(L);
-    if (expects_patch) files_watch(L);
     vec2_open(L);
     bodies_open(L);
+    if (corort_enable_saves(rt) != CORORT_OK) luaL_error(L, "%s", corort_last_error(rt));
+    if (expects_patch) files_watch(L);
+    if (suspend_push_save(L)) return 1;
     entities_start(L);
 
     corort_spawn_options options = CORORT_INIT(corort_spawn_options);
@@ -54,29 +59,39 @@ static void run_frame(corort *rt, level &level) {
 }
 
 /* Returns the exit status. */
-static int play(corort *rt, level &level, const char *patch) {
+static int play(corort *rt, level &level, const char *patch, bool suspends) {
     lua_State *L = corort_lua(rt);
     lua_pushcfunction(L, start_game);
     lua_pushboolean(L, patch != nullptr);
-    if (lua_pcall(L, 1, 0, 0) != LUA_OK) {
+    if (lua_pcall(L, 1, 1, 0) != LUA_OK) {
         std::fprintf(stderr, "%s\n", lua_tostring(L, -1));
         return 1;
     }
+    if (lua_isstring(L, -1) && !resume(rt)) return 1;
     /* Nobody is watching, so any script's error ends the run. */
     corort_stats stats = CORORT_INIT(corort_stats);
     while (corort_get_stats(rt, &stats) == CORORT_OK && !stats.errors && corort_has_work(rt)) {
         if (patch && stats.frames == PATCH_FRAME && !PHYSFS_mount(patch, "/", false)) return !complain(patch);
         run_frame(rt, level);
+        if (suspends && level.entities.back().body->GetPosition().y > 1) {
+            bool is_saved = suspend(rt);
+            corort_abandon(rt); /* Nothing has ended, so no cleanup is to run. */
+            return !is_saved;
+        }
     }
     return stats.errors ? 1 : stats.quit_code;
 }
 
 int main(int count, char **words) {
+    const char *program = words[0];
+    bool suspends = count > 1 && std::strcmp(words[1], "--suspend") == 0;
+    count -= suspends;
+    words += suspends;
     if (count != 3 && count != 4) {
-        std::fputs("usage: host_engine PAK SAVE_FOLDER [PATCH]\n", stderr);
+        std::fputs("usage: host_engine [--suspend] PAK SAVE_FOLDER [PATCH]\n", stderr);
         return 2;
     }
-    if (!mount(words[0], words[1], words[2])) return 1;
+    if (!mount(program, words[1], words[2])) return 1;
     level level;
     entities_create(level);
 
@@ -85,11 +100,11 @@ int main(int count, char **words) {
     config.libraries = CORORT_LIBS_GAME;
     config.open_worker = open_worker;
     config.fixed_step = STEP;
-    corort *rt;
+    suspend_configure(config);
     int status = 1;
-    if (corort_create(&config, &rt) == CORORT_OK) {
-        status = play(rt, level, words[3]);
-        corort_destroy(rt); /* Cleanups may still use bodies and files. */
+    if (corort_create(&config, &level.rt) == CORORT_OK) {
+        status = play(level.rt, level, words[3], suspends);
+        corort_destroy(level.rt); /* Cleanups may still use bodies and files. */
     } else {
         std::fprintf(stderr, "%s\n", corort_last_error(nullptr));
     }

@@ -1,7 +1,8 @@
 -- One room of server.c: a sealed-bid auction, in which the highest bidder pays the second-highest bid.
 local rt = require "corort"
 
-local bid_made, players, announce = ...
+local bid_made, players = ...
+local announce = _G.announce
 
 local bids, everyone_has_bid = {}, rt.promise()
 local _ <close> = bid_made:connect(function(player, gold)

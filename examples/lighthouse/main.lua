@@ -2,6 +2,7 @@
 -- A host with a window would feed corort.input instead, and draw `world`.
 local rt = require "corort"
 local input = require "corort.input"
+require "corort.save" -- before the game's own modules
 local game = require "game"
 local new_world = require "world"
 

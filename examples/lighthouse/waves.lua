@@ -15,9 +15,9 @@ local waves = {
 
 local function send_waves(world)
   local horde, door = rt.scope { name = "horde" }, rt.semaphore(2)
-  for number = world.wave + 1, #waves.list do
+  for number, wave in ipairs(waves.list) do
     world.say(("wave %d"):format(number))
-    for _, kind in ipairs(waves.list[number]) do
+    for _, kind in ipairs(wave) do
       crabs.spawn(world, horde, door, kind)
       rt.wait(rt.beat(0.5))
     end
@@ -27,7 +27,7 @@ local function send_waves(world)
   end
 end
 
--- Goes on after the `world.wave` waves that are beaten. Returns "won" or "lost".
+-- Returns "won" or "lost".
 function waves.fight(world)
   abilities.arm(world)
   return (rt.wait(rt.race {

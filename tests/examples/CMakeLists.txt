@@ -23,6 +23,13 @@ function(corort_add_example_test test_name example fps)
   set_tests_properties("examples/${test_name}" PROPERTIES TIMEOUT 120)
 endfunction()
 
+function(corort_add_resumed_test example script)
+  add_test(NAME examples/${example}_saved_and_loaded
+    COMMAND "${LUA54_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/resumed.lua" "${script}"
+            "${CMAKE_CURRENT_SOURCE_DIR}/expected/${example}.txt" ${example}.save "${corort_program}")
+  set_tests_properties(examples/${example}_saved_and_loaded PROPERTIES TIMEOUT 120)
+endfunction()
+
 add_executable(twice twice.c)
 target_link_libraries(twice PRIVATE corort)
 corort_command(twice twice)
@@ -35,6 +42,9 @@ foreach(example_file IN LISTS example_files)
   corort_add_example_test("${example}_rolled_back" "${example}" 60 PROGRAM "${twice}")
   if(NOT example STREQUAL "kept_instructions") # It prints a count of all allocations.
     corort_add_example_test("${example}_reloaded" "${example}" 60 THROUGH reloaded.lua)
+  endif()
+  if(NOT example MATCHES "kept_instructions|ping_pong") # The second has a threaded coroutine in every frame.
+    corort_add_resumed_test("${example}" "${example_file}")
   endif()
 endforeach()
 
@@ -49,6 +59,7 @@ set_tests_properties(examples/cutscene_skipped_at_every_frame PROPERTIES TIMEOUT
 corort_add_example_test(lighthouse lighthouse 60)
 corort_add_example_test(lighthouse_rolled_back lighthouse 60 PROGRAM "${twice}")
 corort_add_example_test(lighthouse_reloaded lighthouse 60 THROUGH reloaded.lua)
+corort_add_resumed_test(lighthouse "${examples_dir}/lighthouse/main.lua")
 foreach(fps 30 144)
   add_test(NAME examples/lighthouse_played_at_${fps}_fps
     COMMAND corort_cli --fast --fps ${fps} "${CMAKE_CURRENT_SOURCE_DIR}/lighthouse_test.lua" "${examples_dir}")
@@ -69,11 +80,14 @@ if(TARGET corort_module AND NOT CMAKE_CROSSCOMPILING)
 endif()
 
 # Each part is a process of its own, and the first writes the slot.
-foreach(part save continue patch)
-  add_test(NAME examples/lighthouse_slot_${part}
-    COMMAND corort_cli --fast "${CMAKE_CURRENT_SOURCE_DIR}/lighthouse_saves_test.lua" "${examples_dir}" lighthouse.save ${part})
-  set_tests_properties(examples/lighthouse_slot_${part} PROPERTIES TIMEOUT 120)
+foreach(moment cutscene wave)
+  set(name examples/lighthouse_saved_in_${moment})
+  foreach(part save continue patch)
+    add_test(NAME ${name}_${part}
+      COMMAND corort_cli --fast "${CMAKE_CURRENT_SOURCE_DIR}/lighthouse_saves_test.lua" "${examples_dir}"
+              lighthouse_in_${moment}.save ${moment} ${part})
+    set_tests_properties(${name}_${part} PROPERTIES TIMEOUT 120)
+  endforeach()
+  set_tests_properties(${name}_save PROPERTIES FIXTURES_SETUP ${moment})
+  set_tests_properties(${name}_continue ${name}_patch PROPERTIES FIXTURES_REQUIRED ${moment})
 endforeach()
-set_tests_properties(examples/lighthouse_slot_save PROPERTIES FIXTURES_SETUP lighthouse_slot)
-set_tests_properties(examples/lighthouse_slot_continue examples/lighthouse_slot_patch
-  PROPERTIES FIXTURES_REQUIRED lighthouse_slot)

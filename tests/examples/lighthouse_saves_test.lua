@@ -1,15 +1,26 @@
--- The lighthouse's save slot, over several processes: corort --fast lighthouse_saves_test.lua EXAMPLES_DIR SLOT PART
-local folder, path, part = ...
+-- The lighthouse's save slot, over several processes:
+--   corort --fast lighthouse_saves_test.lua EXAMPLES_DIR SLOT cutscene|wave save|continue|patch
+-- The first saves at that moment and plays on. The others continue from the title, and must come to the same end.
+local folder, path, moment = ...
 package.path = folder .. "/lighthouse/?.lua;" .. package.path
 
 local rt = require "corort"
-local durable = require "corort.durable"
 local input = require "corort.input"
-local game = require "game"
-local quest = require "quest"
+require "corort.save"
 
-local lines = {}
-local world = require "world"(function(text) lines[#lines + 1] = text end)
+-- A load replaces this script's locals, but not `arg`.
+local function part() return arg[4] end
+
+local function read(name)
+  local file <close> = assert(io.open(name, "rb"))
+  return file:read "a"
+end
+
+local quest_path = folder .. "/lighthouse/quest.lua"
+package.preload.quest = load(read(quest_path):gsub("6, 3", part() == "patch" and "6, 13" or "%0"), "@" .. quest_path)
+
+local game, lines = require "game", {}
+local world = require "world"(function(text) lines[#lines + 1] = ("%.2f %s"):format(rt.time(), text) end)
 
 local function press(script)
   local events = {}
@@ -17,44 +28,25 @@ local function press(script)
   return input.play(events)
 end
 
-local function times_said(text) return select(2, table.concat(lines, "\n"):gsub(text, "")) end
+if part() == "save" then os.remove(path) end
+local session = rt.spawn(game.play, world, path)
+press { 1, "enter" }
+if part() ~= "save" then rt.wait(9) error "the slot was not loaded" end
 
-local function shoot()
-  rt.every(0.5, function()
-    if not world.menu then input.feed { type = "press", key = "space" } end
-  end)
-end
+rt.every(0.5, function()
+  if not world.menu and world.lamp.glow == 1 then input.feed { type = "press", key = "space" } end
+end)
+rt.wait_until(function() return moment == "cutscene" and world.keeper.y > 0 or #world.crabs > 1 end)
+press { 0.1, "escape", 0.6, "up", 0.7, "up", 0.8, "enter" }
+assert(rt.wait(session) == "won")
 
-if part == "save" then
-  os.remove(path)
-  local session = rt.spawn(game.play, world, path)
-  press { 1, "enter" }
-  shoot()
-  rt.wait_until(function() return world.score >= 50 end)
-  rt.wait(2)
-  press { 0.1, "escape", 0.6, "down", 0.7, "enter", 2, "escape", 2.5, "up", 2.6, "enter" }
-  assert(rt.wait(session) == "gave up" and times_said "saved" == 1 and world.oil == 0)
+local story = table.concat(lines, "\n")
+if part() == "save" then
+  assert(story:find "Paused: Save\n[%d.]+ saved\n" and world.oil == 3)
+  local file <close> = assert(io.open(path .. ".story", "wb"))
+  assert(file:write(story))
 else
-  if part == "patch" then
-    function quest.define()
-      durable.define("oil", function(run, barrels)
-        run:step("ask", error, "asked twice")
-        run:timeout("clear the beach", 1, math.huge)
-        run:wait("row ashore", 60)
-        run:step("bonus", function() world.oil = world.oil + 10 end)
-        run:step("deliver", function() world.oil = world.oil + barrels end)
-      end)
-    end
-  end
-  local session = rt.spawn(game.play, world, path)
-  press { 1, "enter" }
-  rt.wait_until(function() return times_said "loaded" == 1 end)
-  local loaded_at = rt.time()
-  assert(world.score >= 50 and world.lamp.glow == 1)
-  shoot()
-  rt.wait_until(function() return world.oil > 0 end)
-  assert(math.abs(rt.time() - loaded_at - 3.9) < 0.1, "the boat had 3.9 seconds to go")
-  rt.wait(session)
-  assert(world.oil == (part == "patch" and 13 or 3) and times_said "Boatman" == 0 and times_said "Keeper" == 0)
+  local expected = read(path .. ".story"):gsub("saved", "loaded"):gsub("3 barrels", part() == "patch" and "13 barrels" or "%0")
+  assert(story == expected, story)
 end
 rt.quit()

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# engine_test.sh HOST PAK EXPECTED GAME_FOLDER: a run that saves, one that loads and one that is patched print what is
+# engine_test.sh HOST PAK EXPECTED GAME_FOLDER: runs that save, load, are suspended and are patched print what is
 # expected.
 set -euo pipefail
 host=$1 pak=$2 expected=$3 game=$4
@@ -11,6 +11,11 @@ cd "$saves"
 for module in quest ballistics; do echo 'error "a loose file was loaded"' >"$module.lua"; done
 
 { "$host" "$pak" "$saves" && "$host" "$pak" "$saves"; } 2>&1 | diff --strip-trailing-cr "$expected" -
+
+# The first of those is suspended in mid-throw, and resumed.
+rm slot.save
+{ "$host" --suspend "$pak" "$saves" && echo suspended && "$host" "$pak" "$saves"; } 2>&1 |
+  diff --strip-trailing-cr <(sed '/^gate/a suspended' "$expected" | sed '/^saved/q') -
 
 # An entity's script and a durable task's module are edited while they wait.
 rm slot.save

@@ -5,11 +5,11 @@ if not package then tools.raise "corort.save needs Lua's package library" end
 local _ENV = tools.require "live.standard"
 
 local files = tools.require "live.files"
-if not files.is_started then tools.raise "corort.save cannot work with this build of Lua, whose insides are not the usual ones" end
-local names = tools.require "save.names"
-tools.require "save.code"
+local names = files.is_started and tools.require "save.names"
+if names then tools.require "save.code" end
 
 local DEFAULT_PATIENCE = 5
+local UNKNOWN_LUA = "this build of Lua has other insides than the usual ones"
 
 ---@class corort.SaveRequest
 ---@field call string The function that was called, for messages.
@@ -76,6 +76,7 @@ local is_busy = false
 ---@return boolean
 ---@return any
 local function perform(half, request, ...)
+  if not names then return false, { text = UNKNOWN_LUA } end
   if is_busy or files.replay then return false, "another save, load or reload is under way" end
   is_busy = true
   local was_called, ok, result = pcall(game.call_alone, tools.require, half)
@@ -203,6 +204,7 @@ end
 ---@return any
 function save.about(bytes)
   check_string("save.about", bytes, "the bytes of a save")
+  if not names then tools.raise("cannot read the save: " .. UNKNOWN_LUA) end
   local ok, about = live.call_unguarded(tools.require("save.file").about, bytes)
   if not ok then tools.raise("cannot read the save: " .. tostring(about)) end
   return about
@@ -225,5 +227,5 @@ local function serve_host(path, bytes, options, loads)
 end
 
 game.start(serve, serve_host)
-names.add_library("corort.save", save)
+if names then names.add_library("corort.save", save) end
 return save

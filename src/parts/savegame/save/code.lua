@@ -235,9 +235,10 @@ end
 ---Returns the line that has a file's present code, or else its text and its source, or nothing if the file is gone.
 ---@param saved corort.SavedLine
 ---@param all corort.SavedLine[]
+---@param has_text boolean The game had its text from elsewhere than its path, so whatever is there is another file.
 ---@return corort.Line|string|nil
 ---@return string?
-function code.find_file(saved, all)
+function code.find_file(saved, all, has_text)
   local name, main = saved.module, main_among(code.lines, saved.source)
   if name and files.modules[name] then return files.modules[name].line end
   local chunk = name and rawget(package.loaded, name) and live.chunk_of(name)
@@ -251,7 +252,7 @@ function code.find_file(saved, all)
     table.insert(sources, 1, "@" .. folder_of(main.source) .. saved.source:sub(#from + 1))
   end
   for _, source in ipairs(sources) do
-    local found = code.lines[source] or code.read(source:sub(2))
+    local found = code.lines[source] or not has_text and code.read(source:sub(2))
     if found then return found, source end
   end
   local namesake, file_name = nil, saved.source:match "[^/\\@]*$"

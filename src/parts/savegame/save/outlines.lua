@@ -9,23 +9,33 @@ local outline, weak = tools.require "live.outline", tools.require("live.origins"
 ---The positions at which calls wait, by the position of their function.
 ---@alias corort.Waits table<integer, table<integer, true>>
 
+---@class corort.SavedFunction: corort.Function
+---@field lines table<integer, integer>? The line of each wait, and for a top level of each event, by position.
+---@field returns table<integer, true>? The waits that are at a `return`.
+---@field packed_tally string? Each key of its tally, as often as it counts.
+
 local outlines = {}
 
 -- Writing
 
 ---Reads a function, and keeps the little that a patch needs of its instructions.
----@param fn corort.Function
+---@param fn corort.SavedFunction
 ---@param waits table<integer, true>
 local function read_in_detail(fn, waits)
   local instructions = outline.read(fn).code.instructions
-  fn.steps = fn.steps or {}
+  fn.lines, fn.returns = {}, {}
   for pc in next, waits do
-    fn.steps[pc] = { line = instructions[pc].line, op = instructions[pc].op == "RETURN" and "RETURN" or nil }
+    fn.lines[pc], fn.returns[pc] = instructions[pc].line, instructions[pc].op == "RETURN" or nil
     if not fn.calls[pc] then fn.detail = outline.in_detail(fn) end
+  end
+  for _, reading in ipairs { fn, fn.detail } do
+    for _, event in ipairs(reading.events) do
+      if not waits[event.pc] then event.pending, event.registers = nil, nil end
+    end
   end
   if fn.parent then return end
   outline.loop_around(fn, 0)
-  for _, event in ipairs(fn.events) do fn.steps[event.pc] = fn.steps[event.pc] or { line = instructions[event.pc].line } end
+  for _, event in ipairs(fn.events) do fn.lines[event.pc] = instructions[event.pc].line end
 end
 
 ---@param tally table<string, integer>
@@ -49,7 +59,8 @@ local function encode(version, waits, key)
     if waits[position] or fn.children[1] or not fn.parent then read_in_detail(fn, waits[position] or {}) end
   end
   for _, fn in ipairs(functions) do
-    if not fn.steps then fn.events, fn.calls, fn.made, fn.locals = nil, nil, nil, nil end
+    if not fn.lines then fn.events, fn.calls, fn.locals = nil, nil, nil end
+    if fn.parent then fn.made = nil end
     for _, reading in ipairs { fn, table.unpack(fn.detail and { fn.detail, table.unpack(fn.detail.children) } or {}) } do
       local code = outline.code_of(reading)
       reading.address, reading.tally, code.instructions, code.constants, code.locals = nil, nil, nil, nil, nil
@@ -83,16 +94,16 @@ end
 
 -- Reading
 
----@param fn corort.Function
+---@param fn corort.SavedFunction
 local function restore(fn)
-  local steps, otherwise = fn.steps or {}, { line = fn.code.line }
+  local lines, returns = fn.lines or {}, fn.returns or {}
   fn.code.instructions = setmetatable({}, {
-    __index = function(_, pc) return steps[pc] or otherwise end,
+    __index = function(_, pc) return { line = lines[pc] or fn.code.line, op = returns[pc] and "RETURN" } end,
     __len = function() return math.maxinteger end,
   })
-  fn.loops, fn.tally = fn.loops or {}, {}
+  fn.loops, fn.made, fn.tally = fn.loops or {}, fn.made or {}, {}
   for key in (fn.packed_tally or ""):gmatch(("."):rep(outline.TALLY_KEY_SIZE)) do fn.tally[key] = (fn.tally[key] or 0) + 1 end
-  if not fn.events then fn.events, fn.calls, fn.made, fn.locals = {}, {}, {}, {} end
+  if not fn.events then fn.events, fn.calls, fn.locals = {}, {}, {} end
 end
 
 ---@param bytes string

@@ -116,7 +116,7 @@ function Code:add_line(number, units)
   local manifest = self.manifest
   local saved = manifest.lines[number]
   if math.type(saved.runs) ~= "integer" or manifest.units[saved.current].line ~= number then damaged() end
-  local found, source = code.find_file(saved, manifest.lines)
+  local found, source = code.find_file(saved, manifest.lines, manifest.units[saved.current].text ~= nil)
   local present = type(found) == "table" and found or nil
   local is_unchanged = present and not self.taken[present]
   for _, unit in ipairs(units) do is_unchanged = is_unchanged and manifest.units[unit].deep == deep_of(present.current) end

@@ -153,7 +153,7 @@ function Catalogue:number_unit(version)
     local unit = { source = line and line.source or version.source, deep = code.deep_of(version), outline = "" }
     local number = #units + 1
     units[number], self.numbers[key], self.versions[number], self.waits[number] = unit, number, version, {}
-    unit.text = version.text and not (line and code.read(line.source:sub(2))) and version.text or nil
+    unit.text = version.text and not (line and code.read(line.source:sub(2)) == files.without_preamble(version.text)) and version.text or nil
     unit.line = line and self:number_line(line)
   end
   return self.numbers[key]

@@ -1,0 +1,188 @@
+-- Saves of the whole game that go from one process to another: --save, --load, files and their keys.
+local shell = require "shell"
+local t = require "cli"
+
+local tests = debug.getinfo(1, "S").source:match "^@(.*)/cli/"
+local samples = shell.capture("cd " .. shell.quote(tests) .. " && pwd"):match "[^\n]+" .. "/saves"
+local SAVE = 'local save = require "corort.save" '
+local COUNTER = [[
+rt.finally(function() print "cleanup" end)
+print "start"
+for i = 1, 4 do
+  rt.wait(rt.frames(10))
+  print(i)
+end]]
+
+local function exists(name) return t.shell("test -e " .. name):ends() == 0 end
+
+t.case("--save and --load split a run, with no cleanups and no second start", function()
+  t.fast(COUNTER, "--frames", "15", "--save", "slot"):prints("start\n1\n")
+  t.fast(COUNTER, "--load", "slot", "--seconds", "0.25", "--save", "slot"):prints("2\n3\n")
+  t.fast(COUNTER, "--load", "slot", "--frames", "0", "--save", "slot"):prints("")
+  t.fast(COUNTER, "--load", "slot", "--frames", "5"):prints("cleanup\n")
+  t.fast(COUNTER, "--load", "slot", "--frames", "99", "--save", "end"):prints("4\ncleanup\n")
+  assert(not exists "end")
+end)
+
+t.case("a signal saves at the end of the frame", function()
+  local game = 'rt.finally(print) rt.wait() print "ready" repeat rt.wait() until arg[1] print "on"'
+  local process <close> = t.game(game, "--save", "slot")
+  process:await "ready"
+  process:signal "TERM"
+  t.equal({ process:exits(143) }, { "ready\n", "" })
+  t.corort("--load", "slot", "game.lua", "go"):prints("on\ndone\n")
+end)
+
+t.case("a game that cannot be saved gives status 1, and the old file stays", function()
+  t.write("slot", "old")
+  local _, err = t.fast("log = io.tmpfile() rt.wait(9)", "--frames", "1", "--save", "slot"):exits(1)
+  t.contains(err, "cannot save 'slot': 'log' is a userdata")
+  t.equal(t.read "slot", "old")
+end)
+
+t.case("a save that is missing, damaged or from elsewhere gives status 2", function()
+  t.fast(COUNTER, "--frames", "35", "--save", "slot"):exits(0)
+  t.write("cut", t.read("slot"):sub(1, -2))
+  t.write("friend/slot", t.read "slot")
+  for path, cause in pairs { missing = "such file", cut = "cut short", ["friend/slot"] = "another key" } do
+    local out, err = t.fast(COUNTER, "--load", path):exits(2)
+    t.equal(out, "")
+    t.contains(err, path, cause)
+  end
+  t.fast(COUNTER, "--load", "friend/slot", "--trust"):prints("4\ncleanup\n")
+  t.write("friend/save.key", "\xEF\xBB\xBF" .. t.read("save.key"):gsub("\n", "\r\n"))
+  t.fast(COUNTER, "--load", "friend/slot"):prints("4\ncleanup\n")
+  t.fast(COUNTER, "--trust"):exits(2)
+end)
+
+t.case("a loaded main script still decides the exit status", function()
+  for game, status in pairs { ["error 'late'"] = 1, ["rt.wait(rt.signal())"] = 3, ["rt.quit(7)"] = 7 } do
+    t.fast("rt.wait(1) " .. game, "--frames", "1", "--save", "slot"):prints("")
+    t.fast("rt.wait(1) " .. game, "--load", "slot"):exits(status)
+  end
+end)
+
+t.case("a save loads from another folder, with modules that came later and files that were run", function()
+  t.write("a/main.lua", [[
+    local rt, folder = require "corort", arg[0]:match "^.*/"
+    rt.wait()
+    local hello, extra = require "late.hello", dofile(folder .. "extra.lua")
+    rt.wait(1)
+    print(hello(), extra())]])
+  t.write("a/late/hello.lua", 'print "loading" return function() return "hello" end')
+  t.write("a/extra.lua", 'return function() return "extra" end')
+  t.corort("--fast", "--frames", "5", "--save", "slot", "a/main.lua"):prints("loading\n")
+  t.shell("mv a b; sed -i.old 's/extra/patched/' b/extra.lua"):prints("")
+  t.corort("--fast", "--load", "slot", "b/main.lua"):prints("hello\tpatched\n")
+end)
+
+t.case("a patched main script goes on in its new lines, with its new constants", function()
+  local game = "local GOLD = 1\nlocal function pay() print(GOLD) end\nfor i = 1, 2 do rt.wait(1) print(i) end\npay()"
+  t.fast(game, "--frames", "90", "--save", "slot"):prints("1\n")
+  t.fast(game:gsub("GOLD = 1", "GOLD = 5"):gsub("print%(i%)", "print(-i) rt.wait(2)"), "--load", "slot"):prints("-2\n5\n")
+  local _, err = t.fast(game:gsub("rt.wait%(1%)", ""), "--load", "slot"):exits(2)
+  t.contains(err, "game.lua:3: its wait is gone")
+end)
+
+t.case("what outlives a load sees the loaded script's locals", function()
+  local game = SAVE .. [[
+    local level, hero = 1, { hp = 1 }
+    rt.service("music", { saved = false }):every(1, function() print("track", level) end)
+    if arg[1] then save.load_file("slot", { migrate = function(about) hero.hp = hero.hp + about end }) end
+    level, hero = 2, { hp = 10 }
+    if save.write("slot", { about = 5 }) == "loaded" then rt.wait(1.5) print(hero.hp) end
+    rt.quit()]]
+  t.fast(game):prints("")
+  t.corort("--fast", "game.lua", "load"):prints("track\t2\n15\n")
+end)
+
+t.case("an error in migrate quits with status 1, and nothing is saved after it", function()
+  local _, err = t.fast(SAVE .. [[
+    rt.spawn(function() rt.wait(rt.frames(2)) save.write "later" end)
+    if save.write "slot" == "saved" then save.load_file("slot", { migrate = function() error "half way" end }) end
+    print "went on"]]):exits(1)
+  t.contains(err, "half way")
+  assert(not exists "later")
+end)
+
+t.case("old code is found at any depth of a folder", function()
+  local scene = 'return function() require("corort").wait(1) print "old" end'
+  local game = SAVE .. [[
+    if arg[1] then save.load_file("slot", { old_code = arg[1] }) end
+    rt.spawn(require "scene")
+    if save.write "slot" == "saved" then os.exit(0) end]]
+  t.write("scene.lua", scene)
+  t.fast(game):prints("")
+  t.write("versions/1.0/scripts/scene.lua", "\xEF\xBB\xBF" .. scene)
+  t.write("versions/0.9/scene.lua", "return 'older still'")
+  t.write("scene.lua", 'return function() print "new" end')
+  t.corort("--fast", "game.lua", "versions"):prints("old\n")
+  t.contains(select(2, t.corort("--fast", "game.lua", "versions/0.9"):exits(1)), "scene.lua:1: its wait is gone")
+  t.contains(select(2, t.corort("--fast", "game.lua", "nowhere"):exits(1)), "nowhere")
+end)
+
+t.case("a native that the new code does not make refuses the load, unless lost drops it", function()
+  t.write("tape.lua", "local reel = io.tmpfile() return { get = function() return reel end }")
+  local game = SAVE .. [[
+    local tape = require "tape"
+    if arg[1] then save.load_file("slot", { lost = function(about) return arg[1] == about.kind end }) end
+    Held = { tape.get() }
+    print(save.write "slot", #Held)]]
+  t.fast(game):prints("saved\t1\n")
+  t.corort("--fast", "game.lua", "nothing"):prints("loaded\t1\n")
+  t.write("tape.lua", "return { get = function() end }")
+  t.contains(select(2, t.corort("--fast", "game.lua", "nothing"):exits(1)), "'tape:/reel', which this process does not")
+  t.corort("--fast", "game.lua", "native"):prints("loaded\t0\n")
+end)
+
+t.case("stripped code loads into the same code only", function()
+  local function write_module(text) t.write("scene.lua", string.dump(load(text), true)) end
+  local is_same_lua = t.game("print(_VERSION)"):exits(0) == _VERSION .. "\n"
+  t.write("strip.lua", 'io.open("scene.lua", "wb"):write(string.dump(load(arg[1]), true)):close()')
+  if not is_same_lua then function write_module(text) t.corort("strip.lua", text):prints("") end end
+  write_module 'return function() require("corort").wait(1) print "one" end'
+  t.fast('require "scene"()', "--frames", "1", "--save", "slot"):prints("")
+  t.fast('require "scene"()', "--load", "slot"):prints("one\n")
+  write_module 'return function() require("corort").wait(1) print "two" end'
+  t.contains(select(2, t.fast('require "scene"()', "--load", "slot"):exits(2)), "without debug information")
+end)
+
+t.case("a save that is asked for in the frame of a quit is written", function()
+  local game = SAVE .. 'rt.wait() rt.spawn(function() print(save.write "slot") end) rt.quit()'
+  t.fast(game):prints("")
+  t.fast(game, "--load", "slot"):prints("loaded\n")
+end)
+
+t.case("a full disk leaves the old save", function()
+  t.write_game(SAVE .. [[
+    save.write("slot", { about = "old" })
+    Filler = ("x"):rep(1 << 20)
+    print(pcall(save.write, "slot"))
+    print(save.about(io.open "slot":read "a"), (io.open "slot.tmp"))]])
+  local _, output = t.shell(("trap '' XFSZ; ulimit -f 256; %s game.lua"):format(shell.quote(t.subject))):ends()
+  t.contains(output, "false\tgame.lua:3: cannot save 'slot': ", "old\tnil")
+end)
+
+t.case("writers that are killed, and that made the folder's key together, leave saves that load", function()
+  t.write_game(SAVE .. [[
+    for round = 1, math.huge do
+      Filler = ("x"):rep(300000 + round % 7 * 50000)
+      if save.write(arg[1]) == "loaded" then return end
+      if round == 1 then print "saved" end
+    end]])
+  for _ = 1, 4 do
+    t.shell("rm -f save.key"):prints("")
+    local one <close>, other = t.corort("--fast", "game.lua", "one"), t.corort("--fast", "game.lua", "other")
+    local _ <close> = other
+    for _, process in ipairs { one, other } do process:await "saved" end
+    for _, process in ipairs { one, other } do process:signal "KILL" process:ends() end
+    for _, slot in ipairs { "one", "other" } do t.corort("--fast", "--load", slot, "game.lua", "unused"):prints("") end
+  end
+end)
+
+t.case("the sample of each format loads, and plays to its end", function()
+  local series = t.game("io.write(_VERSION:match '%d.%d')"):exits(0)
+  local whole = t.corort("--fast", "--seed", "1", samples .. "/whole.lua"):exits(0)
+  local rest = t.corort("--fast", "--trust", "--load", ("%s/whole_1_lua%s.save"):format(samples, series), samples .. "/whole.lua"):exits(0)
+  t.equal(rest, whole:match "\n(frame 21:.*)")
+end)
