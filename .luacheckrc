@@ -9,3 +9,4 @@ files["examples/engine/game"] = { read_globals = { "find_body", "vec2" } }
 files["examples/engine/game/entities"] = { allow_defined_top = true, globals = { "self" } }
 files["examples/lighthouse/spec"] = { std = "+busted" }
 files["src/parts/live"] = { ignore = { "211/_ENV" } }
+files["src/parts/savegame"] = { ignore = { "211/_ENV" } }

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # scripts/bench.sh [publish] [SECTION...]
 #   Builds a release, runs the benchmarks in tests/bench and prints their tables. `publish` also writes them, and the
-#   chart, into the manual and the README. The sections are speed, scene, garbage, jobs, rewind, saves, reloads, parent,
-#   native, sleepers and scaling, and instructions, which runs only when named. $RUNS (5) sets how often each is run,
+#   chart, into the manual and the README. The sections are speed, scene, garbage, jobs, rewind, savegame, saves, reloads,
+#   parent, native, sleepers and scaling, and instructions, which runs only when named. $RUNS (5) sets how often each is run,
 #   and $BENCH_SECONDS (0.3) for how long a workload is timed.
 # scripts/bench.sh web
 #   Prints the playground's frame rate in headless Chromium.
@@ -35,7 +35,7 @@ if [[ ${1:-} == guard || ${1:-} == renew ]]; then
   prepare corort_cli
   exec lua5.4 "$root/tests/bench/guard.lua" "$builds/bench" "$1"
 fi
-need luajit luv
+need luajit luv cjson
 if [[ " $* " == *" instructions "* ]]; then need valgrind; fi
 prepare corort_cli bench_{floor,host,native,coroutines,rewind}
 exec lua5.4 "$root/tests/bench/report.lua" "$builds/bench" "$@"

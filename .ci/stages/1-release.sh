@@ -17,6 +17,8 @@ stage_cases() {
   configure test -DBUILD_TESTING=ON "$strict"
   build test corort_cli
   run_cases "$builds/test/corort"
+  have_shared games || return 0
+  "$shared/games/resume" "$builds/test/corort" "$shared/games/village/main.lua"
 }
 
 stage puzzle

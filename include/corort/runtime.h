@@ -102,11 +102,12 @@ typedef struct corort_config {
     /* The size of that range of addresses. The default is 4 GB, or 512 MB on 32-bit systems and 128 MB in
      * WebAssembly. The range is smaller if the system refuses that much. */
     size_t rewind_capacity;
-    /* Adds the host's own data to every snapshot. It returns the size of the data, and writes the data if it
-     * fits. The first call has a capacity of 0. `bytes` is aligned for any type. It must not call this
-     * API. */
+    /* Adds the host's own data to every snapshot and every save. It returns the size of the data, and writes
+     * the data if it fits. The first call has a capacity of 0. `bytes` is aligned for any type. It must not
+     * call this API. */
     size_t (*save_state)(void *user, void *bytes, size_t capacity);
-    /* Receives that data when the snapshot is restored. It must not call this API. */
+    /* Receives that data at a restore or a load. Of this API it may call only corort_is_loading and
+     * corort_loaded_id. */
     void (*restore_state)(void *user, const void *bytes, size_t size);
 
     /* Makes the runtime keep the checksum that corort_get_checksum returns. */

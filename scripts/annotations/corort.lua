@@ -179,9 +179,16 @@ function rt.group(name, options) end
 
 ---The hidden scope of that name, for a library. It survives `kill_all` and does not keep the program alive.
 ---@param name string
----@param options? corort.ScopeOptions
+---@param options? corort.ServiceOptions
 ---@return corort.Scope
 function rt.service(name, options) end
+
+---Returns `t`, whose contents no save holds and no load puts back: for settings.
+---@generic T: table
+---@param name string
+---@param t T
+---@return T
+function rt.exempt(name, t) end
 
 ---True while a `scope:skip()` is playing.
 ---@return boolean

@@ -32,7 +32,7 @@ local rooms = {
 local places = {
   libuv = { "src/work/uv/" },
   system_headers = { "src/base/platform/", "src/cli/platform/", "src/module/platform/", "src/parts/rewind/platform/",
-    "src/parts/saves/platform/" },
+    "src/parts/saves/platform/", "src/parts/savegame/platform/" },
   extensions = { "src/base/compiler.h", "include/" },
   part_options = { "src/parts/" },
   lua_layout = { "src/lua/vm/" },

@@ -14,6 +14,7 @@ libuv        | have_library libuv                        | libuv1-dev         | 
 lua          | have_lua                                  | lua5.4             | lua@5.4      | lua               | lua54
 luajit       | have luajit                               | luajit             | luajit       | luajit            | luajit
 luv          | have_luv                                  | lua-luv            | luv          | lua-luv           | lua-luv
+cjson        | lua5.4 -l cjson -e "" &>/dev/null         | lua-cjson          |              | lua-cjson         |
 criterion    | have_library criterion                    | libcriterion-dev   | criterion    | criterion-devel   | criterion
 git          | have git                                  | git                | git          | git               | git
 jq           | have jq                                   | jq                 | jq           | jq                | jq

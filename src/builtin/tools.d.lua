@@ -38,6 +38,8 @@ function tools.on_reset(fn) end
 
 ---The state that the built-in files of one runtime share.
 ---@class corort.Common
+---@field exempt corort.Exempt?
+---@field kept table<string, table<any, table>>? What hot.keep has, by file and key.
 ---@field after_reload fun()? A reload that has changed code calls it.
 
 ---@return corort.Common

@@ -6,7 +6,7 @@
 #include "lua/runtime/failure.h"
 
 const struct part *const PARTS[PART_COUNT] = {
-    [PART_INPUT] = &INPUT_PART, [PART_LIVE] = &LIVE_PART,     [PART_RELOAD] = &RELOAD_PART,
+    [PART_INPUT] = &INPUT_PART, [PART_LIVE] = &LIVE_PART,         [PART_RELOAD] = &RELOAD_PART,
     [PART_SAVES] = &SAVES_PART, [PART_SAVEGAME] = &SAVEGAME_PART, [PART_REWIND] = &REWIND_PART,
 };
 

@@ -49,9 +49,11 @@ bool clock_set_unscaled(struct scheduler *scheduler, struct node *node);
  * left. */
 void clocks_restart(struct scheduler *scheduler);
 
-/* Gives the main timeline the time, the counts and the scale of `time`, as a load does. The clocks of the top's
- * children for which `goes_on` is true, and all below them, keep their own time. Call this only between frames. */
-void clocks_jump(struct scheduler *scheduler, const struct timeline *time, bool (*goes_on)(const struct node *node));
+/* Gives the main timeline the time, the counts and the scale of `time`, as a load does. The clocks of the
+ * top's children for which `goes_on` is true, and all below them, keep their own time. Call this only between
+ * frames. */
+void clocks_jump(struct scheduler *scheduler, const struct timeline *time,
+                 bool (*goes_on)(const struct node *node));
 
 /* ---- Holds ---- */
 

@@ -243,6 +243,19 @@ function sections.saves()
   costs:show()
 end
 
+function sections.savegame()
+  local costs = new_table("savegame", "Game", "Bytes for each", "Save", "Load", "Compared")
+  for _, sort in ipairs { "entities", "tasks" } do
+    for _, count in ipairs { 1000, 10000, 100000 } do
+      local bytes, save, load, peer = table.unpack((best_of_long(script("corort", "savegame", count, sort))))
+      local compared = sort == "tasks" and ("%.1f spawns"):format(load / peer)
+        or ("%.2f of lua-cjson"):format((save + load) / peer)
+      costs:row(grouped(count) .. " " .. sort, "%.0f | %.1f ms | %.1f ms | %s", bytes / count, save, load, compared)
+    end
+  end
+  costs:show()
+end
+
 function sections.reloads()
   local costs = new_table("reloads", "Game", "Reload", "In full collections")
   for _, game in ipairs { { 1000, "entities" }, { 10000, "entities" }, { 100000, "entities" }, { 10000, "rows" } } do
@@ -256,7 +269,8 @@ end
 local wanted = { table.unpack(arg, publishing and 3 or 2) }
 if #wanted == 0 then
   wanted = {
-    "speed", "scene", "garbage", "jobs", "rewind", "saves", "reloads", "parent", "native", "sleepers", "scaling",
+    "speed", "scene", "garbage", "jobs", "rewind", "savegame", "saves", "reloads", "parent", "native", "sleepers",
+    "scaling",
   }
 end
 for _, name in ipairs(wanted) do assert(sections[name], "there is no section " .. name) end

@@ -46,7 +46,8 @@ if part() == "save" then
   local file <close> = assert(io.open(path .. ".story", "wb"))
   assert(file:write(story))
 else
-  local expected = read(path .. ".story"):gsub("saved", "loaded"):gsub("3 barrels", part() == "patch" and "13 barrels" or "%0")
+  local expected = read(path .. ".story"):gsub("saved", "loaded")
+  if part() == "patch" then expected = expected:gsub("3 barrels", "13 barrels") end
   assert(story == expected, story)
 end
 rt.quit()

@@ -5,12 +5,12 @@ package.path = arg[0]:gsub("[^/]*$", "../lua/?.lua;", 1) .. package.path
 local shell = require "shell"
 
 local script, expected_path, slot = ...
-local programs, output, frames, load, links = { select(4, ...) }, "", 1, "", 0
+local programs, output, frames, load, links = { select(4, ...) }, "", 1, "--seed 1", 0
 
 os.remove(slot)
 repeat
-  local program = programs[links % #programs + 1]
-  local command = ("%s --fast %s --frames %d --save %s 2>&1"):format(shell.quote(program), load, frames, shell.words { slot, script })
+  local program, files = shell.quote(programs[links % #programs + 1]), shell.words { slot, script }
+  local command = ("%s --fast %s --frames %d --save %s 2>&1"):format(program, load, frames, files)
   local printed, status = shell.capture(command)
   assert(status == 0, ("%s\nended with status %d:\n%s"):format(command, status, printed))
   output, frames, load, links = output .. printed, frames * 3 + 1, "--load " .. shell.quote(slot .. ".last"), links + 1

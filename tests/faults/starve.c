@@ -89,7 +89,8 @@ int main(int count, char **words) {
     static const luaL_Reg functions[] = {
         {"starve", starve}, {"starve_host", starve_host}, {"finish", finish}, {NULL, NULL}};
     static ledger blocks;
-    corort_config config = {.size = sizeof config, .user = &blocks, .allocate = allocate, .on_error = on_error};
+    corort_config config = {
+        .size = sizeof config, .user = &blocks, .allocate = allocate, .on_error = on_error};
     corort *rt;
     if (count < 2 || corort_create(&config, &rt) != CORORT_OK) return EXIT_FAILURE;
     lua_State *L = corort_lua(rt);

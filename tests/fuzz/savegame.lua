@@ -5,7 +5,7 @@ local TEXT = [[
   local rt = require "corort"
   local M, STEP = { list = { { id = "a", v = @ } }, box = { x = 0, y = { 0 } }, bell = rt.signal(), n = 0 }, @
   local queue, promise, permits = rt.channel(1), rt.promise(), rt.semaphore(1)
-  local Vector = rt.portable("Vector", {}, { pack = function(v) return v[1] end, unpack = function(x) return { x } end })
+  local Vector = rt.portable("Vector", {}, { pack = next, unpack = function(x) return { x } end })
   local lazy = setmetatable({}, { __index = function() return rt.wait(0.2) end, __concat = function() rt.wait() end })
   local function pause(...) local _ <close> = rt.scope() rt.wait(rt.frames(2)) return ... end
   function M.start()

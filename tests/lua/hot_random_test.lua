@@ -44,7 +44,9 @@ for _, mode in ipairs { "incremental", "generational" } do
       local _, w = play(run, name, function()
         for _ = 1, 3 do collectgarbage "step" end
         if math.random(5) > 1 then return end
-        if math.random(6) == 1 or not load(programs.text(program)) then program = programs.new(run == playing.run_script) end
+        if math.random(6) == 1 or not load(programs.text(program)) then
+          program = programs.new(run == playing.run_script)
+        end
         for _ = 1, math.random(8) do
           programs.edit(program, any_of(math.random(2) == 1 and programs.edits or programs.wild_edits))
         end

@@ -82,7 +82,8 @@ local function run_module(name, w)
   end
 end
 
--- Runs a file, and calls `on_frame` in each frame, which returns true if it has waited for the next. Returns the output and the world.
+-- Runs a file, and calls `on_frame` in each frame, which returns true if it has waited for the next.
+-- Returns the output and the world.
 function playing.play(run, name, on_frame)
   local scope = rt.root:scope()
   local w = new_world(scope)

@@ -14,7 +14,7 @@ for byte = 0, 255 do
   CRC[byte] = sum
 end
 
--- As docs/save-format.md describes it.
+-- As docs/durable-format.md describes it.
 local function seal(body)
   local sum = 0xffffffff
   for i = 1, #body do sum = sum >> 8 ~ CRC[(sum ~ body:byte(i)) & 255] end

@@ -42,7 +42,8 @@ t.case("new constants, functions, lines, waits and fields take effect, and progr
     "M.gold + amount", "M.gold + 2 * amount", "    pay(", '    log "drums" rt.wait(1)\n    pay(')
   t.equal(t.frames_for(task), 68)
   t.logged "stage2 stage3 drums"
-  t.equal({ M.gold, M.fame, M.items[1] == sword, M.items }, { 43, 7, true, { { id = "sword", price = 6 }, { id = "bow" } } })
+  t.equal({ M.gold, M.fame, M.items[1] == sword }, { 43, 7, true })
+  t.equal(M.items, { { id = "sword", price = 6 }, { id = "bow" } })
 end)
 
 t.case("what a patch starts begins, and what it no longer starts ends", function()

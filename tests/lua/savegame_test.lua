@@ -97,12 +97,15 @@ SCENES["waits inside pcall, <close>, varargs, iterators, metamethods and corouti
     rt.wait(0.03)
     return select("#", ...), ...
   end
-  local lazy = setmetatable({}, { __index = function(_, key) return slowly(key) end, __concat = function() return slowly() end })
+  local lazy = setmetatable({}, { __index = slowly, __concat = slowly })
   local numbers = coroutine.wrap(function() for i = 1, 99 do coroutine.yield(i) end end)
   local unstarted = coroutine.create(function(x) return x + 1 end)
-  rt.spawn(function() while true do note(xpcall(function() error(slowly(nil, 2), 0) end, function(x) return x + 5 end)) end end)
+  local function fail() error(slowly(nil, 2), 0) end
+  rt.spawn(function() while true do note(xpcall(fail, function(x) return x + 5 end)) end end)
   rt.spawn(function() while true do note(lazy.field, "a" .. lazy .. "b") end end)
-  for word in ("one two three four five six seven eight nine ten"):gmatch "%a+" do note(word, numbers(), slowly(word)) end
+  for word in ("one two three four five six seven eight nine ten"):gmatch "%a+" do
+    note(word, numbers(), slowly(word))
+  end
   note(coroutine.resume(unstarted, 1))
 end
 
@@ -228,7 +231,7 @@ end)
 
 t.case("globals and modules are filled in place, and a module that came later is forgotten", function()
   local M = s.module("m", "return { hp = 1 }")
-  _G.level, string.shout, outside.M = 1, string.upper, M
+  _G.level, string.shout, outside.M = 1, string.upper, M -- luacheck: ignore 142
   s.round_trip(function()
     M.hp, M.extra, _G.level, _G.cheat, string.shout, math.tau = 2, true, 2, true, nil, 6 -- luacheck: ignore
     s.module("late", "outside_runs = 1 return {}")
@@ -493,6 +496,7 @@ t.case("a snapshot can be restored across a load", "--rewindable", function()
   if is_restored then return t.equal(gold, 1) end
   gold = 2
   s.round_trip()
+  t.equal(gold, 2)
   error(select(2, rt.restore(snapshot, true)))
 end)
 

@@ -12,7 +12,8 @@ if(TARGET corort_module AND NOT CORORT_INSTRUMENTED)
 endif()
 
 foreach(page README.md docs/tutorial.md docs/lua.md docs/input.md docs/tweens.md docs/rewind.md docs/coming-from.md
-             docs/debugging.md docs/events.md docs/threads.md docs/saving.md docs/hot-reload.md docs/engine.md)
+             docs/debugging.md docs/events.md docs/threads.md docs/saving.md docs/durable.md docs/hot-reload.md
+             docs/engine.md)
   get_filename_component(name "${page}" NAME_WE)
   add_test(NAME "manual/${name}"
     COMMAND "${LUA54_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/run_blocks.lua"

@@ -6,11 +6,11 @@ local durable = require "corort.durable"
 
 local ANNOTATIONS = {
   "corort.lua", "corort/buffer.lua", "corort/events.lua", "corort/handles.lua", "corort/input.lua", "corort/scope.lua",
-  "corort/rewind.lua", "corort/hot.lua", "corort/durable.lua",
+  "corort/rewind.lua", "corort/hot.lua", "corort/durable.lua", "corort/save.lua",
 }
 local REFERENCE = {
   "lua.md", "events.md", "threads.md", "input.md", "tweens.md", "rewind.md", "saving.md", "hot-reload.md",
-  "debugging.md",
+  "debugging.md", "durable.md",
 }
 
 local function nothing() end
@@ -43,8 +43,10 @@ local SAMPLES = {
   instruction = { rt.next_frame, rt.seconds(1), rt.when(nothing), rt.skippable(1), rt.shield(rt.spawn(nothing)) },
 }
 local BASE = { timer = "handle", tween = "handle", job = "handle", threaded = "job" }
-local MODULES = { rt = rt, input = require "corort.input", hot = require "corort.hot", durable = durable }
-local MODULE_OF_CLASS = { corort = "rt", ["corort.hot"] = "hot" }
+local MODULES = {
+  rt = rt, input = require "corort.input", hot = require "corort.hot", durable = durable, save = require "corort.save",
+}
+local MODULE_OF_CLASS = { corort = "rt", ["corort.hot"] = "hot", ["corort.save"] = "save" }
 
 local problems = {}
 

@@ -5,23 +5,30 @@ local rt, input, durable = require "corort", require "corort.input", require "co
 
 local function say(...)
   local words = table.pack(...)
-  for i = 1, words.n do words[i] = math.type(words[i]) == "float" and ("%.6f"):format(words[i]) or tostring(words[i]) end
+  for i = 1, words.n do
+    words[i] = math.type(words[i]) == "float" and ("%.6f"):format(words[i]) or tostring(words[i])
+  end
   print(("frame %d: %s"):format(math.floor(rt.unscaled_time() * 60 + 0.5), table.concat(words, " ")))
 end
 
 local Point = {}
-rt.portable("Point", Point, { pack = function(point) return point.x end, unpack = function(x) return setmetatable({ x = x }, Point) end })
+rt.portable("Point", Point, {
+  pack = function(point) return point.x end,
+  unpack = function(x) return setmetatable({ x = x }, Point) end,
+})
 local settings = rt.exempt("settings", { volume = 3 })
 local box, point, buffer = { x = 0, y = 0, z = 0, color = { 0, 0 } }, setmetatable({ x = 4 }, Point), rt.buffer "bytes"
 local bell, queue, promise, permits = rt.signal { name = "bell" }, rt.channel(1), rt.promise(), rt.semaphore(1)
 local weak, heard = setmetatable({ [box] = "weak" }, { __mode = "k" }), bell:listen()
-local failed, counter = rt.spawn(function() rt.wait() error("oops", 0) end), load "local n = 0 return function() n = n + 1 return n end"()
+local failed = rt.spawn(function() rt.wait() error("oops", 0) end)
+local counter = load "local n = 0 return function() n = n + 1 return n end"()
 rt.on_error(function(report) say("reported", report.error) end)
 
 for _, segment in ipairs { "fixed", "update", "lazy", "late", "end_of_frame" } do
   rt.spawn({ segment = segment }, function() say(segment, rt.wait(rt.frames(25)), rt.time()) end)
 end
-for _, x in ipairs { 0.41, rt.beat(0.42), rt.real_seconds(0.43), rt.when(function() return box.x > 6 end), bell, promise } do
+local far = rt.when(function() return box.x > 6 end)
+for _, x in ipairs { 0.41, rt.beat(0.42), rt.real_seconds(0.43), far, bell, promise } do
   rt.spawn(function() say("woken", rt.wait(x)) end)
 end
 for i = 1, 3 do

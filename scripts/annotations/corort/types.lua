@@ -159,6 +159,9 @@
 ---A number is a gap, and a function is called when it is passed forwards.
 ---@alias corort.Step corort.PlacedStep|number|function
 
+---@class corort.ServiceOptions: corort.ScopeOptions
+---@field saved? boolean With false, no save holds it, and it runs on through a load.
+
 ---@class corort.ListOptions
 ---@field services? boolean Include the hidden services.
 ---@field all? boolean Include holds and connections, and say by whom things are paused.

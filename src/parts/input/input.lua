@@ -346,7 +346,9 @@ local function merge_real(real)
     end
   end
   holds_so_far = holds_so_far + real_count
-  if real_pointer_feeder >= first_real then pointer_x, pointer_y, pointer_feeder = real_x, real_y, real_pointer_feeder end
+  if real_pointer_feeder >= first_real then
+    pointer_x, pointer_y, pointer_feeder = real_x, real_y, real_pointer_feeder
+  end
 end
 
 -- Neither a restore nor a load moves the player's fingers, so this state is kept across them.

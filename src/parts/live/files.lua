@@ -26,6 +26,7 @@ local listener, loaded, weak = origins.listener, package.loaded, origins.weak
 ---@field is_stand_in boolean? A save has named it, but its code is gone; see savegame/save/versions.lua.
 ---@field outline corort.Function[]? A stand-in's.
 ---@field addresses table<integer, lightuserdata>? The prototypes that a stand-in has, by the index of their functions.
+---@field holders table<integer, userdata>? What keeps those alive.
 
 ---@class corort.Line
 ---@field source string

@@ -590,7 +590,9 @@ end
 function outline.tally_of(fn)
   if fn.tally then return fn.tally end
   local tally = {}
-  for _, event in ipairs(outline.read(fn).events) do count(tally, live.hash(event.whole):sub(1, outline.TALLY_KEY_SIZE)) end
+  for _, event in ipairs(outline.read(fn).events) do
+    count(tally, live.hash(event.whole):sub(1, outline.TALLY_KEY_SIZE))
+  end
   fn.tally = tally
   return tally
 end

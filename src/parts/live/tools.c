@@ -24,7 +24,8 @@ static bool is_lua_function(lua_State *L, int index) {
     return lua_isfunction(L, index) && !lua_iscfunction(L, index);
 }
 
-/* These two checks are for what comes from the history or the outlines of a save, which may have been altered. */
+/* These two checks are for what comes from the history or the outlines of a save, which may have been
+ * altered. */
 static const void *check_code(lua_State *L) {
     if (!lua_islightuserdata(L, 1)) vm_raise_damaged(L);
     return lua_touserdata(L, 1);

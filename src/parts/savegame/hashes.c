@@ -13,7 +13,8 @@ static ALWAYS_INLINE uint64_t word_at(const unsigned char *at) {
 /* Returns the bytes after the last whole word, with the size in the highest byte. */
 static uint64_t last_word_of(const unsigned char *bytes, size_t size) {
     uint64_t word = (uint64_t)size << 56;
-    for (size_t i = 0; i < size % WORD_BYTES; i++) word |= (uint64_t)bytes[size - size % WORD_BYTES + i] << 8 * i;
+    for (size_t i = 0; i < size % WORD_BYTES; i++)
+        word |= (uint64_t)bytes[size - size % WORD_BYTES + i] << 8 * i;
     return word;
 }
 
@@ -30,7 +31,8 @@ static ALWAYS_INLINE uint64_t rotated(uint64_t word, int bits) {
 }
 
 /* A round is two of these, which differ in their rotations and in which words they pair. */
-static ALWAYS_INLINE void half_round(uint64_t *a, uint64_t *b, uint64_t *c, uint64_t *d, int first, int second) {
+static ALWAYS_INLINE void half_round(uint64_t *a, uint64_t *b, uint64_t *c, uint64_t *d, int first,
+                                     int second) {
     *a += *b;
     *c += *d;
     *b = rotated(*b, first) ^ *a;

@@ -19,7 +19,7 @@ local UNKNOWN_LUA = "this build of Lua has other insides than the usual ones"
 ---@field options corort.AnySaveOptions
 ---@field patience number The seconds that are left of it.
 ---@field promise corort.Promise
----@field result string|boolean|nil The bytes, or true for a file, once it is saved.
+---@field results string[]? What save.write is to return, once it has saved.
 
 ---@class corort.AnySaveOptions: corort.WriteOptions, corort.LoadOptions
 ---@field no_cleanups boolean?
@@ -101,7 +101,9 @@ end
 local function waiting_writers()
   local promises = {}
   for _, request in ipairs(requests) do
-    if request.call == "save.write" and game.is_awaited(request.promise) then table.insert(promises, request.promise) end
+    if request.call == "save.write" and game.is_awaited(request.promise) then
+      table.insert(promises, request.promise)
+    end
   end
   return promises
 end
@@ -115,7 +117,7 @@ local function serve_write(request, is_quitting)
     request.patience = request.patience - rt.unscaled_dt()
     return false
   end
-  request.result = ok and (result or true) or nil
+  request.results = ok and { "saved", result } or nil
   -- A task that is about to be killed would never raise the error.
   if not ok and is_quitting then game.call_or_report(error, message_for(request, result), 0) end
   if not ok and not is_quitting then request.promise:reject(message_for(request, result)) end
@@ -135,11 +137,11 @@ local function serve(is_quitting)
   end
   local left = {}
   for _, request in ipairs(requests) do
-    local is_due = request.call == "save.write" and not request.result and game.is_awaited(request.promise)
+    local is_due = request.call == "save.write" and not request.results and game.is_awaited(request.promise)
     if is_due and not serve_write(request, is_quitting) then table.insert(left, request) end
   end
   for _, request in ipairs(requests) do
-    if request.result then request.promise:resolve(table.unpack { "saved", request.result ~= true and request.result or nil }) end
+    if request.results then request.promise:resolve(table.unpack(request.results)) end
   end
   requests = left
   return left[1] ~= nil
@@ -153,7 +155,9 @@ end
 local function new_request(call, path, bytes, options)
   local where, patience = select(2, pcall(tools.raise, "")), options.patience or DEFAULT_PATIENCE
   local promise = rt.promise { name = call }
-  return { call = call, where = where, path = path, bytes = bytes, options = options, patience = patience, promise = promise }
+  return {
+    call = call, where = where, path = path, bytes = bytes, options = options, patience = patience, promise = promise,
+  }
 end
 
 ---Returns the function for one call that waits. `read` turns its arguments into a path, bytes and options.

@@ -1,5 +1,5 @@
-/* The tools that turn values into bytes and back. They join the graph (lua/vm/live/graph.h) to the library's own
- * types of userdata, and to the types that have pack functions. */
+/* The tools that turn values into bytes and back. They join the graph (lua/vm/live/graph.h) to the library's
+ * own types of userdata, and to the types that have pack functions. */
 #include "parts/savegame/savegame.h"
 
 #include "lua/kinds/channel.h"
@@ -59,7 +59,8 @@ int values_metatables(lua_State *L) {
 
 /* The handle of an active task or scope has nothing to say but its name, and most have none. */
 static bool is_blank(const struct vm *vm, lua_State *L, int index, enum type type) {
-    return (type == TYPE_HANDLE || type == TYPE_SCOPE) && status_at(vm->runtime, L, index) <= STATUS_PAUSED && !name_at(vm, L, index);
+    return (type == TYPE_HANDLE || type == TYPE_SCOPE) && status_at(vm->runtime, L, index) <= STATUS_PAUSED &&
+           !name_at(vm, L, index);
 }
 
 static enum shell describe_library_value(struct vm *vm, lua_State *L, unsigned *type) {
@@ -71,7 +72,8 @@ static enum shell describe_library_value(struct vm *vm, lua_State *L, unsigned *
     }
     vm_need_stack(L, 2 * LUA_MINSTACK);
     lua_createtable(L, 6, 0);
-    TYPES[*type].operations->persist(&(struct archive){.rt = vm->runtime, .L = L, .record = index + 1}, index);
+    TYPES[*type].operations->persist(&(struct archive){.rt = vm->runtime, .L = L, .record = index + 1},
+                                     index);
     lua_settop(L, index + 1);
     return SHELL_LIBRARY;
 }
@@ -120,7 +122,8 @@ static void make_library_value(struct vm *vm, lua_State *L, uint64_t type) {
 
 const char *values_check_range(lua_State *L, int index, size_t *size) {
     const char *bytes = luaL_checklstring(L, index, size);
-    lua_Integer first = luaL_optinteger(L, index + 1, 1), last = luaL_optinteger(L, index + 2, (lua_Integer)*size);
+    lua_Integer first = luaL_optinteger(L, index + 1, 1),
+                last = luaL_optinteger(L, index + 2, (lua_Integer)*size);
     if (first < 1 || last < first - 1 || (lua_Unsigned)last > *size) vm_raise_damaged(L);
     *size = (size_t)(last - first + 1);
     return bytes + first - 1;
@@ -131,7 +134,9 @@ int values_decode(lua_State *L) {
     const char *bytes = values_check_range(L, 2, &size);
     lua_pushvalue(L, 2);
     lua_setfield(L, 1, "bytes"); /* The reader clears the stack. */
-    graph_read(vm_of(L), L, &(struct graph_types){.make = has_flag(L, "is_plain") ? NULL : make_library_value}, bytes, size);
+    graph_read(vm_of(L), L,
+               &(struct graph_types){.make = has_flag(L, "is_plain") ? NULL : make_library_value}, bytes,
+               size);
     return 1;
 }
 
@@ -152,7 +157,8 @@ int values_unpack(lua_State *L) {
     lua_settop(L, 2);
     if (lua_type(L, 1) != LUA_TSTRING) vm_raise_damaged(L);
     if (!type_push_named(vm_of(L), L, 1)) {
-        lua_pushfstring(L, "it has a value of the type '%s', which rt.portable has not declared", lua_tostring(L, 1));
+        lua_pushfstring(L, "it has a value of the type '%s', which rt.portable has not declared",
+                        lua_tostring(L, 1));
         vm_raise_top(L);
     }
     lua_pushvalue(L, 2);
@@ -162,6 +168,7 @@ int values_unpack(lua_State *L) {
 
 int values_check_stacks(lua_State *L) {
     struct known_sites *known = memset(lua_newuserdatauv(L, sizeof *known, 0), 0, sizeof *known);
-    for (lua_Integer i = 1; lua_rawgeti(L, 1, i) == LUA_TTHREAD; i++, lua_pop(L, 1)) stack_check(L, lua_tothread(L, -1), known);
+    for (lua_Integer i = 1; lua_rawgeti(L, 1, i) == LUA_TTHREAD; i++, lua_pop(L, 1))
+        stack_check(L, lua_tothread(L, -1), known);
     return 0;
 }

@@ -1,6 +1,6 @@
 /* A place says where a node is while it waits, in terms that are valid in another process: the time that is
- * left, the pass in which the node is due, and its rank among the other nodes. docs/save-format.md lists the
- * fields. capture.c finds the places for a save, and places.c moves nodes back to them.
+ * left, the pass in which the node is due, and its rank among the other nodes. docs/durable-format.md lists
+ * the fields. capture.c finds the places for a save, and places.c moves nodes back to them.
  *
  * The wait of a durable task has a place for the task, and a place for each active entry of a combinator that
  * the task made:

@@ -71,8 +71,9 @@ void saves_restart(struct corort *rt, lua_State *L);
 
 /* ---- Numbers and strings as text (scalars.c) ----
  *
- * The text is printable ASCII, and is the same on every machine and in every locale; see docs/save-format.md.
- * Each function writes at `to`, adds no terminator, and returns the end of what it wrote. */
+ * The text is printable ASCII, and is the same on every machine and in every locale; see
+ * docs/durable-format.md. Each function writes at `to`, adds no terminator, and returns the end of what it
+ * wrote. */
 
 /* No number is longer than this, including the space before it. */
 enum { LONGEST_NUMBER = 24 };

@@ -94,15 +94,17 @@ static void put_text(struct writer *writer, struct byte_array *stream, const cha
 
 /* ---- Numbering ---- */
 
-/* Objects that were made together lie together, and are mostly found together. So their numbers are kept by page, which
- * misses the cache far less often than a hash of each address does. No object is smaller than a grain. */
+/* Objects that were made together lie together, and are mostly found together. So their numbers are kept by
+ * page, which misses the cache far less often than a hash of each address does. No object is smaller than a
+ * grain. */
 enum { PAGE_BYTES = 4096, GRAIN = 16 };
 
 struct page_numbers {
     uint32_t by_grain[PAGE_BYTES / GRAIN];
 };
 
-static ALWAYS_INLINE uint32_t *place_in_page(const struct writer *writer, const void *page_end, const void *address) {
+static ALWAYS_INLINE uint32_t *place_in_page(const struct writer *writer, const void *page_end,
+                                             const void *address) {
     struct page_numbers *page = (struct page_numbers *)(writer->numbers.bytes + (uintptr_t)page_end) - 1;
     return &page->by_grain[(uintptr_t)address % PAGE_BYTES / GRAIN];
 }
@@ -120,7 +122,8 @@ static uint32_t set_number(struct writer *writer, const void *address, uint32_t 
     if (UNLIKELY(!page_end)) {
         memset(make_room(writer, &writer->numbers, size), 0, size);
         page_end = (void *)(uintptr_t)(writer->numbers.size += size); /* NOLINT(performance-no-int-to-ptr) */
-        if (!address_table_reserve(&writer->pages, writer->vm->heap, writer->numbers.size / size)) vm_raise_memory(writer->L);
+        if (!address_table_reserve(&writer->pages, writer->vm->heap, writer->numbers.size / size))
+            vm_raise_memory(writer->L);
         *address_table_find(&writer->pages, page) = (struct address_entry){page, page_end};
     }
     return *place_in_page(writer, page_end, address) = number;

@@ -223,7 +223,8 @@ static void read_pairs(struct migration *migration, lua_State *L, const char *na
             continue;
         }
         add_successor(migration, L, key->as.pointer, value->as.pointer);
-        if (sort == PAIRS_OF_CELLS) add_successor(migration, L, upvalue_of_cell(L, key), upvalue_of_cell(L, value));
+        if (sort == PAIRS_OF_CELLS)
+            add_successor(migration, L, upvalue_of_cell(L, key), upvalue_of_cell(L, value));
     }
     lua_pop(L, 2);
 }
@@ -349,8 +350,8 @@ static void plan_code(struct migration *migration, lua_State *L, struct code_pla
             lua_remove(L, -2);
         }
         bool has_cell = lua_isfunction(L, -1);
-        plan->upvalues[i] = (struct upvalue_plan){(int)lua_tointeger(L, -1) - 1,
-                                                  has_cell ? upvalue_of_cell(L, top_value(L)) : NULL, is_copied};
+        plan->upvalues[i] = (struct upvalue_plan){
+            (int)lua_tointeger(L, -1) - 1, has_cell ? upvalue_of_cell(L, top_value(L)) : NULL, is_copied};
         expect(L, plan->upvalues[i].from < ((const struct raw_prototype *)old)->upvalue_count);
         plan->needs_twin |= plan->upvalues[i].from < 0 && !has_cell;
         plan->needs_copies |= is_copied;

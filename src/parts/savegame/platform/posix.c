@@ -25,7 +25,9 @@ static int list_entries(lua_State *L) {
     lua_newtable(L);
     for (const struct dirent *entry; (entry = readdir(folder));) { /* NOLINT(concurrency-mt-unsafe) */
         struct stat about;
-        if (entry->d_name[0] == '.' || fstatat(dirfd(folder), entry->d_name, &about, AT_SYMLINK_NOFOLLOW) != 0) continue;
+        if (entry->d_name[0] == '.' ||
+            fstatat(dirfd(folder), entry->d_name, &about, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
         lua_pushboolean(L, S_ISDIR(about.st_mode));
         lua_setfield(L, -2, entry->d_name);
     }

@@ -1,7 +1,7 @@
 -- Knows which chunk each function of the game is from, and finds those chunks again when a save is loaded.
 --
 -- A *unit* is what a save says of one version of one chunk: where it is from, a hash of its code, and its outline. A
--- function's code is a unit and a position in it. The engine's lines (live/files.lua) are saved too, each with its units.
+-- function's code is a unit and a position in it. The engine's lines (live/files.lua) are saved too, with their units.
 ---@type corort, corort.Tools, corort.LiveTools, corort.GameTools
 local _, tools, live, game = ...
 local _ENV = tools.require "live.standard"
@@ -145,25 +145,29 @@ local ENGINE = { live = true, save = true, hot = true, exempt = true, console = 
 local function versions_of_file(source)
   for name in next, package.loaded do
     local chunk = type(name) == "string" and not files.modules[name] and live.chunk_of(name)
-    local line = live.code_of(chunk) and debug.getinfo(chunk --[[@as function]], "S").source == source and files.adopt(chunk, name)
-    code.lines[source] = line or code.lines[source]
+    if chunk and live.code_of(chunk) and debug.getinfo(chunk, "S").source == source then
+      code.lines[source] = files.adopt(chunk, name) or code.lines[source]
+    end
   end
   local text = not code.lines[source] and code.read(source:sub(2))
   local compiles, chunk = pcall(live.compile, text, source)
   if compiles then code.lines[source] = files.adopt(chunk) end
   local versions = {}
   for _, line in ipairs(files.sorted(files.lines, "serial", function(line) return line.source == source end)) do
-    for version in next, line.versions do table.insert(versions, 1, not version.is_stand_in and version or line.current) end
+    for version in next, line.versions do
+      table.insert(versions, 1, not version.is_stand_in and version or line.current)
+    end
   end
   return versions
 end
 
----Finds the code of a function whose chunk was loaded unseen, or that is a copy from a job, among chunks that are known.
+---Finds the code of a function whose chunk was loaded unseen, or that is a copy from a job, among the known chunks.
 ---@param fn function
 ---@return corort.Version|corort.Chunk|nil
 ---@return integer?
 local function find_twin(fn)
-  local about, candidates = debug.getinfo(fn, "S"), nil
+  local about = debug.getinfo(fn, "S")
+  local candidates
   if live.is_builtin(fn) then
     candidates = { not ENGINE[about.source:match "^=corort%.(%a+)"] and code.compile(about.source) or nil }
   elseif about.source:find "^@" then
@@ -180,7 +184,9 @@ local function find_twin(fn)
   for _, candidate in ipairs(candidates) do
     local tree, found = code.tree_of(candidate), nil
     for position, other in ipairs(tree.deeps) do
-      if other == deep and (not found or game.first_line(tree.addresses[position]) == about.linedefined) then found = position end
+      if other == deep and (not found or game.first_line(tree.addresses[position]) == about.linedefined) then
+        found = position
+      end
     end
     if found then return candidate, found end
   end
@@ -227,7 +233,8 @@ local function folder_of(source) return source:match "^@(.*[/\\])" or "" end
 local function main_among(lines, source)
   local main
   for _, line in next, lines do
-    if line.is_main and (line.source == source or not main or main.source ~= source and line.source < main.source) then main = line end
+    local is_better = not main or line.source == source or main.source ~= source and line.source < main.source
+    if line.is_main and is_better then main = line end
   end
   return main
 end

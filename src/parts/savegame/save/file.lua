@@ -9,6 +9,8 @@ local MAGIC, VERSION = "\137CORORT\n", 1
 local HEADER = "<c8 I2 I2 c8 I4c8 I4c8 I4c8"
 local HEADER_SIZE, SIGNATURE_SIZE = HEADER:packsize(), 16
 local ABOUT, MANIFEST, BODY = 1, 2, 3
+local FROM_ELSEWHERE =
+  "it was signed with another key, so it is from elsewhere; load it only if you trust it, with the option trust"
 local KEY_FILE, KEY_BYTES = "save.key", 16
 
 local file = { MANIFEST = MANIFEST, BODY = BODY }
@@ -152,9 +154,7 @@ function file.open(bytes, key, trust)
   if not is_right then
     for _, section in ipairs(sections) do check_sum(bytes, section) end
     if is_own and not trust then error("it is damaged, or has been altered: its signature is wrong", 0) end
-    if not trust then
-      error("it was signed with another key, so it is from elsewhere; load it only if you trust it, with the option trust", 0)
-    end
+    if not trust then error(FROM_ELSEWHERE, 0) end
   end
   if series ~= game.lua_series() then
     error(("it was made with Lua %d.%d, and this is another series"):format(series // 100, series % 100), 0)

@@ -31,7 +31,7 @@ local LEAST_MILLIONS_OF_STEPS, BYTES_FOR_A_MILLION_STEPS = 100, 1000
 ---@field portables table<string, table> Those that this process has not declared.
 ---@field stage userdata?
 ---@field tables table[] The pairs that an exchange swaps.
----@field is_in_place boolean
+---@field is_in_place boolean?
 ---@field patch corort.Patch?
 ---@field journal corort.LogEntry[] What requiring the modules has written.
 ---@field paths table<string, string> The fields of `package` from before that.
@@ -110,21 +110,21 @@ local function unpack_all(packed)
     while stack[1] do
       local top = stack[#stack]
       local position = positions[top]
-      local contents = position and { not rawequal(packed[position + 2], packed) and packed[position + 2] or nil } or top
       if not seen[top] then
-        seen[top] = contents
-        for key, value in next, contents do
+        seen[top] = position and { packed[position + 2] } or top
+        if position and rawequal(seen[top][1], packed) then seen[top][1] = nil end
+        for key, value in next, seen[top] do
           visit(stack, key)
           visit(stack, value)
         end
       else
-        stack[#stack], contents = nil, seen[top]
+        local contents = seen[top]
+        stack[#stack] = nil
         for key, value in next, contents do
           if made[value] then rawset(contents, key, made[value]) end
         end
         if position and not made[top] then
-          local data = packed[position + 2]
-          made[top] = game.unpack(packed[position + 1], contents[1] or data == false and false or nil)
+          made[top] = game.unpack(packed[position + 1], contents[1])
           table.move({ top, made[top] }, 1, 2, #replacements + 1, replacements)
         end
       end
@@ -137,8 +137,9 @@ end
 ---@param bytes string
 ---@param section corort.Section
 function Load:decode(bytes, section)
-  local find_table, missing = nil, {}
-  find_table, self.portables = world.finder()
+  local missing, find_table, portables = {}, world.finder()
+  self.portables = portables
+  ---@diagnostic disable-next-line: missing-fields
   self.codec = { codes = self.code.addresses, secret = self.key }
   function self.codec.resolve(name)
     local value = names.find(name) or find_table(name) or self.code:find(name)
@@ -234,7 +235,9 @@ local LAST_STEPS = {
   function(self)
     local text = self.patch and self.patch.text
     for _, promise in ipairs(self.root.writers) do promise:resolve(table.unpack { "loaded", text }) end
-    if text and not self.root.writers[1] then live.tell(("corort: the save was made with other code\n%s\n"):format(text)) end
+    if text and not self.root.writers[1] then
+      live.tell(("corort: the save was made with other code\n%s\n"):format(text))
+    end
   end,
   function(self)
     if self.patch then self.patch:drop_lost() end
@@ -263,7 +266,7 @@ return function(request, only_checks)
   local bytes, problem = request.bytes, nil
   if request.path then bytes, problem = live.read_file(request.path) end
   if not bytes then error(problem, 0) end
-  local self = setmetatable({ options = request.options, journal = {}, had = {}, paths = {}, is_in_place = false }, Load)
+  local self = setmetatable({ options = request.options, journal = {}, had = {}, paths = {} }, Load)
   local random = generator and live.swap_bytes(generator)
   local ok, failure = pcall(self.prepare, self, bytes, request.path)
   game.limit_steps()

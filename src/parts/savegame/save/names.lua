@@ -78,8 +78,8 @@ local IS_OBJECT = { table = true, ["function"] = true, userdata = true }
 local function edges_of(value)
   local edges, steps = {}, {}
   for key, inner in next, type(value) == "table" and value or {} do
-    local step = IS_OBJECT[type(inner)] and (type(key) == "string" and "." .. key or math.type(key) and ("[%s]"):format(key))
-    if step then edges[step] = inner end
+    if IS_OBJECT[type(inner)] and type(key) == "string" then edges["." .. key] = inner end
+    if IS_OBJECT[type(inner)] and math.type(key) then edges[("[%s]"):format(key)] = inner end
   end
   for upvalue = 1, type(value) == "function" and math.maxinteger or 0 do
     local name, inner = debug.getupvalue(value, upvalue)
@@ -147,7 +147,9 @@ local function search_libraries(roots, is_fresh)
   local entries = search(roots, function(value) return not game.is_library_value(value) and not records[value] end)
   ---@param entry corort.Found.Step
   ---@return boolean
-  local function is_joined(entry) return entry.parent ~= nil and type(entry.parent.value) == "table" and type(entry.value) == "table" end
+  local function is_joined(entry)
+    return entry.parent ~= nil and type(entry.parent.value) == "table" and type(entry.value) == "table"
+  end
   for i = #entries, 1, -1 do
     if entries[i].is_library and is_joined(entries[i]) then entries[i].parent.is_library = true end
   end
@@ -194,7 +196,8 @@ end
 ---@param value any
 ---@return any
 local function is_metatable(name, value)
-  return type(value) == "table" and name:sub(1, 1) ~= "_" and (rawget(value, "__index") or rawget(value, "__gc") or rawget(value, "__name"))
+  if type(value) ~= "table" or name:find "^_" then return false end
+  return rawget(value, "__index") or rawget(value, "__gc") or rawget(value, "__name")
 end
 
 ---The modules that have been looked at, and are no libraries.
@@ -215,7 +218,9 @@ end
 ---No function that a save holds uses the engine's tools, and they trust their callers.
 ---@param name string
 ---@return boolean
-local function is_engines(name) return (name:find "live" or name:find "corort%.hot" or name:find "corort%.save") ~= nil end
+local function is_engines(name)
+  return (name:find "live" or name:find "corort%.hot" or name:find "corort%.save") ~= nil
+end
 
 ---Finds the libraries that have appeared since the last call.
 function names.catch_up()
@@ -223,7 +228,9 @@ function names.catch_up()
     names.add_library("corort.hot", loaded["corort.hot"])
   end
   for name, library in next, game.builtins() do
-    if type(name) == "string" and name:find "^%(tools" and not is_engines(name) and not fixed[library] then names.add_library(name, library) end
+    if type(name) == "string" and name:find "^%(tools" and not is_engines(name) and not fixed[library] then
+      names.add_library(name, library)
+    end
   end
   search_libraries(roots_in(loaded, "", is_new_c_module), false)
   search_libraries(roots_in(debug.getregistry(), "registry.", is_metatable), false)
@@ -253,7 +260,9 @@ do
   for _, name in ipairs(STANDARD) do
     if type(loaded[name]) == "table" then roots[#roots + 1] = { step = name, value = loaded[name] } end
   end
-  for name, metatable in next, game.metatables() do roots[#roots + 1] = { step = "corort^" .. name, value = metatable } end
+  for name, metatable in next, game.metatables() do
+    roots[#roots + 1] = { step = "corort^" .. name, value = metatable }
+  end
   table.sort(roots, function(a, b) return a.step < b.step end)
   -- Lua's own functions come first, so that no table counts as the host's because it has one of them.
   for name, value in next, _G do
@@ -324,11 +333,15 @@ function files.on_run(instance)
   search_libraries(roots_in(loaded, "", is_new_c_module), false)
   local prefix, others = (instance.module or instance.line.source:match "[^/\\@]*$") .. ":", {}
   for _, write in ipairs(origin.writes) do
-    for key, value in next, write.after do others[("=%s"):format(type(key) == "string" and key or "")] = origins.real(value) end
+    for key, value in next, write.after do
+      others[("=%s"):format(type(key) == "string" and key or "")] = origins.real(value)
+    end
     for position, value in ipairs(write.tail_after) do others["+" .. position] = origins.real(value) end
   end
   for number, start in ipairs(origin.starts) do
-    for i = 1, start.arguments.n do others[("%s%d,%d"):format(start.name, number, i)] = origins.real(start.arguments[i]) end
+    for i = 1, start.arguments.n do
+      others[("%s%d,%d"):format(start.name, number, i)] = origins.real(start.arguments[i])
+    end
   end
   ---@param _ string
   ---@param value any
@@ -357,7 +370,9 @@ local function name_ease(fn)
   if not eases then
     eases = { [game.describe_ease(rt.ease "linear")] = "linear" }
     for curve in ("quad cubic quart quint sine expo circ back elastic bounce"):gmatch "%a+" do
-      for side in ("in_ out_ in_out_"):gmatch "%S+" do eases[game.describe_ease(rt.ease(side .. curve))] = side .. curve end
+      for side in ("in_ out_ in_out_"):gmatch "%S+" do
+        eases[game.describe_ease(rt.ease(side .. curve))] = side .. curve
+      end
     end
   end
   return eases[game.describe_ease(fn) or ""]

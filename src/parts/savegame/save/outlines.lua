@@ -61,7 +61,8 @@ local function encode(version, waits, key)
   for _, fn in ipairs(functions) do
     if not fn.lines then fn.events, fn.calls, fn.locals = nil, nil, nil end
     if fn.parent then fn.made = nil end
-    for _, reading in ipairs { fn, table.unpack(fn.detail and { fn.detail, table.unpack(fn.detail.children) } or {}) } do
+    local readings = fn.detail and { fn, fn.detail, table.unpack(fn.detail.children) } or { fn }
+    for _, reading in ipairs(readings) do
       local code = outline.code_of(reading)
       reading.address, reading.tally, code.instructions, code.constants, code.locals = nil, nil, nil, nil, nil
     end
@@ -102,7 +103,9 @@ local function restore(fn)
     __len = function() return math.maxinteger end,
   })
   fn.loops, fn.made, fn.tally = fn.loops or {}, fn.made or {}, {}
-  for key in (fn.packed_tally or ""):gmatch(("."):rep(outline.TALLY_KEY_SIZE)) do fn.tally[key] = (fn.tally[key] or 0) + 1 end
+  for key in (fn.packed_tally or ""):gmatch(("."):rep(outline.TALLY_KEY_SIZE)) do
+    fn.tally[key] = (fn.tally[key] or 0) + 1
+  end
   if not fn.events then fn.events, fn.calls, fn.locals = {}, {}, {} end
 end
 
@@ -114,9 +117,8 @@ function outlines.decode(bytes, key)
   for position, fn in ipairs(functions) do
     -- A function that came before its parent could be its own ancestor, and a walk up the tree would never end.
     local parent = fn.parent and fn.parent.index or 0
-    if fn.index ~= position or parent >= position or fn.parent ~= functions[parent] or (parent == 0) ~= (position == 1) then
-      error("it is damaged", 0)
-    end
+    local has_right_parent = parent < position and fn.parent == functions[parent] and (parent == 0) == (position == 1)
+    if fn.index ~= position or not has_right_parent then error("it is damaged", 0) end
     restore(fn)
     if fn.detail then restore(fn.detail) end
   end

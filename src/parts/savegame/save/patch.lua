@@ -42,7 +42,8 @@ function Patch:find_reached()
     end
     if is_gone[number] then root.nodes[position] = false end
   end
-  local codec = { named = named, next = next, is_dry = true, is_spent = function() end, name = function() return "" end, note_wait = function() end }
+  local codec = { named = named, next = next, is_dry = true }
+  codec.is_spent, codec.note_wait, codec.name = function() end, function() end, function() return "" end
   function codec.locate(fn)
     local version = live.version_of(fn)
     return (version and version.is_stand_in or code.locate(fn)) and 1 or nil
@@ -112,9 +113,10 @@ function Patch:look_at_functions(refused, missing)
   code.add_chunk(nothing, "")
   for closure, place in next, lost do
     if reached[closure] and answers[place] == nil then
+      local why = planner.why_old(place, "it is gone from the file")
       answers[place] = not refused[place] and self:may_drop {
         kind = "function", name = place.fn.name, file = place.plan.line.source:sub(2), line = place.fn.code.line,
-        reason = "the save refers to a function that cannot go on: " .. planner.why_old(place, "it is gone from the file"),
+        reason = "the save refers to a function that cannot go on: " .. why,
       }
     end
     for _, handle in ipairs(holders[closure] or {}) do self:drop(handle) end
@@ -122,7 +124,9 @@ function Patch:look_at_functions(refused, missing)
   end
   for stand_in, name in next, missing do
     local reason = ("the save refers to '%s', which this process does not have"):format(name)
-    if reached[stand_in] and self:may_drop { kind = "native", name = name, reason = reason } then lost[stand_in] = true end
+    if reached[stand_in] and self:may_drop { kind = "native", name = name, reason = reason } then
+      lost[stand_in] = true
+    end
   end
   if next(self.problems) then return end
   local root = world.gather {}
@@ -150,7 +154,8 @@ end
 ---@param load corort.Load
 ---@return corort.Patch
 return function(load)
-  local self = setmetatable({ options = load.options, doomed = {}, dropped = {}, replacements = {}, problems = {} }, Patch)
+  local self = { options = load.options, doomed = {}, dropped = {}, replacements = {}, problems = {} }
+  setmetatable(self, Patch)
   self.update, self.planning, self.plans = update.prepare(load.code.targets, load.code.forced)
   for _, plan in ipairs(self.plans) do
     for _, start in ipairs(plan.doomed) do self.doomed[start.result] = true end

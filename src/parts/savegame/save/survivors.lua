@@ -30,7 +30,9 @@ local function join(line, survivors, samples, coroutines)
   for _, fn in ipairs(functions) do
     local sample = samples[fn.address]
     if sample then
-      visit_top_level_locals(sample, functions, function(variable, upvalue) cells[variable] = origins.cell_of(sample, upvalue) end)
+      visit_top_level_locals(sample, functions, function(variable, upvalue)
+        cells[variable] = origins.cell_of(sample, upvalue)
+      end)
     end
   end
   local script = samples[line.current.root]
@@ -55,7 +57,8 @@ return function(lines, marker, coroutines)
   for _, closure in ipairs(older) do
     local version = live.version_of(closure)
     local line = version and not version.is_stand_in and version.line.runs <= 1 and by_source[version.line.source]
-    if version and line and live.code_of(closure) ~= version.root and code.deep_of(version) == code.deep_of(line.current) then
+    local has_same_code = version and line and code.deep_of(version) == code.deep_of(line.current)
+    if line and has_same_code and debug.getinfo(closure, "S").what ~= "main" then
       survivors[line] = survivors[line] or {}
       table.insert(survivors[line], closure)
     end

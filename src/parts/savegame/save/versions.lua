@@ -35,7 +35,9 @@ local function list_files(folder)
   local found, folders = {}, { { folder, 0 } }
   for _, entry in ipairs(folders) do
     local listing, problem = game.list_folder(entry[1])
-    if not listing and entry[2] == 0 then error(("the folder of old code, %s, cannot be read: %s"):format(folder, problem), 0) end
+    if not listing and entry[2] == 0 then
+      error(("the folder of old code, %s, cannot be read: %s"):format(folder, problem), 0)
+    end
     for name, is_folder in next, listing or {} do
       local path = entry[1] .. "/" .. name
       found[name] = found[name] or {}
@@ -56,7 +58,9 @@ function Code:old_texts(unit)
     for _, text in ipairs(type(given) == "table" and given or { given }) do texts[#texts + 1] = text end
   elseif type(old_code) == "string" then
     self.old_files = self.old_files or list_files(old_code)
-    for _, found in ipairs(self.old_files[path:match "[^/\\]*$"] or {}) do texts[#texts + 1] = (live.read_file(found)) end
+    for _, found in ipairs(self.old_files[path:match "[^/\\]*$"] or {}) do
+      texts[#texts + 1] = (live.read_file(found))
+    end
   end
   return texts
 end
@@ -68,7 +72,9 @@ end
 function Code:old_version(unit, line, present)
   local was_old = unit.line and self.manifest.units[self.manifest.lines[unit.line].current] ~= unit
   for version in next, was_old and present and present.versions or {} do
-    if not version.is_stand_in and deep_of(version) == unit.deep then return files.add_version(game.clone(version.root), line) end
+    if not version.is_stand_in and deep_of(version) == unit.deep then
+      return files.add_version(game.clone(version.root), line)
+    end
   end
   for _, text in ipairs(self:old_texts(unit)) do
     local compiles, chunk = pcall(live.compile, files.without_preamble(text), line.source)
@@ -77,7 +83,10 @@ function Code:old_version(unit, line, present)
   end
   local outline = tools.require("save.outlines").decode(unit.outline, self.key)
   ---@diagnostic disable-next-line: missing-fields
-  return { line = line, sum = unit.deep .. #self.manifest.units .. unit.outline, serial = files.next_serial(), is_stand_in = true, outline = outline, addresses = {}, holders = {} }
+  return {
+    line = line, sum = unit.outline, serial = files.next_serial(), is_stand_in = true, outline = outline,
+    addresses = {}, holders = {},
+  }
 end
 
 -- Lines
@@ -118,9 +127,11 @@ function Code:add_line(number, units)
   if math.type(saved.runs) ~= "integer" or manifest.units[saved.current].line ~= number then damaged() end
   local found, source = code.find_file(saved, manifest.lines, manifest.units[saved.current].text ~= nil)
   local present = type(found) == "table" and found or nil
-  local is_unchanged = present and not self.taken[present]
-  for _, unit in ipairs(units) do is_unchanged = is_unchanged and manifest.units[unit].deep == deep_of(present.current) end
-  if is_unchanged then
+  local is_unchanged = true
+  for _, unit in ipairs(units) do
+    is_unchanged = is_unchanged and present ~= nil and manifest.units[unit].deep == deep_of(present.current)
+  end
+  if present and is_unchanged and not self.taken[present] then
     self.lines[number], self.taken[present] = present, saved
     for _, unit in ipairs(units) do self.versions[unit] = present.current end
     return
@@ -231,8 +242,8 @@ end
 ---@return corort.LoadedCode
 return function(manifest, options, key)
   local self = setmetatable({
-    manifest = manifest, options = options, key = key, addresses = {}, lines = {}, taken = {}, versions = {}, targets = {},
-    forced = {},
+    manifest = manifest, options = options, key = key, addresses = {}, lines = {}, taken = {}, versions = {},
+    targets = {}, forced = {},
   }, Code)
   local units_of = {}
   for number in ipairs(manifest.lines) do units_of[number] = {} end

@@ -31,7 +31,12 @@ local libraries, loaded, same = names.libraries, package.loaded, origins.same
 ---@field removed table<any, true>
 ---@field metatable table?
 
+---@alias corort.Named table<any, string|table|true> See corort.Codec.
+
 local world = {}
+
+---@return corort.Exempt
+local function exempt() return tools.common().exempt or { tables = {}, paths = {} } end
 
 ---@param name any
 ---@return boolean
@@ -75,7 +80,9 @@ end
 local function changes_in(library, about)
   local base, fields, removed, metatable = about.base, {}, {}, debug.getmetatable(library)
   for key, value in next, library do
-    if not rawequal(value, base[key]) and not same(value, base[key]) or is_games(library, key, value) then fields[key] = value end
+    if not rawequal(value, base[key]) and not same(value, base[key]) or is_games(library, key, value) then
+      fields[key] = value
+    end
   end
   for key in next, base do
     if rawget(library, key) == nil then removed[key] = true end
@@ -88,9 +95,9 @@ end
 
 local EXEMPT_KEY = { string = "<Bs4", number = "<Bi8" }
 
----@param named table<any, string|table>
+---@param named corort.Named
 local function name_exempt(named)
-  for t, path in next, (tools.common().exempt or {}).paths or {} do
+  for t, path in next, exempt().paths do
     local parts = { "exempt " }
     for i, key in ipairs(path) do parts[i + 1] = EXEMPT_KEY[type(key)]:pack(type(key) == "string" and 1 or 0, key) end
     named[t] = table.concat(parts)
@@ -100,12 +107,15 @@ end
 ---Returns the root of the running game, without its history, and the names for a codec.
 ---@param writers corort.Promise[]
 ---@return corort.World
----@return table<any, string|table>
+---@return corort.Named
 function world.gather(writers)
   names.catch_up()
   local named = copy_of(names.fixed)
-  ---@diagnostic disable-next-line: missing-fields
-  local root = { modules = {}, tables = {}, libraries = {}, builtins = {}, common = {}, writers = writers } --[[@as corort.World]]
+  ---@type corort.World
+  local root = {
+    modules = {}, tables = {}, libraries = {}, builtins = {}, common = {}, writers = writers,
+    nodes = game.node_records(), failures = game.pending_failures(), random = generator and live.swap_bytes(generator),
+  }
   name_exempt(named)
   for name, service in next, game.unsaved_services() do named[service] = "service " .. name end
   ---@param prefix string
@@ -113,7 +123,9 @@ function world.gather(writers)
   local function fill_in_place(prefix, tables)
     for _, name in ipairs(files.sorted_keys(tables)) do
       local t, contents = tables[name], {}
-      if type(t) == "table" and not named[t] then named[t], named[contents], root.tables[t] = prefix .. name, t, contents end
+      if type(t) == "table" and not named[t] then
+        named[t], named[contents], root.tables[t] = prefix .. name, t, contents
+      end
     end
   end
   for name, module in next, loaded do
@@ -126,7 +138,6 @@ function world.gather(writers)
   for name, result in next, game.builtins() do root.builtins[is_game_builtin(name) and name or false] = result end
   root.builtins[false] = nil
   for _, name in ipairs(GAME_COMMONS) do root.common[name] = tools.common()[name] end
-  root.nodes, root.failures, root.random = game.node_records(), game.pending_failures(), generator and live.swap_bytes(generator)
   return root, named
 end
 
@@ -138,7 +149,7 @@ local function find_exempt(name)
   local at, position = nil, #"exempt " + 1
   while position <= #name do
     local _, key, after = EXEMPT_KEY[name:byte(position) == 1 and "string" or "number"]:unpack(name, position)
-    local tables = at or (tools.common().exempt or {}).tables or {}
+    local tables = at or exempt().tables
     local inner = rawget(tables, key)
     at, position = type(inner) == "table" and inner or at and {} or rt.exempt(key, {}), after
   end
@@ -157,7 +168,7 @@ function world.finder()
     if sort == "service" then return rt.service(rest, { saved = false }) end
     if sort ~= "module" and sort ~= "portable" then return nil end
     local t = rawget(sort == "module" and loaded or portables, rest)
-    local is_exempt = type(t) == "table" and ((tools.common().exempt or {}).paths or {})[t]
+    local is_exempt = type(t) == "table" and exempt().paths[t]
     if type(t) ~= "table" or taken[t] or names.fixed[t] or is_exempt then t = {} end
     if sort == "portable" and not portables[rest] then unknown[rest] = t end
     taken[t] = true
@@ -167,7 +178,7 @@ end
 
 ---Returns the list for game.exchange_tables that puts a loaded game's data in place.
 ---@param root corort.World
----@param changes_all boolean Even the libraries that neither game has changed are to be copied, as a patch may change them.
+---@param changes_all boolean Even libraries that neither game has changed are copied, since a patch may change them.
 ---@return table[]
 function world.prepare(root, changes_all)
   local pairs = {}
@@ -178,11 +189,15 @@ function world.prepare(root, changes_all)
     table.move({ t, metatable and game.set_metatable(contents, metatable) or contents }, 1, 2, #pairs + 1, pairs)
   end
   for t, contents in next, root.tables do
-    if type(t) ~= "table" or type(contents) ~= "table" or names.fixed[t] or names.fixed[contents] then error("it is damaged", 0) end
+    if type(t) ~= "table" or type(contents) ~= "table" or names.fixed[t] or names.fixed[contents] then
+      error("it is damaged", 0)
+    end
     exchange(t, contents)
   end
   local all = copy_of(libraries)
-  for library in next, root.libraries do all[library] = libraries[library] or not names.fixed[library] and { base = {} } or nil end
+  for library in next, root.libraries do
+    all[library] = libraries[library] or not names.fixed[library] and { base = {} } or nil
+  end
   for library, about in next, all do
     local changes = root.libraries[library]
     if changes or changes_all or changes_in(library, about) then

@@ -4,7 +4,7 @@ local _, tools, live, game = ...
 local _ENV = tools.require "live.standard"
 
 local debug = tools.debug()
-local files, origins = tools.require "live.files", tools.require "live.origins"
+local files = tools.require "live.files"
 local code, file, names = tools.require "save.code", tools.require "save.file", tools.require "save.names"
 local outlines, world = tools.require "save.outlines", tools.require "save.world"
 
@@ -42,7 +42,8 @@ local function find_local(thread, value)
   for level = 0, math.maxinteger do
     local frame = debug.getinfo(thread, level, "Slf")
     if not frame then return nil, innermost end
-    local where = frame.currentline > 0 and not frame.source:find "^=corort%." and ("%s:%d"):format(frame.source:gsub("^[@=]", ""), frame.currentline)
+    local is_games = frame.currentline > 0 and not frame.source:find "^=corort%."
+    local where = is_games and ("%s:%d"):format(frame.source:gsub("^[@=]", ""), frame.currentline)
     innermost = innermost or where or nil
     for _, direction in ipairs { 1, -1 } do
       for number = direction, direction * math.maxinteger, direction do
@@ -67,12 +68,14 @@ end
 
 ---@param path any[]
 ---@param root corort.World
----@param named table<any, string|table>
+---@param named corort.Named
 ---@return string
 local function describe_path(path, root, named)
   local labels, text, owner, is_opaque = {}, "", nil, true
   for t, contents in next, root.tables do labels[contents] = tostring(named[t]):gsub("^%a+ ", "") end
-  for library, changes in next, root.libraries do labels[changes.fields] = rawequal(library, _G) and "" or named[library] end
+  for library, changes in next, root.libraries do
+    labels[changes.fields] = rawequal(library, _G) and "" or named[library]
+  end
   labels[root.modules] = "package.loaded"
   for i, holder in ipairs(path) do
     local value, contents = path[i + 1], type(named[holder]) == "table" and named[holder] or holder
@@ -95,7 +98,8 @@ local function describe_path(path, root, named)
       text = text .. find_step(contents --[[@as table]], value)
     else
       -- The next object is a record of the library's own, whose insides would mean nothing to the user.
-      text, is_opaque = type(holder) == "userdata" and ("%s (in a %s)"):format(text, tostring(holder):match "^[%w_.]+") or text, type(holder) == "userdata"
+      is_opaque = type(holder) == "userdata"
+      if is_opaque then text = ("%s (in a %s)"):format(text, tostring(holder):match "^[%w_.]+") end
       is_opaque = is_opaque or text == "" and not labels[value] and not rawequal(path[i - 1], root.nodes)
     end
   end
@@ -153,7 +157,8 @@ function Catalogue:number_unit(version)
     local unit = { source = line and line.source or version.source, deep = code.deep_of(version), outline = "" }
     local number = #units + 1
     units[number], self.numbers[key], self.versions[number], self.waits[number] = unit, number, version, {}
-    unit.text = version.text and not (line and code.read(line.source:sub(2)) == files.without_preamble(version.text)) and version.text or nil
+    local is_on_file = line and version.text and code.read(line.source:sub(2)) == files.without_preamble(version.text)
+    unit.text = not is_on_file and version.text or nil
     unit.line = line and self:number_line(line)
   end
   return self.numbers[key]
@@ -203,7 +208,9 @@ end
 local function list_modules()
   local list = files.sorted_keys(package.loaded)
   local order = {}
-  for position, name in ipairs(list) do order[name] = files.modules[name] and #list + files.modules[name].began or position end
+  for position, name in ipairs(list) do
+    order[name] = files.modules[name] and #list + files.modules[name].began or position
+  end
   table.sort(list, function(a, b) return order[a] < order[b] end)
   return list
 end
@@ -211,13 +218,14 @@ end
 -- The save
 
 ---@param root corort.World
----@param named table<any, string|table>
+---@param named corort.Named
 ---@param key string
 ---@return string body
 ---@return corort.Catalogue
 local function encode_body(root, named, key)
   local manifest = { modules = list_modules(), paths = code.added_paths(), lines = {}, units = {}, codes = {} }
-  local catalogue = setmetatable({ manifest = manifest, numbers = {}, versions = {}, waits = {}, code_numbers = {}, details = {} }, Catalogue)
+  local catalogue = { manifest = manifest, numbers = {}, versions = {}, waits = {}, code_numbers = {}, details = {} }
+  setmetatable(catalogue, Catalogue)
   local codec = { named = named, secret = key, next = next, annex = world.history() }
   function codec.locate(fn) return catalogue:locate(fn) end
   function codec.note_wait(fn, pc) catalogue:note_wait(fn, pc) end
@@ -262,7 +270,9 @@ return function(request, writers)
   if game.is_half_migrated() then error("the game's migration has failed", 0) end
   local key = file.key_for(request, true) --[[@as string]]
   local is_plain, about = pcall(file.encode_plain, request.options.about, key)
-  if not is_plain then error(type(about) == "table" and { text = "the option about has " .. about.what } or about, 0) end
+  if not is_plain then
+    error(type(about) == "table" and { text = "the option about has " .. about.what } or about, 0)
+  end
   local ok, body, catalogue = pcall(encode_game, writers, key)
   if not ok and type(body) == "table" and not body.passes then
     -- It may be in a connection that the game has dropped.

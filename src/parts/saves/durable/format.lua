@@ -1,4 +1,4 @@
--- The lines of a save, and the checks that a text must pass; see docs/save-format.md.
+-- The lines of a save, and the checks that a text must pass; see docs/durable-format.md.
 ---@type corort, corort.Tools, corort.SaveTools
 local _, tools, saves = ...
 local peek = saves.peek
