@@ -78,6 +78,14 @@ static bool keep_going(void *user) {
     return console_expects_lines();
 }
 
+/* This callback is one of the turns that a recording has, so stored recordings depend on it. */
+static void on_main_end(void *user, corort_task task, corort_state state) {
+    (void)state;
+    struct program *program = user;
+    for (int i = 0; i <= MOST_SNIPPETS; i++)
+        if (program->mains[i] == task) program->mains[i] = 0;
+}
+
 /* The ids of the main tasks go with the game, because a load gives those tasks other ones. */
 static size_t save_mains(void *user, void *bytes, size_t capacity) {
     const struct program *program = user;
@@ -197,6 +205,8 @@ static bool start_all(struct program *program, lua_State *L) {
     corort_spawn_options options = CORORT_INIT(corort_spawn_options);
     options.name = "main";
     options.main = true;
+    options.on_end = on_main_end;
+    options.user = program;
     int count = lua_gettop(L);
     for (int i = 1; i <= count && !note_quit(program); i++) {
         lua_pushvalue(L, i);

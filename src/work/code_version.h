@@ -55,6 +55,7 @@ struct code_request {
     struct post post;
     struct code_version *code_version; /* The code is added to this. */
     const atomic_bool *cancelled;      /* The job's flag, which may be read until the worker is done. */
+    uint64_t job;                      /* The number by which a recording knows the job. */
     bool has_failed;     /* A searcher raised, or its loader is of no use; so no other may stand in. */
     bool has_one_holder; /* The worker or the runtime is done with the request. */
     char problem[512];   /* Why no code was found. */

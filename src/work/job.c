@@ -416,6 +416,15 @@ bool job_is_parked(const struct corort_job *job) {
     return parked;
 }
 
+size_t job_count_running(struct hub *hub) {
+    size_t count = 0;
+    mutex_lock(&hub->lock);
+    for (struct list *link = hub->jobs.next; link != &hub->jobs; link = link->next)
+        count += CONTAINER_OF(link, struct corort_job, link)->state == JOB_RUNNING;
+    mutex_unlock(&hub->lock);
+    return count;
+}
+
 bool job_any_queued(struct hub *hub) {
     mutex_lock(&hub->lock);
     bool any = hub->queued_bursts;

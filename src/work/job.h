@@ -117,6 +117,7 @@ struct corort_job {
     struct hub *hub;
     enum burst_end (*run)(struct corort_job *job); /* Runs one burst. */
     void (*free)(struct corort_job *job);          /* Frees the record that contains this struct. */
+    uint64_t number;                               /* How many jobs the runtime started before this one. */
     bool dedicated;
     bool pokes;     /* To stop a running burst, its thread is poked (base/platform.h). */
     bool is_traced; /* Each burst is timed, and posts a burst_span with `span_name`. */
@@ -173,6 +174,9 @@ bool job_unpark_locked(struct list *parked, bool on_runtime_thread);
 static inline bool job_is_sliced(const struct corort_job *job) {
     return job->slice.end;
 }
+
+/* Returns how many jobs are in a burst. */
+size_t job_count_running(struct hub *hub);
 
 /* Any thread may call these four functions. */
 

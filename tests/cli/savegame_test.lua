@@ -85,6 +85,115 @@ t.case("a patched main script goes on in its new lines, with its new constants",
   t.contains(err, "game.lua:3: its wait is gone")
 end)
 
+local function split(old, new, frames)
+  t.corort("--fast", "--frames", frames or "5", "--save", "slot", old):exits(0)
+  return t.corort("--fast", "--load", "slot", new)
+end
+
+local function write_release(folder, files)
+  for name, text in pairs(files) do t.write(folder .. "/" .. name, 'local rt = require "corort" ' .. text) end
+end
+
+t.case("a top level that asked where it is follows a move, and nothing comes from the old folder", function()
+  local files = {
+    ["main.lua"] = 'local db = require "db" rt.wait() require "quest" rt.wait(1) print(#db, db.root, db.path, db.heal)',
+    ["db.lua"] = [[
+      DB = { root = debug.getinfo(1, "S").source:match "@(.*/)", path = require "path", heal = 2 }
+      dofile(DB.root .. "waves.lua")
+      return DB]],
+    ["path.lua"] = "return select(2, ...)",
+    ["waves.lua"] = "table.insert(DB, {})",
+    ["quest.lua"] = "rt.spawn(function() rt.wait(0.5) end)",
+  }
+  write_release("old", files)
+  write_release("same", files)
+  split("old/main.lua", "same/main.lua"):prints("1\tsame/\tsame/path.lua\t2\n")
+  files["db.lua"], files["quest.lua"] = files["db.lua"]:gsub("heal = 2", "heal = 3"), nil
+  write_release("new", files)
+  split("old/main.lua", "new/main.lua"):prints("1\tnew/\tnew/path.lua\t3\n")
+end)
+
+t.case("a module that has moved or has another name keeps its progress, and one that is gone is told of", function()
+  local wallet = "local M, gold = {}, 0 function M.add(n) gold = gold + n return gold end return M"
+  local function release(folder, name)
+    write_release(folder, {
+      ["main.lua"] = 'require "shop".buy() rt.wait(1) print(require "shop".buy())',
+      ["shop.lua"] = name and ('local w = require "%s" return { buy = function() return w.add(5) end }'):format(name)
+        or "return { buy = function() return 0 end }",
+      [(name or "unused"):gsub("%.", "/") .. ".lua"] = wallet,
+    })
+    return folder .. "/main.lua"
+  end
+  local old = release("old", "wallet")
+  split(old, release("moved", "sys.wallet")):prints("10\n")
+  split(old, release("renamed", "purse")):prints("10\n")
+  t.contains(select(2, split(old, release "gone"):exits(0)), "wallet.lua:1: this file is gone")
+end)
+
+t.case("an entry that the game put in front of the search path stays there", function()
+  t.write("rules.lua", 'return "base"')
+  t.write("mods/rules.lua", 'return "mod"')
+  t.write_game [[
+    rt.wait() package.path = "mods/?.lua;" .. package.path require "rules"
+    rt.wait(1) print((require "rules"))]]
+  split("game.lua", "game.lua"):prints("mod\n")
+end)
+
+t.case("the functions and modules that a patch adds to the main script's past are there", function()
+  local game = [[
+    local Hero = {}
+    function Hero.speak() print "hm" end
+    rt.wait(1)
+    Hero.speak()]]
+  write_release("old", { ["main.lua"] = game })
+  write_release("new", { ["sfx.lua"] = 'return "ding"', ["late.lua"] = 'print "late"', ["main.lua"] = [[
+    local sfx = require "sfx"
+    local Hero = {}
+    function Hero:word() return sfx end
+    function Shout(text) return text:upper() end
+    if arg[1] then function Hero.cheat() end require "missing" end
+    function Hero.speak() print(Shout(Hero:word()), Hero.cheat) end
+    rt.wait(1)
+    Hero.speak()
+    print(sfx)
+    require "late"]] })
+  local out, err = split("old/main.lua", "new/main.lua"):exits(0)
+  t.equal(out, "DING\tnil\nding\nlate\n")
+  t.contains(err, "main.lua:3: this line of the script has already run, so what it defines", "main.lua:5: this line")
+end)
+
+t.case("a chunk from -e is not taken for the main script", function()
+  t.fast(COUNTER, "-e", "DEBUG = 1", "--frames", "35", "--save", "slot"):exits(0)
+  t.fast(COUNTER, "--load", "slot"):prints("4\ncleanup\n")
+end)
+
+t.case("a long refusal is given in full", function()
+  local function game(wait) return ("rt.spawn(function() " .. wait .. " end)\n"):rep(60) end
+  t.fast(game "rt.wait(1)", "--frames", "1", "--save", "slot"):exits(0)
+  t.contains(select(2, t.fast(game "", "--load", "slot"):exits(2)), "game.lua:9: ", "game.lua:60: ", "cannot load")
+end)
+
+t.case("a game's own key is put back by a load on trust", function()
+  t.fast(SAVE .. 'local key = "sesame" print(save.write("slot", { key = key }), key)'):prints("saved\tsesame\n")
+  t.corort("--fast", "--load", "slot", "--trust", "game.lua"):prints("loaded\tsesame\n")
+end)
+
+t.case("a file is written though its task is killed, and can be checked", function()
+  t.fast(SAVE .. 'rt.spawn(save.write, "slot"):kill() rt.wait(0.1) print(save.check_file "slot")'):prints("true\n")
+  t.contains(select(2, t.fast(SAVE .. 'rt.spawn(save.write, "no/slot"):kill() rt.wait(1)'):exits(1)), "cannot save")
+end)
+
+t.case("the default output is saved if a module has opened it", function()
+  t.write("log.lua", 'io.output "log.txt"')
+  t.write_game 'require "log" io.output(io.stdout) rt.wait(1) io.write "out"'
+  split("game.lua", "game.lua"):prints("out")
+  t.write_game 'require "log" rt.wait(1) io.write "in the log"'
+  split("game.lua", "game.lua"):prints("")
+  t.equal(t.read "log.txt", "in the log")
+  local _, err = t.fast('io.output "x" rt.wait(1)', "--frames", "1", "--save", "slot"):exits(1)
+  t.contains(err, "'io.output' is")
+end)
+
 t.case("what outlives a load sees the loaded script's locals", function()
   local game = SAVE .. [[
     local level, hero = 1, { hp = 1 }

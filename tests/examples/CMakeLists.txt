@@ -79,7 +79,7 @@ if(TARGET corort_module AND NOT CMAKE_CROSSCOMPILING)
   endif()
 endif()
 
-# Each part is a process of its own, and the first writes the slot.
+# Each part is a process of its own, and the first writes the slot. Emscripten cannot lock the folder's key.
 foreach(moment cutscene wave)
   set(name examples/lighthouse_saved_in_${moment})
   foreach(part save continue patch)
@@ -88,6 +88,6 @@ foreach(moment cutscene wave)
               lighthouse_in_${moment}.save ${moment} ${part})
     set_tests_properties(${name}_${part} PROPERTIES TIMEOUT 120)
   endforeach()
-  set_tests_properties(${name}_save PROPERTIES FIXTURES_SETUP ${moment})
+  set_tests_properties(${name}_save PROPERTIES FIXTURES_SETUP ${moment} RESOURCE_LOCK save_key)
   set_tests_properties(${name}_continue ${name}_patch PROPERTIES FIXTURES_REQUIRED ${moment})
 endforeach()

@@ -15,6 +15,10 @@ enum {
     FRAMES = 4
 };
 
+#ifndef FOLDER
+#define FOLDER "tests/fuzz"
+#endif
+
 static void ignore(void *user, const corort_report *report) {
     (void)user, (void)report;
 }

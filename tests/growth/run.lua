@@ -1,6 +1,7 @@
 -- Makes one pattern from a seed and judges it. Each part of the area is the subject of a few patterns, whose shape
 -- and other parts are drawn from all areas.
 local host, folder, areas, number, mode, area, seed, filter = ...
+package.loaded.growth_host = host -- A save knows the C functions of a module by their names.
 package.path = folder .. "/?.lua;" .. package.path
 local rt = require "corort"
 local g = require "growth"

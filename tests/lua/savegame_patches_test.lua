@@ -88,6 +88,29 @@ t.case("force runs a file again whose data has changed", function()
   t.equal(M, { price = 2, sold = 4 })
 end)
 
+t.case("force takes a file's name too, and refuses one that the game does not have", function()
+  start_quest()
+  local _, bytes = save.write()
+  t.equal({ save.check(bytes, { force = { "m.lua" } }) }, { true })
+  t.contains(select(2, save.check(bytes, { force = { "n" } })), "'n', which is no module or file")
+end)
+
+t.case("a rename that leaves progress behind is told of", function()
+  local M = s.module("m", [[
+    local M = { gold = 0, bag = {}, unused = 0 }
+    local kills = 0
+    Fame = 0
+    function M.play() kills, M.gold, M.bag.key, Fame = kills + 1, 5, true, 2 end
+    return M]])
+  M.play()
+  local _, bytes = save.write()
+  s.edit("m", "gold = 0", "coins = 0", "unused = 0", "spare = false", "kills = 0", "score = 9", "Fame = 0", "Glory = 0",
+    "kills, M.gold, M.bag.key, Fame = kills + 1, 5, true, 2", "print(score)")
+  local fits, text = save.check(bytes)
+  t.equal({ fits, (text:gsub(" starts afresh.-for", ""):gsub(", its[^\n]*", "")) },
+    { true, "m.lua:1: 'coins' 'gold'\nm.lua:2: 'score' 'kills'\nm.lua:3: 'Glory' 'Fame'" })
+end)
+
 t.case("a call that cannot move refuses the load, with its file and line, and nothing changes", function()
   local M, task = start_quest()
   t.contains(refusal(nil, "rt.wait(0.1)", "", "10", "20"), "m.lua:5: its wait is gone")

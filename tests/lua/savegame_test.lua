@@ -387,7 +387,7 @@ t.case("what cannot be saved is refused, with its path and its task's line", fun
     local lines = { io.tmpfile():lines() } -- luacheck: ignore
     rt.wait(9)
   end)
-  t.contains(t.raises("'lines[1]' in task \"reader\"", save.write), t.here(-2), "a C function")
+  t.contains(t.raises("'lines[1]' in task \"reader\"", save.write), t.here(-2), "the lines of an open file")
   reader:kill()
   t.equal(save.write(), "saved")
 end)
@@ -468,8 +468,33 @@ t.case("wrong arguments are refused at once", function()
   t.contains(select(2, rt.wait(rt.after(0, pcall, save.write))), "outside a task")
 end)
 
-t.case("a writer that is killed meanwhile saves nothing, and two in a frame both hear of a load", function()
-  rt.spawn(save.write, "no/such/folder/slot"):kill()
+t.case("a coroutine that has failed keeps its error and its open variables", function()
+  local function closer(name) return setmetatable({}, { __close = function(_, why) t.log(name .. why.code) end }) end
+  local failed = coroutine.create(function()
+    local _ <close>, _ = closer "a", nil
+    local _ <close> = closer "b"
+    error { code = 7 }
+  end)
+  local _, problem = coroutine.resume(failed)
+  s.round_trip()
+  s.round_trip()
+  t.equal({ coroutine.status(failed), (coroutine.resume(failed)) }, { "dead", false })
+  local ok, given = coroutine.close(failed)
+  assert(not ok and given == problem)
+  t.logged "b7 a7"
+end)
+
+t.case("the metatables of whole types are saved", function()
+  debug.setmetatable(0, { __index = { unit = "m" } })
+  s.round_trip(function()
+    debug.setmetatable(0, nil)
+    debug.setmetatable(print, {})
+  end)
+  t.equal({ (5).unit, getmetatable(print) }, { "m" })
+end)
+
+t.case("a writer that is killed meanwhile makes no bytes, and two in a frame both hear of a load", function()
+  rt.spawn(save.write, { about = print }):kill()
   local other = rt.spawn(save.write)
   s.round_trip()
   t.equal(rt.wait(other), "loaded")

@@ -50,15 +50,16 @@ cat >src/base/platform/posix.c <<'END'
 extern char **environ;
 struct hidden { int value; };
 int read_hidden(const struct hidden *hidden) { return hidden->value + usleep(0) + !environ; }
-static const char text[] = {
+static const unsigned char text[] = {
 #include "embedded_text.inc"
 };
-int corort_third(void) { return read_hidden(&(struct hidden){text[1] + (int)sizeof text}); }
+int corort_third(void) { return read_hidden(&(struct hidden){text[1] + text[sizeof text - 4]}); }
 END
+# An embedded file is in gzip's format, whose second byte is 0x8b and which ends with the size.
 cat >game.c <<'END'
 #include "joined/corort/corort.h"
 int read_hidden; /* the game's own */
-int main(void) { return !(corort_first() == 5 + 5 && corort_second() == 500 + 5 && corort_third() == 'b' + 2); }
+int main(void) { return !(corort_first() == 5 + 5 && corort_second() == 500 + 5 && corort_third() == 0x8b + 2); }
 END
 
 "$lua" "$root/scripts/packaging/amalgamate.lua" joined .

@@ -6,7 +6,7 @@ host.collect, host.natives = collectgarbage, package.loaded.natives
 function host.log(line) lines[#lines + 1] = line end
 
 -- Some programs have the code of their operations edited every few frames, so that their waiting calls must move.
-if seed % 11 == 1 then
+if seed % 11 == 1 and not os.getenv "CORORT_TEST_EXCEPT" then
   local hot, step, frames = require "corort.hot", host.step, 0
   local path = package.searchpath("operations", package.path)
   local file <close> = assert(io.open(path))

@@ -51,6 +51,14 @@ function save.load_file(path, options) end
 ---@nodiscard
 function save.check(bytes, options) end
 
+---As `save.check`, for a file.
+---@param path string
+---@param options? corort.LoadOptions
+---@return boolean fits
+---@return string? text
+---@nodiscard
+function save.check_file(path, options) end
+
 ---Returns the `about` that a save was written with.
 ---@param bytes string
 ---@return any

@@ -132,7 +132,7 @@ static bool open_job(struct corort *rt, struct script_job *job) {
                        trace_name(rt, job->object, text));
     if (!job_open(&job->base)) return false;
     job_link_of(job->object)->record = job;
-    job->object->serial = (uint32_t)job->number;
+    job->object->serial = (uint32_t)job->base.number;
     return true;
 }
 
@@ -150,7 +150,7 @@ static int create_object(lua_State *L) {
     struct corort *rt = options->rt;
     struct script_job *job = launch->job;
     job->seed = hash_word(jobs_next_seed(rt), 0);
-    job->number = rt->jobs_started++;
+    job->base.number = rt->jobs_started++;
     if (job->native.name) {
         lua_pushstring(L, job->native.name);
         options->origin.name = lua_gettop(L);
@@ -450,7 +450,7 @@ static int start_again(lua_State *L) {
     if (!(launch->job = job)) vm_raise_memory(L);
     job->object = object;
     job->seed = job_link_of(object)->seed;
-    job->number = rt->jobs_started++;
+    job->base.number = rt->jobs_started++;
     jobs_of(rt)->seed_offset--;
     anchor_push(&rt->anchors, L, object->body);
     copy_call(rt, L, job, (struct values){2, vm_unpack(L, PACK_TABLE), "argument", 1, NULL});

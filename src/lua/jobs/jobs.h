@@ -42,8 +42,7 @@ struct script_job {
     bool
         keeps_code; /* `code` lasts as long as the record, so the runtime's thread may read it at any time. */
     struct code_version *code_version;
-    uint64_t number; /* The number of jobs that the runtime started before this one. */
-    uint64_t seed;   /* The seed for math.random. */
+    uint64_t seed; /* The seed for math.random. */
 
     /* These fields belong to whichever side has control. */
     struct message *code;   /* The function and, for rt.work, its arguments. */

@@ -153,6 +153,7 @@ static const struct module_code *ask_game(struct vm *vm, lua_State *L, const cha
         else
             searchers_run_for_worker(game, RELAXED_LOAD(game->guard.active), request);
     } else if (request) {
+        request->job = vm->job->number;
         answered = code_request_ask(request, &vm->job->cancelled,
                                     vm->hub->is_hosted ? system_now() + LONGEST_HOSTED_SEARCH_NS : 0);
     } else if (vm->job) {

@@ -127,7 +127,7 @@ static void push_permanent(struct corort *rt, lua_State *L, enum kept registry, 
         renew_options(rt, L, options.origin.segment, own.unscaled);
         return;
     }
-    vm_push_kept(&rt->vm, L, own.unsaved ? KEPT_UNSAVED : registry);
+    vm_push_kept(&rt->vm, L, own.unsaved ? KEPT_UNSAVED : (int)registry);
     options.origin.name = name;
     struct object *scope = push_scope(L, &options, own.unscaled);
     if (!scope) return;

@@ -33,7 +33,7 @@ local listener, loaded, weak = origins.listener, package.loaded, origins.weak
 ---@field current corort.Version
 ---@field versions table<corort.Version, true>
 ---@field module string?
----@field is_main boolean? The host has run it as a main script.
+---@field is_gone boolean? A save has named it, but there is no such file.
 ---@field runs integer
 ---@field cells table<integer, corort.Cell>? For a script: the top-level locals that a reload has met, by index.
 ---@field serial integer
@@ -61,6 +61,9 @@ local files = {
   modules = {},
   ---@type table<string, corort.Instance>
   latest = {},
+  ---The latest file that the host has run as a main script.
+  ---@type corort.Line?
+  main = nil,
   ---Set while top levels are run again.
   ---@type corort.Replay?
   replay = nil,
@@ -212,8 +215,10 @@ function listener.begin(chunk, thread, is_main, module, ...)
   if not line then return false end
   local is_counted = not files.replay or line.runs == 0
   if is_counted then line.runs = line.runs + 1 end
-  line.is_main = is_main or nil
-  if is_main then return false end
+  if is_main then
+    files.main = line
+    return false
+  end
   watchers.catch_up()
   local outer, environment = origins.current(), debug.getupvalue(chunk, 1) and origins.cell_of(chunk, 1) or nil
   local instance = {
@@ -289,12 +294,10 @@ origins.ignored[loaded] = true
 files.is_started = live.start(listener) or false
 
 -- The files that are running now, such as the main script, have begun unseen.
-local outermost
 for level = 2, files.is_started and math.maxinteger or 0 do
   local frame = debug.getinfo(level, "f")
   if not frame then break end
-  outermost = files.adopt(frame.func) or outermost
+  files.main = files.adopt(frame.func) or files.main
 end
-if outermost then outermost.is_main = true end
 
 return files

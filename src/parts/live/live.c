@@ -36,6 +36,9 @@ static const unsigned char PLANNER_SOURCE[] = {
 static const unsigned char REPLAY_SOURCE[] = {
 #include "embedded_replay.inc"
 };
+static const unsigned char SCRIPTS_SOURCE[] = {
+#include "embedded_scripts.inc"
+};
 static const unsigned char STANDARD_SOURCE[] = {
 #include "embedded_standard.inc"
 };
@@ -53,23 +56,15 @@ static const unsigned char WATCHERS_SOURCE[] = {
 };
 
 static const struct builtin BUILTINS[] = {
-    BUILTIN("live.align", ALIGN_SOURCE),
-    BUILTIN("live.copies", COPIES_SOURCE),
-    BUILTIN("live.files", FILES_SOURCE),
-    BUILTIN("live.likeness", LIKENESS_SOURCE),
-    BUILTIN("live.merge", MERGE_SOURCE),
-    BUILTIN("live.moves", MOVES_SOURCE),
-    BUILTIN("live.origins", ORIGINS_SOURCE),
-    BUILTIN("live.outline", OUTLINE_SOURCE),
-    BUILTIN("live.pairing", PAIRING_SOURCE),
-    BUILTIN("live.planner", PLANNER_SOURCE),
-    BUILTIN("live.replay", REPLAY_SOURCE),
-    BUILTIN("live.standard", STANDARD_SOURCE),
-    BUILTIN("live.starts", STARTS_SOURCE),
-    BUILTIN("live.update", UPDATE_SOURCE),
-    BUILTIN("live.versions", VERSIONS_SOURCE),
-    BUILTIN("live.watchers", WATCHERS_SOURCE),
-    {NULL, NULL, NULL, 0},
+    BUILTIN("live.align", ALIGN_SOURCE),       BUILTIN("live.copies", COPIES_SOURCE),
+    BUILTIN("live.files", FILES_SOURCE),       BUILTIN("live.likeness", LIKENESS_SOURCE),
+    BUILTIN("live.merge", MERGE_SOURCE),       BUILTIN("live.moves", MOVES_SOURCE),
+    BUILTIN("live.origins", ORIGINS_SOURCE),   BUILTIN("live.outline", OUTLINE_SOURCE),
+    BUILTIN("live.pairing", PAIRING_SOURCE),   BUILTIN("live.planner", PLANNER_SOURCE),
+    BUILTIN("live.replay", REPLAY_SOURCE),     BUILTIN("live.scripts", SCRIPTS_SOURCE),
+    BUILTIN("live.standard", STANDARD_SOURCE), BUILTIN("live.starts", STARTS_SOURCE),
+    BUILTIN("live.update", UPDATE_SOURCE),     BUILTIN("live.versions", VERSIONS_SOURCE),
+    BUILTIN("live.watchers", WATCHERS_SOURCE), {NULL, NULL, NULL, 0},
 };
 
 /* ---- Loading code ---- */

@@ -101,6 +101,11 @@ local function plan_new_local(move, variable, plan)
     plan.code = move.addresses[first.child.index]
     return nil
   end
+  local module = first and package.loaded[outline.required_by(first.text)]
+  if module then
+    plan.has_value, plan.value = true, module
+    return nil
+  end
   if not first or not first.is_literal then return variable end
   -- In `local x; x = f()` the nil is only a stand-in for what the assignment gives.
   if first.value == nil and variable.assigned_at and variable.assigned_at < move.pc then return variable end

@@ -640,6 +640,31 @@ function outline.loop_around(fn, pc)
   return fn.loops[pc]
 end
 
+---@param fn corort.Function
+---@param pc integer
+---@return integer
+function outline.line_at(fn, pc)
+  local instructions = outline.code_of(fn).instructions
+  return instructions[math.max(0, math.min(pc, #instructions))].line
+end
+
+---Returns whether every run of a function comes to an instruction just once, unless it ends before.
+---@param fn corort.Function
+---@param pc integer
+---@return boolean
+function outline.is_certain(fn, pc)
+  local instructions = outline.code_of(fn).instructions
+  for at = 0, pc - 1 do
+    if (instructions[at].target or 0) > pc then return false end
+  end
+  return not outline.loop_around(fn, pc)
+end
+
+---Returns the name in a text such as `require("name")`, or nil for any other text.
+---@param text string
+---@return string?
+function outline.required_by(text) return text:match '^require%("([^"]*)"%)$' end
+
 ---Returns whether a local is made again in each round of a loop.
 ---@param variable corort.Local
 ---@return boolean

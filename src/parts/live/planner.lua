@@ -7,6 +7,7 @@ local _ENV = tools.require "live.standard"
 local debug = tools.debug()
 local files, moves = tools.require "live.files", tools.require "live.moves"
 local origins, outline = tools.require "live.origins", tools.require "live.outline"
+local scripts = tools.require "live.scripts"
 
 ---How one line comes to a version.
 ---@class corort.LinePlan
@@ -19,6 +20,7 @@ local origins, outline = tools.require "live.origins", tools.require "live.outli
 ---@field environment corort.Cell?
 ---@field is_script boolean
 ---@field script_pc integer? Where the script's top level is, in the line's current version.
+---@field values table<corort.Local, any> What the waiting script has in its locals.
 ---@field literals table<corort.Local, corort.Local> The old local of each of a script's cells.
 
 ---One old prototype.
@@ -46,19 +48,10 @@ local origins, outline = tools.require "live.origins", tools.require "live.outli
 ---@field note fun(source: string, line: integer, reason: string)
 ---@field set fun(target: any, key: any, value: any)
 
-local ALREADY_RUN = "this line of the script has already run, so the edit has no effect until it starts again"
 local PROBLEMS = {
   close = "a <close> variable of its call is gone, or has changed places",
   main = "it runs outside any task",
 }
-
----@param fn corort.Function
----@param pc integer
----@return integer
-local function line_at(fn, pc)
-  local instructions = outline.code_of(fn).instructions
-  return instructions[math.max(0, math.min(pc, #instructions))].line
-end
 
 ---Returns why a function keeps its old code. `gone` is what to say if it has no new version.
 ---@param place corort.Place
@@ -113,7 +106,7 @@ end
 
 ---@param first corort.Expression
 ---@return any
-local function module_of(first) return package.loaded[first.text:match '^require%("(.*)"%)$'] end
+local function module_of(first) return package.loaded[outline.required_by(first.text)] end
 
 ---Returns whether a local has a cell for all closures, or whether its declaration is enough to make one.
 ---@param plan corort.LinePlan
@@ -273,51 +266,47 @@ local function update_literals(planning, plan)
   end
 end
 
----Returns the positions, in the old and the new top level of a script, before which nothing will run again. Returns
----nil if the script's wait is gone, which is told of anyway.
+---Returns the value of one of a script's locals, or of its _ENV, if that is known.
 ---@param plan corort.LinePlan
----@return number?
----@return number?
-local function ends_of_past(plan)
-  local old, new = plan.pairing.old[1], plan.pairing.new[1]
-  local events, i = plan.pairing:events_of(old), old.calls[plan.script_pc]
-  if not i then return math.huge, math.huge end
-  local wait = new.events[events.to_new[i]]
-  if not wait then return nil, nil end
-  return outline.loop_around(old, plan.script_pc) or plan.script_pc, outline.loop_around(new, wait.pc) or wait.pc
+---@param variable corort.Local?
+---@return any
+local function value_of(plan, variable)
+  local cell = variable and plan.cells[variable.index] or not variable and plan.environment
+  if cell then return cell() end
+  return plan.values[variable]
 end
 
----Notes the edits in the lines of a script that have already run.
+---Returns a closure of a function that is new in a script, if all its upvalues can be had.
+---@param plan corort.LinePlan
+---@param child corort.Function
+---@return function?
+local function make_closure(plan, child)
+  local closure = live.new_closure(plan.addresses[child.index])
+  for upvalue in ipairs(outline.code_of(child).upvalues) do
+    local variable = outline.variable_of(child, upvalue)
+    if not can_have_cell(plan, variable, {}) then return nil end
+    debug.upvaluejoin(closure, upvalue, get_cell(plan, variable), 1)
+  end
+  return closure
+end
+
+---Makes the functions that an edit defines in lines that a script has passed, since new code is likely to call them.
+---Returns the positions of those definitions.
 ---@param planning corort.Planning
 ---@param plan corort.LinePlan
-local function note_past_edits(planning, plan)
-  local pairing = plan.pairing
-  local old, new = pairing.old[1], pairing.new[1]
-  if old.hash == new.hash then return end
-  local events, old_end, new_end = pairing:events_of(old), ends_of_past(plan)
-  if not old_end then return end
-  ---@param fn corort.Function
-  ---@param pc integer
-  local function note(fn, pc) planning.note(plan.line.source, line_at(fn, pc), ALREADY_RUN) end
-  for _, j in ipairs(events.changed_new) do
-    local variable = new.events[j].declares
-    local pc = variable and variable.first.pc or new.events[j].pc
-    local was_made = variable and not events.to_old[j] and plan.cells and plan.cells[variable.index]
-    if pc < new_end and not was_made then note(new, pc) end
-  end
-  for _, i in ipairs(events.changed_old) do
-    local event = old.events[i]
-    if event.pc < old_end and event.has_effect and not events.to_new[i] then note(old, event.pc) end
-  end
-  for _, variable in ipairs(new.locals) do
-    local partner = pairing:partner_of(variable)
-    local before, now = partner and partner.first, variable.first
-    if before and now and now.is_literal and before.text ~= now.text then
-      -- The local takes the new literal in place of an old one, but too late for what has used it.
-      local needed_at = before.is_literal and (variable.used_at or math.huge) or now.pc
-      if needed_at < new_end then note(new, now.pc) end
+---@return table<integer, true>
+local function define_functions(planning, plan)
+  local defined = {}
+  for _, definition in ipairs(plan.cells and scripts.new_definitions(plan.pairing, plan.script_pc) or {}) do
+    local target, keys = value_of(plan, definition.root), definition.keys
+    for i = 1, #keys - 1 do target = type(target) == "table" and rawget(target, keys[i]) end
+    local closure = type(target) == "table" and rawget(target, keys[#keys]) == nil and make_closure(plan, definition.fn)
+    if closure then
+      planning.set(target, keys[#keys], closure)
+      defined[definition.pc] = true
     end
   end
+  return defined
 end
 
 -- The migration
@@ -346,7 +335,7 @@ local function plan_call(place, pc, unset)
   place.reasons[pc] = reason
 end
 
-local planner = { line_at = line_at, why_old = why_old }
+local planner = { why_old = why_old }
 
 ---@param planning corort.Planning
 ---@return corort.Migration
@@ -372,8 +361,13 @@ function planner.migration(planning)
   function migration.found_script(address, thread, level, pc, unset)
     local place = places[address]
     if place.version == place.plan.line.current then place.plan.script_pc = pc end
+    local script = debug.getinfo(thread, level, "f").func
+    if debug.getupvalue(script, 1) then
+      meet_local(place.plan, place.pairing, nil, function() return origins.cell_of(script, 1) end)
+    end
     for number, variable in ipairs(outline.locals_at(place.fn, pc)) do
       local partner, _, value = place.pairing:partner_of(variable), debug.getlocal(thread, level, number)
+      if partner and not unset[variable.register] then place.plan.values[partner] = value end
       -- The cell becomes the local's upvalue. For a local that has none, it would be a copy that goes out of date.
       if partner and partner.captured and not unset[variable.register] then
         meet_local(place.plan, place.pairing, variable, function() return origins.new_cell(value) end)
@@ -424,7 +418,7 @@ function planner.migration(planning)
     for _, plan in ipairs(planning.plans) do
       if plan.is_script and plan.line.current ~= plan.target then
         update_literals(planning, plan)
-        note_past_edits(planning, plan)
+        scripts.note_past_edits(plan, define_functions(planning, plan), planning.note)
         planning.set(plan.line, "cells", plan.cells)
       end
       planning.set(plan.line, "current", plan.target)
@@ -455,7 +449,7 @@ function planner.add(planning, line, target, rerun)
   ---@type corort.LinePlan
   local plan = {
     line = line, target = target, pairing = code:pairing(line.current, target), addresses = code:addresses(target),
-    literals = {}, constants = {}, is_script = not rerun and line.runs > 0,
+    literals = {}, constants = {}, values = {}, is_script = not rerun and line.runs > 0,
   }
   if rerun and is_single and rerun.version == target then
     plan.cells, plan.environment = code:variables(rerun), rerun.environment
@@ -484,7 +478,7 @@ function planner.note_leftovers(planning)
     local is_told = told[place] and told[place][call.pc] == call.reason
     if not is_told and debug.getinfo(call.thread, 0, "") then
       local reason = call.reason .. "; this call finishes in the old code"
-      planning.note(place.plan.line.source, line_at(place.fn, call.pc), reason)
+      planning.note(place.plan.line.source, outline.line_at(place.fn, call.pc), reason)
       told[place] = told[place] or {}
       told[place][call.pc] = call.reason
     end

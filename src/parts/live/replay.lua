@@ -458,9 +458,11 @@ function Replay:require(name)
   return require(name)
 end
 
-function Replay:run()
+---@param modules string[] Those to require at the end.
+function Replay:run(modules)
   self:rewind()
   for _, instance in ipairs(self.history) do self:reach(instance) end
+  for _, name in ipairs(modules) do self:require(name) end
 end
 
 ---Gives each slot that the replay has touched what the game had in it. It may be called again if memory runs out.

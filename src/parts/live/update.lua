@@ -13,6 +13,7 @@ local files, origins, outline = tools.require "live.files", tools.require "live.
 local planner, starts = tools.require "live.planner", tools.require "live.starts"
 local new_versions, new_pairs = tools.require "live.versions", tools.require "live.likeness"
 local new_replay, merge = tools.require "live.replay", tools.require "live.merge"
+local scripts = tools.require "live.scripts"
 local generator = tools.require("live.watchers").generator
 local objects, records, listener, loaded = origins.objects, origins.records, origins.listener, package.loaded
 
@@ -22,6 +23,9 @@ local UNFINISHED = "the reload is done, but memory ran out before all that it st
 ---@field text string?
 ---@field has_running boolean Some calls were running, and are to move at their next wait.
 
+---Why a top level is to run although its code is the same. One that is "forced" sees the game as it is now.
+---@alias corort.Reruns table<corort.Line, "forced"|"moved">
+
 ---@class corort.Update
 ---@field outcome corort.UpdateOutcome
 ---@field code corort.Versions
@@ -30,6 +34,7 @@ local UNFINISHED = "the reload is done, but memory ran out before all that it st
 ---@field steps corort.ReplayStep[]
 ---@field last_replay corort.Replay? Set until its slots have been restored.
 ---@field has_new_code boolean?
+---@field on_pairs fun(self: corort.Update, pairs: corort.Pairs)? Is called before the merge.
 local Update = {}
 Update.__index = Update
 
@@ -129,7 +134,8 @@ end
 
 ---@param affected table<corort.Instance, true>
 ---@param forced table<corort.Instance, true>
-function Update:replay(affected, forced)
+---@param modules string[]
+function Update:replay(affected, forced, modules)
   local replay = new_replay(affected, {
     forced = forced,
     version_for = function(line) return self.code.targets[line] or line.current end,
@@ -148,7 +154,7 @@ function Update:replay(affected, forced)
   local random_state, no_stubs = generator and live.swap_bytes(generator), listener.stubs
   self.last_replay = replay
   files.replay, origins.journal, listener.stubs = replay, replay.journal, stubs
-  local was_called, succeeded, problem = pcall(live.call_as, rt.root, replay.run, replay)
+  local was_called, succeeded, problem = pcall(live.call_as, rt.root, replay.run, replay, modules)
   files.replay, origins.journal, listener.stubs = nil, nil, no_stubs
   -- The tracer has this table until the next run, and the stub would keep the whole replay alive.
   stubs[require] = nil
@@ -351,7 +357,7 @@ function Update:rename_reruns()
 end
 
 ---Returns the runs whose top levels are to run again.
----@param force table<corort.Line, any>
+---@param force corort.Reruns
 ---@return table<corort.Instance, true> affected
 ---@return table<corort.Instance, true> forced
 function Update:choose_runs(force)
@@ -362,13 +368,28 @@ function Update:choose_runs(force)
     if has_changed or force[line] then edited[line] = true end
   end
   for instance in next, files.instances do
-    if force[instance.line] then forced[instance] = true end
+    if force[instance.line] == "forced" then forced[instance] = true end
   end
   return find_affected(edited), forced
 end
 
+---Returns the modules that the edited scripts would have required by now.
+---@return string[]
+function Update:choose_modules()
+  local code, has_run, modules = self.code, {}, {}
+  for instance in next, files.instances do has_run[instance.line] = true end
+  for _, line in ipairs(files.sorted(code.targets, "serial")) do
+    if not has_run[line] and line.runs > 0 and line.current ~= code.targets[line] then
+      local pairing = code:pairing(line.current, code.targets[line])
+      local names = scripts.new_requires(pairing, code:addresses(line.current)[1])
+      table.move(names, 1, #names, #modules + 1, modules)
+    end
+  end
+  return modules
+end
+
 ---Does all that can fail.
----@param force table<corort.Line, any> The lines whose top levels are to run even if their code is the same.
+---@param force corort.Reruns
 ---@return corort.Planning
 ---@return corort.StartPlan[]
 function Update:commit(force)
@@ -376,8 +397,10 @@ function Update:commit(force)
   ---@type fun(source: string, line: integer, reason: string)
   local function note(source, line, reason) self:note(source, line, reason) end
   local affected, forced = self:choose_runs(force)
-  if next(affected) then self:replay(affected, forced) end
+  local modules = self:choose_modules()
+  if next(affected) or modules[1] then self:replay(affected, forced, modules) end
   local pairs = self:pair_objects()
+  if self.on_pairs then self:on_pairs(pairs) end
   self:spread_chance(pairs)
   for _, step in ipairs(self.steps) do
     if step.old ~= step.new then plans[#plans + 1] = starts.match(pairs, step, note) end
@@ -441,7 +464,9 @@ end
 ---@param force boolean
 ---@return corort.Planning
 function Update:commit_and_conclude(force)
-  local planning, plans = self:commit(force and self.code.targets or {})
+  local reruns = {}
+  for line in next, force and self.code.targets or {} do reruns[line] = "forced" end
+  local planning, plans = self:commit(reruns)
   self.undo, self.steps, self.outcome.has_running = nil, nil, planning.has_running or false
   starts.forget_contexts()
   self:conclude(plans)
@@ -477,12 +502,14 @@ end
 
 ---Does the first three steps for a loaded game, which is dropped if this raises. Update:conclude does the last.
 ---@param targets table<corort.Line, corort.Version>
----@param force table<corort.Line, any>
+---@param force corort.Reruns
+---@param on_pairs fun(self: corort.Update, pairs: corort.Pairs)
 ---@return corort.Update
 ---@return corort.Planning
 ---@return corort.StartPlan[]
-function update.prepare(targets, force)
+function update.prepare(targets, force, on_pairs)
   local self = new_update(targets)
+  self.on_pairs = on_pairs
   local ok, planning, plans = pcall(self.commit, self, force)
   starts.forget_contexts()
   if not ok then

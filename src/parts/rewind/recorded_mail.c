@@ -158,14 +158,29 @@ static void open_unnoticed(struct corort *rt, lua_State *L) {
 static struct post *find_job_post(struct hub *hub, uint64_t number) {
     for (struct list *link = hub->collected.next; link != &hub->collected; link = link->next) {
         struct post *post = CONTAINER_OF(link, struct post, link);
-        if (post->kind == POST_JOB && job_of_post(post)->number == number && job_of_post(post)->object)
+        if (post->kind == POST_JOB && job_of_post(post)->base.number == number && job_of_post(post)->object)
             return post;
     }
     return NULL;
 }
 
+/* A worker keeps its thread while it waits for a search. So a replay with fewer threads than the recorded run
+ * had may be unable to start the job that it is waiting for. */
+static bool are_workers_stuck(struct corort *rt) {
+    struct hub *hub = rt->vm.hub;
+    size_t searching = 0;
+    for (struct list *link = hub->collected.next; link != &hub->collected; link = link->next)
+        searching += CONTAINER_OF(link, struct post, link)->kind == POST_CODE_REQUEST;
+    uint64_t *since = &recording_of(rt)->stuck_since;
+    *since = !searching || searching < job_count_running(hub) ? 0 : *since ? *since : system_now();
+    return *since && system_now() - *since > LONGEST_WAIT_FOR_A_MATCH_NS;
+}
+
 static bool await_mail(struct corort *rt, lua_State *L) {
     open_unnoticed(rt, L); /* A worker may be waiting for this mail to be opened. */
+    if (are_workers_stuck(rt))
+        replay_differ(rt, "every worker is waiting for the game to search for a module",
+                      "another job went on, perhaps since there were more workers");
     return replay_await(rt);
 }
 
@@ -180,11 +195,11 @@ static void replay_job(struct corort *rt, lua_State *L, uint64_t number) {
         replay_differ(rt, "no job can finish", "a job came back");
 }
 
-static struct post *find_request_post(struct hub *hub, corort_value name) {
+static struct post *find_request_post(struct hub *hub, uint64_t job, corort_value name) {
     for (struct list *link = hub->collected.next; link != &hub->collected; link = link->next) {
         struct post *post = CONTAINER_OF(link, struct post, link);
-        if (post->kind == POST_CODE_REQUEST && name.type == CORORT_STRING &&
-            strlen(request_of_post(post)->name) == name.as.string.length &&
+        if (post->kind == POST_CODE_REQUEST && request_of_post(post)->job == job &&
+            name.type == CORORT_STRING && strlen(request_of_post(post)->name) == name.as.string.length &&
             memcmp(request_of_post(post)->name, name.as.string.bytes, name.as.string.length) == 0)
             return post;
     }
@@ -196,9 +211,11 @@ static void search_for_worker(struct corort *rt, lua_State *L, struct post *post
     code_request_answer(request_of_post(post));
 }
 
-static void replay_search(struct corort *rt, lua_State *L, corort_value name) {
+static void replay_search(struct corort *rt, lua_State *L, struct tape_reader *tape) {
+    uint64_t job = tape_get(tape);
+    corort_value name = tape_get_value(tape);
     struct post *post;
-    for (bool may_come = true; !(post = find_request_post(rt->vm.hub, name)) && may_come;)
+    for (bool may_come = true; !(post = find_request_post(rt->vm.hub, job, name)) && may_come;)
         may_come = await_mail(rt, L);
     if (post) {
         list_remove(&post->link);
@@ -229,6 +246,7 @@ static void replay_channel(struct corort *rt, lua_State *L, struct tape_reader *
 static void replay_mail(struct corort *rt, lua_State *L) {
     open_unnoticed(rt, L);
     for (struct tape_reader *tape;;) {
+        recording_of(rt)->stuck_since = 0;
         if ((tape = replay_take(rt, TAPE_JOB)))
             replay_job(rt, L, tape_get(tape));
         else if ((tape = replay_take(rt, TAPE_CHANNEL)))
@@ -236,7 +254,7 @@ static void replay_mail(struct corort *rt, lua_State *L) {
         else if ((tape = replay_take(rt, TAPE_PROMISE)))
             replay_promise(rt, L, tape);
         else if ((tape = replay_take(rt, TAPE_SEARCH)))
-            replay_search(rt, L, tape_get_value(tape));
+            replay_search(rt, L, tape);
         else if (replay_take(rt, TAPE_COLLECTION))
             reclaim_garbage(&rt->vm, L);
         else
@@ -263,12 +281,13 @@ static void record_and_open(struct corort *rt, lua_State *L, struct post *post) 
     } else if (post->kind == POST_PROMISE) {
         promise_arrive(rt, L, CONTAINER_OF(post, struct corort_promise, post), record_answer);
     } else if (post->kind == POST_CODE_REQUEST && is_noticed(post)) {
-        tape_put_value(record_begin(rt, TAPE_SEARCH), corort_string(request_of_post(post)->name));
+        tape_put(record_begin(rt, TAPE_SEARCH), request_of_post(post)->job);
+        tape_put_value(&recording_of(rt)->writer, corort_string(request_of_post(post)->name));
         search_for_worker(rt, L, post);
     } else {
         if (post->kind == POST_COLLECTION) record_begin(rt, TAPE_COLLECTION);
         if (post->kind == POST_JOB && job_of_post(post)->object)
-            tape_put(record_begin(rt, TAPE_JOB), job_of_post(post)->number);
+            tape_put(record_begin(rt, TAPE_JOB), job_of_post(post)->base.number);
         mail_open(rt, L, post, false);
     }
 }

@@ -24,8 +24,9 @@ struct recording {
     struct tape_reader start; /* Stays at the first record, for looking up the names of actors. */
     unsigned char *file;      /* The contents of the file, which both readers point into. */
     size_t file_capacity;
-    bool feeding;       /* A recorded input event is being fed now. */
-    unsigned widenings; /* How often channels were widened in this frame; see replay_await. */
+    bool feeding;         /* A recorded input event is being fed now. */
+    unsigned widenings;   /* How often channels were widened in this frame; see replay_await. */
+    uint64_t stuck_since; /* If this is not 0, all workers have waited for searches since this system_now. */
 };
 
 /* Returns NULL if the runtime neither records nor replays. */

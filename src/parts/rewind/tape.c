@@ -134,7 +134,7 @@ static const char *fields_of(enum tape_tag tag) {
     case TAPE_CHANNEL: return "nnn";
     case TAPE_PROMISE: return "nn*";
     case TAPE_INPUT: return "nnvdddnd";
-    case TAPE_SEARCH: return "v";
+    case TAPE_SEARCH:
     case TAPE_NAME: return "nv";
     case TAPE_TURN:
     case TAPE_EXTERNAL: return "nn";

@@ -6,9 +6,12 @@ local _ENV = tools.require "live.standard"
 
 local files = tools.require "live.files"
 local names = files.is_started and tools.require "save.names"
-if names then tools.require "save.code" end
+-- These must note how things stand before the game changes them.
+if names then tools.require "save.paths" end
 
 local DEFAULT_PATIENCE = 5
+-- corort_last_error has room for no more.
+local LONGEST_HOST_ERROR = 1000
 local UNKNOWN_LUA = "this build of Lua has other insides than the usual ones"
 
 ---@class corort.SaveRequest
@@ -19,6 +22,7 @@ local UNKNOWN_LUA = "this build of Lua has other insides than the usual ones"
 ---@field options corort.AnySaveOptions
 ---@field patience number The seconds that are left of it.
 ---@field promise corort.Promise
+---@field is_outdated boolean? The game that asked for it has been replaced by a load.
 ---@field results string[]? What save.write is to return, once it has saved.
 
 ---@class corort.AnySaveOptions: corort.WriteOptions, corort.LoadOptions
@@ -109,6 +113,15 @@ local function waiting_writers()
 end
 
 ---@param request corort.SaveRequest
+---@return boolean
+---@return any
+local function load(request)
+  local ok, problem = perform("save.load", request)
+  for _, other in ipairs(ok and requests or {}) do other.is_outdated = true end
+  return ok, problem
+end
+
+---@param request corort.SaveRequest
 ---@param is_quitting boolean
 ---@return boolean is_over
 local function serve_write(request, is_quitting)
@@ -118,9 +131,10 @@ local function serve_write(request, is_quitting)
     return false
   end
   request.results = ok and { "saved", result } or nil
-  -- A task that is about to be killed would never raise the error.
-  if not ok and is_quitting then game.call_or_report(error, message_for(request, result), 0) end
-  if not ok and not is_quitting then request.promise:reject(message_for(request, result)) end
+  -- A task that has been killed, or is about to be, would never raise the error.
+  local can_raise = not is_quitting and game.is_awaited(request.promise)
+  if not ok and not can_raise then game.call_or_report(error, message_for(request, result), 0) end
+  if not ok and can_raise then request.promise:reject(message_for(request, result)) end
   return true
 end
 
@@ -131,17 +145,20 @@ end
 local function serve(is_quitting)
   for _, request in ipairs(requests) do
     if request.call ~= "save.write" and game.is_awaited(request.promise) and not is_quitting then
-      local ok, problem = perform("save.load", request)
+      local ok, problem = load(request)
       if not ok then request.promise:reject(message_for(request, problem)) end
     end
   end
   local left = {}
   for _, request in ipairs(requests) do
-    local is_due = request.call == "save.write" and not request.results and game.is_awaited(request.promise)
+    -- A file is written even if its task has been killed, as when the menu closes.
+    local is_wanted = request.path and not request.is_outdated or game.is_awaited(request.promise)
+    local is_due = request.call == "save.write" and not request.results and is_wanted
     if is_due and not serve_write(request, is_quitting) then table.insert(left, request) end
   end
   for _, request in ipairs(requests) do
-    if request.results then request.promise:resolve(table.unpack(request.results)) end
+    local is_heard = request.results and game.is_awaited(request.promise)
+    if is_heard then request.promise:resolve(table.unpack(request.results)) end
   end
   requests = left
   return left[1] ~= nil
@@ -191,17 +208,36 @@ save.load_file = waiting_call("save.load_file", function(path, options)
   return path, nil, read_options("save.load_file", options, LOAD_OPTIONS)
 end)
 
+---@param call string
+---@param path string?
+---@param bytes string?
+---@param options corort.LoadOptions?
+---@return boolean
+---@return string? text
+local function check(call, path, bytes, options)
+  local request = new_request(call, path, bytes, read_options(call, options, LOAD_OPTIONS))
+  request.where = ""
+  local ok, result = perform("save.load", request, true)
+  if not ok then return false, message_for(request, result) end
+  return table.unpack { true, result }
+end
+
 ---@param bytes string
 ---@param options corort.LoadOptions?
 ---@return boolean
 ---@return string? text
 function save.check(bytes, options)
   check_string("save.check", bytes, "the bytes of a save")
-  local request = new_request("save.check", nil, bytes, read_options("save.check", options, LOAD_OPTIONS))
-  request.where = ""
-  local ok, result = perform("save.load", request, true)
-  if not ok then return false, message_for(request, result) end
-  return table.unpack { true, result }
+  return check("save.check", nil, bytes, options)
+end
+
+---@param path string
+---@param options corort.LoadOptions?
+---@return boolean
+---@return string? text
+function save.check_file(path, options)
+  check_string("save.check_file", path, "a path")
+  return check("save.check_file", path, nil, options)
 end
 
 ---@param bytes string
@@ -224,10 +260,15 @@ end
 ---@return string?
 local function serve_host(path, bytes, options, loads)
   local request = new_request(loads and "save.load" or "save.write", path, bytes, options)
-  local ok, result = perform(loads and "save.load" or "save.write", request, not loads and waiting_writers())
+  local ok, result
+  if loads then ok, result = load(request) else ok, result = perform("save.write", request, waiting_writers()) end
   if ok then return not loads and result or true end
-  local kind = type(result) ~= "table" and "file" or result.passes and "busy" or "state"
-  return false, message_for(request, result), kind
+  local message = message_for(request, result)
+  if #message > LONGEST_HOST_ERROR and message:find "\n" then
+    live.tell(("corort: %s\n"):format(message))
+    message = message:match "[^\n]*" .. "; the reasons have been written to stderr"
+  end
+  return false, message, type(result) ~= "table" and "file" or result.passes and "busy" or "state"
 end
 
 game.start(serve, serve_host)

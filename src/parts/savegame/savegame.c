@@ -30,6 +30,12 @@ static const unsigned char SAVE_OUTLINES_SOURCE[] = {
 static const unsigned char SAVE_PATCH_SOURCE[] = {
 #include "embedded_save_patch.inc"
 };
+static const unsigned char SAVE_PATHS_SOURCE[] = {
+#include "embedded_save_paths.inc"
+};
+static const unsigned char SAVE_RENAMES_SOURCE[] = {
+#include "embedded_save_renames.inc"
+};
 static const unsigned char SAVE_SURVIVORS_SOURCE[] = {
 #include "embedded_save_survivors.inc"
 };
@@ -51,6 +57,8 @@ static const struct builtin BUILTINS[] = {
     BUILTIN("save.names", SAVE_NAMES_SOURCE),
     BUILTIN("save.outlines", SAVE_OUTLINES_SOURCE),
     BUILTIN("save.patch", SAVE_PATCH_SOURCE),
+    BUILTIN("save.paths", SAVE_PATHS_SOURCE),
+    BUILTIN("save.renames", SAVE_RENAMES_SOURCE),
     BUILTIN("save.survivors", SAVE_SURVIVORS_SOURCE),
     BUILTIN("save.versions", SAVE_VERSIONS_SOURCE),
     BUILTIN("save.world", SAVE_WORLD_SOURCE),
@@ -66,9 +74,13 @@ static int refuse_in_job(lua_State *L) {
 
 /* A module that a job needs may well require this one, so that is no error. */
 static int load_save(lua_State *L) {
-    static const luaL_Reg refusals[] = {{"write", refuse_in_job},     {"load", refuse_in_job},
-                                        {"load_file", refuse_in_job}, {"check", refuse_in_job},
-                                        {"about", refuse_in_job},     {NULL, NULL}};
+    static const luaL_Reg refusals[] = {{"write", refuse_in_job},
+                                        {"load", refuse_in_job},
+                                        {"load_file", refuse_in_job},
+                                        {"check", refuse_in_job},
+                                        {"check_file", refuse_in_job},
+                                        {"about", refuse_in_job},
+                                        {NULL, NULL}};
     if (vm_of(L)->runtime) return builtin_require(L, "save");
     lua_newtable(L);
     luaL_setfuncs(L, refusals, 0);

@@ -333,7 +333,7 @@ static void archive_timeline(struct archive *archive) {
     double *const amounts[] = {&time.real_dt, &time.game_dt, &time.fixed_step, &time.scale};
     for (size_t i = 0; i < COUNT_OF(amounts); i++)
         *amounts[i] = archive_number(archive, *amounts[i], 0, DBL_MAX);
-    time.unstepped = archive_number(archive, time.unstepped, -FLICKS_NEVER, DBL_MAX);
+    time.unstepped = archive_number(archive, time.unstepped, -(double)FLICKS_NEVER, DBL_MAX);
     float *const carries[] = {&time.real_carry, &time.game_carry, &time.fixed_carry};
     for (size_t i = 0; i < COUNT_OF(carries); i++)
         *carries[i] = (float)archive_number(archive, *carries[i], -FLT_MAX, FLT_MAX);

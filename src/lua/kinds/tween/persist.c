@@ -205,8 +205,9 @@ static void archive_steps(struct archive *archive, struct object *object) {
     struct tween *whole = tween_of(object);
     uint32_t count = (uint32_t)archive_count(archive, whole->steps ? whole->steps->count : 0);
     archive_expect(archive, count <= lua_rawlen(archive->L, archive->record));
-    if (archive->loading && !(whole->steps = steps_create(archive->rt, count))) vm_raise_memory(archive->L);
+    if (archive->loading) whole->steps = steps_create(archive->rt, count);
     struct steps *steps = whole->steps;
+    if (!steps) vm_raise_memory(archive->L);
     for (uint32_t i = 0; i < count; i++) archive_step(archive, object, steps, i);
 
     /* Loading a step has added the cue of its beginning. The ends follow, by the numbers of their steps. */

@@ -30,6 +30,8 @@ enum shell {
     SHELL_LIBRARY,  /* A userdata of the library's. Then the number of its type. */
 };
 
+enum coroutine_sort { COROUTINE_IDLE, COROUTINE_WAITING, COROUTINE_FAILED };
+
 enum mark {
     MARK_NIL,
     MARK_FALSE,

@@ -362,8 +362,10 @@ static const int *take_slots(struct reader *reader, int width, int *count) {
 
 static void read_coroutine(struct reader *reader, lua_State *thread) {
     lua_State *L = reader->L;
-    if (!take_count(reader, 1)) {
+    int sort = take_count(reader, COROUTINE_FAILED);
+    if (sort != COROUTINE_WAITING) {
         push_values(reader, thread, take_size(reader));
+        if (sort == COROUTINE_FAILED) stack_build_failed(L, thread);
         return;
     }
     struct frame *frames;

@@ -492,20 +492,36 @@ static void write_frames(struct writer *writer, lua_State *thread) {
     if (raw->upvalues) postpone(writer);
 }
 
-/* A coroutine that has not begun has only values. One that has ended, or failed, has nothing. Nor has one
- * that is running, which between frames can only be the host's or the library's own. */
+/* Only coroutine.close can still tell anything of it: its error, and its open <close> variables. */
+static void write_failed(struct writer *writer, const struct raw_thread *raw) {
+    int count = 0;
+    for (struct raw_value *slot = raw->to_close; slot != raw->stack; slot = closable_below(writer->L, slot))
+        count++;
+    put_count(writer, count + 1);
+    write_values(writer, raw->top - 1, 1);
+    for (struct raw_value *slot = raw->to_close; slot != raw->stack; slot = closable_below(writer->L, slot))
+        write_values(writer, slot, 1);
+}
+
+/* A coroutine that has not begun has only values. One that has ended has nothing. Nor has one that is
+ * running, which between frames can only be the host's or the library's own. */
 static void write_coroutine(struct writer *writer, lua_State *thread) {
     const struct raw_thread *raw = raw_thread_of(thread);
     int status = lua_status(thread);
     put_number(writer, &writer->shells, SHELL_COROUTINE);
-    put_count(writer, status == LUA_YIELD);
+    bool has_calls = raw->call != &raw->first_call;
     if (status == LUA_YIELD) {
+        put_count(writer, COROUTINE_WAITING);
         write_frames(writer, thread);
-        return;
+    } else if (status != LUA_OK && has_calls) {
+        put_count(writer, COROUTINE_FAILED);
+        write_failed(writer, raw);
+    } else {
+        int count = status == LUA_OK && !has_calls ? lua_gettop(thread) : 0;
+        put_count(writer, COROUTINE_IDLE);
+        put_count(writer, count);
+        write_values(writer, raw->stack + 1, count);
     }
-    int count = status == LUA_OK && raw->call == &raw->first_call ? lua_gettop(thread) : 0;
-    put_count(writer, count);
-    write_values(writer, raw->stack + 1, count);
 }
 
 /* An open upvalue is left out if no saved closure has it. */

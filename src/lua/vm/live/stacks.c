@@ -286,6 +286,24 @@ bool stack_add_closable(lua_State *thread, int offset) {
     return true;
 }
 
+void stack_build_failed(lua_State *L, lua_State *thread) {
+    int count = lua_gettop(thread);
+    if (!count) vm_raise_damaged(L);
+    if (!lua_checkstack(thread, 1)) vm_raise_memory(L);
+    lua_pushcfunction(thread, lua_error);
+    struct raw_value *low = raw_thread_of(thread)->stack + 1, *high = low + count;
+    for (; low < high; low++, high--) {
+        struct raw_value value = *low;
+        *low = *high;
+        *high = value;
+    }
+    lua_sethook(thread, NULL, 0, 0);
+    lua_resume(thread, L, count, &(int){0});
+    if (raw_thread_of(thread)->call == &raw_thread_of(thread)->first_call) vm_raise_memory(L);
+    for (int i = 1; i < count; i++)
+        if (!stack_add_closable(thread, 1 + i)) vm_raise_damaged(L);
+}
+
 bool stack_add_upvalue(lua_State *thread, int offset, struct raw_whole_upvalue *upvalue) {
     const struct raw_thread *raw = raw_thread_of(thread);
     const struct raw_whole_upvalue *highest = raw->upvalues;

@@ -71,6 +71,10 @@ struct raw_value *closable_below(lua_State *L, struct raw_value *slot);
  * raise. */
 void stack_build(lua_State *L, lua_State *thread, const struct frame *frames, int count);
 
+/* Makes a new coroutine one that has died of the first of its values. The others are the <close> variables
+ * that it has left open, in the order in which they are to be closed. May raise. */
+void stack_build_failed(lua_State *L, lua_State *thread);
+
 /* These make a slot of a built stack a <close> variable, or the place of an upvalue. The slots must come from
  * the bottom up. They return false if that cannot be. */
 bool stack_add_closable(lua_State *thread, int offset);

@@ -1,4 +1,4 @@
--- Knows which chunk each function of the game is from, and finds those chunks again when a save is loaded.
+-- Knows which chunk each function of the game is from.
 --
 -- A *unit* is what a save says of one version of one chunk: where it is from, a hash of its code, and its outline. A
 -- function's code is a unit and a position in it. The engine's lines (live/files.lua) are saved too, with their units.
@@ -29,9 +29,9 @@ local weak = origins.weak
 ---@class corort.SavedLine
 ---@field source string
 ---@field module string?
----@field is_main boolean?
 ---@field runs integer
 ---@field current integer The number of a unit.
+---@field old_module string? Set by a load: its name in the save, if the module has another now.
 
 local code = {
   ---The prototype that all cells share.
@@ -205,68 +205,6 @@ function code.locate(fn)
   if version then return version, code.tree_of(version).positions[live.code_of(fn)] end
   twins[fn] = twins[fn] or { find_twin(fn) }
   return twins[fn][1], twins[fn][2]
-end
-
--- From a saved line to this process's code
-
-local FIRST_PATHS = { path = package.path, cpath = package.cpath }
-
----Returns the entries that have been added to each search path.
----@return table<string, string>
-function code.added_paths()
-  local added = {}
-  for field, first in next, FIRST_PATHS do
-    added[field] = tostring(package[field]):gsub("[^;]+;?", function(entry)
-      return (";" .. first .. ";"):find(";" .. entry:gsub(";$", "") .. ";", 1, true) and "" or entry
-    end)
-  end
-  return added
-end
-
----@param source string
----@return string
-local function folder_of(source) return source:match "^@(.*[/\\])" or "" end
-
----@param lines corort.SavedLine[]|table<string, corort.Line>
----@param source string? The one to prefer.
----@return corort.Line|corort.SavedLine|nil
-local function main_among(lines, source)
-  local main
-  for _, line in next, lines do
-    local is_better = not main or line.source == source or main.source ~= source and line.source < main.source
-    if line.is_main and is_better then main = line end
-  end
-  return main
-end
-
----Returns the line that has a file's present code, or else its text and its source, or nothing if the file is gone.
----@param saved corort.SavedLine
----@param all corort.SavedLine[]
----@param has_text boolean The game had its text from elsewhere than its path, so whatever is there is another file.
----@return corort.Line|string|nil
----@return string?
-function code.find_file(saved, all, has_text)
-  local name, main = saved.module, main_among(code.lines, saved.source)
-  if name and files.modules[name] then return files.modules[name].line end
-  local chunk = name and rawget(package.loaded, name) and live.chunk_of(name)
-  local adopted = chunk and live.code_of(chunk) and files.adopt(chunk, name)
-  if adopted then return adopted end
-  if saved.is_main and main then return main --[[@as corort.Line]] end
-  -- Any other file is known by its path, which may have moved with the main script's.
-  local saved_main, sources = main_among(all), { saved.source }
-  local from = saved_main and "@" .. folder_of(saved_main.source)
-  if main and from and saved.source:sub(1, #from) == from then
-    table.insert(sources, 1, "@" .. folder_of(main.source) .. saved.source:sub(#from + 1))
-  end
-  for _, source in ipairs(sources) do
-    local found = code.lines[source] or not has_text and code.read(source:sub(2))
-    if found then return found, source end
-  end
-  local namesake, file_name = nil, saved.source:match "[^/\\@]*$"
-  for source, line in next, name and {} or code.lines do
-    if source:match "[^/\\@]*$" == file_name then namesake = namesake == nil and line end
-  end
-  return namesake or nil
 end
 
 return code

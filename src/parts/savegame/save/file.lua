@@ -162,6 +162,17 @@ function file.open(bytes, key, trust)
   return sections, is_right
 end
 
+---Returns the one among some strings that is the key of a save.
+---@param bytes string
+---@param strings table<string, true>
+---@return string?
+function file.find_key(bytes, strings)
+  local _, fingerprint = read_header(bytes)
+  for key in next, strings do
+    if select(2, derive(key)) == fingerprint then return key end
+  end
+end
+
 ---@param bytes string
 ---@return any
 function file.about(bytes)

@@ -11,7 +11,7 @@ local _ENV = tools.require "live.standard"
 local debug = tools.debug()
 local files, origins = tools.require "live.files", tools.require "live.origins"
 local file, names, world = tools.require "save.file", tools.require "save.names", tools.require "save.world"
-local new_code = tools.require "save.versions"
+local new_code, paths = tools.require "save.versions", tools.require "save.paths"
 local generator, loaded = tools.require("live.watchers").generator, package.loaded
 
 local LEAST_MILLIONS_OF_STEPS, BYTES_FOR_A_MILLION_STEPS = 100, 1000
@@ -52,21 +52,10 @@ local function require_all(modules)
   end
 end
 
----Adds the entries that the saved game had put in a search path. The present ones come first, since the game may have
----moved.
----@param field "path"|"cpath"
----@param saved string
-local function extend_path(field, saved)
-  for entry in saved:gmatch "[^;]+" do
-    local path = package[field]
-    if not (";" .. path .. ";"):find(";" .. entry .. ";", 1, true) then package[field] = path .. ";" .. entry end
-  end
-end
-
 ---@param manifest corort.Manifest
 function Load:require_modules(manifest)
   self.paths = { path = package.path, cpath = package.cpath }
-  for field in next, self.paths do extend_path(field, manifest.paths[field]) end
+  paths.extend(manifest)
   for name, module in next, loaded do self.had[name] = module end
   local has_scope, scope = live.call_as(rt.root, rt.scope)
   if not has_scope then error(scope, 0) end
@@ -91,6 +80,20 @@ function Load:forget_modules()
       files.instances[files.modules[name] or false], files.modules[name], loaded[name] = nil, nil, nil
     end
   end
+end
+
+---Returns the strings in the game's code. One of them may be the key of a save that is loaded on trust.
+---@return table<string, true>
+local function list_strings()
+  local strings = {}
+  for line in next, files.lines do
+    for _, address in ipairs(line.current.root and live.tree(line.current.root) or {}) do
+      for _, constant in next, live.describe(address).constants do
+        if type(constant) == "string" then strings[constant] = true end
+      end
+    end
+  end
+  return strings
 end
 
 -- Objects
@@ -137,12 +140,14 @@ end
 ---@param bytes string
 ---@param section corort.Section
 function Load:decode(bytes, section)
-  local missing, find_table, portables = {}, world.finder()
+  local missing, find_table, portables = {}, world.finder(self.code.renamed)
   self.portables = portables
   ---@diagnostic disable-next-line: missing-fields
   self.codec = { codes = self.code.addresses, secret = self.key }
   function self.codec.resolve(name)
-    local value = names.find(name) or find_table(name) or self.code:find(name)
+    local module, rest = name:match "^([^:]*)(:.*)$"
+    local value = names.find(self.code.renamed[module] and self.code.renamed[module] .. rest or name)
+    value = value or find_table(name) or self.code:find(name)
     if value then return value end
     value = {}
     missing[value] = name ~= "nothing" and name or nil
@@ -152,6 +157,8 @@ function Load:decode(bytes, section)
   self.history, self.missing, self.codec.objects = self.codec.annex, missing, nil
   local root = self.root
   if type(root) ~= "table" or type(self.history) ~= "table" then file.damaged() end
+  world.rename_modules(root, self.history, self.code.renamed)
+  self.code:follow_moves(self.history.instances)
   -- A library that this host lacks is an ordinary table here, with what the game had put in it.
   for library in next, root.libraries do missing[library] = nil end
   game.load_records(self.codec.records)
@@ -178,7 +185,7 @@ function Load:prepare(bytes, path)
   local sections, is_signed = file.open(bytes, key, options.trust)
   -- The engine takes a save's history and outlines at their word, so an altered one could lead it round in circles.
   if not is_signed then game.limit_steps(LEAST_MILLIONS_OF_STEPS + #bytes // BYTES_FOR_A_MILLION_STEPS) end
-  self.key = key or ""
+  self.key = not is_signed and file.find_key(bytes, list_strings()) or key or ""
   self.about = file.decode_plain(bytes, self.key, sections[1].first, sections[1].last)
   local manifest = file.decode_plain(bytes, self.key, sections[file.MANIFEST].first, sections[file.MANIFEST].last)
   self:require_modules(manifest)
@@ -215,9 +222,7 @@ end
 ---The steps that follow the exchange. Each is tried whatever became of those before it.
 ---@type fun(self: corort.Load)[]
 local LAST_STEPS = {
-  function(self)
-    if generator and type(self.root.random) == "string" then live.swap_bytes(generator, self.root.random) end
-  end,
+  function(self) world.install(self.root) end,
   function(self)
     for name, t in next, self.portables do rt.portable(name, t) end
     self.code:announce()

@@ -42,6 +42,12 @@ local first_names = weak "k"
 ---@return string?
 function names.of(value) return first_names[game.native_key(value) or value] end
 
+---@param value any
+---@return boolean
+function names.is_file(value)
+  return type(value) == "userdata" and rawequal(debug.getmetatable(value), debug.getregistry()["FILE*"])
+end
+
 ---@param name string
 ---@param value any
 local function add_name(name, value)
@@ -222,11 +228,15 @@ local function is_engines(name)
   return (name:find "live" or name:find "corort%.hot" or name:find "corort%.save") ~= nil
 end
 
+---This must come before any search, which would name only the module's C functions.
+local function add_hot()
+  local hot = loaded["corort.hot"]
+  if type(hot) == "table" and not fixed[hot] then names.add_library("corort.hot", hot) end
+end
+
 ---Finds the libraries that have appeared since the last call.
 function names.catch_up()
-  if type(loaded["corort.hot"]) == "table" and not fixed[loaded["corort.hot"]] then
-    names.add_library("corort.hot", loaded["corort.hot"])
-  end
+  add_hot()
   for name, library in next, game.builtins() do
     if type(name) == "string" and name:find "^%(tools" and not is_engines(name) and not fixed[library] then
       names.add_library(name, library)
@@ -247,13 +257,21 @@ end
 fix("package", package)
 fix("placeholder^", game.placeholder_metatable())
 fix("registry", debug.getregistry())
-fix("main thread", debug.getregistry()[1] == false and debug.getregistry()[3] or debug.getregistry()[1])
+local MAIN_THREAD = debug.getregistry()[1] or debug.getregistry()[3]
+fix("main thread", MAIN_THREAD)
 fix("arg", type(rawget(_G, "arg")) == "table" and rawget(_G, "arg") or nil)
 for _, field in ipairs { "loaded", "preload", "searchers" } do fix("package." .. field, rawget(package, field)) end
 for key, value in next, rt do
   if game.is_library_value(value) then fix("corort." .. key, value) end
 end
 for _, marker in ipairs { "NIL", "META", "ALL", "Record" } do fix("history." .. marker, origins[marker]) end
+
+---A value of each type whose values all share one metatable. The first is nil.
+names.SAMPLES = table.pack(nil, false, 0, "", fix, MAIN_THREAD)
+---Where the registry has the files of io.input and io.output.
+names.STREAMS = { input = "_IO_input", output = "_IO_output" }
+
+add_hot()
 
 do
   local roots, utf8 = {}, loaded.utf8
@@ -278,7 +296,10 @@ do
     return IS_OBJECT[type(module)] and not rawequal(module, _G) and not name:find "^corort%."
   end)
   table.insert(roots, { step = "_G", value = _G, is_library = true })
-  table.insert(roots, { step = "string^", value = debug.getmetatable "" })
+  for i = 1, names.SAMPLES.n do
+    local sample = names.SAMPLES[i]
+    table.insert(roots, { step = type(sample) .. "^", value = debug.getmetatable(sample) or false })
+  end
   search_libraries(roots, true)
   search_libraries(roots_in(debug.getregistry(), "registry.", is_metatable), true)
   for _, module in next, loaded do
@@ -326,12 +347,25 @@ local function unique_upvalues(origin)
   return found
 end
 
+---Names the files that a top level has given to io.input and io.output.
+---@param origin corort.Origin
+---@param prefix string
+local function name_streams(origin, prefix)
+  for name, key in next, names.STREAMS do
+    local stream, found = debug.getregistry()[key], origin.found
+    for i = 1, stream and not names.of(stream) and found.n or 0, 3 do
+      if rawequal(found[i], loaded.io) and found[i + 1] == name then add_name(prefix .. "io." .. name, stream) end
+    end
+  end
+end
+
 ---@param instance corort.Instance
 function files.on_run(instance)
-  local origin = instance.origin
+  local origin, others = instance.origin, {}
+  local prefix = (instance.module or instance.line.source:match "[^/\\@]*$") .. ":"
+  name_streams(origin, prefix)
   if not has_new_native(origin) then return end
   search_libraries(roots_in(loaded, "", is_new_c_module), false)
-  local prefix, others = (instance.module or instance.line.source:match "[^/\\@]*$") .. ":", {}
   for _, write in ipairs(origin.writes) do
     for key, value in next, write.after do
       others[("=%s"):format(type(key) == "string" and key or "")] = origins.real(value)

@@ -4,8 +4,9 @@
 local rt, tools, live, game = ...
 local _ENV = tools.require "live.standard"
 
-local planner, update = tools.require "live.planner", tools.require "live.update"
-local code, world = tools.require "save.code", tools.require "save.world"
+local outline, planner = tools.require "live.outline", tools.require "live.planner"
+local update = tools.require "live.update"
+local code, note_renames, world = tools.require "save.code", tools.require "save.renames", tools.require "save.world"
 
 -- The places of a few values in a node's record; see docs/save-format.md.
 local FIRST_NODE, OWNER, HANDLE = 4, 2, 3
@@ -88,7 +89,7 @@ function Patch:look_at_calls()
     elseif reached[thread] and asked[thread] == nil then
       asked[thread] = self:may_drop {
         kind = task and "task" or "coroutine", task = task, name = task and task:name(),
-        file = place.plan.line.source:sub(2), line = planner.line_at(place.fn, call.pc), reason = call.reason,
+        file = place.plan.line.source:sub(2), line = outline.line_at(place.fn, call.pc), reason = call.reason,
       }
       if asked[thread] and task then self:drop(task) end
       if asked[thread] and not task then self:replace(thread, game.dead_coroutine()) end
@@ -113,10 +114,12 @@ function Patch:look_at_functions(refused, missing)
   code.add_chunk(nothing, "")
   for closure, place in next, lost do
     if reached[closure] and answers[place] == nil then
-      local why = planner.why_old(place, "it is gone from the file")
+      local why = planner.why_old(place, place.plan.line.is_gone and "its file is gone" or "it is gone from the file")
+      local name = (place.fn.part or ""):match "^[%a_][%w_.]*$"
+      name = name and (", %s,"):format(name) or ""
       answers[place] = not refused[place] and self:may_drop {
         kind = "function", name = place.fn.name, file = place.plan.line.source:sub(2), line = place.fn.code.line,
-        reason = "the save refers to a function that cannot go on: " .. why,
+        reason = ("the save refers to a function%s that cannot go on: %s"):format(name, why),
       }
     end
     for _, handle in ipairs(holders[closure] or {}) do self:drop(handle) end
@@ -156,7 +159,7 @@ end
 return function(load)
   local self = { options = load.options, doomed = {}, dropped = {}, replacements = {}, problems = {} }
   setmetatable(self, Patch)
-  self.update, self.planning, self.plans = update.prepare(load.code.targets, load.code.forced)
+  self.update, self.planning, self.plans = update.prepare(load.code.targets, load.code.reruns, note_renames)
   for _, plan in ipairs(self.plans) do
     for _, start in ipairs(plan.doomed) do self.doomed[start.result] = true end
   end

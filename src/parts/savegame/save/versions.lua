@@ -9,7 +9,7 @@ local _ENV = tools.require "live.standard"
 
 local files, origins = tools.require "live.files", tools.require "live.origins"
 local code, damaged = tools.require "save.code", tools.require("save.file").damaged
-local deep_of = code.deep_of
+local deep_of, paths = code.deep_of, tools.require "save.paths"
 
 local DEEPEST_FOLDER, MOST_STAND_IN_STEPS = 32, 1 << 24
 
@@ -22,7 +22,9 @@ local DEEPEST_FOLDER, MOST_STAND_IN_STEPS = 32, 1 << 24
 ---@field taken table<corort.Line, corort.SavedLine> The lines of this process that the loaded game goes on using.
 ---@field versions (corort.Version|corort.Chunk)[] By the number of the unit.
 ---@field targets table<corort.Line, corort.Version>
----@field forced table<corort.Line, true>
+---@field reruns corort.Reruns
+---@field renamed table<string, string> The new names of modules.
+---@field modules table<string, true> The names that the saved game had, and those new ones.
 ---@field old_files table<string, string[]>? The paths in the folder of old code, by the name of the file.
 local Code = {}
 Code.__index = Code
@@ -53,8 +55,9 @@ end
 ---@return string[]
 function Code:old_texts(unit)
   local old_code, texts, path = self.options.old_code, { unit.text }, unit.source:sub(2)
-  if type(old_code) == "function" and unit.line then
-    local given = old_code(self.manifest.lines[unit.line].module or path, path)
+  local line = self.manifest.lines[unit.line]
+  if type(old_code) == "function" and line then
+    local given = old_code(line.old_module or line.module or path, path)
     for _, text in ipairs(type(given) == "table" and given or { given }) do texts[#texts + 1] = text end
   elseif type(old_code) == "string" then
     self.old_files = self.old_files or list_files(old_code)
@@ -93,12 +96,12 @@ end
 
 ---@param source string
 ---@param chunk function
----@param saved { module: string?, is_main: boolean?, runs: integer }
+---@param saved { module: string?, runs: integer }
 ---@return corort.Line
 local function new_line(source, chunk, saved)
   ---@diagnostic disable-next-line: missing-fields
   local line = { source = source, versions = origins.weak "k", serial = files.next_serial() } --[[@as corort.Line]]
-  line.module, line.is_main, line.runs = saved.module, saved.is_main, saved.runs
+  line.module, line.runs = saved.module, saved.runs
   line.current = files.add_version(chunk, line)
   line.versions[line.current] = true
   return line
@@ -119,13 +122,28 @@ function Code:add_versions(line, units, current, present)
   line.current = self.versions[current] --[[@as corort.Version]]
 end
 
+---Returns the line of the module that a patch has made of one that is gone, if there is any.
+---@param saved corort.SavedLine
+---@return corort.Line?
+function Code:follow_module(saved)
+  local name = saved.module --[[@as string]]
+  if not self.renamed[name] then
+    local functions = tools.require("save.outlines").decode(self.manifest.units[saved.current].outline, self.key)
+    self.renamed[name] = paths.find_successor(name, functions, self.modules)
+  end
+  if not self.renamed[name] then return nil end
+  saved.old_module, saved.module, self.modules[self.renamed[name]] = name, self.renamed[name], true
+  return files.modules[saved.module].line
+end
+
 ---@param number integer
 ---@param units integer[]
 function Code:add_line(number, units)
   local manifest = self.manifest
   local saved = manifest.lines[number]
   if math.type(saved.runs) ~= "integer" or manifest.units[saved.current].line ~= number then damaged() end
-  local found, source = code.find_file(saved, manifest.lines, manifest.units[saved.current].text ~= nil)
+  local found, source = paths.find(saved, manifest)
+  if not found and saved.module and not package.loaded[saved.module] then found = self:follow_module(saved) end
   local present = type(found) == "table" and found or nil
   local is_unchanged = true
   for _, unit in ipairs(units) do
@@ -139,8 +157,10 @@ function Code:add_line(number, units)
   -- A file that is gone is like one that is empty.
   local text = not found and manifest.units[saved.current].text
   source = present and present.source or source or saved.source
-  local chunk = present and game.clone(present.current.root) or live.compile(found or text or "", source)
+  local chunk = present and game.clone(present.current.root)
+    or live.compile(found --[[@as string?]] or text or "", source)
   self.lines[number] = new_line(source, chunk, saved)
+  self.lines[number].is_gone = not found and not text or nil
   self.lines[number].current.text = text or present and present.current.text or nil
   self:add_versions(self.lines[number], units, saved.current, present)
 end
@@ -157,13 +177,37 @@ function Code:add_chunk(number)
   self:add_versions(new_line(unit.source, copy, { runs = 1 }), { number }, number)
 end
 
-function Code:add_forced()
-  for _, name in ipairs(self.options.force or {}) do
-    for _, line in ipairs(self.lines) do
-      if line.module == name or line.source:sub(2) == name then
-        self.forced[line], self.targets[line] = true, self.targets[line] or line.current
-      end
+---@param line corort.Line
+---@param why "forced"|"moved"
+function Code:rerun(line, why)
+  self.reruns[line], self.targets[line] = self.reruns[line] or why, self.targets[line] or line.current
+end
+
+---@param name any A module's, or the end of a file's path.
+function Code:force(name)
+  if type(name) ~= "string" then error("the option force must be a list of names", 0) end
+  local is_known = package.loaded[name] or package.searchpath(name, package.path) or code.read(name)
+  for _, line in ipairs(self.lines) do
+    if line.module == name or ("/" .. line.source:sub(2)):gsub("\\", "/"):sub(-#name - 1) == "/" .. name then
+      is_known = true
+      self:rerun(line, "forced")
     end
+  end
+  if not is_known then error(("the option force has '%s', which is no module or file of the game"):format(name), 0) end
+end
+
+---A top level that has worked out a path from its own runs again, if that has changed.
+---@param instances table<corort.Instance, true> Those of the saved game.
+function Code:follow_moves(instances)
+  local saved_lines, has_moved = {}, false
+  for number, line in ipairs(self.lines) do
+    saved_lines[line] = self.manifest.lines[number]
+    has_moved = has_moved or line.source ~= saved_lines[line].source
+  end
+  for instance in next, has_moved and instances or {} do
+    local present, is_renamed = files.modules[instance.module], saved_lines[instance.line].old_module ~= nil
+    if present then instance.arguments = present.arguments end
+    if paths.depends_on_place(instance, is_renamed) then self:rerun(instance.line, "moved") end
   end
 end
 
@@ -234,6 +278,7 @@ function Code:announce()
     code.lines[line.source] = line
     if line.module and not self.targets[line] then files.announce(line) end
   end
+  files.main = self.lines[self.manifest.main] or files.main
 end
 
 ---@param manifest corort.Manifest
@@ -243,15 +288,16 @@ end
 return function(manifest, options, key)
   local self = setmetatable({
     manifest = manifest, options = options, key = key, addresses = {}, lines = {}, taken = {}, versions = {},
-    targets = {}, forced = {},
+    targets = {}, reruns = {}, renamed = {}, modules = {},
   }, Code)
+  for _, name in ipairs(manifest.modules) do self.modules[name] = true end
   local units_of = {}
   for number in ipairs(manifest.lines) do units_of[number] = {} end
   for number, unit in ipairs(manifest.units) do
     if unit.line then table.insert(units_of[unit.line], number) else self:add_chunk(number) end
   end
   for number, units in ipairs(units_of) do self:add_line(number, units) end
-  self:add_forced()
+  for _, name in ipairs(options.force or {}) do self:force(name) end
   self:find_addresses()
   return self
 end

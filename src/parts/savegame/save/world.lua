@@ -23,6 +23,8 @@ local libraries, loaded, same = names.libraries, package.loaded, origins.same
 ---@field common table
 ---@field writers corort.Promise[]
 ---@field failures userdata[] Those that are yet to be reported.
+---@field metatables table<string, table> Those of whole types, by the name of the type.
+---@field streams table<string, userdata> The files of io.input and io.output.
 ---@field random string?
 ---@field host string?
 
@@ -113,10 +115,13 @@ function world.gather(writers)
   local named = copy_of(names.fixed)
   ---@type corort.World
   local root = {
-    modules = {}, tables = {}, libraries = {}, builtins = {}, common = {}, writers = writers,
+    modules = {}, tables = {}, libraries = {}, builtins = {}, common = {}, writers = writers, metatables = {},
+    streams = {},
     nodes = game.node_records(), failures = game.pending_failures(), random = generator and live.swap_bytes(generator),
   }
   name_exempt(named)
+  for name, key in next, names.STREAMS do root.streams[name] = debug.getregistry()[key] end
+  for i = 1, names.SAMPLES.n do root.metatables[type(names.SAMPLES[i])] = debug.getmetatable(names.SAMPLES[i]) end
   for name, service in next, game.unsaved_services() do named[service] = "service " .. name end
   ---@param prefix string
   ---@param tables table<string, any>
@@ -157,9 +162,10 @@ local function find_exempt(name)
 end
 
 ---Returns what finds the tables and the services that world.gather has named, and nil for any other name.
+---@param renamed table<string, string> The new names of modules.
 ---@return fun(name: string): any
 ---@return table<string, table> unknown The portable tables that this process has not declared.
-function world.finder()
+function world.finder(renamed)
   local portables, taken, unknown = game.portables(), {}, {}
   return function(name)
     local sort, rest = name:match "^(%a+) (.*)$"
@@ -167,7 +173,7 @@ function world.finder()
     if sort == "placeholder" then return PLACEHOLDER_TEXTS end
     if sort == "service" then return rt.service(rest, { saved = false }) end
     if sort ~= "module" and sort ~= "portable" then return nil end
-    local t = rawget(sort == "module" and loaded or portables, rest)
+    local t = sort == "module" and rawget(loaded, renamed[rest] or rest) or sort == "portable" and portables[rest]
     local is_exempt = type(t) == "table" and exempt().paths[t]
     if type(t) ~= "table" or taken[t] or names.fixed[t] or is_exempt then t = {} end
     if sort == "portable" and not portables[rest] then unknown[rest] = t end
@@ -223,6 +229,32 @@ function world.prepare(root, changes_all)
   exchange(game.builtins(), builtins)
   exchange(tools.common(), common)
   return pairs
+end
+
+---Puts in place what Lua itself keeps, and so no exchange of tables covers.
+---@param root corort.World
+function world.install(root)
+  if generator and type(root.random) == "string" then live.swap_bytes(generator, root.random) end
+  for name, key in next, names.STREAMS do
+    if names.is_file(root.streams[name]) then debug.getregistry()[key] = root.streams[name] end
+  end
+  for i = 1, names.SAMPLES.n do debug.setmetatable(names.SAMPLES[i], root.metatables[type(names.SAMPLES[i])]) end
+end
+
+---Gives the modules that a patch has renamed their new names.
+---@param root corort.World
+---@param history corort.History
+---@param renamed table<string, string>
+function world.rename_modules(root, history, renamed)
+  for old, new in next, renamed do
+    root.modules[new], root.modules[old] = root.modules[old], nil
+    history.modules[new], history.modules[old] = history.modules[old], nil
+    for instance in next, history.instances do
+      local uses = instance.origin.uses
+      uses[new], uses[old] = uses[old], nil
+      if instance.module == old then instance.module = new end
+    end
+  end
 end
 
 -- The history of the top levels, which a later patch or reload needs

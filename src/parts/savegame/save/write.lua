@@ -6,7 +6,7 @@ local _ENV = tools.require "live.standard"
 local debug = tools.debug()
 local files = tools.require "live.files"
 local code, file, names = tools.require "save.code", tools.require "save.file", tools.require "save.names"
-local outlines, world = tools.require "save.outlines", tools.require "save.world"
+local outlines, paths, world = tools.require "save.outlines", tools.require "save.paths", tools.require "save.world"
 
 ---The error for something that cannot be saved.
 ---@class corort.Refusal
@@ -17,7 +17,8 @@ local outlines, world = tools.require "save.outlines", tools.require "save.world
 
 ---@class corort.Manifest
 ---@field modules string[] In the order in which to require them.
----@field paths table<string, string> What the game has added to package.path and package.cpath.
+---@field paths table<string, corort.AddedPath> For package.path and package.cpath.
+---@field main integer? The number of the main script's line.
 ---@field lines corort.SavedLine[]
 ---@field units corort.Unit[]
 ---@field codes integer[] A unit, a position in it and the last wait for each code. The unit of a cell is 0.
@@ -76,7 +77,7 @@ local function describe_path(path, root, named)
   for library, changes in next, root.libraries do
     labels[changes.fields] = rawequal(library, _G) and "" or named[library]
   end
-  labels[root.modules] = "package.loaded"
+  labels[root.modules], labels[root.streams] = "package.loaded", "io"
   for i, holder in ipairs(path) do
     local value, contents = path[i + 1], type(named[holder]) == "table" and named[holder] or holder
     if labels[holder] then text, is_opaque = labels[holder], false end
@@ -115,7 +116,10 @@ local function describe_value(value)
     local about = debug.getinfo(value, "S")
     return ("a function whose code cannot be found again (%s:%d)"):format(about.short_src, about.linedefined)
   end
-  if type(value) == "function" then return "a C function that was made while the game ran" end
+  if type(value) == "function" then
+    local is_reader = names.is_file(select(2, debug.getupvalue(value, 1)))
+    return is_reader and "a loop over the lines of an open file" or "a C function that was made while the game ran"
+  end
   local metatable = debug.getmetatable(value)
   local name = metatable and rawget(metatable, "__name")
   return ("a userdata%s that was made while the game ran, and whose type has no pack function"):format(
@@ -140,7 +144,7 @@ Catalogue.__index = Catalogue
 function Catalogue:number_line(line)
   local lines = self.manifest.lines
   if not self.numbers[line] then
-    local saved = { source = line.source, module = line.module, is_main = line.is_main, runs = line.runs, current = 0 }
+    local saved = { source = line.source, module = line.module, runs = line.runs, current = 0 }
     lines[#lines + 1], self.numbers[line] = saved, #lines + 1
     saved.current = self:number_unit(line.current)
   end
@@ -223,7 +227,7 @@ end
 ---@return string body
 ---@return corort.Catalogue
 local function encode_body(root, named, key)
-  local manifest = { modules = list_modules(), paths = code.added_paths(), lines = {}, units = {}, codes = {} }
+  local manifest = { modules = list_modules(), paths = paths.added(), lines = {}, units = {}, codes = {} }
   local catalogue = { manifest = manifest, numbers = {}, versions = {}, waits = {}, code_numbers = {}, details = {} }
   setmetatable(catalogue, Catalogue)
   local codec = { named = named, secret = key, next = next, annex = world.history() }
@@ -241,8 +245,8 @@ local function encode_body(root, named, key)
   for _, line in ipairs(files.sorted(files.lines, "serial")) do
     named[line] = true
     for version in next, line.versions do named[version] = true end
-    if line.is_main then catalogue:number_line(line) end
   end
+  manifest.main = files.main and catalogue:number_line(files.main)
   return game.encode(codec, root), catalogue
 end
 
