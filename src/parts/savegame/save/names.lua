@@ -291,6 +291,7 @@ do
     ipairs = ipairs {}, codes = utf8 and utf8.codes "", lax_codes = utf8 and utf8.codes("", true),
     package = { loadlib = package.loadlib, searchpath = package.searchpath }, debug = debug,
   }
+  for name, key in next, names.STREAMS do others[name] = debug.getregistry()[key] end
   search({ { step = "lua", value = others } }, function(value) return type(value) == "table" end)
   roots = roots_in(loaded, "", function(name, module)
     return IS_OBJECT[type(module)] and not rawequal(module, _G) and not name:find "^corort%."
