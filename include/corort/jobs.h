@@ -15,7 +15,8 @@ typedef struct corort_job_options {
     /* Required. Does the work, on another thread. It is not called if the job is killed before it starts. */
     void (*run)(void *user, corort_job *job);
     /* Called on the runtime's thread after `run`, unless the job was killed. It pushes the job's results and
-     * returns their number, or raises to fail the job. */
+     * returns their number, or raises to fail the job. It is called again after each restore of a snapshot in
+     * which the job was under way, so leave what `run` has made for `release` to free. */
     int (*finish)(void *user, struct lua_State *L);
     /* Called exactly once, after every other callback, even if corort_push_job raises. It runs on the
      * runtime's thread, or on the worker's thread if corort_destroy left that worker behind. */

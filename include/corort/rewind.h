@@ -14,7 +14,7 @@ typedef struct corort_snapshot corort_snapshot;
 
 /* Takes a snapshot. Call it between frames, and not from inside a Lua function. If *snapshot is NULL, a new
  * snapshot is made. Otherwise that snapshot is overwritten, which allocates nothing unless the game has
- * grown.
+ * grown, or changes more than it did. The snapshots of a runtime share what is the same.
  *
  * If something cannot be put back, this returns CORORT_ERROR_STATE, and the message names it. After any
  * failure, the runtime and *snapshot are unchanged. */
@@ -24,10 +24,11 @@ CORORT_API corort_status corort_snapshot_take(corort *rt, corort_snapshot **snap
  * is. Snapshots can be restored in any order, any number of times.
  *
  * Whatever was made after the snapshot is discarded without cleanups or callbacks, except the __gc of a
- * userdata. Its ids are stale for ever, and pointers into its Lua values are invalid. */
+ * userdata. Its ids are stale for ever, and pointers into its Lua values are invalid. Its jobs are killed,
+ * and its promises cancelled. Those that were under way at the snapshot give their results again. */
 CORORT_API corort_status corort_snapshot_restore(corort *rt, const corort_snapshot *snapshot);
 
-/* Returns the number of bytes that the snapshot has copied, or 0 if `snapshot` is NULL. */
+/* Returns the number of bytes that a restore puts back, shared or not, or 0 if `snapshot` is NULL. */
 CORORT_API size_t corort_snapshot_size(const corort_snapshot *snapshot);
 
 /* Frees a snapshot, and calls the __gc of each userdata that only this snapshot held. It may be called after
@@ -58,6 +59,11 @@ typedef enum corort_tape_state {
 } corort_tape_state;
 
 CORORT_API corort_tape_state corort_get_tape_state(const corort *rt);
+
+/* Records the bytes that one of the host's functions has just got from outside, such as a packet or a
+ * setting. In a replay, it overwrites them with those that were recorded. Without a tape it does nothing. The
+ * calls of a replay must come in the same order and have the same sizes, so give it a varying size first. */
+CORORT_API corort_status corort_tape_bytes(corort *rt, void *bytes, size_t size);
 
 CORORT_END_C
 #endif

@@ -14,6 +14,16 @@ else()
   add_compile_options(-Wall -Wextra $<$<BOOL:${CORORT_WERROR}>:-Werror>)
 endif()
 
+# Tweens must give the same bits everywhere. So no product is fused with a sum, and none has the x87's extra bits.
+if(NOT MSVC)
+  add_compile_options(-ffp-contract=off)
+  include(CheckSymbolExists)
+  check_symbol_exists(__i386__ stddef.h CORORT_IS_I386)
+  if(CORORT_IS_I386)
+    add_compile_options(-msse2 -mfpmath=sse)
+  endif()
+endif()
+
 if(NOT CORORT_SHORTCUTS)
   add_compile_definitions(CORORT_NO_SHORTCUTS)
 endif()

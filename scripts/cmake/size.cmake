@@ -11,11 +11,11 @@ set(corort_hot_files
   "lua/kinds/(channel.*|combinator.*|condition|host|promise|scope|signal|timer)"
   "lua/kinds/(native/(native_task|waits)|task/.*|tween/(arguments|index|lifetime|move|play|values))"
   "lua/runtime/(birth|ending|handle|methods|outcome|passes|release|turn|wait_call|waiting)"
-  "lua/share/(decode|encode)"
+  "lua/share/(data_hash|decode|encode)"
   "lua/vm/(anchors|arguments|errors|guard|internals|pack|sites|vm)"
   "lua/vm/live/graph_.*"
   "parts/savegame/hashes"
-  "parts/rewind/arena"
+  "parts/rewind/(arena|images)"
   "parts/saves/(reader|writer)"
   "scheduler/.*"
   "work/(channel|hub|job|message)")

@@ -238,6 +238,18 @@ pieces[1] = [[
 #pragma clang diagnostic ignored "-Wunused-function" /* a header's inline functions are no longer in a header */
 #endif
 
+/* Tweens must give the same bits everywhere, whatever flags this file is compiled with. */
+#if defined(__clang__)
+#pragma STDC FP_CONTRACT OFF
+#elif defined(__GNUC__)
+#pragma GCC optimize("fp-contract=off")
+#ifdef __i386__
+#pragma GCC target("sse2", "fpmath=sse")
+#endif
+#elif defined(_MSC_VER)
+#pragma fp_contract(off)
+#endif
+
 /* These count only before the first system header. */
 ]]
 local features = { _POSIX_C_SOURCE = "200809L" }

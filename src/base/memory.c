@@ -36,7 +36,7 @@ void memory_free(const struct memory *memory, void *block, size_t size) {
     if (block) (void)memory_resize(memory, block, size, 0); /* NOLINT(clang-analyzer-unix.Malloc) */
 }
 
-static void refund(struct memory *memory, size_t size) {
+void memory_refund(struct memory *memory, size_t size) {
     if (memory->limit) atomic_fetch_sub(&memory->charged, size);
 }
 
@@ -54,12 +54,12 @@ static bool charge(struct memory *memory, size_t size, size_t grace) {
 void *memory_take_charged(struct memory *memory, size_t size) {
     if (!charge(memory, size, 0)) return NULL;
     void *block = memory_resize(memory, NULL, 0, size);
-    if (!block) refund(memory, size);
+    if (!block) memory_refund(memory, size);
     return block;
 }
 
 void memory_free_charged(struct memory *memory, void *block, size_t size) {
-    refund(memory, size);
+    memory_refund(memory, size);
     memory_free(memory, block, size);
 }
 
@@ -75,7 +75,7 @@ void heap_init(struct heap *heap, struct memory *memory, struct memory_source *s
 }
 
 void heap_close(struct heap *heap) {
-    refund(heap->memory, heap->allowance);
+    memory_refund(heap->memory, heap->allowance);
     pool_close(&heap->pool);
 }
 
@@ -138,7 +138,7 @@ void heap_free(struct heap *heap, void *block, size_t size) {
 static NOINLINE void return_allowance(struct heap *heap) {
     if (heap->allowance <= heap->limited_bytes + (size_t)2 * ALLOWANCE_STEP) return;
     size_t surplus = heap->allowance - heap->limited_bytes - ALLOWANCE_STEP;
-    refund(heap->memory, surplus);
+    memory_refund(heap->memory, surplus);
     heap->allowance -= surplus;
 }
 

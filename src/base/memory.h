@@ -42,6 +42,8 @@ void memory_free(const struct memory *memory, void *block, size_t size);
 void *memory_take_charged(struct memory *memory, size_t size);
 
 void memory_free_charged(struct memory *memory, void *block, size_t size);
+/* Takes bytes off the charge. A block whose charge has been refunded is freed with memory_free. */
+void memory_refund(struct memory *memory, size_t size);
 
 /* ---- One thread's heap ---- */
 

@@ -21,6 +21,7 @@ static const char HELP[] =
     "  -e CODE        run CODE, before the script if there is one\n"
     "  -i             run lines from standard input while frames run\n"
     "  -              read the script from standard input\n"
+    "  --no-task      run the script outside any task, as stock Lua does\n"
     "  --watch        reload the script and its files when they change\n"
     "  --memory MB    cap Lua's memory, workers included\n"
     "  --watchdog S   fail a task that runs for S seconds without waiting\n"
@@ -163,6 +164,8 @@ static void read_option(struct parser *parser) {
         parser->arguments->console = true;
     } else if (strcmp(parser->word, "--watch") == 0) {
         parser->arguments->watch = true;
+    } else if (strcmp(parser->word, "--no-task") == 0) {
+        parser->arguments->no_task = true;
     } else if (strcmp(parser->word, "--trust") == 0) {
         parser->arguments->trust = true;
     } else if (strcmp(parser->word, "--profile") == 0) {
@@ -200,6 +203,10 @@ void arguments_parse(struct arguments *arguments, int count, char **words) {
         refuse("a recording cannot hold what -i and --watch change; leave them out");
     if ((arguments->config.record || arguments->config.replay) && (arguments->save || arguments->load))
         refuse("a recording cannot be used with --save or --load");
+    bool has_limit = arguments->run.frames || arguments->run.seconds > 0 || arguments->no_frames;
+    if (arguments->no_task && (has_limit || arguments->console || arguments->save || arguments->load))
+        refuse("with --no-task the script runs the frames, so leave out --frames, --seconds, -i, --save and "
+               "--load");
     if (arguments->trust && !arguments->load) refuse("--trust needs --load");
     arguments->script = parser.next < count ? parser.next : count;
     if (arguments->script == count && !arguments->snippet_count && !arguments->console)

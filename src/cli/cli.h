@@ -24,7 +24,7 @@ struct arguments {
     corort_config config;
     corort_run_options run;
     bool no_frames; /* --frames or --seconds was 0. */
-    bool profile, console, watch, script_from_input, trust;
+    bool profile, console, watch, script_from_input, trust, no_task;
     const char *trace, *save, *load; /* The file for each of these options, or NULL. */
 };
 

@@ -221,6 +221,25 @@ static bool start_all(struct program *program, lua_State *L) {
     return true;
 }
 
+static int add_traceback(lua_State *L) {
+    luaL_traceback(L, L, luaL_tolstring(L, 1, NULL), 1);
+    return 1;
+}
+
+static void call_all(struct program *program, lua_State *L) {
+    int count = lua_gettop(L);
+    lua_pushcfunction(L, add_traceback);
+    bool is_ok = true;
+    for (int i = 1; is_ok && i <= count; i++) {
+        lua_pushvalue(L, i);
+        if (i > program->arguments.snippet_count && !environment_push_arguments(L, &program->arguments))
+            is_ok = fail_for_memory(program);
+        else if (lua_pcall(L, lua_gettop(L) - count - 2, 0, count + 1) != LUA_OK)
+            is_ok = fail(program, lua_isstring(L, -1) ? lua_tostring(L, -1) : "the error has no message");
+    }
+    lua_settop(L, 0);
+}
+
 /* The scripts run first, since a save has no code, and refers to what they load and declare. */
 static bool start_and_load(struct program *program, lua_State *L) {
     streams_mute(stdout, true);
@@ -251,7 +270,12 @@ static void run(struct program *program) {
         fail_for_memory(program);
         return;
     }
-    if (!compile_all(program, L) || !(arguments->load ? start_and_load : start_all)(program, L)) return;
+    if (!compile_all(program, L)) return;
+    if (arguments->no_task) {
+        call_all(program, L);
+        return;
+    }
+    if (!(arguments->load ? start_and_load : start_all)(program, L)) return;
     if (arguments->save) {
         saving_begin(&program->saving, rt, arguments);
         save_and_leave_if_due(program);

@@ -138,6 +138,11 @@ void corort_forbid_rewind(struct lua_State *L, int index, const char *name) {
     (void)L, (void)index, (void)name;
 }
 
+corort_status corort_tape_bytes(corort *rt, void *bytes, size_t size) {
+    TRY(api_enter(rt));
+    return api_require(rt, bytes || !size, "`bytes` is NULL");
+}
+
 corort_tape_state corort_get_tape_state(const corort *rt) {
     (void)rt;
     return CORORT_NO_TAPE;

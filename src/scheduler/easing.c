@@ -7,8 +7,6 @@
 enum curve { LINEAR, QUAD, CUBIC, QUART, QUINT, SINE, EXPO, CIRC, BACK, ELASTIC, BOUNCE };
 enum side { IN, OUT, IN_OUT };
 
-static const double PI = 3.14159265358979323846;
-
 /* Moves past `word` if the text begins with it. */
 static bool skip_word(const char **text, const char *word) {
     const char *rest = *text;
@@ -32,6 +30,43 @@ bool easing_find(const char *name, struct easing *easing) {
     return false;
 }
 
+/* The C library's cos and exp2 differ in their last bits from one processor to another. These two use only
+ * the operations that IEEE 754 defines exactly. Each sums a Taylor series, whose last term is under 1e-17. */
+
+/* Returns the cosine of that many whole turns. */
+static double cosine_of_turns(double turns) {
+    static const double terms[] = {
+        -1 / 355687428096000.0, 1 / 1307674368000.0, -1 / 6227020800.0, 1 / 39916800.0,
+        -1 / 362880.0,          1 / 5040.0,          -1 / 120.0,        1 / 6.0};
+    /* This is the sine of an angle between -pi/2 and pi/2, which follows from the sine of a third of it. */
+    double third = (0.25 - fabs(turns - floor(turns + 0.5))) * (6.283185307179586477 / 3), sum = 0;
+    for (size_t i = 0; i < COUNT_OF(terms); i++) sum = sum * (third * third) + terms[i];
+    double sine = third - third * (third * third) * sum;
+    return sine * (3 - 4 * sine * sine);
+}
+
+/* The exponent is from -10 to 0. */
+static double power_of_two(double exponent) {
+    static const double terms[] = {1 / 6227020800.0,
+                                   1 / 479001600.0,
+                                   1 / 39916800.0,
+                                   1 / 3628800.0,
+                                   1 / 362880.0,
+                                   1 / 40320.0,
+                                   1 / 5040.0,
+                                   1 / 720.0,
+                                   1 / 120.0,
+                                   1 / 24.0,
+                                   1 / 6.0,
+                                   1 / 2.0,
+                                   1,
+                                   1};
+    int halvings = (int)(0.5 - exponent);
+    double x = (exponent + halvings) * 0.693147180559945309417, sum = 0;
+    for (size_t i = 0; i < COUNT_OF(terms); i++) sum = sum * x + terms[i];
+    return sum / (1 << halvings);
+}
+
 /* A bounce is four arcs of one parabola, each a quarter as high as the one before. The constants are in
  * elevenths of the duration. */
 static double bounce_out(double t) {
@@ -46,11 +81,11 @@ static NOINLINE double ease_in_other(enum curve curve, double t, bool half) {
     if (t <= 0 || t >= 1) return t;
     double overshoot = half ? 1.70158 * 1.525 : 1.70158, period = half ? 0.45 : 0.3;
     switch (curve) {
-    case SINE: return 1 - cos(t * PI / 2);
-    case EXPO: return exp2(10 * (t - 1));
+    case SINE: return 1 - cosine_of_turns(t / 4);
+    case EXPO: return power_of_two(10 * (t - 1));
     case CIRC: return 1 - sqrt(1 - t * t);
     case BACK: return t * t * ((overshoot + 1) * t - overshoot);
-    case ELASTIC: return exp2(10 * (t - 1)) * cos((t - 1) * 2 * PI / period);
+    case ELASTIC: return power_of_two(10 * (t - 1)) * cosine_of_turns((t - 1) / period);
     default: return 1 - bounce_out(1 - t);
     }
 }

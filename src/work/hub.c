@@ -51,8 +51,9 @@ struct hub *hub_create(allocate_fn allocate, void *user, size_t limit, void *hos
     hub->job_budget = (uint64_t)(DEFAULT_JOB_BUDGET * 1e9);
     hub->created_at = system_now();
     atomic_init(&hub->references, 2); /* The caller and the executor each have one. */
-    struct list *lists[] = {&hub->inbox,     &hub->runnable,   &hub->channels, &hub->unsent, &hub->jobs,
-                            &hub->collected, &hub->unfinished, &hub->timed,    &hub->queued};
+    struct list *lists[] = {&hub->inbox, &hub->runnable,      &hub->channels,  &hub->unsent,
+                            &hub->jobs,  &hub->host_promises, &hub->collected, &hub->unfinished,
+                            &hub->timed, &hub->queued};
     for (size_t i = 0; i < COUNT_OF(lists); i++) list_init(lists[i]);
     if (mutex_open(&hub->lock)) {
         if (condition_open(&hub->changed)) {

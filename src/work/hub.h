@@ -27,6 +27,14 @@ struct post {
     enum post_kind kind;
 };
 
+/* A job or a promise is "held" while the game may be taken back to a time when it was under way. Its record
+ * then stays, with its result. Only the runtime's thread uses this. */
+struct hold {
+    uint32_t count;
+    bool has_arrived;      /* The other thread is done with the record. */
+    uint64_t frame, order; /* When the game first had the result. `order` is 0 until then. */
+};
+
 struct hub {
     struct memory memory;
     uint64_t created_at;
@@ -79,9 +87,11 @@ struct hub {
     struct fork_watch forks;
 
     /* Only the runtime's thread uses the remaining fields, so they need no lock. */
-    struct list jobs;      /* All open jobs that are neither lost nor abandoned. */
-    struct list collected; /* Mail that has not been opened yet. */
-    struct list unsent;    /* Pool jobs that have been started since the last dispatch. */
+    struct list jobs;          /* All open jobs that are neither lost nor abandoned. */
+    struct list host_promises; /* Those that the game is waiting for the host to settle. */
+    uint64_t arrivals;         /* The last `order` of a struct hold. */
+    struct list collected;     /* Mail that has not been opened yet. */
+    struct list unsent;        /* Pool jobs that have been started since the last dispatch. */
     /* This counts those starts. Adding each to `running` would take that cache line from the workers. */
     size_t uncounted;
     struct spares spare_jobs;
@@ -132,6 +142,12 @@ void hub_notify_locked(struct hub *hub);
 /* Dispatches jobs, takes back the requests that are over, and moves the inbox to `collected`. In a build
  * without threads, this also runs bursts for up to `job_budget`. */
 void hub_collect(struct hub *hub);
+
+static inline void hub_note_arrival(struct hub *hub, struct hold *hold, uint64_t frame) {
+    if (hold->order) return;
+    hold->frame = frame;
+    hold->order = ++hub->arrivals;
+}
 
 static inline bool hub_has_running_jobs(struct hub *hub) {
     return atomic_load(&hub->running) + hub->uncounted;

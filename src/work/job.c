@@ -361,6 +361,24 @@ bool job_open(struct corort_job *job) {
     return true;
 }
 
+bool job_reopen(struct corort_job *job) {
+    if (is_lost(job)) return false;
+    if (job->dedicated) {
+        thread_join(&job->own_thread);
+        condition_close(&job->wakeup);
+    }
+    list_remove(&job->link);
+    memset((void *)&job->cancelled, 0, sizeof *job - offsetof(struct corort_job, cancelled));
+    if (job_open(job)) {
+        hub_release(job->hub);
+        return true;
+    }
+    job->dedicated = false;
+    job->end = BURST_FINISHED;
+    list_append(&job->hub->jobs, &job->link);
+    return false;
+}
+
 /* Only a dedicated job needs the lock, because its thread reads the state whenever it wakes. */
 void job_arrive(struct corort_job *job) {
     if (job->dedicated) mutex_lock(&job->hub->lock);

@@ -147,6 +147,9 @@ struct corort_job {
 /* Adds a new job to its hub, as idle. The fields from `hub` to `is_traced` must be set, and all later fields
  * must be zero. Returns false if the system refuses memory, a thread or an event loop. */
 bool job_open(struct corort_job *job);
+/* Makes a job that has arrived with BURST_FINISHED new again. Returns false if the system refuses, and the
+ * job then stays finished. */
+bool job_reopen(struct corort_job *job);
 /* Frees a job that has arrived with BURST_FINISHED. */
 void job_free(struct corort_job *job);
 

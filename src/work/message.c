@@ -87,6 +87,7 @@ struct corort_buffer *buffer_create(struct hub *hub, const void *bytes, size_t s
     if (!buffer) return NULL;
     shared_init(&buffer->shared, hub, SHARED_BUFFER, release_buffer);
     atomic_init(&buffer->frozen, false);
+    buffer->may_thaw = false;
     buffer->size = size;
     if (bytes)
         memcpy(buffer->bytes, bytes, size);

@@ -42,6 +42,7 @@ struct inline_message {
 struct corort_buffer {
     struct shared shared;
     atomic_bool frozen;
+    bool may_thaw; /* The game may be taken back to a time when it was not frozen. */
     size_t size;
     _Alignas(union max_align) unsigned char bytes[];
 };

@@ -16,17 +16,17 @@ static void ignore(void *user, const corort_report *report) {
     (void)user, (void)report;
 }
 
-static void unpack(const uint8_t *data, size_t size) {
+static void open_as_file(const char *path, const uint8_t *data, size_t size) {
     static const char header[] = "\x89"
                                  "corortREC\r\n\1\0\0";
-    unsigned char *file = malloc(sizeof header + size);
-    if (!file) abort();
-    memcpy(file, header, sizeof header);
-    memcpy(file + sizeof header, data, size);
-    char problem[TAPE_PROBLEM_SIZE];
-    struct tape_reader tape;
-    if (tape_unpack(&tape, file, sizeof header + size, problem) == (problem[0] != '\0')) abort();
-    free(file);
+    FILE *file = fopen(path, "wb");
+    if (!file || !fwrite(header, sizeof header, 1, file) || fwrite(data, 1, size, file) != size ||
+        fclose(file))
+        abort();
+    struct tape_player player;
+    const struct memory memory = {0};
+    if (tape_open(&player, &memory, path) == (player.problem[0] != '\0')) abort();
+    tape_close_player(&player);
 }
 
 static void write_recording(const char *path, const uint8_t *data, size_t size) {
@@ -41,9 +41,9 @@ static void write_recording(const char *path, const uint8_t *data, size_t size) 
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size >= TAPE_BLOCK_SIZE) return 0;
-    unpack(data, size);
     char path[64];
     (void)snprintf(path, sizeof path, "fuzz-%ld.rec", (long)getpid());
+    open_as_file(path, data, size);
     write_recording(path, data, size);
     corort *rt;
     if (corort_create(&(corort_config){.size = sizeof(corort_config), .on_error = ignore, .replay = path},

@@ -38,9 +38,27 @@ static void change(struct arena *arena, struct contents *contents) {
     }
 }
 
-static size_t used_bytes(const void *page) {
-    (void)page;
-    return PAGE_USED;
+/* Copies the ranges of a walk from one block to another. The allocator's records are read from the first. */
+struct copy {
+    const char *from;
+    char *to; /* NULL to count only. */
+    size_t size;
+};
+
+static const void *look(void *user, size_t offset) {
+    return ((const struct copy *)user)->from + offset;
+}
+
+static void copy_range(void *user, size_t offset, size_t size) {
+    struct copy *copy = user;
+    if (copy->to) memcpy(copy->to + offset, copy->from + offset, size);
+    copy->size += size;
+}
+
+static size_t copy_arena(const struct arena *arena, const void *from, void *to) {
+    struct copy copy = {from, to, 0};
+    arena_walk(arena, &(struct arena_visitor){look, copy_range, &copy});
+    return copy.size;
 }
 
 Test(arena, a_restore_puts_back_every_block_but_what_is_left_out) {
@@ -51,18 +69,19 @@ Test(arena, a_restore_puts_back_every_block_but_what_is_left_out) {
     for (int round = 0; round < ROUNDS; round++) {
         change(arena, &contents);
         unsigned char *page = memset(arena_take_page(arena), round, PAGE_USED);
-        size_t size = arena_save(arena, used_bytes, NULL);
-        void *image = malloc(size);
-        cr_assert_eq(arena_save(arena, used_bytes, image), size);
+        *(struct pool_page *)(void *)page = (struct pool_page){.size_class = 1, .carved = PAGE_USED};
+        void *image = malloc(64 << 20);
+        size_t size = copy_arena(arena, arena, image);
 
         struct contents future = contents;
         change(arena, &future);
         memset(page, 255, PAGE_USED);
         memset(arena_take_page(arena), 255, POOL_PAGE_SIZE);
         *present = round;
-        arena_restore(arena, image, size);
+        cr_assert_eq(copy_arena(arena, image, arena), size);
         free(image);
-        cr_assert(*present == round && is_filled(page, PAGE_USED, (unsigned char)round));
+        cr_assert(*present == round && is_filled(page + sizeof(struct pool_page),
+                                                 PAGE_USED - sizeof(struct pool_page), (unsigned char)round));
         for (int i = 0; i < BLOCKS; i++)
             cr_assert(is_filled(contents.blocks[i].bytes, contents.blocks[i].size, contents.blocks[i].value));
     }
@@ -71,13 +90,13 @@ Test(arena, a_restore_puts_back_every_block_but_what_is_left_out) {
 
 Test(arena, all_that_is_freed_can_be_had_again_in_one_piece) {
     struct arena *arena = arena_create(16 << 20);
-    size_t empty = arena_save(arena, used_bytes, NULL);
+    size_t empty = copy_arena(arena, arena, NULL);
     struct contents contents = {0};
     change(arena, &contents);
     cr_assert_null(arena_resize(arena, NULL, 16 << 20));
     cr_assert_null(arena_resize(arena, NULL, SIZE_MAX));
     for (int i = 0; i < BLOCKS; i++) arena_resize(arena, contents.blocks[i].bytes, 0);
-    cr_assert_eq(arena_save(arena, used_bytes, NULL), empty);
+    cr_assert_eq(copy_arena(arena, arena, NULL), empty);
     cr_assert_not_null(arena_resize(arena, NULL, 14 << 20));
     arena_destroy(arena);
 }

@@ -86,10 +86,21 @@ void builtins_reset(const struct vm *vm, lua_State *L) {
     lua_pop(L, 2);
 }
 
+static const char COMMON[] = "(common)";
+
 static int tool_common(lua_State *L) {
     vm_push_kept(vm_check(L), L, KEPT_BUILTINS);
-    luaL_getsubtable(L, -1, "(common)");
+    luaL_getsubtable(L, -1, COMMON);
     return 1;
+}
+
+int builtins_push_common(const struct vm *vm, lua_State *L, const char *name) {
+    int top = lua_gettop(L);
+    vm_push_kept(vm, L, KEPT_BUILTINS);
+    if (lua_getfield(L, -1, COMMON) == LUA_TTABLE) lua_getfield(L, -1, name);
+    lua_copy(L, -1, top + 1);
+    lua_settop(L, top + 1);
+    return lua_type(L, -1);
 }
 
 static const luaL_Reg TOOLS[] = {

@@ -34,6 +34,8 @@ struct driver {
     bool in_frame;          /* A frame has begun and has not ended. */
     int opened_parts;       /* How many of PARTS need closing. */
     bool driving;           /* A call that runs passes or frames is on the C stack. */
+    uint64_t loops;         /* Calls of rt.run and rt.loop so far. */
+    bool in_loop;           /* The last of those is on the C stack. */
     atomic_uint interrupts; /* Calls of runtime_interrupt so far. */
     struct trace_mark frame_start, first_pass_start;
     struct settings first_settings; /* The settings that rt.reset restores. */
@@ -109,6 +111,10 @@ double main_loop_next_wake(struct corort *rt);
  * outside any task or callback. `name` is the function's name in the message. */
 struct corort *check_driver(lua_State *L, const char *name);
 
+/* These two surround the frames of rt.run and rt.loop. */
+void begin_lua_loop(struct corort *rt);
+void end_lua_loop(struct corort *rt);
+
 /* Returns the system_now() time that lies `seconds` after `start`. `seconds` may be infinite. */
 uint64_t deadline_after(uint64_t start, double seconds);
 
@@ -156,6 +162,8 @@ int builtin_run(lua_State *L, const char *name);
 int builtin_require(lua_State *L, const char *name);
 /* Calls the function that builtin/console.lua returns. Push it as a closure with the vm as its upvalue. */
 int builtin_console(lua_State *L);
+/* Pushes a field of the table that tools.common gives, and returns its type. May raise. */
+int builtins_push_common(const struct vm *vm, lua_State *L, const char *name);
 /* Calls the functions that the files gave to tools.on_reset, which restore their initial state. May raise. */
 void builtins_reset(const struct vm *vm, lua_State *L);
 

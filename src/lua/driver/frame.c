@@ -233,6 +233,16 @@ struct corort *check_driver(lua_State *L, const char *name) {
     return rt;
 }
 
+void begin_lua_loop(struct corort *rt) {
+    driver_of(rt)->loops++;
+    driver_of(rt)->in_loop = true;
+}
+
+void end_lua_loop(struct corort *rt) {
+    driver_of(rt)->in_loop = false;
+    CALL_PARTS(end_loop, rt);
+}
+
 static int rt_step(lua_State *L) {
     struct corort *rt = check_driver(L, "rt.step");
     double dt = check_seconds(L, 1);
@@ -263,7 +273,10 @@ static int rt_loop(lua_State *L) {
     if (executor_is_borrowed(rt->vm.hub->executor))
         vm_raise(L, "rt.loop cannot run the host's event loop; use rt.step");
     uint64_t errors = rt->reports->count;
-    if (!main_loop_run(rt, L, &options)) vm_raise(L, "rt.loop cannot run: the system refused an event loop");
+    begin_lua_loop(rt);
+    bool has_run = main_loop_run(rt, L, &options);
+    end_lua_loop(rt);
+    if (!has_run) vm_raise(L, "rt.loop cannot run: the system refused an event loop");
     if (runtime_has_work(rt)) report_listing(rt, L, STUCK_HEADLINE, true);
     lua_pushinteger(L, rt->quit.code ? rt->quit.code : rt->reports->count > errors);
     rt->quit.code = 0;

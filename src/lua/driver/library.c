@@ -12,6 +12,7 @@
 #include "lua/runtime/part.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/wait_call.h"
+#include "lua/share/data_hash.h"
 #include "lua/share/modules.h"
 #include "lua/vm/commands.h"
 #include "lua/vm/coroutines.h"
@@ -244,8 +245,9 @@ static const struct bindings STATS_LIBRARY = {.functions = STATS_FUNCTIONS};
 static const char LIBRARY[] = "corort";
 
 /* These two lists have the bindings that belong to no kind of node and to no optional part. */
-static const struct bindings *const FOR_ANY_THREAD[] = {
-    &BUFFER_LIBRARY, &CHANNEL_LIBRARY, &RECV_WITHIN_LIBRARY, &CLOCK_LIBRARY, &PORTABLE_LIBRARY};
+static const struct bindings *const FOR_ANY_THREAD[] = {&BUFFER_LIBRARY,      &CHANNEL_LIBRARY,
+                                                        &RECV_WITHIN_LIBRARY, &CLOCK_LIBRARY,
+                                                        &PORTABLE_LIBRARY,    &HASH_LIBRARY};
 static const struct bindings *const FOR_MAIN_THREAD[] = {
     &HANDLE_LIBRARY,  &WAIT_LIBRARY,      &REPORT_LIBRARY,  &INSTRUCTION_LIBRARY, &CONDITION_LIBRARY,
     &PROMISE_LIBRARY, &SKIP_LIBRARY,      &LISTING_LIBRARY, &TIME_LIBRARY,        &QUIT_LIBRARY,
@@ -299,8 +301,8 @@ static void publish(lua_State *L) {
 
 static _Noreturn void refuse_on_worker(lua_State *L, const char *name) {
     vm_raise(L,
-             "rt.%s is for the main thread; a worker has rt.channel, rt.buffer, rt.portable, rt.progress and "
-             "rt.clock",
+             "rt.%s is for the main thread; a worker has rt.channel, rt.buffer, rt.portable, rt.hash, "
+             "rt.progress and rt.clock",
              name);
 }
 

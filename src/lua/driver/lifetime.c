@@ -59,6 +59,8 @@ bool runtime_abandon(struct corort *rt, lua_State *L) {
     rt->quit.abandoned = true;
     failures_flush(rt, L);
     rt->quit.refusing_births = rt->vm.closed = true;
+    for (int part = 0; part < driver_of(rt)->opened_parts; part++)
+        if (PARTS[part]->abandon) PARTS[part]->abandon(rt);
     driver_of(rt)->left_worker = !mail_shut_down(rt, L);
     /* If a pass is running, these two flags end it. */
     atomic_store(&rt->quit.interrupted, true);
@@ -206,7 +208,6 @@ static int open_runtime(lua_State *L) {
     const bool *as_module = vm_take_context(L);
     struct corort *rt = lua_touserdata(L, 1);
     open_scheduler(rt, L);
-    list_init(&rt->host_promises);
     vm_open(L, &rt->vm);
     rt->anchors.vm = &rt->vm;
     sites_open(&rt->sites, &rt->vm, L);

@@ -134,11 +134,13 @@ static void run_and_clean_up(lua_State *L, struct run *run, const struct options
     uint64_t id = node_id(&task->node);
     driver_of(rt)->driving = true;
     reports_begin_catching(rt, L);
+    begin_lua_loop(rt);
     frame_begin_first(rt);
     task_start(thread, options, task, false);
     frame_end_first(rt, thread);
     main_loop_run_task(rt, thread, id, run->fps, run->seconds);
     frame_settle(rt, thread);
+    end_lua_loop(rt);
     if (status_at(rt, L, RUN_TASK) <= STATUS_PAUSED)
         (void)vm_pcall(L, explain_stall, run, 0, 1); /* If this fails, its error serves as the message. */
     else

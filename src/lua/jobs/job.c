@@ -118,7 +118,8 @@ static void copy_call(struct corort *rt, lua_State *L, struct script_job *job, s
     shared_retain(&job->code_version->shared);
     call.inline_message = &job->inline_message;
     job->code = copy_encode_values(&rt->vm, L, &call);
-    job->keeps_code = rt->is_saveable;
+    job->is_saveable = rt->is_saveable;
+    job->keeps_code = rt->is_saveable || rt->config.rewindable;
     job->base.pokes =
         !rt->config.no_signals && (jobs_of(rt)->pokes || (jobs_of(rt)->pokes = guard_enable_pokes()));
 }
@@ -164,13 +165,13 @@ static int create_object(lua_State *L) {
     struct job_handle *handle = vm_new(&rt->vm, L, job->threaded ? TYPE_THREADED : TYPE_JOB, sizeof *handle,
                                        origin_user_values(&options->origin));
     handle->total = 1;
-    job->object = object_create_for(rt, L, &options->origin, NODE_JOB, &handle->handle, job->keeps_code);
+    job->object = object_create_for(rt, L, &options->origin, NODE_JOB, &handle->handle, job->is_saveable);
     if (!job->object) return 1; /* The job is born cancelled. */
     if (!(launch->opened = open_job(rt, job))) {
         object_kill(rt, L, job->object);
         vm_raise(L, SYSTEM_REFUSAL);
     }
-    if (job->keeps_code) {
+    if (job->is_saveable) {
         /* A save looks for the code of the job's copy of its function among the chunks that are alive. */
         lua_pushvalue(L, options->first);
         job->object->body = anchor_add(&rt->anchors, L);
@@ -248,40 +249,73 @@ static int push_remote_failure(lua_State *L) {
     return 1;
 }
 
-/* Pushes the failure of a job that has failed, and clears `failed` so that it is reported only once. If the
+/* Pushes the failure of a job that has failed, and makes sure that it is reported only once. If the
  * job's error cannot be decoded, the failure has the error that says why. Never raises. */
 static NOINLINE void push_failure(struct corort *rt, lua_State *L, struct script_job *job) {
     rt->vm.heap->grace++;
     if (!vm_pcall(L, push_remote_failure, job, 0, 1))
         failure_wrap(rt, L, job->object ? job->object : rt->nobody, NULL);
     rt->vm.heap->grace--;
-    job->failed = false;
+    job->is_silenced = true;
 }
 
-/* Frees a job that has come back finished. An error that nobody has received is still reported. */
+/* A Lua job that is held can run again, so it is cancelled at once. Native work may not bear that. */
+void job_drop_if_unwanted(struct script_job *job) {
+    if (job->object) return;
+    if (job->hold.has_arrived) {
+        if (!job->hold.count) job_free(&job->base);
+    } else if (!job->is_stopped && !(job->hold.count && job->native.run)) {
+        job->is_stopped = true;
+        job_cancel(&job->base);
+    }
+}
+
+/* Parts a job from its object. An error that nobody has received is still reported. */
 static void dispose(struct corort *rt, lua_State *L, struct script_job *job) {
-    bool failed = job->failed && !job->is_silenced;
+    bool failed = job->hold.has_arrived && job->failed && !job->is_silenced;
     if (failed) push_failure(rt, L, job);
-    job_free(&job->base);
+    if (job->hold.has_arrived) list_remove(&job->base.post.link);
+    job->object = NULL;
+    job_drop_if_unwanted(job);
     if (failed) failure_report(rt, L, false);
+}
+
+/* Starts a job that has come back finished from its beginning. If that cannot be, it returns false, and the
+ * job has failed for lack of memory. */
+static bool run_again(struct script_job *job) {
+    message_free(job->base.hub, job->output);
+    job->output = NULL;
+    job->result.kind = PLAIN_ABSENT;
+    job->begun = job->is_stopped = job->is_silenced = false;
+    job->hold.has_arrived = job->over = job->failed = !job_reopen(&job->base);
+    if (job->failed) return false;
+    job_start_burst(&job->base);
+    job_flush_starts(job->base.hub);
+    return true;
 }
 
 void job_receive(struct corort *rt, lua_State *L, struct corort_job *base) {
     struct script_job *job = record_of(base);
     job_arrive(base);
-    job->over = base->end == BURST_FINISHED;
+    job->hold.has_arrived = job->over = base->end == BURST_FINISHED;
     job->failed |= base->slice.overstayed;
-    if (UNLIKELY(base->within_span) && job->object && rt->trace.hook)
+    if (UNLIKELY(!job_is_awaited(job))) {
+        if (!job->over) {
+            job_start_burst(base); /* The job was cancelled, and needs a last burst for its cleanups. */
+            return;
+        }
+        if (!job->object) {
+            dispose(rt, L, job);
+            return;
+        }
+        if (run_again(job)) return;
+    }
+    hub_note_arrival(base->hub, &job->hold, rt->scheduler.main.frame);
+    if (UNLIKELY(base->within_span) && rt->trace.hook)
         cause_give(rt, &job->object->node,
                    (struct cause){.what = "job", .at = base->within_span, .thread = base->thread});
-    if (job->object && object_is_active(job->object))
-        wake(&rt->scheduler, &job->object->node);
-    else if (job->object)
-        return; /* The object is doomed, and job_close will deal with the job. */
-    else if (job->over)
-        dispose(rt, L, job);
-    else
-        job_start_burst(base); /* The job was cancelled, and needs a last burst for its cleanups. */
+    /* If the object is doomed, job_close will deal with the job. */
+    if (object_is_active(job->object)) wake(&rt->scheduler, &job->object->node);
 }
 
 /* Gives the values of a finished job to its object, or the values of a yield to the task that waits in
@@ -356,12 +390,7 @@ static void job_close(struct corort *rt, lua_State *L, struct object *object) {
         read_progress(rt, job, handle);
     lua_pop(L, 1);
     job_link_of(object)->record = NULL;
-    if (job->over) {
-        dispose(rt, L, job);
-    } else {
-        job->object = NULL;
-        job_cancel(&job->base);
-    }
+    dispose(rt, L, job);
 }
 
 void jobs_detach(struct corort *rt, lua_State *L) {
@@ -373,29 +402,69 @@ void jobs_detach(struct corort *rt, lua_State *L) {
     }
 }
 
+/* ---- Going back in time ---- */
+
+static bool has_channel(const struct message *message) {
+    for (size_t i = 0; message && i < message->shared_count; i++)
+        if (message->shared[i]->kind == SHARED_CHANNEL) return true;
+    return false;
+}
+
+bool job_has_channel(const struct script_job *job) {
+    return has_channel(job->code) || (job->over && has_channel(job->output));
+}
+
+void jobs_detach_silently(const struct corort *rt) {
+    const struct list *jobs = &rt->vm.hub->jobs;
+    for (struct list *link = jobs->next; link != jobs; link = link->next) {
+        struct script_job *job = CONTAINER_OF(link, struct script_job, base.link);
+        job->object = NULL;
+        job->is_silenced = true;
+        if (job->hold.has_arrived) list_remove(&job->base.post.link);
+    }
+}
+
+bool job_attach(struct script_job *job, struct object *object, bool is_over) {
+    job->object = object;
+    job->is_silenced = false;
+    job->over = is_over;
+    if (is_over || !job->hold.has_arrived) return false;
+    /* The game may have emptied a channel that was among the results. */
+    return !((job->is_stopped || has_channel(job->output)) && run_again(job));
+}
+
+/* The host's `release` may start or kill jobs, so no job is freed until the list has been gone through. */
+void jobs_drop_unwanted(const struct corort *rt) {
+    struct list *jobs = &rt->vm.hub->jobs, finished;
+    list_init(&finished);
+    for (struct list *link = jobs->next; link != jobs; link = link->next) {
+        struct script_job *job = CONTAINER_OF(link, struct script_job, base.link);
+        if (!job->hold.has_arrived)
+            job_drop_if_unwanted(job);
+        else if (!job->object && !job->hold.count)
+            list_append(&finished, &job->base.post.link);
+    }
+    while (!list_empty(&finished)) job_free(CONTAINER_OF(list_pop(&finished), struct corort_job, post.link));
+}
+
 /* ---- Saving and loading ----
  *
  * A job is saved as its function and arguments, and starts again from those. That is right only while it
  * cannot have had any effect on the game. */
 
-static bool was_given_channel(const struct script_job *job) {
-    for (size_t i = 0; i < job->code->shared_count; i++)
-        if (job->code->shared[i]->kind == SHARED_CHANNEL) return true;
-    return false;
-}
-
 static const char *why_not_saved(const struct script_job *job) {
     if (job->native.run) return "the host's own";
     if (job->threaded && (job->away || job->begun)) return "a threaded coroutine that has begun";
-    if (!job->keeps_code) return "older than the first require of corort.save";
-    return was_given_channel(job) ? "using a channel" : NULL;
+    if (!job->is_saveable) return "older than the first require of corort.save";
+    return has_channel(job->code) ? "using a channel" : NULL;
 }
 
 bool jobs_have_killed_writer(const struct corort *rt) {
     const struct list *jobs = &rt->vm.hub->jobs;
     for (struct list *link = jobs->next; link != jobs; link = link->next) {
         const struct script_job *job = CONTAINER_OF(link, struct script_job, base.link);
-        if (!job->object && !job->is_silenced && job->keeps_code && (job->threaded || was_given_channel(job)))
+        if (!job->object && !job->is_silenced && !job->hold.has_arrived && job->is_saveable &&
+            (job->threaded || has_channel(job->code)))
             return true;
     }
     return false;

@@ -39,8 +39,9 @@ struct script_job {
     /* These fields do not change once the job is open. */
     corort_job_options native; /* Its `run` is NULL for Lua work. */
     bool threaded;             /* The job is from rt.threaded, so its work half may yield. */
-    bool
-        keeps_code; /* `code` lasts as long as the record, so the runtime's thread may read it at any time. */
+    bool is_saveable;
+    /* `code` lasts as long as the record, so the runtime's thread may read it, or run it again. */
+    bool keeps_code;
     struct code_version *code_version;
     uint64_t seed; /* The seed for math.random. */
 
@@ -57,10 +58,17 @@ struct script_job {
     struct object *object; /* This is NULL once the object has ended and left the work half to stop. */
     bool away;             /* The work half has control, or what it sent has not been delivered yet. */
     bool over;             /* The job has come back finished. */
-    bool is_silenced;      /* It is from a game that a load has dropped, so its error is not reported. */
+    bool is_stopped;       /* The work half has been cancelled, so what it gives is no result. */
+    bool is_silenced;      /* Its error has been reported, or it is from a game that has been dropped. */
+    struct hold hold;
 
     struct inline_message inline_message; /* Storage for `code`. It must come last, as it is not zeroed. */
 };
+
+/* Returns whether the game will notice when the job comes in the mail. */
+static inline bool job_is_awaited(const struct script_job *job) {
+    return job->object && !job->is_stopped;
+}
 
 /* ---- job.c: the runtime's side of a job ---- */
 
@@ -80,6 +88,18 @@ void jobs_silence_killed(const struct corort *rt);
 /* Handles a job that came in the mail, by waking its object. If the object is gone, it frees the job or
  * starts its last burst. */
 void job_receive(struct corort *rt, lua_State *L, struct corort_job *base);
+
+/* Returns whether the job was given a channel, or has come back with one. */
+bool job_has_channel(const struct script_job *job);
+
+/* These two give the jobs to another past of the game. jobs_detach_silently leaves the objects alone.
+ * job_attach returns true if the result has come, and so must be put in the mail again. A job that was
+ * stopped runs again from its start. */
+void jobs_detach_silently(const struct corort *rt);
+bool job_attach(struct script_job *job, struct object *object, bool is_over);
+/* If the job has no object, cancels or frees it, as far as its hold allows. Freeing calls the host. */
+void job_drop_if_unwanted(struct script_job *job);
+void jobs_drop_unwanted(const struct corort *rt);
 
 /* Separates every job from its object, for a shutdown. A job that has not finished is cancelled. */
 void jobs_detach(struct corort *rt, lua_State *L);

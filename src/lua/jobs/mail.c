@@ -49,7 +49,7 @@ void mail_open(struct corort *rt, lua_State *L, struct post *post, bool closing)
     }
     case POST_PROMISE:
         if (closing)
-            promise_free(CONTAINER_OF(post, struct corort_promise, post));
+            promise_discard(CONTAINER_OF(post, struct corort_promise, post));
         else
             promise_arrive(rt, L, CONTAINER_OF(post, struct corort_promise, post), NULL);
         break;

@@ -41,12 +41,13 @@ static inline bool waits_for_condition(const struct object *waiter) {
 struct corort_promise {
     struct post post;
     struct hub *hub;
-    struct list link; /* In the runtime's `host_promises` until promise_answer. */
+    struct list link; /* In the hub's `host_promises` while it has an anchor. */
+    struct hold hold;
     uint64_t number;
-    anchor anchor; /* The scripts' end. 0 once answered, which a part may do before the host. */
+    anchor anchor; /* The scripts' end, or 0 once that is settled or gone. */
     enum status status;
     struct message *values;
-    atomic_bool unwanted; /* The scripts' end is settled. */
+    atomic_bool unwanted; /* It has no anchor, and is not held. */
 };
 
 struct answer;
@@ -70,14 +71,22 @@ bool promise_post(struct corort_promise *promise, enum status status, struct mes
 bool promise_is_unwanted(const struct corort_promise *promise);
 /* Pops a promise, and cancels it unless it is settled. Nothing may be waiting for the promise or watching
  * it. Never raises. */
-void promise_withdraw(lua_State *L);
+void promise_withdraw(struct corort *rt, lua_State *L);
 /* Settles the scripts' end of a promise that has had no answer yet. If there is no memory for the values,
  * the promise is rejected with that error, so that no waiter is stranded. Never raises. */
 void promise_answer(struct corort *rt, lua_State *L, struct corort_promise *promise, struct answer answer);
 /* Applies the host's answer to a promise that came in the mail, unless a part has answered it already.
- * Then frees the host's end. */
+ * Then frees the host's end, unless that is held. */
 void promise_arrive(struct corort *rt, lua_State *L, struct corort_promise *promise, answer_fn observe);
-void promise_free(struct corort_promise *promise);
+/* Notes that a promise has come in the mail, and frees it unless it is held. */
+void promise_discard(struct corort_promise *promise);
+
+/* These two give the host's end to another past of the game. promise_detach leaves `link` and the scripts'
+ * end alone. promise_attach returns true if the answer has come, and so must be put in the mail again. */
+void promise_detach(struct corort_promise *promise);
+bool promise_attach(struct corort_promise *promise, anchor scripts_end);
+/* If the promise has no anchor and is not held, frees it, or tells the host that it need not answer. */
+void promise_drop_if_unwanted(struct corort_promise *promise);
 
 /* ---- Scopes (scope.c) ---- */
 

@@ -12,7 +12,7 @@
 /* This is the userdata of every promise, whether a script or the host made it. */
 struct hosted_promise {
     struct promise promise;
-    struct corort_promise *host; /* NULL if a script made the promise, or once it has an answer. */
+    struct corort_promise *host; /* NULL if a script made the promise, or once it is settled. */
 };
 
 /* `name` is a stack index, or 0. */
@@ -23,15 +23,52 @@ static void push_promise(struct corort *rt, lua_State *L, int name) {
     name_keep(L, name, PROMISE_NAME);
 }
 
-static void set_status(struct promise *promise, enum status status) {
-    struct corort_promise *host = CONTAINER_OF(promise, struct hosted_promise, promise)->host;
-    promise->handle.status = status;
-    if (host) atomic_store(&host->unwanted, true);
+static void promise_free(struct corort_promise *promise) {
+    struct hub *hub = promise->hub;
+    message_free(hub, promise->values);
+    memory_free(&hub->memory, promise, sizeof *promise);
+    hub_release(hub);
 }
 
-void promise_withdraw(lua_State *L) {
+void promise_detach(struct corort_promise *promise) {
+    promise->anchor = 0;
+    if (promise->hold.has_arrived) list_remove(&promise->post.link);
+}
+
+bool promise_attach(struct corort_promise *promise, anchor scripts_end) {
+    promise->anchor = scripts_end;
+    list_remove(&promise->link);
+    list_append(&promise->hub->host_promises, &promise->link);
+    return promise->hold.has_arrived;
+}
+
+void promise_drop_if_unwanted(struct corort_promise *promise) {
+    if (promise->anchor || promise->hold.count) return;
+    if (promise->hold.has_arrived)
+        promise_free(promise);
+    else
+        atomic_store(&promise->unwanted, true);
+}
+
+static void part_from_host(struct corort *rt, struct promise *promise) {
+    struct hosted_promise *hosted = CONTAINER_OF(promise, struct hosted_promise, promise);
+    struct corort_promise *host = hosted->host;
+    if (!host) return;
+    hosted->host = NULL;
+    anchor_drop(&rt->anchors, &host->anchor);
+    list_remove(&host->link);
+    promise_detach(host);
+    promise_drop_if_unwanted(host);
+}
+
+static void set_status(struct corort *rt, struct promise *promise, enum status status) {
+    promise->handle.status = status;
+    part_from_host(rt, promise);
+}
+
+void promise_withdraw(struct corort *rt, lua_State *L) {
     struct promise *promise = lua_touserdata(L, -1);
-    if (promise->handle.status == STATUS_RUNNING) set_status(promise, STATUS_CANCELLED);
+    if (promise->handle.status == STATUS_RUNNING) set_status(rt, promise, STATUS_CANCELLED);
     lua_pop(L, 1);
 }
 
@@ -66,7 +103,7 @@ static bool settle(struct corort *rt, lua_State *L, enum status status) {
     }
     lua_pushvalue(L, 2);
     lua_setiuservalue(L, 1, 1);
-    set_status(promise, status);
+    set_status(rt, promise, status);
     lua_pushvalue(L, 1);
     wake_for_outcome(rt, L, &promise->handle, &promise->waiters);
     if (status == STATUS_FAILED) {
@@ -111,16 +148,9 @@ struct corort_promise *promise_push_for_host(struct corort *rt, lua_State *L) {
     promise->anchor = anchor_add(&rt->anchors, L);
     hub_retain(hub);
     promise->number = rt->promises_made++;
-    list_append(&rt->host_promises, &promise->link);
+    list_append(&hub->host_promises, &promise->link);
     atomic_fetch_add(&hub->promises, 1);
     return promise;
-}
-
-void promise_free(struct corort_promise *promise) {
-    struct hub *hub = promise->hub;
-    message_free(hub, promise->values);
-    memory_free(&hub->memory, promise, sizeof *promise);
-    hub_release(hub);
 }
 
 bool promise_post(struct corort_promise *promise, enum status status, struct message *values) {
@@ -149,23 +179,32 @@ static int settle_for_host(lua_State *L) {
 
 void promise_answer(struct corort *rt, lua_State *L, struct corort_promise *promise, struct answer answer) {
     anchor_push(&rt->anchors, L, promise->anchor);
+    lua_pushvalue(L, -1);
     if (!vm_pcall(L, settle_for_host, &answer, 1, 0)) {
         struct answer rejection = {answer.number, STATUS_FAILED, NULL, answer.observe};
-        anchor_push(&rt->anchors, L, promise->anchor);
+        lua_pushvalue(L, -2);
         lua_insert(L, -2);
         if (!vm_pcall(L, settle_for_host, &rejection, 2, 0)) failure_report(rt, L, false);
     }
-    anchor_push(&rt->anchors, L, promise->anchor);
-    ((struct hosted_promise *)lua_touserdata(L, -1))->host = NULL;
+    part_from_host(rt, lua_touserdata(L, -1));
     lua_pop(L, 1);
-    anchor_drop(&rt->anchors, &promise->anchor);
-    list_remove(&promise->link);
+}
+
+void promise_discard(struct corort_promise *promise) {
+    promise->hold.has_arrived = true;
+    if (!promise->hold.count) promise_free(promise);
 }
 
 void promise_arrive(struct corort *rt, lua_State *L, struct corort_promise *promise, answer_fn observe) {
-    struct answer answer = {promise->number, promise->status, promise->values, observe};
-    if (promise->anchor) promise_answer(rt, L, promise, answer);
-    promise_free(promise);
+    promise->hold.has_arrived = true;
+    promise->hold.count++;
+    if (promise->anchor) {
+        hub_note_arrival(promise->hub, &promise->hold, rt->scheduler.main.frame);
+        promise_answer(rt, L, promise,
+                       (struct answer){promise->number, promise->status, promise->values, observe});
+    }
+    promise->hold.count--;
+    promise_drop_if_unwanted(promise);
 }
 
 /* ---- Saving ---- */
@@ -179,8 +218,7 @@ static void persist_promise(struct archive *archive, int index) {
     lua_State *L = archive->L;
     const struct hosted_promise *promise = lua_touserdata(L, index);
     enum status status = (enum status)promise->promise.handle.status;
-    if (promise->host && status == STATUS_RUNNING)
-        archive_refuse(archive, "a promise that the host has yet to settle", true);
+    if (promise->host) archive_refuse(archive, "a promise that the host has yet to settle", true);
     archive_user_name(archive, index, PROMISE_NAME);
     if (archive_flag(archive, status != STATUS_RUNNING)) {
         archive_outcome(archive, index, status);

@@ -47,6 +47,8 @@ struct part {
     corort_status (*prepare)(struct foundation *foundation);
     /* Runs last when a runtime is made. It may raise. */
     void (*open)(struct corort *rt, lua_State *L);
+    /* Runs when no script may run again, just before the workers are stopped. */
+    void (*abandon)(struct corort *rt);
     /* Runs when all scripts have ended, if `open` was called, even if that raised. */
     void (*close)(struct corort *rt, lua_State *L);
     /* Frees what `prepare` put in the foundation, and sets those fields to NULL. It always runs. */
@@ -58,6 +60,8 @@ struct part {
     void (*end_frame)(struct corort *rt, lua_State *L);
     /* Returns true if `end_frame` has work to do, so that the host must not sleep. */
     bool (*needs_frame)(const struct corort *rt);
+    /* Runs when a call of rt.run or rt.loop has played its last frame. */
+    void (*end_loop)(struct corort *rt);
     /* Runs at the end of each script's turn, but only while the runtime's `parts_watch_turns` is set. */
     void (*end_turn)(struct corort *rt);
 

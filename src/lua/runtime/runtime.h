@@ -62,7 +62,6 @@ struct corort {
     bool is_saveable; /* Jobs keep their functions, and `load` its texts, so that a save can have them. */
     lua_CFunction hosts_watcher; /* The function of each watcher that tells the host of an end. */
     uint64_t jobs_started, promises_made, channels_met; /* Counters for serial numbers. */
-    struct list host_promises;                          /* Promises that the host has yet to settle. */
     corort_config config;                               /* The configuration that the host gave. */
 
     /* The driver fills in these tables. */

@@ -251,70 +251,62 @@ void arena_leave_out(struct arena *arena, const void *bytes, size_t size) {
     arena->left_out[index] = (struct range){bytes, (const char *)bytes + size};
 }
 
-/* An image is a sequence of runs. Each run is a struct range, followed by the bytes of that range. */
-struct saving {
+struct walk {
     const struct arena *arena;
-    char *image;
-    size_t size;
+    const struct arena_visitor *visitor;
     size_t passed;    /* How many of the arena's `left_out` ranges have been passed. */
-    struct range run; /* The run that is still growing, and is not written yet. */
+    struct range run; /* The range that is still growing, and has not been visited yet. */
 };
 
-static void write_range(struct saving *saving, struct range range) {
-    if (range.start >= range.end) return;
-    size_t length = (size_t)(range.end - range.start);
-    if (saving->image) {
-        memcpy(saving->image + saving->size, &range, sizeof range);
-        memcpy(saving->image + saving->size + sizeof range, range.start, length);
-    }
-    saving->size += sizeof range + length;
+static const void *look(const struct walk *walk, const void *address) {
+    return walk->visitor->look(walk->visitor->user,
+                               (size_t)((const char *)address - (const char *)walk->arena));
 }
 
-/* Writes the current run, without the ranges that are left out. */
-static void write_run(struct saving *saving) {
-    const struct arena *arena = saving->arena;
-    struct range run = saving->run;
-    for (; saving->passed < arena->left_out_count && arena->left_out[saving->passed].start < run.end;
-         saving->passed++) {
-        write_range(saving, (struct range){run.start, arena->left_out[saving->passed].start});
-        run.start = arena->left_out[saving->passed].end;
-    }
-    write_range(saving, run);
+static void visit_range(const struct walk *walk, struct range range) {
+    if (range.start < range.end)
+        walk->visitor->visit(walk->visitor->user, (size_t)(range.start - (const char *)walk->arena),
+                             (size_t)(range.end - range.start));
 }
 
-static void add_to_run(struct saving *saving, const void *bytes, size_t size) {
-    if ((const char *)bytes - saving->run.end >= SHORTEST_GAP) {
-        write_run(saving);
-        saving->run.start = bytes;
+/* Visits the current run, without the ranges that are left out. */
+static void visit_run(struct walk *walk) {
+    const struct arena *arena = walk->arena;
+    struct range run = walk->run;
+    for (; walk->passed < arena->left_out_count && arena->left_out[walk->passed].start < run.end;
+         walk->passed++) {
+        visit_range(walk, (struct range){run.start, arena->left_out[walk->passed].start});
+        run.start = arena->left_out[walk->passed].end;
     }
-    saving->run.end = (const char *)bytes + size;
+    visit_range(walk, run);
 }
 
-size_t arena_save(const struct arena *arena, used_bytes_fn used_bytes, void *image) {
-    struct saving saving = {arena, image, 0, 0, {(const char *)&arena->top, (const char *)&arena->first}};
-    const struct block *block = &arena->first;
-    for (; block != arena->top; block += block->units) {
-        add_to_run(&saving, block,
-                   (block->use == TAKEN  ? block->units
-                    : block->use == FREE ? 2
+static void add_to_run(struct walk *walk, const void *bytes, size_t size) {
+    if ((const char *)bytes - walk->run.end >= SHORTEST_GAP) {
+        visit_run(walk);
+        walk->run.start = bytes;
+    }
+    walk->run.end = (const char *)bytes + size;
+}
+
+void arena_walk(const struct arena *arena, const struct arena_visitor *visitor) {
+    struct walk walk = {arena, visitor, 0, {(const char *)&arena->top, (const char *)&arena->first}};
+    const struct block *block = &arena->first,
+                       *top = *(struct block *const *)look(&walk, (const void *)&arena->top);
+    const char *next_page = *(char *const *)look(&walk, (const void *)&arena->next_page);
+    while (block != top) {
+        struct block header = *(const struct block *)look(&walk, block);
+        add_to_run(&walk, block,
+                   (header.use == TAKEN  ? header.units
+                    : header.use == FREE ? 2
                                          : 1) *
-                       sizeof *block);
-        if (block->use != PAGES) continue;
+                       sizeof header);
         const char *page = first_page_in(block);
-        for (int i = 0; i < PAGES_IN_A_GROUP && page != arena->next_page; i++, page += POOL_PAGE_SIZE)
-            add_to_run(&saving, page, used_bytes(page));
+        for (int i = 0; header.use == PAGES && i < PAGES_IN_A_GROUP && page != next_page;
+             i++, page += POOL_PAGE_SIZE)
+            add_to_run(&walk, page, pool_used_bytes(look(&walk, page)));
+        block += header.units;
     }
-    add_to_run(&saving, block, sizeof *block);
-    write_run(&saving);
-    return saving.size;
-}
-
-void arena_restore(struct arena *arena, const void *image, size_t size) {
-    for (const char *at = image, *end = at + size; at < end;) {
-        struct range run;
-        memcpy(&run, at, sizeof run);
-        INVARIANT(run.start > (char *)arena && run.end <= (char *)arena + arena->committed);
-        memcpy((char *)arena + (run.start - (char *)arena), at + sizeof run, (size_t)(run.end - run.start));
-        at += sizeof run + (size_t)(run.end - run.start);
-    }
+    add_to_run(&walk, block, sizeof *block);
+    visit_run(&walk);
 }

@@ -36,12 +36,14 @@ void *arena_take_page(struct arena *arena);
  * range must never be freed. */
 void arena_leave_out(struct arena *arena, const void *bytes, size_t size);
 
-/* Returns how many bytes at the start of a page an image must contain. */
-typedef size_t (*used_bytes_fn)(const void *page);
-
-/* Returns the size of an image of the arena's current state, and writes the image unless `image` is NULL. */
-size_t arena_save(const struct arena *arena, used_bytes_fn used_bytes, void *image);
-void arena_restore(struct arena *arena, const void *image, size_t size);
+/* Calls `visit` for each range that an image must have, in rising order. The offsets are from the arena's
+ * start. The allocator's records are read through `look`, so that the ranges may be those of an image. */
+struct arena_visitor {
+    const void *(*look)(void *user, size_t offset);
+    void (*visit)(void *user, size_t offset, size_t size);
+    void *user;
+};
+void arena_walk(const struct arena *arena, const struct arena_visitor *visitor);
 
 /* ---- Address space (platform/address_space.c) ----
  *

@@ -1,5 +1,6 @@
 /* Finds and names blockers: the things that a restore could not undo. Some outside references are blockers,
  * so this file also keeps the list of those. */
+#include "lua/jobs/jobs.h"
 #include "lua/kinds/host.h"
 #include "lua/runtime/words.h"
 #include "lua/share/buffer.h"
@@ -86,21 +87,18 @@ void references_open(struct corort *rt, lua_State *L) {
 
 /* ---- Blockers ---- */
 
-const char FRAMES_FROM_LUA[] =
-    "the frames are being run from inside a Lua function, which cannot be put back";
-
 /* Each name_a_... function looks for one sort of blocker. If it finds one, it describes it in `thing` and
  * returns true. */
-static bool name_a_job(const struct corort *rt, char *thing) {
-    struct node *top = rt->scheduler.top, *node = rt->scheduler.alive[NODE_JOB] ? top : NULL;
-    while (node && !(node->kind == NODE_JOB && node_is_active(node))) node = node_walk(top, node, true);
-    if (node) words_add_object(rt, thing, object_of(node));
-    return node;
-}
-
-static bool name_a_promise(const struct corort *rt, char *thing) {
-    if (!list_empty(&rt->host_promises)) words_add(thing, "a promise that the host has yet to settle");
-    return thing[0];
+static bool name_a_job(const struct corort *rt, bool taking, char *thing) {
+    const struct list *jobs = &rt->vm.hub->jobs;
+    for (const struct list *link = jobs->next; link != jobs; link = link->next) {
+        const struct script_job *job = CONTAINER_OF(link, struct script_job, base.link);
+        if (!job->object || !(job->threaded || (taking && job_has_channel(job)))) continue;
+        words_add_object(rt, thing, job->object);
+        words_add(thing, job->threaded ? ", a threaded coroutine," : ", which has a channel,");
+        return true;
+    }
+    return false;
 }
 
 /* Native code with a release callback is a blocker. A restore could bring the code back after the callback
@@ -154,10 +152,12 @@ bool find_blocker(struct corort *rt, bool taking, char reason[WHERE_SIZE]) {
         words_add(reason, "the runtime is not rewindable: use corort --rewindable, or config.rewindable");
     else if (!global_state_is_known(&rewind_of(rt)->global_state))
         words_add(reason, "this build of Lua does not let its finalizers be found");
-    else if (lua_getstack(rt->vm.main, 0, &frame) || rt->vm.scripts_thread)
-        words_add(reason, FRAMES_FROM_LUA);
-    else if (name_a_job(rt, thing) || name_a_promise(rt, thing) || name_a_release(rt, thing) ||
-             name_a_live_reference(rt, taking, thing))
+    else if (!current_loop(rt) && (lua_getstack(rt->vm.main, 0, &frame) || rt->vm.scripts_thread))
+        words_add(reason,
+                  "the frames are being run from inside a Lua function, which cannot be put back: use "
+                  "rt.run or rt.loop there");
+    else if (name_a_release(rt, thing) || name_a_live_reference(rt, taking, thing) ||
+             name_a_job(rt, taking, thing))
         words_add(reason, "%s cannot be put back", thing);
     return reason[0];
 }

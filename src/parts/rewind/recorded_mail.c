@@ -1,6 +1,7 @@
 /* Records and replays what other threads give the game: the ends of jobs, the values in shared channels and
  * the host's answers to promises. Workers really run in a replay, at their own speed. So the replay holds
  * back what comes early, and waits for what comes late. */
+#include "base/hash.h"
 #include "lua/jobs/jobs.h"
 #include "lua/kinds/channel.h"
 #include "lua/kinds/kinds.h"
@@ -106,15 +107,16 @@ static bool read_values(struct hub *hub, struct tape_reader *tape, struct messag
 static void replay_promise(struct corort *rt, lua_State *L, struct tape_reader *tape) {
     struct answer answer = {.number = tape_get(tape)};
     answer.status = (enum status)(STATUS_DONE + tape_get(tape) % 3);
-    struct list *link = rt->host_promises.next;
-    while (link != &rt->host_promises &&
+    struct list *link = rt->vm.hub->host_promises.next;
+    while (link != &rt->vm.hub->host_promises &&
            CONTAINER_OF(link, struct corort_promise, link)->number != answer.number)
         link = link->next;
-    if (link == &rt->host_promises)
+    /* Version 1 also has the answers to promises that a script had settled. */
+    if (answer.number >= rt->promises_made)
         replay_differ(rt, "the host has not made that promise", "a promise was settled");
     else if (!read_values(rt->vm.hub, tape, &answer.values))
         replay_differ(rt, MEMORY_ERROR, "a promise was settled");
-    else
+    else if (link != &rt->vm.hub->host_promises)
         promise_answer(rt, L, CONTAINER_OF(link, struct corort_promise, link), answer);
     message_free(rt->vm.hub, answer.values);
 }
@@ -131,7 +133,7 @@ static struct code_request *request_of_post(struct post *post) {
 
 static bool is_noticed(struct post *post) {
     switch (post->kind) {
-    case POST_JOB: return job_of_post(post)->object;
+    case POST_JOB: return job_is_awaited(job_of_post(post));
     case POST_PROMISE: return CONTAINER_OF(post, struct corort_promise, post)->anchor;
     case POST_CODE_REQUEST: return code_request_is_open(request_of_post(post));
     default: return false;
@@ -158,7 +160,7 @@ static void open_unnoticed(struct corort *rt, lua_State *L) {
 static struct post *find_job_post(struct hub *hub, uint64_t number) {
     for (struct list *link = hub->collected.next; link != &hub->collected; link = link->next) {
         struct post *post = CONTAINER_OF(link, struct post, link);
-        if (post->kind == POST_JOB && job_of_post(post)->base.number == number && job_of_post(post)->object)
+        if (post->kind == POST_JOB && job_of_post(post)->base.number == number && is_noticed(post))
             return post;
     }
     return NULL;
@@ -195,12 +197,12 @@ static void replay_job(struct corort *rt, lua_State *L, uint64_t number) {
         replay_differ(rt, "no job can finish", "a job came back");
 }
 
-static struct post *find_request_post(struct hub *hub, uint64_t job, corort_value name) {
+static struct post *find_request_post(struct hub *hub, uint64_t job, uint64_t name_hash) {
     for (struct list *link = hub->collected.next; link != &hub->collected; link = link->next) {
         struct post *post = CONTAINER_OF(link, struct post, link);
-        if (post->kind == POST_CODE_REQUEST && request_of_post(post)->job == job &&
-            name.type == CORORT_STRING && strlen(request_of_post(post)->name) == name.as.string.length &&
-            memcmp(request_of_post(post)->name, name.as.string.bytes, name.as.string.length) == 0)
+        if (post->kind != POST_CODE_REQUEST) continue;
+        const struct code_request *request = request_of_post(post);
+        if (request->job == job && hash_bytes(0, request->name, strlen(request->name)) == name_hash)
             return post;
     }
     return NULL;
@@ -213,7 +215,9 @@ static void search_for_worker(struct corort *rt, lua_State *L, struct post *post
 
 static void replay_search(struct corort *rt, lua_State *L, struct tape_reader *tape) {
     uint64_t job = tape_get(tape);
-    corort_value name = tape_get_value(tape);
+    corort_value value = tape_get_value(tape);
+    uint64_t name =
+        value.type == CORORT_STRING ? hash_bytes(0, value.as.string.bytes, value.as.string.length) : 0;
     struct post *post;
     for (bool may_come = true; !(post = find_request_post(rt->vm.hub, job, name)) && may_come;)
         may_come = await_mail(rt, L);
@@ -286,7 +290,7 @@ static void record_and_open(struct corort *rt, lua_State *L, struct post *post) 
         search_for_worker(rt, L, post);
     } else {
         if (post->kind == POST_COLLECTION) record_begin(rt, TAPE_COLLECTION);
-        if (post->kind == POST_JOB && job_of_post(post)->object)
+        if (post->kind == POST_JOB && is_noticed(post))
             tape_put(record_begin(rt, TAPE_JOB), job_of_post(post)->base.number);
         mail_open(rt, L, post, false);
     }

@@ -1,5 +1,5 @@
-/* Records and replays frames, input, clocks and turns, and keeps the checksum. recorded_mail.c does the same
- * for what comes from other threads. */
+/* Records and replays frames, input and clocks. turns.c does the same for the order of events, and
+ * recorded_mail.c for what comes from other threads. */
 #include "parts/rewind/recording.h"
 #include "base/hash.h"
 #include "lua/driver/driver.h"
@@ -15,7 +15,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { FIRST_READ = 64 << 10, EXIT_DIFFERED = 4, LONGEST_INTERNED = 40 };
+enum { EXIT_DIFFERED = 4, LONGEST_INTERNED = 40 };
 #define NO_SUCH_TAG ((enum tape_tag)1)
 
 /* ---- Records ---- */
@@ -25,38 +25,31 @@ struct tape_writer *record_begin(struct corort *rt, enum tape_tag tag) {
     return &recording_of(rt)->writer;
 }
 
-struct tape_reader *replay_take(struct corort *rt, enum tape_tag tag) {
-    struct tape_reader *tape = &recording_of(rt)->reader;
-    if (!is_replaying(rt) || tape_peek(tape) != tag) return NULL;
-    tape->at++;
-    return tape;
+static enum tape_tag next_tag(const struct corort *rt) {
+    return tape_peek(&recording_of(rt)->player);
 }
 
-/* Appends the name that the recording has for an actor to `text`. */
-static void replay_name_actor(const struct corort *rt, char text[WHERE_SIZE], uint64_t actor) {
-    corort_value name = corort_nil();
-    struct tape_reader tape = recording_of(rt)->start;
-    for (; tape.at < recording_of(rt)->reader.at; tape_skip(&tape)) {
-        struct tape_reader record = tape;
-        if (tape_get(&record) == TAPE_NAME && tape_get(&record) == actor) name = tape_get_value(&record);
-    }
-    if (name.type == CORORT_STRING && name.as.string.length < WHERE_SIZE)
-        words_add(text, "%.*s", (int)name.as.string.length, name.as.string.bytes);
-    else
-        words_add(text, "a task");
+/* Returns a reader for the next record, with its tag, that leaves the tape where it is. */
+static struct tape_reader look_ahead(const struct corort *rt) {
+    next_tag(rt);
+    return recording_of(rt)->player.records;
+}
+
+struct tape_reader *replay_take(struct corort *rt, enum tape_tag tag) {
+    if (!is_replaying(rt) || next_tag(rt) != tag) return NULL;
+    recording_of(rt)->player.records.at++;
+    return &recording_of(rt)->player.records;
 }
 
 static void describe_next_record(struct corort *rt, char *text) {
-    struct tape_reader *tape = &recording_of(rt)->reader;
-    while (tape_peek(tape) == TAPE_NAME) tape_skip(tape);
-    enum tape_tag tag = tape_peek(tape);
-    if (replay_take(rt, TAPE_TURN)) {
-        replay_name_actor(rt, text, actor_after(recording_of(rt)->last_actor, tape_get(tape)));
-        words_add(text, " ran");
-        return;
-    }
-    words_add(text, tag == TAPE_EXTERNAL ? "a script read a clock, a job or a channel, or quit"
-                    : tag == TAPE_INPUT  ? "the host fed input"
+    while (next_tag(rt) == TAPE_NAME) tape_skip(&recording_of(rt)->player.records);
+    enum tape_tag tag = next_tag(rt);
+    if (tag == TAPE_TURN) replay_name_turn(rt, replay_take(rt, TAPE_TURN), text);
+    words_add(text, tag == TAPE_TURN       ? " ran"
+                    : tag == TAPE_EXTERNAL ? "a script read a clock, a job or a channel, or quit"
+                    : tag == TAPE_BYTES    ? "the host read some bytes"
+                    : tag == TAPE_INPUT    ? "the host fed input"
+                    : tag == TAPE_TALLY    ? "nothing more was read in this frame"
                     : tag == TAPE_FRAME || tag == TAPE_END ? "nothing more ran in this frame"
                                                            : "a job or the host sent something");
 }
@@ -71,12 +64,10 @@ void replay_differ(struct corort *rt, const char *now, const char *then) {
     runtime_request_quit(rt, EXIT_DIFFERED);
 }
 
-/* Works like replay_take, but any other record, or the end of the tape, ends the replay. `happening` says
- * what this run did, for the report. */
-static struct tape_reader *replay_expect(struct corort *rt, enum tape_tag tag, const char *happening) {
+struct tape_reader *replay_expect(struct corort *rt, enum tape_tag tag, const char *happening) {
     struct tape_reader *tape = replay_take(rt, tag);
     if (tape) return tape;
-    if (tape_peek(&recording_of(rt)->reader) == TAPE_EXHAUSTED) {
+    if (next_tag(rt) == TAPE_EXHAUSTED) {
         recording_stop(rt, false);
         return NULL;
     }
@@ -94,7 +85,7 @@ static uint64_t read_number(struct corort *rt, enum external_source source, uint
         tape_put(&recording_of(rt)->writer, value);
     }
     if (!is_replaying(rt)) return value;
-    struct tape_reader ahead = recording_of(rt)->reader;
+    struct tape_reader ahead = look_ahead(rt);
     bool agrees = tape_get(&ahead) == TAPE_EXTERNAL && tape_get(&ahead) == source;
     const char *happening = source == EXTERNAL_QUIT      ? "quit"
                             : source < EXTERNAL_PROGRESS ? "read a clock"
@@ -103,6 +94,23 @@ static uint64_t read_number(struct corort *rt, enum external_source source, uint
     if (!tape) return value;
     tape_get(tape);
     return tape_get(tape);
+}
+
+void recording_bytes(struct corort *rt, void *bytes, size_t size) {
+    if (is_recording(rt))
+        tape_put_value(record_begin(rt, TAPE_BYTES),
+                       (corort_value){CORORT_STRING, {.string = {bytes, size}}});
+    struct tape_reader *tape =
+        is_replaying(rt) ? replay_expect(rt, TAPE_BYTES, "had the host read some bytes") : NULL;
+    if (!tape) return;
+    corort_value recorded = tape_get_value(tape);
+    size_t length = recorded.type == CORORT_STRING ? recorded.as.string.length : 0;
+    if (length == size && size) memcpy(bytes, recorded.as.string.bytes, size);
+    if (length == size) return;
+    char now[WHERE_SIZE] = "", then[WHERE_SIZE] = "";
+    words_add(now, "the host read %llu bytes", (unsigned long long)size);
+    words_add(then, "it read %llu", (unsigned long long)length);
+    replay_differ(rt, now, then);
 }
 
 static void report_write_error(struct corort *rt) {
@@ -120,7 +128,7 @@ void recording_flush(struct corort *rt) {
 void recording_stop(struct corort *rt, bool whole) {
     struct recording *recording = recording_of(rt);
     if (is_replaying(rt)) {
-        bool cut = tape_peek(&recording->reader) == TAPE_EXHAUSTED;
+        bool cut = next_tag(rt) == TAPE_EXHAUSTED;
         recording->state = cut ? CORORT_REPLAY_CUT_OFF : CORORT_TAPE_ENDED;
         if (cut && !whole) runtime_request_quit(rt, 0);
     }
@@ -161,7 +169,7 @@ static bool record_event(corort *rt, const corort_input_event *event) {
 static void feed_recorded_input(corort *rt) {
     struct recording *recording = recording_of(rt);
     while (is_replaying(rt) && !recording->feeding) {
-        struct tape_reader tape = recording->reader;
+        struct tape_reader tape = look_ahead(rt);
         if (tape_get(&tape) != TAPE_INPUT || tape_get(&tape) != point_in_frame(rt)) return;
         corort_input_event event = {.type = (corort_input_type)(tape_get(&tape) & 0xff)};
         event.which = tape_get_value(&tape);
@@ -170,7 +178,7 @@ static void feed_recorded_input(corort *rt) {
         event.value = tape_get_double(&tape);
         event.has_time = tape_get(&tape);
         event.time = tape_get_double(&tape);
-        recording->reader = tape;
+        recording->player.records = tape;
         recording->feeding = true;
         input_feed(rt, &event);
         recording->feeding = false;
@@ -180,7 +188,7 @@ static void feed_recorded_input(corort *rt) {
 #else
 
 static void feed_recorded_input(corort *rt) {
-    if (is_replaying(rt) && tape_peek(&recording_of(rt)->reader) == TAPE_INPUT)
+    if (is_replaying(rt) && next_tag(rt) == TAPE_INPUT)
         replay_differ(rt, "input needs a build of corort with CORORT_WITH_INPUT", "the host fed input");
 }
 
@@ -190,8 +198,9 @@ static void feed_recorded_input(corort *rt) {
 
 static double replay_next_dt(struct corort *rt) {
     feed_recorded_input(rt);
-    struct tape_reader ahead = recording_of(rt)->reader;
-    if (!is_replaying(rt) || tape_get(&ahead) != TAPE_FRAME) return -1;
+    if (!is_replaying(rt)) return -1;
+    struct tape_reader ahead = look_ahead(rt);
+    if (tape_get(&ahead) != TAPE_FRAME) return -1;
     double dt = tape_get_double(&ahead);
     return isfinite(dt) && dt >= 0 ? dt : 0;
 }
@@ -210,6 +219,12 @@ double recording_begin_frame(struct corort *rt, lua_State *L, double dt) {
     if (tape) tape_get_double(tape);
     if (!is_replaying(rt)) frame_settle(rt, L); /* A replay that has ended plays no further frame. */
     return tape ? recorded : 0;
+}
+
+void recording_end_frame(struct corort *rt, lua_State *L) {
+    bool was_replaying = is_replaying(rt);
+    turns_end_frame(rt);
+    if (was_replaying && !is_replaying(rt)) frame_settle(rt, L);
 }
 
 /* ---- The standard library's clocks ---- */
@@ -278,94 +293,6 @@ static void *allocate_and_uncache(void *user, void *block, size_t old_size, size
     return heap_allocate(vm->heap, block, old_size, new_size);
 }
 
-/* ---- The checksum ----
- *
- * Each turn is added to a checksum of the order of events. The turn is also recorded, or compared with the
- * recording.
- *
- * Actors are numbered in the order of their first turns. A turn is identified by its actor's number and name,
- * and by how long the actor then waits. Line numbers, ids and addresses are not used, so two builds of a game
- * agree. */
-
-struct actor {
-    uint32_t generation;
-    uint32_t number;
-};
-
-static bool make_room_for(struct corort *rt, uint32_t index) {
-    struct checksum *checksum = &rewind_of(rt)->checksum;
-    if (index < checksum->capacity) return true;
-    size_t capacity = (size_t)2 * index + SLAB_CHUNK, size = sizeof *checksum->by_node;
-    struct actor *by_node =
-        heap_resize(rt->vm.heap, checksum->by_node, checksum->capacity * size, capacity * size);
-    if (!by_node) return false;
-    memset(by_node + checksum->capacity, 0, (capacity - checksum->capacity) * size);
-    checksum->by_node = by_node;
-    checksum->capacity = capacity;
-    return true;
-}
-
-/* Returns the actor's number, which is assigned at its first turn. Returns 0 if there is no memory. */
-static uint32_t number_actor(struct corort *rt, const struct object *self) {
-    if (!make_room_for(rt, self->node.index)) return 0;
-    struct actor *known = &rewind_of(rt)->checksum.by_node[self->node.index];
-    if (known->generation == self->node.generation) return known->number;
-    *known = (struct actor){self->node.generation, ++rewind_of(rt)->checksum.actors};
-    if (is_recording(rt)) {
-        char text[WHERE_SIZE] = "";
-        words_add_label(rt, text, self);
-        tape_put(record_begin(rt, TAPE_NAME), known->number);
-        tape_put_value(&recording_of(rt)->writer, corort_string(text));
-    }
-    return known->number;
-}
-
-/* Hashes the actor's name and what follows its turn: no wait, a wait for so many microseconds, or some other
- * wait. */
-static uint64_t hash_outcome(const struct corort *rt, const struct object *self) {
-    const char *name = object_name(rt, self);
-    uint64_t hash = name ? hash_bytes(0, name, strlen(name)) : 0;
-    if (!rt->context.task || !self->wait) return hash_word(hash, 0);
-    double seconds = self->wait == WAIT_TIME ? wait_time_left(rt, self) : -1;
-    return hash_word(hash, seconds >= 0 && seconds < 1e12 ? 2 + (uint64_t)(seconds * 1e6 + 0.5) : 1);
-}
-
-static void check_turn(struct corort *rt, uint64_t actor, uint64_t outcome) {
-    struct recording *recording = recording_of(rt);
-    while (tape_peek(&recording->reader) == TAPE_NAME) tape_skip(&recording->reader);
-    struct tape_reader *tape = replay_expect(rt, TAPE_TURN, "ran");
-    if (!tape) return;
-    uint64_t recorded = actor_after(recording->last_actor, tape_get(tape));
-    if (tape_get(tape) == outcome && recorded == actor) return;
-    char now[WHERE_SIZE] = "", then[WHERE_SIZE] = "";
-    words_add_label(rt, now, rt->context.self);
-    words_add(now, " ran");
-    replay_name_actor(rt, then, recorded);
-    words_add(then, recorded == actor ? " ran, and came to another wait or end" : " ran in its place");
-    replay_differ(rt, now, then);
-}
-
-void checksum_add_turn(struct corort *rt) {
-    if (rt->external && atomic_load(&rt->quit.interrupted)) recording_stop(rt, false);
-    uint64_t actor = number_actor(rt, rt->context.self), outcome = hash_outcome(rt, rt->context.self);
-    rewind_of(rt)->checksum.sum = hash_word(
-        hash_word(hash_word(rewind_of(rt)->checksum.sum, rt->scheduler.main.frame), actor), outcome);
-    if (!rt->external) return;
-    outcome >>= 50; /* The remaining 14 bits take at most two bytes on the tape. */
-    if (is_recording(rt)) {
-        tape_put(record_begin(rt, TAPE_TURN), actor_distance(recording_of(rt)->last_actor, actor));
-        tape_put(&recording_of(rt)->writer, outcome);
-    }
-    if (is_replaying(rt)) check_turn(rt, actor, outcome);
-    recording_of(rt)->last_actor = actor;
-}
-
-void checksum_close(struct corort *rt) {
-    heap_free(rt->vm.heap, rewind_of(rt)->checksum.by_node,
-              rewind_of(rt)->checksum.capacity * sizeof *rewind_of(rt)->checksum.by_node);
-    rewind_of(rt)->checksum = (struct checksum){0};
-}
-
 /* ---- Opening and closing ---- */
 
 void recording_refuse(const corort_config *config, const char *problem) {
@@ -376,37 +303,10 @@ void recording_refuse(const corort_config *config, const char *problem) {
     report_deliver_text(config, text);
 }
 
-/* Reads the file into `recording->file`, and sets *size to its length. Returns 0 or an errno. */
-static int read_file(struct hub *hub, struct recording *recording, const char *path, size_t *size) {
-    FILE *file = fopen(path, "rb");
-    if (!file) return errno;
-    int error = 0;
-    while (!error && *size == recording->file_capacity) {
-        size_t capacity = *size ? 2 * *size : FIRST_READ;
-        unsigned char *bytes =
-            capacity > *size ? memory_resize(&hub->memory, recording->file, *size, capacity) : NULL;
-        error = bytes ? 0 : ENOMEM;
-        if (!bytes) break;
-        recording->file = bytes;
-        recording->file_capacity = capacity;
-        *size += fread(bytes + *size, 1, capacity - *size, file);
-        if (ferror(file)) error = errno ? errno : EIO;
-        /* Reading stops early if this is clearly not a recording, because it may be an endless device. */
-        if (*size == FIRST_READ && bytes[1] != 'c') break;
-    }
-    (void)fclose(file);
-    return error;
-}
-
 /* Returns NULL on success, and otherwise the problem. */
-static const char *begin_replay(struct hub *hub, corort_config *config, struct recording *recording,
-                                char *problem) {
-    size_t size = 0;
-    int error = read_file(hub, recording, config->replay, &size);
-    if (error) return strerror(error);
-    if (!tape_unpack(&recording->reader, recording->file, size, problem)) return problem;
-    config->seed = (int64_t)tape_get(&recording->reader);
-    recording->start = recording->reader;
+static const char *begin_replay(struct hub *hub, corort_config *config, struct recording *recording) {
+    if (!tape_open(&recording->player, &hub->memory, config->replay)) return recording->player.problem;
+    config->seed = (int64_t)recording->player.seed;
     recording->state = CORORT_REPLAYING;
     return NULL;
 }
@@ -423,6 +323,7 @@ static const char *begin_recording(corort_config *config, struct recording *reco
 }
 
 static void stop_whole(struct corort *rt) {
+    turns_end_frame(rt);
     recording_stop(rt, true);
 }
 
@@ -441,8 +342,8 @@ corort_status recording_prepare(struct foundation *foundation) {
         .stop = stop_whole,
     };
     foundation->external = &recording->external;
-    char text[TAPE_PROBLEM_SIZE];
-    const char *problem = config->replay ? begin_replay(foundation->hub, config, recording, text)
+    labels_open(&recording->labels, &foundation->hub->memory);
+    const char *problem = config->replay ? begin_replay(foundation->hub, config, recording)
                                          : begin_recording(config, recording);
     config->seeded = true;
     if (problem) recording_refuse(config, problem);
@@ -453,7 +354,8 @@ void recording_release(struct foundation *foundation) {
     struct recording *recording = (struct recording *)foundation->external;
     if (!recording) return;
     tape_close(&recording->writer);
-    memory_free(&foundation->hub->memory, recording->file, recording->file_capacity);
+    tape_close_player(&recording->player);
+    labels_close(&recording->labels);
     memory_free(&foundation->hub->memory, recording, sizeof *recording);
     foundation->external = NULL;
 }

@@ -9,21 +9,37 @@
 #ifndef CORORT_PARTS_REWIND_RECORDING_H
 #define CORORT_PARTS_REWIND_RECORDING_H
 
+#include "base/address_table.h"
 #include "lua/runtime/part.h"
 #include "parts/rewind/rewind.h"
 #include "parts/rewind/tape.h"
+
+/* Sums over the turns of a frame that the tape does not have one by one; see turns.c. */
+struct tally {
+    uint32_t turns, order, weights, by_label, by_site;
+};
+
+/* Numbers for the labels and the sites of actors, from 1 in the order of their first turns. */
+struct labels {
+    struct memory memory; /* The runtime's allocator, without its limit. */
+    struct heap heap;
+    struct address_table numbers;
+    uint32_t count;
+    struct byte_array texts; /* In a replay, the text of each, with a zero after it. */
+};
 
 /* A recording lies outside the arena, so a restore does not change it. */
 struct recording {
     struct external external;
     corort_tape_state state;
-    uint64_t last_actor; /* The actor of the previous turn; see struct checksum. */
+    uint64_t last_actor; /* That of the last turn on the tape; see struct checksum. */
+    uint64_t turns;      /* In this frame. */
+    bool was_crowded;    /* The last frame had too many turns to record each. */
+    struct tally tally;
+    struct labels labels;
     struct tape_writer writer;
     /* Only a replay uses the fields from here on. */
-    struct tape_reader reader;
-    struct tape_reader start; /* Stays at the first record, for looking up the names of actors. */
-    unsigned char *file;      /* The contents of the file, which both readers point into. */
-    size_t file_capacity;
+    struct tape_player player;
     bool feeding;         /* A recorded input event is being fed now. */
     unsigned widenings;   /* How often channels were widened in this frame; see replay_await. */
     uint64_t stuck_since; /* If this is not 0, all workers have waited for searches since this system_now. */
@@ -59,6 +75,8 @@ void recording_release(struct foundation *foundation);
 
 /* Records or replays the start of a frame. Returns the dt that the frame must use. */
 double recording_begin_frame(struct corort *rt, lua_State *L, double dt);
+/* Records or replays the end of a frame. */
+void recording_end_frame(struct corort *rt, lua_State *L);
 /* Writes the buffered records to the file. A write error is reported, and ends the recording. */
 void recording_flush(struct corort *rt);
 /* Ends the recording or the replay. Unless `whole` is set, a recording gets no end record, as if it had been
@@ -74,15 +92,23 @@ struct tape_reader *replay_take(struct corort *rt, enum tape_tag tag);
  * quits with the exit code 4. */
 void replay_differ(struct corort *rt, const char *now, const char *then);
 
-/* The tape stores a turn's actor as its distance from the previous actor, with the sign in the lowest bit. */
-static inline uint64_t actor_distance(uint64_t last, uint64_t actor) {
-    return actor >= last ? 2 * (actor - last) : 2 * (last - actor) - 1;
-}
+/* Works like replay_take, but any other record, or the end of the tape, ends the replay. `happening` says
+ * what this run did, for the report. */
+struct tape_reader *replay_expect(struct corort *rt, enum tape_tag tag, const char *happening);
 
-/* This is the inverse of actor_distance. */
-static inline uint64_t actor_after(uint64_t last, uint64_t distance) {
-    return distance % 2 ? last - distance / 2 - 1 : last + distance / 2;
-}
+/* Implements corort_tape_bytes. */
+void recording_bytes(struct corort *rt, void *bytes, size_t size);
+
+/* ---- turns.c ---- */
+
+/* Records the tally of the frame's turns, or compares it with the recording. */
+void turns_end_frame(struct corort *rt);
+/* Reads the fields of a turn's record, and appends what the recording calls its actor to `text`. The replay
+ * cannot go on afterwards. */
+void replay_name_turn(struct corort *rt, struct tape_reader *tape, char text[WHERE_SIZE]);
+
+void labels_open(struct labels *labels, const struct memory *memory);
+void labels_close(struct labels *labels);
 
 /* ---- recorded_mail.c ----
  *

@@ -24,6 +24,7 @@ enum { BEING_SERVED = 0 };
 struct checkpoint {
     lua_Integer id;
     corort_snapshot *snapshot;
+    uint64_t loop;
 };
 
 static struct checkpoint *find_checkpoint(const struct checkpoints *all, lua_Integer id) {
@@ -154,7 +155,7 @@ static void take_checkpoint(struct service *service) {
     }
     corort_snapshot *snapshot = NULL;
     if (snapshot_take(rt, &snapshot, true, service->reason) != CORORT_OK) return;
-    all->list[all->count++] = (struct checkpoint){service->id = ++all->last_id, snapshot};
+    all->list[all->count++] = (struct checkpoint){service->id = ++all->last_id, snapshot, current_loop(rt)};
 }
 
 static void restore_checkpoint(struct service *service) {
@@ -191,10 +192,7 @@ static bool serve_one(struct corort *rt, lua_State *L) {
     struct service service = {.rt = rt};
     bool served = turn_call_c_function(rt, L, rt->nobody, prepare, &service, 0);
     if (served && service.found) {
-        if (L != driver_of(rt)->thread && rt->config.rewindable)
-            words_add(service.reason, FRAMES_FROM_LUA);
-        else
-            (service.restores ? restore_checkpoint : take_checkpoint)(&service);
+        (service.restores ? restore_checkpoint : take_checkpoint)(&service);
         served = turn_call_c_function(rt, L, rt->nobody, answer, &service, 0);
     }
     message_free(rt->vm.hub, service.values);
@@ -210,6 +208,12 @@ static bool serve_one(struct corort *rt, lua_State *L) {
 
 NOINLINE void requests_serve(struct corort *rt, lua_State *L) {
     while (serve_one(rt, L)) continue;
+}
+
+void requests_end_loop(struct corort *rt) {
+    struct checkpoints *all = &rewind_of(rt)->checkpoints;
+    while (all->count && all->list[all->count - 1].loop)
+        corort_snapshot_free(all->list[--all->count].snapshot);
 }
 
 void requests_close(struct corort *rt) {

@@ -58,6 +58,8 @@ static void open_rewind(struct corort *rt, lua_State *L) {
     list_init(&rewind->snapshots);
     list_init(&rewind->freed_snapshots);
     list_init(&rewind->tracked);
+    list_init(&rewind->results_to_repeat);
+    images_init(&rewind->images, &rt->vm.hub->memory);
     lua_newtable(L);
     rewind->slots.requests = vm_add_slot(&rt->vm, L);
     if (rt->config.rewindable) snapshots_open(rt, L);
@@ -74,13 +76,20 @@ static void close_rewind(struct corort *rt, lua_State *L) {
 
 static void begin_frame(struct corort *rt, lua_State *L, double *dt) {
     if (UNLIKELY(rt->external)) *dt = recording_begin_frame(rt, L, *dt);
+    if (UNLIKELY(!list_empty(&rewind_of(rt)->results_to_repeat)))
+        results_repeat(rt, rt->scheduler.main.frame + 1);
 }
 
 static bool has_requests(const struct corort *rt) {
     return rewind_of(rt)->requests;
 }
 
+static bool needs_frame(const struct corort *rt) {
+    return has_requests(rt) || !list_empty(&rewind_of(rt)->results_to_repeat);
+}
+
 static void end_frame(struct corort *rt, lua_State *L) {
+    if (UNLIKELY(rt->external)) recording_end_frame(rt, L);
     if (UNLIKELY(!list_empty(&rewind_of(rt)->freed_snapshots))) snapshots_settle(rt);
     if (UNLIKELY(has_requests(rt)) && !rt->quit.abandoned) requests_serve(rt, L);
     if (UNLIKELY(rt->external)) recording_flush(rt);
@@ -97,11 +106,13 @@ const struct part REWIND_PART = {
     .state_size = sizeof(struct rewind),
     .prepare = prepare_rewind,
     .open = open_rewind,
+    .abandon = snapshots_abandon,
     .close = close_rewind,
     .release = release_rewind,
     .begin_frame = begin_frame,
     .end_frame = end_frame,
-    .needs_frame = has_requests,
+    .needs_frame = needs_frame,
+    .end_loop = requests_end_loop,
     .end_turn = checksum_add_turn,
     .make_share = list_share,
     .declare_type = finalizers_declare_type,
@@ -112,7 +123,8 @@ const struct part REWIND_PART = {
 /* Works like api_enter, but fails during a frame, a script or a call of the host's native code. */
 static corort_status enter_at_rest(corort *rt) {
     TRY(api_enter(rt));
-    if (!runtime_is_in_script(rt) && !driver_of(rt)->in_frame && !natives_of(rt)->call) return CORORT_OK;
+    if (!runtime_is_in_script(rt) && !driver_of(rt)->in_frame && !natives_of(rt)->call && !current_loop(rt))
+        return CORORT_OK;
     return api_fail(rt, CORORT_ERROR_STATE, "snapshots are taken and restored between frames");
 }
 
@@ -149,6 +161,13 @@ corort_status corort_get_checksum(corort *rt, uint64_t *checksum) {
     return rt->parts_watch_turns
                ? CORORT_OK
                : api_fail(rt, CORORT_ERROR_STATE, "no checksum is kept: set config.checksum");
+}
+
+corort_status corort_tape_bytes(corort *rt, void *bytes, size_t size) {
+    TRY(api_enter(rt));
+    TRY(api_require(rt, bytes || !size, "`bytes` is NULL"));
+    recording_bytes(rt, bytes, size);
+    return CORORT_OK;
 }
 
 corort_tape_state corort_get_tape_state(const corort *rt) {

@@ -1,8 +1,8 @@
 /* The rewind part: snapshots, recordings and checksums.
  *
- * A rewindable runtime keeps its Lua state and its scheduler in one arena. A snapshot is a copy of the arena,
- * and a restore copies it back, so every pointer stays valid and no kind of node needs code for rewinding.
- * This has two consequences:
+ * A rewindable runtime keeps its Lua state and its scheduler in one arena. A snapshot is an image of the
+ * arena (images.h), and a restore copies it back, so every pointer stays valid and no kind of node needs code
+ * for rewinding. This has two consequences:
  *
  * - State that must not go back in time is left out of the copy; see snapshots_open.
  * - A userdata that refers to something outside the arena is an "outside reference". A snapshot either saves
@@ -20,6 +20,7 @@
 #include "lua/vm/global_state.h"
 #include "parts/parts.h"
 #include "parts/rewind/arena.h"
+#include "parts/rewind/images.h"
 
 /* A checkpoint is a snapshot that a script has taken, together with its id. The list has the oldest first. */
 struct checkpoints {
@@ -54,9 +55,15 @@ struct rewind {
     } slots;                  /* Indices in the store. */
     struct global_state global_state;
     struct checkpoints checkpoints;
-    struct list snapshots;       /* The snapshots that have been taken and not freed. */
-    struct list freed_snapshots; /* Snapshots that were freed while their finalizers could not run. */
-    struct list tracked;         /* The records of the userdata in the present; see finalizers.c. */
+    struct images images;
+    /* The bytes that go to and from the host's save_state and restore_state. It fits those of any snapshot.
+     */
+    char *host_state;
+    size_t host_capacity;
+    struct list results_to_repeat; /* The posts of jobs and promises; see results.c. */
+    struct list snapshots;         /* The snapshots that have been taken and not freed. */
+    struct list freed_snapshots;   /* Snapshots that were freed while their finalizers could not run. */
+    struct list tracked;           /* The records of the userdata in the present; see finalizers.c. */
     /* The last generation that each node slot was given. With these, an id is never used again, even if a
      * restore has discarded its node. */
     uint32_t *generations;
@@ -76,6 +83,8 @@ static inline struct arena *arena_of_heap(const struct heap *heap) {
 
 /* Prepares a new rewindable runtime. May raise. */
 void snapshots_open(struct corort *rt, lua_State *L);
+/* Has all snapshots let go of their jobs and promises, since no restore can come any more. */
+void snapshots_abandon(struct corort *rt);
 /* Runs before the Lua state is closed. Afterwards, the remaining snapshots can only be freed. */
 void snapshots_close(struct corort *rt);
 
@@ -91,8 +100,11 @@ void snapshots_settle(struct corort *rt);
 
 /* ---- blockers.c ---- */
 
-/* The reason that is given when a Lua function runs the frames. */
-extern const char FRAMES_FROM_LUA[];
+/* Returns the number of the call of rt.run or rt.loop that is playing the frames, or 0. Its callers are
+ * waiting on the C stack, so it can restore only the snapshots that were taken in it. */
+static inline uint64_t current_loop(const struct corort *rt) {
+    return driver_of(rt)->in_loop ? driver_of(rt)->loops : 0;
+}
 
 /* Returns true, and writes the reason, if a snapshot cannot be taken or restored now. May collect garbage. */
 bool find_blocker(struct corort *rt, bool taking, char reason[WHERE_SIZE]);
@@ -113,10 +125,28 @@ extern const luaL_Reg REWIND_FUNCTIONS[];
 
 /* Takes and restores the snapshots that scripts have asked for in this frame. Never raises. */
 void requests_serve(struct corort *rt, lua_State *L);
-/* Frees the snapshots that scripts have taken. */
+/* Frees the snapshots that scripts have taken in the call of rt.run or rt.loop that has just ended. */
+void requests_end_loop(struct corort *rt);
+/* Frees all the snapshots that scripts have taken. */
 void requests_close(struct corort *rt);
 
-/* ---- The checksum (recording.c) ---- */
+/* ---- results.c ---- */
+
+/* The jobs and promises that are under way in one snapshot. It is stored in the snapshot's bytes. */
+struct result_list;
+
+/* Returns the size of the list for a snapshot of the present. Unless `list` is NULL, it also writes the list,
+ * which then holds its jobs and promises until it is released. */
+size_t results_save(struct corort *rt, struct result_list *list);
+/* Empties the list. This may call the `release` of native jobs. */
+void results_release(struct result_list *list);
+/* Runs just after the arena has been overwritten with the snapshot that has `list`. The jobs of the discarded
+ * future are left for jobs_drop_unwanted. */
+void results_enter(struct corort *rt, struct result_list *list);
+/* Puts the results in the mail that are due again by that frame. */
+void results_repeat(struct corort *rt, uint64_t frame);
+
+/* ---- The checksum (turns.c) ---- */
 
 /* Adds the turn that has just ended to the checksum, and records it or compares it with the recording. */
 void checksum_add_turn(struct corort *rt);

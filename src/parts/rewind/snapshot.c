@@ -1,31 +1,46 @@
 /* Taking a snapshot, restoring it and freeing it. */
+#include "lua/jobs/jobs.h"
 #include "lua/kinds/host.h"
+#include "lua/runtime/failure.h"
 #include "lua/runtime/turn.h"
 #include "lua/share/buffer.h"
 #include "lua/share/modules.h"
 #include "parts/rewind/rewind.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* A snapshot's bytes are laid out like this:
- *
- *     | host's state | saved_buffer array | bytes of unfrozen buffers | userdata list | arena image |
- *     0                                                                 userdata_at     image_at      size */
+/* A buffer to which a snapshot holds a counted reference. */
+struct saved_buffer {
+    struct corort_buffer *buffer;
+    bool frozen;
+    bool has_bytes; /* They are in the image, where each buffer begins a line. */
+};
+
+/* All that one take has saved. The image has the arena, the host's state and the bytes of buffers. */
+struct capture {
+    struct image *image;
+    struct saved_buffer *buffers; /* This and the next two lie in one block. They are NULL once released. */
+    struct result_list *results;
+    struct userdata_list *userdata;
+    size_t buffer_count, host_size;
+    size_t size;      /* All its bytes, shared or not. */
+    uint32_t reloads; /* The modules' count of reloads. */
+    uint64_t loop;    /* What current_loop gave. */
+};
+
 struct corort_snapshot {
     struct list link;  /* In rewind.snapshots or rewind.freed_snapshots. */
     struct corort *rt; /* NULL once the runtime is gone. */
     struct hub *hub;
-    bool charged;     /* The bytes count against the memory limit. */
-    uint32_t reloads; /* The modules' count of reloads when the snapshot was taken. */
-    char *bytes;
-    size_t capacity, host_size, buffer_count, userdata_at, image_at, size;
-};
-
-/* A buffer to which the snapshot holds a counted reference. Its bytes are saved too, unless it was frozen. */
-struct saved_buffer {
-    struct corort_buffer *buffer;
-    bool frozen;
+    bool charged; /* Its memory counts against the limit. */
+    struct capture capture;
+    /* The block for the capture's lists. A host's snapshot may be overwritten, so it has room for two
+     * captures.
+     */
+    char *block;
+    size_t capacity;
 };
 
 #define LEAVE_OUT(arena, field) arena_leave_out(arena, &(field), sizeof(field))
@@ -77,13 +92,11 @@ void snapshots_open(struct corort *rt, lua_State *L) {
     LEAVE_OUT(arena, rt->channels_met);
 }
 
-static size_t round_up(size_t size) {
-    return (size + sizeof(union max_align) - 1) / sizeof(union max_align) * sizeof(union max_align);
+static size_t round_up(size_t size, size_t unit) {
+    return (size + unit - 1) / unit * unit;
 }
 
-static struct saved_buffer *saved_buffers(const corort_snapshot *snapshot) {
-    return (void *)(snapshot->bytes + round_up(snapshot->host_size));
-}
+/* ---- Buffers ---- */
 
 /* Returns the next share among the outside references, or NULL after the last. The key of the iteration is on
  * top of the store, so the caller begins by pushing nil there. */
@@ -96,41 +109,10 @@ static struct share *next_share(const struct vm *vm) {
     return NULL;
 }
 
-static struct corort_buffer *buffer_of(const struct share *share) {
-    return CONTAINER_OF(share->object, struct corort_buffer, shared);
-}
-
-static struct userdata_list *userdata_of(const corort_snapshot *snapshot) {
-    return (void *)(snapshot->bytes + snapshot->userdata_at);
-}
-
-/* Releases the snapshot's userdata and buffers, but keeps its bytes for reuse. */
-static void empty(corort_snapshot *snapshot) {
-    if (snapshot->size) finalizers_release(snapshot->hub, userdata_of(snapshot));
-    while (snapshot->buffer_count)
-        shared_release(&saved_buffers(snapshot)[--snapshot->buffer_count].buffer->shared);
-    snapshot->size = 0;
-}
-
-static char *allocate_bytes(const corort_snapshot *snapshot, size_t size) {
-    struct memory *memory = &snapshot->hub->memory;
-    return snapshot->charged ? memory_take_charged(memory, size) : memory_resize(memory, NULL, 0, size);
-}
-
-static void free_bytes(const corort_snapshot *snapshot, char *bytes, size_t size) {
-    if (snapshot->charged && bytes)
-        memory_free_charged(&snapshot->hub->memory, bytes, size);
-    else
-        memory_free(&snapshot->hub->memory, bytes, size);
-}
-
-static void destroy_snapshot(corort_snapshot *snapshot) {
-    struct hub *hub = snapshot->hub;
-    empty(snapshot);
-    list_remove(&snapshot->link);
-    free_bytes(snapshot, snapshot->bytes, snapshot->capacity);
-    memory_free(&hub->memory, snapshot, sizeof *snapshot);
-    hub_release(hub);
+static size_t count_shares(const struct vm *vm) {
+    size_t count = 0;
+    for (lua_pushnil(vm->store); next_share(vm);) count++;
+    return count;
 }
 
 static void release_shares(const struct vm *vm) {
@@ -138,116 +120,245 @@ static void release_shares(const struct vm *vm) {
     for (const struct share *share; (share = next_share(vm));) shared_release(share->object);
 }
 
-static void retain_buffers(const corort_snapshot *snapshot) {
-    for (size_t i = 0; i < snapshot->buffer_count; i++)
-        shared_retain(&saved_buffers(snapshot)[i].buffer->shared);
+static void retain_buffers(const struct capture *capture) {
+    for (size_t i = 0; i < capture->buffer_count; i++) shared_retain(&capture->buffers[i].buffer->shared);
 }
 
-static void restore_image(struct corort *rt, const corort_snapshot *snapshot) {
-    arena_restore(arena_of_heap(rt->vm.heap), snapshot->bytes + snapshot->image_at,
-                  snapshot->size - snapshot->image_at);
-    finalizers_enter(rt, userdata_of(snapshot));
+/* The large buffers come first, so that they keep their places in the images while small ones come and go. */
+static int compare_buffers(const void *first, const void *second) {
+    const struct corort_buffer *a = ((const struct saved_buffer *)first)->buffer,
+                               *b = ((const struct saved_buffer *)second)->buffer;
+    if (a->size != b->size) return a->size > b->size ? -1 : 1;
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-/* Sets the offsets and the size for a snapshot of the present, in which `before` bytes precede the userdata
- * list. */
-static void lay_out(struct corort *rt, corort_snapshot *layout, size_t before) {
-    layout->userdata_at = round_up(before);
-    layout->image_at = round_up(layout->userdata_at + finalizers_save(rt, NULL));
-    layout->size = layout->image_at + arena_save(arena_of_heap(rt->vm.heap), pool_used_bytes, NULL);
+/* The bytes of a frozen buffer stay as they are, unless a restore thaws it. */
+static void list_buffers(const struct vm *vm, struct capture *capture) {
+    lua_pushnil(vm->store);
+    for (const struct share *share; (share = next_share(vm));) {
+        struct corort_buffer *buffer = CONTAINER_OF(share->object, struct corort_buffer, shared);
+        bool frozen = atomic_load(&buffer->frozen);
+        buffer->may_thaw |= !frozen;
+        capture->buffers[capture->buffer_count++] = (struct saved_buffer){buffer, frozen, buffer->may_thaw};
+    }
+    qsort(capture->buffers, capture->buffer_count, sizeof *capture->buffers, compare_buffers);
+    retain_buffers(capture);
 }
 
-static void save_image(struct corort *rt, corort_snapshot *snapshot) {
-    finalizers_save(rt, userdata_of(snapshot));
-    arena_save(arena_of_heap(rt->vm.heap), pool_used_bytes, snapshot->bytes + snapshot->image_at);
+/* ---- Images ---- */
+
+/* The state of copying one capture into an image, or out of one. */
+struct copying {
+    struct corort *rt;
+    struct arena *arena;
+    struct capture *capture;
+    struct take *take;           /* NULL when copying out. */
+    const struct images *images; /* NULL when copying in. */
+};
+
+static void copy_range(struct copying *copying, enum region region, size_t offset, void *bytes, size_t size) {
+    if (copying->take) {
+        images_put(copying->take, region, offset, bytes, size);
+        copying->capture->size += size;
+    } else {
+        images_get(copying->images, region, offset, bytes, size);
+    }
 }
 
-/* Makes a snapshot let go of its userdata, and finalizes those that exist nowhere else.
+static const void *look_at_arena(void *user, size_t offset) {
+    const struct copying *copying = user;
+    return copying->take ? (char *)copying->arena + offset
+                         : images_find(copying->images, REGION_ARENA, offset);
+}
+
+static void copy_from_arena(void *user, size_t offset, size_t size) {
+    struct copying *copying = user;
+    copy_range(copying, REGION_ARENA, offset, (char *)copying->arena + offset, size);
+}
+
+static void copy_arena(struct copying *copying) {
+    arena_walk(copying->arena, &(struct arena_visitor){look_at_arena, copy_from_arena, copying});
+}
+
+static void copy_host_and_buffers(struct copying *copying) {
+    const struct capture *capture = copying->capture;
+    copy_range(copying, REGION_HOST, 0, rewind_of(copying->rt)->host_state, capture->host_size);
+    for (size_t i = 0, offset = 0; i < capture->buffer_count; i++) {
+        struct corort_buffer *buffer = capture->buffers[i].buffer;
+        if (!capture->buffers[i].has_bytes) continue;
+        copy_range(copying, REGION_BUFFERS, offset, buffer->bytes, buffer->size);
+        offset += round_up(buffer->size, IMAGE_LINE);
+    }
+}
+
+static void put_contents(struct take *take, void *user) {
+    struct copying *copying = user;
+    copying->take = take;
+    copying->capture->size = 0;
+    copy_arena(copying);
+    copy_host_and_buffers(copying);
+}
+
+/* Returns false if there is no memory. */
+static bool take_image(struct corort *rt, struct images *images, struct capture *capture,
+                       struct image *replaced, bool charged) {
+    struct copying copying = {.rt = rt, .arena = arena_of_heap(rt->vm.heap), .capture = capture};
+    return (capture->image = images_take(images, replaced, charged, put_contents, &copying));
+}
+
+static struct copying restore_arena(struct corort *rt, struct images *images, struct capture *capture) {
+    struct copying copying = {
+        .rt = rt, .arena = arena_of_heap(rt->vm.heap), .capture = capture, .images = images};
+    images_select(images, capture->image);
+    copy_arena(&copying);
+    finalizers_enter(rt, capture->userdata);
+    return copying;
+}
+
+/* ---- Releasing ---- */
+
+static void release_lists(struct hub *hub, struct capture *capture) {
+    struct result_list *results = capture->results;
+    if (capture->userdata) finalizers_release(hub, capture->userdata);
+    while (capture->buffer_count) shared_release(&capture->buffers[--capture->buffer_count].buffer->shared);
+    capture->userdata = NULL;
+    capture->results = NULL;
+    if (results) results_release(results);
+}
+
+static void release_capture(struct corort *rt, struct capture *capture) {
+    images_release(&rewind_of(rt)->images, capture->image);
+    capture->image = NULL;
+    release_lists(rt->vm.hub, capture);
+}
+
+static void free_block(const corort_snapshot *snapshot, char *block, size_t size) {
+    if (snapshot->charged && block)
+        memory_free_charged(&snapshot->hub->memory, block, size);
+    else
+        memory_free(&snapshot->hub->memory, block, size);
+}
+
+static void destroy_snapshot(corort_snapshot *snapshot) {
+    struct hub *hub = snapshot->hub;
+    list_remove(&snapshot->link);
+    if (snapshot->rt) release_capture(snapshot->rt, &snapshot->capture);
+    free_block(snapshot, snapshot->block, snapshot->capacity);
+    memory_free(&hub->memory, snapshot, sizeof *snapshot);
+    hub_release(hub);
+}
+
+/* Saves the present in `images`, and visits the capture. Returns false if there is no memory. */
+static bool visit_with(struct corort *rt, struct capture *capture, struct images *images) {
+    lua_State *L = driver_of(rt)->thread;
+    size_t size = finalizers_save(rt, NULL);
+    struct capture present = {.userdata = memory_resize(images->memory, NULL, 0, size)};
+    bool has_room = present.userdata && take_image(rt, images, &present, NULL, false);
+    if (has_room) {
+        finalizers_save(rt, present.userdata);
+        finalizers_leave(rt, L, present.userdata);
+        retain_buffers(capture);
+        restore_arena(rt, &rewind_of(rt)->images, capture);
+        finalizers_let_go(capture->userdata);
+        finalizers_leave(rt, L, present.userdata);
+        release_shares(&rt->vm);
+        restore_arena(rt, images, &present);
+        finalizers_release(rt->vm.hub, present.userdata);
+        images_release(images, present.image);
+    }
+    memory_free(images->memory, present.userdata, size);
+    return has_room;
+}
+
+static bool needs_visit(const struct capture *capture) {
+    return capture->userdata && finalizers_need_visit(capture->userdata);
+}
+
+/* Makes a capture let go of its userdata, and finalizes those that exist nowhere else.
  *
  * A finalizer needs its userdata at its own address, in its own Lua state. So the present is saved, the
- * snapshot is restored temporarily, the finalizers run, and the present is restored. Neither the host nor any
+ * capture is restored temporarily, the finalizers run, and the present is restored. Neither the host nor any
  * script can notice this visit. Returns false, and changes nothing, if there is no memory.
  *
- * If the host's allocator refuses, the copy of the present goes on pages from the system, as the arena does,
- * because a runtime that is closing has no later chance. */
-static bool visit(struct corort *rt, corort_snapshot *snapshot) {
-    lua_State *L = driver_of(rt)->thread;
-    corort_snapshot present = {.hub = rt->vm.hub};
-    finalizers_review(rt, L);
-    lay_out(rt, &present, 0);
-    size_t capacity = present.size;
-    char *allocated = allocate_bytes(&present, capacity);
-    size_t mapped = (capacity / HUGE_PAGE_SIZE + 1) * HUGE_PAGE_SIZE;
-    if (!(present.bytes = allocated ? allocated : platform_map(mapped))) return false;
-    save_image(rt, &present);
+ * If the host's allocator refuses, the C library's is tried, because a runtime that is closing has no later
+ * chance. */
+static bool visit(struct corort *rt, struct capture *capture) {
+    finalizers_review(rt, driver_of(rt)->thread);
+    if (visit_with(rt, capture, &rewind_of(rt)->images)) return true;
+    struct images others;
+    images_init(&others, &(struct memory){0});
+    return visit_with(rt, capture, &others);
+}
 
-    finalizers_leave(rt, L, userdata_of(&present));
-    retain_buffers(snapshot);
-    restore_image(rt, snapshot);
-    finalizers_let_go(userdata_of(snapshot));
-    finalizers_leave(rt, L, userdata_of(&present));
-    release_shares(&rt->vm);
-    restore_image(rt, &present);
+/* ---- Taking ---- */
 
-    empty(&present);
-    if (allocated)
-        free_bytes(&present, allocated, capacity);
-    else
-        platform_unmap(present.bytes, mapped);
+enum { SPARE_BYTES = 128 };
+
+/* Returns false if there is no memory. */
+static bool save_host_state(struct corort *rt, struct capture *capture) {
+    const corort_config *config = &rt->config;
+    struct rewind *rewind = rewind_of(rt);
+    size_t size = capture->host_size = config->save_state ? config->save_state(config->user, NULL, 0) : 0;
+    if (size > SIZE_MAX / 4) return false;
+    if (size >= rewind->host_capacity) {
+        size_t capacity = size + size / 8 + 1;
+        char *bytes = memory_zeroed(&rt->vm.hub->memory, capacity);
+        if (!bytes) return false;
+        memory_free(&rt->vm.hub->memory, rewind->host_state, rewind->host_capacity);
+        rewind->host_state = bytes;
+        rewind->host_capacity = capacity;
+    }
+    if (size) config->save_state(config->user, rewind->host_state, size);
     return true;
 }
 
-static bool needs_visit(const corort_snapshot *snapshot) {
-    return snapshot->size && finalizers_need_visit(userdata_of(snapshot));
-}
-
-/* Empties a snapshot and gives it at least `size` bytes. A reused snapshot that must grow gets some spare
- * capacity. Returns false, and leaves the snapshot as it was, if there is no memory. */
-static bool empty_and_make_room(struct corort *rt, corort_snapshot *snapshot, size_t size) {
-    bool grows = size > snapshot->capacity;
-    size_t capacity = snapshot->bytes ? size + size / 8 : size;
-    char *bytes = grows ? allocate_bytes(snapshot, capacity) : NULL;
-    if (grows && !bytes) return false;
-    if (needs_visit(snapshot) && !visit(rt, snapshot)) {
-        free_bytes(snapshot, bytes, capacity);
+/* Saves the present in a new capture, which takes the place of the snapshot's unless there is no memory. */
+static bool replace_capture(struct corort *rt, corort_snapshot *snapshot, struct capture *capture) {
+    struct capture old = snapshot->capture;
+    list_buffers(&rt->vm, capture);
+    results_save(rt, capture->results);
+    finalizers_save(rt, capture->userdata);
+    bool visits = needs_visit(&old);
+    if (!take_image(rt, &rewind_of(rt)->images, capture, visits ? NULL : old.image, snapshot->charged) ||
+        (visits && !visit(rt, &old))) {
+        release_capture(rt, capture);
         return false;
     }
-    empty(snapshot);
-    if (!grows) return true;
-    free_bytes(snapshot, snapshot->bytes, snapshot->capacity);
-    snapshot->bytes = bytes;
-    snapshot->capacity = capacity;
+    if (!visits) old.image = NULL;
+    snapshot->capture = *capture;
+    release_capture(rt, &old);
     return true;
 }
 
 static bool fill(struct corort *rt, corort_snapshot *snapshot) {
-    const struct vm *vm = &rt->vm;
-    const corort_config *config = &rt->config;
-    size_t host_size = config->save_state ? config->save_state(config->user, NULL, 0) : 0, count = 0,
-           written = 0;
-    lua_pushnil(vm->store);
-    for (const struct share *share; (share = next_share(vm)); count++)
-        written += atomic_load(&buffer_of(share)->frozen) ? 0 : buffer_of(share)->size;
-    corort_snapshot layout;
-    lay_out(rt, &layout, round_up(host_size) + count * sizeof(struct saved_buffer) + written);
-    if (host_size > SIZE_MAX / 4 || !empty_and_make_room(rt, snapshot, layout.size)) return false;
+    struct capture capture = {.reloads = rt->vm.copier->modules.reloads, .loop = current_loop(rt)};
+    if (!save_host_state(rt, &capture)) return false;
+    const size_t unit = sizeof(union max_align);
+    size_t results_at = round_up(count_shares(&rt->vm) * sizeof *capture.buffers, unit),
+           userdata_at = round_up(results_at + results_save(rt, NULL), unit),
+           size = round_up(userdata_at + finalizers_save(rt, NULL), unit);
 
-    snapshot->host_size = host_size;
-    snapshot->userdata_at = layout.userdata_at;
-    snapshot->image_at = layout.image_at;
-    snapshot->size = layout.size;
-    snapshot->reloads = vm->copier->modules.reloads;
-    if (host_size) config->save_state(config->user, snapshot->bytes, host_size);
-    char *at = (char *)(saved_buffers(snapshot) + count);
-    lua_pushnil(vm->store);
-    for (const struct share *share; (share = next_share(vm));) {
-        struct saved_buffer saved = {buffer_of(share), atomic_load(&buffer_of(share)->frozen)};
-        shared_retain(share->object);
-        saved_buffers(snapshot)[snapshot->buffer_count++] = saved;
-        if (!saved.frozen)
-            at = (char *)memcpy(at, saved.buffer->bytes, saved.buffer->size) + saved.buffer->size;
+    char *old_block = snapshot->block, *block = old_block;
+    size_t old_capacity = snapshot->capacity, capacity = old_capacity;
+    if (size > capacity / 2) {
+        struct memory *memory = &snapshot->hub->memory;
+        capacity = snapshot->charged ? size : 2 * round_up(size + size / 8 + SPARE_BYTES, unit);
+        block =
+            snapshot->charged ? memory_take_charged(memory, size) : memory_resize(memory, NULL, 0, capacity);
+        if (!block) return false;
     }
-    save_image(rt, snapshot);
+    char *at = block == (char *)snapshot->capture.buffers ? block + capacity / 2 : block;
+    capture.buffers = (void *)at;
+    capture.results = (void *)(at + results_at);
+    capture.userdata = (void *)(at + userdata_at);
+    if (!replace_capture(rt, snapshot, &capture)) {
+        if (block != old_block) free_block(snapshot, block, capacity);
+        return false;
+    }
+    if (block != old_block) free_block(snapshot, old_block, old_capacity);
+    snapshot->block = block;
+    snapshot->capacity = capacity;
+    snapshot->capture.size += size;
     return true;
 }
 
@@ -281,42 +392,82 @@ corort_status snapshot_take(struct corort *rt, corort_snapshot **snapshot, bool 
     return CORORT_OK;
 }
 
-static void restore_buffers(const corort_snapshot *snapshot) {
-    const struct saved_buffer *saved = saved_buffers(snapshot), *end = saved + snapshot->buffer_count;
-    for (const char *at = (const char *)end; saved < end; saved++) {
-        atomic_store(&saved->buffer->frozen, saved->frozen);
-        if (saved->frozen) continue;
-        memcpy(saved->buffer->bytes, at, saved->buffer->size);
-        at += saved->buffer->size;
-    }
+/* ---- Restoring ---- */
+
+/* What the exempt tables hold goes round a restore as a message. builtin/exempt.lua has the other half. */
+struct exempt_data {
+    struct vm *vm;
+    struct message *message; /* NULL until it has been read, and if the game has no exempt table. */
+};
+
+static int carry_exempt_data(lua_State *L) {
+    struct exempt_data *data = vm_take_context(L);
+    if (builtins_push_common(data->vm, L, "exempt") != LUA_TTABLE) return 0;
+    lua_getfield(L, 1, data->message ? "fill" : "flatten");
+    lua_call(L, data->message ? copy_decode(data->vm, L, data->message, false) : 0, 1);
+    if (!data->message) data->message = copy_encode(data->vm, L, 2, 1, "exempt table", 0);
+    return 0;
+}
+
+/* Returns false, and pushes the error, if there is no memory. A game at its limit must still be able to go
+ * back, so the limit does not count here. */
+static bool carry_exempt_tables(struct corort *rt, lua_State *L, struct exempt_data *data) {
+    rt->vm.heap->grace++;
+    bool carried = vm_pcall(L, carry_exempt_data, data, 0, 0);
+    rt->vm.heap->grace--;
+    return carried;
+}
+
+static void enter_capture(struct corort *rt, lua_State *L, struct capture *capture) {
+    uint32_t reloads = rt->vm.copier->modules.reloads;
+    finalizers_leave(rt, L, capture->userdata);
+    release_shares(&rt->vm);
+    retain_buffers(capture);
+    struct copying copying = restore_arena(rt, &rewind_of(rt)->images, capture);
+    copy_host_and_buffers(&copying);
+    for (size_t i = 0; i < capture->buffer_count; i++)
+        atomic_store(&capture->buffers[i].buffer->frozen, capture->buffers[i].frozen);
+    results_enter(rt, capture->results);
+    turns_restore_hook(rt, L);
+    rt->vm.copier->modules.paths_agree = false;
+    if (reloads != capture->reloads) modules_start_afresh(&rt->vm);
 }
 
 corort_status snapshot_restore(struct corort *rt, const corort_snapshot *snapshot, char reason[WHERE_SIZE]) {
     lua_State *L = driver_of(rt)->thread;
+    struct capture capture = snapshot->capture;
     if (snapshot->hub != rt->vm.hub) {
         (void)snprintf(reason, WHERE_SIZE, "the snapshot is another runtime's");
         return CORORT_ERROR_ARGUMENT;
     }
     if (find_blocker(rt, false, reason)) return CORORT_ERROR_STATE;
-    if (!finalizers_adopt(rt, L)) return out_of_memory(reason, "restore");
-    if (finalizers_refuse(userdata_of(snapshot), reason)) return CORORT_ERROR_STATE;
-
-    uint32_t reloads = rt->vm.copier->modules.reloads;
-    finalizers_leave(rt, L, userdata_of(snapshot));
-    release_shares(&rt->vm);
-    retain_buffers(snapshot);
-    restore_buffers(snapshot);
-    restore_image(rt, snapshot);
-    turns_restore_hook(rt, L);
-    rt->vm.copier->modules.paths_agree = false;
-    if (reloads != snapshot->reloads) modules_start_afresh(&rt->vm);
-    if (rt->config.restore_state)
-        rt->config.restore_state(rt->config.user, snapshot->bytes, snapshot->host_size);
-    return CORORT_OK;
+    if (capture.loop != current_loop(rt)) {
+        (void)snprintf(reason, WHERE_SIZE, "the snapshot was taken outside this call of rt.run or rt.loop");
+        return CORORT_ERROR_STATE;
+    }
+    struct exempt_data exempt = {.vm = &rt->vm};
+    if (!carry_exempt_tables(rt, L, &exempt)) {
+        lua_pop(L, 1);
+        return out_of_memory(reason, "restore");
+    }
+    corort_status status = !finalizers_adopt(rt, L)                      ? out_of_memory(reason, "restore")
+                           : finalizers_refuse(capture.userdata, reason) ? CORORT_ERROR_STATE
+                                                                         : CORORT_OK;
+    if (status == CORORT_OK) {
+        enter_capture(rt, L, &capture);
+        if (exempt.message && !carry_exempt_tables(rt, L, &exempt)) failure_report(rt, L, false);
+        if (rt->config.restore_state)
+            rt->config.restore_state(rt->config.user, rewind_of(rt)->host_state, capture.host_size);
+        jobs_drop_unwanted(rt);
+    }
+    message_free(rt->vm.hub, exempt.message);
+    return status;
 }
 
+/* ---- Freeing ---- */
+
 size_t corort_snapshot_size(const corort_snapshot *snapshot) {
-    return snapshot ? snapshot->size : 0;
+    return snapshot ? snapshot->capture.size : 0;
 }
 
 static corort_snapshot *snapshot_of(struct list *link) {
@@ -331,7 +482,8 @@ void snapshots_settle(struct corort *rt) {
         corort_snapshot *snapshot = snapshot_of(freed->next);
         /* A visit must not happen while a script runs, because a signal handler may look at the script's
          * coroutine. */
-        if (needs_visit(snapshot) && (runtime_is_in_script(rt) || !visit(rt, snapshot))) return;
+        if (needs_visit(&snapshot->capture) && (runtime_is_in_script(rt) || !visit(rt, &snapshot->capture)))
+            return;
         destroy_snapshot(snapshot);
     }
     finalizers_run_released(rt, L);
@@ -344,10 +496,19 @@ void corort_snapshot_free(corort_snapshot *snapshot) {
         destroy_snapshot(snapshot);
         return;
     }
-    finalizers_let_go(userdata_of(snapshot));
+    finalizers_let_go(snapshot->capture.userdata);
     list_remove(&snapshot->link);
     list_prepend(&rewind_of(rt)->freed_snapshots, &snapshot->link);
     snapshots_settle(rt);
+}
+
+void snapshots_abandon(struct corort *rt) {
+    struct rewind *rewind = rewind_of(rt);
+    const struct list *lists[] = {&rewind->freed_snapshots, &rewind->snapshots};
+    results_repeat(rt, UINT64_MAX);
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (struct list *link = lists[i]->next; link != lists[i]; link = link->next)
+            results_release(snapshot_of(link)->capture.results);
 }
 
 void snapshots_close(struct corort *rt) {
@@ -356,8 +517,8 @@ void snapshots_close(struct corort *rt) {
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         while (!list_empty(lists[i])) {
             corort_snapshot *snapshot = snapshot_of(list_pop(lists[i]));
-            if (needs_visit(snapshot)) visit(rt, snapshot);
-            finalizers_release(snapshot->hub, userdata_of(snapshot));
+            if (needs_visit(&snapshot->capture)) visit(rt, &snapshot->capture);
+            release_capture(rt, &snapshot->capture);
             snapshot->rt = NULL;
             if (lists[i] == &rewind->freed_snapshots) destroy_snapshot(snapshot);
         }
@@ -365,4 +526,5 @@ void snapshots_close(struct corort *rt) {
     finalizers_close(rt, driver_of(rt)->thread);
     rt->scheduler.check_generation = NULL;
     memory_free(&rt->vm.hub->memory, rewind->generations, rewind->generation_count * sizeof(uint32_t));
+    memory_free(&rt->vm.hub->memory, rewind->host_state, rewind->host_capacity);
 }

@@ -138,6 +138,8 @@ static const char *fields_of(enum tape_tag tag) {
     case TAPE_NAME: return "nv";
     case TAPE_TURN:
     case TAPE_EXTERNAL: return "nn";
+    case TAPE_TALLY: return "nnnnn";
+    case TAPE_BYTES: return "v";
     case TAPE_COLLECTION:
     case TAPE_END: return "";
     default: return NULL;
@@ -159,56 +161,135 @@ static uint32_t word_at(const unsigned char *bytes) {
     return (uint32_t)bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
 }
 
+/* ---- Playing a file ---- */
+
+/* Ends the reading. `problem` is NULL for the end of the file. Returns false. */
+static bool stop_reading(struct tape_player *player, const char *problem) {
+    if (problem && !player->problem[0]) (void)snprintf(player->problem, TAPE_PROBLEM_SIZE, "%s", problem);
+    player->is_over = true;
+    return false;
+}
+
+static bool stop_at_damage(struct tape_player *player) {
+    (void)snprintf(player->problem, TAPE_PROBLEM_SIZE, "it is damaged, in the block at byte %llu",
+                   (unsigned long long)player->offset);
+    return stop_reading(player, NULL);
+}
+
+static bool read_bytes(struct tape_player *player, void *bytes, size_t size) {
+    if (fread(bytes, 1, size, player->file) == size) return true;
+    return stop_reading(player, ferror(player->file) ? strerror(errno ? errno : EIO) : NULL);
+}
+
 /* After a power cut, a file may have zeros in place of the bytes that were not written yet. */
-static bool is_blank(const unsigned char *bytes, size_t size) {
-    return !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0;
+static bool is_rest_blank(FILE *file) {
+    int byte;
+    while ((byte = getc(file)) == 0) continue;
+    return byte == EOF;
 }
 
-/* Moves the contents of the blocks to the start of `file`, and adds their size to *joined. Returns the offset
- * of the first damaged block, or 0 if there is none. */
-static size_t join_blocks(unsigned char *file, size_t size, size_t *joined) {
-    uint64_t hash = 0;
-    for (size_t at = HEADER_SIZE, length; size - at >= BLOCK_HEAD; at += BLOCK_HEAD + length + WORD) {
-        length = word_at(file + at);
-        if (word_at(file + at + WORD) != (uint32_t)~length) return is_blank(file + at, size - at) ? 0 : at;
-        if (length > TAPE_BLOCK_SIZE) return at;
-        if (size - at < BLOCK_HEAD + length + WORD) break;
-        hash = hash_bytes(hash, file + at + BLOCK_HEAD, length);
-        if (word_at(file + at + BLOCK_HEAD + length) != (uint32_t)hash) return at;
-        memmove(file + *joined, file + at + BLOCK_HEAD, length);
-        *joined += length;
+static bool make_room(struct tape_player *player, size_t size) {
+    if (size <= player->capacity - player->filled) return true;
+    size_t capacity = 2 * (player->filled + size);
+    unsigned char *window = capacity > player->filled
+                                ? memory_resize(player->memory, player->window, player->capacity, capacity)
+                                : NULL;
+    if (!window) return stop_reading(player, strerror(ENOMEM));
+    player->window = window;
+    player->capacity = capacity;
+    return true;
+}
+
+/* Adds the contents of the next block to the window, which may move. Returns false if there is none. */
+static bool read_block(struct tape_player *player) {
+    unsigned char head[BLOCK_HEAD];
+    if (player->is_over || !read_bytes(player, head, sizeof head)) return false;
+    uint32_t length = word_at(head), flipped = word_at(head + WORD);
+    if (!length && !flipped && is_rest_blank(player->file)) return stop_reading(player, NULL);
+    if (flipped != (uint32_t)~length || length > TAPE_BLOCK_SIZE) return stop_at_damage(player);
+    if (!make_room(player, length + WORD) ||
+        !read_bytes(player, player->window + player->filled, length + WORD))
+        return false;
+    player->hash = hash_bytes(player->hash, player->window + player->filled, length);
+    if (word_at(player->window + player->filled + length) != (uint32_t)player->hash)
+        return stop_at_damage(player);
+    player->filled += length;
+    player->offset += BLOCK_HEAD + length + WORD;
+    return true;
+}
+
+static struct tape_reader whole_window(const struct tape_player *player) {
+    return (struct tape_reader){player->window, player->window + player->filled, false};
+}
+
+/* Drops what has been read, and reads blocks until the window has a whole record. */
+static void refill(struct tape_player *player) {
+    size_t used = (size_t)(player->records.at - player->window), whole = 0;
+    memmove(player->window, player->window + used, player->filled -= used);
+    player->passed += used;
+    do {
+        struct tape_reader ahead = whole_window(player);
+        while (tape_skip(&ahead)) whole = (size_t)(ahead.at - player->window);
+        if (!whole && !ahead.exhausted)
+            stop_reading(player, "it is damaged: it has a record of no known kind");
+    } while (!whole && read_block(player));
+    player->records = (struct tape_reader){player->window, player->window + whole, false};
+}
+
+enum tape_tag tape_peek(struct tape_player *player) {
+    if (player->records.at == player->records.end && !player->is_over) refill(player);
+    return player->records.at < player->records.end ? (enum tape_tag) * player->records.at : TAPE_EXHAUSTED;
+}
+
+void tape_restart(struct tape_player *player) {
+    player->filled = 0;
+    player->hash = player->passed = 0;
+    player->offset = HEADER_SIZE;
+    player->is_over = fseek(player->file, HEADER_SIZE, SEEK_SET) != 0;
+    for (bool has_more = true; has_more; has_more = player->records.exhausted && read_block(player)) {
+        player->records = whole_window(player);
+        player->seed = tape_get(&player->records);
     }
-    return 0;
+    if (player->records.exhausted) {
+        stop_reading(player, "it is damaged: it was cut off before its start");
+        player->records.at = player->window;
+    }
+    player->records.end = player->records.at;
 }
 
-/* Returns false if the seed is missing or a record is unknown. If the last record was cut off, the tape is
- * shortened, so that no record can be read in part. */
-static bool check_records(struct tape_reader *tape) {
-    struct tape_reader ahead = *tape;
-    tape_get(&ahead); /* Skips the seed. */
-    if (ahead.exhausted) return false;
-    do tape->end = ahead.at;
-    while (tape_skip(&ahead));
-    return ahead.exhausted;
+/* A pipe cannot be read twice, so it is copied to a temporary file. */
+static bool copy_pipe(struct tape_player *player, const unsigned char header[HEADER_SIZE]) {
+    FILE *copy = tmpfile();
+    bool is_whole = copy && fwrite(header, 1, HEADER_SIZE, copy) == HEADER_SIZE;
+    for (size_t size; is_whole && (size = fread(player->window, 1, player->capacity, player->file));)
+        is_whole = fwrite(player->window, 1, size, copy) == size;
+    if (!is_whole || fflush(copy) != 0) stop_reading(player, strerror(errno));
+    (void)fclose(player->file);
+    player->file = copy;
+    return !player->is_over;
 }
 
-bool tape_unpack(struct tape_reader *tape, unsigned char *file, size_t size,
-                 char problem[TAPE_PROBLEM_SIZE]) {
-    problem[0] = '\0';
-    size_t joined = 0, damage = 0;
-    if (size < HEADER_SIZE || memcmp(file, MAGIC, sizeof MAGIC) != 0 || !word_at(file + sizeof MAGIC))
-        (void)snprintf(problem, TAPE_PROBLEM_SIZE, "it is not a corort recording");
-    else if (word_at(file + sizeof MAGIC) > TAPE_VERSION)
-        (void)snprintf(problem, TAPE_PROBLEM_SIZE,
+bool tape_open(struct tape_player *player, const struct memory *memory, const char *path) {
+    *player = (struct tape_player){.memory = memory, .file = fopen(path, "rb")};
+    if (!player->file) return stop_reading(player, strerror(errno));
+    bool is_pipe = ftell(player->file) < 0;
+    unsigned char header[HEADER_SIZE];
+    if (!read_bytes(player, header, sizeof header) || memcmp(header, MAGIC, sizeof MAGIC) != 0 ||
+        !(player->version = word_at(header + sizeof MAGIC)))
+        return stop_reading(player, "it is not a corort recording");
+    if (player->version > TAPE_VERSION) {
+        (void)snprintf(player->problem, TAPE_PROBLEM_SIZE,
                        "it has format version %lu, which needs a newer corort; this one reads %d",
-                       (unsigned long)word_at(file + sizeof MAGIC), TAPE_VERSION);
-    else if ((damage = join_blocks(file, size, &joined)))
-        (void)snprintf(problem, TAPE_PROBLEM_SIZE, "it is damaged, in the block at byte %llu",
-                       (unsigned long long)damage);
-    *tape = (struct tape_reader){file, file + joined, false};
-    if (!problem[0] && !check_records(tape))
-        (void)snprintf(problem, TAPE_PROBLEM_SIZE,
-                       joined ? "it is damaged: it has a record of no known kind"
-                              : "it is damaged: it was cut off before its start");
-    return !problem[0];
+                       (unsigned long)player->version, TAPE_VERSION);
+        return false;
+    }
+    if (!make_room(player, TAPE_BLOCK_SIZE) || (is_pipe && !copy_pipe(player, header))) return false;
+    for (tape_restart(player); tape_peek(player) != TAPE_EXHAUSTED;) player->records.at = player->records.end;
+    tape_restart(player);
+    return !player->problem[0];
+}
+
+void tape_close_player(struct tape_player *player) {
+    if (player->file) (void)fclose(player->file);
+    if (player->window) memory_free(player->memory, player->window, player->capacity);
 }

@@ -44,7 +44,7 @@ static void run_owned_promise(struct corort *rt, lua_State *L, struct object *ob
 static void end_owned_promise(struct corort *rt, lua_State *L, struct object *object) {
     if (object->body) {
         anchor_push(&rt->anchors, L, object->body);
-        promise_withdraw(L);
+        promise_withdraw(rt, L);
     }
     callbacks_end_with(rt, L, object, &owned_promise_of(object)->callbacks);
 }
