@@ -21,6 +21,7 @@ struct level {
     b2World physics{b2Vec2(0, -10)};
     std::vector<entity> entities;
     corort *rt = nullptr;
+    corort_snapshot *checkpoint = nullptr;
 };
 
 inline level &level_of(lua_State *L) {

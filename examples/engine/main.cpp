@@ -1,6 +1,9 @@
-/* host_engine [--suspend] PAK SAVE_FOLDER [PATCH] plays the game in the pak, with no window and as fast as it
- * can. A patch is mounted in front of the pak once the game is under way, and its scripts are reloaded. With
- * --suspend, the run ends while the crate is in the air, and the next one goes on from that frame. */
+/* host_engine [--suspend | --rollback] PAK SAVE_FOLDER [PATCH] plays the game in the pak, with no window and
+ * as fast as it can. A patch is mounted in front of the pak once the game is under way, and its scripts are
+ * reloaded. With
+ * --suspend, the run ends while the crate is in the air, and the next one goes on from that frame. With
+ * --rollback, the game goes back once from there to its start, when the job that aims the crate was under
+ * way. */
 #include "engine.h"
 
 #include <physfs.h>
@@ -10,6 +13,8 @@
 
 static constexpr double STEP = 1.0 / 60;
 static constexpr uint64_t PATCH_FRAME = 6;
+
+enum class mode { plain, suspend, rollback };
 
 static bool complain(const char *subject) {
     std::fprintf(stderr, "%s: %s\n", subject, PHYSFS_getErrorByCode(PHYSFS_getLastErrorCode()));
@@ -58,8 +63,13 @@ static void run_frame(corort *rt, level &level) {
     corort_end_frame(rt);
 }
 
+static int fail(corort *rt) {
+    std::fprintf(stderr, "%s\n", corort_last_error(rt));
+    return 1;
+}
+
 /* Returns the exit status. */
-static int play(corort *rt, level &level, const char *patch, bool suspends) {
+static int play(corort *rt, level &level, const char *patch, mode mode) {
     lua_State *L = corort_lua(rt);
     lua_pushcfunction(L, start_game);
     lua_pushboolean(L, patch != nullptr);
@@ -68,12 +78,18 @@ static int play(corort *rt, level &level, const char *patch, bool suspends) {
         return 1;
     }
     if (lua_isstring(L, -1) && !resume(rt)) return 1;
+    if (mode == mode::rollback && corort_snapshot_take(rt, &level.checkpoint) != CORORT_OK) return fail(rt);
     /* Nobody is watching, so any script's error ends the run. */
     corort_stats stats = CORORT_INIT(corort_stats);
     while (corort_get_stats(rt, &stats) == CORORT_OK && !stats.errors && corort_has_work(rt)) {
         if (patch && stats.frames == PATCH_FRAME && !PHYSFS_mount(patch, "/", false)) return !complain(patch);
         run_frame(rt, level);
-        if (suspends && level.entities.back().body->GetPosition().y > 1) {
+        bool is_in_the_air = level.entities.back().body->GetPosition().y > 1;
+        if (is_in_the_air && mode == mode::rollback) {
+            if (corort_snapshot_restore(rt, level.checkpoint) != CORORT_OK) return fail(rt);
+            std::puts("rolled back");
+            mode = mode::plain;
+        } else if (is_in_the_air && mode == mode::suspend) {
             bool is_saved = suspend(rt);
             corort_abandon(rt); /* Nothing has ended, so no cleanup is to run. */
             return !is_saved;
@@ -84,11 +100,12 @@ static int play(corort *rt, level &level, const char *patch, bool suspends) {
 
 int main(int count, char **words) {
     const char *program = words[0];
-    bool suspends = count > 1 && std::strcmp(words[1], "--suspend") == 0;
-    count -= suspends;
-    words += suspends;
+    mode mode = mode::plain;
+    if (count > 1 && std::strcmp(words[1], "--suspend") == 0) mode = mode::suspend;
+    if (count > 1 && std::strcmp(words[1], "--rollback") == 0) mode = mode::rollback;
+    if (mode != mode::plain) count--, words++;
     if (count != 3 && count != 4) {
-        std::fputs("usage: host_engine [--suspend] PAK SAVE_FOLDER [PATCH]\n", stderr);
+        std::fputs("usage: host_engine [--suspend | --rollback] PAK SAVE_FOLDER [PATCH]\n", stderr);
         return 2;
     }
     if (!mount(program, words[1], words[2])) return 1;
@@ -100,10 +117,12 @@ int main(int count, char **words) {
     config.libraries = CORORT_LIBS_GAME;
     config.open_worker = open_worker;
     config.fixed_step = STEP;
+    config.rewindable = mode == mode::rollback;
     suspend_configure(config);
     int status = 1;
     if (corort_create(&config, &level.rt) == CORORT_OK) {
-        status = play(level.rt, level, words[3], suspends);
+        status = play(level.rt, level, words[3], mode);
+        corort_snapshot_free(level.checkpoint);
         corort_destroy(level.rt); /* Cleanups may still use bodies and files. */
     } else {
         std::fprintf(stderr, "%s\n", corort_last_error(nullptr));

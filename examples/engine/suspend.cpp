@@ -1,6 +1,6 @@
 /* Suspending, as a console does: the whole game is saved in whatever frame it is in, and the next run goes on
  * from there. The scripts have no part in it. The engine adds what only it knows, which is where its bodies
- * are. */
+ * are. The same two functions serve snapshots. */
 #include "engine.h"
 
 #include <physfs.h>
@@ -34,7 +34,8 @@ static void restore_level(void *user, const void *bytes, size_t size) {
         const saved_entity &saved = static_cast<const saved_entity *>(bytes)[i];
         self.entities[i].body->SetTransform(saved.position, 0);
         self.entities[i].body->SetLinearVelocity(saved.velocity);
-        self.entities[i].scope = corort_loaded_id(self.rt, saved.scope);
+        self.entities[i].scope =
+            corort_is_loading(self.rt) ? corort_loaded_id(self.rt, saved.scope) : saved.scope;
     }
 }
 

@@ -1,13 +1,18 @@
--- Two players who dash and shoot. Nothing here knows that it may be rolled back.
+-- Two players who dash and shoot, in rounds. Nothing here knows that it may be rolled back.
+-- luacheck: globals world is_late score, read globals load_image sprite
 local rt = require "corort"
 local input = require "corort.input"
 
-local players = { { x = -20, hits = 0 }, { x = 20, hits = 0 } }
+-- The peers compare a hash of this, so it has all that decides the game, and nothing that only shows it.
+world = { players = { { x = -20, hits = 0 }, { x = 20, hits = 0 } }, shots = {}, wind = 0 }
+local view = {}
 
 local function fly(shooter, target)
   local shot = { x = shooter.x }
-  rt.wait(rt.tween(shot, 0.3, { x = target.x }))
+  world.shots[shot], view[shot] = true, sprite "spark"
+  rt.wait(rt.tween(shot, 0.3, { x = target.x + world.wind }, { ease = "in_sine" }))
   if math.abs(shot.x - target.x) < math.random(2, 6) then shooter.hits = shooter.hits + 1 end
+  world.shots[shot], view[shot] = nil, nil
 end
 
 local function control(player, rival, key)
@@ -21,9 +26,33 @@ local function control(player, rival, key)
   end
 end
 
-rt.spawn(control, players[1], players[2], 0)
-rt.spawn(control, players[2], players[1], 1)
+local function forecast()
+  local sum = 0
+  for _ = 1, 100000 do sum = sum + math.random(-900, 900) end
+  return sum / 100000
+end
 
-function score() -- luacheck: ignore 111
-  return ("%d hits at %.3f, %d hits at %.3f"):format(players[1].hits, players[1].x, players[2].hits, players[2].x)
+-- A result comes in another frame on each peer. An image only changes the view, so that is no matter. The wind changes
+-- the world, so it is used in a fixed frame, and the host stalls a peer that does not have it by then.
+local needed
+function is_late() return needed ~= nil and needed:is_active() end
+
+local function play_rounds()
+  for round = 1, math.huge do
+    rt.spawn(function() view.backdrop = sprite(rt.wait(load_image("round " .. round))) end)
+    local job = rt.work(forecast)
+    rt.wait(rt.frames(140))
+    needed = job
+    rt.wait()
+    world.wind, needed = rt.wait(job), nil
+  end
+end
+
+rt.spawn(control, world.players[1], world.players[2], 0)
+rt.spawn(control, world.players[2], world.players[1], 1)
+rt.spawn(play_rounds)
+
+function score()
+  local one, two = table.unpack(world.players)
+  return ("%d hits at %.3f, %d hits at %.3f, in a wind of %.3f"):format(one.hits, one.x, two.hits, two.x, world.wind)
 end

@@ -1,36 +1,25 @@
-/* host_rollback duel.lua
+/* host_rollback duel.lua [FRAME]
  *
- * Two peers play over a link with delay and loss. Neither waits for the other: each guesses that the other's
- * button stays as it was, and when it learns better, goes back to that frame and plays on again. */
-#include <corort/corort.h>
-#include <lauxlib.h>
+ * Two peers play over a link with delay and loss, and a third joins late to watch. They compare a hash of the
+ * world for each confirmed frame. With FRAME, the second peer's data is spoilt in that frame. */
+#include "rollback.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { FRAMES = 600, HISTORY = 32, DELAY = 5, LOSS_PERCENT = 25 };
+enum { PEERS = 3, WATCHER = 2, JOIN_TICK = 280, DELAY = 5, LOSS_PERCENT = 25 };
 
-/* Each packet has all the sender's input so far, so the next one makes up for one that is lost. */
+/* Each packet has all that its sender knows, so the next one makes up for one that is lost. */
 struct packet {
-    int frames;
+    int frames, confirmed;
     bool buttons[FRAMES];
+    int64_t hashes[FRAMES];
 };
 
-struct peer {
-    int self;
-    corort *rt;
-    corort_snapshot *before[HISTORY]; /* by frame, in a ring */
-    bool buttons[2][FRAMES];          /* as played; the other's are guesses from `confirmed` on */
-    int frame, confirmed, rollbacks;
-    struct packet on_the_way[DELAY]; /* to this peer, by tick, in a ring */
-};
-
-static void check(const struct peer *peer, corort_status status) {
-    if (status == CORORT_OK) return;
-    (void)fprintf(stderr, "%s\n", peer->rt ? corort_last_error(peer->rt) : corort_status_text(status));
-    corort_destroy(peer->rt);
-    exit(EXIT_FAILURE);
-}
+static struct peer peers[PEERS];
+static struct packet on_the_way[PEERS][PLAYERS][DELAY]; /* To a peer, from a player, by tick in a ring. */
+static int compared[PEERS][PLAYERS];                    /* How many frames' hashes. */
 
 static bool chance(int percent) {
     static uint32_t state = 1;
@@ -38,70 +27,78 @@ static bool chance(int percent) {
     return (state >> 16) % 100 < (uint32_t)percent;
 }
 
-static void play_frame(struct peer *peer, int frame) {
-    bool *other = peer->buttons[!peer->self];
-    if (frame >= peer->confirmed) other[frame] = frame && other[frame - 1];
-    check(peer, corort_snapshot_take(peer->rt, &peer->before[frame % HISTORY]));
-    for (int player = 0; player < 2; player++) {
-        corort_input_event event = CORORT_INIT(corort_input_event);
-        event.type = peer->buttons[player][frame] ? CORORT_INPUT_KEY_DOWN : CORORT_INPUT_KEY_UP;
-        event.which = corort_integer(player);
-        check(peer, corort_feed_input(peer->rt, &event));
+/* Returns false if the two peers' worlds have differed. */
+static bool receive(int self, int player, const struct packet *packet) {
+    struct peer *peer = &peers[self];
+    if (packet->frames > peer->known[player]) {
+        memcpy(peer->buttons[player], packet->buttons, sizeof packet->buttons);
+        peer->known[player] = packet->frames;
     }
-    check(peer, corort_step(peer->rt, 1.0 / 60));
-}
-
-static void receive(struct peer *peer, const struct packet *packet) {
-    bool *other = peer->buttons[!peer->self];
-    int wrong = peer->confirmed;
-    if (packet->frames <= wrong) return;
-    while (wrong < packet->frames && other[wrong] == packet->buttons[wrong]) wrong++;
-    memcpy(other, packet->buttons, (size_t)packet->frames);
-    peer->confirmed = packet->frames;
-    if (wrong == packet->frames || wrong >= peer->frame) return;
-    peer->rollbacks++;
-    check(peer, corort_snapshot_restore(peer->rt, peer->before[wrong % HISTORY]));
-    for (int frame = wrong; frame < peer->frame; frame++) play_frame(peer, frame);
-}
-
-static void take_turn(struct peer *peer, struct packet *outgoing) {
-    bool *own = peer->buttons[peer->self];
-    if (peer->frame < FRAMES && peer->frame - peer->confirmed < HISTORY) {
-        own[peer->frame] = (peer->frame && own[peer->frame - 1]) != chance(15);
-        play_frame(peer, peer->frame++);
+    for (int *frame = &compared[self][player]; *frame < packet->confirmed && *frame < peer->confirmed;
+         ++*frame) {
+        if (packet->hashes[*frame] == peer->hashes[*frame]) continue;
+        printf("the worlds differ from frame %d on\n", *frame);
+        return false;
     }
-    outgoing->frames = chance(LOSS_PERCENT) ? 0 : peer->frame;
-    memcpy(outgoing->buttons, own, sizeof outgoing->buttons);
+    return true;
 }
 
-static void join(struct peer *peer, const char *script) {
-    corort_config config = CORORT_INIT(corort_config);
-    config.rewindable = config.checksum = config.seeded = true;
-    check(peer, corort_create(&config, &peer->rt));
-    check(peer, corort_spawn_file(peer->rt, script, NULL));
+static void send(int player, struct packet *packet) {
+    const struct peer *peer = &peers[player];
+    bool is_lost = chance(LOSS_PERCENT);
+    packet->frames = is_lost ? 0 : peer->known[player];
+    packet->confirmed = is_lost ? 0 : peer->confirmed;
+    memcpy(packet->buttons, peer->buttons[player], sizeof packet->buttons);
+    memcpy(packet->hashes, peer->hashes, sizeof packet->hashes);
 }
 
-static uint64_t leave(struct peer *peer) {
-    uint64_t checksum;
-    check(peer, corort_get_checksum(peer->rt, &checksum));
-    lua_State *L = corort_lua(peer->rt);
-    (void)luaL_dostring(L, "return score()");
-    printf("peer %d, after %d rollbacks: %s\n", peer->self + 1, peer->rollbacks, lua_tostring(L, -1));
-    for (int i = 0; i < HISTORY; i++) corort_snapshot_free(peer->before[i]);
-    corort_destroy(peer->rt);
-    return checksum;
+static void take_turn(int self) {
+    struct peer *peer = &peers[self];
+    int frame = peer->frame;
+    bool may_go_on = frame < FRAMES && frame - peer->confirmed < MOST_AHEAD;
+    if (may_go_on && self < PLAYERS) {
+        peer->buttons[self][frame] = (frame && peer->buttons[self][frame - 1]) != chance(15);
+        peer->known[self] = frame + 1;
+    }
+    loader_tick(&peer->loader, false);
+    peer_advance(peer, frame + may_go_on);
+}
+
+static bool is_over(void) {
+    return compared[0][1] + compared[1][0] + compared[WATCHER][0] + compared[WATCHER][1] == 4 * FRAMES;
+}
+
+static bool play_match(void) {
+    for (int tick = 0, present = PLAYERS; !is_over(); tick++) {
+        if (present == PLAYERS && tick >= JOIN_TICK && peer_join(&peers[WATCHER], &peers[0])) {
+            compared[WATCHER][0] = compared[WATCHER][1] = peers[present++].confirmed;
+            puts("peer 3 has joined from a save");
+        }
+        for (int self = 0; self < present; self++) {
+            for (int player = 0; player < PLAYERS; player++)
+                if (player != self && !receive(self, player, &on_the_way[self][player][tick % DELAY]))
+                    return false;
+            take_turn(self);
+        }
+        for (int self = 0; self < present; self++)
+            for (int player = 0; player < PLAYERS; player++)
+                if (player != self) send(player, &on_the_way[self][player][tick % DELAY]);
+    }
+    return true;
 }
 
 int main(int count, char **words) {
-    static struct peer peers[] = {{.self = 0}, {.self = 1}};
-    for (int i = 0; i < 2; i++) join(&peers[i], count > 1 ? words[1] : "duel.lua");
-    for (int tick = 0; peers[0].confirmed < FRAMES || peers[1].confirmed < FRAMES ||
-                       peers[0].frame + peers[1].frame < 2 * FRAMES;
-         tick++) {
-        for (int i = 0; i < 2; i++) receive(&peers[i], &peers[i].on_the_way[tick % DELAY]);
-        for (int i = 0; i < 2; i++) take_turn(&peers[i], &peers[!i].on_the_way[tick % DELAY]);
+    peers[1].desync_at = count > 2 ? (int)strtol(words[2], NULL, 10) : 0;
+    for (int i = 0; i < PEERS; i++) {
+        peers[i].loader.latency = 12 + 9 * i;
+        peer_open(&peers[i], count > 1 ? words[1] : "duel.lua");
     }
-    uint64_t first = leave(&peers[0]), second = leave(&peers[1]);
-    puts(first == second ? "the checksums agree" : "the peers are out of step");
-    return first == second ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool agree = play_match();
+    for (int i = 0; i < PEERS; i++) {
+        if (agree) printf("peer %d: ", i + 1);
+        if (agree) peer_print_score(&peers[i]);
+        peer_close(&peers[i]);
+    }
+    if (agree) printf("the hashes agree, and %d sprites are left\n", sprites_alive());
+    return agree ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -183,7 +183,7 @@ function rt.group(name, options) end
 ---@return corort.Scope
 function rt.service(name, options) end
 
----Returns `t`, whose contents no save holds and no load puts back: for settings.
+---Returns `t`, whose contents no save holds and no load or restore puts back: for settings.
 ---@generic T: table
 ---@param name string
 ---@param t T

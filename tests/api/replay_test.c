@@ -140,3 +140,43 @@ BARE_TEST(replay, any_choice_of_libraries_records_and_rewinds) {
         close_runtime();
     }
 }
+
+static char weather[40000];
+static size_t weather_size = sizeof weather;
+
+static int read_weather(lua_State *state) {
+    OK(corort_tape_bytes(rt, weather, weather_size));
+    lua_pushlstring(state, weather + weather_size - 4, 4);
+    return 1;
+}
+
+static void play_weather(const char *record, const char *replay, const char *sky) {
+    corort_config config = counted_config();
+    config.record = record;
+    config.replay = replay;
+    open_runtime(config);
+    lua_register(L, "weather", read_weather);
+    memcpy(weather + weather_size - 4, sky, 4);
+    spawn("rt.wait() note(weather())");
+    step(2);
+}
+
+BARE_TEST(replay, the_bytes_that_a_host_tapes_come_back) {
+    const char *path = "weather.rec";
+    play_weather(NULL, NULL, "snow");
+    NOTED("snow");
+    REFUSED(ARGUMENT, corort_tape_bytes(rt, NULL, 1));
+    close_runtime();
+    play_weather(path, NULL, "rain");
+    NOTED("rain");
+    close_runtime();
+    play_weather(NULL, path, "fair");
+    NOTED("rain");
+    close_runtime();
+    weather_size = 4;
+    play_weather(NULL, path, "fair");
+    NOTED("fair");
+    REPORTED("the host read 4 bytes");
+    close_runtime();
+    cr_assert_eq(remove(path), 0);
+}

@@ -110,14 +110,119 @@ static int push_promise(lua_State *state) {
     return 1;
 }
 
-REWIND_TEST(a_promise_is_refused_until_its_result_has_arrived) {
+REWIND_TEST(a_promise_under_way_gives_its_result_again_in_the_same_frame) {
     lua_register(L, "ask", push_promise);
-    spawn("rt.wait(ask())");
-    check_both_refused("promise");
-    OK(corort_promise_resolve(promise, NULL, 0));
-    check_both_refused("promise");
+    spawn("note(rt.wait(ask()) .. rt.frame_count())");
+    OK(corort_snapshot_take(rt, &saved));
     step(1);
     OK(corort_snapshot_restore(rt, saved));
+    cr_assert_not(corort_promise_cancelled(promise));
+    step(2);
+    OK(corort_promise_resolve(promise, &(corort_value){CORORT_STRING, {.string = {"frame", 5}}}, 1));
+    for (int play = 0; play < 3; play++) {
+        run_to_end();
+        NOTED("frame3");
+        OK(corort_snapshot_restore(rt, saved));
+        step(2);
+    }
+}
+
+REWIND_TEST(a_promise_is_cancelled_once_no_snapshot_could_bring_it_back) {
+    lua_register(L, "ask", push_promise);
+    spawn("waiter = ask() note(pcall(rt.wait, waiter) and 'resolved' or 'cancelled')");
+    corort_snapshot *later = NULL;
+    OK(corort_snapshot_take(rt, &later));
+    spawn("waiter:cancel()");
+    step(1);
+    NOTED("cancelled");
+    cr_assert_not(corort_promise_cancelled(promise));
+    OK(corort_snapshot_restore(rt, saved));
+    OK(corort_promise_resolve(promise, NULL, 0));
+    step(3);
+    NOTED("");
+    OK(corort_snapshot_restore(rt, later));
+    step(1);
+    NOTED("resolved");
+
+    spawn("rt.wait(ask())");
+    OK(corort_snapshot_take(rt, &later));
+    OK(corort_snapshot_restore(rt, saved));
+    cr_assert_not(corort_promise_cancelled(promise));
+    corort_snapshot_free(later);
+    cr_assert(corort_promise_cancelled(promise));
+    OK(corort_promise_cancel(promise));
+    step(1);
+}
+
+static struct {
+    atomic_int runs;
+    atomic_bool may_end, has_begun, was_cancelled;
+    int releases;
+} errand;
+
+static void run_errand(void *user, corort_job *job) {
+    (void)user;
+    errand.runs++;
+    errand.has_begun = true;
+    while (!errand.may_end && !corort_job_cancelled(job) && !corort_job_yield(job)) nap();
+    errand.was_cancelled = corort_job_cancelled(job);
+}
+
+static int finish_errand(void *user, lua_State *state) {
+    (void)user;
+    lua_pushliteral(state, "result");
+    return 1;
+}
+
+static void release_errand(void *user) {
+    (void)user;
+    errand.releases++;
+}
+
+static int push_errand(lua_State *state) {
+    corort_push_job(
+        state, &(corort_job_options){.run = run_errand, .finish = finish_errand, .release = release_errand});
+    return 1;
+}
+
+REWIND_TEST(a_native_job_outlasts_a_kill_and_is_released_with_its_last_snapshot) {
+    lua_register(L, "errand", push_errand);
+    corort_task task = spawn("note((rt.wait(errand())))");
+    OK(corort_snapshot_take(rt, &saved));
+    OK(corort_kill(rt, task));
+    errand.may_end = true;
+    for (int play = 0; play < 3; play++) {
+        OK(corort_snapshot_restore(rt, saved));
+        run_to_end();
+        NOTED("result");
+    }
+    cr_assert(errand.runs == 1 && !errand.releases);
+    OK(corort_snapshot_take(rt, &saved));
+    cr_assert_eq(errand.releases, 1);
+}
+
+REWIND_TEST(a_native_job_of_a_discarded_future_is_cancelled) {
+    lua_register(L, "errand", push_errand);
+    spawn("note((rt.wait(errand())))");
+    while (!errand.has_begun) step(1);
+    OK(corort_snapshot_restore(rt, saved));
+    while (!errand.releases) step(1);
+    NOTED("");
+}
+
+BARE_TEST(rewind, a_runtime_may_end_while_snapshots_hold_its_jobs_and_promises) {
+    open_runtime(rewindable());
+    lua_register(L, "errand", push_errand);
+    lua_register(L, "ask", push_promise);
+    spawn("rt.wait(rt.all { ask(), rt.work(tostring, {}), errand() })");
+    OK(corort_snapshot_take(rt, &saved));
+    OK(corort_promise_resolve(promise, NULL, 0));
+    step(9);
+    OK(corort_snapshot_restore(rt, saved));
+    OK(corort_destroy(rt));
+    rt = NULL;
+    cr_assert_eq(errand.releases, 1);
+    corort_snapshot_free(saved);
 }
 
 static void count_release(void *user) {

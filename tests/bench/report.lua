@@ -224,12 +224,12 @@ function sections.jobs()
 end
 
 function sections.rewind()
-  local costs = new_table("rewind", "Entities", "Bytes for each", "Take", "Restore", "Take, in `memcpy`s",
-    "Restore, in `memcpy`s")
-  for _, entities in ipairs { 1000, 10000 } do
-    local bytes, take, restore, copy = table.unpack((best(commands.program("rewind", entities))))
-    costs:row(grouped(entities), "%s | %.2f ms | %.2f ms | %.2f | %.2f", grouped(bytes / entities), take / 1e6,
-      restore / 1e6, take / copy, restore / copy)
+  local costs = new_table("rewind", "Entities", "First snapshot", "Each further one", "Playing nine frames",
+    "Snapshots, last confirmed only", "Snapshots, ring of nine")
+  for _, entities in ipairs { 1000, 3000, 10000 } do
+    local first, each, playing, last, ring = table.unpack((best_of_long(commands.program("rewind", entities))))
+    costs:row(grouped(entities), "%.1f MB | %.2f MB | %.2f ms | %.2f ms, %.1fx | %.2f ms, %.1fx", first / 1e6,
+      each / 1e6, playing / 1e6, last / 1e6, last / playing, ring / 1e6, ring / playing)
   end
   costs:show()
 end

@@ -121,6 +121,60 @@ t.case("a run that goes differently stops with 4, and names the frame and the ta
   end
 end)
 
+local CROWD = [[
+  local changed = io.open "change"
+  changed = changed and changed:read "a"
+  local function is(change) return changed == change and rt.frame_count() == 20 end
+  local function live(i)
+    repeat rt.wait(is "all" and 0.5 or i == 777 and is "wait" and 0.5 or rt.next_frame) until i == 777 and is "end"
+  end
+  for i = 1, 1000 do rt.spawn({ name = "ant " .. i }, live, i) end
+  local queen = rt.spawn({ name = "queen" }, live, 0)
+  for _ = 1, 100 do
+    if is "kill" then queen:kill() end
+    if is "spawn" then rt.spawn({ name = "wasp" }, print) end
+    rt.wait()
+  end
+  print "done"
+  rt.quit()]]
+
+t.case("a crowd takes little room, and a replay still names the task that differs", function()
+  replays_alike(CROWD)
+  assert(#t.read "run" < 100 * 100)
+  for change, named in pairs {
+    wait = 'frame 20\n  now: task "ant 777" ran', ["end"] = 'frame 20\n  now: task "ant 777" ran',
+    kill = 'task "queen" missed a turn', spawn = 'frame 20\n  now: task "wasp" ran', all = "frame 20\n  now: a crowd of",
+  } do
+    t.write("change", change)
+    t.contains(select(2, replay():exits(4)), named)
+  end
+  t.write("change", "")
+  t.write("game.lua", (t.read("game.lua"):gsub('is "all"', "i > 0 and rt.frame_count() == 9")))
+  t.contains(select(2, replay():exits(4)), 'frame 9\n  now: what was started on the same line as task "ant 1" ran')
+end)
+
+t.case("a recording may come through a pipe", function()
+  local printed = record "rt.wait(0.02) print(rt.time())"
+  t.shell("mkfifo pipe"):prints("")
+  local _ <close> = t.shell "cat run >pipe"
+  replay "pipe":prints(printed)
+end)
+
+t.case("jobs that cross restores replay in their frames", function()
+  replays_alike [[
+    local jobs = {}
+    for i = 1, 6 do jobs[i] = rt.work(function() for _ = 1, 100000 * i do end return i end) end
+    local id, round = rt.snapshot()
+    round = round or 1
+    jobs[round]:kill()
+    rt.work(function() while true do end end)
+    if round % 2 == 0 then
+      for i = round + 1, 6 do print(rt.wait(jobs[i]), rt.frame_count()) end
+    end
+    if round < 5 then rt.restore(id, round + 1) end
+    rt.quit()]]
+end)
+
 t.case("prints may be added to the script", function()
   record "rt.wait(0.01) rt.spawn(rt.wait)"
   t.write_game "\n\nrt.wait(0.01) print 'here' rt.spawn(rt.wait)"

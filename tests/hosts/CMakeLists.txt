@@ -48,6 +48,8 @@ corort_command(program host_rollback)
 add_test(NAME hosts/rollback
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/host_test.sh" "${program}" "${examples}/rollback/duel.lua"
     "${CMAKE_CURRENT_SOURCE_DIR}/expected/rollback.txt")
+add_test(NAME hosts/rollback_desync COMMAND ${program} "${examples}/rollback/duel.lua" 123)
+set_tests_properties(hosts/rollback_desync PROPERTIES PASS_REGULAR_EXPRESSION "^the worlds differ from frame 123 on")
 
 if(TARGET host_engine)
   corort_command(program host_engine)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# engine_test.sh HOST PAK EXPECTED GAME_FOLDER: runs that save, load, are suspended and are patched print what is
+# engine_test.sh HOST PAK EXPECTED GAME_FOLDER: runs that save, load, are suspended, rolled back and patched print what is
 # expected.
 set -euo pipefail
 host=$1 pak=$2 expected=$3 game=$4
@@ -16,6 +16,11 @@ for module in quest ballistics; do echo 'error "a loose file was loaded"' >"$mod
 rm slot.save
 { "$host" --suspend "$pak" "$saves" && echo suspended && "$host" "$pak" "$saves"; } 2>&1 |
   diff --strip-trailing-cr <(sed '/^gate/a suspended' "$expected" | sed '/^saved/q') -
+
+# It is rolled back from mid-throw to when its job was under way.
+rm slot.save
+"$host" --rollback "$pak" "$saves" 2>&1 |
+  diff --strip-trailing-cr <(sed '/^gate/q' "$expected" && echo rolled back && sed '1d; /^saved/q' "$expected") -
 
 # An entity's script and a durable task's module are edited while they wait.
 rm slot.save

@@ -189,16 +189,6 @@ case("a channel from the future is not taken for a later one", function()
   other:close()
 end)
 
-case("a job is refused by name until it has ended or is killed", function()
-  local id, back = assert(rt.snapshot())
-  if back then return t.equal(rt.wait(rt.work(math.abs, -2)), 2) end
-  local job = rt.work({ name = "pathfinder" }, function() while true do end end) -- luacheck: ignore 541
-  refused("pathfinder", rt.snapshot())
-  refused("pathfinder", rt.restore(id))
-  job:kill()
-  assert(rt.restore(id, true))
-end)
-
 case("a job that is played again draws the same numbers", function()
   local function draw() return rt.wait(rt.work(function() return math.random(1 << 40) end)) end
   local first = undo(draw)

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "invariants.h"
 #include "lua/vm/global_state.h"
+#include "work/hub.h"
 
 #include <lualib.h>
 #include <stdio.h>
@@ -60,8 +61,33 @@ static void copy_log(lua_State *from, lua_State *to) {
     luaL_pushresult(&text);
 }
 
+static int host_promise(lua_State *L) {
+    corort_value value = corort_integer(luaL_checkinteger(L, 1));
+    REQUIRE(corort_promise_resolve(corort_push_promise(L), &value, 1) == CORORT_OK);
+    return 1;
+}
+
+static void call_global(lua_State *L, const char *name) {
+    lua_getglobal(L, name);
+    if (lua_pcall(L, 0, 1, 0) != LUA_OK) invariant_failed(__FILE__, __LINE__, lua_tostring(L, -1));
+}
+
+static void open_bystanders(corort *rt) {
+    lua_State *L = corort_lua(rt);
+    natives_open(L);
+    REQUIRE(corort_load_file(rt, L, SCRIPTS "/bystanders.lua") == CORORT_OK);
+    lua_getglobal(L, "host");
+    lua_call(L, 1, 2);
+    lua_setglobal(L, "observe_bystanders");
+    lua_setglobal(L, "begin_bystanders");
+}
+
+/* The jobs are given time to finish, so that their results come in the first play. */
 static void step_twice(corort *rt, double dt, corort_snapshot **snapshot, int lines, lua_State *judge) {
     lua_State *L = corort_lua(rt);
+    call_global(L, "begin_bystanders");
+    lua_pop(L, 1);
+    for (struct hub *hub = rt->vm.hub; hub_has_running_jobs(hub);) hub_collect(hub);
     REQUIRE(corort_snapshot_take(rt, snapshot) == CORORT_OK);
     for (int play = 0; play < 2; play++) {
         if (play) REQUIRE(corort_snapshot_restore(rt, *snapshot) == CORORT_OK);
@@ -70,6 +96,9 @@ static void step_twice(corort *rt, double dt, corort_snapshot **snapshot, int li
         int top = lua_gettop(L);
         lua_pushvalue(L, lines);
         copy_log(L, judge);
+        call_global(L, "observe_bystanders");
+        lua_pushstring(judge, lua_tostring(L, -1));
+        lua_concat(judge, 2);
         lua_settop(L, top);
     }
     REQUIRE(lua_rawequal(judge, -1, -2));
@@ -131,7 +160,8 @@ static enum treatment treatment_of(lua_Integer seed) {
 
 /* Makes a runtime with the global `host`. */
 static corort *create_runtime(ledger *accounts, enum treatment treatment) {
-    static const luaL_Reg functions[] = {{"step", host_step}, {"check", host_check}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"step", host_step}, {"check", host_check}, {"promise", host_promise}, {NULL, NULL}};
     corort_config config = CORORT_INIT(corort_config);
     config.user = accounts;
     config.allocate = ledger_allocate;
@@ -152,6 +182,7 @@ static corort *create_runtime(ledger *accounts, enum treatment treatment) {
     if (treatment == PLAIN) natives_open(L); /* what has a release callback cannot be put back */
     luaL_newlib(L, functions);
     lua_setglobal(L, "host");
+    if (treatment == ROLLED_BACK) open_bystanders(rt);
     if (treatment == SAVED) REQUIRE(corort_enable_saves(rt) == CORORT_OK);
     return rt;
 }

@@ -41,10 +41,11 @@ static void check_totals(void) {
            (long)total.jobs_finished, (long)total.promises_settled, (long)total.promises_stale);
     CHECK(total.jobs_released == total.jobs_started);
     CHECK(total.promises_settled + total.promises_stale == total.promises_made);
+    CHECK(total.boxes_finalized == total.boxes_made);
     if (rounds < ROUNDS_THAT_TAKE_EVERY_PATH) return;
     CHECK(total.scenes_done > 0 && total.scenes_cancelled > 0);
     CHECK(total.jobs_finished > 0 && total.jobs_finished < total.jobs_started);
-    CHECK(total.promises_settled > 0);
+    CHECK(total.promises_settled > 0 && total.restores > 0);
     CHECK(total.work_finished > 0 && total.work_refused > 0);
 }
 

@@ -56,6 +56,23 @@ static int native_sum(lua_State *L) {
     return 1;
 }
 
+static int finalize_box(lua_State *L) {
+    free(*(void **)lua_touserdata(L, 1));
+    COUNT(boxes_finalized);
+    return 0;
+}
+
+/* box(): a userdata that owns memory. */
+static int box(lua_State *L) {
+    *(void **)lua_newuserdatauv(L, sizeof(void *), 0) = malloc(1);
+    luaL_newmetatable(L, "box");
+    lua_pushcfunction(L, finalize_box);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, -2);
+    COUNT(boxes_made);
+    return 1;
+}
+
 typedef struct request {
     struct request *next;
     corort_promise *promise;
@@ -129,4 +146,5 @@ void stop_settler(void) {
 void bind_natives(lua_State *L) {
     lua_register(L, "native_sum", native_sum);
     lua_register(L, "ask", ask);
+    lua_register(L, "box", box);
 }

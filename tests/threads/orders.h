@@ -9,7 +9,7 @@ typedef struct totals {
     atomic_long jobs_started, jobs_finished, jobs_released;
     atomic_long promises_made, promises_settled, promises_stale;
     atomic_long work_finished, work_refused; /* by the crew */
-    atomic_long scenes_done, scenes_cancelled;
+    atomic_long scenes_done, scenes_cancelled, restores, boxes_made, boxes_finalized;
 } totals;
 
 extern totals total;

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <uv.h>
 
-enum { MAX_ACTIONS = 60, PATIENCE_SECONDS = 100 };
+enum { MAX_ACTIONS = 60, SNAPSHOTS = 3, PATIENCE_SECONDS = 100 };
 
 typedef struct game {
     ledger memory; /* first, so that the config's one `user` serves the allocator too */
@@ -15,9 +15,21 @@ typedef struct game {
     corort_config config;
     corort *rt;
     uv_loop_t loop;
-    corort_task tasks[MAX_ACTIONS];
+    corort_snapshot *snapshots[SNAPSHOTS];
+    int restores;
+    corort_task tasks[MAX_ACTIONS]; /* A restore takes the fields from here on back too. */
     unsigned task_count, ended_count;
 } game;
+
+static size_t save_tasks(void *user, void *bytes, size_t capacity) {
+    size_t size = sizeof(game) - offsetof(game, tasks);
+    if (capacity >= size) memcpy(bytes, (char *)user + offsetof(game, tasks), size);
+    return size;
+}
+
+static void restore_tasks(void *user, const void *bytes, size_t size) {
+    memcpy((char *)user + offsetof(game, tasks), bytes, size);
+}
 
 /* A 64-bit linear congruential generator; its high bits are the good ones. */
 static unsigned below(game *self, unsigned limit) {
@@ -65,13 +77,18 @@ static void open_game(game *self) {
     } else if (below(self, 3) == 0) {
         self->config.memory_limit = 1U << 30;
     }
+    self->config.rewindable = !self->config.lua && below(self, 3) == 0;
+    self->config.rewind_capacity = self->config.rewindable ? 64U << 20 : 0;
+    self->config.save_state = save_tasks;
+    self->config.restore_state = restore_tasks;
     CHECK(corort_create(&self->config, &self->rt) == CORORT_OK);
     if (below(self, 4) == 0) CHECK(corort_set_trace(self->rt, on_span, NULL) == CORORT_OK);
 
     lua_State *L = corort_lua(self->rt);
     bind_natives(L);
     CHECK(corort_load_file(self->rt, L, SCENES) == CORORT_OK);
-    lua_call(L, 0, 1);
+    lua_pushboolean(L, self->config.rewindable);
+    lua_call(L, 1, 1);
     lua_setglobal(L, "play_scene");
 }
 
@@ -105,9 +122,31 @@ static void on_any_task(game *self, corort_status (*action)(corort *, corort_tas
     CHECK(status == CORORT_OK || status == CORORT_ERROR_STALE);
 }
 
+static void travel(game *self) {
+    corort_snapshot **snapshot = &self->snapshots[below(self, SNAPSHOTS)];
+    unsigned roll = below(self, 5);
+    if (roll == 0) {
+        corort_snapshot_free(*snapshot);
+        *snapshot = NULL;
+    } else if (roll < 3 || !*snapshot) {
+        if (corort_snapshot_take(self->rt, snapshot) != CORORT_OK)
+            fail(corort_last_error(self->rt), __FILE__, __LINE__);
+    } else {
+        lua_State *L = corort_lua(self->rt);
+        CHECK(luaL_dostring(L, "counts.restores = counts.restores + 1") == LUA_OK);
+        CHECK(corort_snapshot_restore(self->rt, *snapshot) == CORORT_OK);
+        CHECK(luaL_dostring(L, "return counts.restores") == LUA_OK &&
+              lua_tointeger(L, -1) == ++self->restores);
+        lua_pop(L, 1);
+        COUNT(restores);
+    }
+}
+
 static void act(game *self) {
     unsigned roll = below(self, 100);
-    if (roll < 30)
+    if (self->config.rewindable && below(self, 3) == 0)
+        travel(self);
+    else if (roll < 30)
         start_scene(self);
     else if (roll < 65)
         step(self);
@@ -131,8 +170,13 @@ static bool is_patient(uint64_t since) {
     return uv_hrtime() - since < PATIENCE_SECONDS * UINT64_C(1000000000);
 }
 
-/* Whatever was killed or paused around them, the finite scenes that are left must get to their end. */
+/* Whatever was killed, paused or restored around them, the finite scenes that are left must get to their end.
+ * An endless native job keeps its thread for as long as a snapshot holds it. */
 static void finish_scenes(game *self) {
+    for (int i = 0; i < SNAPSHOTS; i++) {
+        corort_snapshot_free(self->snapshots[i]);
+        self->snapshots[i] = NULL;
+    }
     CHECK(corort_kill_all(self->rt, "endless", CORORT_SEGMENT_DEFAULT) == CORORT_OK);
     for (unsigned i = 0; i < self->task_count; i++) corort_resume(self->rt, self->tasks[i]);
     for (uint64_t start = uv_hrtime(); corort_has_work(self->rt); step(self))
@@ -143,6 +187,7 @@ static void close_game(game *self) {
     corort_status status = corort_destroy(self->rt);
     CHECK(status == CORORT_OK || status == CORORT_ERROR_BUSY); /* BUSY: the machine starved a worker */
     CHECK(self->ended_count == self->task_count);
+    for (int i = 0; i < SNAPSHOTS; i++) corort_snapshot_free(self->snapshots[i]);
     if (self->config.lua) lua_close(self->config.lua);
     if (self->config.loop) {
         uv_run(&self->loop, UV_RUN_DEFAULT);

@@ -1,5 +1,6 @@
 -- What the tasks of thread_orders do. Each scene checks its own results; `n` is a random number.
--- luacheck: read globals ask native_sum
+-- luacheck: globals counts, read globals ask box native_sum
+local is_rewindable = ...
 local rt = require "corort"
 
 local function anywhere(n) return { dedicated = n % 4 == 0 } end
@@ -131,6 +132,24 @@ local endless = {
     consume(stream)
   end,
 }
+
+-- A snapshot is refused while there is a threaded coroutine, or a channel has crossed.
+if is_rewindable then
+  counts = rt.exempt("counts", { restores = 0 })
+  finite = {
+    finite[1], finite[2], finite[#finite],
+    function(n) assert(rt.wait(native_sum(ones(n % 5000), n % 3 == 0)) == n % 5000) end,
+    function(n)
+      local held = box()
+      assert(rt.wait(ask(3 * n)) == 3 * n and held)
+    end,
+    function(n)
+      local ok, problem = pcall(rt.wait, rt.work(anywhere(n), error, "expected failure"))
+      assert(not ok and problem:find "expected failure")
+    end,
+  }
+  endless = { endless[2], endless[5] }
+end
 
 return function(group, n)
   local scenes = group == "endless" and endless or finite

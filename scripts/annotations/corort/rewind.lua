@@ -3,6 +3,12 @@
 ---@class corort
 local rt = {}
 
+---Returns a hash of the plain data that `value` leads to. It depends on no address, order of keys or platform.
+---@param value any
+---@return integer
+---@nodiscard
+function rt.hash(value) end
+
 ---Waits until the frame has ended and takes a snapshot. After `rt.restore(id, ...)` it returns again, with `id, ...`.
 ---@return integer? id
 ---@return any ... The reason if it failed, or what `rt.restore` was given.

@@ -87,6 +87,10 @@ void references_open(struct corort *rt, lua_State *L) {
 
 /* ---- Blockers ---- */
 
+const char FRAMES_FROM_LUA[] =
+    "the frames are being run from inside a Lua function, which cannot be put back; "
+    "there, only rt.run and rt.loop allow snapshots";
+
 /* Each name_a_... function looks for one sort of blocker. If it finds one, it describes it in `thing` and
  * returns true. */
 static bool name_a_job(const struct corort *rt, bool taking, char *thing) {
@@ -153,9 +157,7 @@ bool find_blocker(struct corort *rt, bool taking, char reason[WHERE_SIZE]) {
     else if (!global_state_is_known(&rewind_of(rt)->global_state))
         words_add(reason, "this build of Lua does not let its finalizers be found");
     else if (!current_loop(rt) && (lua_getstack(rt->vm.main, 0, &frame) || rt->vm.scripts_thread))
-        words_add(reason,
-                  "the frames are being run from inside a Lua function, which cannot be put back: use "
-                  "rt.run or rt.loop there");
+        words_add(reason, FRAMES_FROM_LUA);
     else if (name_a_release(rt, thing) || name_a_live_reference(rt, taking, thing) ||
              name_a_job(rt, taking, thing))
         words_add(reason, "%s cannot be put back", thing);

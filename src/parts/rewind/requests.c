@@ -20,6 +20,7 @@ enum { REQUEST_SIGNAL = 1, REQUEST_ID, REQUEST_VALUES, REQUEST_PACK };
 /* The list of requests has the request that is being served at this index. So after a restore, this index has
  * the request that took the snapshot. */
 enum { BEING_SERVED = 0 };
+enum { SHARE_LEFT_TO_THE_GAME = 16 }; /* Snapshots leave one part in so many of the memory limit. */
 
 struct checkpoint {
     lua_Integer id;
@@ -155,6 +156,14 @@ static void take_checkpoint(struct service *service) {
     }
     corort_snapshot *snapshot = NULL;
     if (snapshot_take(rt, &snapshot, true, service->reason) != CORORT_OK) return;
+    /* A snapshot may take very little, so a long history would otherwise starve the game before it is
+     * refused. */
+    struct memory *memory = &rt->vm.hub->memory;
+    if (atomic_load(&memory->charged) > memory->limit - memory->limit / SHARE_LEFT_TO_THE_GAME) {
+        corort_snapshot_free(snapshot);
+        words_add(service->reason, "%s for a snapshot", MEMORY_ERROR);
+        return;
+    }
     all->list[all->count++] = (struct checkpoint){service->id = ++all->last_id, snapshot, current_loop(rt)};
 }
 
@@ -192,7 +201,10 @@ static bool serve_one(struct corort *rt, lua_State *L) {
     struct service service = {.rt = rt};
     bool served = turn_call_c_function(rt, L, rt->nobody, prepare, &service, 0);
     if (served && service.found) {
-        (service.restores ? restore_checkpoint : take_checkpoint)(&service);
+        if (L != driver_of(rt)->thread && !current_loop(rt) && rt->config.rewindable)
+            words_add(service.reason, FRAMES_FROM_LUA);
+        else
+            (service.restores ? restore_checkpoint : take_checkpoint)(&service);
         served = turn_call_c_function(rt, L, rt->nobody, answer, &service, 0);
     }
     message_free(rt->vm.hub, service.values);

@@ -100,6 +100,9 @@ void snapshots_settle(struct corort *rt);
 
 /* ---- blockers.c ---- */
 
+/* The reason that is given when a Lua function runs the frames one by one. */
+extern const char FRAMES_FROM_LUA[];
+
 /* Returns the number of the call of rt.run or rt.loop that is playing the frames, or 0. Its callers are
  * waiting on the C stack, so it can restore only the snapshots that were taken in it. */
 static inline uint64_t current_loop(const struct corort *rt) {

@@ -16,3 +16,7 @@ signal:fire "hit"
 local point, heard = rt.wait(job)
 same(getmetatable(point), class)
 same(heard, "hit")
+
+local ring = { rt.buffer "bytes", [{ 1 }] = { 2 } }
+ring.next = ring
+same(rt.hash(ring), rt.hash(ring))

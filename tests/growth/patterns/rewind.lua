@@ -29,3 +29,32 @@ g.scene("userdata that die while a snapshot holds them", function(n)
   collectgarbage()
   rt.discard(id)
 end)
+
+g.scene("jobs whose results come again", { threads = true }, function(n)
+  local jobs = {}
+  for i = 1, n do jobs[i] = rt.work(math.abs, i) end
+  local id, back = assert(rt.snapshot())
+  rt.wait(rt.all(jobs))
+  if not back then rt.restore(id, true) end
+  rt.discard(id)
+end)
+
+g.scene("an exempt table that crosses a restore", function(n)
+  local settings = rt.exempt("growth", {})
+  local id, back = assert(rt.snapshot())
+  for i = 1, back and 0 or n do settings[i] = { i } end
+  if not back then rt.restore(id, true) end
+  rt.discard(id)
+  rt.exempt("growth", {})
+end)
+
+g.scene("the hash of a ring of tables that are keys too", function(n)
+  local first = {}
+  local last, set = first, {}
+  for i = 1, n do
+    last.next, set[last] = { i }, true
+    last = last.next
+  end
+  last.next = first
+  rt.hash { first, set }
+end)
