@@ -74,3 +74,19 @@ if(CORORT_LTO AND NOT MSVC AND NOT CORORT_INSTRUMENTED AND NOT CMAKE_BUILD_TYPE 
     set(corort_lto ${lto_flag})
   endif()
 endif()
+
+# corort_pack_relocations: the flag that shrinks the relocations of the library's many tables, or empty. The C library
+# must be able to load them too.
+set(corort_pack_relocations "")
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF" AND NOT CMAKE_CROSSCOMPILING)
+  include(CheckCSourceRuns)
+  include(CMakePushCheckState)
+  cmake_push_check_state(RESET)
+  set(CMAKE_REQUIRED_FLAGS -fPIE)
+  set(CMAKE_REQUIRED_LINK_OPTIONS -pie LINKER:--fatal-warnings,-z,pack-relative-relocs)
+  check_c_source_runs("int zero, *volatile address = &zero; int main(void) { return *address; }" CORORT_HAVE_RELR)
+  cmake_pop_check_state()
+  if(CORORT_HAVE_RELR)
+    set(corort_pack_relocations LINKER:-z,pack-relative-relocs)
+  endif()
+endif()

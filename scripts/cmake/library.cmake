@@ -133,7 +133,7 @@ function(corort_add_code target code)
   get_target_property(type ${target} TYPE)
   if(NOT type STREQUAL "STATIC_LIBRARY" AND CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
     # Pool threads and the signal handler outlive a dlclose.
-    target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+    target_link_options(${target} PRIVATE LINKER:-z,nodelete ${corort_pack_relocations})
   endif()
 endfunction()
 

@@ -30,6 +30,16 @@
 #define ASSUME(x) ((void)0)
 #endif
 
+/* A word_pair is as many words as an ordinary vector register holds. UNROLL goes before a loop of up to eight
+ * rounds. */
+#if GNU_EXTENSIONS
+typedef uint64_t word_pair __attribute__((vector_size(16)));
+#define UNROLL _Pragma("GCC unroll 8")
+#else
+typedef uint64_t word_pair;
+#define UNROLL
+#endif
+
 #if GNU_EXTENSIONS && defined(__EMSCRIPTEN__)
 /* A function with this mark is NULL if nothing defines it. Other builds do not define the macro. */
 #define MAY_BE_ABSENT __attribute__((weak))

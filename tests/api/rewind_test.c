@@ -225,6 +225,30 @@ BARE_TEST(rewind, a_runtime_may_end_while_snapshots_hold_its_jobs_and_promises) 
     corort_snapshot_free(saved);
 }
 
+REWIND_TEST(rings_of_any_length_restore_each_frame_and_stop_allocating) {
+    enum { LONGEST = 40 };
+    corort_snapshot *ring[LONGEST] = {0};
+    spawn("count = 0 while true do rt.wait() count = count + 1 end");
+    const int lengths[] = {5, LONGEST, 3};
+    for (int round = 0, frame = 0; round < 3; round++) {
+        int length = lengths[round];
+        for (int i = length; i < LONGEST; ring[i++] = NULL) corort_snapshot_free(ring[i]);
+        for (int i = 0; i < 5 * length; i++, frame++) {
+            memory.refuse = i >= 4 * length;
+            OK(corort_snapshot_take(rt, &ring[frame % length]));
+            memory.refuse = false;
+            step(1);
+        }
+        for (int past = frame - length; past < frame; past++) {
+            OK(corort_snapshot_restore(rt, ring[past % length]));
+            lua_getglobal(L, "count");
+            cr_assert_eq(lua_tointeger(L, -1), past);
+        }
+        step(1);
+    }
+    for (int i = 0; i < LONGEST; i++) corort_snapshot_free(ring[i]);
+}
+
 static void count_release(void *user) {
     (void)user;
     lamp.releases++;

@@ -5,6 +5,7 @@
 #include "lua/kinds/tween/tween.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"
+#include "parts/rewind/rewind.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -186,6 +187,8 @@ void check_nothing_left(const struct corort *rt) {
         REQUIRE(!tweens_of(rt)->keys[i].users);
         anchors_in_use += tweens_of(rt)->keys[i].key != 0;
     }
+    const struct list *userdata = &rewind_of(rt)->tracked;
+    for (const struct list *link = userdata->next; link != userdata; link = link->next) anchors_in_use++;
     REQUIRE(rt->anchors.count - rt->anchors.free_count == anchors_in_use);
     REQUIRE(list_empty(&rt->reports->pending));
     REQUIRE(!tweens_of(rt)->fields.reserved && !tweens_of(rt)->targets.reserved);

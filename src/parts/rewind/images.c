@@ -202,7 +202,7 @@ static ALWAYS_INLINE bool add_line(struct images *images, struct delta *delta, u
         delta->blocks++;
     }
     uint64_t *head = &block->words[block->count], *at = head + 1, mask = 0;
-    for (int i = 0; i < WORDS; i++) {
+    UNROLL for (int i = 0; i < WORDS; i++) {
         *at = words[i];
         at += words[i] != 0;
         mask |= (uint64_t)(words[i] != 0) << i;
@@ -271,11 +271,16 @@ static ALWAYS_INLINE uint64_t word_at(const char *line, int index) {
 }
 
 static ALWAYS_INLINE bool is_same_line(const char *a, const char *b) {
-    uint64_t halves[2] = {0};
-    for (int i = 0; i < 2; i++)
-        halves[i] = (word_at(a, i) ^ word_at(b, i)) | (word_at(a, i + 2) ^ word_at(b, i + 2)) |
-                    (word_at(a, i + 4) ^ word_at(b, i + 4)) | (word_at(a, i + 6) ^ word_at(b, i + 6));
-    return !(halves[0] | halves[1]);
+    word_pair differences = {0};
+    UNROLL for (size_t at = 0; at < IMAGE_LINE; at += sizeof differences) {
+        word_pair first, second;
+        memcpy(&first, a + at, sizeof first);
+        memcpy(&second, b + at, sizeof second);
+        differences |= first ^ second;
+    }
+    uint64_t words[2] = {0};
+    memcpy(words, &differences, sizeof differences);
+    return !(words[0] | words[1]);
 }
 
 /* Brings up to LINES_AT_ONCE lines of the mirror up to date. Which lines differ is hard to predict, so they

@@ -20,6 +20,7 @@ struct saved_buffer {
 
 /* All that one take has saved. The image has the arena, the host's state and the bytes of buffers. */
 struct capture {
+    struct images *images; /* The runtime's, or a snapshot's own. */
     struct image *image;
     struct saved_buffer *buffers; /* This and the next two lie in one block. They are NULL once released. */
     struct result_list *results;
@@ -36,9 +37,8 @@ struct corort_snapshot {
     struct hub *hub;
     bool charged; /* Its memory counts against the limit. */
     struct capture capture;
-    /* The block for the capture's lists. A host's snapshot may be overwritten, so it has room for two
-     * captures.
-     */
+    struct images own_images;
+    /* This has the capture's lists. A host's snapshot may be overwritten, so it has room for them twice. */
     char *block;
     size_t capacity;
 };
@@ -152,8 +152,7 @@ struct copying {
     struct corort *rt;
     struct arena *arena;
     struct capture *capture;
-    struct take *take;           /* NULL when copying out. */
-    const struct images *images; /* NULL when copying in. */
+    struct take *take; /* NULL when copying out. */
 };
 
 static void copy_range(struct copying *copying, enum region region, size_t offset, void *bytes, size_t size) {
@@ -161,14 +160,14 @@ static void copy_range(struct copying *copying, enum region region, size_t offse
         images_put(copying->take, region, offset, bytes, size);
         copying->capture->size += size;
     } else {
-        images_get(copying->images, region, offset, bytes, size);
+        images_get(copying->capture->images, region, offset, bytes, size);
     }
 }
 
 static const void *look_at_arena(void *user, size_t offset) {
     const struct copying *copying = user;
     return copying->take ? (char *)copying->arena + offset
-                         : images_find(copying->images, REGION_ARENA, offset);
+                         : images_find(copying->capture->images, REGION_ARENA, offset);
 }
 
 static void copy_from_arena(void *user, size_t offset, size_t size) {
@@ -200,16 +199,14 @@ static void put_contents(struct take *take, void *user) {
 }
 
 /* Returns false if there is no memory. */
-static bool take_image(struct corort *rt, struct images *images, struct capture *capture,
-                       struct image *replaced, bool charged) {
+static bool take_image(struct corort *rt, struct capture *capture, struct image *replaced, bool charged) {
     struct copying copying = {.rt = rt, .arena = arena_of_heap(rt->vm.heap), .capture = capture};
-    return (capture->image = images_take(images, replaced, charged, put_contents, &copying));
+    return (capture->image = images_take(capture->images, replaced, charged, put_contents, &copying));
 }
 
-static struct copying restore_arena(struct corort *rt, struct images *images, struct capture *capture) {
-    struct copying copying = {
-        .rt = rt, .arena = arena_of_heap(rt->vm.heap), .capture = capture, .images = images};
-    images_select(images, capture->image);
+static struct copying restore_arena(struct corort *rt, struct capture *capture) {
+    struct copying copying = {.rt = rt, .arena = arena_of_heap(rt->vm.heap), .capture = capture};
+    images_select(capture->images, capture->image);
     copy_arena(&copying);
     finalizers_enter(rt, capture->userdata);
     return copying;
@@ -227,7 +224,7 @@ static void release_lists(struct hub *hub, struct capture *capture) {
 }
 
 static void release_capture(struct corort *rt, struct capture *capture) {
-    images_release(&rewind_of(rt)->images, capture->image);
+    images_release(capture->images, capture->image);
     capture->image = NULL;
     release_lists(rt->vm.hub, capture);
 }
@@ -252,17 +249,17 @@ static void destroy_snapshot(corort_snapshot *snapshot) {
 static bool visit_with(struct corort *rt, struct capture *capture, struct images *images) {
     lua_State *L = driver_of(rt)->thread;
     size_t size = finalizers_save(rt, NULL);
-    struct capture present = {.userdata = memory_resize(images->memory, NULL, 0, size)};
-    bool has_room = present.userdata && take_image(rt, images, &present, NULL, false);
+    struct capture present = {.images = images, .userdata = memory_resize(images->memory, NULL, 0, size)};
+    bool has_room = present.userdata && take_image(rt, &present, NULL, false);
     if (has_room) {
         finalizers_save(rt, present.userdata);
         finalizers_leave(rt, L, present.userdata);
         retain_buffers(capture);
-        restore_arena(rt, &rewind_of(rt)->images, capture);
+        restore_arena(rt, capture);
         finalizers_let_go(capture->userdata);
         finalizers_leave(rt, L, present.userdata);
         release_shares(&rt->vm);
-        restore_arena(rt, images, &present);
+        restore_arena(rt, &present);
         finalizers_release(rt->vm.hub, present.userdata);
         images_release(images, present.image);
     }
@@ -284,7 +281,7 @@ static bool needs_visit(const struct capture *capture) {
  * chance. */
 static bool visit(struct corort *rt, struct capture *capture) {
     finalizers_review(rt, driver_of(rt)->thread);
-    if (visit_with(rt, capture, &rewind_of(rt)->images)) return true;
+    if (visit_with(rt, capture, capture->images)) return true;
     struct images others;
     images_init(&others, &(struct memory){0});
     return visit_with(rt, capture, &others);
@@ -292,7 +289,7 @@ static bool visit(struct corort *rt, struct capture *capture) {
 
 /* ---- Taking ---- */
 
-enum { SPARE_BYTES = 128 };
+enum { SPARE_BYTES = 128, LONGEST_SHORT_RING = 16 };
 
 /* Returns false if there is no memory. */
 static bool save_host_state(struct corort *rt, struct capture *capture) {
@@ -312,19 +309,31 @@ static bool save_host_state(struct corort *rt, struct capture *capture) {
     return true;
 }
 
+/* To copy is faster than to compare, since it reads only half as much. So the few snapshots of a short ring,
+ * which are overwritten again and again, share nothing. */
+static struct images *choose_images(struct corort *rt, corort_snapshot *snapshot) {
+    const struct list *all = &rewind_of(rt)->snapshots;
+    size_t count = 0;
+    for (const struct list *link = all->next; link != all && count <= LONGEST_SHORT_RING; link = link->next)
+        count++;
+    if (!snapshot->capture.image || count > LONGEST_SHORT_RING) return &rewind_of(rt)->images;
+    return count == 1 ? snapshot->capture.images : &snapshot->own_images;
+}
+
 /* Saves the present in a new capture, which takes the place of the snapshot's unless there is no memory. */
 static bool replace_capture(struct corort *rt, corort_snapshot *snapshot, struct capture *capture) {
     struct capture old = snapshot->capture;
     list_buffers(&rt->vm, capture);
     results_save(rt, capture->results);
     finalizers_save(rt, capture->userdata);
-    bool visits = needs_visit(&old);
-    if (!take_image(rt, &rewind_of(rt)->images, capture, visits ? NULL : old.image, snapshot->charged) ||
+    capture->images = choose_images(rt, snapshot);
+    bool visits = needs_visit(&old), replaces = !visits && old.images == capture->images;
+    if (!take_image(rt, capture, replaces ? old.image : NULL, snapshot->charged) ||
         (visits && !visit(rt, &old))) {
         release_capture(rt, capture);
         return false;
     }
-    if (!visits) old.image = NULL;
+    if (replaces) old.image = NULL;
     snapshot->capture = *capture;
     release_capture(rt, &old);
     return true;
@@ -380,6 +389,7 @@ corort_status snapshot_take(struct corort *rt, corort_snapshot **snapshot, bool 
     if (!into) {
         if (!(into = memory_zeroed(&hub->memory, sizeof *into))) return out_of_memory(reason, "snapshot");
         *into = (corort_snapshot){.rt = rt, .hub = hub, .charged = charged};
+        images_init(&into->own_images, &hub->memory);
         list_append(&rewind_of(rt)->snapshots, &into->link);
         hub_retain(hub);
     }
@@ -423,7 +433,7 @@ static void enter_capture(struct corort *rt, lua_State *L, struct capture *captu
     finalizers_leave(rt, L, capture->userdata);
     release_shares(&rt->vm);
     retain_buffers(capture);
-    struct copying copying = restore_arena(rt, &rewind_of(rt)->images, capture);
+    struct copying copying = restore_arena(rt, capture);
     copy_host_and_buffers(&copying);
     for (size_t i = 0; i < capture->buffer_count; i++)
         atomic_store(&capture->buffers[i].buffer->frozen, capture->buffers[i].frozen);

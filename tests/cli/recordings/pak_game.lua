@@ -9,5 +9,7 @@ table.insert(package.searchers, 2, function(name)
 end)
 
 print(rt.wait(rt.work(function() return require "level", (pcall(require, "missing")) end)))
+for i = 1, 50 do rt.spawn({ name = "crowd " .. i }, rt.wait, rt.frames(1 + i % 3)) end
+rt.wait(rt.frames(5))
 print(rt.frame_count(), rt.next_wake(), math.random(1000000))
 rt.quit()
