@@ -1,11 +1,11 @@
 -- Two players who dash and shoot, in rounds. Nothing here knows that it may be rolled back.
--- luacheck: globals world is_late score, read globals load_image sprite
+-- luacheck: globals world view is_late score, read globals load_image sprite
 local rt = require "corort"
 local input = require "corort.input"
 
 -- The peers compare a hash of this, so it has all that decides the game, and nothing that only shows it.
 world = { players = { { x = -20, hits = 0 }, { x = 20, hits = 0 } }, shots = {}, wind = 0 }
-local view = {}
+view = {} -- A renderer would draw this.
 
 local function fly(shooter, target)
   local shot = { x = shooter.x }

@@ -243,6 +243,7 @@ REWIND_TEST(rings_of_any_length_restore_each_frame_and_stop_allocating) {
             OK(corort_snapshot_restore(rt, ring[past % length]));
             lua_getglobal(L, "count");
             cr_assert_eq(lua_tointeger(L, -1), past);
+            lua_pop(L, 1);
         }
         step(1);
     }

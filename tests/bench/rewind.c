@@ -66,7 +66,8 @@ static double time_last_confirmed(void) {
 
 static double time_ring(void) {
     corort_snapshot *ring[RING] = {0};
-    for (int frame = 0; frame < RING; frame++, play(1)) require(corort_snapshot_take(rt, &ring[frame]));
+    for (int frame = 0; frame < 2 * RING; frame++, play(1))
+        require(corort_snapshot_take(rt, &ring[frame % RING]));
     uint64_t start = corort_now();
     playing = 0;
     for (int oldest = 1; oldest <= FRAMES; oldest++) {

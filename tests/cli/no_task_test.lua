@@ -4,7 +4,8 @@ local t = require "cli"
 t.case("the script runs as in stock Lua, and nothing runs after it", function()
   t.write_game 'rt.after(0, print, "never") print(select(2, coroutine.running()), (pcall(rt.wait)), ...)'
   t.corort("--no-task", "-e", "print 'first'", "game.lua", "a", "b"):prints("first\ntrue\tfalse\ta\tb\n")
-  t.contains(select(2, t.game("local function f() error 'late' end f()", "--no-task"):exits(1)), "game.lua:1: late", "'f'")
+  local _, err = t.game("local function f() error 'late' end f()", "--no-task"):exits(1)
+  t.contains(err, "game.lua:1: late", "'f'")
   t.game("os.exit(5)", "--no-task"):exits(5)
   t.contains(select(2, t.game("", "--no-task", "--frames", "1"):exits(2)), "--no-task")
 end)

@@ -143,7 +143,8 @@ t.case("a crowd takes little room, and a replay still names the task that differ
   assert(#t.read "run" < 100 * 100)
   for change, named in pairs {
     wait = 'frame 20\n  now: task "ant 777" ran', ["end"] = 'frame 20\n  now: task "ant 777" ran',
-    kill = 'task "queen" missed a turn', spawn = 'frame 20\n  now: task "wasp" ran', all = "frame 20\n  now: a crowd of",
+    kill = 'task "queen" missed a turn', spawn = 'frame 20\n  now: task "wasp" ran',
+    all = "frame 20\n  now: a crowd of",
   } do
     t.write("change", change)
     t.contains(select(2, replay():exits(4)), named)

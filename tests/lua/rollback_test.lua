@@ -129,6 +129,7 @@ t.case("a history costs what has changed", "--rewindable --memory 24", function(
     bytes:blit(i * 1000, "changed")
     assert(rt.snapshot())
   end
+  t.equal({ #rt.snapshots(), rows[100][1] }, { 100, 0 })
 end)
 
 case("an exempt table comes through a restore as it is", function()

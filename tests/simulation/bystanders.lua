@@ -17,7 +17,7 @@ end
 local function observe()
   local words = {}
   for i, handle in ipairs(awaited) do words[i] = handle:status() end
-  assert(words[2] == "done")
+  assert(words[2] == "done" and boxes[frames % 4])
   for _, handle in ipairs(awaited) do (handle.kill or handle.cancel)(handle) end
   plays[1], boxes[frames % 3] = plays[1] + 1, natives.box()
   assert(settings.plays == plays and (plays[1] + 1) // 2 == frames)
