@@ -21,10 +21,12 @@ static struct peer peers[PEERS];
 static struct packet on_the_way[PEERS][PLAYERS][DELAY]; /* To a peer, from a player, by tick in a ring. */
 static int compared[PEERS][PLAYERS];                    /* How many frames' hashes. */
 
-static bool chance(int percent) {
-    static uint32_t state = 1;
-    state = state * 1664525 + 1013904223;
-    return (state >> 16) % 100 < (uint32_t)percent;
+/* Each player has dice of their own, so that a stall does not change the match. */
+static uint32_t link_dice = 1, player_dice[PLAYERS] = {2, 3};
+
+static bool chance(uint32_t *dice, int percent) {
+    *dice = *dice * 1664525 + 1013904223;
+    return (*dice >> 16) % 100 < (uint32_t)percent;
 }
 
 /* Returns false if the two peers' worlds have differed. */
@@ -45,7 +47,7 @@ static bool receive(int self, int player, const struct packet *packet) {
 
 static void send(int player, struct packet *packet) {
     const struct peer *peer = &peers[player];
-    bool is_lost = chance(LOSS_PERCENT);
+    bool is_lost = chance(&link_dice, LOSS_PERCENT);
     packet->frames = is_lost ? 0 : peer->known[player];
     packet->confirmed = is_lost ? 0 : peer->confirmed;
     memcpy(packet->buttons, peer->buttons[player], sizeof packet->buttons);
@@ -56,8 +58,9 @@ static void take_turn(int self) {
     struct peer *peer = &peers[self];
     int frame = peer->frame;
     bool may_go_on = frame < FRAMES && frame - peer->confirmed < MOST_AHEAD;
-    if (may_go_on && self < PLAYERS) {
-        peer->buttons[self][frame] = (frame && peer->buttons[self][frame - 1]) != chance(15);
+    if (may_go_on && self < PLAYERS && peer->known[self] == frame) {
+        peer->buttons[self][frame] =
+            (frame && peer->buttons[self][frame - 1]) != chance(&player_dice[self], 15);
         peer->known[self] = frame + 1;
     }
     loader_tick(&peer->loader, false);

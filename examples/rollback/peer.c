@@ -63,39 +63,52 @@ static void feed_buttons(struct peer *peer, int frame) {
     }
 }
 
-/* Plays up to that frame. Returns false if it had to stop, because the next frame needs a job that is late.
- */
-static bool play(struct peer *peer, int frames, bool is_confirmed) {
+static void play_frame(struct peer *peer) {
+    feed_buttons(peer, peer->frame);
+    check(peer, corort_step(peer->rt, 1.0 / 60));
+    if (peer->desync_at && peer->frame == peer->desync_at)
+        evaluate_integer(peer, "world.players[1].hits = 99");
+    peer->frame++;
+}
+
+/* Returns true if the next frame needs a job that has not given its result. */
+static bool is_late(const struct peer *peer) {
+    return evaluate_integer(peer, "return is_late() and 1");
+}
+
+/* Returns false if it had to stop for a late job. */
+static bool play_confirmed_frames(struct peer *peer, int frames) {
     while (peer->frame < frames) {
-        feed_buttons(peer, peer->frame);
-        check(peer, corort_step(peer->rt, 1.0 / 60));
-        if (evaluate_integer(peer, "return is_late() and 1")) return peer->frame++, false;
-        if (peer->desync_at && peer->frame == peer->desync_at)
-            evaluate_integer(peer, "world.players[1].hits = 99");
-        if (is_confirmed)
-            peer->hashes[peer->frame] = evaluate_integer(peer, "return require('corort').hash(world)");
-        peer->frame++;
+        play_frame(peer);
+        if (is_late(peer)) return false;
+        peer->hashes[peer->frame - 1] = evaluate_integer(peer, "return require('corort').hash(world)");
     }
     return true;
 }
 
-static bool try_to_advance(struct peer *peer, int frame) {
-    int known = frame;
-    for (int player = 0; player < PLAYERS; player++)
-        if (peer->known[player] < known) known = peer->known[player];
-    if (known > peer->confirmed) {
+/* A rollback kills a job that the snapshot does not have. So to wait for a late one, the peer moves its
+ * snapshot up to the frame that needs the job, and tries that frame again and again. */
+static void confirm(struct peer *peer, int frames) {
+    for (int goal = frames; peer->confirmed < frames;) {
         roll_back(peer);
-        if (!play(peer, known, true)) return false;
-        take(peer);
+        if (play_confirmed_frames(peer, goal)) {
+            take(peer);
+            goal = frames;
+        } else {
+            check(peer, corort_sleep(peer->rt, 0.002));
+            goal = peer->frame - 1;
+        }
     }
-    return play(peer, frame, false);
 }
 
 void peer_advance(struct peer *peer, int frame) {
-    while (!try_to_advance(peer, frame)) {
-        check(peer, corort_sleep(peer->rt, 0.002));
-        roll_back(peer);
-    }
+    int known = frame;
+    for (int player = 0; player < PLAYERS; player++)
+        if (peer->known[player] < known) known = peer->known[player];
+    confirm(peer, known);
+    /* A guess must not go past a late job either, since a result comes again in the frame in which it first
+     * came. */
+    while (peer->frame < frame && !is_late(peer)) play_frame(peer);
 }
 
 bool peer_join(struct peer *peer, struct peer *host) {

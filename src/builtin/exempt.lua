@@ -8,60 +8,110 @@ local _, tools = ...
 local exempt = { tables = {}, paths = setmetatable({}, { __mode = "k" }) }
 tools.common().exempt = exempt
 
--- A restore replaces all memory. So the plain data of these tables is copied out before it, and filled in afterwards.
+-- A restore replaces all memory. So the plain data of these tables is written out before it, and filled in afterwards.
 
-local format, getmetatable, next, rawget, rawset, type = string.format, getmetatable, next, rawget, rawset, type
+local concat, format = table.concat, string.format
+local getmetatable, ipairs, next, type = getmetatable, ipairs, next, type
+local rawequal, rawget, rawset = rawequal, rawget, rawset
 local IS_PLAIN = { boolean = true, number = true, string = true }
 
 ---One table. The first of a list stands for `exempt.tables`.
 ---@class corort.FlatTable
 ---@field address string
+---@field is_part boolean Whether it is in `exempt.paths`.
 ---@field fields table The plain ones.
 ---@field others table<any, integer> For a table, its position in the list. For what is not plain data, 0.
 
----@return corort.FlatTable[]
+---@return string source A chunk that returns a list of `corort.FlatTable`.
 function exempt.flatten()
-  local list, unread, positions = {}, { exempt.tables }, {}
-  while unread[#list + 1] do
-    local t, fields, others = unread[#list + 1], {}, {}
+  local rows, tables, positions = {}, { exempt.tables }, {}
+  for position, t in ipairs(tables) do
+    local fields, others = {}, {}
     for key, value in next, t do
-      local is_table = type(value) == "table" and (#list == 0 or not getmetatable(value))
-      if IS_PLAIN[type(key)] and is_table and not positions[value] then
-        unread[#unread + 1], positions[value] = value, #unread + 1
-      end
       if IS_PLAIN[type(key)] and IS_PLAIN[type(value)] then
-        fields[key] = value
+        fields[#fields + 1] = format("[%q]=%q", key, value)
       elseif IS_PLAIN[type(key)] then
-        others[key] = positions[value] or 0
+        if type(value) == "table" and not positions[value] and (position == 1 or not getmetatable(value)) then
+          tables[#tables + 1], positions[value] = value, #tables + 1
+        end
+        others[#others + 1] = format("[%q]=%d", key, positions[value] or 0)
       end
     end
-    list[#list + 1] = { address = format("%p", t), fields = fields, others = others }
+    local row = "{address='%p',is_part=%q,fields={%s},others={%s}}"
+    rows[position] = format(row, t, exempt.paths[t] ~= nil, concat(fields, ","), concat(others, ","))
   end
-  return list
+  return "return {" .. concat(rows, ",") .. "}"
 end
 
----A table that was in the same place at the snapshot is filled in place, since the game may hold it too.
+---Finds what each table was at the snapshot. One that `rt.exempt` did not see must be in the same place.
+---@param list corort.FlatTable[]
+---@return table<integer, table> by_position
+local function find_old_tables(list)
+  local olds, parts = { exempt.tables }, {}
+  for part in next, exempt.paths do parts[format("%p", part)] = part end
+  for position, flat in ipairs(list) do
+    for key, inner in next, flat.others do
+      local there, address = olds[position] and rawget(olds[position], key), inner > 0 and list[inner].address
+      local is_same = type(there) == "table" and (position == 1 or format("%p", there) == address)
+      if address and not olds[inner] then
+        olds[inner] = is_same and there or list[inner].is_part and parts[address] or nil
+      end
+    end
+  end
+  return olds
+end
+
+---@param flat corort.FlatTable
+---@param t table
+---@param olds table<integer, table>
+---@return boolean
+local function has_same_fields(flat, t, olds)
+  for key in next, t do
+    if IS_PLAIN[type(key)] and flat.fields[key] == nil and not flat.others[key] then return false end
+  end
+  for key, value in next, flat.fields do
+    if format("%q", value) ~= (IS_PLAIN[type(rawget(t, key))] and format("%q", rawget(t, key))) then return false end
+  end
+  for key, inner in next, flat.others do
+    if inner > 0 and not (olds[inner] and rawequal(rawget(t, key), olds[inner])) then return false end
+  end
+  return true
+end
+
+---Chooses the table that each is filled into. One that was added later may be the game's too, and then must be put
+---back. So if it, or any in it, has changed, the exempt table gets a copy.
+---@param list corort.FlatTable[]
+---@return table[] by_position
+local function choose_tables(list)
+  local olds, tables, outers, changed = find_old_tables(list), {}, {}, {}
+  for position, flat in ipairs(list) do
+    local old = olds[position]
+    for _, inner in next, flat.others do outers[inner] = { position, outers[inner] } end
+    tables[position] = old or {}
+    if old and not has_same_fields(flat, old, olds) then changed[#changed + 1] = position end
+  end
+  for _, position in ipairs(changed) do
+    local old, outer = olds[position], outers[position]
+    if outer and rawequal(tables[position], old) and not exempt.paths[old] then
+      tables[position] = {}
+      for key, value in next, old do tables[position][key] = value end
+      while outer do changed[#changed + 1], outer = outer[1], outer[2] end
+    end
+  end
+  return tables
+end
+
 ---@param list corort.FlatTable[]
 function exempt.fill(list)
-  local tables, unread, count = {}, {}, 0
-  for name, position in next, list[1].others do
-    local t = exempt.tables[name]
-    if t then count, unread[count + 1], tables[position] = count + 1, position, t end
-  end
-  while count > 0 do
-    local flat, t = list[unread[count]], tables[unread[count]]
-    count = count - 1
+  local tables = choose_tables(list)
+  for position = 2, #list do
+    local flat, t = list[position], tables[position]
     for key in next, t do
       if IS_PLAIN[type(key)] and flat.fields[key] == nil and not flat.others[key] then rawset(t, key, nil) end
     end
     for key, value in next, flat.fields do rawset(t, key, value) end
-    for key, position in next, flat.others do
-      if position > 0 and not tables[position] then
-        local old = rawget(t, key)
-        tables[position] = type(old) == "table" and format("%p", old) == list[position].address and old or {}
-        count, unread[count + 1] = count + 1, position
-      end
-      if position > 0 then rawset(t, key, tables[position]) end
+    for key, inner in next, flat.others do
+      if inner > 0 then rawset(t, key, tables[inner]) end
     end
   end
 end

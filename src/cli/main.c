@@ -312,7 +312,8 @@ static corort_status create_and_run(struct program *program) {
                                           : fail(program, corort_status_text(status));
         return CORORT_OK;
     }
-    signals_install(program->rt, program->arguments.save != NULL);
+    /* Only a task can be interrupted, so without one a signal ends the process, as in stock Lua. */
+    if (!program->arguments.no_task) signals_install(program->rt, program->arguments.save != NULL);
     run(program);
     console_close();
     note_quit(program);

@@ -14,7 +14,7 @@ t.case("a signal ends it", function()
   local process <close> = t.game('print "ready" while true do end', "--no-task")
   process:await "ready"
   process:signal "TERM"
-  t.equal(process:ends(), 143)
+  t.equal(process:ends(), -15)
 end)
 
 local RETRY = [[

@@ -50,6 +50,13 @@ add_test(NAME hosts/rollback
     "${CMAKE_CURRENT_SOURCE_DIR}/expected/rollback.txt")
 add_test(NAME hosts/rollback_desync COMMAND ${program} "${examples}/rollback/duel.lua" 123)
 set_tests_properties(hosts/rollback_desync PROPERTIES PASS_REGULAR_EXPRESSION "^the worlds differ from frame 123 on")
+# The job is needed sooner than input is confirmed, so rollbacks kill it and the peers must stall.
+file(READ "${examples}/rollback/duel.lua" duel)
+string(REPLACE "rt.frames(140)" "rt.frames(6)" duel "${duel}")
+string(REPLACE "local job" "rt.wait(1) local job" duel "${duel}")
+file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/hurried_duel.lua" "${duel}")
+add_test(NAME hosts/rollback_late_job COMMAND ${program} "${CMAKE_CURRENT_BINARY_DIR}/hurried_duel.lua")
+set_tests_properties(hosts/rollback_late_job PROPERTIES PASS_REGULAR_EXPRESSION "the hashes agree" TIMEOUT 120)
 
 if(TARGET host_engine)
   corort_command(program host_engine)

@@ -136,18 +136,50 @@ case("an exempt table comes through a restore as it is", function()
   local hero = setmetatable({ hp = 1 }, {})
   local settings = rt.exempt("settings", { volume = 1, gone = true, keys = { jump = "w" }, hero = hero, on = print })
   settings.audio = { 1, 2 }
-  local keys, audio = settings.keys, settings.audio
+  local keys = settings.keys
   local long = ("x"):rep(1000)
   replay(2, function(round)
     if round == 2 then return true end
-    settings.volume, settings.gone, keys.jump, audio[3], hero.hp = 0.5, nil, "space", 3, 0
+    settings.volume, settings.gone, keys.jump, settings.audio[3], hero.hp = 0.5, nil, "space", 3, 0
     settings.fresh, settings.on = { keys = keys, [true] = long }, type
     settings.fresh.self = settings.fresh
     return true
   end)
-  t.equal({ settings.volume, settings.gone, keys, audio, hero.hp }, { 0.5, nil, { jump = "space" }, { 1, 2, 3 }, 1 })
-  assert(settings.keys == keys and settings.audio == audio and settings.hero == hero and settings.on == print)
+  t.equal({ settings.volume, settings.gone, keys, hero.hp }, { 0.5, nil, { jump = "space" }, 1 })
+  t.equal(settings.audio, { 1, 2, 3 })
+  assert(settings.keys == keys and settings.hero == hero and settings.on == print)
   assert(settings.fresh.keys == keys and settings.fresh.self == settings.fresh and settings.fresh[true] == long)
+end)
+
+case("what the game holds is put back, even if an exempt table refers to it", function()
+  local camera, world = rt.exempt("camera", {}), { player = { at = { x = 1 }, draw = print }, map = { { 0 } } }
+  camera.follow, camera.map, camera.globals = world.player, world.map, _G
+  t.equal(replay(2, function()
+    local before = { world.player.at.x, rawget(_G, "score"), camera.map == world.map }
+    world.player.at.x, _G.score = 5, 9
+    return before
+  end), { { 1, nil, true }, { 1, nil, true } })
+  t.equal(camera.follow, { at = { x = 5 }, draw = print })
+end)
+
+case("an exempt table keeps the exact values, and its parts when they move", function()
+  local settings = rt.exempt("settings", { queue = { { 1, on = type }, { 2, on = print } } })
+  local second, odd = settings.queue[2], { -0.0, 1.0, 0.1, math.mininteger, math.huge, "\0\r\n\255]]", [0.5] = false }
+  replay(2, function(round)
+    if round == 1 then settings.odd, settings.nan = odd, 0 / 0 end
+    return round == 1 and table.remove(settings.queue, 1)[1]
+  end)
+  assert(#settings.queue == 1 and settings.queue[1] == second and second.on == print and settings.nan ~= settings.nan)
+  t.equal(rt.hash(settings.odd), rt.hash(odd))
+end)
+
+t.case("exempt tables do not stop a restore under a memory limit", "--rewindable --memory 8", function()
+  local log = rt.exempt("log", {})
+  replay(2, function(round)
+    for i = 1, round == 1 and 15000 or 0 do log[i] = { i } end
+    return #("x"):rep(100000)
+  end)
+  t.equal({ #log, log[15000] }, { 15000, { 15000 } })
 end)
 
 case("an exempt table may be of any depth, and one of the future is forgotten", function()
@@ -168,8 +200,22 @@ t.case("a hash has the same value on every platform", function()
   ring.next = { ring, [ring] = 0 / 0 }
   local hashes = { rt.hash(nil), rt.hash "a string of some length", rt.hash { 1, 2.5, true, x = { -7 } } }
   hashes[4] = rt.hash(ring)
-  t.equal(hashes, { -9005554561831499233, -2165647806093706561, 8605029779033289045, -7941559136801301131 })
+  t.equal(hashes, { -9005554561831499233, -2165647806093706561, 8605029779033289045, -628020683312407319 })
   t.equal(rt.wait(rt.work(rt.hash, ring)), hashes[4])
+end)
+
+t.case("a hash knows which entity of a set another refers to", function()
+  local seen = {}
+  for choice = 0, 26 do
+    local entities, list = {}, {}
+    for id = 1, 3 do
+      list[id] = { kind = "orc" }
+      list[id].body, entities[list[id]] = { owner = list[id], id = id }, true
+    end
+    for id = 1, 3 do list[id].body.target = list[choice // ({ 1, 3, 9 })[id] % 3 + 1] end
+    t.equal(seen[rt.hash(entities)], nil)
+    seen[rt.hash(entities)] = choice
+  end
 end)
 
 t.case("a hash tells all these apart", function()

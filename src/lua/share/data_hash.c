@@ -2,7 +2,8 @@
  *
  * One pass turns the data into a graph. Each table is a node, with the sum of the hashes of its plain fields
  * and a link for each other field. A node that leads to no cycle then takes in the hashes of its children, so
- * equal trees have equal hashes. The other nodes are told apart by the shortest ways that lead to them. */
+ * equal trees have equal hashes. The other nodes are told apart by the shortest ways that lead to them, and
+ * by what lies beyond them. */
 #include "lua/share/data_hash.h"
 
 #include "base/address_table.h"
@@ -14,6 +15,8 @@
 
 /* The hashes depend on these numbers, so they must not change. */
 enum salt { SALT_INTEGER = 16, SALT_FLOAT, SALT_PAIR, SALT_KEY, SALT_VALUE, SALT_PACKED, SALT_BUFFER };
+/* Each round tells apart nodes that differ only in where they lead, as the round before has seen it. */
+enum { ROUNDS = 4 };
 enum { ARGUMENT = 1, QUEUE, MODE_KEY, CURRENT };
 
 /* Node 0 has the argument as its only field. As a link, or as the end of a list, 0 means none. */
@@ -199,8 +202,7 @@ static void finish_trees(struct hash_node *nodes, const struct hash_link *links,
 /* Goes through the unfinished nodes breadth first, and gives each a place that follows from those one step
  * nearer to the root. Returns the last. */
 static uint32_t place_nodes(struct hash_node *nodes, const struct hash_link *links) {
-    uint32_t last = 0, at = 0;
-    do {
+    for (uint32_t last = 0, at = 0;; at = nodes[at].next) {
         struct hash_node *node = &nodes[at];
         node->place = mix(node->place, node->sum);
         for (uint32_t link = node->first_out; link; link = links[link].next_out) {
@@ -213,8 +215,8 @@ static uint32_t place_nodes(struct hash_node *nodes, const struct hash_link *lin
             }
             if (child->depth > node->depth) child->place += mix(node->place, links[link].label);
         }
-    } while ((at = nodes[at].next));
-    return last;
+        if (!node->next) return at;
+    }
 }
 
 /* A link to a deeper node counts with all that lies there. Any other counts with the place that it leads to.
@@ -238,7 +240,8 @@ static int rt_hash(lua_State *L) {
     bool has_graph = vm_pcall(L, make_graph, &hasher, 1, 0);
     if (has_graph) {
         finish_trees(nodes_of(&hasher), links_of(&hasher), hasher.node_count);
-        finish_cycles(nodes_of(&hasher), links_of(&hasher));
+        for (int round = 0; round < (nodes_of(&hasher)->unfinished ? ROUNDS : 0); round++)
+            finish_cycles(nodes_of(&hasher), links_of(&hasher));
         lua_pushinteger(L, (lua_Integer)nodes_of(&hasher)->sum);
     }
     address_table_close(&hasher.numbers, hasher.vm->heap);

@@ -404,27 +404,43 @@ corort_status snapshot_take(struct corort *rt, corort_snapshot **snapshot, bool 
 
 /* ---- Restoring ---- */
 
-/* What the exempt tables hold goes round a restore as a message. builtin/exempt.lua has the other half. */
+/* What the exempt tables hold goes round a restore as text. builtin/exempt.lua has the other half. */
 struct exempt_data {
     struct vm *vm;
-    struct message *message; /* NULL until it has been read, and if the game has no exempt table. */
+    char *text; /* NULL until it has been written, and if the game has no exempt table. */
+    size_t size;
 };
 
-static int carry_exempt_data(lua_State *L) {
+static int write_exempt_data(lua_State *L) {
     struct exempt_data *data = vm_take_context(L);
     if (builtins_push_common(data->vm, L, "exempt") != LUA_TTABLE) return 0;
-    lua_getfield(L, 1, data->message ? "fill" : "flatten");
-    lua_call(L, data->message ? copy_decode(data->vm, L, data->message, false) : 0, 1);
-    if (!data->message) data->message = copy_encode(data->vm, L, 2, 1, "exempt table", 0);
+    lua_getfield(L, 1, "flatten");
+    lua_call(L, 0, 1);
+    const char *text = lua_tolstring(L, -1, &data->size);
+    if (!(data->text = memory_resize(&data->vm->hub->memory, NULL, 0, data->size))) vm_raise_memory(L);
+    memcpy(data->text, text, data->size);
+    return 0;
+}
+
+static int read_exempt_data(lua_State *L) {
+    const struct exempt_data *data = vm_take_context(L);
+    builtins_push_common(data->vm, L, "exempt");
+    lua_getfield(L, 1, "fill");
+    if (luaL_loadbufferx(L, data->text, data->size, "=exempt tables", "t") != LUA_OK) vm_raise_top(L);
+    lua_call(L, 0, 1);
+    lua_call(L, 1, 0);
     return 0;
 }
 
 /* Returns false, and pushes the error, if there is no memory. A game at its limit must still be able to go
  * back, so the limit does not count here. */
-static bool carry_exempt_tables(struct corort *rt, lua_State *L, struct exempt_data *data) {
-    rt->vm.heap->grace++;
-    bool carried = vm_pcall(L, carry_exempt_data, data, 0, 0);
-    rt->vm.heap->grace--;
+static bool carry_exempt_tables(lua_State *L, lua_CFunction step, struct exempt_data *data) {
+    struct heap *heap = data->vm->heap;
+    size_t allowance = heap->allowance;
+    heap->allowance = SIZE_MAX;
+    bool carried = vm_pcall(L, step, data, 0, 0);
+    if (step == read_exempt_data && heap->limited_bytes > allowance) reclaim_garbage(data->vm, L);
+    heap->allowance = allowance;
     return carried;
 }
 
@@ -456,7 +472,7 @@ corort_status snapshot_restore(struct corort *rt, const corort_snapshot *snapsho
         return CORORT_ERROR_STATE;
     }
     struct exempt_data exempt = {.vm = &rt->vm};
-    if (!carry_exempt_tables(rt, L, &exempt)) {
+    if (!carry_exempt_tables(L, write_exempt_data, &exempt)) {
         lua_pop(L, 1);
         return out_of_memory(reason, "restore");
     }
@@ -465,12 +481,12 @@ corort_status snapshot_restore(struct corort *rt, const corort_snapshot *snapsho
                                                                          : CORORT_OK;
     if (status == CORORT_OK) {
         enter_capture(rt, L, &capture);
-        if (exempt.message && !carry_exempt_tables(rt, L, &exempt)) failure_report(rt, L, false);
+        if (exempt.text && !carry_exempt_tables(L, read_exempt_data, &exempt)) failure_report(rt, L, false);
         if (rt->config.restore_state)
             rt->config.restore_state(rt->config.user, rewind_of(rt)->host_state, capture.host_size);
         jobs_drop_unwanted(rt);
     }
-    message_free(rt->vm.hub, exempt.message);
+    memory_free(&rt->vm.hub->memory, exempt.text, exempt.size);
     return status;
 }
 
