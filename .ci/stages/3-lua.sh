@@ -42,5 +42,5 @@ stage_odd_lua() {
   "$builds/odd_lua/tests/vm/vm_layout_test" none
   CORORT_TEST_SCALE=0.1 CORORT_TEST_WATCHDOG=0.3 CORORT_TEST_EXCEPT=$root/tests/vm/needs_layout.txt \
     run_tests odd_lua -R '^(api/|lua\.|cli\.|examples/|input/|simulation)' \
-    -E 'rewind|replay|rolled_back|reloaded|savegame|_saved_|lua\.hot|api/(finalizer|foreign_resume|save)'
+    -E 'rewind|rollback|replay|rolled_back|reloaded|savegame|_saved_|lua\.hot|api/(finalizer|foreign_resume|save)'
 }

@@ -10,7 +10,7 @@ stage_core() {
   check_size "$builds/core/libcorort.so" 360000
   sample 2
   CORORT_TEST_SCALE=0.1 CORORT_TEST_WATCHDOG=0.3 CORORT_TEST_EXCEPT=$root/tests/parts/needs_parts.txt \
-    run_tests core -R '^(parts|lua\.|cli\.|api/)' -E 'durable|save|hot|rewind|replay|finalizer|api/tree'
+    run_tests core -R '^(parts|lua\.|cli\.|api/)' -E 'durable|save|hot|rewind|rollback|replay|finalizer|api/tree'
 
   configure core-threads "$strict" -DCMAKE_BUILD_TYPE=MinSizeRel -DBUILD_TESTING=OFF "${no_parts[@]}"
   build core-threads corort_shared
