@@ -14,18 +14,22 @@
 #include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"
 
+#include <stdlib.h>
+
 /* A signal's first user value lists the handles of its connections. The user value of each handle is the
  * connection's function, or the feed of its channel. Nothing is anchored, so the collector frees a signal
  * that nothing can fire, together with its connections. */
 struct signal {
     struct list waiters;
     lua_Integer count, count_after_pruning; /* The length of the list, which may include ended connections. */
+    lua_Integer numbered;                   /* How many of its first connections know their positions. */
     unsigned firing; /* How many fires are walking the list. It is pruned only when none is. */
 };
 
 struct listener {
-    bool listens; /* The connection feeds a channel. */
-    bool packs;   /* The channel gets all the values of a fire, in a table. */
+    bool listens;         /* The connection feeds a channel. */
+    bool packs;           /* The channel gets all the values of a fire, in a table. */
+    lua_Integer position; /* In the signal's list, when a fire for a scope last numbered that. */
 };
 
 DEFINE_OWN(listener, listener_of)
@@ -65,20 +69,22 @@ static int rt_signal(lua_State *L) {
 /* ---- Pruning the list of connections ---- */
 
 /* Returns the connection whose handle is on top, or NULL if it has ended. */
-static struct object *live_connection(const struct corort *rt, lua_State *L) {
-    struct object *connection = lua_isuserdata(L, -1) ? object_at(rt, L, -1) : NULL;
+static ALWAYS_INLINE struct object *live_connection(const struct corort *rt, lua_State *L) {
+    const struct handle *handle = lua_touserdata(L, -1);
+    struct object *connection = handle ? object_of_handle(rt, handle) : NULL;
     return connection && object_is_active(connection) ? connection : NULL;
 }
 
-/* Ends the connection whose handle is on top if it feeds a channel that nothing can reach. This runs no
- * script, because scripts never get a listener's handle. */
-static void end_if_no_reader(struct corort *rt, lua_State *L) {
+/* Does as live_connection, but first ends a listener whose channel nothing can reach. This runs no script,
+ * because scripts never get a listener's handle. */
+static ALWAYS_INLINE struct object *wanted_connection(struct corort *rt, lua_State *L) {
     struct object *connection = live_connection(rt, L);
-    if (!connection || !listener_of(connection)->listens) return;
+    if (!connection || !listener_of(connection)->listens) return connection;
     lua_getiuservalue(L, -1, 1);
     bool has_reader = feed_has_reader(&rt->vm, L, lua_gettop(L));
     lua_pop(L, 1);
     if (!has_reader) object_kill(rt, L, connection);
+    return has_reader ? connection : NULL;
 }
 
 /* Removes the connections that have ended from the list on top. */
@@ -87,8 +93,7 @@ static void prune(struct corort *rt, lua_State *L, struct signal *signal) {
     lua_Integer kept = 0;
     for (lua_Integer i = 1; i <= signal->count; i++) {
         lua_rawgeti(L, -1, i);
-        end_if_no_reader(rt, L);
-        if (live_connection(rt, L))
+        if (wanted_connection(rt, L))
             lua_rawseti(L, -2, ++kept);
         else
             lua_pop(L, 1);
@@ -98,6 +103,7 @@ static void prune(struct corort *rt, lua_State *L, struct signal *signal) {
         lua_rawseti(L, -2, signal->count);
     }
     signal->count_after_pruning = kept;
+    signal->numbered = 0;
 }
 
 /* ---- Firing ---- */
@@ -124,26 +130,36 @@ static int feed_listener(lua_State *L) {
 
 /* Calls the connection whose handle is on top, with the values from index 2 on. A paused connection misses
  * the fire, unless it is a listener. */
-static void call_connection(struct corort *rt, lua_State *L, struct object *connection, int values) {
-    lua_getiuservalue(L, -1, 1);
+static ALWAYS_INLINE void call_connection(struct corort *rt, lua_State *L, struct object *connection,
+                                          int values) {
     bool listens = listener_of(connection)->listens;
-    if (!listens && clock_is_paused(connection->node.clock)) {
-        lua_pop(L, 1);
-        return;
-    }
+    if (!listens && clock_is_paused(connection->node.clock)) return;
+    turn_push_handler(L);
+    if (listens) lua_pushcfunction(L, feed_listener);
+    lua_getiuservalue(L, -2 - listens, 1);
     for (int i = 0; i < values; i++) lua_pushvalue(L, 2 + i);
+    if (listens) lua_pushlightuserdata(L, rt);
     object_pin(connection);
-    bool succeeded = listens ? turn_call_c_function(rt, L, connection, feed_listener, rt, values + 1)
-                             : turn_call(rt, L, connection, values, 0);
-    if (!succeeded) failure_report(rt, L, false);
+    if (!turn_call_with_handler(rt, L, connection, values + 2 * listens, 0, listens))
+        failure_report(rt, L, false);
+    lua_pop(L, 1);
     object_unpin(rt, connection);
 }
+
+/* A member of an audience is a waiter or a connection. */
+struct member {
+    struct object *waiter;
+    lua_Integer order; /* A connection's position. It is negative for a waiter, since they come first. */
+};
 
 /* An audience limits which waiters and connections a fire reaches. */
 struct audience {
     const struct object *scope; /* NULL means any scope. */
     bool has_epoch;
     uint32_t epoch; /* Whatever began to listen in this epoch or later is left out. */
+    /* If this is not NULL, the scope has no listeners but these. They are in order. */
+    struct member *members;
+    size_t count;
 };
 
 /* Epochs are compared by their distance from the audience's epoch, because the numbers wrap around. */
@@ -159,20 +175,20 @@ static bool is_in_audience(const struct corort *rt, const struct audience *audie
  * the next fire. `audience` may be NULL. */
 static NOINLINE void call_connections(struct corort *rt, lua_State *L, struct signal *signal, int values,
                                       const struct audience *audience) {
+    const struct member *members = audience ? audience->members : NULL;
     bool any_ended = false;
     lua_getiuservalue(L, 1, 1);
     signal->firing++;
-    for (lua_Integer i = 1, count = signal->count; i <= count; i++) {
-        lua_rawgeti(L, -1, i);
-        end_if_no_reader(rt, L);
-        struct object *connection = live_connection(rt, L);
+    for (lua_Integer i = 0, count = members ? (lua_Integer)audience->count : signal->count; i < count; i++) {
+        lua_rawgeti(L, -1, members ? members[i].order : i + 1);
+        struct object *connection = wanted_connection(rt, L);
         if (connection && (!audience || is_in_audience(rt, audience, connection)))
             call_connection(rt, L, connection, values);
         any_ended |= !connection;
         lua_pop(L, 1);
     }
     signal->firing--;
-    if (any_ended) prune(rt, L, signal);
+    if (any_ended && !members) prune(rt, L, signal);
 }
 
 static ALWAYS_INLINE void fire_signal(struct corort *rt, lua_State *L, struct signal *signal) {
@@ -200,26 +216,114 @@ static FLATTEN int method_fire(lua_State *L) {
     return 0;
 }
 
+/* ---- Firing for a scope ---- */
+
+/* The signal's list of connections is on top. */
+static void number_connections(const struct corort *rt, lua_State *L, struct signal *signal) {
+    for (; signal->numbered < signal->count; lua_pop(L, 1)) {
+        lua_rawgeti(L, -1, ++signal->numbered);
+        struct object *connection = live_connection(rt, L);
+        if (connection) listener_of(connection)->position = signal->numbered;
+    }
+}
+
+/* Returns the object as a member of the signal's audience, whose order is 0 if it is none. The signal's list
+ * of connections is on top. */
+static struct member as_member(const struct corort *rt, lua_State *L, const struct signal *signal,
+                               struct object *object) {
+    struct member member = {0};
+    if (object->node.kind == NODE_CONNECTION && signal->count) {
+        lua_rawgeti(L, -1, listener_of(object)->position);
+        if (live_connection(rt, L) == object) member.order = listener_of(object)->position;
+        lua_pop(L, 1);
+    } else if (object->wait == WAIT_SIGNAL && object->node.location == LOCATION_LIST) {
+        wait_push_subject(rt, L, object);
+        if (lua_touserdata(L, -1) == signal)
+            member = (struct member){
+                object, -1 - (lua_Integer)(uint32_t)(rt->signal_epoch - object->listening_since)};
+        lua_pop(L, 1);
+    }
+    return member;
+}
+
+/* Looks through the scope for listeners of the signal at index 2, counts them, and stores as many as there is
+ * room for. Gives up and returns false once it is quicker to look through the signal's lists. */
+static bool search_scope(const struct corort *rt, lua_State *L, struct audience *audience, size_t room) {
+    struct signal *signal = lua_touserdata(L, 2);
+    struct node *top = (struct node *)&audience->scope->node, *node = top;
+    const struct list *waiter = signal->waiters.next;
+    lua_getiuservalue(L, 2, 1);
+    number_connections(rt, L, signal);
+    audience->count = 0;
+    for (lua_Integer steps = 0; (node = node_walk(top, node, true)); steps++) {
+        if (steps >= signal->count && waiter == &signal->waiters) break;
+        if (steps >= signal->count) waiter = waiter->next;
+        struct member member = as_member(rt, L, signal, object_of(node));
+        if (member.order && audience->count++ < room) audience->members[audience->count - 1] = member;
+    }
+    lua_pop(L, 1);
+    return !node;
+}
+
+static int compare_members(const void *first, const void *second) {
+    lua_Integer a = ((const struct member *)first)->order, b = ((const struct member *)second)->order;
+    return (a > b) - (a < b);
+}
+
+/* Sets the audience's scope to the one at index 1, and its members, for which there is `room`. Without that,
+ * a fire for each of many scopes would pass all their listeners. Returns false if the scope has ended. */
+static bool find_members(struct corort *rt, lua_State *L, struct audience *audience, size_t room) {
+    while ((audience->scope = check_scope(rt, L))) {
+        if (!search_scope(rt, L, audience, room)) {
+            audience->members = NULL;
+            return true;
+        }
+        if (audience->count <= room) {
+            if (audience->count > 1)
+                qsort(audience->members, audience->count, sizeof(struct member), compare_members);
+            return true;
+        }
+        /* A finalizer may change the scope meanwhile, so it is searched again. */
+        room = 2 * audience->count;
+        vm_need_stack(L, lua_gettop(L) + LUA_MINSTACK);
+        audience->members = lua_newuserdatauv(L, room * sizeof(struct member), 0);
+        lua_insert(L, -2);
+    }
+    return false;
+}
+
+static void answer_if_in_audience(struct corort *rt, lua_State *L, const struct audience *audience,
+                                  struct object *waiter, enum pack pack) {
+    if (!is_in_audience(rt, audience, waiter)) return;
+    if (UNLIKELY(rt->trace.hook)) cause_give(rt, &waiter->node, cause_now("fire"));
+    wait_answer(rt, L, waiter, pack);
+}
+
 /* Fires the signal at index 2 with the values above it, but only for the audience. The scope of the
  * audience, or nil, is at index 1. */
 static void fire_for(struct corort *rt, lua_State *L, struct audience audience) {
     struct signal *signal = vm_check_type(&rt->vm, L, 2, TYPE_SIGNAL);
+    struct member members[16];
     int values = lua_gettop(L) - 2;
     if (signal->count) turn_check_depth(rt, L, "fire");
     vm_need_stack(L, values + LUA_MINSTACK);
     for (int i = 0; i < values; i++) lua_pushvalue(L, 3 + i);
     enum pack pack = vm_pack(L, values);
-    struct object *scope = lua_isnil(L, 1) ? NULL : check_scope(rt, L);
-    if (!scope && !lua_isnil(L, 1)) return;
-    audience.scope = scope;
-    for (struct list *link = signal->waiters.next, *next; link != &signal->waiters; link = next) {
-        next = link->next;
-        struct object *waiter = object_of(node_of_link(link));
-        if (!is_in_audience(rt, &audience, waiter)) continue;
-        if (UNLIKELY(rt->trace.hook)) cause_give(rt, &waiter->node, cause_now("fire"));
-        wait_answer(rt, L, waiter, pack);
+    if (!lua_isnil(L, 1)) {
+        audience.members = members;
+        if (!find_members(rt, L, &audience, COUNT_OF(members))) return;
+    }
+    if (audience.members) {
+        for (; audience.count && audience.members->waiter; audience.count--, audience.members++)
+            answer_if_in_audience(rt, L, &audience, audience.members->waiter, pack);
+    } else {
+        for (struct list *link = signal->waiters.next, *next; link != &signal->waiters; link = next) {
+            next = link->next;
+            answer_if_in_audience(rt, L, &audience, object_of(node_of_link(link)), pack);
+        }
     }
     lua_remove(L, 1);
+    struct object *scope = (struct object *)audience.scope;
     if (scope) object_pin(scope);
     if (signal->count) call_connections(rt, L, signal, values, &audience);
     if (scope) object_unpin(rt, scope);
@@ -312,7 +416,7 @@ static int method_listen(lua_State *L) {
     if (name) lua_replace(L, name);
     feed_push(&options.rt->vm, L, 2);
     struct object *connection = push_connection(L, &options, 1, 3);
-    if (connection) *listener_of(connection) = (struct listener){true, packs};
+    if (connection) *listener_of(connection) = (struct listener){.listens = true, .packs = packs};
     channel->closed = !connection;
     lua_setiuservalue(L, 2, CHANNEL_LISTENER);
     lua_settop(L, 2);
@@ -378,7 +482,7 @@ static void persist_connection(struct archive *archive, struct object *connectio
                                     lua_getiuservalue(L, -1, CHANNEL_FEED) != LUA_TNIL);
     }
     lua_setiuservalue(L, handle, 1);
-    *listener_of(connection) = (struct listener){listens, packs};
+    *listener_of(connection) = (struct listener){.listens = listens, .packs = packs};
     connection->listening_since = rt->signal_epoch;
 }
 
@@ -428,7 +532,7 @@ static struct list *waiters_of_signal(const struct corort *rt, void *signal, enu
 }
 
 static int try_signal(struct corort *rt, lua_State *L, struct object *waiter, enum wait wait) {
-    waiter->listening_since = rt->signal_epoch;
+    waiter->listening_since = ++rt->signal_epoch;
     return wait_on(rt, L, waiter, wait, &((struct signal *)lua_touserdata(L, -1))->waiters);
 }
 

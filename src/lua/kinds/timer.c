@@ -5,6 +5,7 @@
 #include "lua/runtime/birth.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle.h"
+#include "lua/runtime/passes.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
@@ -82,41 +83,65 @@ static void repeat_later(struct corort *rt, struct object *timer) {
 }
 
 /* Calls the timer's function, and then ends the timer or sets its next deadline. */
-static int call_timer(lua_State *L) {
-    struct corort *rt = vm_take_context(L);
-    struct object *timer = rt->context.self;
+static void call_timer(struct corort *rt, lua_State *L, struct object *timer) {
     struct timer *own = timer_of(timer);
     anchor_push(&rt->anchors, L, timer->body);
     own->calling = true;
     lua_call(L, own->pack == PACK_ONE ? 0 : vm_unpack(L, own->pack) - 1, LUA_MULTRET);
     own->calling = false;
-    if (!object_is_active(timer)) return 0;
+    if (!object_is_active(timer)) return;
     bool restarted = own->restarted;
     own->restarted = false;
-    if (is_repeating(timer) && lua_touserdata(L, 1) != &STOP) {
+    if (is_repeating(timer) && (!lua_gettop(L) || lua_touserdata(L, 1) != &STOP)) {
         if (!restarted) repeat_later(rt, timer);
     } else if (is_repeating(timer) || (!restarted && !lua_gettop(L))) {
         node_end(&rt->scheduler, &timer->node, STATUS_DONE);
     } else if (!restarted) {
         object_set_results(rt, L, timer, vm_pack(L, lua_gettop(L)));
     }
-    return 0;
 }
 
-static void timer_run(struct corort *rt, lua_State *L, struct object *timer) {
+struct timer_turn {
+    struct corort *rt;
+    struct timeline *pass; /* NULL if the timer was not taken from a pass. */
+    struct object *timer;  /* The one that is being called. It is pinned. */
+};
+
+static bool is_timer(const struct object *object) {
+    return object->node.kind == NODE_TIMER;
+}
+
+/* Calls the timer, and those that follow it in the pass, until one has ended. */
+static int call_timers(lua_State *L) {
+    struct timer_turn *turn = vm_take_context(L);
+    struct corort *rt = turn->rt;
+    for (struct object *next;; turn->timer = next) {
+        call_timer(rt, L, turn->timer);
+        if (!turn->pass || !object_is_active(turn->timer)) return 0;
+        if (!(next = pass_hand_on_turn(rt, turn->pass, is_timer))) return 0;
+        object_unpin(rt, turn->timer);
+        object_pin(next);
+        lua_settop(L, 0);
+    }
+}
+
+static void timer_run(struct corort *rt, lua_State *L, struct object *timer, struct timeline *pass) {
+    struct timer_turn turn = {rt, pass, timer};
     object_pin(timer);
-    lua_pushcfunction(L, call_timer);
-    lua_pushlightuserdata(L, rt);
-    if (!turn_call(rt, L, timer, 1, 0))
-        object_fail(rt, L, timer);
-    else if (timer->node.status == STATUS_DONE)
-        object_settle(rt, L, timer);
-    object_unpin(rt, timer);
+    turn_push_handler(L);
+    lua_pushcfunction(L, call_timers);
+    lua_pushlightuserdata(L, &turn);
+    if (!turn_call_with_handler(rt, L, timer, 1, 0, false))
+        object_fail(rt, L, turn.timer);
+    else if (turn.timer->node.status == STATUS_DONE)
+        object_settle(rt, L, turn.timer);
+    lua_pop(L, 1);
+    object_unpin(rt, turn.timer);
 }
 
 static void timer_run_in_pass(struct corort *rt, lua_State *L, struct object *timer) {
     enum { TIMERS_AHEAD = 4 };
-    const struct timeline *timeline = timer->node.clock->timeline;
+    struct timeline *timeline = timer->node.clock->timeline;
     const struct run_queue *ready = &timeline->queues[timeline->segment].ready;
     if (ready->tail - ready->head > TIMERS_AHEAD) {
         prefetch_node(ready->slots[ready->head + TIMERS_AHEAD].node);
@@ -124,7 +149,7 @@ static void timer_run_in_pass(struct corort *rt, lua_State *L, struct object *ti
         prefetch_surroundings(rt, soon);
         if (soon->node.kind == NODE_TIMER) prefetch_userdata(timer_of(soon)->handle);
     }
-    timer_run(rt, L, timer);
+    timer_run(rt, L, timer, timeline);
 }
 
 /* Returns a negative number if the next call is overdue. */
@@ -203,7 +228,7 @@ static int timer_finish(lua_State *L) {
         restart_countdown(rt, timer, timer_of(timer)->handle->length);
     else
         make_due(timer);
-    timer_run(rt, L, timer);
+    timer_run(rt, L, timer, NULL);
     return 0;
 }
 

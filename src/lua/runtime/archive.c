@@ -256,7 +256,6 @@ static void load_subject(struct archive *archive, struct object *waiter, enum wa
     lua_pushvalue(L, -1);
     load_anchor(archive, &waiter->subject);
     waiter->wait = (uint8_t)wait;
-    waiter->listening_since = archive->rt->signal_epoch;
     if (claims) {
         kind->claim(archive->rt, L);
         waiter->traits |= TRAIT_CLAIM;
@@ -320,7 +319,7 @@ static void persist_failure(struct archive *archive, int index) {
     struct failure *failure = lua_touserdata(L, index);
     failure->handled = archive_flag(archive, failure->handled);
     failure->stopped = archive_flag(archive, failure->stopped);
-    lua_getiuservalue(L, index, 1);
+    failure_push_report(L, index);
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         if (!archive->loading) lua_getfield(L, -1, fields[i]);
         archive_value(archive);

@@ -1,6 +1,7 @@
 #include "lua/runtime/failure.h"
 
 #include "lua/runtime/words.h"
+#include "lua/vm/traceback.h"
 #include "scheduler/node.h"
 
 #include <string.h>
@@ -67,8 +68,14 @@ static const char *push_ownership(lua_State *L, int report, const char *relation
     return lua_tostring(L, -1);
 }
 
-const char *failure_push_details(lua_State *L, int index) {
+void failure_push_report(lua_State *L, int index) {
     lua_getiuservalue(L, index, 1);
+    if (lua_getfield(L, -1, "traceback") == LUA_TSTRING) traceback_finish(L);
+    lua_setfield(L, -2, "traceback");
+}
+
+const char *failure_push_details(lua_State *L, int index) {
+    failure_push_report(L, index);
     int report = lua_gettop(L);
     const char *traceback = push_report_text(L, report, "traceback");
     lua_pushfstring(L, traceback[0] ? "%s\n%s" : "%s%s", traceback, push_ownership(L, report, "in", ""));
@@ -94,26 +101,14 @@ static void prepend_history(lua_State *L, int earlier) {
     lua_replace(L, earlier - 2);
 }
 
-/* Removes the last line of the traceback on top if that line is an unnamed C function. The library calls
- * callbacks through such a function, and the line would tell the user nothing. */
-static void drop_own_call(lua_State *L) {
-    static const char own_call[] = "\n\t[C]: in ?";
-    size_t length, own_length = strlen(own_call);
-    const char *text = lua_tolstring(L, -1, &length);
-    if (length < own_length || strcmp(text + length - own_length, own_call) != 0) return;
-    lua_pushlstring(L, text, length - own_length);
-    lua_replace(L, -2);
-}
-
 /* Pushes the traceback for the error at index 1. If the object only passes on an error that it received from
  * a wait, the traceback also shows where that error came from. */
 static void push_traceback(const struct corort *rt, lua_State *L, const struct object *object,
                            lua_State *thread) {
     if (thread)
-        luaL_traceback(L, thread, NULL, thread == L ? 2 : 0);
+        traceback_push_draft(L, thread, thread == L ? 2 : 0);
     else
         lua_pushliteral(L, "");
-    drop_own_call(L);
     if (!object || node_id(&object->node) != rt->failures->receiver) return;
     int top = lua_gettop(L);
     vm_push_kept(&rt->vm, L, KEPT_LAST_FAILURE);

@@ -59,6 +59,9 @@ void failure_set_traceback(const struct corort *rt, lua_State *L);
  * raise. */
 void failure_set_name(const struct corort *rt, lua_State *L, const char *kind, const char *name);
 
+/* Pushes the report of the failure at `index`. Until then its traceback may be a draft. May raise. */
+void failure_push_report(lua_State *L, int index);
+
 /* Pushes the lines that follow the message in a report of the failure at `index`. They show where the error
  * was raised, the waiters that passed it on, and their owners. May raise. */
 const char *failure_push_details(lua_State *L, int index);

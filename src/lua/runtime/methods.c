@@ -8,6 +8,7 @@
 #include "lua/runtime/waiting.h"
 #include "lua/runtime/words.h"
 #include "lua/vm/errors.h"
+#include "lua/vm/traceback.h"
 #include "scheduler/motion.h"
 
 #include <math.h>

@@ -3,6 +3,7 @@
 #ifndef CORORT_LUA_RUNTIME_PASSES_H
 #define CORORT_LUA_RUNTIME_PASSES_H
 
+#include "lua/runtime/handle.h"
 #include "lua/runtime/turn.h"
 #include "lua/runtime/waiting.h"
 #include "scheduler/pass.h"
@@ -18,6 +19,25 @@ void run_begun_pass(struct corort *rt, lua_State *L, struct timeline *timeline, 
 
 /* Runs a full collection, and clears `collect_due`. Call it when that flag is set. */
 void collect_after_failure(struct corort *rt, lua_State *L);
+
+/* A protected call costs as much as a short callback, so objects that follow each other in a pass may share
+ * one. Inside the call, this takes the next object of the pass if `accepts` does, and hands the current turn
+ * on to it. It returns NULL if something else must happen first, or if turns are being told apart. */
+static ALWAYS_INLINE struct object *pass_hand_on_turn(struct corort *rt, struct timeline *timeline,
+                                                      bool (*accepts)(const struct object *object)) {
+    struct run_queue *ready = &timeline->queues[timeline->segment].ready;
+    if (RELAXED_LOAD(rt->vm.guard.attention) || RELAXED_LOAD(rt->quit.interrupted) || rt->collect_due ||
+        runtime_is_inspected(rt) || !pass_allows_fast_path(timeline))
+        return NULL;
+    struct object *next = object_of(pass_peek(ready));
+    if (!next || !accepts(next)) return NULL;
+    pass_take(&rt->scheduler, ready, &next->node);
+    prefetch_nodes(ready);
+    rt->context.self = next;
+    rt->context.budget_start = 0;
+    guard_restart(&rt->vm.guard, guard_depth(&rt->vm.guard));
+    return next;
+}
 
 /* ---- Batches ----
  *

@@ -114,7 +114,7 @@ static int build_and_deliver(lua_State *L) {
     const struct reporting *reporting = vm_take_context(L);
     struct corort *rt = reporting->rt;
     bool interruption = failure_at(rt, L, 1)->interruption;
-    lua_getiuservalue(L, 1, 1);
+    failure_push_report(L, 1);
     corort_report report = {.message = push_message(rt, L, 2),
                             .traceback = push_field(L, 2, "traceback"),
                             .name = push_field(L, 2, "name"),

@@ -255,29 +255,27 @@ const struct bindings HOOK_LIBRARY = {.functions = HOOK_FUNCTIONS};
 
 /* ---- Callbacks ---- */
 
-/* This is the message handler of a callback. It makes the failure while the stack is still there to trace. */
-static int capture_failure(lua_State *L) {
+/* The failure is made here, while the stack is still there to trace. */
+int turn_capture_failure(lua_State *L) {
     struct corort *rt = vm_find(L)->runtime;
     if (vm_type(&rt->vm, L, 1) != TYPE_FAILURE) failure_wrap(rt, L, rt->context.self, L);
     return 1;
 }
 
+NOINLINE void turn_fail_call(struct corort *rt, lua_State *L, int handler, bool has_error) {
+    if (!has_error) {
+        lua_settop(L, handler);
+        lua_pushboolean(L, false);
+    }
+    if (vm_type(&rt->vm, L, -1) != TYPE_FAILURE) failure_wrap(rt, L, rt->context.self, NULL);
+}
+
 static bool call(struct corort *rt, lua_State *L, struct object *self, int arguments, int results,
                  bool is_library_turn) {
     int handler = lua_gettop(L) - arguments;
-    lua_pushcfunction(L, capture_failure);
+    turn_push_handler(L);
     lua_insert(L, handler);
-    struct turn_record record;
-    turn_begin(rt, &record, self, L, is_library_turn ? TURN_OF_LIBRARY : TURN_OF_CALLBACK);
-    bool succeeded = lua_pcall(L, arguments, results, handler) == LUA_OK;
-    /* A stopped call must fail. It can seem to succeed if the callback is pcall itself, which catches the
-     * guard's error. */
-    if (UNLIKELY(guard_is_tripped(&rt->vm.guard)) && succeeded) {
-        lua_settop(L, handler);
-        lua_pushboolean(L, succeeded = false);
-    }
-    if (!succeeded && vm_type(&rt->vm, L, -1) != TYPE_FAILURE) failure_wrap(rt, L, rt->context.self, NULL);
-    turn_end(rt, &record);
+    bool succeeded = turn_call_with_handler(rt, L, self, arguments, results, is_library_turn);
     lua_remove(L, handler);
     return succeeded;
 }

@@ -98,6 +98,30 @@ bool turn_call_for_library(struct corort *rt, lua_State *L, struct object *self,
 bool turn_call_c_function(struct corort *rt, lua_State *L, struct object *self, lua_CFunction function,
                           void *context, int arguments);
 
+/* These two are parts of turn_call_with_handler. */
+int turn_capture_failure(lua_State *L);
+void turn_fail_call(struct corort *rt, lua_State *L, int handler, bool has_error);
+
+static ALWAYS_INLINE void turn_push_handler(lua_State *L) {
+    lua_pushcfunction(L, turn_capture_failure);
+}
+
+/* Does as turn_call or turn_call_for_library, for a caller that has called turn_push_handler before it pushed
+ * the function. The handler stays on the stack. */
+static ALWAYS_INLINE bool turn_call_with_handler(struct corort *rt, lua_State *L, struct object *self,
+                                                 int arguments, int results, bool is_library_turn) {
+    int handler = lua_gettop(L) - arguments - 1;
+    struct turn_record record;
+    turn_begin(rt, &record, self, L, is_library_turn ? TURN_OF_LIBRARY : TURN_OF_CALLBACK);
+    bool has_error = lua_pcall(L, arguments, results, handler) != LUA_OK;
+    /* A stopped call must fail. It can seem to succeed if the callback is pcall itself, which catches the
+     * guard's error. */
+    bool failed = has_error || guard_is_tripped(&rt->vm.guard);
+    if (UNLIKELY(failed)) turn_fail_call(rt, L, handler, has_error);
+    turn_end(rt, &record);
+    return !failed;
+}
+
 /* Raises if one more nested turn would exceed max_depth. `what` names the caller in the message. */
 void turn_check_depth(struct corort *rt, lua_State *L, const char *what);
 

@@ -117,9 +117,9 @@ void wait_begin_seconds(struct corort *rt, struct object *waiter, double seconds
     wait_for_seconds(rt, waiter, seconds);
 }
 
-void wait_in_list(const struct corort *rt, struct object *waiter, enum wait wait, struct list *waiters) {
+void wait_in_list(struct corort *rt, struct object *waiter, enum wait wait, struct list *waiters) {
     mark_waiting(waiter, wait);
-    waiter->listening_since = rt->signal_epoch;
+    waiter->listening_since = ++rt->signal_epoch;
     wait_in(&waiter->node, waiters, false);
 }
 

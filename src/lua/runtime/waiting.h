@@ -119,7 +119,7 @@ static inline struct list *wait_find_list(const struct corort *rt, enum wait wai
 /* Begins a wait in a list that wait_find_list has returned. The caller must keep the subject: either in the
  * anchor `subject`, or as the only value on the stack of a coroutine that is about to yield. The latter is a
  * "wait in a call". */
-void wait_in_list(const struct corort *rt, struct object *waiter, enum wait wait, struct list *waiters);
+void wait_in_list(struct corort *rt, struct object *waiter, enum wait wait, struct list *waiters);
 
 static inline bool wait_is_in_call(const struct object *waiter) {
     return !waiter->subject && (waiter->wait == WAIT_SIGNAL || waiter->wait == WAIT_OUTCOME);

@@ -88,10 +88,6 @@ static inline void vm_copy_error(lua_State *L, lua_State *thread) {
 
 /* ---- Tracebacks ---- */
 
-/* Pushes on L a traceback of `thread` from `level` outwards, without the library's own Lua code. Unlike Lua's
- * traceback, it does not leave out the middle of a stack of ordinary depth. May raise. */
-void traceback_push(lua_State *L, lua_State *thread, int level);
-
 /* ---- Checking arguments ---- */
 
 /* These functions are in arguments.c. A check that fails raises an error that says what was given and what is

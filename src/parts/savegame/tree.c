@@ -735,6 +735,7 @@ static void load_places(struct tree *tree) {
         /* What it waited for may be in a service that was not saved. */
         struct list *list = find_list(tree->rt, archive->L, object_of(node));
         archive_expect(archive, object_of(node)->subject);
+        object_of(node)->listening_since = ++tree->rt->signal_epoch;
         if (list)
             wait_in(node, list, false);
         else

@@ -24,14 +24,37 @@
 struct wait_step {
     struct corort *rt;
     struct object *task;
+    struct timeline *pass; /* If this is not NULL, the turn may be handed on to the next task of the pass. */
     int results;
 };
+
+static bool waits_for_a_condition(const struct object *task) {
+    return task->node.kind == NODE_TASK &&
+           (task->wait == WAIT_WHEN || task->wait == WAIT_WHEN_NOT || task->wait == WAIT_KEEP_WAITING) &&
+           lua_status(coroutine_of(task)->thread) == LUA_YIELD;
+}
+
+/* Most conditions stay false, so all that follow each other are tested in one protected call. */
+static int test_next_conditions(struct wait_step *step, lua_State *L) {
+    struct corort *rt = step->rt;
+    int results = STILL_WAITING;
+    while (results == STILL_WAITING && !object_is_killed(step->task) &&
+           pass_hand_on_turn(rt, step->pass, waits_for_a_condition)) {
+        step->task->node.flags &= (uint8_t)~NODE_EXECUTING;
+        step->task = rt->context.task = rt->context.self;
+        step->task->node.flags |= NODE_EXECUTING;
+        lua_settop(L, 0);
+        results = wait_continue(rt, L, step->task);
+    }
+    return results;
+}
 
 static int step_wait_protected(lua_State *L) {
     struct wait_step *step = vm_take_context(L);
     struct corort *rt = step->rt;
+    int results = lua_gettop(L) ? wait_begin(rt, L, step->task) : wait_continue(rt, L, step->task);
+    if (results == STILL_WAITING && step->pass) results = test_next_conditions(step, L);
     struct object *task = step->task;
-    int results = lua_gettop(L) ? wait_begin(rt, L, task) : wait_continue(rt, L, task);
     step->results = wait_raise_if_ended_badly(rt, L, task, results);
     if (results <= 0) return 0;
     if (!lua_checkstack(coroutine_of(task)->thread, results)) vm_raise_memory(L);
@@ -39,16 +62,20 @@ static int step_wait_protected(lua_State *L) {
 }
 
 /* Begins a wait for the value on top of L if `arguments` is 1, or goes on with the current wait if it is
- * 0. The coroutine is suspended meanwhile, so everything that may raise or call a script is done on L. */
-static NOINLINE int step_wait(struct corort *rt, lua_State *L, struct object *task, int arguments) {
+ * 0. The coroutine is suspended meanwhile, so everything that may raise or call a script is done on L. With
+ * a `pass`, the result is for whichever task has the turn afterwards. */
+static NOINLINE int step_wait(struct corort *rt, lua_State *L, struct object *task, int arguments,
+                              struct timeline *pass) {
     struct guard *guard = &rt->vm.guard;
     lua_State *thread = coroutine_of(task)->thread;
-    struct wait_step step = {rt, task, 0};
+    struct wait_step step = {rt, task, pass, 0};
     guard->yielder = NULL;
     guard_switch(guard, L);
     bool lent = UNLIKELY(guard->knows_hooks) && hook_lend(&rt->vm, L, thread);
     bool succeeded = vm_pcall(L, step_wait_protected, &step, arguments, LUA_MULTRET);
     if (UNLIKELY(lent)) hook_take_back(&rt->vm, L);
+    task = step.task;
+    thread = coroutine_of(task)->thread;
     guard_switch(guard, thread);
     if (succeeded && step.results == STILL_WAITING) return TURN_WAITS;
 
@@ -113,7 +140,7 @@ static NOINLINE int after_bare_yield(struct corort *rt, lua_State *L, struct obj
         results = wait_begin_fast(rt, thread, -1, task);
     if (UNLIKELY(results == NO_FAST_PATH)) {
         lua_xmove(thread, L, 1);
-        return step_wait(rt, L, task, 1);
+        return step_wait(rt, L, task, 1, NULL);
     }
     lua_pop(thread, 1);
     return results;
@@ -147,14 +174,15 @@ static ALWAYS_INLINE int end_fast_wait(struct object *task) {
     return values ? values - 1 : 0; /* The subject of the wait lies under the results. */
 }
 
-static ALWAYS_INLINE int end_wait(struct corort *rt, lua_State *L, struct object *task) {
+static ALWAYS_INLINE int end_wait(struct corort *rt, lua_State *L, struct object *task,
+                                  struct timeline *pass) {
     if (task->wait == WAIT_START) {
         task->wait = WAIT_NONE;
         return lua_gettop(coroutine_of(task)->thread) - 1;
     }
     if (has_fast_wait(task)) return end_fast_wait(task);
     if (lua_status(coroutine_of(task)->thread) != LUA_YIELD) return fail_for_foreign_resume(rt, L, task);
-    if (!wait_is_in_call(task)) return step_wait(rt, L, task, 0);
+    if (!wait_is_in_call(task)) return step_wait(rt, L, task, 0, pass);
     wait_forget(rt, task);
     return 0;
 }
@@ -237,12 +265,14 @@ static bool try_fast_end(struct corort *rt, struct object *task) {
     return true;
 }
 
-void task_run(struct corort *rt, lua_State *L, struct object *task) {
+static void run_turn(struct corort *rt, lua_State *L, struct object *task, struct timeline *pass) {
     INVARIANT(object_is_active(task) && !(task->node.flags & NODE_EXECUTING));
     struct turn_record record;
     turn_begin(rt, &record, task, coroutine_of(task)->thread, TURN_OF_TASK);
     task->node.flags |= NODE_EXECUTING;
-    int how = resume(rt, L, task, end_wait(rt, L, task));
+    int next = end_wait(rt, L, task, pass);
+    task = rt->context.task;
+    int how = resume(rt, L, task, next);
     task->node.flags &= (uint8_t)~NODE_EXECUTING;
     turn_end(rt, &record);
     if (LIKELY(how == TURN_WAITS && !object_is_killed(task))) {
@@ -250,6 +280,10 @@ void task_run(struct corort *rt, lua_State *L, struct object *task) {
     } else if (how != TURN_RETURNED || !try_fast_end(rt, task)) {
         end_task(rt, L, task, how);
     }
+}
+
+void task_run(struct corort *rt, lua_State *L, struct object *task) {
+    run_turn(rt, L, task, NULL);
 }
 
 /* ---- Turns in a pass ---- */
@@ -276,10 +310,10 @@ static ALWAYS_INLINE void prefetch_coroutines(const struct run_queue *queue) {
 
 void task_run_in_pass(struct corort *rt, lua_State *L, struct object *task) {
     if (task->wait == WAIT_START) unprotect_start(rt, L, task, coroutine_of(task)->thread);
-    const struct timeline *timeline = task->node.clock->timeline;
+    struct timeline *timeline = task->node.clock->timeline;
     const struct run_queue *ready = &timeline->queues[timeline->segment].ready;
     if (ready->tail - ready->head > NODES_FETCHED_AHEAD) prefetch_coroutines(ready);
-    task_run(rt, L, task);
+    run_turn(rt, L, task, timeline);
 }
 
 static bool task_fits_batch(const struct object *task) {
