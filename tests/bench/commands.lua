@@ -7,15 +7,41 @@ commands.WORKLOADS = {
   { name = "frame", script = "workloads", size = 100000 },
   { name = "scattered", script = "workloads", size = 100000 },
   { name = "timers", script = "workloads", size = 100000 },
-  { name = "spawn", script = "workloads", size = 1000 },
+  { name = "spawn", script = "workloads", size = 1000, native = "C++" },
   { name = "tweens", script = "workloads", size = 100000 },
-  { name = "signals", script = "gameplay", size = 5000 },
+  { name = "signals", script = "gameplay", size = 5000, native = "C++" },
   { name = "timeouts", script = "gameplay", size = 5000 },
-  { name = "races", script = "gameplay", size = 5000 },
+  { name = "races", script = "gameplay", size = 5000, native = "C++" },
   { name = "moves", script = "gameplay", size = 5000 },
   { name = "entities", script = "gameplay", size = 5000 },
   { name = "delays", script = "gameplay", size = 5000 },
 }
+
+-- These are only counted. `by_hand` says that features_by_hand.lua has it too, and `native` that calls.cpp has.
+commands.FEATURES = {
+  { name = "connections", unit = "A connection is called", by_hand = true, native = "C" },
+  { name = "scoped_fire", unit = "`scope:fire`, for one of many scopes", by_hand = true },
+  { name = "channel", unit = "A value goes through a channel", by_hand = true, native = "C" },
+  { name = "promises", unit = "A promise is made, resolved and read" },
+  { name = "permits", unit = "A free permit is taken and given back", by_hand = true },
+  { name = "input", unit = "A key's event is fed", by_hand = true },
+  { name = "keys", unit = "`input.is_down`", by_hand = true },
+  { name = "ticks", unit = "A call by `rt.every(0)`", by_hand = true },
+  { name = "predicates", unit = "A test by `rt.wait_until`", by_hand = true },
+  { name = "errors", unit = "A task fails, and its waiter catches that", by_hand = true },
+  { name = "after", unit = "A timer is started, and calls", native = "C" },
+  { name = "scopes", unit = "A scope is made and killed", native = "C" },
+  { name = "holds", unit = "A hold is taken and killed" },
+  { name = "pauses", unit = "A task is paused and resumed" },
+  { name = "short_tweens", unit = "A tween of one frame", native = "C" },
+  { name = "overwrite", unit = "A tween overwrites one of many on its table" },
+  { name = "sequences", unit = "A frame of a sequence that moves two fields" },
+  { name = "buffers", unit = "A number in a buffer is read and written", by_hand = true },
+  { name = "hashes", unit = "`rt.hash`, for an entity of two tables" },
+  { name = "steps", unit = "A step of a durable task" },
+  { name = "redefine", unit = "A durable task moves to new code" },
+}
+for _, feature in ipairs(commands.FEATURES) do feature.script = "features" end
 
 commands.folder = arg[0]:match("^(.*)/") or "."
 commands.build = assert(arg[1], "no build folder was given")
@@ -49,6 +75,7 @@ function commands.contest(contender, name, ...)
 end
 
 function commands.workload(contender, workload, size)
+  if contender == "native" then return commands.program("calls", workload.name, size) end
   return commands.contest(contender, workload.script, workload.name, size or workload.size)
 end
 

@@ -6,24 +6,32 @@ package.path = ("%s/?.lua;%s/../lua/?.lua;%s"):format(folder, folder, package.pa
 local commands = require "commands"
 local count = require "instructions"
 
-local MARGIN = 0.10
+local MARGIN, AHEAD = 0.10, 3
 local path, renew = folder .. "/counts.txt", arg[2] == "renew"
 
 local recorded = {}
 if not renew then
   for line in io.lines(path) do
-    local name, number = line:match "^(%a+) +(%d+)$"
+    local name, number = line:match "^([%w_/]+) +(%d+)$"
     if name then recorded[name] = tonumber(number) end
   end
 end
 
-local pending = {}
-for i, workload in ipairs(commands.WORKLOADS) do pending[i] = count("corort", workload) end
+local names, starters, pending = {}, {}, {}
+for _, list in ipairs { commands.WORKLOADS, commands.FEATURES } do
+  for _, workload in ipairs(list) do
+    for _, contender in ipairs { "corort", workload.native and "native" } do
+      table.insert(names, workload.name .. (contender == "native" and "/native" or ""))
+      table.insert(starters, function() return count(contender, workload) end)
+    end
+  end
+end
 
 local lines, moved = { "# Instructions for a unit of each workload. Written by `scripts/bench.sh renew`." }, {}
-for i, workload in ipairs(commands.WORKLOADS) do
-  local name, now = workload.name, pending[i]()
-  lines[i + 1] = ("%-10s %6.0f"):format(name, now)
+for i, name in ipairs(names) do
+  for ahead = #pending + 1, math.min(i + AHEAD, #names) do pending[ahead] = starters[ahead]() end
+  local now = pending[i]()
+  lines[i + 1] = ("%-20s %6.0f"):format(name, now)
   local change = renew and 0 or now / assert(recorded[name], "no count is recorded for " .. name) - 1
   print(lines[i + 1] .. (renew and "" or (" %+6.1f%%"):format(change * 100)))
   if math.abs(change) > MARGIN then table.insert(moved, name) end

@@ -123,6 +123,32 @@ function sections.instructions()
   counts:show()
 end
 
+function sections.features()
+  local counts = new_table("features", "One unit of work", "corort", "By hand in Lua", "Times as many")
+  for _, feature in ipairs(commands.FEATURES) do
+    local by_hand = feature.by_hand and count_instructions("lua", feature)
+    local ours, theirs = count_instructions("corort", feature)(), by_hand and by_hand()
+    local compared = theirs and ("%s | %.1f"):format(grouped(theirs), ours / theirs) or " | "
+    counts:row(feature.unit, "%s | %s", grouped(ours), compared)
+  end
+  counts:show()
+end
+
+function sections.calls()
+  local counts = new_table("calls", "One unit of work", "From Lua", "Native", "As a share of Lua")
+  for _, list in ipairs { commands.FEATURES, WORKLOADS } do
+    for _, workload in ipairs(list) do
+      if workload.native then
+        local native = count_instructions("native", workload)
+        local lua, ours = count_instructions("corort", workload)(), native()
+        local label = ("%s, in %s"):format(workload.unit or workload.name, workload.native)
+        counts:row(label, "%s | %s | %.2f", grouped(lua), grouped(ours), ours / lua)
+      end
+    end
+  end
+  counts:show()
+end
+
 local FRAME_TIMES = "%.2f ms | %.2f ms | %.2f ms"
 
 function sections.scene()

@@ -227,3 +227,44 @@ t.case("an error passed down a long chain keeps its origin and a short traceback
   t.contains(report.traceback, 'passed on from task "origin"')
   t.between(#report.traceback, 1, 5000)
 end)
+
+t.case("a traceback names functions as Lua's does, and keeps none alive", function()
+  local function dig(depth)
+    if depth == 0 then error "bottom" end
+    return 1 + dig(depth - 1)
+  end
+  package.loaded.mine = { start = function(depth) return 1 + dig(depth) end }
+  for _, depth in ipairs { 0, 18, 19, 20, 300 } do
+    local thread = coroutine.create(package.loaded.mine.start)
+    coroutine.resume(thread, depth)
+    rt.spawn(package.loaded.mine.start, depth)
+    rt.wait()
+    local function named(text) return (text:gsub("skipping %d+", "skipping")) end -- Lua 5.4 counts one too few.
+    t.equal(named(t.reported("bottom").traceback), named(debug.traceback(thread)))
+  end
+
+  local function fail_with(thing)
+    return rt.spawn(function() error(#thing) end), t.weak(thing)
+  end
+  local failed, weak = fail_with {}
+  assert(not pcall(rt.wait, failed) and t.collected(weak))
+end)
+
+t.case("timers and conditions that follow one that fails or kills itself all have their turn", function()
+  local handles, calls = {}, {}
+  for i = 1, 12 do
+    local function call()
+      calls[#calls + 1] = rt.frame_count() > 0 and i or nil
+      if rt.frame_count() == 0 then return false end
+      if i % 6 == 2 then error("number " .. i) end
+      if i % 6 == 3 then handles[i]:kill() end
+      if i % 6 == 4 then handles[i + 1]:kill() end
+    end
+    handles[i] = i <= 6 and rt.every(0, call) or rt.spawn(rt.wait_until, call)
+  end
+  t.frames(2)
+  t.equal(calls, { 1, 2, 3, 4, 6, 7, 8, 9, 10, 12, 1, 4, 6, 7, 10, 12 })
+  t.reported "number 2"
+  t.reported "number 8"
+  t.equal({ handles[2]:status(), handles[8]:status(), handles[9]:status() }, { "failed", "failed", "cancelled" })
+end)

@@ -198,3 +198,34 @@ t.case("a long chain of promises settled from on_end does not overflow the stack
   t.frames(2)
   t.equal(last:status(), "done")
 end)
+
+t.case("a fire for a scope keeps the signal's order, whether the scope or the signal has more in it", function()
+  for _, sizes in ipairs { { 3, 200, 0 }, { 40, 400, 0 }, { 40, 3, 500 }, { 1, 0, 0 } } do
+    local inside, outside, idle = table.unpack(sizes)
+    local signal, other, scope = rt.signal(), rt.signal(), rt.scope()
+    local owners, heard, expected = { scope, scope:scope(), scope:scope():scope() }, {}, {}
+    local function hear(name) heard[#heard + 1] = name end
+    for _ = 1, outside do
+      signal:connect(function() hear "outside" end)
+      rt.spawn(function() hear(rt.wait(signal)) end)
+    end
+    for _ = 1, idle do scope:after(99, t.nothing) end
+    for i = 1, inside do
+      local owner = owners[math.random(3)]
+      owner:connect(signal, t.nothing):kill()
+      owner:connect(other, hear)
+      owner:spawn(function() hear(rt.wait(other)) end)
+      owner:connect(signal, function(value) hear(value .. i) end)
+      owner:spawn(function() hear(rt.wait(signal) .. -i) end)
+      expected[i], expected[inside + i] = "x" .. i, "x" .. -i
+    end
+    scope:fire(signal, "x")
+    t.frames(2)
+    t.equal(heard, expected)
+    heard = {}
+    for _ = 1, 2 * outside do signal:connect(t.nothing):kill() end -- The list is pruned, so positions change.
+    scope:fire(signal, "x")
+    t.equal(heard, { table.unpack(expected, 1, inside) })
+    scope:kill()
+  end
+end)

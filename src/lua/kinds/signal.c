@@ -79,7 +79,7 @@ static ALWAYS_INLINE struct object *live_connection(const struct corort *rt, lua
  * because scripts never get a listener's handle. */
 static ALWAYS_INLINE struct object *wanted_connection(struct corort *rt, lua_State *L) {
     struct object *connection = live_connection(rt, L);
-    if (!connection || !listener_of(connection)->listens) return connection;
+    if (!connection || LIKELY(!listener_of(connection)->listens)) return connection;
     lua_getiuservalue(L, -1, 1);
     bool has_reader = feed_has_reader(&rt->vm, L, lua_gettop(L));
     lua_pop(L, 1);
@@ -131,18 +131,16 @@ static int feed_listener(lua_State *L) {
 /* Calls the connection whose handle is on top, with the values from index 2 on. A paused connection misses
  * the fire, unless it is a listener. */
 static ALWAYS_INLINE void call_connection(struct corort *rt, lua_State *L, struct object *connection,
-                                          int values) {
+                                          int values, int handler) {
     bool listens = listener_of(connection)->listens;
     if (!listens && clock_is_paused(connection->node.clock)) return;
-    turn_push_handler(L);
-    if (listens) lua_pushcfunction(L, feed_listener);
-    lua_getiuservalue(L, -2 - listens, 1);
+    lua_getiuservalue(L, -1, 1);
     for (int i = 0; i < values; i++) lua_pushvalue(L, 2 + i);
-    if (listens) lua_pushlightuserdata(L, rt);
     object_pin(connection);
-    if (!turn_call_with_handler(rt, L, connection, values + 2 * listens, 0, listens))
-        failure_report(rt, L, false);
-    lua_pop(L, 1);
+    bool succeeded = UNLIKELY(listens)
+                         ? turn_call_c_function(rt, L, connection, feed_listener, rt, values + 1)
+                         : turn_call_with_handler(rt, L, connection, values, 0, handler, TURN_OF_CALLBACK);
+    if (UNLIKELY(!succeeded)) failure_report(rt, L, false);
     object_unpin(rt, connection);
 }
 
@@ -177,14 +175,17 @@ static NOINLINE void call_connections(struct corort *rt, lua_State *L, struct si
                                       const struct audience *audience) {
     const struct member *members = audience ? audience->members : NULL;
     bool any_ended = false;
+    turn_push_handler(L);
+    int handler = lua_gettop(L);
     lua_getiuservalue(L, 1, 1);
     signal->firing++;
     for (lua_Integer i = 0, count = members ? (lua_Integer)audience->count : signal->count; i < count; i++) {
-        lua_rawgeti(L, -1, members ? members[i].order : i + 1);
+        lua_rawgeti(L, -1, UNLIKELY(members) ? members[i].order : i + 1);
         struct object *connection = wanted_connection(rt, L);
-        if (connection && (!audience || is_in_audience(rt, audience, connection)))
-            call_connection(rt, L, connection, values);
-        any_ended |= !connection;
+        if (UNLIKELY(!connection))
+            any_ended = true;
+        else if (LIKELY(!audience) || is_in_audience(rt, audience, connection))
+            call_connection(rt, L, connection, values, handler);
         lua_pop(L, 1);
     }
     signal->firing--;
@@ -272,7 +273,7 @@ static int compare_members(const void *first, const void *second) {
 
 /* Sets the audience's scope to the one at index 1, and its members, for which there is `room`. Without that,
  * a fire for each of many scopes would pass all their listeners. Returns false if the scope has ended. */
-static bool find_members(struct corort *rt, lua_State *L, struct audience *audience, size_t room) {
+static NOINLINE bool find_members(struct corort *rt, lua_State *L, struct audience *audience, size_t room) {
     while ((audience->scope = check_scope(rt, L))) {
         if (!search_scope(rt, L, audience, room)) {
             audience->members = NULL;
@@ -301,7 +302,7 @@ static void answer_if_in_audience(struct corort *rt, lua_State *L, const struct 
 
 /* Fires the signal at index 2 with the values above it, but only for the audience. The scope of the
  * audience, or nil, is at index 1. */
-static void fire_for(struct corort *rt, lua_State *L, struct audience audience) {
+static NOINLINE void fire_for(struct corort *rt, lua_State *L, struct audience audience) {
     struct signal *signal = vm_check_type(&rt->vm, L, 2, TYPE_SIGNAL);
     struct member members[16];
     int values = lua_gettop(L) - 2;

@@ -128,14 +128,12 @@ static int call_timers(lua_State *L) {
 static void timer_run(struct corort *rt, lua_State *L, struct object *timer, struct timeline *pass) {
     struct timer_turn turn = {rt, pass, timer};
     object_pin(timer);
-    turn_push_handler(L);
     lua_pushcfunction(L, call_timers);
     lua_pushlightuserdata(L, &turn);
-    if (!turn_call_with_handler(rt, L, timer, 1, 0, false))
+    if (!turn_call(rt, L, timer, 1, 0))
         object_fail(rt, L, turn.timer);
     else if (turn.timer->node.status == STATUS_DONE)
         object_settle(rt, L, turn.timer);
-    lua_pop(L, 1);
     object_unpin(rt, turn.timer);
 }
 

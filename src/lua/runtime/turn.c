@@ -262,30 +262,31 @@ int turn_capture_failure(lua_State *L) {
     return 1;
 }
 
-NOINLINE void turn_fail_call(struct corort *rt, lua_State *L, int handler, bool has_error) {
+NOINLINE void turn_fail_call(struct corort *rt, lua_State *L, bool has_error, int results) {
     if (!has_error) {
-        lua_settop(L, handler);
+        INVARIANT(results != LUA_MULTRET);
+        lua_pop(L, results);
         lua_pushboolean(L, false);
     }
     if (vm_type(&rt->vm, L, -1) != TYPE_FAILURE) failure_wrap(rt, L, rt->context.self, NULL);
 }
 
-static bool call(struct corort *rt, lua_State *L, struct object *self, int arguments, int results,
-                 bool is_library_turn) {
+static NOINLINE bool call(struct corort *rt, lua_State *L, struct object *self, int arguments, int results,
+                          enum turn_sort sort) {
     int handler = lua_gettop(L) - arguments;
     turn_push_handler(L);
     lua_insert(L, handler);
-    bool succeeded = turn_call_with_handler(rt, L, self, arguments, results, is_library_turn);
+    bool succeeded = turn_call_with_handler(rt, L, self, arguments, results, handler, sort);
     lua_remove(L, handler);
     return succeeded;
 }
 
 bool turn_call(struct corort *rt, lua_State *L, struct object *self, int arguments, int results) {
-    return call(rt, L, self, arguments, results, false);
+    return call(rt, L, self, arguments, results, TURN_OF_CALLBACK);
 }
 
 bool turn_call_for_library(struct corort *rt, lua_State *L, struct object *self, int arguments, int results) {
-    return call(rt, L, self, arguments, results, true);
+    return call(rt, L, self, arguments, results, TURN_OF_LIBRARY);
 }
 
 NOINLINE bool turn_call_c_function(struct corort *rt, lua_State *L, struct object *self,
@@ -293,7 +294,7 @@ NOINLINE bool turn_call_c_function(struct corort *rt, lua_State *L, struct objec
     lua_pushcfunction(L, function);
     lua_insert(L, -arguments - 1);
     lua_pushlightuserdata(L, context);
-    return call(rt, L, self, arguments + 1, 0, true);
+    return call(rt, L, self, arguments + 1, 0, TURN_OF_LIBRARY);
 }
 
 void turn_check_depth(struct corort *rt, lua_State *L, const char *what) {

@@ -100,24 +100,24 @@ bool turn_call_c_function(struct corort *rt, lua_State *L, struct object *self, 
 
 /* These two are parts of turn_call_with_handler. */
 int turn_capture_failure(lua_State *L);
-void turn_fail_call(struct corort *rt, lua_State *L, int handler, bool has_error);
+void turn_fail_call(struct corort *rt, lua_State *L, bool has_error, int results);
 
 static ALWAYS_INLINE void turn_push_handler(lua_State *L) {
     lua_pushcfunction(L, turn_capture_failure);
 }
 
-/* Does as turn_call or turn_call_for_library, for a caller that has called turn_push_handler before it pushed
- * the function. The handler stays on the stack. */
+/* Does as turn_call, for a caller that makes many calls, and has pushed one handler for them all at the index
+ * `handler`. */
 static ALWAYS_INLINE bool turn_call_with_handler(struct corort *rt, lua_State *L, struct object *self,
-                                                 int arguments, int results, bool is_library_turn) {
-    int handler = lua_gettop(L) - arguments - 1;
+                                                 int arguments, int results, int handler,
+                                                 enum turn_sort sort) {
     struct turn_record record;
-    turn_begin(rt, &record, self, L, is_library_turn ? TURN_OF_LIBRARY : TURN_OF_CALLBACK);
+    turn_begin(rt, &record, self, L, sort);
     bool has_error = lua_pcall(L, arguments, results, handler) != LUA_OK;
     /* A stopped call must fail. It can seem to succeed if the callback is pcall itself, which catches the
      * guard's error. */
     bool failed = has_error || guard_is_tripped(&rt->vm.guard);
-    if (UNLIKELY(failed)) turn_fail_call(rt, L, handler, has_error);
+    if (UNLIKELY(failed)) turn_fail_call(rt, L, has_error, results);
     turn_end(rt, &record);
     return !failed;
 }

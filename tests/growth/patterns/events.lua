@@ -45,3 +45,20 @@ g.way("a connection that ends", function(body)
   end)
   signal:fire()
 end)
+
+g.scene("a fire for each of many scopes", function(n)
+  local signal, scopes = rt.signal(), {}
+  for i = 1, n do
+    scopes[i] = rt.scope()
+    scopes[i]:connect(signal, g.nothing)
+    for _ = 1, 2 do scopes[i]:spawn(rt.wait, signal) end
+  end
+  for i = n, 1, -1 do scopes[i]:fire(signal) end
+end)
+
+g.scene("fires for a crowded scope that has one listener", function(n)
+  local signal, scope = rt.signal(), rt.scope()
+  for _ = 1, n do scope:after(99, g.nothing) end
+  scope:connect(signal, g.nothing)
+  for _ = 1, n do scope:fire(signal) end
+end)

@@ -40,3 +40,11 @@ g.thing("a paused task", function() rt.spawn(rt.wait):pause() end)
 g.way("finally", { only = "memory" }, function(body)
   rt.spawn(function() rt.finally(function() rt.spawn(body) end) end)
 end)
+
+g.scene("errors that are caught, in a game of many modules", function(n)
+  for i = 1, n do package.loaded["module" .. i] = { nothing = g.nothing } end
+  local function fail() error "no way" end
+  local function pass_on() rt.wait(rt.spawn(fail)) end
+  for _ = 1, n do assert(not pcall(rt.wait, rt.spawn(pass_on))) end
+  for i = 1, n do package.loaded["module" .. i] = nil end
+end)
