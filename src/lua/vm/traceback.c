@@ -105,63 +105,74 @@ void traceback_push_draft(lua_State *L, lua_State *thread, int level) {
     luaL_pushresult(&text);
 }
 
-/* Returns whether the value on top is the function with this key, and has a string below it as its name. */
-static bool has_key(lua_State *L, const char *wanted, const void *address) {
-    if (lua_topointer(L, -1) != address || !lua_isfunction(L, -1) || lua_type(L, -2) != LUA_TSTRING)
-        return false;
-    char key[KEY_LENGTH];
-    lua_Debug function;
-    lua_pushvalue(L, -1);
-    lua_getinfo(L, ">S", &function);
-    write_key(key, address, function.linedefined);
-    return memcmp(key, wanted, KEY_LENGTH) == 0;
+/* Returns the first mark in `text`, or NULL. */
+static const char *find_mark(const char *text) {
+    for (; (text = strchr(text, MARK)); text++)
+        if (strspn(text + 1, "abcdefghijklmnop") >= KEY_LENGTH && strchr(text, MARK_END)) break;
+    return text;
 }
 
-/* Returns the name under which a loaded module has the function, or NULL. It leaves values on the stack. */
-static const char *push_public_name(lua_State *L, const char *key) {
-    uint64_t bits = 0;
-    for (int i = 0; i < 16; i++) bits |= (uint64_t)((key[i] - 'a') & 15) << 4 * i;
-    const void *address = (const void *)(uintptr_t)bits; /* NOLINT: it is only compared */
-    if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) != LUA_TTABLE) return NULL;
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-        if (has_key(L, key, address)) return lua_tostring(L, -2);
-        if (!lua_istable(L, -1) || lua_type(L, -2) != LUA_TSTRING) continue;
-        for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-            if (!has_key(L, key, address)) continue;
-            const char *module = lua_tostring(L, -4), *name = lua_tostring(L, -2);
-            return strcmp(module, LUA_GNAME) == 0 ? name : lua_pushfstring(L, "%s.%s", module, name);
+/* If the value on top is a function that the table at `names` asks for, gives it the name that lies below it.
+ */
+static void offer_name(lua_State *L, int names, const char *module) {
+    int top = lua_gettop(L);
+    if (lua_isfunction(L, top) && lua_rawgetp(L, names, lua_topointer(L, top)) &&
+        lua_type(L, top - 1) == LUA_TSTRING) {
+        char key[KEY_LENGTH + 1] = "";
+        lua_Debug function;
+        lua_pushvalue(L, top);
+        lua_getinfo(L, ">S", &function);
+        write_key(key, lua_topointer(L, top), function.linedefined);
+        bool is_global = !module || strcmp(module, LUA_GNAME) == 0;
+        if (!lua_getfield(L, names, key)) {
+            lua_pushfstring(L, "function '%s%s%s'", is_global ? "" : module, is_global ? "" : ".",
+                            lua_tostring(L, top - 1));
+            lua_setfield(L, names, key);
         }
     }
-    return NULL;
+    lua_settop(L, top);
 }
 
-/* Pushes what the mark, which ends at `end`, stands for. */
-static void push_finished_name(lua_State *L, const char *mark, const char *end) {
-    int result = lua_gettop(L) + 1;
-    const char *name = push_public_name(L, mark + 1), *other = mark + 1 + KEY_LENGTH;
-    if (name)
-        lua_pushfstring(L, "%sfunction '%s'", other == end ? "\n\t[C]: in " : "", name);
-    else
-        lua_pushlstring(L, other, (size_t)(end - other));
-    lua_copy(L, -1, result);
-    lua_settop(L, result);
+/* Pushes a table that has, by key, the names under which loaded modules have the functions of the draft. */
+static void push_names(lua_State *L, const char *draft) {
+    int names = lua_gettop(L) + 1;
+    lua_newtable(L);
+    for (const char *mark = draft; (mark = find_mark(mark)); mark++) {
+        uint64_t address = 0;
+        for (int i = 0; i < 16; i++) address |= (uint64_t)(mark[1 + i] - 'a') << 4 * i;
+        lua_pushboolean(L, true);
+        lua_rawsetp(L, names, (const void *)(uintptr_t)address); /* NOLINT: it is only compared */
+    }
+    bool has_modules = lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) == LUA_TTABLE;
+    for (lua_pushnil(L); has_modules && lua_next(L, -2); lua_pop(L, 1)) {
+        offer_name(L, names, NULL);
+        if (!lua_istable(L, -1) || lua_type(L, -2) != LUA_TSTRING) continue;
+        const char *module = lua_tostring(L, -2);
+        for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) offer_name(L, names, module);
+    }
+    lua_settop(L, names);
 }
 
 void traceback_finish(lua_State *L) {
     const char *rest = lua_tostring(L, -1);
-    if (!strchr(rest, MARK)) return;
+    if (!find_mark(rest)) return;
     luaL_checkstack(L, LUA_MINSTACK, NULL);
+    push_names(L, rest);
+    int names = lua_gettop(L);
     luaL_Buffer text;
     luaL_buffinit(L, &text);
-    for (const char *mark, *end; (mark = strchr(rest, MARK)) && (end = strchr(mark, MARK_END));) {
-        bool is_mark = strspn(mark + 1, "abcdefghijklmnop") >= KEY_LENGTH;
-        luaL_addlstring(&text, rest, (size_t)(mark - rest) + !is_mark);
-        rest = is_mark ? end + 1 : mark + 1;
-        if (!is_mark) continue;
-        push_finished_name(L, mark, end);
-        luaL_addvalue(&text);
+    for (const char *mark, *end; (mark = find_mark(rest)); rest = end + 1) {
+        const char *other = mark + 1 + KEY_LENGTH;
+        end = strchr(other, MARK_END);
+        luaL_addlstring(&text, rest, (size_t)(mark - rest));
+        lua_pushlstring(L, mark + 1, KEY_LENGTH);
+        const char *name = lua_rawget(L, names) ? lua_tostring(L, -1) : NULL;
+        lua_pop(L, 1);
+        if (name && other == end) luaL_addstring(&text, "\n\t[C]: in ");
+        luaL_addlstring(&text, name ? name : other, name ? strlen(name) : (size_t)(end - other));
     }
     luaL_addstring(&text, rest);
     luaL_pushresult(&text);
-    lua_replace(L, -2);
+    lua_replace(L, names - 1);
+    lua_pop(L, 1);
 }

@@ -30,7 +30,8 @@ struct wait_step {
 
 static bool waits_for_a_condition(const struct object *task) {
     return task->node.kind == NODE_TASK &&
-           (task->wait == WAIT_WHEN || task->wait == WAIT_WHEN_NOT || task->wait == WAIT_KEEP_WAITING) &&
+           (task->wait == WAIT_WHEN || task->wait == WAIT_WHEN_NOT || task->wait == WAIT_POLL ||
+            task->wait == WAIT_KEEP_WAITING) &&
            lua_status(coroutine_of(task)->thread) == LUA_YIELD;
 }
 
