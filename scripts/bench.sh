@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # scripts/bench.sh [publish] [SECTION...]
 #   Builds a release, runs the benchmarks in tests/bench and prints their tables. `publish` also writes them, and the
-#   chart, into the manual and the README. The sections are speed, scene, garbage, jobs, rewind, savegame, saves, reloads,
-#   parent, native, sleepers and scaling, and instructions, features and calls, which count under valgrind and run only
-#   when named. $RUNS (5) sets how often each is run, and $BENCH_SECONDS (0.3) for how long a workload is timed.
+#   chart, into the manual and the README. The sections are speed, features, native, scene, jobs, rewind, savegame, saves,
+#   reloads, parent, sleepers and scaling, and instructions, which runs only when named. $RUNS (5) sets how often each is
+#   run, and $BENCH_SECONDS (0.3) for how long a workload is timed.
 # scripts/bench.sh web
 #   Prints the playground's frame rate in headless Chromium.
 # scripts/bench.sh guard | renew
@@ -35,7 +35,6 @@ if [[ ${1:-} == guard || ${1:-} == renew ]]; then
   prepare corort_cli bench_calls
   exec lua5.4 "$root/tests/bench/guard.lua" "$builds/bench" "$1"
 fi
-need luajit luv cjson
-if [[ " $* " =~ \ (instructions|features|calls)\  ]]; then need valgrind; fi
-prepare corort_cli bench_{floor,host,native,coroutines,calls,rewind}
+need luajit luv cjson valgrind
+prepare corort_cli corort_module bench_{floor,host,native,coroutines,calls,rewind}
 exec lua5.4 "$root/tests/bench/report.lua" "$builds/bench" "$@"

@@ -55,13 +55,14 @@ local CONTENDERS = {
   paced = { shell.quote(commands.build .. "/corort"), "corort" },
   rewindable = { fast .. " --rewindable", "corort" },
   host = { shell.quote(programs .. "bench_host"), "corort" },
+  module = { "lua5.4 " .. shell.quote(commands.folder .. "/module.lua"), "corort" },
   floor = { fast, "floor" },
   lua = { "lua5.4", "baseline" },
   luajit = { "luajit", "baseline" },
 }
 
--- Goes before any command, so that `floor` is found.
-commands.environment = "LUA_CPATH_5_4=" .. shell.quote(programs .. "?.so;;") .. " "
+-- Goes before any command, so that `floor` and the Lua module are found.
+commands.environment = "LUA_CPATH_5_4=" .. shell.quote(programs .. "?.so;" .. commands.build .. "/?.so;;") .. " "
 
 function commands.program(name, ...) return shell.words { programs .. "bench_" .. name, ... } end
 

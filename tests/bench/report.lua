@@ -67,7 +67,12 @@ function Table:show()
   local text = table.concat(self, "\n")
   print("\n" .. text)
   io.stdout:flush()
-  publish(MANUAL, self.name, "\n\n" .. text .. "\n\n")
+  if self.name then publish(MANUAL, self.name, "\n\n" .. text .. "\n\n") end
+end
+
+local function show_sentence(name, format, ...)
+  print("\n" .. format:format(...))
+  publish(MANUAL, name, format:format(...))
 end
 
 local function summary(bars)
@@ -87,21 +92,21 @@ local sections = {}
 function sections.speed()
   local speed = new_table("speed", "Workload", "corort", "Bare loop", "Lua 5.4", "LuaJIT", "Against Lua 5.4",
     "Against LuaJIT")
-  local settings = new_table("settings", "Workload", "In a host", "Against Lua 5.4", "Time in a host",
-    "With `--rewindable`", "At ten times the size")
+  local settings = new_table("settings", "Workload", "In a host", "As the Lua module", "With `--rewindable`",
+    "At ten times the size")
   local bars = {}
   for _, workload in ipairs(WORKLOADS) do
     local times = {}
-    for i, contender in ipairs { "corort", "floor", "lua", "luajit", "host", "rewindable" } do
+    for i, contender in ipairs { "corort", "floor", "lua", "luajit", "host", "module", "rewindable" } do
       times[i] = commands.workload(contender, workload)
     end
     for i, result in ipairs { best(table.unpack(times)) } do times[i] = result[1] end
-    local ours, floor, lua, jit, host, rewindable = table.unpack(times)
+    local ours, floor, lua, jit, host, module, rewindable = table.unpack(times)
     local larger = best_of_long(commands.workload("corort", workload, 10 * workload.size))[1]
     speed:row(workload.name, "%s | %s | %s | %s | %.2fx | %.2fx",
       grouped_ns(ours), grouped_ns(floor), grouped_ns(lua), grouped_ns(jit), lua / ours, jit / ours)
-    settings:row(workload.name, "%s | %.2fx | %.2f | %.2f | %.2f",
-      grouped_ns(host), lua / host, host / ours, rewindable / ours, larger / ours)
+    settings:row(workload.name, "%.2f | %.2f | %.2f | %.2f",
+      host / ours, module / ours, rewindable / ours, larger / ours)
     table.insert(bars, { name = workload.name, corort = lua / ours, luajit = lua / jit })
   end
   speed:show()
@@ -112,7 +117,7 @@ function sections.speed()
 end
 
 function sections.instructions()
-  local counts = new_table("instructions", "Workload", "Bare loop", "corort", "In a host")
+  local counts = new_table(nil, "Workload", "Bare loop", "corort", "In a host")
   for _, workload in ipairs(WORKLOADS) do
     local row = {}
     for i, contender in ipairs { "floor", "corort", "host" } do
@@ -134,8 +139,8 @@ function sections.features()
   counts:show()
 end
 
-function sections.calls()
-  local counts = new_table("calls", "One unit of work", "From Lua", "Native", "As a share of Lua")
+function sections.native()
+  local counts = new_table("native", "One unit of work", "From Lua", "Native", "As a share of Lua")
   for _, list in ipairs { commands.FEATURES, WORKLOADS } do
     for _, workload in ipairs(list) do
       if workload.native then
@@ -145,6 +150,15 @@ function sections.calls()
         counts:row(label, "%s | %s | %.2f", grouped(lua), grouped(ours), ours / lua)
       end
     end
+  end
+  for _, case in ipairs {
+    { "frame", "native", "frame, in C" }, { "frame", "coroutines", "frame, in C++" },
+    { "scattered", "native", "scattered, in C" }, { "scattered", "coroutines", "scattered, in C++" },
+    { "one_field", "native", "A step of a tween of one field, in C" },
+  } do
+    local name, program, label = table.unpack(case)
+    local lua, native = best(contest("corort", "workloads", name, 100000), commands.program(program, name))
+    counts:row(label, "%.0f ns | %.0f ns | %.2f", lua[1], native[1], native[1] / lua[1])
   end
   counts:show()
 end
@@ -156,48 +170,22 @@ function sections.scene()
   local function scene(contender, size) return contest(contender, "scene", size or 10000) end
   local results = { best(scene "corort", scene "host", scene "lua", scene "luajit") }
   for i, label in ipairs { "corort", "corort in a host", "Lua 5.4", "LuaJIT" } do
-    frames:row(label, FRAME_TIMES, table.unpack(results[i]))
+    frames:row("Scene: " .. label, FRAME_TIMES, table.unpack(results[i]))
   end
-  frames:row("corort, with 100,000 entities", FRAME_TIMES, table.unpack((best_of_long(scene("corort", 100000)))))
-  frames:show()
-end
-
-function sections.garbage()
-  local frames = new_table("garbage", "Frame time", "Median", "99th percentile", "Worst")
+  frames:row("Scene: corort, with 100,000 entities", FRAME_TIMES, table.unpack((best_of_long(scene("corort", 100000)))))
   local ours, lua = best(contest("corort", "garbage"), contest("lua", "garbage"))
-  frames:row("corort", FRAME_TIMES, table.unpack(ours, 1, 3))
-  frames:row("corort, with its idle-time collection counted in", FRAME_TIMES, table.unpack(ours, 4, 6))
-  frames:row("Lua 5.4", FRAME_TIMES, table.unpack(lua, 1, 3))
+  frames:row("Garbage: corort", FRAME_TIMES, table.unpack(ours, 1, 3))
+  frames:row("Garbage: corort, with its idle-time collection", FRAME_TIMES, table.unpack(ours, 4, 6))
+  frames:row("Garbage: Lua 5.4", FRAME_TIMES, table.unpack(lua, 1, 3))
   frames:show()
-end
-
-function sections.native()
-  local costs = new_table("native", "Workload", "Lua", "Native", "As a share of Lua", "Allocations")
-  for _, case in ipairs {
-    { "frame", native = "in C", coroutines = "in C++" },
-    { "scattered", native = "in C", coroutines = "in C++" },
-    { "one_field", native = "a tween" },
-  } do
-    local name = case[1]
-    local programs = { "native", case.coroutines and "coroutines" }
-    local lines = { contest("corort", "workloads", name, 100000) }
-    for i, program in ipairs(programs) do lines[i + 1] = commands.program(program, name) end
-    local results = { best(table.unpack(lines)) }
-    for i, program in ipairs(programs) do
-      local lua, native, allocations = results[1][1], table.unpack(results[i + 1])
-      costs:row(name .. ", " .. case[program], "%.1f ns | %.1f ns | %.2f | %d", lua, native, native / lua, allocations)
-    end
-  end
-  costs:show()
 end
 
 function sections.sleepers()
-  local costs = new_table("sleepers", "", "corort", "Lua 5.4")
   local ours, lua, one, million = best_of_long(contest("corort", "sleepers"), contest("lua", "sleepers"),
     contest("corort", "workloads", "asleep", 1), contest("corort", "workloads", "asleep", 1000000))
-  costs:row("Peak resident bytes for each of 1,000,000 sleepers", "%s | %s", grouped(ours[1]), grouped(lua[1]))
-  costs:row("A frame with them, against a frame with one", "%.2fx | ", million[1] / one[1])
-  costs:show()
+  show_sentence("sleepers", "Each of a million sleepers takes %s bytes, against %s on the pure-Lua scheduler. " ..
+    "A frame with them takes %.2f times as long as a frame with one.", grouped(ours[1]), grouped(lua[1]),
+    million[1] / one[1])
 end
 
 function sections.scaling()
@@ -210,11 +198,9 @@ function sections.scaling()
 end
 
 function sections.parent()
-  local costs = new_table("parent", "Scaled scopes", "Pause", "Resume", "Scale")
-  for _, scopes in ipairs { 1000, 100000 } do
-    costs:row(grouped(scopes), "%.3f ms | %.3f ms | %.3f ms", table.unpack((best(script("corort", "parent", scopes)))))
-  end
-  costs:show()
+  local few, many = best(script("corort", "parent", 1000), script("corort", "parent", 100000))
+  show_sentence("parent", "To pause, resume or scale the parent of 1,000 scaled scopes takes at worst %.2f ms " ..
+    "with the frame after it, and of 100,000 %.2f ms.", math.max(table.unpack(few)), math.max(table.unpack(many)))
 end
 
 -- Of many turns of two commands, the times of the turn whose ratio is the median.
@@ -295,7 +281,7 @@ end
 local wanted = { table.unpack(arg, publishing and 3 or 2) }
 if #wanted == 0 then
   wanted = {
-    "speed", "scene", "garbage", "jobs", "rewind", "savegame", "saves", "reloads", "parent", "native", "sleepers",
+    "speed", "features", "native", "scene", "jobs", "rewind", "savegame", "saves", "reloads", "parent", "sleepers",
     "scaling",
   }
 end
