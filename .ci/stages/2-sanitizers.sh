@@ -22,7 +22,8 @@ stage valgrind valgrind
 stage_valgrind() {
   configure valgrind "${checked[@]}" -DCORORT_NO_POOL=ON
   build valgrind corort_cli simulation thread_orders
-  local valgrind=(valgrind -q --error-exitcode=99 --leak-check=full --fair-sched=yes --read-inline-info=no)
+  local valgrind=(valgrind -q --error-exitcode=99 --leak-check=full --fair-sched=yes --read-inline-info=no
+    "--suppressions=$root/scripts/valgrind.supp")
   "${valgrind[@]}" "$builds/valgrind/tests/simulation/simulation" 1 8 | tail -n 1
   "${valgrind[@]}" "$builds/valgrind/tests/threads/thread_orders" 1 10 2
   # Each case is a process, which valgrind is slow to start.
