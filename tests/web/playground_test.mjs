@@ -191,14 +191,16 @@ describe("the playground", { concurrency: 2 }, () => {
     await user.seesNo("#tree li.paused");
 
     await page.getByRole("combobox").selectOption("job");
-    await user.sees("#refusal", "job");
+    await user.sees("#tree li", "primes");
     await user.screenshot("job");
     await user.sees("#output", "13848 primes");
     await user.waits(1);
     await canvas.click();
     await user.sees("#tree li", "primes");
+    const now = await user.clock();
     await page.getByRole("slider").fill("-10");
-    await user.seesNo("#tree li", "primes");
+    await user.seesClockUnder(now - 1);
+    assert.equal(await user.text("#refusal"), "");
   });
 
   visit("the quest goes on after the page is reloaded", async (user) => {

@@ -9,7 +9,6 @@ local driver = {
   store = require("storage").receive,
   list = tree.list,
   act = tree.act,
-  kill_jobs = tree.kill_jobs,
   release_input = input.reset,
 }
 

@@ -60,10 +60,4 @@ function tree.act(action, id)
   if listed[id] then actions[action](listed[id]) end
 end
 
-function tree.kill_jobs()
-  for _, row in ipairs(rt.tasks { services = true }) do
-    if row.kind == "job" then row.handle:kill() end
-  end
-end
-
 return tree

@@ -100,7 +100,6 @@ const requests = {
     if (!rewound) history.take(time);
     const moment = history.nearest(to);
     if (!moment) return;
-    call("kill_jobs"); // they are part of the future that is being left, and would refuse the restore
     if (!host._host_restore(moment.snapshot)) return;
     reply.refused = undefined;
     time = moment.time;
