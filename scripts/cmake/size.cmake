@@ -5,11 +5,11 @@
 # saved value, and are compiled for speed, though not with -O3, which adds much code and little speed. internals.c and
 # vm.c must stay in the list, since they set up the shortcuts for the others.
 set(corort_hot_files
-  "api/(call|ids|natives|start|timers|waitables)"
+  "api/(call|ids|natives|signals|start|timers|values)"
   "base/(address_table|memory|pool|slab)"
   "lua/jobs/(job|mail|patches|worker)"
-  "lua/kinds/(channel.*|combinator.*|condition|host|promise|scope|signal|timer)"
-  "lua/kinds/(native/(native_task|waits)|task/.*|tween/(arguments|index|lifetime|move|play|values))"
+  "lua/kinds/(channel|channel_queue|combinator|combinator_entry|condition|host|promise|scope|signal|timer)"
+  "lua/kinds/(native/(ids|native_task|waits)|task/.*|tween/(arguments|index|lifetime|move|native|play|values))"
   "lua/runtime/(birth|ending|handle|methods|outcome|passes|release|turn|wait_call|waiting)"
   "lua/share/(data_hash|decode|encode)"
   "lua/vm/(anchors|arguments|errors|guard|internals|pack|sites|vm)"

@@ -9,14 +9,17 @@
  * A function that returns a corort_status never raises a Lua error. If it fails, and was given a runtime,
  * it sets the message that corort_last_error returns.
  *
- * Where it can, the API calls the same function or method that a script would call, so that the two behave
- * alike. */
+ * The API calls the same functions of the kinds as the Lua library does, so that the two behave alike. A
+ * protected call costs as much as most of them, so it is left out where nothing can raise. */
 #ifndef CORORT_API_API_H
 #define CORORT_API_API_H
 
 #include "lua/driver/driver.h"
 #include "lua/kinds/host.h"
+#include "lua/kinds/native/native.h"
 #include "lua/runtime/birth.h"
+
+#include <string.h>
 
 /* ---- Entering, leaving and failing (call.c) ---- */
 
@@ -48,6 +51,10 @@ corort_status api_enter_with(corort *rt, lua_State *L);
  * quit. */
 void api_leave(corort *rt);
 
+/* Does vm_pcall on api_thread, and then api_leave. If the function raises, fails with `on_error`. */
+corort_status api_call(corort *rt, lua_CFunction function, void *context, int arguments, int results,
+                       corort_status on_error);
+
 /* Returns the runtime of L, and raises if L has none that can be used. It is for the corort_push_ functions
  * that return no status. */
 corort *api_check_runtime(lua_State *L);
@@ -59,7 +66,14 @@ static inline lua_State *api_thread(corort *rt) {
 
 /* Copies a host's options struct into `whole`, or zeroes `whole` if `given` is NULL. Returns false, and
  * writes nothing, if the struct's `size` is neither 0 nor `whole_size`. */
-bool api_read_struct(void *whole, size_t whole_size, const void *given);
+static inline bool api_read_struct(void *whole, size_t whole_size, const void *given) {
+    size_t size = given ? *(const size_t *)given : 0;
+    if (!given)
+        memset(whole, 0, whole_size);
+    else if (!size || size == whole_size)
+        memcpy(whole, given, whole_size);
+    return !size || size == whole_size;
+}
 #define READ_STRUCT(whole, given) api_read_struct(whole, sizeof *(whole), given)
 
 /* Checks and converts a segment. CORORT_SEGMENT_DEFAULT becomes SEGMENT_ANY. */
@@ -78,15 +92,14 @@ corort_status api_check_values(corort *rt, const corort_value *values, size_t co
 /* Checks that an array is not NULL, unless its capacity is 0. */
 corort_status api_check_array(corort *rt, const corort_value *values, size_t capacity);
 
+/* Pushes a value that has been checked. May raise, if it is a string. */
+void api_push_value(lua_State *L, const corort_value *value);
 /* Pushes values that have been checked. May raise. */
 void api_push_values(lua_State *L, const corort_value *values, size_t count);
 
 /* Reads `count` values, starting at the stack index `first`, as far as they fit in `values`. Fills the rest
  * of the array with nil. */
 void api_read_values(lua_State *L, int first, int count, corort_value *values, size_t capacity);
-
-/* Replaces the error on top with its message, and returns the message. May raise, and may run a script. */
-const char *api_describe_error(corort *rt, lua_State *L);
 
 /* ---- Ids (ids.c) ---- */
 
@@ -101,27 +114,23 @@ enum sort {
     SORT_CHANNEL,
 };
 
-/* Calls api_enter, and checks that the id names something of the given sort. *object is set to NULL if the id
- * names a retained value that has no node. `object` may be NULL. */
+/* Calls api_enter, finds what the id names, and checks that it is of the given sort. */
+corort_status api_look_up(corort *rt, corort_id id, enum sort sort, struct named *named);
+
+/* Does the same, but gives only the object, which is NULL if the id names a retained value that has no node.
+ * `object` may be NULL. */
 corort_status api_enter_for(corort *rt, corort_id id, enum sort sort, struct object **object);
 
-/* A call of a Lua method. Its arguments are the subject, the values and whatever `push_more` pushes. */
-struct method_call {
-    const char *name;
-    corort_id subject; /* The id of the first argument, or 0 for none. */
-    const corort_value *values;
-    size_t count;
-    void (*push_more)(lua_State *L, const void *details); /* May be NULL. */
-    const void *details;
-    corort_status on_error;  /* The status if the method raises. The default is CORORT_ERROR_ARGUMENT. */
-    corort_value results[2]; /* The last string among the results is valid until the next API call. */
-};
+/* Does the same for a signal or a channel, and pushes it on api_thread. */
+corort_status api_enter_and_push(corort *rt, corort_id id, enum sort sort);
 
-/* Enters, calls a method of the value that the id names, and leaves. */
-corort_status api_call_method(corort *rt, corort_id id, enum sort sort, struct method_call *call);
+/* Does nothing to a node that has been killed. */
+corort_status api_set_paused(corort *rt, struct node *node, bool paused);
 
-/* Inserts the method `name` of the value on top below that value. Raises if there is no such method. */
-void api_push_method(corort *rt, lua_State *L, const char *name);
+/* ---- Retaining, and errors (handles.c) ---- */
+
+/* Replaces the error on top with its message, and returns the message. May raise, and may run a script. */
+const char *api_describe_error(corort *rt, lua_State *L);
 
 /* Enters, calls `make` in protected mode, and retains the value that it returns under *id. */
 corort_status api_make_retained(corort *rt, lua_CFunction make, void *context, corort_id *id);
@@ -135,25 +144,32 @@ struct start {
     /* The caller sets the fields in this first group. */
 
     /* Makes the new object, and leaves its handle on top. It runs in protected mode, with the `arguments` on
-     * its stack. It must call start_adopt before the object runs. */
+     * its stack. It must call start_adopt before the object runs. It may be NULL if `begin` is not. */
     void (*make)(struct start *start, lua_State *L);
-    void *details; /* For `make` to use. */
+    /* A kind that needs nothing from Lua has this instead, and api_start makes the object, with a spare
+     * handle. The function sets the object going, and sees that the callbacks end with it. It never raises,
+     * and returns false if there is no memory. */
+    bool (*begin)(struct start *start, lua_State *L, struct options *options, struct object *object,
+                  struct handle *handle);
+    void *details; /* For `make` or `begin` to use. */
     lua_State *L;  /* NULL for api_thread. */
     int arguments; /* How many values on top of L go to `make`. They are popped in every case. */
-    bool is_task;  /* Before the first frame, a task starts inside frame 0. */
-    bool keyless;  /* The kind cannot have a key. */
     /* If the caller's own checks have failed, this is their status, and the message is already set. `make`
      * may also set it, to choose the status for an error that it raises. */
     corort_status refusal;
+    enum node_kind kind;  /* Of the object that `begin` gets. */
+    bool needs_callbacks; /* `begin` needs them even if the options ask for none. */
+    bool is_task;         /* Before the first frame, a task starts inside frame 0. */
+    bool keyless;         /* The kind cannot have a key, and has the segment of its owner. */
 
     /* api_start and its helpers set the remaining fields. */
-    corort *rt;
-    corort_spawn_options options;
-    struct object *owner; /* Pinned while `make` runs. */
+    bool retained;
     enum segment segment;
+    corort *rt;
+    const corort_spawn_options *options;
+    struct object *owner;        /* Pinned while the object is made. */
     struct callbacks *callbacks; /* NULL until they are needed. */
     corort_id id;                /* 0 until start_adopt succeeds. */
-    bool retained;
 };
 
 /* Starts what `start` describes, and stores its id in *id, or 0 on failure. `id` may be NULL. */
@@ -161,9 +177,12 @@ corort_status api_start(corort *rt, struct start *start, const corort_spawn_opti
 
 /* The remaining functions are for `make`, and may raise. */
 
-/* Fills in `options` for an object that `make` creates directly in C. Pushes the name and the key, and kills
- * whatever has that key now. */
+/* Fills in `options` for the new object, and pushes its name and its key if it has them. */
+void start_read_options(struct start *start, lua_State *L, struct options *options);
+/* Does start_read_options, and kills whatever has that key now. */
 void start_prepare(struct start *start, lua_State *L, struct options *options);
+/* This is the `make` of a kind that has `begin`. */
+void start_make_object(struct start *start, lua_State *L);
 /* Returns the start's callbacks, and makes them on the first call. */
 struct callbacks *start_callbacks(struct start *start, lua_State *L);
 /* Works like start_callbacks, but returns NULL if none have been made and the options ask for none. */
@@ -172,10 +191,5 @@ struct callbacks *start_callbacks_if_any(struct start *start, lua_State *L);
  * stack. Returns false if it was born cancelled. With `watch`, a watcher ends the callbacks; otherwise the
  * caller must see that they are ended, usually by the kind. */
 bool start_adopt(struct start *start, lua_State *L, bool watch);
-/* Calls the function below the top `arguments` values as if the owner had called it, and leaves one
- * result. */
-void start_call_library(struct start *start, lua_State *L, int arguments);
-/* Calls start_call_library, and adopts the result with a watcher. */
-void start_through_library(struct start *start, lua_State *L, int arguments);
 
 #endif

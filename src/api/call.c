@@ -76,21 +76,20 @@ void api_leave(corort *rt) {
     if (!driver_of(rt)->in_frame && !runtime_is_in_script(rt)) frame_settle(rt, driver_of(rt)->thread);
 }
 
+corort_status api_call(corort *rt, lua_CFunction function, void *context, int arguments, int results,
+                       corort_status on_error) {
+    lua_State *L = api_thread(rt);
+    bool called = vm_pcall(L, function, context, arguments, results);
+    api_leave(rt);
+    return called ? CORORT_OK : api_fail_with_top(rt, L, on_error);
+}
+
 corort *api_check_runtime(lua_State *L) {
     vm_need_stack(L, WORKING_ROOM);
     struct vm *vm = vm_find(L);
     vm_check_usable(L, vm);
     if (!vm->runtime) vm_raise(L, "this is for the main thread, and was called on a worker");
     return vm->runtime;
-}
-
-bool api_read_struct(void *whole, size_t whole_size, const void *given) {
-    size_t size = given ? *(const size_t *)given : 0;
-    if (!given)
-        memset(whole, 0, whole_size);
-    else if (!size || size == whole_size)
-        memcpy(whole, given, whole_size);
-    return !size || size == whole_size;
 }
 
 corort_status api_read_segment(corort *rt, corort_segment given, enum segment *segment) {

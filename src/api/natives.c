@@ -1,8 +1,30 @@
-/* The API that a native task or a host's callback uses during its own call, and the combinators that a host
- * can start. */
+/* The API for spawning native tasks, what a native task or a host's callback uses during its own call, and
+ * the combinators that a host can start. */
 #include "api/api.h"
+#include "lua/kinds/combinator.h"
 #include "lua/kinds/host.h"
 #include "lua/kinds/native/native.h"
+#include "lua/kinds/task/task.h"
+
+/* ---- Spawning ---- */
+
+static bool begin_native_task(struct start *start, lua_State *L, struct options *options, struct object *task,
+                              struct handle *handle) {
+    (void)handle;
+    *native_task_of(task) =
+        (struct native_task){*(corort_native *)start->details, start->options->user, start->callbacks};
+    task->wait = WAIT_START;
+    task_start(L, options, task, start->options->defer);
+    return true;
+}
+
+corort_status corort_spawn_native(corort *rt, corort_native run, const corort_spawn_options *options,
+                                  corort_task *task) {
+    struct start start = {
+        .begin = begin_native_task, .kind = NODE_NATIVE_TASK, .details = &run, .is_task = true};
+    start.refusal = api_require(rt, run != NULL, "the task's function is NULL");
+    return api_start(rt, &start, options, task);
+}
 
 /* ---- The current call ---- */
 
@@ -97,33 +119,34 @@ corort_status corort_fail(corort *rt, const char *message) {
 /* ---- Combinators ---- */
 
 struct combination_request {
+    enum combination how;
     const char *name;
     const corort_wait *entries;
     size_t count;
     const double *seconds; /* NULL, except for a timeout. */
 };
 
-static void push_entry(struct start *start, lua_State *L, corort_wait entry) {
-    native_wait_push(start->rt, L, entry, entry.kind == CORORT_WAIT_UNTIL ? start_callbacks(start, L) : NULL);
-}
-
 static void make_combinator(struct start *start, lua_State *L) {
     const struct combination_request *request = start->details;
-    host_stack_push_from_library(start->rt, L, request->name);
+    corort *rt = start->rt;
+    /* A long list might not fit on the stack. */
+    enum entries_form form = request->count < LUA_MINSTACK / 2 ? ENTRIES_ON_STACK : ENTRIES_LISTED;
+    vm_need_stack(L, 2 * LUA_MINSTACK);
     /* An error while the entries are pushed means that an entry is invalid. */
     start->refusal = CORORT_ERROR_ARGUMENT;
-    if (request->seconds) {
-        lua_pushnumber(L, *request->seconds);
-        push_entry(start, L, *request->entries);
-    } else {
-        lua_createtable(L, (int)request->count, 0);
-        for (size_t i = 0; i < request->count; i++) {
-            push_entry(start, L, request->entries[i]);
-            lua_rawseti(L, -2, (lua_Integer)i + 1);
-        }
+    if (request->seconds) lua_pushnumber(L, *request->seconds);
+    if (request->seconds) check_seconds(L, 1);
+    if (form == ENTRIES_LISTED) lua_createtable(L, (int)request->count, 0);
+    for (size_t i = 0; i < request->count; i++) {
+        corort_wait entry = request->entries[i];
+        native_wait_push(rt, L, entry, entry.kind == CORORT_WAIT_UNTIL ? start_callbacks(start, L) : NULL);
+        if (!is_entry(rt, L, lua_gettop(L))) entry_refuse(L, 0, (lua_Integer)i + 1, request->name);
+        if (form == ENTRIES_LISTED) lua_rawseti(L, 1, (lua_Integer)i + 1);
     }
     start->refusal = CORORT_OK;
-    start_through_library(start, L, lua_gettop(L) - 1);
+    struct origin origin = {.owner = start->owner, .segment = start->segment};
+    combinator_start(rt, L, &origin, request->how, request->seconds ? 2 : (uint32_t)request->count, form);
+    start_adopt(start, L, true);
 }
 
 static corort_status combine(corort *rt, struct combination_request request, bool may_be_empty,
@@ -137,20 +160,24 @@ static corort_status combine(corort *rt, struct combination_request request, boo
 
 corort_status corort_all(corort *rt, const corort_wait *entries, size_t count,
                          const corort_spawn_options *options, corort_id *id) {
-    return combine(rt, (struct combination_request){"all", entries, count, NULL}, true, options, id);
+    return combine(rt, (struct combination_request){COMBINE_ALL, "rt.all", entries, count, NULL}, true,
+                   options, id);
 }
 
 corort_status corort_race(corort *rt, const corort_wait *entries, size_t count,
                           const corort_spawn_options *options, corort_id *id) {
-    return combine(rt, (struct combination_request){"race", entries, count, NULL}, false, options, id);
+    return combine(rt, (struct combination_request){COMBINE_RACE, "rt.race", entries, count, NULL}, false,
+                   options, id);
 }
 
 corort_status corort_any(corort *rt, const corort_wait *entries, size_t count,
                          const corort_spawn_options *options, corort_id *id) {
-    return combine(rt, (struct combination_request){"any", entries, count, NULL}, false, options, id);
+    return combine(rt, (struct combination_request){COMBINE_ANY, "rt.any", entries, count, NULL}, false,
+                   options, id);
 }
 
 corort_status corort_timeout(corort *rt, double seconds, corort_wait entry,
                              const corort_spawn_options *options, corort_id *id) {
-    return combine(rt, (struct combination_request){"timeout", &entry, 1, &seconds}, false, options, id);
+    return combine(rt, (struct combination_request){COMBINE_TIMEOUT, "rt.timeout", &entry, 1, &seconds},
+                   false, options, id);
 }

@@ -1,7 +1,10 @@
-/* The API for scopes, holds, skips and time scales. */
+/* The API for scopes, groups, holds, skips and time scales. */
 #include "api/api.h"
+#include "base/defaults.h"
 #include "lua/kinds/host.h"
+#include "lua/kinds/kinds.h"
 #include "lua/kinds/native/native.h"
+#include "lua/runtime/ending.h"
 #include "scheduler/motion.h"
 #include "scheduler/tree.h"
 
@@ -11,20 +14,17 @@
 
 /* Unlike a script's scope, a host's is not loose, because the host's id is a reference that the collector
  * cannot see. */
-static void make_scope(struct start *start, lua_State *L) {
+static bool begin_scope(struct start *start, lua_State *L, struct options *options, struct object *scope,
+                        struct handle *handle) {
+    (void)L, (void)options, (void)handle;
     const corort_scope_options *given = start->details;
-    struct options options;
-    start_prepare(start, L, &options);
-    if (given->segment == CORORT_SEGMENT_DEFAULT) options.origin.segment = SEGMENT_ANY;
-    struct object *scope = object_create(start->rt, L, &options.origin, NODE_SCOPE, TYPE_SCOPE, 0);
-    if (!scope) return;
-    start_adopt(start, L, false);
-    if (given->unscaled && !clock_set_unscaled(&start->rt->scheduler, &scope->node)) vm_raise_memory(L);
+    if (given->segment == CORORT_SEGMENT_DEFAULT) scope->node.segment = scope->node.queued_for = SEGMENT_ANY;
+    return !given->unscaled || clock_set_unscaled(&start->rt->scheduler, &scope->node);
 }
 
 corort_status corort_create_scope(corort *rt, const corort_scope_options *options, corort_id *scope) {
     corort_scope_options whole = {0};
-    struct start start = {.make = make_scope, .details = &whole};
+    struct start start = {.begin = begin_scope, .details = &whole, .kind = NODE_SCOPE};
     start.refusal = api_require(rt, READ_STRUCT(&whole, options), "the options have a wrong size");
     if (start.refusal == CORORT_OK) start.refusal = api_require(rt, scope, "`scope` is NULL");
     corort_spawn_options common = {.size = sizeof common,
@@ -51,12 +51,15 @@ corort_status corort_get_group(corort *rt, const char *name, corort_id *scope) {
     return give_scope(rt, group, scope);
 }
 
-static int push_service(lua_State *L) {
-    const char *const *name = vm_take_context(L);
-    host_stack_push_from_library(vm_find(L)->runtime, L, "service");
-    lua_pushstring(L, *name);
-    lua_call(L, 1, 1);
-    return 1;
+struct service_search {
+    const char *name;
+    const struct object *found;
+};
+
+static int find_service(lua_State *L) {
+    struct service_search *search = vm_take_context(L);
+    search->found = scope_find_service(vm_find(L)->runtime, L, search->name);
+    return 0;
 }
 
 corort_status corort_get_service(corort *rt, const char *name, corort_id *scope) {
@@ -64,14 +67,17 @@ corort_status corort_get_service(corort *rt, const char *name, corort_id *scope)
     TRY(api_enter(rt));
     TRY(api_require(rt, scope && name, "`name` or `scope` is NULL"));
     lua_State *L = api_thread(rt);
-    if (!vm_pcall(L, push_service, (void *)&name, 0, 1)) return api_fail_with_top(rt, L, CORORT_ERROR_LIMIT);
-    const struct object *service = object_at(rt, L, -1);
-    lua_pop(L, 1);
-    return give_scope(rt, service, scope);
+    struct service_search search = {name, NULL};
+    if (!vm_pcall(L, find_service, &search, 0, 0)) return api_fail_with_top(rt, L, CORORT_ERROR_LIMIT);
+    return give_scope(rt, search.found, scope);
 }
 
 corort_status corort_clear(corort *rt, corort_id scope) {
-    return api_call_method(rt, scope, SORT_SCOPE, &(struct method_call){.name = "clear"});
+    struct object *object;
+    TRY(api_enter_for(rt, scope, SORT_SCOPE, &object));
+    if (object && object_is_active(object)) object_kill_owned(rt, api_thread(rt), object);
+    api_leave(rt);
+    return CORORT_OK;
 }
 
 corort_status corort_count_in(corort *rt, corort_id scope, size_t *count) {
@@ -79,6 +85,57 @@ corort_status corort_count_in(corort *rt, corort_id scope, size_t *count) {
     TRY(api_enter_for(rt, scope, SORT_SCOPE, &object));
     TRY(api_require(rt, count, "`count` is NULL"));
     *count = object && object_is_active(object) ? node_count_work(&object->node, SEGMENT_ANY) : 0;
+    return CORORT_OK;
+}
+
+/* ---- Killing, pausing and counting by group and segment ---- */
+
+struct selection {
+    struct object *group; /* NULL if the group does not exist. */
+    enum segment segment;
+};
+
+static corort_status select_work(corort *rt, const char *group, corort_segment segment, bool create,
+                                 struct selection *selection) {
+    *selection = (struct selection){NULL, SEGMENT_ANY};
+    TRY(api_enter(rt));
+    TRY(api_read_segment(rt, segment, &selection->segment));
+    return api_find_group(rt, group, create, &selection->group);
+}
+
+corort_status corort_kill_all(corort *rt, const char *group, corort_segment segment) {
+    struct selection selection;
+    TRY(select_work(rt, group, segment, false, &selection));
+    if (selection.group) scope_kill_work(rt, api_thread(rt), selection.group, selection.segment);
+    api_leave(rt);
+    return CORORT_OK;
+}
+
+static corort_status set_all_paused(corort *rt, const char *group, corort_segment segment, bool paused) {
+    struct selection selection;
+    TRY(select_work(rt, group, segment, paused && segment == CORORT_SEGMENT_DEFAULT, &selection));
+    if (!selection.group) return CORORT_OK;
+    struct node *top = &selection.group->node;
+    if (selection.segment == SEGMENT_ANY) return api_set_paused(rt, top, paused);
+    for (struct node *node = top; (node = node_walk(top, node, true));)
+        if (node_is_work(node) && node->segment == selection.segment && (node_is_active(node) || !paused))
+            TRY(api_set_paused(rt, node, paused));
+    return CORORT_OK;
+}
+
+corort_status corort_pause_all(corort *rt, const char *group, corort_segment segment) {
+    return set_all_paused(rt, group, segment, true);
+}
+
+corort_status corort_resume_all(corort *rt, const char *group, corort_segment segment) {
+    return set_all_paused(rt, group, segment, false);
+}
+
+corort_status corort_count(corort *rt, const char *group, corort_segment segment, size_t *count) {
+    struct selection selection;
+    TRY(select_work(rt, group, segment, false, &selection));
+    if (!count) return api_fail(rt, CORORT_ERROR_ARGUMENT, "`count` is NULL");
+    *count = selection.group ? node_count_work(&selection.group->node, selection.segment) : 0;
     return CORORT_OK;
 }
 
@@ -97,9 +154,9 @@ struct hold_request {
 static void make_hold(struct start *start, lua_State *L) {
     const struct hold_request *request = start->details;
     id_push(start->rt, L, request->scope);
-    api_push_method(start->rt, L, "hold");
-    if (request->scale) lua_pushnumber(L, *request->scale);
-    start_through_library(start, L, lua_gettop(L) - 1);
+    scope_push_hold(start->rt, L, (struct origin){.owner = start->owner, .segment = start->segment},
+                    request->scale ? *request->scale : -1);
+    start_adopt(start, L, true);
 }
 
 static corort_status start_hold(corort *rt, struct hold_request request, const corort_spawn_options *options,
@@ -121,17 +178,15 @@ corort_status corort_hold_scaled(corort *rt, corort_id scope, double scale,
 
 /* ---- Skips ---- */
 
-static void push_skip_options(lua_State *L, const void *details) {
-    const corort_skip_options *options = details;
-    lua_createtable(L, 0, 2);
-    if (options->seconds) {
-        lua_pushnumber(L, options->seconds);
-        lua_setfield(L, -2, "seconds");
-    }
-    if (options->paused) {
-        lua_pushboolean(L, true);
-        lua_setfield(L, -2, "paused");
-    }
+struct skip_request {
+    struct object *scope;
+    struct skip_options options;
+};
+
+/* Returns what the skip stopped on, or nil. */
+static int run_skip(lua_State *L) {
+    const struct skip_request *request = vm_take_context(L);
+    return skip_run(vm_find(L)->runtime, L, request->scope, request->options) > 1;
 }
 
 corort_status corort_skip(corort *rt, corort_id scope, const corort_skip_options *options,
@@ -140,10 +195,13 @@ corort_status corort_skip(corort *rt, corort_id scope, const corort_skip_options
     if (stopped_on) *stopped_on = NULL;
     TRY(api_require(rt, READ_STRUCT(&whole, options), "the options have a wrong size"));
     TRY(api_require(rt, whole.seconds >= 0, "a skip needs a number of seconds that is 0 or more"));
-    struct method_call call = {
-        .name = "skip", .push_more = push_skip_options, .details = &whole, .on_error = CORORT_ERROR_STATE};
-    TRY(api_call_method(rt, scope, SORT_SCOPE, &call));
-    if (stopped_on && call.results[1].type == CORORT_STRING) *stopped_on = call.results[1].as.string.bytes;
+    struct skip_request request = {NULL,
+                                   {whole.seconds ? whole.seconds : DEFAULT_SKIP_SECONDS, whole.paused}};
+    TRY(api_enter_for(rt, scope, SORT_SCOPE, &request.scope));
+    if (request.scope && !object_is_active(request.scope)) request.scope = NULL;
+    TRY(api_call(rt, run_skip, &request, 0, 1, CORORT_ERROR_STATE));
+    if (stopped_on) *stopped_on = lua_tostring(api_thread(rt), -1);
+    host_stack_keep(rt, api_thread(rt), HOST_STACK_RESULT);
     return CORORT_OK;
 }
 

@@ -1,10 +1,8 @@
-/* api_start, through which a host starts anything that has an owner, and the API for spawning Lua tasks and
- * native tasks. api.h describes the steps of a start. */
+/* api_start, through which a host starts anything that has an owner. api.h describes the steps of a start. */
 #include "api/api.h"
 #include "lua/driver/driver.h"
 #include "lua/kinds/host.h"
 #include "lua/kinds/native/native.h"
-#include "lua/kinds/task/task.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
@@ -14,82 +12,151 @@
 
 /* ---- Helpers for `make` ---- */
 
+void start_read_options(struct start *start, lua_State *L, struct options *options) {
+    *options = (struct options){.rt = start->rt,
+                                .origin = {.owner = start->owner, .segment = start->segment},
+                                .first = 1,
+                                .last = lua_gettop(L),
+                                .owner_is_fixed = true};
+    if (start->options->name && lua_pushstring(L, start->options->name)) options->origin.name = lua_gettop(L);
+    if (start->options->key && lua_pushstring(L, start->options->key)) options->origin.key = lua_gettop(L);
+}
+
 void start_prepare(struct start *start, lua_State *L, struct options *options) {
-    options_begin_in(options, start->rt, start->owner);
-    options->last = lua_gettop(L);
-    options->origin.segment = start->segment;
-    if (lua_pushstring(L, start->options.name)) options->origin.name = lua_gettop(L);
-    if (lua_pushstring(L, start->options.key)) options->origin.key = lua_gettop(L);
+    start_read_options(start, L, options);
     options_vacate_key(options, L);
 }
 
 struct callbacks *start_callbacks(struct start *start, lua_State *L) {
-    if (!start->callbacks) start->callbacks = callbacks_make(start->rt, L, &start->options);
+    if (!start->callbacks) start->callbacks = callbacks_make(start->rt, L, start->options);
     return start->callbacks;
 }
 
+static bool wants_callbacks(const struct start *start) {
+    const corort_spawn_options *options = start->options;
+    return start->needs_callbacks || options->on_end || options->release || options->locate;
+}
+
 struct callbacks *start_callbacks_if_any(struct start *start, lua_State *L) {
-    const corort_spawn_options *options = &start->options;
-    return options->on_end || options->release || options->locate ? start_callbacks(start, L)
-                                                                  : start->callbacks;
+    return wants_callbacks(start) ? start_callbacks(start, L) : start->callbacks;
 }
 
 /* Gives the object the name, the source line and the `main` flag from the options. */
 static void apply_labels(const struct start *start, lua_State *L, struct object *object) {
     corort *rt = start->rt;
-    if (start->options.name && !object->name) {
+    if (start->options->name && !object->name) {
         runtime_reserve(rt, L, 1);
-        lua_pushstring(L, start->options.name);
+        lua_pushstring(L, start->options->name);
         object->name = anchor_add(&rt->anchors, L);
     }
-    if (start->options.file) {
-        struct site site = site_of_line(&rt->sites, rt->vm.heap, L, start->options.file, start->options.line);
+    if (start->options->file) {
+        struct site site =
+            site_of_line(&rt->sites, rt->vm.heap, L, start->options->file, start->options->line);
         site_retain(&rt->sites, site);
         site_release(&rt->sites, rt->vm.heap, object->site);
         object->site = site;
     }
-    if (start->options.main) object->traits |= TRAIT_MAIN;
+    if (start->options->main) object->traits |= TRAIT_MAIN;
 }
 
 bool start_adopt(struct start *start, lua_State *L, bool watch) {
     corort *rt = start->rt;
-    enum type type = vm_type(&rt->vm, L, -1);
-    if (!type_is_handle(type) && type != TYPE_SCOPE) vm_raise(L, "a script has replaced a method of scopes");
     const struct handle *handle = lua_touserdata(L, -1);
     if (!handle->generation) return false;
     start->id = handle_id(handle);
     struct object *object = object_of_handle(rt, handle);
     if (object) apply_labels(start, L, object);
-    if (start->options.retain) id_retain(rt, L, start->id);
-    start->retained = start->options.retain;
+    if (start->options->retain) id_retain(rt, L, start->id);
+    start->retained = start->options->retain;
     if (!start_callbacks_if_any(start, L)) return true;
     start->callbacks->id = start->id;
     if (watch) callbacks_watch(rt, L, start->callbacks);
     return true;
 }
 
-void start_call_library(struct start *start, lua_State *L, int arguments) {
-    corort *rt = start->rt;
-    struct object *caller = rt->context.self;
-    rt->context.self = start->owner;
-    bool called = lua_pcall(L, arguments, 1, 0) == LUA_OK;
-    rt->context.self = caller;
-    if (!called) vm_raise_top(L);
+/* ---- Objects with spare handles ---- */
+
+static enum type type_of_kind(enum node_kind kind) {
+    return kind == NODE_NATIVE_TASK ? TYPE_HANDLE : HANDLE_TYPE(kind);
 }
 
-void start_through_library(struct start *start, lua_State *L, int arguments) {
-    start_call_library(start, L, arguments);
-    start_adopt(start, L, true);
+/* If the object ends at once, its handle is kept, so that the host can still wait for its id. An id that is
+ * gone counts as done with no results, so a spare handle that says no more than that can stay a spare. */
+static ALWAYS_INLINE bool begin_object(struct start *start, lua_State *L, struct options *options,
+                                       struct object *object, struct handle *handle) {
+    corort *rt = start->rt;
+    object_pin(object);
+    bool begun = start->begin(start, L, options, object, handle);
+    if (UNLIKELY(object->node.flags & NODE_SETTLED) &&
+        (object->node.status != STATUS_DONE || handle->pack != PACK_NONE) &&
+        object_push_handle(rt, L, object))
+        host_stack_keep(rt, L, HOST_STACK_ENDED);
+    object_unpin(rt, object);
+    return begun;
+}
+
+void start_make_object(struct start *start, lua_State *L) {
+    corort *rt = start->rt;
+    struct options options;
+    if (start->is_task && !start->options->defer) turn_check_depth(rt, L, "spawn");
+    start_prepare(start, L, &options);
+    start_callbacks_if_any(start, L);
+    struct spare_handle *spare =
+        vm_new(&rt->vm, L, type_of_kind(start->kind), sizeof *spare, origin_user_values(&options.origin));
+    struct object *object = object_create_for(rt, L, &options.origin, start->kind, &spare->handle, 0);
+    if (!object) return;
+    start->id = node_id(&object->node);
+    /* A name, a key or a debug hook is kept with the handle. */
+    if (!options.origin.name && !options.origin.key && !rt->vm.guard.knows_hooks) {
+        id_vacate_spare(rt, L, object->node.index);
+        spare_handle_add(rt, L, object);
+    }
+    start_adopt(start, L, false);
+    if (!begin_object(start, L, &options, object, &spare->handle)) vm_raise_memory(L);
+}
+
+/* Does what start_make_object does before begin_object, if all that it needs is there already. Otherwise
+ * returns NULL. Never raises. */
+static struct object *take_spares(struct start *start, lua_State *L, struct options *options,
+                                  struct spare_handle **spare) {
+    corort *rt = start->rt;
+    const corort_spawn_options *given = start->options;
+    struct site site;
+    if (given->name || given->key || (wants_callbacks(start) && !natives_of(rt)->spare) ||
+        (start->is_task && !turn_may_nest(rt)) ||
+        !site_recall(&rt->sites, L, given->file, given->line, &site))
+        return NULL;
+    start_read_options(start, L, options);
+    struct object *object =
+        object_create_with_spare(rt, &options->origin, start->kind, type_of_kind(start->kind), site, spare);
+    if (!object) return NULL;
+    start->id = node_id(&object->node);
+    (*spare)->retains = start->retained = given->retain;
+    if (given->main) object->traits |= TRAIT_MAIN;
+    if (start_callbacks_if_any(start, L)) start->callbacks->id = start->id;
+    return object;
 }
 
 /* ---- Running a start ---- */
 
-/* If the new object has already ended, its handle is kept, so that the host can still wait for its id. */
+/* If the new object has already ended, its handle is kept, as in begin_object. */
 static int make_protected(lua_State *L) {
     struct start *start = vm_take_context(L);
-    start->make(start, L);
-    if (start->id && !id_find(start->rt, start->id)) host_stack_keep(start->rt, L, HOST_STACK_ENDED);
+    (start->make ? start->make : start_make_object)(start, L);
+    if (!start->begin && start->id && !id_find(start->rt, start->id))
+        host_stack_keep(start->rt, L, HOST_STACK_ENDED);
     return 0;
+}
+
+/* Returns false, with the error on top, if the start fails. */
+static bool make_and_begin(struct start *start, lua_State *L) {
+    struct options options;
+    struct spare_handle *spare;
+    struct object *object = start->begin ? take_spares(start, L, &options, &spare) : NULL;
+    if (!object) return vm_pcall(L, make_protected, start, start->arguments, 0);
+    if (begin_object(start, L, &options, object, &spare->handle)) return true;
+    vm_push_message(L, MEMORY_ERROR);
+    return false;
 }
 
 static corort_status find_owner(corort *rt, corort_id id, struct object **owner) {
@@ -104,7 +171,7 @@ static corort_status find_owner(corort *rt, corort_id id, struct object **owner)
 
 static corort_status find_owner_and_segment(struct start *start) {
     corort *rt = start->rt;
-    const corort_spawn_options *options = &start->options;
+    const corort_spawn_options *options = start->options;
     TRY(api_read_segment(rt, options->segment, &start->segment));
     if (rt->quit.refusing_births) return api_fail(rt, CORORT_ERROR_STATE, "the runtime is shutting down");
     TRY(api_require(rt, !options->group || !options->owner, "give a group or an owner, and not both"));
@@ -113,14 +180,14 @@ static corort_status find_owner_and_segment(struct start *start) {
     TRY(api_require(rt, !options->key || !start->keyless, "only a task, timer, tween or promise has a key"));
     TRY(api_require(rt, !options->key || start->owner->node.kind == NODE_SCOPE,
                     "a key needs an owner that is a scope"));
-    if (start->segment == SEGMENT_ANY) start->segment = start->owner->node.segment;
+    if (start->segment == SEGMENT_ANY || start->keyless) start->segment = start->owner->node.segment;
     if (start->segment == SEGMENT_ANY) start->segment = SEGMENT_UPDATE;
     return CORORT_OK;
 }
 
 /* Undoes a start that has failed. The object, if one was made, has not run yet. The host's `release` is
  * called, but not its `on_end`. */
-static void undo_start(struct start *start, lua_State *L) {
+static NOINLINE void undo_start(struct start *start, lua_State *L) {
     corort *rt = start->rt;
     struct object *object = id_find(rt, start->id);
     if (start->callbacks) {
@@ -141,20 +208,22 @@ static corort_status launch_start(struct start *start, lua_State *L) {
         start->is_task && !rt->scheduler.main.frame && !driver_of(rt)->in_frame && !runtime_is_in_script(rt);
     if (first_frame) frame_begin_first(rt);
     object_pin(start->owner);
-    bool made = vm_pcall(L, make_protected, start, start->arguments, 0);
+    bool made = make_and_begin(start, L);
     if (!made || !start->id) undo_start(start, L);
     object_unpin(rt, start->owner);
+    /* Nothing runs in the start of a timer or a scope, unless its key makes it kill another. */
+    bool is_quiet =
+        start->begin && (start->kind == NODE_TIMER || start->kind == NODE_SCOPE) && !start->options->key;
     if (first_frame)
         frame_end_first(rt, driver_of(rt)->thread);
-    else
+    else if (!is_quiet)
         api_leave(rt);
     if (!made) return api_fail_with_top(rt, L, start->refusal ? start->refusal : CORORT_ERROR_LIMIT);
     return start->id ? CORORT_OK : api_fail(rt, CORORT_ERROR_STALE, "its owner or its scope has ended");
 }
 
-static corort_status check_start(struct start *start, const corort_spawn_options *options) {
+static corort_status check_start(struct start *start, bool readable) {
     corort *rt = start->rt;
-    bool readable = READ_STRUCT(&start->options, options);
     TRY(start->refusal);
     TRY(api_enter(rt));
     TRY(api_require(rt, readable, "the options have a wrong size"));
@@ -162,104 +231,20 @@ static corort_status check_start(struct start *start, const corort_spawn_options
 }
 
 corort_status api_start(corort *rt, struct start *start, const corort_spawn_options *options, corort_id *id) {
+    static const corort_spawn_options none = {0};
+    corort_spawn_options copy; /* A callback may free the host's own. */
+    bool readable = !options || READ_STRUCT(&copy, options);
     if (id) *id = 0;
     start->rt = rt;
-    corort_status status = check_start(start, options);
+    start->options = options && readable ? &copy : &none;
+    corort_status status = check_start(start, readable);
     if (status == CORORT_OK)
         status = launch_start(start, start->L ? start->L : api_thread(rt));
     else if (start->arguments)
         lua_pop(start->L, start->arguments);
-    if (status != CORORT_OK && !start->callbacks && start->options.release)
-        start->options.release(start->options.user);
+    if (status != CORORT_OK && !start->callbacks && start->options->release)
+        start->options->release(start->options->user);
     if (id) *id = start->id;
+    start->options = NULL;
     return status;
-}
-
-/* ---- Spawning tasks ---- */
-
-static void make_lua_task(struct start *start, lua_State *L) {
-    corort *rt = start->rt;
-    struct options options;
-    if (!start->options.defer) turn_check_depth(rt, L, "spawn");
-    start_prepare(start, L, &options);
-    struct site first_line = site_of_function(&rt->sites, rt->vm.heap, L, options.first);
-    struct object *task = task_make(L, &options);
-    if (!task) return;
-    if (!task->site.source) site_retain(&rt->sites, task->site = first_line);
-    start_adopt(start, L, true);
-    task_start(L, &options, task, start->options.defer);
-}
-
-corort_status corort_spawn(corort *rt, struct lua_State *L, int arguments,
-                           const corort_spawn_options *options, corort_task *task) {
-    bool on_stack = L && arguments >= 0 && arguments < lua_gettop(L);
-    struct start start = {
-        .make = make_lua_task, .L = L, .arguments = on_stack ? arguments + 1 : 0, .is_task = true};
-    start.refusal = api_enter_with(rt, L);
-    if (start.refusal == CORORT_OK && !(on_stack && is_callable(L, -arguments - 1)))
-        start.refusal =
-            api_fail(rt, CORORT_ERROR_ARGUMENT, "there is no function under %d arguments", arguments);
-    return api_start(rt, &start, options, task);
-}
-
-corort_status corort_spawn_file(corort *rt, const char *path, corort_task *task) {
-    if (task) *task = 0;
-    TRY(api_enter(rt));
-    TRY(corort_load_file(rt, api_thread(rt), path));
-    return corort_spawn(rt, api_thread(rt), 0, NULL, task);
-}
-
-corort_status corort_spawn_string(corort *rt, const char *source, const char *name, corort_task *task) {
-    if (task) *task = 0;
-    TRY(api_enter(rt));
-    TRY(corort_load_string(rt, api_thread(rt), source, name));
-    return corort_spawn(rt, api_thread(rt), 0, NULL, task);
-}
-
-struct global_call {
-    const char *name;
-    const corort_value *values;
-    size_t count;
-};
-
-static void make_global_call(struct start *start, lua_State *L) {
-    const struct global_call *call = start->details;
-    lua_pushglobaltable(L);
-    lua_pushstring(L, call->name);
-    lua_rawget(L, 1);
-    lua_replace(L, 1);
-    if (!is_callable(L, 1)) {
-        start->refusal = CORORT_ERROR_ARGUMENT;
-        vm_raise(L, "the global '%s' is a %s, and not a function", call->name, luaL_typename(L, 1));
-    }
-    api_push_values(L, call->values, call->count);
-    make_lua_task(start, L);
-}
-
-corort_status corort_spawn_global(corort *rt, const char *name, const corort_value *values, size_t count,
-                                  const corort_spawn_options *options, corort_task *task) {
-    struct start start = {
-        .make = make_global_call, .details = &(struct global_call){name, values, count}, .is_task = true};
-    start.refusal = api_require(rt, rt && name, "the name is NULL");
-    if (start.refusal == CORORT_OK) start.refusal = api_check_values(rt, values, count);
-    return api_start(rt, &start, options, task);
-}
-
-static void make_native_task(struct start *start, lua_State *L) {
-    struct options options;
-    if (!start->options.defer) turn_check_depth(start->rt, L, "spawn");
-    start_prepare(start, L, &options);
-    struct native_task native = {*(corort_native *)start->details, start->options.user,
-                                 start_callbacks_if_any(start, L)};
-    struct object *task = native_task_make(start->rt, L, &options.origin, native);
-    if (!task) return;
-    start_adopt(start, L, false);
-    task_start(L, &options, task, start->options.defer);
-}
-
-corort_status corort_spawn_native(corort *rt, corort_native run, const corort_spawn_options *options,
-                                  corort_task *task) {
-    struct start start = {.make = make_native_task, .details = &run, .is_task = true};
-    start.refusal = api_require(rt, run != NULL, "the task's function is NULL");
-    return api_start(rt, &start, options, task);
 }

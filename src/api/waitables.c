@@ -1,171 +1,13 @@
-/* The API for what a host gives scripts to wait for: signals, channels, promises, custom instructions and the
- * host's own jobs. */
+/* The API for what a host gives scripts to wait for: promises, custom instructions and the host's own jobs.
+ */
 #include "api/api.h"
 #include "lua/jobs/jobs.h"
-#include "lua/kinds/channel.h"
 #include "lua/kinds/host.h"
 #include "lua/kinds/kinds.h"
 #include "lua/kinds/native/native.h"
 #include "lua/share/copier.h"
 
-#include <math.h>
 #include <string.h>
-
-/* Up to this many arguments of a listener are kept on the C stack. */
-enum { LOCAL_VALUES = 8 };
-
-/* ---- Signals and channels ---- */
-
-struct event_request {
-    const char *function, *name;
-    const size_t *capacity; /* NULL for a signal. A capacity of 0 means no limit. */
-};
-
-static int push_event(lua_State *L) {
-    const struct event_request *request = vm_take_context(L);
-    host_stack_push_from_library(vm_find(L)->runtime, L, request->function);
-    if (request->capacity) lua_pushnumber(L, *request->capacity ? (lua_Number)*request->capacity : HUGE_VAL);
-    if (request->name) {
-        lua_createtable(L, 0, 1);
-        lua_pushstring(L, request->name);
-        lua_setfield(L, -2, "name");
-    }
-    lua_call(L, lua_gettop(L) - 1, 1);
-    return 1;
-}
-
-corort_status corort_create_signal(corort *rt, const char *name, corort_id *signal) {
-    return api_make_retained(rt, push_event, &(struct event_request){"signal", name, NULL}, signal);
-}
-
-corort_status corort_create_channel(corort *rt, size_t capacity, const char *name, corort_id *channel) {
-    return api_make_retained(rt, push_event, &(struct event_request){"channel", name, &capacity}, channel);
-}
-
-corort_status corort_fire_values(corort *rt, corort_id signal, const corort_value *values, size_t count) {
-    struct method_call call = {
-        .name = "fire", .values = values, .count = count, .on_error = CORORT_ERROR_LIMIT};
-    return api_call_method(rt, signal, SORT_SIGNAL, &call);
-}
-
-corort_status corort_fire_in(corort *rt, corort_id scope, corort_id signal, const corort_value *values,
-                             size_t count) {
-    struct method_call call = {
-        .name = "fire", .subject = signal, .values = values, .count = count, .on_error = CORORT_ERROR_LIMIT};
-    TRY(api_enter_for(rt, signal, SORT_SIGNAL, NULL));
-    return api_call_method(rt, scope, SORT_SCOPE, &call);
-}
-
-void corort_push_signal(struct lua_State *L) {
-    signal_push(api_check_runtime(L), L, NULL);
-}
-
-static int fire(lua_State *L) {
-    signal_fire(vm_take_context(L), L);
-    return 0;
-}
-
-corort_status corort_fire(corort *rt, struct lua_State *L, int arguments) {
-    bool on_stack = L && arguments >= 0 && arguments < lua_gettop(L);
-    corort_status status = api_enter_with(rt, L);
-    if (status == CORORT_OK && !(on_stack && vm_type(&rt->vm, L, -arguments - 1) == TYPE_SIGNAL))
-        status = api_fail(rt, CORORT_ERROR_ARGUMENT, "there is no signal under %d arguments", arguments);
-    if (status != CORORT_OK) {
-        if (on_stack) lua_pop(L, arguments + 1);
-        return status;
-    }
-    if (!vm_pcall(L, fire, rt, arguments + 1, 0)) status = api_fail_with_top(rt, L, CORORT_ERROR_LIMIT);
-    api_leave(rt);
-    return status;
-}
-
-/* Calls a host's listener. The upvalues are those of native_push_function. */
-static int call_listener(lua_State *L) {
-    corort *rt = runtime_check(L);
-    struct callbacks *callbacks = lua_touserdata(L, lua_upvalueindex(2));
-    const corort_listener *listener = lua_touserdata(L, lua_upvalueindex(3));
-    if (callbacks->ended) return 0;
-    int count = lua_gettop(L);
-    corort_value local_values[LOCAL_VALUES], *values = local_values;
-    if (count > LOCAL_VALUES) {
-        values = lua_newuserdatauv(L, (size_t)count * sizeof *values, 0);
-        lua_insert(L, 1);
-    }
-    if (!host_stack_reserve(rt, count)) vm_raise_memory(L);
-    api_read_values(L, lua_gettop(L) - count + 1, count, values, (size_t)count);
-    struct native_call call;
-    native_call_begin(rt, &call);
-    native_call_give(rt, L, &call, count);
-    callbacks_enter(callbacks);
-    (*listener)(callbacks->user, rt, values, (size_t)count);
-    callbacks_leave(rt, callbacks);
-    native_call_end_raising(rt, L, &call);
-    return 0;
-}
-
-struct connection_request {
-    corort_id signal;
-    corort_listener listener;
-};
-
-/* The connection gets a watcher for its callbacks. A watched connection is not collected with its signal. */
-static void make_connection(struct start *start, lua_State *L) {
-    const struct connection_request *request = start->details;
-    id_push(start->rt, L, request->signal);
-    api_push_method(start->rt, L, "connect");
-    native_push_function(start->rt, L, call_listener, start_callbacks(start, L), &request->listener,
-                         sizeof request->listener);
-    start_through_library(start, L, 2);
-}
-
-corort_status corort_connect(corort *rt, corort_id signal, corort_listener listener,
-                             const corort_spawn_options *options, corort_id *connection) {
-    struct start start = {
-        .make = make_connection, .details = &(struct connection_request){signal, listener}, .keyless = true};
-    start.refusal = api_enter_for(rt, signal, SORT_SIGNAL, NULL);
-    if (start.refusal == CORORT_OK) start.refusal = api_require(rt, listener != NULL, "`listener` is NULL");
-    return api_start(rt, &start, options, connection);
-}
-
-/* The caller must have checked that the id names a channel. */
-static struct channel_view view_channel(corort *rt, corort_id channel) {
-    lua_State *L = api_thread(rt);
-    id_push(rt, L, channel);
-    struct channel_view view = channel_end_look(lua_touserdata(L, -1), vm_find(L)->runtime);
-    lua_pop(L, 1);
-    return view;
-}
-
-corort_status corort_send(corort *rt, corort_id channel, corort_value value, bool *sent) {
-    struct method_call call = {.name = "try_send", .values = &value, .count = 1};
-    if (sent) *sent = false;
-    TRY(api_enter_for(rt, channel, SORT_CHANNEL, NULL));
-    TRY(api_require(rt, sent, "`sent` is NULL"));
-    if (view_channel(rt, channel).closed)
-        return api_fail(rt, CORORT_ERROR_STATE, "cannot send: the channel is closed");
-    TRY(api_call_method(rt, channel, SORT_CHANNEL, &call));
-    *sent = call.results[0].type == CORORT_BOOLEAN && call.results[0].as.boolean;
-    return CORORT_OK;
-}
-
-corort_status corort_receive(corort *rt, corort_id channel, corort_value *value) {
-    struct method_call call = {.name = "try_recv"};
-    TRY(api_require(rt, value, "`value` is NULL"));
-    corort_status status = api_call_method(rt, channel, SORT_CHANNEL, &call);
-    *value = call.results[0];
-    return status;
-}
-
-corort_status corort_close_channel(corort *rt, corort_id channel) {
-    return api_call_method(rt, channel, SORT_CHANNEL, &(struct method_call){.name = "close"});
-}
-
-corort_status corort_channel_length(corort *rt, corort_id channel, size_t *length) {
-    TRY(api_enter_for(rt, channel, SORT_CHANNEL, NULL));
-    TRY(api_require(rt, length, "`length` is NULL"));
-    *length = view_channel(rt, channel).count;
-    return CORORT_OK;
-}
 
 /* ---- Promises ---- */
 
@@ -266,10 +108,15 @@ static int push_requested_job(lua_State *L) {
     return 1;
 }
 
+/* A job belongs to the owner of the code that starts it, so the start's owner stands in for that code. */
 static void make_job(struct start *start, lua_State *L) {
-    lua_pushcfunction(L, push_requested_job);
-    lua_pushlightuserdata(L, start->details);
-    start_through_library(start, L, 1);
+    corort *rt = start->rt;
+    struct object *caller = rt->context.self;
+    rt->context.self = start->owner;
+    bool pushed = vm_pcall(L, push_requested_job, start->details, 0, 1);
+    rt->context.self = caller;
+    if (!pushed) vm_raise_top(L);
+    start_adopt(start, L, true);
 }
 
 corort_status corort_start_job(corort *rt, corort_id owner, const corort_job_options *options,
@@ -279,7 +126,7 @@ corort_status corort_start_job(corort *rt, corort_id owner, const corort_job_opt
     start.refusal = api_require(rt, READ_STRUCT(&request.options, options) && request.options.run,
                                 "a job needs options of the right size, with a run function");
     corort_status status =
-        api_start(rt, &start, &(corort_spawn_options){.size = sizeof start.options, .owner = owner}, id);
+        api_start(rt, &start, &(corort_spawn_options){.size = sizeof *start.options, .owner = owner}, id);
     if (!request.taken && request.options.release) request.options.release(request.options.user);
     return status;
 }

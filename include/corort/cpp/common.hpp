@@ -191,15 +191,17 @@ inline values all_from_c(const corort_value *from, size_t count) {
     return all;
 }
 
-/* Collects all values from `read`, which takes the last three parameters of corort_get_received. */
-template <class Read> values read_values(Read read) {
-    std::array<corort_value, 8> few{};
+/* Collects the values from `read`, which takes the last three parameters of corort_get_received. It leaves
+ * out the first `skipped`. */
+template <class Read> values read_values(Read read, size_t skipped = 0) {
     size_t count = 0;
-    read(few.data(), few.size(), &count);
-    if (count <= few.size()) return all_from_c(few.data(), count);
-    std::vector<corort_value> many(count);
-    read(many.data(), many.size(), &count);
-    return all_from_c(many.data(), count);
+    read(nullptr, size_t{0}, &count);
+    if (count <= skipped) return {};
+    std::array<corort_value, 8> few;
+    std::vector<corort_value> many(count > few.size() ? count : 0);
+    corort_value *all = many.empty() ? few.data() : many.data();
+    read(all, count, &count);
+    return count > skipped ? all_from_c(all + skipped, count - skipped) : values();
 }
 
 inline corort_spawn_options spawn_options(corort_id owner, const options &given, location where) {

@@ -75,8 +75,8 @@ struct strand {
         return first;
     }
 
-    values received() const {
-        return read_values([this](auto... rest) { corort_get_received(rt, rest...); });
+    values received(size_t skipped = 0) const {
+        return read_values([this](auto... rest) { corort_get_received(rt, rest...); }, skipped);
     }
 };
 

@@ -549,15 +549,23 @@ static void push_amount(lua_State *L, double amount) {
         lua_pushnumber(L, (lua_Number)amount);
 }
 
-static int method_progress(lua_State *L) {
-    struct corort *rt = runtime_check(L);
-    struct job_handle *handle =
-        vm_check_type(&rt->vm, L, 1, vm_type(&rt->vm, L, 1) == TYPE_THREADED ? TYPE_THREADED : TYPE_JOB);
-    const struct object *object = object_of_handle(rt, &handle->handle);
+static void get_progress(struct corort *rt, struct handle *of, double *done, double *total) {
+    struct job_handle *handle = (struct job_handle *)of;
+    const struct object *object = object_of_handle(rt, of);
     job_flush_starts(rt->vm.hub); /* The caller may be polling a job whose start is still held back. */
     if (object && job_of(object)) read_progress(rt, job_of(object), handle);
-    push_amount(L, handle->done);
-    push_amount(L, handle->total);
+    *done = handle->done;
+    *total = handle->total;
+}
+
+static int method_progress(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    double done, total;
+    get_progress(
+        rt, vm_check_type(&rt->vm, L, 1, vm_type(&rt->vm, L, 1) == TYPE_THREADED ? TYPE_THREADED : TYPE_JOB),
+        &done, &total);
+    push_amount(L, done);
+    push_amount(L, total);
     return 2;
 }
 
@@ -618,6 +626,7 @@ const struct kind JOB_KIND = {
     .state_size = sizeof(struct jobs),
     .run = job_run,
     .end = job_close,
+    .progress = get_progress,
     .describe = describe_job,
     .persist = persist_job,
     .persist_handle = persist_job_handle,

@@ -15,6 +15,17 @@
 
 #include <math.h>
 
+_Static_assert(CHANNEL_NAME == CHANNEL_LISTENER + 1, "the name comes last");
+
+struct channel_end *channel_push(struct vm *vm, lua_State *L, size_t capacity, int name) {
+    struct channel_end *end = vm_new(vm, L, TYPE_CHANNEL, sizeof *end, CHANNEL_NAME - !name);
+    name_keep(L, name, CHANNEL_NAME);
+    list_init(&end->receivers);
+    list_init(&end->senders);
+    end->capacity = capacity;
+    return end;
+}
+
 /* ---- Sending and receiving without a wait ---- */
 
 /* Other threads change a shared channel, so its state passes through external_read, where a part can
@@ -79,9 +90,7 @@ static bool take_shared(struct vm *vm, lua_State *L, struct channel *channel) {
     return true;
 }
 
-/* Pushes the next value, or nil if the channel is closed and drained. Returns false if the caller would
- * have to wait. With `ignore_claims`, it may take a value that a woken receiver has claimed. May raise. */
-static bool channel_receive(struct vm *vm, lua_State *L, int index, bool ignore_claims) {
+bool channel_receive(struct vm *vm, lua_State *L, int index, bool ignore_claims) {
     struct channel_end *end = lua_touserdata(L, index);
     struct channel_view view = channel_end_look(end, vm->runtime);
     if (view.drained) {
@@ -127,6 +136,46 @@ void channel_shut_fed(struct corort *rt, lua_State *L, int feed) {
     else if (feed_channel(L, feed))
         channel_close(feed_channel(L, feed), true);
     lua_pop(L, 1);
+}
+
+/* ---- Following a feed ---- */
+
+struct channel *feed_channel(lua_State *L, int feed) {
+    lua_getiuservalue(L, feed, FEED_SHARE);
+    const struct share *share = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return share && share->object ? CONTAINER_OF(share->object, struct channel, shared) : NULL;
+}
+
+/* Pushes the end that the feed was made for, or nil if that has been collected. */
+static struct channel_end *push_first_end(lua_State *L, int feed) {
+    lua_getiuservalue(L, feed, FEED_END);
+    lua_rawgeti(L, -1, 1);
+    lua_remove(L, -2);
+    return lua_touserdata(L, -1);
+}
+
+struct channel_end *feed_push_known_end(const struct vm *vm, lua_State *L, int feed) {
+    struct channel *channel = feed_channel(L, feed);
+    return channel ? channel_push_known_end(vm, L, channel) : push_first_end(L, feed);
+}
+
+bool feed_has_reader(const struct vm *vm, lua_State *L, int feed) {
+    bool here = feed_push_known_end(vm, L, feed);
+    lua_pop(L, 1);
+    return here || (feed_channel(L, feed) &&
+                    external_read(vm->runtime, EXTERNAL_CHANNEL,
+                                  atomic_load(&feed_channel(L, feed)->shared.references) > 1));
+}
+
+bool feed_follow(struct vm *vm, lua_State *L, int feed) {
+    if (!feed_push_known_end(vm, L, feed)) {
+        lua_pop(L, 1);
+        if (!feed_has_reader(vm, L, feed)) return false;
+        feed_push_new_end(vm, L, feed);
+    }
+    lua_replace(L, feed);
+    return true;
 }
 
 /* ---- Waiting ---- */
@@ -307,12 +356,17 @@ static int method_try_recv(lua_State *L) {
     return 1;
 }
 
-static int method_close(lua_State *L) {
-    struct vm *vm = vm_of(L);
-    channel_shut(vm, check_channel(L));
-    if (lua_getiuservalue(L, 1, CHANNEL_LISTENER) == LUA_TNIL) return 0;
-    struct object *listener = object_at(vm->runtime, L, -1);
+void channel_end_close(struct vm *vm, lua_State *L, int index) {
+    channel_shut(vm, lua_touserdata(L, index));
+    struct object *listener =
+        lua_getiuservalue(L, index, CHANNEL_LISTENER) == LUA_TNIL ? NULL : object_at(vm->runtime, L, -1);
     if (listener) object_kill(vm->runtime, L, listener);
+    lua_pop(L, 1);
+}
+
+static int method_close(lua_State *L) {
+    check_channel(L);
+    channel_end_close(vm_of(L), L, 1);
     return 0;
 }
 

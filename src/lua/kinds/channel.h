@@ -1,5 +1,5 @@
-/* Channels, as a Lua state sees them. channel.c sends, receives and waits, and channel_end.c stores and
- * shares.
+/* Channels, as a Lua state sees them. channel.c sends, receives and waits, channel_queue.c stores, and
+ * channel_end.c shares and saves.
  *
  * A script holds an end: a userdata that stands for the channel in one Lua state. A channel of the runtime
  * starts out local, with its values in a Lua table. When the end is first copied to another thread, the
@@ -36,10 +36,22 @@ struct queue {
     int first, count, slots;
 };
 
+/* A ring with more slots than this shrinks when it is mostly empty. */
+enum { SLOTS_WORTH_KEEPING = 64 };
+
+/* Returns whether the next queue_add makes a new ring. Otherwise it does not raise. */
+static inline bool queue_must_resize(const struct queue *queue) {
+    return queue->count == queue->slots ||
+           (queue->slots > SLOTS_WORTH_KEEPING && queue->count < queue->slots / 8);
+}
+
 /* Pops a value, and adds it at the back. May raise, and then changes nothing. */
 void queue_add(struct queue *queue, lua_State *L, int owner);
 /* Removes the value at the front, and pushes it. The queue must not be empty. Never raises. */
 void queue_take(struct queue *queue, lua_State *L, int owner);
+/* Pushes the value at `position`, counted from 0 at the front. */
+void queue_peek(const struct queue *queue, lua_State *L, int owner, int position);
+void queue_clear(struct queue *queue, lua_State *L, int owner);
 
 /* ---- Ends ---- */
 
@@ -68,6 +80,10 @@ void channel_push_shared(struct vm *vm, lua_State *L, size_t capacity, int name)
 /* Returns the runtime's end of the shared channel with that number, or NULL. */
 struct channel_end *channel_find_end(const struct corort *rt, uint64_t number);
 
+/* Pushes what KEPT_CHANNEL_ENDS has for the channel, which may be nil. Returns it if it is a working end of
+ * that channel, and otherwise NULL. */
+struct channel_end *channel_push_known_end(const struct vm *vm, lua_State *L, struct channel *channel);
+
 /* The copier uses these operations to pass channels between threads. */
 extern const struct crossing CHANNEL_CROSSING;
 
@@ -75,8 +91,16 @@ extern const struct crossing CHANNEL_CROSSING;
 
 /* Sends the value at index `value` to the end at `index`, without waiting. Returns false if the channel is
  * full or closed. With `ignore_claims`, it may use room that woken senders have claimed. `label` is what
- * an error message calls the value. May raise. */
+ * an error message calls the value. May raise, if the channel is shared or its queue must be resized. */
 bool channel_offer(struct vm *vm, lua_State *L, int index, int value, bool ignore_claims, const char *label);
+
+/* Pushes the next value, or nil if the channel is closed and drained. Returns false if the caller would
+ * have to wait. With `ignore_claims`, it may take a value that a woken receiver has claimed. May raise, if
+ * the channel is shared. */
+bool channel_receive(struct vm *vm, lua_State *L, int index, bool ignore_claims);
+
+/* Closes the end at `index`, and kills the connection that feeds it. Never raises. */
+void channel_end_close(struct vm *vm, lua_State *L, int index);
 
 /* Returns the state of the channel as the runtime sees it, or, if `rt` is NULL, as a worker does. */
 struct channel_view channel_end_look(const struct channel_end *end, struct corort *rt);
@@ -109,6 +133,8 @@ bool feed_has_reader(const struct vm *vm, lua_State *L, int feed);
 /* Pushes and returns this state's end of the channel. If the state has no end now, pushes nil and returns
  * NULL. Never raises. */
 struct channel_end *feed_push_known_end(const struct vm *vm, lua_State *L, int feed);
+/* Pushes a new end of the feed's shared channel. May raise. */
+void feed_push_new_end(struct vm *vm, lua_State *L, int feed);
 /* Replaces the feed with an end of its channel, which it makes if necessary. Returns false if the channel
  * has no reader left. May raise. */
 bool feed_follow(struct vm *vm, lua_State *L, int feed);

@@ -1,89 +1,15 @@
-/* Where a channel's values are kept: the queue of a local channel, the change to a shared channel when an
- * end is copied to another thread, and feeds. */
+/* The change to a shared channel when an end is copied to another thread, and the saving of channels. */
 #include "lua/kinds/channel.h"
 #include "lua/runtime/part.h"
 #include "lua/runtime/words.h"
 #include "lua/share/buffer.h"
 #include "lua/share/copier.h"
 
-#include <limits.h>
-
-/* ---- Queues ---- */
-
-/* RING is the user value that holds the table. A ring with more than SLOTS_WORTH_KEEPING slots shrinks
- * when it is mostly empty. */
-enum { RING = 1, FEWEST_SLOTS = 2, SLOTS_WORTH_KEEPING = 64 };
-
-static int slot_of(const struct queue *queue, int position) {
-    return ((queue->first + position) & (queue->slots - 1)) + 1;
-}
-
-static void resize_ring(struct queue *queue, lua_State *L, int owner, int slots) {
-    lua_createtable(L, slots, 0);
-    lua_getiuservalue(L, owner, RING);
-    for (int i = 0; i < queue->count; i++) {
-        lua_rawgeti(L, -1, slot_of(queue, i));
-        lua_rawseti(L, -3, i + 1);
-    }
-    lua_pop(L, 1);
-    lua_setiuservalue(L, owner, RING);
-    queue->first = 0;
-    queue->slots = slots;
-}
-
-void queue_add(struct queue *queue, lua_State *L, int owner) {
-    if (queue->count == queue->slots) {
-        if (queue->slots > INT_MAX / 4) vm_raise_memory(L);
-        resize_ring(queue, L, owner, queue->slots ? 2 * queue->slots : FEWEST_SLOTS);
-    } else if (queue->slots > SLOTS_WORTH_KEEPING && queue->count < queue->slots / 8) {
-        resize_ring(queue, L, owner, queue->slots / 2);
-    }
-    lua_getiuservalue(L, owner, RING);
-    lua_insert(L, -2);
-    lua_rawseti(L, -2, slot_of(queue, queue->count++));
-    lua_pop(L, 1);
-}
-
-/* Pushes the value at `position`, counted from 0 at the front. */
-static void queue_peek(const struct queue *queue, lua_State *L, int owner, int position) {
-    lua_getiuservalue(L, owner, RING);
-    lua_rawgeti(L, -1, slot_of(queue, position));
-    lua_remove(L, -2);
-}
-
-static void queue_clear(struct queue *queue, lua_State *L, int owner) {
-    lua_pushnil(L);
-    lua_setiuservalue(L, owner, RING);
-    *queue = (struct queue){0};
-}
-
-void queue_take(struct queue *queue, lua_State *L, int owner) {
-    int slot = slot_of(queue, 0);
-    lua_getiuservalue(L, owner, RING);
-    lua_rawgeti(L, -1, slot);
-    lua_pushnil(L);
-    lua_rawseti(L, -3, slot);
-    lua_remove(L, -2);
-    queue->first = slot & (queue->slots - 1);
-    if (!--queue->count && queue->slots > SLOTS_WORTH_KEEPING) queue_clear(queue, L, owner);
-}
-
 /* ---- Ends and shares ---- */
 
 /* When a worker decides whether to collect after a job, it assumes that each channel it was given holds
  * this many bytes. */
 enum { CHANNEL_MAY_GROW_TO = 1 << 20 };
-
-_Static_assert(CHANNEL_NAME == CHANNEL_LISTENER + 1, "the name comes last");
-
-struct channel_end *channel_push(struct vm *vm, lua_State *L, size_t capacity, int name) {
-    struct channel_end *end = vm_new(vm, L, TYPE_CHANNEL, sizeof *end, CHANNEL_NAME - !name);
-    name_keep(L, name, CHANNEL_NAME);
-    list_init(&end->receivers);
-    list_init(&end->senders);
-    end->capacity = capacity;
-    return end;
-}
 
 /* Pushes a share that refers to nothing yet. The collector cannot see the memory that shared channels
  * hold, so it is told here how much that has grown. This is often enough, because a script can drop many
@@ -222,9 +148,7 @@ static void move_values(struct vm *vm, lua_State *L, int movers) {
     for (lua_Integer i = 1; push_mover(L, movers, i); i++, lua_pop(L, 1)) attach_share(vm, L, index);
 }
 
-/* Pushes what KEPT_CHANNEL_ENDS has for the channel, which may be nil. Returns it if it is a working end of
- * that channel, and otherwise NULL. */
-static struct channel_end *push_registered_end(const struct vm *vm, lua_State *L, struct channel *channel) {
+struct channel_end *channel_push_known_end(const struct vm *vm, lua_State *L, struct channel *channel) {
     vm_push_kept(vm, L, KEPT_CHANNEL_ENDS);
     push_key(vm, L, channel);
     lua_rawget(L, -2);
@@ -235,7 +159,7 @@ static struct channel_end *push_registered_end(const struct vm *vm, lua_State *L
 
 static void push_end(struct vm *vm, lua_State *L, struct shared *shared) {
     struct channel *channel = CONTAINER_OF(shared, struct channel, shared);
-    if (push_registered_end(vm, L, channel)) {
+    if (channel_push_known_end(vm, L, channel)) {
         vm->external_bytes += CHANNEL_MAY_GROW_TO;
         return;
     }
@@ -250,7 +174,7 @@ static void push_end(struct vm *vm, lua_State *L, struct shared *shared) {
 
 const struct crossing CHANNEL_CROSSING = {share_channel, move_values, push_end};
 
-/* ---- Feeds ---- */
+/* ---- Making feeds, and ends for them ---- */
 
 void feed_push(struct vm *vm, lua_State *L, int index) {
     vm_new(vm, L, TYPE_FEED, 0, FEED_SHARE);
@@ -266,47 +190,13 @@ void feed_push(struct vm *vm, lua_State *L, int index) {
     lua_setiuservalue(L, index, CHANNEL_FEED);
 }
 
-struct channel *feed_channel(lua_State *L, int feed) {
+void feed_push_new_end(struct vm *vm, lua_State *L, int feed) {
+    channel_push(vm, L, feed_channel(L, feed)->capacity, 0);
+    int index = lua_gettop(L);
+    /* The end uses the feed's share, because a second share would count as a reader. */
     lua_getiuservalue(L, feed, FEED_SHARE);
-    const struct share *share = lua_touserdata(L, -1);
-    lua_pop(L, 1);
-    return share && share->object ? channel_of_share(share) : NULL;
-}
-
-/* Pushes the end that the feed was made for, or nil if that has been collected. */
-static struct channel_end *push_first_end(lua_State *L, int feed) {
-    lua_getiuservalue(L, feed, FEED_END);
-    lua_rawgeti(L, -1, 1);
-    lua_remove(L, -2);
-    return lua_touserdata(L, -1);
-}
-
-struct channel_end *feed_push_known_end(const struct vm *vm, lua_State *L, int feed) {
-    struct channel *channel = feed_channel(L, feed);
-    return channel ? push_registered_end(vm, L, channel) : push_first_end(L, feed);
-}
-
-bool feed_has_reader(const struct vm *vm, lua_State *L, int feed) {
-    bool here = feed_push_known_end(vm, L, feed);
-    lua_pop(L, 1);
-    return here || (feed_channel(L, feed) &&
-                    external_read(vm->runtime, EXTERNAL_CHANNEL,
-                                  atomic_load(&feed_channel(L, feed)->shared.references) > 1));
-}
-
-bool feed_follow(struct vm *vm, lua_State *L, int feed) {
-    if (!feed_push_known_end(vm, L, feed)) {
-        lua_pop(L, 1);
-        if (!feed_has_reader(vm, L, feed)) return false;
-        channel_push(vm, L, feed_channel(L, feed)->capacity, 0);
-        int index = lua_gettop(L);
-        /* The end uses the feed's share, because a second share would count as a reader. */
-        lua_getiuservalue(L, feed, FEED_SHARE);
-        register_end(vm, L, index, lua_touserdata(L, -1));
-        attach_share(vm, L, index);
-    }
-    lua_replace(L, feed);
-    return true;
+    register_end(vm, L, index, lua_touserdata(L, -1));
+    attach_share(vm, L, index);
 }
 
 /* ---- Saving ---- */

@@ -1,6 +1,5 @@
 /* Starting a combinator: reading the table of entries, making the nodes and beginning their waits. */
 #include "lua/kinds/combinator.h"
-#include "lua/runtime/archive.h"
 #include "lua/runtime/birth.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/handle.h"
@@ -72,9 +71,9 @@ static NOINLINE lua_Integer put_in_order(lua_State *L, int table, lua_Integer li
     return listed + named;
 }
 
-static _Noreturn void refuse_entry(lua_State *L, int names, lua_Integer position, const char *caller) {
+_Noreturn void entry_refuse(lua_State *L, int names, lua_Integer position, const char *caller) {
     const char *type = luaL_typename(L, -1);
-    bool named = lua_istable(L, names) && lua_rawgeti(L, names, position) == LUA_TSTRING;
+    bool named = names && lua_istable(L, names) && lua_rawgeti(L, names, position) == LUA_TSTRING;
     const char *key =
         named ? lua_pushfstring(L, "\"%s\"", lua_tostring(L, -1)) : lua_pushfstring(L, "%I", position);
     vm_raise(L, "entry %s of %s is a %s, which is neither a function nor something to wait for", key, caller,
@@ -98,7 +97,7 @@ lua_Integer entries_read(const struct corort *rt, lua_State *L, const char *call
         lua_pushnil(L);
     for (lua_Integer position = 1; position <= count; position++) {
         if (lua_rawgeti(L, table, position) == LUA_TNIL || !is_entry(rt, L, table + 2))
-            refuse_entry(L, table + 1, position, caller);
+            entry_refuse(L, table + 1, position, caller);
         lua_pop(L, 1);
     }
     return count;
@@ -171,28 +170,29 @@ static void begin_entries(struct corort *rt, lua_State *L, struct object *combin
     object_unpin(rt, combinator);
 }
 
-/* Pushes the value for an entry. A timeout's entries are its two arguments in reverse order. Any other
- * combinator has its entries in the list at index 1. */
-static void push_entry(lua_State *L, enum combination how, uint32_t position) {
+static void push_entry(lua_State *L, enum combination how, enum entries_form form, uint32_t position) {
     if (how == COMBINE_TIMEOUT)
         lua_pushvalue(L, position == TIMEOUT_SUBJECT ? 2 : 1);
+    else if (form == ENTRIES_ON_STACK)
+        lua_pushvalue(L, (int)position);
     else
         lua_rawgeti(L, 1, position);
 }
 
 /* Makes all the entries, and returns the first. They all exist before any begins, so that the handles
  * among them are killed whatever happens. */
-static struct node *add_entries(struct corort *rt, lua_State *L, struct object *combinator, bool named) {
+static struct node *add_entries(struct corort *rt, lua_State *L, struct object *combinator,
+                                enum entries_form form) {
     struct node *first = NULL;
     for (uint32_t position = 1; position <= tally_of(combinator)->size; position++) {
-        push_entry(L, tally_of(combinator)->how, position);
+        push_entry(L, tally_of(combinator)->how, form, position);
         struct object *entry = add_entry(rt, L, combinator, position);
         if (UNLIKELY(!entry)) {
             object_kill(rt, L, combinator);
             vm_raise_memory(L);
         }
         if (!first) first = &entry->node;
-        if (LIKELY(!named)) continue;
+        if (LIKELY(form != ENTRIES_NAMED)) continue;
         if (lua_rawgeti(L, 2, position) == LUA_TNIL)
             lua_pop(L, 1);
         else
@@ -201,22 +201,21 @@ static struct node *add_entries(struct corort *rt, lua_State *L, struct object *
     return first;
 }
 
-/* Starts a combinator, and leaves its handle on top. With `named`, the entries' names are at index 2. */
-static int start(struct corort *rt, lua_State *L, enum combination how, uint32_t size, bool named) {
-    struct origin origin = {.owner = runtime_owner(rt), .segment = runtime_default_segment(rt)};
+void combinator_start(struct corort *rt, lua_State *L, const struct origin *origin, enum combination how,
+                      uint32_t size, enum entries_form form) {
     turn_check_depth(rt, L, "a combinator");
     bool collects = how < COMBINE_RACE || how == COMBINE_ANY;
-    if (UNLIKELY(origin.owner->node.flags & NODE_MANAGED)) lua_newtable(L); /* This is the ledger. */
+    if (UNLIKELY(origin->owner->node.flags & NODE_MANAGED)) lua_newtable(L); /* This is the ledger. */
     if (collects) lua_createtable(L, (int)size, 0);
     struct handle *handle = vm_new(&rt->vm, L, HANDLE_TYPE(NODE_COMBINATOR), sizeof *handle, 1);
     struct object *combinator =
-        object_create_for(rt, L, &origin, NODE_COMBINATOR, handle, size * (1 + named) + 2);
+        object_create_for(rt, L, origin, NODE_COMBINATOR, handle, size * (1 + (form == ENTRIES_NAMED)) + 2);
     if (!combinator) {
         for (uint32_t position = size; position > 0; position--) {
-            push_entry(L, how, position);
+            push_entry(L, how, form, position);
             kill_if_running_handle(rt, L);
         }
-        return 1;
+        return;
     }
     *tally_of(combinator) =
         (struct tally){.size = size, .pending = size, .how = (uint8_t)how, .handle = handle};
@@ -227,18 +226,17 @@ static int start(struct corort *rt, lua_State *L, enum combination how, uint32_t
     if (!size) {
         lua_pushvalue(L, -2);
         combinator_succeed(rt, L, combinator, 1);
-        return 1;
+        return;
     }
-    struct node *first = add_entries(rt, L, combinator, named);
+    struct node *first = add_entries(rt, L, combinator, form);
     if (UNLIKELY(combinator->node.parent->flags & NODE_MANAGED)) {
         if (collects) {
             lua_pushvalue(L, -3);
             combinator->subject = anchor_add(&rt->anchors, L);
         }
-        if ((tally_of(combinator)->postponed = rt->context.defers_entries)) return 1;
+        if ((tally_of(combinator)->postponed = rt->context.defers_entries)) return;
     }
     begin_entries(rt, L, combinator, first);
-    return 1;
 }
 
 void combinator_begin_postponed(struct corort *rt, lua_State *L, struct object *combinator) {
@@ -261,13 +259,20 @@ static void end_combinator(struct corort *rt, lua_State *L, struct object *combi
 
 /* ---- What scripts call ---- */
 
+static int start(struct corort *rt, lua_State *L, enum combination how, uint32_t size,
+                 enum entries_form form) {
+    struct origin origin = {.owner = runtime_owner(rt), .segment = runtime_default_segment(rt)};
+    combinator_start(rt, L, &origin, how, size, form);
+    return 1;
+}
+
 static int start_list(lua_State *L, enum combination how, const char *name) {
     struct corort *rt = runtime_check(L);
     luaL_checktype(L, 1, LUA_TTABLE);
     lua_settop(L, 1);
     lua_Integer size = entries_read(rt, L, name);
     if (!size && how >= COMBINE_RACE) vm_raise(L, "%s needs at least one entry", name);
-    return start(rt, L, how, (uint32_t)size, !lua_isnil(L, 2));
+    return start(rt, L, how, (uint32_t)size, lua_isnil(L, 2) ? ENTRIES_LISTED : ENTRIES_NAMED);
 }
 
 static int rt_all(lua_State *L) {
@@ -294,7 +299,7 @@ static FLATTEN int rt_timeout(lua_State *L) {
     if (lua_isnil(L, 2)) refuse_nil_wait(L, "rt.timeout");
     if (lua_isnone(L, 2) || !is_entry(rt, L, 2)) vm_raise_type(L, 2, "function or something to wait for");
 
-    return start(rt, L, COMBINE_TIMEOUT, 2, false);
+    return start(rt, L, COMBINE_TIMEOUT, 2, ENTRIES_ON_STACK);
 }
 
 static const luaL_Reg COMBINATOR_FUNCTIONS[] = {{"all", rt_all},         {"all_settled", rt_all_settled},
@@ -317,30 +322,10 @@ static void describe_entries(const struct corort *rt, const struct object *combi
     if (count > MOST_SHOWN) words_add(text, "%s%u more", joint, count - MOST_SHOWN);
 }
 
-static const char *const COMBINATIONS[] = {"all", "all_settled", "race", "any", "timeout", NULL};
+const char *const COMBINATION_NAMES[] = {"all", "all_settled", "race", "any", "timeout", NULL};
 
 static const char *name_combination(const struct object *combinator) {
-    return COMBINATIONS[tally_of(combinator)->how];
-}
-
-/* Each entry that is loaded adds itself to `pending`. */
-static void persist_combinator(struct archive *archive, struct object *combinator) {
-    lua_State *L = archive->L;
-    struct tally *tally = tally_of(combinator);
-    if (tally->postponed) archive_refuse(archive, "being set up", true);
-    tally->how = (uint8_t)archive_name(archive, tally->how, COMBINATIONS);
-    tally->size = (uint32_t)archive_count(archive, tally->size);
-    if (archive->loading) {
-        tally->handle = object_push_handle(archive->rt, L, combinator);
-        lua_pop(L, 1);
-    }
-    if (tally->how >= COMBINE_RACE && tally->how != COMBINE_ANY) return;
-    archive_anchor(archive, &combinator->body);
-    archive_anchor(archive, &combinator->subject);
-    const struct vm *vm = &archive->rt->vm;
-    archive_expect(archive, vm_item_type(vm, KEPT_ANCHORS, combinator->body) == LUA_TTABLE);
-    archive_expect(archive,
-                   !combinator->subject || vm_item_type(vm, KEPT_ANCHORS, combinator->subject) == LUA_TTABLE);
+    return COMBINATION_NAMES[tally_of(combinator)->how];
 }
 
 static struct node *next_entry(const struct object *combinator, struct node *last) {
@@ -365,5 +350,5 @@ const struct kind COMBINATOR_KIND = {
     .describe = describe_entries,
     .variant = name_combination,
     .next_entry = next_entry,
-    .persist = persist_combinator,
+    .persist = combinator_persist,
 };

@@ -19,6 +19,7 @@
 #ifndef CORORT_LUA_KINDS_COMBINATOR_H
 #define CORORT_LUA_KINDS_COMBINATOR_H
 
+#include "lua/runtime/birth.h"
 #include "lua/runtime/runtime.h"
 #include "lua/runtime/waiting.h"
 #include "lua/vm/errors.h"
@@ -43,10 +44,16 @@ static inline bool entry_is_function(const struct corort *rt, lua_State *L, int 
  * if the table is invalid, with `caller` in the message. */
 lua_Integer entries_read(const struct corort *rt, lua_State *L, const char *caller);
 
+/* Raises the error for the value on top, which is_entry has refused. `names` is the index of the table of
+ * names, or 0. */
+_Noreturn void entry_refuse(lua_State *L, int names, lua_Integer position, const char *caller);
+
 /* ---- Combinators and their entries ---- */
 
 /* The order matters: from COMBINE_RACE on, the first entry to succeed decides the combinator. */
 enum combination { COMBINE_ALL, COMBINE_SETTLED, COMBINE_RACE, COMBINE_ANY, COMBINE_TIMEOUT };
+
+extern const char *const COMBINATION_NAMES[]; /* The list ends with NULL. */
 
 /* These are the positions of a timeout's two entries. */
 enum { TIMEOUT_SUBJECT = 1, TIMEOUT_TIME };
@@ -80,6 +87,18 @@ struct entry {
 DEFINE_OWN(tally, tally_of)
 DEFINE_OWN(entry, entry_of)
 
+/* Where a new combinator finds its entries. A timeout has its seconds at index 1, and its subject at index 2.
+ */
+enum entries_form {
+    ENTRIES_ON_STACK, /* From index 1 on. */
+    ENTRIES_LISTED,   /* In a list at index 1. */
+    ENTRIES_NAMED,    /* In a list at index 1, with their names at index 2. */
+};
+
+/* Starts a combinator whose entries have been checked, and leaves its handle on top. May raise. */
+void combinator_start(struct corort *rt, lua_State *L, const struct origin *origin, enum combination how,
+                      uint32_t size, enum entries_form form);
+
 /* Returns whether the object is a combinator that a single entry can decide: a race, an any or a timeout. */
 bool object_is_race(const struct object *object);
 
@@ -94,6 +113,10 @@ void entry_begin(struct corort *rt, lua_State *L, struct object *entry, uint64_t
 void combinator_record(struct corort *rt, lua_State *L, const struct object *combinator);
 /* Pops that many results, and ends the combinator with them. May raise. */
 void combinator_succeed(struct corort *rt, lua_State *L, struct object *combinator, int results);
+
+/* These are the `persist` operations of the two kinds, in combinator_saving.c. */
+void combinator_persist(struct archive *archive, struct object *combinator);
+void entry_persist(struct archive *archive, struct object *entry);
 
 /* ---- Setting up a wait again ----
  *

@@ -3,7 +3,6 @@
 #include "lua/kinds/combinator.h"
 
 #include "lua/kinds/task/task.h"
-#include "lua/runtime/archive.h"
 #include "lua/runtime/ending.h"
 #include "lua/runtime/failure.h"
 #include "lua/runtime/handle.h"
@@ -386,32 +385,10 @@ NOINLINE void entry_begin(struct corort *rt, lua_State *L, struct object *entry,
     advance(L, (struct step){.rt = rt, .entry = entry, .first = true, .decisions = decisions});
 }
 
-static void persist_entry(struct archive *archive, struct object *entry) {
-    lua_State *L = archive->L;
-    struct object *combinator = combinator_of(entry);
-    struct entry *own = entry_of(entry);
-    archive_expect(archive, combinator->node.kind == NODE_COMBINATOR && object_is_active(combinator));
-    own->position = (uint32_t)archive_integer(archive, own->position, 1, tally_of(combinator)->size);
-    if (!archive->loading) {
-        struct node *target = own->target ? node_find(&archive->rt->scheduler, own->target) : NULL;
-        if (!target || !object_push_handle(archive->rt, L, object_of(target))) lua_pushnil(L);
-    }
-    archive_value(archive);
-    if (!archive->loading) {
-        wait_push_subject(archive->rt, L, entry);
-    } else {
-        if (archive_has_type(archive, ANY_HANDLE)) own->target = handle_id(lua_touserdata(L, -1));
-        lua_pop(L, 1);
-        tally_of(combinator)->pending++;
-    }
-    archive_wait(archive, entry, entry->wait);
-    archive_expect(archive, !archive->rt->waits[entry->wait]->continuation);
-}
-
 const struct kind ENTRY_KIND = {
     .name = "entry",
     .run = entry_run,
     .end = entry_close,
     .sees_cancellation = tolerates_failure,
-    .persist = persist_entry,
+    .persist = entry_persist,
 };

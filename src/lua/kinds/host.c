@@ -1,13 +1,12 @@
 #include "lua/kinds/host.h"
+#include "lua/runtime/failure.h"
 #include "lua/runtime/handle.h"
+#include "lua/runtime/release.h"
 #include "lua/runtime/turn.h"
 
 #include <string.h>
 
 /* ---- The host stack ---- */
-
-/* The host stack always has this many free slots, for temporary values. */
-enum { SCRATCH_SLOTS = 4 };
 
 void host_stack_open(struct corort *rt, lua_State *L) {
     struct natives *natives = natives_of(rt);
@@ -16,40 +15,16 @@ void host_stack_open(struct corort *rt, lua_State *L) {
     lua_State *host_stack = lua_newthread(L);
     lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
     lua_pop(L, 1);
-    if (!lua_checkstack(host_stack, HOST_STACK_SLOTS + SCRATCH_SLOTS)) vm_raise_memory(L);
+    if (!lua_checkstack(host_stack, HOST_STACK_SLOTS + HOST_STACK_SCRATCH)) vm_raise_memory(L);
     lua_settop(host_stack, HOST_STACK_SLOTS);
     natives->host_stack = host_stack;
-    for (int slot = HOST_STACK_RETAINED; slot <= HOST_STACK_LIBRARY; slot++) {
+    for (int slot = HOST_STACK_RETAINED; slot <= HOST_STACK_RETAINS; slot++) {
         lua_newtable(L);
         host_stack_keep(rt, L, slot);
     }
-    host_stack_push(rt, L, HOST_STACK_LIBRARY);
-    for (lua_pushnil(L); lua_next(L, -3);) {
-        lua_pushvalue(L, -2);
-        lua_insert(L, -2);
-        lua_rawset(L, -4);
-    }
-    lua_pop(L, 1);
-}
-
-void host_stack_push_from_library(const struct corort *rt, lua_State *L, const char *name) {
-    host_stack_push(rt, L, HOST_STACK_LIBRARY);
-    lua_getfield(L, -1, name);
-    lua_remove(L, -2);
-}
-
-bool host_stack_reserve(const struct corort *rt, int count) {
-    return lua_checkstack(natives_of(rt)->host_stack, count + SCRATCH_SLOTS);
 }
 
 /* ---- Native calls ---- */
-
-void native_call_begin(struct corort *rt, struct native_call *call) {
-    struct natives *natives = natives_of(rt);
-    *call = (struct native_call){
-        .outer = natives->call, .self = rt->context.self, .base = lua_gettop(natives->host_stack)};
-    natives->call = call;
-}
 
 void native_call_give(const struct corort *rt, lua_State *L, struct native_call *call, int count) {
     INVARIANT(lua_gettop(natives_of(rt)->host_stack) == call->base);
@@ -76,14 +51,10 @@ bool native_call_take_error(const struct corort *rt, lua_State *L, struct native
 }
 
 void native_call_clear(const struct corort *rt, struct native_call *call) {
-    lua_settop(natives_of(rt)->host_stack, call->base);
+    lua_State *host_stack = natives_of(rt)->host_stack;
+    lua_pop(host_stack, lua_gettop(host_stack) - call->base);
     call->received = 0;
     call->caught = call->after_frame = false;
-}
-
-void native_call_end(struct corort *rt, struct native_call *call) {
-    lua_settop(natives_of(rt)->host_stack, call->base);
-    natives_of(rt)->call = call->outer;
 }
 
 void native_call_end_raising(struct corort *rt, lua_State *L, struct native_call *call) {
@@ -94,36 +65,53 @@ void native_call_end_raising(struct corort *rt, lua_State *L, struct native_call
 
 /* ---- Callbacks ---- */
 
-struct callbacks *callbacks_make(struct corort *rt, lua_State *L, const corort_spawn_options *options) {
+static NOINLINE void add_spare(struct corort *rt, lua_State *L) {
     runtime_reserve(rt, L, 1);
     struct callbacks *callbacks = lua_newuserdatauv(L, sizeof *callbacks, 0);
-    *callbacks = (struct callbacks){.user = options->user,
-                                    .on_end = options->on_end,
-                                    .release = options->release,
-                                    .locate = options->locate};
-    callbacks->anchor = anchor_add(&rt->anchors, L);
-    list_append(&natives_of(rt)->callbacks, &callbacks->link);
-    natives_of(rt)->releases += callbacks->release != NULL;
+    *callbacks = (struct callbacks){.anchor = anchor_add(&rt->anchors, L)};
+    natives_of(rt)->spare = callbacks;
+}
+
+struct callbacks *callbacks_make(struct corort *rt, lua_State *L, const corort_spawn_options *options) {
+    struct natives *natives = natives_of(rt);
+    if (!natives->spare) add_spare(rt, L);
+    struct callbacks *callbacks = natives->spare;
+    natives->spare = callbacks->next_spare;
+    callbacks->user = options->user;
+    callbacks->on_end = options->on_end;
+    callbacks->release = options->release;
+    callbacks->locate = options->locate;
+    callbacks->id = 0;
+    callbacks->ended = false;
+    list_append(&natives->callbacks, &callbacks->link);
+    natives->releases += callbacks->release != NULL;
     return callbacks;
 }
 
-static void release_if_over(struct corort *rt, struct callbacks *callbacks) {
-    if (!callbacks->ended || callbacks->running || list_empty(&callbacks->link)) return;
+void callbacks_release_if_over(struct corort *rt, struct callbacks *callbacks) {
+    struct natives *natives = natives_of(rt);
+    if (callbacks->running || list_empty(&callbacks->link)) return;
     list_remove(&callbacks->link);
     callbacks->locate = NULL;
-    natives_of(rt)->releases -= callbacks->release != NULL;
+    natives->releases -= callbacks->release != NULL;
     if (callbacks->release) callbacks->release(callbacks->user);
-    anchor_drop(&rt->anchors, &callbacks->anchor);
+    if (callbacks->is_shared) {
+        anchor_drop(&rt->anchors, &callbacks->anchor);
+    } else {
+        callbacks->next_spare = natives->spare;
+        natives->spare = callbacks;
+    }
 }
 
-void callbacks_leave(struct corort *rt, struct callbacks *callbacks) {
-    callbacks->running--;
-    release_if_over(rt, callbacks);
+void callbacks_shrink(struct corort *rt) {
+    struct natives *natives = natives_of(rt);
+    for (; natives->spare; natives->spare = natives->spare->next_spare)
+        anchor_drop(&rt->anchors, &natives->spare->anchor);
 }
 
 void callbacks_drop(struct corort *rt, struct callbacks *callbacks) {
     callbacks->ended = true;
-    release_if_over(rt, callbacks);
+    callbacks_release_if_over(rt, callbacks);
 }
 
 /* Calls `on_end`, and then releases the callbacks unless one is running. Does nothing if they have ended.
@@ -141,6 +129,10 @@ void callbacks_end_with(struct corort *rt, lua_State *L, struct object *object,
     struct callbacks *ending = *callbacks;
     if (!ending) return;
     *callbacks = NULL;
+    if (!ending->on_end && !ending->release) {
+        callbacks_drop(rt, ending);
+        return;
+    }
     struct turn_record record;
     turn_begin(rt, &record, object, L, TURN_OF_LIBRARY);
     rt->vm.heap->grace++;
@@ -177,7 +169,77 @@ void callbacks_watch(struct corort *rt, lua_State *L, struct callbacks *callback
     lua_pushcfunction(L, add_end_watcher);
     lua_pushvalue(L, -2);
     vm_push(L);
-    anchor_push(&rt->anchors, L, callbacks->anchor);
+    callbacks_push(rt, L, callbacks);
     lua_pushcclosure(L, end_with_status, 2);
     lua_call(L, 2, 0);
+}
+
+/* ---- The turn of a callback ---- */
+
+static NOINLINE void push_failure(struct corort *rt, lua_State *L, struct native_call *call) {
+    if (!native_call_take_error(rt, L, call)) lua_pushboolean(L, false);
+    failure_wrap(rt, L, call->self, NULL);
+}
+
+/* Ends the turn in which a callback has run. Returns as callbacks_call does. */
+static ALWAYS_INLINE bool end_callback(struct corort *rt, lua_State *L, struct turn_record *record,
+                                       struct native_call *call, struct callbacks *callbacks) {
+    callbacks_leave(rt, callbacks);
+    bool failed = call->failed || guard_is_tripped(&rt->vm.guard);
+    if (UNLIKELY(failed)) push_failure(rt, L, call);
+    turn_end(rt, record);
+    return !failed;
+}
+
+NOINLINE bool callbacks_call(struct corort *rt, lua_State *L, struct object *object,
+                             struct callbacks *callbacks, struct host_function function, bool *stops) {
+    struct turn_record record;
+    struct native_call call;
+    turn_begin(rt, &record, object, L, TURN_OF_CALLBACK);
+    native_call_begin(rt, &call);
+    callbacks_enter(callbacks);
+    if (function.once) function.once(callbacks->user, rt);
+    *stops = function.again && !function.again(callbacks->user, rt);
+    bool succeeded = end_callback(rt, L, &record, &call, callbacks);
+    native_call_end(rt, &call);
+    return succeeded;
+}
+
+NOINLINE void listener_call_begin(struct corort *rt, lua_State *L, struct listener_call *call, int first,
+                                  int count) {
+    native_call_begin(rt, &call->call);
+    call->count = count;
+    call->values = !host_stack_reserve(rt, count) ? NULL
+                   : count <= (int)COUNT_OF(call->few)
+                       ? call->few
+                       : heap_resize(rt->vm.heap, NULL, 0, (size_t)count * sizeof *call->values);
+    if (!call->values) return;
+    for (int i = 0; i < count; i++) {
+        call->values[i] = vm_plain_value(L, first + i);
+        lua_pushvalue(L, first + i);
+    }
+    native_call_give(rt, L, &call->call, count);
+}
+
+NOINLINE void listener_call_end(struct corort *rt, struct listener_call *call) {
+    if (call->values && call->values != call->few)
+        heap_free(rt->vm.heap, call->values, (size_t)call->count * sizeof *call->values);
+    native_call_end(rt, &call->call);
+}
+
+NOINLINE void listener_call_in_turn(struct corort *rt, lua_State *L, struct listener_call *call,
+                                    struct object *connection, struct callbacks *callbacks) {
+    struct turn_record record;
+    object_pin(connection);
+    turn_begin(rt, &record, connection, L, TURN_OF_CALLBACK);
+    call->call.self = connection;
+    callbacks_enter(callbacks);
+    if (LIKELY(call->values))
+        callbacks->listener(callbacks->user, rt, call->values, (size_t)call->count);
+    else
+        native_call_fail(rt, L, &call->call, MEMORY_ERROR);
+    bool succeeded = end_callback(rt, L, &record, &call->call, callbacks);
+    call->call.self = NULL;
+    if (!succeeded) failure_report(rt, L, false);
+    object_unpin(rt, connection);
 }

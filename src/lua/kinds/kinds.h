@@ -8,6 +8,7 @@
 
 #include "lua/kinds/host.h"
 #include "lua/runtime/archive.h"
+#include "lua/runtime/birth.h"
 #include "lua/runtime/kind.h"
 #include "lua/runtime/runtime.h"
 #include "scheduler/skip.h"
@@ -100,6 +101,12 @@ bool object_is_within(const struct object *object, const struct object *scope);
  * NULL. May raise. */
 struct object *scope_find_group(struct corort *rt, lua_State *L, const char *name, bool create);
 
+/* Returns the service with that name, and makes it if there is none. May raise. */
+struct object *scope_find_service(struct corort *rt, lua_State *L, const char *name);
+
+/* Pushes the handle of a new hold on the scope at index 1. A negative scale makes it pause. May raise. */
+void scope_push_hold(struct corort *rt, lua_State *L, struct origin origin, double scale);
+
 /* Returns whether the node is a service that saves leave out. */
 bool scope_is_unsaved(const struct node *node);
 
@@ -111,6 +118,13 @@ void scope_kill_work(struct corort *rt, lua_State *L, struct object *scope, enum
  * function, each takes them once more, from the next such call. */
 void scopes_forget_options(struct corort *rt);
 
+/* Returns the scope's own clock, and makes it if there is none. May raise. */
+struct clock *scope_own_clock(struct corort *rt, lua_State *L, struct object *scope);
+
+/* These are the `persist` operations of the two kinds, in scope_saving.c. */
+void scope_persist(struct archive *archive, struct object *scope);
+void hold_persist(struct archive *archive, struct object *hold);
+
 /* ---- Signals (signal.c) ---- */
 
 /* Pushes a new signal. `name` may be NULL. May raise. */
@@ -119,6 +133,17 @@ void signal_push(struct corort *rt, lua_State *L, const char *name);
 /* Fires the signal at index 1 with all the values above it. May raise. */
 void signal_fire(struct corort *rt, lua_State *L);
 
+/* Does the same for the listeners within the scope at index 1. The signal is at index 2. May raise. */
+void signal_fire_in_scope(struct corort *rt, lua_State *L);
+
+/* Fires the signal that is below the top `values`, and pops them all, if that can neither raise nor run a
+ * script. Otherwise returns false. */
+bool signal_try_fire(struct corort *rt, lua_State *L, int values);
+
+/* Connects `callbacks->listener` to the signal at index 1, and pushes the handle. The callbacks end when the
+ * connection does. May raise. */
+void signal_connect_host(struct options *options, lua_State *L, struct callbacks *callbacks);
+
 /* A Lua function, begin_epoch(), that begins a new epoch and returns its number. Each waiter and
  * connection notes the epoch in which it began to listen. */
 int signal_begin_epoch(lua_State *L);
@@ -126,10 +151,29 @@ int signal_begin_epoch(lua_State *L);
  * were listening before the epoch began, and, unless `scope` is nil, only those within the scope. */
 int signal_fire_for_epoch(lua_State *L);
 
+/* ---- Skips (skip.c) ---- */
+
+struct skip_options {
+    double seconds;
+    bool paused;
+};
+
+/* Skips the scope, which is NULL if it has ended. Pushes the results of scope:skip, and returns their count.
+ * May raise. */
+int skip_run(struct corort *rt, lua_State *L, struct object *scope, struct skip_options options);
+
 /* ---- Timers (timer.c) ---- */
 
-/* Makes the host's callbacks end when the timer does. If the timer was refreshed, its earlier callbacks
- * end now, as cancelled. `callbacks` may be NULL. */
-void timer_set_callbacks(struct corort *rt, lua_State *L, struct object *timer, struct callbacks *callbacks);
+/* Makes a new object a timer that calls `callbacks->timer`, and ends the callbacks when it ends. Never
+ * raises. */
+void timer_begin_for_host(const struct options *options, lua_State *L, struct object *timer,
+                          struct handle *handle, double seconds, const struct callbacks *callbacks);
+
+/* Gives the timer that has the origin's key a new period, and pushes its handle. It keeps the time of its
+ * next call. Returns NULL if no matching timer has a next call to keep. */
+struct object *timer_refresh(const struct options *options, lua_State *L, bool repeats, double seconds);
+
+/* Makes a refreshed timer call `callbacks->timer`. Its earlier callbacks end now, as cancelled. */
+void timer_give_to_host(struct corort *rt, lua_State *L, struct object *timer, struct callbacks *callbacks);
 
 #endif

@@ -156,19 +156,28 @@ static int rt_service(lua_State *L) {
     return named_scope(L, KEPT_SERVICES);
 }
 
-struct object *scope_find_group(struct corort *rt, lua_State *L, const char *name, bool create) {
+static struct object *find_permanent(struct corort *rt, lua_State *L, enum kept registry, const char *name,
+                                     bool create) {
     int top = lua_gettop(L);
     if (create) {
         lua_pushstring(L, name);
         lua_pushnil(L);
-        push_permanent(rt, L, KEPT_GROUPS, top + 1, top + 2);
+        push_permanent(rt, L, registry, top + 1, top + 2);
     } else {
-        vm_push_kept(&rt->vm, L, KEPT_GROUPS);
+        vm_push_kept(&rt->vm, L, (int)registry);
         lua_getfield(L, -1, name);
     }
-    struct object *group = lua_isnil(L, -1) ? NULL : object_at(rt, L, -1);
+    struct object *scope = lua_isnil(L, -1) ? NULL : object_at(rt, L, -1);
     lua_settop(L, top);
-    return group;
+    return scope;
+}
+
+struct object *scope_find_group(struct corort *rt, lua_State *L, const char *name, bool create) {
+    return find_permanent(rt, L, KEPT_GROUPS, name, create);
+}
+
+struct object *scope_find_service(struct corort *rt, lua_State *L, const char *name) {
+    return find_permanent(rt, L, KEPT_SERVICES, name, true);
 }
 
 /* ---- Killing work, and the library ---- */
@@ -233,38 +242,10 @@ static const luaL_Reg SCOPE_FUNCTIONS[] = {{"scope", rt_scope},
                                            {"kill_all", rt_kill_all},
                                            {NULL, NULL}};
 
-/* Lists the keys whose objects still exist, each followed by its handle. */
-static lua_Integer push_keys(struct corort *rt, lua_State *L, const struct object *scope) {
-    lua_Integer count = 0;
-    lua_newtable(L);
-    anchor_push(&rt->anchors, L, scope->body);
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-        for (int half = 0; half < 2 && object_at(rt, L, -1); half++) {
-            lua_pushvalue(L, half - 2);
-            lua_rawseti(L, -5, ++count);
-        }
-    }
-    lua_pop(L, 1);
-    return count / 2;
-}
-
-static void persist_scope(struct archive *archive, struct object *scope) {
-    lua_State *L = archive->L;
-    lua_Integer count = archive_count(archive, scope->body ? push_keys(archive->rt, L, scope) : 0);
-    if (archive->loading && count) scope_push_keys(archive->rt, L, scope);
-    for (lua_Integer i = 1; i <= 2 * count; i++) {
-        if (!archive->loading) lua_rawgeti(L, -1, i);
-        archive_value(archive);
-        if (!archive->loading || i % 2) continue;
-        archive_expect(archive, archive_has_type(archive, ANY_HANDLE));
-        lua_rawset(L, -3);
-    }
-}
-
 const struct kind SCOPE_KIND = {
     .name = "scope",
     .library = {.functions = SCOPE_FUNCTIONS, .open = open_scopes},
-    .persist = persist_scope,
+    .persist = scope_persist,
 };
 
 /* ---- Waiting for a scope to empty ---- */
@@ -301,25 +282,29 @@ const struct wait_kind SCOPE_WAIT = {
  * handle alive, but is loose itself. So a scope that scripts have dropped can be collected together with
  * its holds. */
 
-static struct clock *own_clock(struct corort *rt, lua_State *L, struct object *scope) {
+struct clock *scope_own_clock(struct corort *rt, lua_State *L, struct object *scope) {
     struct clock *clock = clock_own(&rt->scheduler, &scope->node);
     if (!clock) vm_raise_memory(L);
     return clock;
 }
 
-static int scope_hold(lua_State *L) {
-    struct corort *rt = runtime_check(L);
-    struct object *scope = check_scope(rt, L);
-    double scale = lua_isnoneornil(L, 2) ? -1 : check_scale(L, 2);
-    struct origin origin = {.owner = scope ? runtime_owner(rt) : NULL,
-                            .segment = runtime_default_segment(rt)};
-    struct clock *clock = scope ? own_clock(rt, L, scope) : NULL;
+void scope_push_hold(struct corort *rt, lua_State *L, struct origin origin, double scale) {
+    struct object *scope = object_at(rt, L, 1);
+    if (!scope || !object_is_active(scope)) origin.owner = NULL;
+    struct clock *clock = origin.owner ? scope_own_clock(rt, L, scope) : NULL;
     struct object *hold = object_create(rt, L, &origin, NODE_HOLD, HANDLE_TYPE(NODE_HOLD), 0);
-    if (!hold) return 1;
+    if (!hold) return;
     lua_pushvalue(L, 1);
     lua_setiuservalue(L, -2, 1);
     handle_table_loosen(rt, L, hold);
     clock_add_hold(&rt->scheduler, clock, &hold->node, scale);
+}
+
+static int scope_hold(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    vm_check_type(&rt->vm, L, 1, TYPE_SCOPE);
+    struct origin origin = {.owner = runtime_owner(rt), .segment = runtime_default_segment(rt)};
+    scope_push_hold(rt, L, origin, lua_isnoneornil(L, 2) ? -1 : check_scale(L, 2));
     return 1;
 }
 
@@ -330,28 +315,10 @@ static void let_go_of_scope(struct corort *rt, lua_State *L, struct object *hold
     lua_pop(L, 1);
 }
 
-/* A loaded hold only notes its clock. It takes effect when it gets its place among the clock's holds. */
-static void persist_hold(struct archive *archive, struct object *hold) {
-    struct corort *rt = archive->rt;
-    lua_State *L = archive->L;
-    hold->node.hold_scale = archive_number(archive, hold->node.hold_scale, -1, DBL_MAX);
-    if (!archive->loading && list_empty(&hold->node.link)) lua_pushnil(L);
-    if (!archive->loading && !list_empty(&hold->node.link))
-        object_push_any_handle(rt, L, object_of(hold->node.hold_clock->owner));
-    archive_value(archive);
-    if (!archive->loading) return;
-    struct object *scope = archive_has_type(archive, 1U << TYPE_SCOPE) ? object_at(rt, L, -1) : NULL;
-    hold->node.hold_clock = scope ? own_clock(rt, L, scope) : NULL;
-    object_push_handle(rt, L, hold);
-    lua_insert(L, -2);
-    lua_setiuservalue(L, -2, 1);
-    handle_table_loosen(rt, L, hold);
-}
-
 static const luaL_Reg SCOPE_METHODS[] = {{"hold", scope_hold}, {NULL, NULL}};
 
 const struct kind HOLD_KIND = {.name = "hold",
                                .library = {.scope_methods = SCOPE_METHODS},
                                .end = let_go_of_scope,
-                               .persist = persist_hold,
+                               .persist = hold_persist,
                                .lasts_as_its_handle = true};

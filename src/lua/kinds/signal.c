@@ -18,7 +18,7 @@
 
 /* A signal's first user value lists the handles of its connections. The user value of each handle is the
  * connection's function, or the feed of its channel. Nothing is anchored, so the collector frees a signal
- * that nothing can fire, together with its connections. */
+ * that nothing can fire, together with its connections. Only a host's connection lasts until it is killed. */
 struct signal {
     struct list waiters;
     lua_Integer count, count_after_pruning; /* The length of the list, which may include ended connections. */
@@ -27,9 +27,11 @@ struct signal {
 };
 
 struct listener {
-    bool listens;         /* The connection feeds a channel. */
-    bool packs;           /* The channel gets all the values of a fire, in a table. */
-    lua_Integer position; /* In the signal's list, when a fire for a scope last numbered that. */
+    bool listens; /* The connection feeds a channel. */
+    bool packs;   /* The channel gets all the values of a fire, in a table. */
+    bool calls_host;
+    lua_Integer position;        /* In the signal's list, when a fire for a scope last numbered that. */
+    struct callbacks *callbacks; /* Set if `calls_host` is. */
 };
 
 DEFINE_OWN(listener, listener_of)
@@ -129,11 +131,16 @@ static int feed_listener(lua_State *L) {
 }
 
 /* Calls the connection whose handle is on top, with the values from index 2 on. A paused connection misses
- * the fire, unless it is a listener. */
+ * the fire, unless it is a listener. `host` has a negative count until it is needed. */
 static ALWAYS_INLINE void call_connection(struct corort *rt, lua_State *L, struct object *connection,
-                                          int values) {
+                                          int values, struct listener_call *host) {
     bool listens = listener_of(connection)->listens;
     if (!listens && clock_is_paused(connection->node.clock)) return;
+    if (listener_of(connection)->calls_host) {
+        if (host->count < 0) listener_call_begin(rt, L, host, 2, values);
+        listener_call_in_turn(rt, L, host, connection, listener_of(connection)->callbacks);
+        return;
+    }
     turn_push_handler(L);
     if (listens) lua_pushcfunction(L, feed_listener);
     lua_getiuservalue(L, -2 - listens, 1);
@@ -177,18 +184,38 @@ static NOINLINE void call_connections(struct corort *rt, lua_State *L, struct si
                                       const struct audience *audience) {
     const struct member *members = audience ? audience->members : NULL;
     bool any_ended = false;
+    struct listener_call host;
+    host.count = -1;
     lua_getiuservalue(L, 1, 1);
     signal->firing++;
     for (lua_Integer i = 0, count = members ? (lua_Integer)audience->count : signal->count; i < count; i++) {
         lua_rawgeti(L, -1, members ? members[i].order : i + 1);
         struct object *connection = wanted_connection(rt, L);
         if (connection && (!audience || is_in_audience(rt, audience, connection)))
-            call_connection(rt, L, connection, values);
+            call_connection(rt, L, connection, values, &host);
         any_ended |= !connection;
         lua_pop(L, 1);
     }
     signal->firing--;
+    if (host.count >= 0) listener_call_end(rt, &host);
     if (any_ended && !members) prune(rt, L, signal);
+}
+
+/* Pops the values of a fire, and wakes all the waiters with them. */
+static ALWAYS_INLINE void answer_waiters(struct corort *rt, lua_State *L, struct signal *signal, int values) {
+    enum pack pack = vm_pack(L, values);
+    if (UNLIKELY(rt->trace.hook)) cause_give_to_all(rt, &signal->waiters, cause_now("fire"));
+    while (!list_empty(&signal->waiters))
+        wait_answer(rt, L, object_of(node_of_link(signal->waiters.next)), pack);
+    lua_pop(L, 1);
+}
+
+bool signal_try_fire(struct corort *rt, lua_State *L, int values) {
+    struct signal *signal = lua_touserdata(L, -values - 1);
+    if (signal->count || values > 1) return false;
+    answer_waiters(rt, L, signal, values);
+    lua_pop(L, 1);
+    return true;
 }
 
 static ALWAYS_INLINE void fire_signal(struct corort *rt, lua_State *L, struct signal *signal) {
@@ -197,11 +224,7 @@ static ALWAYS_INLINE void fire_signal(struct corort *rt, lua_State *L, struct si
     if (values > 1 || signal->count) vm_need_stack(L, values + LUA_MINSTACK);
     if (!list_empty(&signal->waiters)) {
         for (int i = 0; i < values; i++) lua_pushvalue(L, 2 + i);
-        enum pack pack = vm_pack(L, values);
-        if (UNLIKELY(rt->trace.hook)) cause_give_to_all(rt, &signal->waiters, cause_now("fire"));
-        while (!list_empty(&signal->waiters))
-            wait_answer(rt, L, object_of(node_of_link(signal->waiters.next)), pack);
-        lua_pop(L, 1);
+        answer_waiters(rt, L, signal, values);
     }
     if (signal->count) call_connections(rt, L, signal, values, NULL);
 }
@@ -329,10 +352,14 @@ static void fire_for(struct corort *rt, lua_State *L, struct audience audience) 
     if (scope) object_unpin(rt, scope);
 }
 
+void signal_fire_in_scope(struct corort *rt, lua_State *L) {
+    fire_for(rt, L, (struct audience){0});
+}
+
 static int scope_fire(lua_State *L) {
     struct corort *rt = runtime_check(L);
     check_scope(rt, L);
-    fire_for(rt, L, (struct audience){0});
+    signal_fire_in_scope(rt, L);
     return 0;
 }
 
@@ -351,7 +378,7 @@ int signal_fire_for_epoch(lua_State *L) {
 /* ---- Connecting ---- */
 
 /* Connects the function or feed at `receiver` to the signal at `index`, and pushes the handle. Returns
- * NULL if the connection is born cancelled. */
+ * NULL if the connection is born cancelled. `receiver` is 0 for a host's connection. */
 static struct object *push_connection(lua_State *L, struct options *options, int index, int receiver) {
     struct corort *rt = options->rt;
     struct signal *signal = lua_touserdata(L, index);
@@ -371,12 +398,18 @@ static struct object *push_connection(lua_State *L, struct options *options, int
         object_create(rt, L, &options->origin, NODE_CONNECTION, HANDLE_TYPE(NODE_CONNECTION), 0);
     if (!connection) return NULL;
     connection->listening_since = rt->signal_epoch;
-    lua_pushvalue(L, receiver);
-    lua_setiuservalue(L, -2, 1);
     lua_pushvalue(L, -1);
     lua_rawseti(L, -3, ++signal->count);
+    if (!receiver) return connection;
+    lua_pushvalue(L, receiver);
+    lua_setiuservalue(L, -2, 1);
     object_loosen(rt, connection);
     return connection;
+}
+
+void signal_connect_host(struct options *options, lua_State *L, struct callbacks *callbacks) {
+    struct object *connection = push_connection(L, options, 1, 0);
+    if (connection) *listener_of(connection) = (struct listener){.calls_host = true, .callbacks = callbacks};
 }
 
 static int connect_function(lua_State *L, bool through_scope) {
@@ -424,6 +457,8 @@ static int method_listen(lua_State *L) {
 }
 
 static void connection_close(struct corort *rt, lua_State *L, struct object *connection) {
+    if (listener_of(connection)->calls_host)
+        callbacks_end_with(rt, L, connection, &listener_of(connection)->callbacks);
     if (!object_push_handle(rt, L, connection)) return;
     lua_getiuservalue(L, -1, 1);
     if (listener_of(connection)->listens) channel_shut_fed(rt, L, lua_gettop(L));
@@ -466,6 +501,7 @@ const struct saved_type SIGNAL_SAVED_TYPE = {make_signal, persist_signal};
 static void persist_connection(struct archive *archive, struct object *connection) {
     struct corort *rt = archive->rt;
     lua_State *L = archive->L;
+    if (listener_of(connection)->calls_host) archive_refuse(archive, "the host's own", false);
     object_push_handle(rt, L, connection);
     int handle = lua_gettop(L);
     bool listens = archive_flag(archive, listener_of(connection)->listens);

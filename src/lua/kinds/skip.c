@@ -289,11 +289,6 @@ static int explain_skip(lua_State *L) {
 
 /* ---- Running a skip ---- */
 
-struct skip_options {
-    double seconds;
-    bool paused;
-};
-
 /* Raises if the scope's own code has called the skip. Turns nest, so every turn that is under way is
  * checked, and not only the innermost. */
 static void check_outside(struct corort *rt, lua_State *L, const struct object *scope) {
@@ -385,10 +380,7 @@ static struct skip_options read_skip_options(lua_State *L) {
     return options;
 }
 
-static int scope_skip(lua_State *L) {
-    struct corort *rt = runtime_check(L);
-    struct object *scope = check_scope(rt, L);
-    struct skip_options options = read_skip_options(L);
+int skip_run(struct corort *rt, lua_State *L, struct object *scope, struct skip_options options) {
     if (!scope) {
         lua_pushboolean(L, true);
         return 1;
@@ -404,6 +396,12 @@ static int scope_skip(lua_State *L) {
     if (guard_must_stop(&rt->vm.guard)) guard_stop(&rt->vm.guard, L);
     if (!results) vm_raise_top(L);
     return results;
+}
+
+static int scope_skip(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct object *scope = check_scope(rt, L);
+    return skip_run(rt, L, scope, read_skip_options(L));
 }
 
 static int rt_skipping(lua_State *L) {

@@ -1,5 +1,6 @@
 /* Timers: rt.after and rt.every. A timer has no coroutine. It sleeps until its deadline, and then calls
- * its function in a turn of its own. The function and its arguments are packed in the timer's `body`. */
+ * its function in a turn of its own. The function and its arguments are packed in the timer's `body`, unless
+ * the function is the host's. */
 #include "lua/kinds/kinds.h"
 
 #include "lua/runtime/birth.h"
@@ -22,6 +23,9 @@ struct timer_handle {
     double length;  /* The delay or the period, in seconds. */
     double elapsed; /* The seconds that had passed when the timer was cancelled. */
 };
+
+_Static_assert(sizeof(struct timer_handle) <= SPARE_HANDLE_ROOM,
+               "a spare handle must be able to be a timer's");
 
 struct timer {
     struct timer_handle *handle; /* Valid until the timer is settled. */
@@ -82,23 +86,50 @@ static void repeat_later(struct corort *rt, struct object *timer) {
     timer_of(timer)->calls = repeat.calls;
 }
 
+/* Sets the next deadline after a call, unless the timer is to end now. Returns whether it is. */
+static ALWAYS_INLINE bool end_call(struct corort *rt, struct object *timer, bool stops) {
+    struct timer *own = timer_of(timer);
+    bool restarted = own->restarted;
+    own->calling = false;
+    if (!object_is_active(timer)) return false;
+    own->restarted = false;
+    if (!is_repeating(timer)) return !restarted;
+    if (!stops && !restarted) repeat_later(rt, timer);
+    return stops;
+}
+
 /* Calls the timer's function, and then ends the timer or sets its next deadline. */
 static void call_timer(struct corort *rt, lua_State *L, struct object *timer) {
     struct timer *own = timer_of(timer);
     anchor_push(&rt->anchors, L, timer->body);
     own->calling = true;
     lua_call(L, own->pack == PACK_ONE ? 0 : vm_unpack(L, own->pack) - 1, LUA_MULTRET);
-    own->calling = false;
-    if (!object_is_active(timer)) return;
-    bool restarted = own->restarted;
-    own->restarted = false;
-    if (is_repeating(timer) && (!lua_gettop(L) || lua_touserdata(L, 1) != &STOP)) {
-        if (!restarted) repeat_later(rt, timer);
-    } else if (is_repeating(timer) || (!restarted && !lua_gettop(L))) {
+    if (!end_call(rt, timer, lua_gettop(L) && lua_touserdata(L, 1) == &STOP)) return;
+    if (is_repeating(timer) || !lua_gettop(L))
         node_end(&rt->scheduler, &timer->node, STATUS_DONE);
-    } else if (!restarted) {
+    else
         object_set_results(rt, L, timer, vm_pack(L, lua_gettop(L)));
+}
+
+static struct callbacks *callbacks_of(const struct corort *rt, lua_State *L, const struct object *timer) {
+    anchor_push(&rt->anchors, L, timer_of(timer)->callbacks);
+    struct callbacks *callbacks = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return callbacks;
+}
+
+static NOINLINE void run_host_timer(struct corort *rt, lua_State *L, struct object *timer) {
+    struct callbacks *callbacks = callbacks_of(rt, L, timer);
+    bool stops;
+    object_pin(timer);
+    timer_of(timer)->calling = true;
+    if (!callbacks_call(rt, L, timer, callbacks, callbacks->timer, &stops)) {
+        object_fail(rt, L, timer);
+    } else if (end_call(rt, timer, stops)) {
+        node_end(&rt->scheduler, &timer->node, STATUS_DONE);
+        object_settle(rt, L, timer);
     }
+    object_unpin(rt, timer);
 }
 
 struct timer_turn {
@@ -107,8 +138,8 @@ struct timer_turn {
     struct object *timer;  /* The one that is being called. It is pinned. */
 };
 
-static bool is_timer(const struct object *object) {
-    return object->node.kind == NODE_TIMER;
+static bool is_scripts_timer(const struct object *object) {
+    return object->node.kind == NODE_TIMER && object->body;
 }
 
 /* Calls the timer, and those that follow it in the pass, until one has ended. */
@@ -118,7 +149,7 @@ static int call_timers(lua_State *L) {
     for (struct object *next;; turn->timer = next) {
         call_timer(rt, L, turn->timer);
         if (!turn->pass || !object_is_active(turn->timer)) return 0;
-        if (!(next = pass_hand_on_turn(rt, turn->pass, is_timer))) return 0;
+        if (!(next = pass_hand_on_turn(rt, turn->pass, is_scripts_timer))) return 0;
         object_unpin(rt, turn->timer);
         object_pin(next);
         lua_settop(L, 0);
@@ -126,6 +157,10 @@ static int call_timers(lua_State *L) {
 }
 
 static void timer_run(struct corort *rt, lua_State *L, struct object *timer, struct timeline *pass) {
+    if (!timer->body) {
+        run_host_timer(rt, L, timer);
+        return;
+    }
     struct timer_turn turn = {rt, pass, timer};
     object_pin(timer);
     turn_push_handler(L);
@@ -169,59 +204,51 @@ static ALWAYS_INLINE double seconds_elapsed(const struct object *timer) {
     return at_least_zero(timer_of(timer)->handle->length - at_least_zero(seconds_to_call(timer)));
 }
 
-void timer_set_callbacks(struct corort *rt, lua_State *L, struct object *timer, struct callbacks *callbacks) {
-    anchor before = timer_of(timer)->callbacks;
+/* Ends the callbacks that the timer has had, and gives it others unless `callbacks` is NULL. */
+static void set_callbacks(struct corort *rt, lua_State *L, struct object *timer,
+                          struct callbacks *callbacks) {
+    struct callbacks *ending = timer_of(timer)->callbacks ? callbacks_of(rt, L, timer) : NULL;
     timer_of(timer)->callbacks = callbacks ? callbacks->anchor : 0;
-    if (!before) return;
-    anchor_push(&rt->anchors, L, before);
-    struct callbacks *ending = lua_touserdata(L, -1);
-    lua_pop(L, 1);
     callbacks_end_with(rt, L, timer, &ending);
 }
 
 static void end_timer(struct corort *rt, lua_State *L, struct object *timer) {
     if (UNLIKELY(!timer_of(timer)->handle)) return; /* Its load has failed. */
     if (timer->node.status == STATUS_CANCELLED) timer_of(timer)->handle->elapsed = seconds_elapsed(timer);
-    if (UNLIKELY(timer_of(timer)->callbacks)) timer_set_callbacks(rt, L, timer, NULL);
+    if (UNLIKELY(timer_of(timer)->callbacks)) set_callbacks(rt, L, timer, NULL);
 }
 
 /* ---- The handle's methods ---- */
 
-/* Returns the timer at index 1, or NULL if it has ended. */
-static struct object *check_timer(struct corort *rt, lua_State *L) {
-    struct object *timer = object_of_handle(rt, vm_check_type(&rt->vm, L, 1, TYPE_TIMER));
+/* Returns the handle's timer, or NULL if it has ended. */
+static struct object *find_active(const struct corort *rt, const struct handle *handle) {
+    struct object *timer = object_of_handle(rt, handle);
     return timer && object_is_active(timer) ? timer : NULL;
 }
 
-static int timer_progress(lua_State *L) {
-    struct corort *rt = runtime_check(L);
-    const struct timer_handle *handle = vm_check_type(&rt->vm, L, 1, TYPE_TIMER);
-    const struct object *timer = object_of_handle(rt, &handle->handle);
-    enum status status = timer ? timer->node.status : handle->handle.status;
+static void get_progress(struct corort *rt, struct handle *of, double *done, double *total) {
+    const struct timer_handle *handle = (struct timer_handle *)of;
+    const struct object *timer = object_of_handle(rt, of);
+    enum status status = timer ? timer->node.status : of->status;
+    *total = handle->length;
     if (status == STATUS_DONE || status == STATUS_FAILED)
-        lua_pushnumber(L, handle->length);
-    else if (timer && !(timer->node.flags & NODE_SETTLED))
-        lua_pushnumber(L, seconds_elapsed(timer));
+        *done = handle->length;
     else
-        lua_pushnumber(L, handle->elapsed);
-    lua_pushnumber(L, handle->length);
-    return 2;
+        *done = timer && !(timer->node.flags & NODE_SETTLED) ? seconds_elapsed(timer) : handle->elapsed;
 }
 
-static int timer_restart(lua_State *L) {
-    struct corort *rt = runtime_check(L);
-    struct object *timer = check_timer(rt, L);
-    struct timer_handle *handle = lua_touserdata(L, 1);
-    double length = lua_isnoneornil(L, 2) ? handle->length : at_least_zero(check_seconds(L, 2));
-    if (timer) restart_countdown(rt, timer, length);
-    lua_pushboolean(L, timer != NULL);
-    return 1;
+static bool restart(struct corort *rt, lua_State *L, struct handle *handle, const double *seconds) {
+    (void)L;
+    struct object *timer = find_active(rt, handle);
+    if (timer)
+        restart_countdown(rt, timer, seconds ? at_least_zero(*seconds) : timer_of(timer)->handle->length);
+    return timer;
 }
 
-static int timer_finish(lua_State *L) {
-    struct corort *rt = runtime_check(L);
-    struct object *timer = check_timer(rt, L);
-    if (!timer || timer_of(timer)->calling) return 0;
+static bool finish(struct corort *rt, lua_State *L, struct handle *handle, const double *seconds) {
+    (void)seconds;
+    struct object *timer = find_active(rt, handle);
+    if (!timer || timer_of(timer)->calling) return false;
     turn_check_depth(rt, L, "finish");
     timer_of(timer)->calling = true;
     if (is_repeating(timer))
@@ -229,6 +256,28 @@ static int timer_finish(lua_State *L) {
     else
         make_due(timer);
     timer_run(rt, L, timer, NULL);
+    return true;
+}
+
+static int timer_progress(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    double done, total;
+    get_progress(rt, vm_check_type(&rt->vm, L, 1, TYPE_TIMER), &done, &total);
+    lua_pushnumber(L, done);
+    lua_pushnumber(L, total);
+    return 2;
+}
+
+static int timer_restart(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct handle *handle = vm_check_type(&rt->vm, L, 1, TYPE_TIMER);
+    lua_pushboolean(L, restart(rt, L, handle, lua_isnoneornil(L, 2) ? NULL : &(double){check_seconds(L, 2)}));
+    return 1;
+}
+
+static int timer_finish(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    finish(rt, L, vm_check_type(&rt->vm, L, 1, TYPE_TIMER), NULL);
     return 0;
 }
 
@@ -238,25 +287,55 @@ static bool has_a_period(double length) {
     return length > 0 && flicks_from_seconds(length) < FLICKS_NEVER;
 }
 
-/* Gives the packed call on top to the timer that has the same key, and pushes its handle. That timer keeps
- * the time of its next call. Returns false if no matching timer has a next call to keep. */
-static NOINLINE bool refresh_timer(lua_State *L, const struct options *options, bool repeats, double length,
-                                   enum pack pack) {
+NOINLINE struct object *timer_refresh(const struct options *options, lua_State *L, bool repeats,
+                                      double seconds) {
     struct corort *rt = options->rt;
-    if (!options->origin.key) vm_raise(L, "the option refresh needs a key, by which to find the timer");
+    double length = at_least_zero(seconds);
     struct object *timer = object_with_key(rt, L, &options->origin);
     if (!timer || timer->node.kind != NODE_TIMER || !object_is_active(timer) ||
         is_repeating(timer) != repeats || timer->node.segment != options->origin.segment)
-        return false;
+        return NULL;
     struct timer *own = timer_of(timer);
-    if (is_never_due(timer) || (own->calling && !repeats)) return false;
+    if (is_never_due(timer) || (own->calling && !repeats)) return NULL;
     if (length != own->handle->length && !(has_a_period(length) && has_a_period(own->handle->length)))
-        return false;
-    anchor_set(&rt->anchors, L, timer->body);
-    own->pack = pack;
+        return NULL;
     own->handle->length = length;
     object_push_handle(rt, L, timer);
+    return timer;
+}
+
+/* Gives the packed call on top to the timer that timer_refresh finds, if there is one. */
+static NOINLINE bool refresh_with_call(lua_State *L, const struct options *options, bool repeats,
+                                       double length, enum pack pack) {
+    struct corort *rt = options->rt;
+    if (!options->origin.key) vm_raise(L, "the option refresh needs a key, by which to find the timer");
+    runtime_reserve(rt, L, 1);
+    struct object *timer = timer_refresh(options, L, repeats, length);
+    if (!timer) return false;
+    anchor_drop(&rt->anchors, &timer->body);
+    lua_pushvalue(L, -2);
+    timer->body = anchor_add(&rt->anchors, L);
+    timer_of(timer)->pack = pack;
     return true;
+}
+
+void timer_give_to_host(struct corort *rt, lua_State *L, struct object *timer, struct callbacks *callbacks) {
+    anchor_drop(&rt->anchors, &timer->body);
+    set_callbacks(rt, L, timer, callbacks);
+}
+
+static ALWAYS_INLINE void launch(const struct options *options, lua_State *L, struct object *timer,
+                                 struct timer own, bool repeats, double length) {
+    if (repeats) timer->node.flags |= NODE_ENDLESS;
+    *timer_of(timer) = own;
+    start_countdown(options->rt, timer, length);
+    object_take_key(options->rt, L, &options->origin, timer);
+}
+
+void timer_begin_for_host(const struct options *options, lua_State *L, struct object *timer,
+                          struct handle *handle, double seconds, const struct callbacks *callbacks) {
+    struct timer own = {.handle = (struct timer_handle *)handle, .callbacks = callbacks->anchor};
+    launch(options, L, timer, own, callbacks->timer.again, at_least_zero(seconds));
 }
 
 enum refresh { REFRESH_IF_REPEATING, REFRESH_NEVER, REFRESH_ALWAYS };
@@ -285,7 +364,7 @@ static int start_timer(lua_State *L, struct options *options, bool repeats) {
     enum pack pack = push_call(L, options->first + 1, options->last);
     bool refreshes =
         refresh == REFRESH_IF_REPEATING ? repeats && options->origin.key : refresh == REFRESH_ALWAYS;
-    if (UNLIKELY(refreshes) && refresh_timer(L, options, repeats, length, pack)) return 1;
+    if (UNLIKELY(refreshes) && refresh_with_call(L, options, repeats, length, pack)) return 1;
     options_vacate_key(options, L);
     struct timer_handle *handle =
         vm_new(&rt->vm, L, TYPE_TIMER, sizeof *handle, origin_user_values(&options->origin));
@@ -294,10 +373,7 @@ static int start_timer(lua_State *L, struct options *options, bool repeats) {
     if (!timer) return 1;
     lua_pushvalue(L, -2);
     timer->body = anchor_add(&rt->anchors, L);
-    if (repeats) timer->node.flags |= NODE_ENDLESS;
-    *timer_of(timer) = (struct timer){.handle = handle, .pack = pack};
-    start_countdown(rt, timer, length);
-    object_take_key(rt, L, &options->origin, timer);
+    launch(options, L, timer, (struct timer){.handle = handle, .pack = pack}, repeats, length);
     return 1;
 }
 
@@ -355,6 +431,8 @@ const struct kind TIMER_KIND = {
     .run = timer_run_in_pass,
     .end = end_timer,
     .time_left = time_to_call,
+    .progress = get_progress,
+    .controls = {[CONTROL_RESTART] = restart, [CONTROL_FINISH] = finish},
     .describe = describe_timer,
     .persist = persist_timer,
     .persist_handle = persist_timer_handle,

@@ -98,8 +98,12 @@ struct object *object_create_hidden(struct corort *rt, struct object *owner, enu
     return add_node(rt, owner, kind, owner->node.segment);
 }
 
+static bool is_at_task_limit(const struct corort *rt) {
+    return scheduler_count(&rt->scheduler, IS_TASK) >= rt->scheduler.settings.max_tasks;
+}
+
 static void check_task_limit(const struct corort *rt, lua_State *L) {
-    if (UNLIKELY(scheduler_count(&rt->scheduler, IS_TASK) >= rt->scheduler.settings.max_tasks))
+    if (UNLIKELY(is_at_task_limit(rt)))
         vm_raise(L, "too many tasks: max_tasks is %I (rt.configure can raise it)",
                  (lua_Integer)rt->scheduler.settings.max_tasks);
 }
@@ -112,6 +116,15 @@ static NOINLINE void report_born_cancelled(struct corort *rt, lua_State *L) {
     failure_wrap(rt, L, rt->context.self, L);
     failure_track(rt, L);
     lua_pop(L, 1);
+}
+
+/* The handle's status starts as done, so that object_end_unnoticed need not touch the handle. Any other end
+ * sets it. */
+static ALWAYS_INLINE void identify(struct corort *rt, struct object *object, struct handle *handle,
+                                   struct site site) {
+    object->site = site.source ? site : rt->context.self->site;
+    site_retain(&rt->sites, object->site);
+    *handle = (struct handle){object->node.index, STATUS_DONE, object->node.generation, PACK_NONE, HEAD_NONE};
 }
 
 struct object *object_create_for(struct corort *rt, lua_State *L, const struct origin *origin,
@@ -135,17 +148,41 @@ struct object *object_create_for(struct corort *rt, lua_State *L, const struct o
     struct object *object = add_node(rt, origin->owner, kind, origin->segment);
     if (UNLIKELY(!object)) vm_raise_memory(L);
 
-    object->site = site.source ? site : rt->context.self->site;
-    site_retain(&rt->sites, object->site);
+    identify(rt, object, handle, site);
     if (origin->name) {
         name_keep(L, origin->name, HANDLE_NAME);
         lua_pushvalue(L, origin->name);
         object->name = anchor_add(&rt->anchors, L);
     }
-    /* The status starts as done, so that object_end_unnoticed need not touch the handle. Any other end sets
-     * it. */
-    *handle = (struct handle){object->node.index, STATUS_DONE, object->node.generation, PACK_NONE, HEAD_NONE};
     handle_table_add(rt, L, object);
+    return object;
+}
+
+struct object *object_create_with_spare(struct corort *rt, const struct origin *origin, enum node_kind kind,
+                                        enum type type, struct site site, struct spare_handle **handle) {
+    const struct node *next = rt->scheduler.nodes.free;
+    if (!next || rt->quit.due || RELAXED_LOAD(rt->vm.guard.attention) || rt->vm.guard.knows_hooks ||
+        (kind_is(kind, IS_TASK) && is_at_task_limit(rt)))
+        return NULL;
+    lua_State *store = rt->vm.store;
+    size_t slot = (size_t)next->index + 1;
+    struct spare_handle *spare =
+        vm_push_item(&rt->vm, store, KEPT_SPARES, slot) == LUA_TUSERDATA ? lua_touserdata(store, -1) : NULL;
+    /* Showing the handle later must not need memory for its slot. */
+    bool is_free = spare && !spare->retains && vm_item_type(&rt->vm, KEPT_HANDLES, slot) != LUA_TNIL;
+    struct object *object = is_free ? add_node(rt, origin->owner, kind, origin->segment) : NULL;
+    if (object && UNLIKELY(&object->node != next)) { /* The slot had used up its generations. */
+        object_end_unnoticed(rt, object);
+        object = NULL;
+    }
+    if (object) {
+        if (vm_type(&rt->vm, store, -1) != type) vm_set_type(&rt->vm, store, type);
+        lua_pushnil(store);
+        lua_setiuservalue(store, -2, 1);
+        identify(rt, object, &spare->handle, site);
+        *handle = spare;
+    }
+    lua_pop(store, 1);
     return object;
 }
 

@@ -47,6 +47,12 @@ static ALWAYS_INLINE struct object *object_create(struct corort *rt, lua_State *
     return object_create_for(rt, L, origin, kind, handle, anchors);
 }
 
+/* Makes an object that has neither a name nor a key, for an owner that is alive, and gives it the spare
+ * handle of its slot. Returns NULL if there is no such handle, or if object_create_for might have more to do.
+ * Never raises. */
+struct object *object_create_with_spare(struct corort *rt, const struct origin *origin, enum node_kind kind,
+                                        enum type type, struct site site, struct spare_handle **handle);
+
 /* Makes an object that has no handle, such as a combinator's entry. Returns NULL if there is no memory. */
 struct object *object_create_hidden(struct corort *rt, struct object *owner, enum node_kind kind);
 

@@ -169,7 +169,8 @@ static void clean_up_object(struct corort *rt, lua_State *L, struct object *obje
 
 /* Records the end in the object's handle, wakes its waiters and calls its watchers. */
 static void announce(struct corort *rt, lua_State *L, struct object *object) {
-    struct handle *handle = object_push_handle(rt, L, object);
+    /* Whatever waits for a handle or watches it has had it shown already. */
+    struct handle *handle = object_find_handle(rt, L, object, false);
     if (!handle) return;
     handle->status = object->node.status;
     if (handle->status == STATUS_CANCELLED && object->node.kind != NODE_SCOPE) tombstone_write(rt, L, object);

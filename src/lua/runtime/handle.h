@@ -58,10 +58,53 @@ bool handle_table_was_collected(const struct corort *rt);
 /* Makes handle_table_was_collected return false until the next collection. May raise. */
 void handle_table_watch_collector(struct corort *rt, lua_State *L);
 
+/* ---- Spare handles ----
+ *
+ * Scripts never see most of what a host starts, so the handle of such an object can serve again. It lies in a
+ * third table, KEPT_SPARES, and stays there when the object is freed, for the host's next object in that
+ * slot. Asking for the handle "shows" it: it becomes an ordinary handle, and is never used again. */
+
+enum { SPARE_HANDLE_ROOM = 24 };
+
+struct spare_handle {
+    union {
+        struct handle handle;
+        char room[SPARE_HANDLE_ROOM]; /* For the fields that a kind adds to its handle. */
+    };
+    size_t retains; /* How often the host has retained the id. Until that is 0, the handle stays a spare. */
+    bool is_shown;
+};
+
+/* Returns the spare handle in a node's slot, or NULL. */
+struct spare_handle *spare_handle_at(const struct corort *rt, uint32_t index);
+
+static inline struct spare_handle *spare_handle_find(const struct corort *rt, uint64_t id) {
+    struct spare_handle *spare = id >> 32 >> NODE_GENERATION_BITS ? NULL : spare_handle_at(rt, (uint32_t)id);
+    return spare && handle_id(&spare->handle) == id ? spare : NULL;
+}
+
+/* Makes a spare of the new object's handle, which is on top and stays there. May raise. */
+void spare_handle_add(const struct corort *rt, lua_State *L, const struct object *object);
+
+/* Pushes a spare handle, and shows it. Never raises. */
+void spare_handle_show(const struct corort *rt, lua_State *L, struct spare_handle *spare);
+
+/* Takes the handle out of KEPT_SPARES if it has been shown and is not retained. */
+static inline void spare_handle_drop_if_due(const struct corort *rt, const struct spare_handle *spare) {
+    if (spare->is_shown && !spare->retains)
+        vm_clear_item(&rt->vm, KEPT_SPARES, (size_t)spare->handle.index + 1);
+}
+
 /* ---- From objects to handles and back ---- */
 
 /* Returns false for a hidden object, and for a loose object whose handle has been collected. */
 bool object_has_handle(const struct corort *rt, const struct object *object);
+
+static inline const struct kind *kind_of_handle_type(const struct corort *rt, enum type type) {
+    return rt->kinds[type == TYPE_HANDLE     ? NODE_TASK
+                     : type == TYPE_THREADED ? NODE_JOB
+                                             : type - TYPE_OF_KIND];
+}
 
 /* Returns NULL once the object has been freed. */
 static inline struct object *object_of_handle(const struct corort *rt, const struct handle *handle) {
@@ -73,17 +116,25 @@ static inline struct object *object_at(const struct corort *rt, lua_State *L, in
     return object_of_handle(rt, lua_touserdata(L, index));
 }
 
-/* This is the slow path of object_push_handle. */
-struct handle *object_push_loose_handle(const struct corort *rt, lua_State *L, const struct object *object);
+/* This is the slow path of the next two functions. */
+struct handle *object_push_handle_slowly(const struct corort *rt, lua_State *L, const struct object *object,
+                                         bool shows);
+
+/* Does as object_push_handle, but shows a spare handle only with `shows`. Without that, the handle must not
+ * reach a script or be kept. */
+static ALWAYS_INLINE struct handle *object_find_handle(const struct corort *rt, lua_State *L,
+                                                       const struct object *object, bool shows) {
+    if (UNLIKELY(vm_item_type(&rt->vm, KEPT_HANDLES, handle_slot(object)) != LUA_TUSERDATA))
+        return object_push_handle_slowly(rt, L, object, shows);
+    vm_push_item(&rt->vm, L, KEPT_HANDLES, handle_slot(object));
+    return lua_touserdata(L, -1);
+}
 
 /* Pushes the object's handle and returns it. If the object has no handle, this pushes nothing and returns
  * NULL. */
 static ALWAYS_INLINE struct handle *object_push_handle(const struct corort *rt, lua_State *L,
                                                        const struct object *object) {
-    if (UNLIKELY(vm_item_type(&rt->vm, KEPT_HANDLES, handle_slot(object)) != LUA_TUSERDATA))
-        return object_push_loose_handle(rt, L, object);
-    vm_push_item(&rt->vm, L, KEPT_HANDLES, handle_slot(object));
-    return lua_touserdata(L, -1);
+    return object_find_handle(rt, L, object, true);
 }
 
 /* Pushes the object's handle, and makes a new one if the collector has taken it. May raise. */

@@ -16,7 +16,10 @@ struct object;
 
 /* ---- Kinds of node ---- */
 
-/* An operation that a kind does not need is NULL. No operation may raise, but for the two that persist. */
+/* The methods by which both scripts and the host steer a timer or a tween. */
+enum control { CONTROL_RESTART, CONTROL_REVERSE, CONTROL_FINISH, CONTROL_SEEK, CONTROL_COUNT };
+
+/* An operation that a kind does not need is NULL. No operation may raise, unless its comment says so. */
 struct kind {
     const char *name;
     /* Traces use this name for the kind's library turns. It is NULL if no script runs in those turns. */
@@ -43,6 +46,13 @@ struct kind {
      * never will. A NULL operation also means INFINITY. */
     double (*time_left)(const struct corort *rt, const struct object *object);
 
+    /* Gets how much is done, and of what total. The handle's object may have ended. */
+    void (*progress)(struct corort *rt, struct handle *handle, double *done, double *total);
+    /* Each returns false if it is too late. `seconds` is NULL if the call has none. From CONTROL_FINISH on,
+     * they run scripts and may raise. */
+    bool (*controls[CONTROL_COUNT])(struct corort *rt, lua_State *L, struct handle *handle,
+                                    const double *seconds);
+
     /* Appends what the object waits for to a text; see words.h. */
     void (*describe)(const struct corort *rt, const struct object *object, char *text);
     /* Writes "file:line: " for the line that the object has reached, if that is known. */
@@ -59,7 +69,7 @@ struct kind {
     bool (*sees_cancellation)(const struct object *waiter);
 
     /* Saves or loads what the kind keeps for an active object; see archive.h. An object whose kind lacks this
-     * keeps the game from being saved. While loading, every node exists and has its handle. */
+     * keeps the game from being saved. While loading, every node exists and has its handle. May raise. */
     void (*persist)(struct archive *archive, struct object *object);
     /* Does the same for the fields of the handle, whose size is `handle_size` if it has any. */
     void (*persist_handle)(struct archive *archive, struct handle *handle);

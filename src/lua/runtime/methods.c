@@ -107,9 +107,7 @@ int handle_status(lua_State *L) {
 }
 
 static const char *name_kind_of_type(const struct corort *rt, enum type type) {
-    if (type == TYPE_PROMISE) return "promise";
-    if (type == TYPE_THREADED) return rt->kinds[NODE_JOB]->name;
-    return rt->kinds[type == TYPE_HANDLE ? NODE_TASK : type - TYPE_OF_KIND]->name;
+    return type == TYPE_PROMISE ? "promise" : kind_of_handle_type(rt, type)->name;
 }
 
 int handle_tostring(lua_State *L) {

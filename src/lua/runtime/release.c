@@ -310,7 +310,8 @@ bool objects_need_sweep(const struct corort *rt) {
 
 /* Lua makes a table smaller only when an insertion rehashes it, so each table is replaced with a copy. */
 static int copy_kept_tables(lua_State *L) {
-    static const enum kept slots[] = {KEPT_ANCHORS, KEPT_HANDLES, KEPT_LOOSE, KEPT_EXPOSED, KEPT_SKIPPABLE};
+    static const enum kept slots[] = {KEPT_ANCHORS, KEPT_HANDLES, KEPT_LOOSE,
+                                      KEPT_SPARES,  KEPT_EXPOSED, KEPT_SKIPPABLE};
     struct corort *rt = vm_take_context(L);
     for (size_t i = 0; i < COUNT_OF(slots); i++) {
         lua_newtable(L);

@@ -298,7 +298,7 @@ NOINLINE bool turn_call_c_function(struct corort *rt, lua_State *L, struct objec
 
 void turn_check_depth(struct corort *rt, lua_State *L, const char *what) {
     guard_check_start(&rt->vm.guard, L);
-    if (LIKELY(guard_depth(&rt->vm.guard) < (int)rt->scheduler.settings.max_depth)) return;
+    if (LIKELY(turn_may_nest(rt))) return;
     guard_note_recursion(&rt->vm.guard);
     vm_raise(L, "%s is nested too deep: max_depth is %d (rt.defer starts a task afresh)", what,
              (int)rt->scheduler.settings.max_depth);

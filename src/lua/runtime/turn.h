@@ -122,6 +122,10 @@ static ALWAYS_INLINE bool turn_call_with_handler(struct corort *rt, lua_State *L
     return !failed;
 }
 
+static inline bool turn_may_nest(struct corort *rt) {
+    return guard_depth(&rt->vm.guard) < (int)rt->scheduler.settings.max_depth;
+}
+
 /* Raises if one more nested turn would exceed max_depth. `what` names the caller in the message. */
 void turn_check_depth(struct corort *rt, lua_State *L, const char *what);
 

@@ -100,8 +100,7 @@ double check_scale(lua_State *L, int index) {
     return scale;
 }
 
-flicks check_seek_position(lua_State *L, int index, const struct playback *playback) {
-    double seconds = check_seconds(L, index);
+flicks check_seek_position(lua_State *L, double seconds, const struct playback *playback) {
     if (isnan(seconds)) vm_raise(L, "seek needs a number of seconds, not nan");
     flicks total = playback ? playback_total(playback) : 0, position = flicks_from_seconds(seconds);
     if (position > total) position = total;

@@ -113,7 +113,7 @@ double check_scale(lua_State *L, int index);
 
 /* Converts the seconds given to a tween's seek to a position within the tween. `playback` is NULL if the
  * tween has ended. */
-flicks check_seek_position(lua_State *L, int index, const struct playback *playback);
+flicks check_seek_position(lua_State *L, double seconds, const struct playback *playback);
 
 /* Returns the index in `names` of the string at `index`. `names` ends with NULL, and names[i] is accepted
  * only if bit i of `allowed` is set. `what` names the argument in an error. */

@@ -46,9 +46,13 @@ static NOINLINE void make_recent(struct sites *sites, struct heap *heap, lua_Sta
 }
 
 /* `address` only selects the cache entry. It should usually be the same for the same name. */
+static uint32_t *recent_source(struct sites *sites, const void *address) {
+    return &sites->recent[(uintptr_t)address / POOL_GRAIN % RECENT_SOURCES];
+}
+
 static ALWAYS_INLINE struct site site_in(struct sites *sites, struct heap *heap, lua_State *L,
                                          const char *name, const void *address, int line) {
-    uint32_t *recent = &sites->recent[(uintptr_t)address / POOL_GRAIN % RECENT_SOURCES];
+    uint32_t *recent = recent_source(sites, address);
     if (UNLIKELY(!is_named(sites, *recent, name))) make_recent(sites, heap, L, name, recent);
     return (struct site){*recent, line};
 }
@@ -86,14 +90,30 @@ static NOINLINE struct site find_caller(struct sites *sites, struct heap *heap, 
     return site;
 }
 
-struct site site_of_caller(struct sites *sites, struct heap *heap, lua_State *L) {
+static ALWAYS_INLINE const struct site *recall_caller(const struct sites *sites, lua_State *L) {
     const struct raw_call *call = internals_lua_call(L);
-    if (UNLIKELY(!call)) return find_caller(sites, heap, L);
+    if (UNLIKELY(!call)) return NULL;
     uintptr_t instruction = internals_instruction(call);
     size_t slot = instruction / 4 % RECENT_CALLS;
     bool is_known = sites->calls[slot].instruction == instruction &&
                     vm_item_type(sites->vm, KEPT_CALLERS, slot + 1) != LUA_TNIL;
-    return LIKELY(is_known) ? sites->calls[slot].site : find_caller(sites, heap, L);
+    return LIKELY(is_known) ? &sites->calls[slot].site : NULL;
+}
+
+struct site site_of_caller(struct sites *sites, struct heap *heap, lua_State *L) {
+    const struct site *known = recall_caller(sites, L);
+    return LIKELY(known) ? *known : find_caller(sites, heap, L);
+}
+
+bool site_recall(struct sites *sites, lua_State *L, const char *file, int line, struct site *site) {
+    if (file) {
+        *site = (struct site){*recent_source(sites, file), line};
+        return is_named(sites, site->source, file);
+    }
+    lua_Debug frame;
+    const struct site *known = recall_caller(sites, L);
+    *site = known ? *known : (struct site){0};
+    return known || !vm_find_line(L, 0, &frame);
 }
 
 struct site site_of_function(struct sites *sites, struct heap *heap, lua_State *L, int index) {

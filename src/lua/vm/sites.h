@@ -54,6 +54,10 @@ struct site site_of_function(struct sites *sites, struct heap *heap, lua_State *
 /* Returns the site for a line of the host's own code. */
 struct site site_of_line(struct sites *sites, struct heap *heap, lua_State *L, const char *file, int line);
 
+/* Finds what site_of_line would, or site_of_caller if `file` is NULL. Returns false if that may need memory.
+ * Never raises. */
+bool site_recall(struct sites *sites, lua_State *L, const char *file, int line, struct site *site);
+
 void site_free_source(struct sites *sites, struct heap *heap, struct site site);
 void sites_close(struct sites *sites, struct heap *heap);
 

@@ -101,6 +101,7 @@ enum kept {
     KEPT_ANCHORS = 1,   /* Values that C refers to by number; see anchors.h. */
     KEPT_HANDLES,       /* Handles, by node. */
     KEPT_LOOSE,         /* The handles of loose nodes, by node. Weak. */
+    KEPT_SPARES,        /* The handles of what the host has started, by node; see runtime/handle.h. */
     KEPT_EXPOSED,       /* The set of the library's coroutines that a script has seen. Weak. */
     KEPT_STACKS,        /* Copies of stacks, by coroutine; see runtime/wait_call.c. Weak. */
     KEPT_CHANNEL_ENDS,  /* This state's ends of shared channels, by channel. Weak. */

@@ -157,6 +157,7 @@ static void discard(struct corort *rt, lua_State *L, struct node *top) {
 
 int tree_new_stage(lua_State *L) {
     struct corort *rt = runtime_check(L);
+    ids_vacate_spares(rt, L); /* The retains of the running game must leave with its tables. */
     struct stage *stage = lua_newuserdatauv(L, sizeof *stage, STAGE_ACTIVATIONS);
     *stage = (struct stage){.settings = driver_of(rt)->first_settings, .time.scale = 1};
     for (int value = 1; value <= STAGE_RETAINS; value++) {

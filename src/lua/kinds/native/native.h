@@ -15,17 +15,41 @@
 
 /* Returns the object with that id. Returns NULL if it is gone, or if it is hidden or has no owner, because
  * a host may not name such a node. */
-struct object *id_find(const struct corort *rt, corort_id id);
+static inline struct object *id_find(const struct corort *rt, corort_id id) {
+    struct node *node = node_find(&rt->scheduler, id);
+    return node && node->parent && !kind_is(node->kind, IS_HIDDEN) ? object_of(node) : NULL;
+}
+
 /* Returns whether the id belonged to a node that is gone. */
 bool id_is_past(const struct corort *rt, corort_id id);
-bool id_is_retained(const struct corort *rt, corort_id id);
-enum type id_retained_type(const struct corort *rt, corort_id id);
 
+/* If Lua's integers are too narrow for an id, the tables have two levels: table[low half][high half]. */
+enum { IDS_ARE_SPLIT = sizeof(lua_Integer) < sizeof(corort_task) };
+
+/* Looks up the id in one of the tables on the host stack. Pushes the value on the host stack, and returns its
+ * type. */
+int id_get_from(lua_State *host_stack, enum host_stack_slot table, corort_id id);
+
+/* What an id names. */
+struct named {
+    struct object *object; /* NULL if it has no node. */
+    enum type type;        /* With a node, this is TYPE_SCOPE or TYPE_HANDLE. */
+    void *data;            /* Its userdata. This is set only if it has no node, and is NULL for TYPE_OTHER. */
+};
+
+/* Sets the type and the data of the value that is retained under the id. Returns false if there is none. */
+bool id_look_up(struct corort *rt, corort_id id, struct named *named);
+
+/* Pushes the value that is retained under the id. If there is none, pushes nothing and returns false. Never
+ * raises. */
+bool id_push_retained(struct corort *rt, lua_State *L, corort_id id);
 /* Pushes the handle or the retained value with that id. If there is none, pushes nothing and returns
  * false. May raise. */
 bool id_push(struct corort *rt, lua_State *L, corort_id id);
 /* Works as id_push does, but also finds the last handle that ended during the API call that started it. */
 bool id_push_to_wait(struct corort *rt, lua_State *L, corort_id id);
+
+/* ---- Retaining (retaining.c) ---- */
 
 /* Returns an id for the value on top: the id of its node if it ever had one, or else a new id. */
 corort_id id_for_value(struct corort *rt, lua_State *L);
@@ -34,6 +58,9 @@ corort_id id_for_value(struct corort *rt, lua_State *L);
 void id_retain(struct corort *rt, lua_State *L, corort_id id);
 /* Does the same for an id that is not retained yet, as if id_retain were called so many times. */
 void id_retain_times(struct corort *rt, lua_State *L, corort_id id, lua_Integer times);
+/* Moves the retains of the spare handle in a node's slot, or of all of them, to the tables. May raise. */
+void id_vacate_spare(struct corort *rt, lua_State *L, uint32_t index);
+void ids_vacate_spares(struct corort *rt, lua_State *L);
 /* Calls `visit` with each retained value on top of L, which it must pop. */
 typedef void (*retained_fn)(void *context, corort_id id, lua_Integer times);
 void ids_visit_retained(struct corort *rt, lua_State *L, retained_fn visit, void *context);
@@ -48,17 +75,18 @@ bool id_release(struct corort *rt, corort_id id);
  * wait_begin_fast does. Never raises. */
 int native_wait_begin_fast(struct corort *rt, struct object *waiter, corort_wait wait);
 
+/* Begins a wait for an id, if that only has to join a list. Returns whether it did. Never raises. */
+bool native_wait_join_list(struct corort *rt, lua_State *L, struct object *waiter, corort_wait wait);
+
+/* Returns whether wait_continue can end the wait without raising, and with at most two results. */
+bool native_wait_is_answered(const struct corort *rt, const struct object *waiter);
+
 /* Begins any wait of a native task. Returns what wait_begin does. May raise. */
 int native_wait_begin(struct corort *rt, lua_State *L, struct object *waiter, corort_wait wait);
 
 /* Pushes a Lua value that stands for the wait, such as a combinator needs for an entry. Raises if the wait
  * is invalid, or is a join or a wait for room. */
 void native_wait_push(struct corort *rt, lua_State *L, corort_wait wait, struct callbacks *callbacks);
-
-/* Pushes a Lua function that stands for a callback of the host. It is a closure of `call`, whose upvalues
- * are the vm, the callbacks and a copy of `data`. May raise. */
-void native_push_function(struct corort *rt, lua_State *L, lua_CFunction call, struct callbacks *callbacks,
-                          const void *data, size_t size);
 
 /* ---- Native tasks (native_task.c) ----
  *
@@ -72,11 +100,6 @@ struct native_task {
 };
 
 DEFINE_OWN(native_task, native_task_of)
-
-/* Makes a native task, and pushes its handle. Returns NULL if the task is born cancelled, and otherwise
- * task_start must follow. May raise. */
-struct object *native_task_make(struct corort *rt, lua_State *L, const struct origin *origin,
-                                struct native_task task);
 
 /* Pops `count` values, which become the results of the task when it ends. May raise. */
 void native_task_set_results(struct corort *rt, lua_State *L, struct object *task, int count);

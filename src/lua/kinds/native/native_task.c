@@ -19,15 +19,6 @@
  * task's function is to be called again in this turn. */
 enum { CALL_AGAIN = 0 };
 
-struct object *native_task_make(struct corort *rt, lua_State *L, const struct origin *origin,
-                                struct native_task task) {
-    struct object *object = object_create(rt, L, origin, NODE_NATIVE_TASK, TYPE_HANDLE, 0);
-    if (!object) return NULL;
-    *native_task_of(object) = task;
-    object->wait = WAIT_START;
-    return object;
-}
-
 struct wait_step {
     struct corort *rt;
     struct object *task;
@@ -58,13 +49,20 @@ static NOINLINE int step_wait(struct corort *rt, lua_State *L, struct native_cal
                               const corort_wait *wait) {
     struct object *task = call->self;
     struct wait_step step = {rt, task, wait, 0};
-    bool succeeded = vm_pcall(L, step_wait_protected, &step, 0, LUA_MULTRET);
+    int top = lua_gettop(L);
+    bool succeeded = true;
+    if (!wait && !RELAXED_LOAD(rt->vm.guard.attention) && native_wait_is_answered(rt, task) &&
+        host_stack_reserve(rt, 2))
+        step.results = wait_continue(rt, L, task);
+    else
+        succeeded = vm_pcall(L, step_wait_protected, &step, 0, LUA_MULTRET);
     if (succeeded && step.results == STILL_WAITING) return TURN_WAITS;
 
     bool catches = task->traits & TRAIT_RAISES;
     task->traits &= (uint8_t)~TRAIT_RAISES;
     if (succeeded) {
-        native_call_give(rt, L, call, step.results);
+        if (step.results) native_call_give(rt, L, call, step.results);
+        lua_settop(L, top);
         return object_is_killed(task) ? TURN_WAITS : CALL_AGAIN;
     }
     wait_cancel(&task->node);
@@ -92,6 +90,7 @@ static NOINLINE int after_call(struct corort *rt, lua_State *L, struct native_ca
     if (results == STILL_WAITING) return TURN_WAITS;
     if (results == 0 && !guard_must_stop(&rt->vm.guard)) return CALL_AGAIN;
     if (wait.flags & CORORT_WAIT_IS_CAUGHT) task->traits |= TRAIT_RAISES;
+    if (!RELAXED_LOAD(rt->vm.guard.attention) && native_wait_join_list(rt, L, task, wait)) return TURN_WAITS;
     return step_wait(rt, L, call, &wait);
 }
 
@@ -165,7 +164,7 @@ static void run_native_task(struct corort *rt, lua_State *L, struct object *task
 /* ---- Batches ---- */
 
 static bool native_fits_batch(const struct object *task) {
-    return task->node.kind == NODE_NATIVE_TASK && has_fast_wait(task);
+    return task->node.kind == NODE_NATIVE_TASK && (has_fast_wait(task) || task->wait >= WAIT_VALUES);
 }
 
 /* A task's node holds its `user` pointer, so nodes are fetched further ahead than the data. A node of
@@ -209,6 +208,7 @@ static lua_State *thread_in_batch(const struct object *task, lua_State *L) {
 static int resume_in_batch(struct corort *rt, lua_State *L, struct object *task, void *state) {
     struct native_call *call = state;
     call->self = task;
+    if (task->subject) return call_until_wait(rt, L, call, step_wait(rt, L, call, NULL));
     task->wait = WAIT_NONE;
     corort_wait wait = call_native(rt, natives_of(rt), task);
     bool is_usual = !call->failed && !RELAXED_LOAD(rt->vm.guard.attention) && !object_is_killed(task);
@@ -234,6 +234,7 @@ static FLATTEN bool run_native_batch(struct corort *rt, lua_State *L, struct tim
 /* ---- The kind ---- */
 
 static void end_native_task(struct corort *rt, lua_State *L, struct object *task) {
+    if (!native_task_of(task)->run) return; /* Its start has failed. */
     callbacks_end_with(rt, L, task, &native_task_of(task)->callbacks);
 }
 
@@ -249,6 +250,7 @@ const struct kind NATIVE_TASK_KIND = {
     .name = "task",
     .state_size = sizeof(struct natives),
     .close = callbacks_close,
+    .shrink = callbacks_shrink,
     .run = run_native_task,
     .run_batch = run_native_batch,
     .end = end_native_task,

@@ -41,6 +41,37 @@ int native_wait_begin_fast(struct corort *rt, struct object *waiter, corort_wait
     return wait_follow(rt, &instruction, waiter);
 }
 
+bool native_wait_join_list(struct corort *rt, lua_State *L, struct object *waiter, corort_wait wait) {
+    if (wait.kind != CORORT_WAIT_FOR || wait.flags & ~(uint32_t)CORORT_WAIT_IS_CAUGHT ||
+        !rt->anchors.free_count)
+        return false;
+    const struct object *target = id_find(rt, wait.as.id);
+    if (target ? target == waiter || !object_push_handle(rt, L, target)
+               : !id_push_retained(rt, L, wait.as.id))
+        return false;
+    enum type type = vm_type(&rt->vm, L, -1);
+    enum wait sort = rt->wait_for_type[type];
+    struct list *waiters = sort ? wait_find_list(rt, sort, lua_touserdata(L, -1), type) : NULL;
+    if (!waiters) {
+        lua_pop(L, 1);
+        return false;
+    }
+    waiter->subject = anchor_add(&rt->anchors, L);
+    wait_in_list(rt, waiter, sort, waiters);
+    return true;
+}
+
+bool native_wait_is_answered(const struct corort *rt, const struct object *waiter) {
+    if (waiter->wait >= WAIT_VALUES) return waiter->wait != WAIT_VALUES + PACK_TABLE;
+    if (waiter->wait != WAIT_OUTCOME) return false;
+    lua_State *store = rt->vm.store;
+    anchor_push(&rt->anchors, store, waiter->subject);
+    const struct handle *handle = lua_touserdata(store, -1);
+    bool is_answered = status_at(rt, store, -1) == STATUS_DONE && handle->pack != PACK_TABLE;
+    lua_pop(store, 1);
+    return is_answered;
+}
+
 /* Returns a message that says what is wrong with the wait, or NULL if it is valid. */
 static const char *find_fault(corort_wait wait) {
     struct instruction instruction;
@@ -77,14 +108,7 @@ static bool call_ready_function(struct corort *rt, lua_State *L, ready_function 
     return answer;
 }
 
-void native_push_function(struct corort *rt, lua_State *L, lua_CFunction call, struct callbacks *callbacks,
-                          const void *data, size_t size) {
-    vm_push(L);
-    anchor_push(&rt->anchors, L, callbacks->anchor);
-    memcpy(lua_newuserdatauv(L, size, 0), data, size);
-    lua_pushcclosure(L, call, 3);
-}
-
+/* The upvalues are the vm, the callbacks and the host's function. */
 static int is_ready(lua_State *L) {
     struct callbacks *callbacks = lua_touserdata(L, lua_upvalueindex(2));
     const ready_function *ready = lua_touserdata(L, lua_upvalueindex(3));
@@ -121,7 +145,10 @@ void native_wait_push(struct corort *rt, lua_State *L, corort_wait wait, struct 
     if (to_instruction(wait, &instruction)) {
         *instruction_push(rt, L, instruction.operation) = instruction;
     } else if (wait.kind == CORORT_WAIT_UNTIL) {
-        native_push_function(rt, L, is_ready, callbacks, &wait.as.ready, sizeof wait.as.ready);
+        vm_push(L);
+        callbacks_push(rt, L, callbacks);
+        *(ready_function *)lua_newuserdatauv(L, sizeof wait.as.ready, 0) = wait.as.ready;
+        lua_pushcclosure(L, is_ready, 3);
         wrap_in(rt, L, DO_WHEN);
     } else if (wait.kind != CORORT_WAIT_FOR) {
         vm_raise(L, "a join or a wait for room cannot be an entry of a combinator");

@@ -51,12 +51,15 @@ static void unlink_entry(struct tween_index *index, const void *start, struct in
         address_table_remove(&index->newest, slot);
 }
 
-void tween_index_reserve(struct corort *rt, lua_State *L, const struct parsed_goals *parsed) {
+bool tween_index_try_reserve(struct corort *rt, const struct parsed_goals *parsed) {
     struct tween_index *fields = &tweens_of(rt)->fields, *targets = &tweens_of(rt)->targets;
     size_t count = index_entries_needed(parsed->count, parsed->has_details);
-    if (!address_table_reserve(&fields->newest, rt->vm.heap, fields->reserved + count) ||
-        !address_table_reserve(&targets->newest, rt->vm.heap, targets->reserved + 1))
-        vm_raise_memory(L);
+    return address_table_reserve(&fields->newest, rt->vm.heap, fields->reserved + count) &&
+           address_table_reserve(&targets->newest, rt->vm.heap, targets->reserved + 1);
+}
+
+void tween_index_reserve(struct corort *rt, lua_State *L, const struct parsed_goals *parsed) {
+    if (!tween_index_try_reserve(rt, parsed)) vm_raise_memory(L);
 }
 
 void tween_index_close(struct corort *rt) {

@@ -1,5 +1,5 @@
 /* The tween kind as the rest of the runtime sees it: the table of its operations, with the methods and the
- * library functions that it gives to scripts. The C API steers a tween through the same methods. */
+ * library functions that it gives to scripts. The C API steers a tween through the same controls. */
 #include "lua/kinds/tween/tween.h"
 
 #include "lua/share/modules.h"
@@ -13,9 +13,9 @@
 
 /* ---- The methods of a handle ---- */
 
-/* Returns the object of the first argument, or NULL if that tween has ended or is being finished. */
-static struct object *check_movable(struct corort *rt, lua_State *L) {
-    struct object *object = object_of_handle(rt, vm_check_type(&rt->vm, L, 1, TYPE_TWEEN));
+/* Returns the handle's object, or NULL if that tween has ended or is being finished. */
+static struct object *find_movable(const struct corort *rt, const struct handle *handle) {
+    struct object *object = object_of_handle(rt, handle);
     return object && object_is_active(object) && !tween_of(object)->finishing ? object : NULL;
 }
 
@@ -34,13 +34,13 @@ static void jump_to_end(const struct player *player) {
     if (object_is_active(object)) tween_arrive(player->rt, player->L, object);
 }
 
-static int tween_finish(lua_State *L) {
-    struct corort *rt = runtime_check(L);
-    struct object *object = check_movable(rt, L);
-    if (!object || tween_of(object)->arriving) return 0;
+static bool finish(struct corort *rt, lua_State *L, struct handle *handle, const double *seconds) {
+    (void)seconds;
+    struct object *object = find_movable(rt, handle);
+    if (!object || tween_of(object)->arriving) return false;
     turn_check_depth(rt, L, "finish");
     tween_run_action(rt, L, object, jump_to_end);
-    return 0;
+    return true;
 }
 
 static void jump_to_position(const struct player *player) {
@@ -50,12 +50,10 @@ static void jump_to_position(const struct player *player) {
     if (!player_stopped(player)) tween_seek_to(player, position);
 }
 
-static int tween_seek(lua_State *L) {
-    struct corort *rt = runtime_check(L);
-    struct object *object = check_movable(rt, L);
-    flicks position = check_seek_position(L, 2, object ? &tween_of(object)->playback : NULL);
-    lua_pushboolean(L, object != NULL);
-    if (!object) return 1;
+static bool seek(struct corort *rt, lua_State *L, struct handle *handle, const double *seconds) {
+    struct object *object = find_movable(rt, handle);
+    flicks position = check_seek_position(L, *seconds, object ? &tween_of(object)->playback : NULL);
+    if (!object) return false;
     struct tween *tween = tween_of(object);
     turn_check_depth(rt, L, "seek");
     playback_seek(&tween->playback, tween_now(object), position);
@@ -63,30 +61,56 @@ static int tween_seek(lua_State *L) {
     object->node.woke_at = 0;
     tween_schedule(rt, object);
     tween_run_action(rt, L, object, jump_to_position);
+    return true;
+}
+
+static bool reverse(struct corort *rt, lua_State *L, struct handle *handle, const double *seconds) {
+    (void)L, (void)seconds;
+    struct object *object = find_movable(rt, handle);
+    if (!object) return false;
+    struct tween *tween = tween_of(object);
+    playback_reverse(&tween->playback, tween_now(object), tween->begun);
+    tween->can_move_fast = tween->arriving = false;
+    tween_schedule(rt, object);
+    return true;
+}
+
+static void get_progress(struct corort *rt, struct handle *of, double *done, double *total) {
+    const struct tween_handle *handle = (struct tween_handle *)of;
+    const struct object *object = object_of_handle(rt, of);
+    flicks position = handle->position;
+    if (object && !(object->node.flags & NODE_SETTLED))
+        position = playback_position(&tween_of(object)->playback, tween_now(object));
+    *done = position < FLICKS_NEVER ? flicks_to_seconds(position) : HUGE_VAL;
+    *total = handle->total < FLICKS_NEVER ? flicks_to_seconds(handle->total) : HUGE_VAL;
+}
+
+static int tween_finish(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    finish(rt, L, vm_check_type(&rt->vm, L, 1, TYPE_TWEEN), NULL);
+    return 0;
+}
+
+static int tween_seek(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    struct handle *handle = vm_check_type(&rt->vm, L, 1, TYPE_TWEEN);
+    double seconds = check_seconds(L, 2);
+    lua_pushboolean(L, seek(rt, L, handle, &seconds));
     return 1;
 }
 
 static int tween_reverse(lua_State *L) {
     struct corort *rt = runtime_check(L);
-    struct object *object = check_movable(rt, L);
-    lua_pushboolean(L, object != NULL);
-    if (!object) return 1;
-    struct tween *tween = tween_of(object);
-    playback_reverse(&tween->playback, tween_now(object), tween->begun);
-    tween->can_move_fast = tween->arriving = false;
-    tween_schedule(rt, object);
+    lua_pushboolean(L, reverse(rt, L, vm_check_type(&rt->vm, L, 1, TYPE_TWEEN), NULL));
     return 1;
 }
 
 static int tween_progress(lua_State *L) {
     struct corort *rt = runtime_check(L);
-    const struct tween_handle *handle = vm_check_type(&rt->vm, L, 1, TYPE_TWEEN);
-    const struct object *object = object_of_handle(rt, &handle->handle);
-    flicks position = handle->position;
-    if (object && !(object->node.flags & NODE_SETTLED))
-        position = playback_position(&tween_of(object)->playback, tween_now(object));
-    lua_pushnumber(L, position < FLICKS_NEVER ? (lua_Number)flicks_to_seconds(position) : HUGE_VAL);
-    lua_pushnumber(L, handle->total < FLICKS_NEVER ? (lua_Number)flicks_to_seconds(handle->total) : HUGE_VAL);
+    double done, total;
+    get_progress(rt, vm_check_type(&rt->vm, L, 1, TYPE_TWEEN), &done, &total);
+    lua_pushnumber(L, (lua_Number)done);
+    lua_pushnumber(L, (lua_Number)total);
     return 2;
 }
 
@@ -166,6 +190,8 @@ const struct kind TWEEN_KIND = {
     .end = tween_end,
     .free = tween_free,
     .time_left = tween_time_left,
+    .progress = get_progress,
+    .controls = {[CONTROL_REVERSE] = reverse, [CONTROL_FINISH] = finish, [CONTROL_SEEK] = seek},
     .describe = describe_tween,
     .persist = tween_persist,
     .persist_handle = tween_persist_handle,

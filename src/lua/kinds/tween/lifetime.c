@@ -232,6 +232,17 @@ NOINLINE void steps_free(struct corort *rt, struct steps *steps) {
 
 /* ---- Starting ---- */
 
+bool tween_set_up(struct corort *rt, lua_State *L, struct object *object, struct tween_handle *handle,
+                  const struct tween_args *args, const struct parsed_goals *parsed) {
+    struct tween *tween = tween_record_create(rt, L, args, parsed);
+    *tween_link_of(object) = (struct tween_link){tween, handle};
+    if (!tween) return false;
+    tween->object = object;
+    object->serial = ++tweens_of(rt)->made;
+    object->node.measure = time_measure(object->node.segment);
+    return true;
+}
+
 struct object *tween_create(struct options *options, lua_State *L, const struct tween_args *args,
                             const struct parsed_goals *parsed) {
     struct corort *rt = options->rt;
@@ -242,16 +253,10 @@ struct object *tween_create(struct options *options, lua_State *L, const struct 
     handle->total = playback_total(&args->playback);
     struct object *object =
         object_create_for(rt, L, &options->origin, NODE_TWEEN, &handle->handle, parsed->anchors);
-    if (!object) return NULL;
-    struct tween *tween = tween_record_create(rt, L, args, parsed);
-    *tween_link_of(object) = (struct tween_link){tween, handle};
-    if (!tween) {
+    if (object && !tween_set_up(rt, L, object, handle, args, parsed)) {
         object_kill(rt, L, object);
         vm_raise_memory(L);
     }
-    tween->object = object;
-    object->serial = ++tweens_of(rt)->made;
-    object->node.measure = time_measure(object->node.segment);
     return object;
 }
 

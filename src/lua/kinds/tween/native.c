@@ -3,46 +3,44 @@
 #include "lua/kinds/host.h"
 #include "lua/kinds/tween/tween.h"
 #include "lua/runtime/ending.h"
-#include "lua/runtime/failure.h"
-#include "lua/runtime/turn.h"
 
 #include <math.h>
 
-static struct tween_args translate_args(const struct native_tween_args *args) {
+_Static_assert(sizeof(struct tween_handle) <= SPARE_HANDLE_ROOM,
+               "a spare handle must be able to be a tween's");
+
+bool native_tween_begin(struct options *options, lua_State *L, struct object *object, struct handle *handle,
+                        const struct native_tween_args *args) {
+    const corort_tween_options *how = args->how;
     struct tween_args common = tween_args_for(STYLE_NATIVE);
     common.target_address = args->value;
     common.playback.length = playback_duration(args->seconds);
-    if (args->how.loops) common.playback.loops = args->how.loops;
-    common.playback.loop_delay = playback_duration(args->how.loop_delay);
-    common.playback.yoyo = args->how.yoyo;
-    common.delay = playback_duration(args->how.delay);
-    common.snap = args->how.snap;
+    if (how->loops) common.playback.loops = how->loops;
+    common.playback.loop_delay = playback_duration(how->loop_delay);
+    common.playback.yoyo = how->yoyo;
+    common.delay = playback_duration(how->delay);
+    common.snap = how->snap;
     common.easing = args->easing;
-    common.relative = args->how.relative;
-    common.beat = args->how.beat;
-    return common;
-}
-
-struct object *native_tween_create(struct options *options, lua_State *L,
-                                   const struct native_tween_args *args) {
-    struct tween_args common = translate_args(args);
+    common.relative = how->relative;
+    common.beat = how->beat;
     struct parsed_field field = {.form = FORM_NUMBER, .goal.number = args->goal};
-    struct parsed_goals parsed = {.fields = &field, .count = 1, .root_count = 1};
-    struct object *object = tween_create(options, L, &common, &parsed);
-    if (!object) return NULL;
+    struct parsed_goals parsed;
+    parsed.fields = &field;
+    parsed.count = parsed.root_count = 1;
+    parsed.has_details = false;
+    struct tween_handle *own = (struct tween_handle *)handle;
+    own->position = 0;
+    own->total = playback_total(&common.playback);
+    if (!tween_index_try_reserve(options->rt, &parsed) ||
+        !tween_set_up(options->rt, L, object, own, &common, &parsed))
+        return false;
     struct tween *tween = tween_of(object);
     tween->is_float = args->is_float;
-    tween->fields->from = args->how.from;
-    tween->native = (struct native_tween){args->how.ease_function, args->how.on_update, args->callbacks,
-                                          args->how.has_from};
-    tween->can_write_fast = !args->how.snap && !args->how.ease_function && !args->how.on_update;
-    return object;
-}
-
-void native_tween_launch(struct options *options, lua_State *L, struct object *object,
-                         const struct native_tween_args *args) {
-    struct tween_args common = translate_args(args);
+    tween->fields->from = how->from;
+    tween->native = (struct native_tween){how->ease_function, how->on_update, args->callbacks, how->has_from};
+    tween->can_write_fast = !how->snap && !how->ease_function && !how->on_update;
     tween_launch(options, L, object, &common, false);
+    return true;
 }
 
 /* With `from`, the number is written at once, and without snapping. */
@@ -69,17 +67,8 @@ NOINLINE void native_tween_write(struct tween *tween, struct sample sample) {
 /* The callback gets a turn of its own, because a native tween is moved outside any turn. */
 void native_tween_call_on_update(struct corort *rt, lua_State *L, struct object *object) {
     const struct native_tween *native = &tween_of(object)->native;
-    struct callbacks *callbacks = native->callbacks;
-    struct turn_record record;
-    struct native_call call;
-    turn_begin(rt, &record, object, L, TURN_OF_CALLBACK);
-    native_call_begin(rt, &call);
-    callbacks_enter(callbacks);
-    native->on_update(callbacks->user, rt);
-    callbacks_leave(rt, callbacks);
-    bool failed = native_call_take_error(rt, L, &call);
-    native_call_end(rt, &call);
-    if (failed) failure_wrap(rt, L, object, NULL);
-    turn_end(rt, &record);
-    if (failed) object_fail(rt, L, object);
+    bool stops;
+    if (!callbacks_call(rt, L, object, native->callbacks, (struct host_function){.once = native->on_update},
+                        &stops))
+        object_fail(rt, L, object);
 }

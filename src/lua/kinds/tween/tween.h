@@ -325,6 +325,10 @@ int start_tween(lua_State *L, struct options *options);
 int start_shake(lua_State *L, struct options *options);
 int start_tween_value(lua_State *L, struct options *options);
 
+/* Gives a new object its record, once the index has room. Returns false if there is no memory, and then the
+ * object must be killed. */
+bool tween_set_up(struct corort *rt, lua_State *L, struct object *object, struct tween_handle *handle,
+                  const struct tween_args *args, const struct parsed_goals *parsed);
 /* Pushes the handle of a new tween, and returns its object, or NULL if it is born cancelled. May raise. */
 struct object *tween_create(struct options *options, lua_State *L, const struct tween_args *args,
                             const struct parsed_goals *parsed);
@@ -372,6 +376,8 @@ static inline size_t index_entries_needed(uint32_t fields, bool has_details) {
 
 /* Makes room for the entries of one more tween. This is the only function here that may raise. */
 void tween_index_reserve(struct corort *rt, lua_State *L, const struct parsed_goals *parsed);
+/* Does the same, but returns false if there is no memory. */
+bool tween_index_try_reserve(struct corort *rt, const struct parsed_goals *parsed);
 void tween_index_close(struct corort *rt);
 void tween_index_add_target(struct corort *rt, struct tween *tween);
 void tween_index_remove_target(struct corort *rt, struct tween *tween);
