@@ -5,7 +5,7 @@
 # saved value, and are compiled for speed, though not with -O3, which adds much code and little speed. internals.c and
 # vm.c must stay in the list, since they set up the shortcuts for the others.
 set(corort_hot_files
-  "api/(call|ids|natives|signals|start|timers|values)"
+  "api/(call|ids|natives|scopes|signals|start|timers|values)"
   "base/(address_table|memory|pool|slab)"
   "lua/jobs/(job|mail|patches|worker)"
   "lua/kinds/(channel|channel_queue|combinator|combinator_entry|condition|host|promise|scope|signal|timer)"

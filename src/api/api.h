@@ -79,6 +79,8 @@ static inline bool api_read_struct(void *whole, size_t whole_size, const void *g
 /* Checks and converts a segment. CORORT_SEGMENT_DEFAULT becomes SEGMENT_ANY. */
 corort_status api_read_segment(corort *rt, corort_segment given, enum segment *segment);
 
+/* ---- Groups (groups.c) ---- */
+
 /* Finds the group called `name`, or the root if `name` is NULL. Without `create`, *group is NULL if there is
  * no such group. */
 corort_status api_find_group(corort *rt, const char *name, bool create, struct object **group);

@@ -3,7 +3,6 @@
 #include "api/api.h"
 
 #include "lua/driver/driver.h"
-#include "lua/kinds/kinds.h"
 #include "lua/runtime/part.h"
 
 #include <stdio.h>
@@ -96,26 +95,5 @@ corort_status api_read_segment(corort *rt, corort_segment given, enum segment *s
     if ((unsigned)given > CORORT_SEGMENT_END_OF_FRAME)
         return api_fail(rt, CORORT_ERROR_ARGUMENT, "%d is not a corort_segment", (int)given);
     *segment = given == CORORT_SEGMENT_DEFAULT ? SEGMENT_ANY : (enum segment)(given - CORORT_SEGMENT_FIXED);
-    return CORORT_OK;
-}
-
-struct group_search {
-    corort *rt;
-    const char *name;
-    bool create;
-    struct object *found;
-};
-
-static int find_group(lua_State *L) {
-    struct group_search *search = vm_take_context(L);
-    search->found = scope_find_group(search->rt, L, search->name, search->create);
-    return 0;
-}
-
-corort_status api_find_group(corort *rt, const char *name, bool create, struct object **group) {
-    struct group_search search = {rt, name, create, runtime_root(rt)};
-    if (name && !vm_pcall(api_thread(rt), find_group, &search, 0, 0))
-        return api_fail_with_top(rt, api_thread(rt), CORORT_ERROR_LIMIT);
-    *group = search.found;
     return CORORT_OK;
 }

@@ -144,7 +144,7 @@ static int offer_protected(lua_State *L) {
 static corort_status check_send(corort *rt, const struct channel_end *end, const corort_value *value,
                                 const bool *sent) {
     TRY(api_require(rt, sent, "`sent` is NULL"));
-    if (channel_end_look(end, rt).closed)
+    if (end->share ? channel_end_look(end, rt).closed : end->closed)
         return api_fail(rt, CORORT_ERROR_STATE, "cannot send: the channel is closed");
     if (!is_scalar(value)) TRY(api_check_values(rt, value, 1));
     return api_require(rt, value->type != CORORT_NIL,

@@ -3,7 +3,7 @@ if(CORORT_SANITIZE MATCHES "thread")
   return() # Criterion does not run under ThreadSanitizer; tests/threads does
 endif()
 
-set(areas replay rewind finalizer foreign_resume borrow buffer console create event frame inspect job misuse native seed task tree tween
+set(areas replay rewind finalizer foreign_resume borrow buffer console create event frame inspect job misuse native reuse seed task tree tween
           process job_system engine save)
 if(NOT CORORT_THREADS)
   list(REMOVE_ITEM areas job process) # these watch other threads at work

@@ -264,6 +264,31 @@ TEST(all_race_and_timeout_give_typed_results) {
     SAME(s.noted(), "end");
 }
 
+TEST(signals_and_times_win_races_in_order_and_with_their_values) {
+    stage s;
+    rt::signal hit = s.game.signal();
+    s.game.spawn([](stage &s, rt::signal &hit) -> rt::task<> {
+        s.game.after(0.1, [&] { hit.fire(7, "head"); });
+        auto winner = co_await rt::race(watched(s, "loser", 9), hit, rt::seconds(5));
+        CHECK(winner.index() == 1 && std::get<1>(winner) == rt::values({int64_t{7}, std::string("head")}));
+        CHECK((co_await rt::race(later(0.1, 1), rt::seconds(0.1))).index() == 0);
+        CHECK((co_await rt::race(hit, rt::seconds(0))).index() == 1);
+
+        auto fire_at_once = [](rt::signal &hit) -> rt::task<> {
+            hit.fire();
+            co_await rt::seconds(9);
+        };
+        CHECK((co_await rt::race(hit, fire_at_once(hit))).index() == 0);
+
+        s.game.after(0.1, [&] { hit.fire(); });
+        CHECK(co_await rt::timeout(1, hit) == rt::values());
+        CHECK(!co_await rt::timeout(0.1, hit));
+        s.note("end");
+    }(s, hit));
+    s.run_to_end();
+    SAME(s.noted(), "~loser end");
+}
+
 TEST(cpp_and_lua_tasks_wait_for_race_and_kill_each_other) {
     stage s;
     s.game.spawn_string("rt = require 'corort' function twice(x) rt.wait(0.1) return 2 * x, 'twice' end");

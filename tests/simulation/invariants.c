@@ -1,6 +1,7 @@
 /* The tree, its counts and its clocks, each worked out afresh and compared with what the core has kept. */
 #include "invariants.h"
 
+#include "lua/kinds/host.h"
 #include "lua/kinds/task/task.h"
 #include "lua/kinds/tween/tween.h"
 #include "lua/runtime/ending.h"
@@ -187,6 +188,8 @@ void check_nothing_left(const struct corort *rt) {
         REQUIRE(!tweens_of(rt)->keys[i].users);
         anchors_in_use += tweens_of(rt)->keys[i].key != 0;
     }
+    for (const struct callbacks *spare = natives_of(rt)->spare; spare; spare = spare->next_spare)
+        anchors_in_use++;
     const struct list *userdata = &rewind_of(rt)->tracked;
     for (const struct list *link = userdata->next; link != userdata; link = link->next) anchors_in_use++;
     REQUIRE(rt->anchors.count - rt->anchors.free_count == anchors_in_use);

@@ -217,9 +217,17 @@ static int resume_in_batch(struct corort *rt, lua_State *L, struct object *task,
                : call_until_wait(rt, L, call, after_call(rt, L, call, wait));
 }
 
+/* The batch goes on after a task whose end runs no script. Only the host's own callbacks are told of it. */
+static NOINLINE bool end_in_batch(struct corort *rt, struct object *task) {
+    if (!object_is_unnoticed(task) || task->body) return false;
+    native_call_clear(rt, natives_of(rt)->call);
+    finish_task(rt, RELAXED_LOAD(rt->vm.guard.active), task, TURN_RETURNED);
+    return true;
+}
+
 static FLATTEN bool run_native_batch(struct corort *rt, lua_State *L, struct timeline *timeline) {
     static const struct batch batch = {native_fits_batch, prefetch_natives, thread_in_batch, resume_in_batch,
-                                       NULL};
+                                       end_in_batch};
     struct object *task = batch_next(&batch, &timeline->queues[timeline->segment].ready);
     if (!task) return false;
     struct native_call call;
