@@ -3,7 +3,6 @@
 #include "api/api.h"
 
 #include "lua/driver/driver.h"
-#include "lua/kinds/kinds.h"
 #include "lua/runtime/part.h"
 
 #include <stdio.h>
@@ -76,6 +75,14 @@ void api_leave(corort *rt) {
     if (!driver_of(rt)->in_frame && !runtime_is_in_script(rt)) frame_settle(rt, driver_of(rt)->thread);
 }
 
+corort_status api_call(corort *rt, lua_CFunction function, void *context, int arguments, int results,
+                       corort_status on_error) {
+    lua_State *L = api_thread(rt);
+    bool called = vm_pcall(L, function, context, arguments, results);
+    api_leave(rt);
+    return called ? CORORT_OK : api_fail_with_top(rt, L, on_error);
+}
+
 corort *api_check_runtime(lua_State *L) {
     vm_need_stack(L, WORKING_ROOM);
     struct vm *vm = vm_find(L);
@@ -84,39 +91,9 @@ corort *api_check_runtime(lua_State *L) {
     return vm->runtime;
 }
 
-bool api_read_struct(void *whole, size_t whole_size, const void *given) {
-    size_t size = given ? *(const size_t *)given : 0;
-    if (!given)
-        memset(whole, 0, whole_size);
-    else if (!size || size == whole_size)
-        memcpy(whole, given, whole_size);
-    return !size || size == whole_size;
-}
-
 corort_status api_read_segment(corort *rt, corort_segment given, enum segment *segment) {
     if ((unsigned)given > CORORT_SEGMENT_END_OF_FRAME)
         return api_fail(rt, CORORT_ERROR_ARGUMENT, "%d is not a corort_segment", (int)given);
     *segment = given == CORORT_SEGMENT_DEFAULT ? SEGMENT_ANY : (enum segment)(given - CORORT_SEGMENT_FIXED);
-    return CORORT_OK;
-}
-
-struct group_search {
-    corort *rt;
-    const char *name;
-    bool create;
-    struct object *found;
-};
-
-static int find_group(lua_State *L) {
-    struct group_search *search = vm_take_context(L);
-    search->found = scope_find_group(search->rt, L, search->name, search->create);
-    return 0;
-}
-
-corort_status api_find_group(corort *rt, const char *name, bool create, struct object **group) {
-    struct group_search search = {rt, name, create, runtime_root(rt)};
-    if (name && !vm_pcall(api_thread(rt), find_group, &search, 0, 0))
-        return api_fail_with_top(rt, api_thread(rt), CORORT_ERROR_LIMIT);
-    *group = search.found;
     return CORORT_OK;
 }
