@@ -2,6 +2,7 @@
 -- killed or paused does not block the others.
 ---@type corort, corort.Tools
 local rt, tools = ...
+local current, wait, CONTINUE = rt.current, rt.wait, rt.continue
 
 ---@class corort.SemaphoreState
 ---@field free number Permits that are not in the channel. While any is free, no task waits.
@@ -9,75 +10,82 @@ local rt, tools = ...
 ---@field waiters integer
 local Semaphore = { __name = "corort.semaphore", __index = {} }
 
----@class corort.PermitState
----@field from corort.SemaphoreState|false
----@field awaited corort.SemaphoreState|false
----@field list corort.PermitState[]? The list of all the permits of its task.
+-- A task's permits and its holder form a ring, so that a permit leaves it without a search. Both are lists, which are
+-- quicker to make than tables with names.
+local SEMAPHORE <const> = 1
+local OLDER <const> = 2
+local NEWER <const> = 3
+
+---Its SEMAPHORE is false once it has been given back.
+---@class corort.PermitState : { [integer]: any }
 local Permit = { __name = "corort.permit", __index = {} }
 
----Each task has one list and one watcher, however many permits it takes in its life.
----@type table<corort.Handle, corort.PermitState[]>
-local permits_of = setmetatable({}, { __mode = "k" })
+---Its SEMAPHORE is the one that the task waits for, or false.
+---@class corort.Holder : { [integer]: any }
+
+---@type table<any, true>
+local is_semaphore = setmetatable({}, { __mode = "k" })
+
+---Each task has one holder and one watcher, however many permits it takes in its life.
+---@type table<corort.Handle, corort.Holder>
+local holders = setmetatable({}, { __mode = "k" })
 
 ---@param value any
 ---@param class table
 ---@param method string
-local function check_self(value, class, method)
-  if getmetatable(value) == class then return end
+local function refuse_self(value, class, method)
   tools.raise(("%s needs a %s, not a %s: call it with a colon"):format(method, class.__name, type(value)))
 end
 
----@param permit corort.PermitState
-local function stop_waiting(permit)
-  if permit.awaited then permit.awaited.waiters = permit.awaited.waiters - 1 end
-  permit.awaited = false
+---@param holder corort.Holder
+local function stop_waiting(holder)
+  local semaphore = holder[SEMAPHORE]
+  if semaphore then semaphore.waiters, holder[SEMAPHORE] = semaphore.waiters - 1, false end
 end
 
 ---@param permit corort.PermitState
 local function give_back(permit)
-  check_self(permit, Permit, "close")
-  stop_waiting(permit)
-  local list, semaphore = permit.list, permit.from
+  local semaphore, older, newer = permit[SEMAPHORE], permit[OLDER], permit[NEWER]
+  if not older then return end
   if semaphore and semaphore.waiters > 0 then
     semaphore.returned:try_send(true)
   elseif semaphore then
     semaphore.free = semaphore.free + 1
   end
-  permit.list, permit.from = nil, false
-  if not list then return end
-  for place = #list, 1, -1 do
-    if list[place] == permit then
-      table.remove(list, place)
-      return
-    end
-  end
+  permit[SEMAPHORE], permit[OLDER], permit[NEWER] = false, false, false
+  older[NEWER], newer[OLDER] = newer, older
+end
+Permit.__close = give_back
+
+---@param self corort.PermitState
+function Permit.__index.close(self)
+  if getmetatable(self) ~= Permit then refuse_self(self, Permit, "close") end
+  give_back(self)
 end
 
-Permit.__close, Permit.__index.close = give_back, give_back
+---@param task corort.Handle? The running task. A permit that has no task gets a holder to itself.
+---@return corort.Holder
+local function new_holder(task)
+  local holder = { false, false, false } ---@type corort.Holder
+  holder[OLDER], holder[NEWER] = holder, holder
+  if not task then return holder end
+  rt.finally(function()
+    stop_waiting(holder)
+    while holder[OLDER] ~= holder do give_back(holder[OLDER]) end
+  end)
+  holders[task] = holder
+  return holder
+end
 
 ---Returns an empty permit. It is made in advance, so that no error can come between taking a permit and owning it.
+---@param task corort.Handle?
 ---@return corort.PermitState
-local function new_permit()
-  local task = rt.current()
-  local list = task and permits_of[task]
-  if task and not list then
-    list = {}
-    rt.finally(function()
-      while list[1] do give_back(list[#list]) end
-    end)
-    permits_of[task] = list
-  end
-  local permit = setmetatable({ from = false, awaited = false, list = list }, Permit)
-  if list then list[#list + 1] = permit end
+local function new_permit(task)
+  local holder = holders[task] or new_holder(task)
+  local newest = holder[OLDER]
+  local permit = setmetatable({ false, newest, holder }, Permit)
+  newest[NEWER], holder[OLDER] = permit, permit
   return permit
-end
-
----@param semaphore corort.SemaphoreState
----@return boolean
-local function take_free(semaphore)
-  if semaphore.free == 0 then return false end
-  semaphore.free = semaphore.free - 1
-  return true
 end
 
 ---Takes a permit from the channel. try_recv could steal one that a waiter was woken for; a receiver in a race cannot.
@@ -94,30 +102,37 @@ end
 ---@param self corort.SemaphoreState
 ---@return corort.PermitState
 function Semaphore.__index.acquire(self)
-  check_self(self, Semaphore, "acquire")
-  if not rt.current() then tools.raise "acquire cannot wait outside a task; use try_acquire, or rt.spawn" end
-  rt.wait(rt.continue) -- A task that has been killed stops here, as at any wait.
-  local permit = new_permit()
-  if not take_free(self) then
-    permit.awaited, self.waiters = self, self.waiters + 1
+  if not is_semaphore[self] then refuse_self(self, Semaphore, "acquire") end
+  local task = current()
+  if not task then tools.raise "acquire cannot wait outside a task; use try_acquire, or rt.spawn" end
+  wait(CONTINUE) -- A task that has been killed stops here, as at any wait.
+  local permit = new_permit(task)
+  if self.free > 0 then
+    self.free = self.free - 1
+  else
+    local holder = holders[task]
+    stop_waiting(holder) -- An earlier wait may have ended in an error.
+    holder[SEMAPHORE], self.waiters = self, self.waiters + 1
     self.returned:recv()
-    stop_waiting(permit)
+    stop_waiting(holder)
   end
-  permit.from = self
+  permit[SEMAPHORE] = self
   return permit
 end
 
 ---@param self corort.SemaphoreState
 ---@return corort.PermitState?
 function Semaphore.__index.try_acquire(self)
-  check_self(self, Semaphore, "try_acquire")
-  local permit = new_permit()
-  if take_free(self) or take_returned(self) then
-    permit.from = self
-    return permit
+  if not is_semaphore[self] then refuse_self(self, Semaphore, "try_acquire") end
+  local permit = new_permit(current())
+  if self.free > 0 then
+    self.free = self.free - 1
+  elseif not take_returned(self) then
+    give_back(permit)
+    return nil
   end
-  give_back(permit)
-  return nil
+  permit[SEMAPHORE] = self
+  return permit
 end
 
 ---@param count any
@@ -126,5 +141,7 @@ return function(count)
     local given = type(count) == "number" and count or "a " .. type(count)
     tools.raise("rt.semaphore needs a whole number of permits, 1 or more, not " .. given)
   end
-  return setmetatable({ free = count, returned = rt.channel(), waiters = 0 }, Semaphore)
+  local semaphore = setmetatable({ free = count, returned = rt.channel(), waiters = 0 }, Semaphore)
+  is_semaphore[semaphore] = true
+  return semaphore
 end

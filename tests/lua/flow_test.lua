@@ -200,6 +200,24 @@ t.case("a permit comes back however its task ends, and only once", function()
   t.reported()
 end)
 
+t.case("a task that ends gives back the permits that it still has, newest first", function()
+  local permits = {}
+  local holder = rt.spawn(function()
+    for name = 1, 5 do
+      local tokens = rt.semaphore(1)
+      permits[name] = tokens:acquire()
+      rt.root:spawn(function() t.log(name, tokens:acquire() ~= nil) end)
+    end
+    t.forever()
+  end)
+  permits[1]:close()
+  permits[3]:close()
+  holder:kill()
+  rt.wait()
+  t.logged "1:true 3:true 5:true 4:true 2:true"
+  t.raises("colon", permits[1].close)
+end)
+
 t.case("a waiter that is killed or paused holds nobody up", function()
   local tokens, waiters = rt.semaphore(1), {}
   local permit = tokens:acquire()
