@@ -5,7 +5,7 @@
 ---@class corort.Tools
 local tools = {}
 
----Runs another built-in file, such as "input.events", and returns its result. Each call runs the file again.
+---Runs another built-in file, such as "input.double_taps", and returns its result. Each call runs the file again.
 ---@param name string
 ---@return any
 function tools.load(name) end

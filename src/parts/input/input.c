@@ -3,6 +3,7 @@
 #include "api/api.h"
 #include "lua/driver/driver.h"
 #include "lua/kinds/kinds.h"
+#include "parts/input/events.h"
 
 #include <string.h>
 
@@ -24,9 +25,6 @@ static const unsigned char INPUT_SOURCE[] = {
 static const unsigned char DOUBLE_TAPS_SOURCE[] = {
 #include "embedded_input_double_taps.inc"
 };
-static const unsigned char EVENTS_SOURCE[] = {
-#include "embedded_input_events.inc"
-};
 static const unsigned char ON_WORKER_SOURCE[] = {
 #include "embedded_input_on_worker.inc"
 };
@@ -34,7 +32,6 @@ static const unsigned char ON_WORKER_SOURCE[] = {
 static const struct builtin BUILTINS[] = {
     BUILTIN("input", INPUT_SOURCE),
     BUILTIN("input.double_taps", DOUBLE_TAPS_SOURCE),
-    BUILTIN("input.events", EVENTS_SOURCE),
     BUILTIN("input.on_worker", ON_WORKER_SOURCE),
     {NULL, NULL, NULL, 0},
 };
@@ -44,6 +41,13 @@ static int tool_is_inside(lua_State *L) {
     const struct object *scope = check_scope(rt, L);
     lua_pushboolean(L, scope && object_is_within(rt->context.self, scope));
     return 1;
+}
+
+static int tool_begin_event(lua_State *L) {
+    signal_begin_epoch(L);
+    const struct context *context = &runtime_check(L)->context;
+    lua_pushboolean(L, context->task || context->self->node.clock->timeline->in_pass);
+    return 2;
 }
 
 static int tool_keep_real(lua_State *L) {
@@ -56,7 +60,9 @@ static int tool_keep_real(lua_State *L) {
 /* tools.d.lua describes these tools. */
 static const luaL_Reg TOOLS[] = {{"is_inside", tool_is_inside},
                                  {"keep_real", tool_keep_real},
-                                 {"begin_event", signal_begin_epoch},
+                                 {"read_event", input_read_event},
+                                 {"make_event", input_make_event},
+                                 {"begin_event", tool_begin_event},
                                  {"fire", signal_fire_for_epoch},
                                  {NULL, NULL}};
 
@@ -105,22 +111,6 @@ void input_set_real(struct corort *rt, lua_State *L) {
 
 /* ---- The C API ---- */
 
-/* The names that the Lua module uses for each type of event and for its fields. */
-static const struct event_form {
-    const char *type, *which, *x, *y;
-} EVENT_FORMS[] = {
-    [CORORT_INPUT_KEY_DOWN] = {"key_down", "key", NULL, NULL},
-    [CORORT_INPUT_KEY_UP] = {"key_up", "key", NULL, NULL},
-    [CORORT_INPUT_BUTTON_DOWN] = {"button_down", "button", "x", "y"},
-    [CORORT_INPUT_BUTTON_UP] = {"button_up", "button", "x", "y"},
-    [CORORT_INPUT_TOUCH_DOWN] = {"touch_down", "finger", "x", "y"},
-    [CORORT_INPUT_TOUCH_UP] = {"touch_up", "finger", "x", "y"},
-    [CORORT_INPUT_MOVE] = {"move", NULL, "x", "y"},
-    [CORORT_INPUT_WHEEL] = {"wheel", NULL, "dx", "dy"},
-    [CORORT_INPUT_TEXT] = {"text", "text", NULL, NULL},
-    [CORORT_INPUT_AXIS] = {"axis", "axis", NULL, NULL},
-};
-
 /* Pushes a function of corort.input, and loads the module if necessary. It does not call `require`, which a
  * script may have removed. */
 static void push_input_function(lua_State *L, const char *name) {
@@ -140,18 +130,7 @@ static void push_input_function(lua_State *L, const char *name) {
     lua_settop(L, top + 1);
 }
 
-/* Sets a field of the table on top. A whole number becomes an integer, as it would if the host pushed its
- * pixel coordinates itself. */
-static void set_amount(lua_State *L, const char *field, double amount) {
-    lua_Integer whole;
-    if (vm_to_integer(amount, &whole) && (double)whole == amount)
-        lua_pushinteger(L, whole);
-    else
-        lua_pushnumber(L, amount);
-    lua_setfield(L, -2, field);
-}
-
-/* Pushes an empty table for an event. The module copies an event before it calls anything, so one table can
+/* Pushes an empty table for an event. The module reads an event before it calls anything, so one table can
  * be reused for all events. */
 static void push_blank_event(corort *rt, lua_State *L) {
     vm_push_kept(&rt->vm, L, input_of(rt)->event);
@@ -169,21 +148,9 @@ static void push_blank_event(corort *rt, lua_State *L) {
 
 static int feed_event(lua_State *L) {
     const corort_input_event *event = vm_take_context(L);
-    const struct event_form *form = &EVENT_FORMS[event->type];
     push_input_function(L, "feed");
     push_blank_event(vm_find(L)->runtime, L);
-    lua_pushstring(L, form->type);
-    lua_setfield(L, -2, "type");
-    if (form->which) {
-        api_push_values(L, &event->which, 1);
-        lua_setfield(L, -2, form->which);
-    }
-    if (form->x) {
-        set_amount(L, form->x, event->x);
-        set_amount(L, form->y, event->y);
-    }
-    if (event->type == CORORT_INPUT_AXIS) set_amount(L, "value", event->value);
-    if (event->has_time) set_amount(L, "time", event->time);
+    input_write_event(L, event);
     lua_call(L, 1, 0);
     return 0;
 }
@@ -202,7 +169,7 @@ static int reset_input(lua_State *L) {
 }
 
 corort_status input_feed(corort *rt, corort_input_event *event) {
-    if ((size_t)event->type >= COUNT_OF(EVENT_FORMS)) return CORORT_ERROR_ARGUMENT;
+    if ((size_t)event->type > CORORT_INPUT_AXIS) return CORORT_ERROR_ARGUMENT;
     return call_input(rt, event->type ? feed_event : reset_input, event);
 }
 
@@ -220,7 +187,7 @@ corort_status corort_feed_input(corort *rt, const corort_input_event *event) {
     corort_input_event whole;
     TRY(api_enter(rt));
     TRY(api_require(rt, event && READ_STRUCT(&whole, event), "the event is NULL or has a wrong size"));
-    if (whole.type < CORORT_INPUT_KEY_DOWN || (size_t)whole.type >= COUNT_OF(EVENT_FORMS))
+    if (whole.type < CORORT_INPUT_KEY_DOWN || whole.type > CORORT_INPUT_AXIS)
         return api_fail(rt, CORORT_ERROR_ARGUMENT, "%d is not a corort_input_type", (int)whole.type);
     TRY(api_check_values(rt, &whole.which, 1));
     return feed_from_host(rt, &whole);

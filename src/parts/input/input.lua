@@ -7,9 +7,9 @@
 ---@type corort, corort.Tools, corort.InputTools
 local rt, tools, input_tools = ...
 
-local events = tools.load "input.events"
 local double_taps = tools.load "input.double_taps"
-local describe, is_name, is_finite = events.describe, events.is_name, events.is_finite
+local read_event, begin_event, fire = input_tools.read_event, input_tools.begin_event, input_tools.fire
+local type, number_type = type, math.type
 
 local input = {}
 
@@ -37,33 +37,69 @@ local latest_double_tap
 ---The captures, oldest first. Some of them may have ended.
 ---@type { handle: corort.Handle, scope: corort.Scope }[]
 local captures = {}
+local captures_after_pruning = 0
+
+---@param value any
+---@return boolean
+local function is_finite(value)
+  return type(value) == "number" and value > -math.huge and value < math.huge
+end
+
+---@param value any
+---@return string
+local function describe(value)
+  if type(value) == "string" then return ("%q"):format(value) end
+  if value == nil or type(value) == "number" then return tostring(value) end
+  return "a " .. type(value)
+end
+
+---@param name any
+---@param caller string
+---@param expected string?
+local function check_name(name, caller, expected)
+  if type(name) == "string" or number_type(name) == "integer" then return end
+  tools.raise(("input.%s: expected %s, got %s"):format(caller, expected or "a string or an integer", describe(name)))
+end
 
 ---The signals of one kind of event: one for any key, button or axis, and one for each that was asked for by name.
 ---@class corort.input.Family
 ---@field any corort.Signal
 ---@field named table<corort.input.Name, corort.Signal>
 
----@type table<string, corort.input.Family>
-local families = {}
-for _, name in ipairs { "press", "release", "click", "axis" } do
+---Adds the function of the module that returns a family's signals.
+---@param name string
+---@return corort.input.Family
+local function new_family(name)
   local family = { any = rt.signal { name = "input." .. name }, named = {} }
-  families[name] = family
   input[name] = function(which)
     if which == nil then return family.any end
-    if not is_name(which) then
-      tools.raise(("input.%s: expected a string, an integer or nothing, got %s"):format(name, describe(which)))
+    if not family.named[which] then
+      check_name(which, name, "a string, an integer or nothing")
+      family.named[which] = rt.signal { name = ("input.%s %s"):format(name, which) }
     end
-    family.named[which] = family.named[which] or rt.signal { name = ("input.%s %s"):format(name, which) }
     return family.named[which]
   end
+  return family
 end
+
+local presses, releases, clicks, axes = new_family "press", new_family "release", new_family "click", new_family "axis"
 
 ---@type table<string, corort.Signal>
 local signals = {}
-for _, name in ipairs { "tap", "double_tap", "move", "wheel", "text", "event" } do
+for _, name in ipairs { "tap", "double_tap", "move", "wheel", "text" } do
   local signal = rt.signal { name = "input." .. name }
   signals[name] = signal
   input[name] = function() return signal end
+end
+
+---This signal is made only when it is asked for, since each of its fires needs a new table.
+---@type corort.Signal?
+local any_event
+
+---@return corort.Signal
+function input.event()
+  any_event = any_event or rt.signal { name = "input.event" }
+  return any_event
 end
 
 ---Returns the scope that has captured all input, if there is one.
@@ -79,27 +115,6 @@ local function caller_hears(captor)
   return not captor or input_tools.is_inside(captor)
 end
 
----The listeners that get one event: those that were listening when it was fed, and are inside `scope` if that is set.
----@class corort.input.Audience
----@field scope corort.Scope?
----@field event integer
-
----@param audience corort.input.Audience
----@param signal corort.Signal
----@param ... any
-local function fire(audience, signal, ...)
-  input_tools.fire(audience.event, audience.scope, signal, ...)
-end
-
----@param audience corort.input.Audience
----@param family corort.input.Family
----@param name corort.input.Name
----@param ... any
-local function announce(audience, family, name, ...)
-  if family.named[name] then fire(audience, family.named[name], ...) end
-  fire(audience, family.any, ...)
-end
-
 ---Returns the number of the current frame. Returns nil between frames, and in a fixed pass, which counts steps.
 ---@return integer?
 local function current_frame()
@@ -107,17 +122,18 @@ local function current_frame()
   return segment and segment ~= "fixed" and rt.frame_count() or nil
 end
 
----@param audience corort.input.Audience
+---@param number integer
+---@param scope corort.Scope?
 ---@param touch corort.input.Touch?
-local function announce_double_tap(audience, touch)
+local function announce_double_tap(number, scope, touch)
   if not touch then return end
   -- The double tap is never cleared, because that would race with the tasks of the last pass. It only goes out of date.
-  local double_tap = { x = touch.x, y = touch.y, frame = current_frame(), scope = audience.scope }
+  local double_tap = { x = touch.x, y = touch.y, frame = current_frame(), scope = scope }
   latest_double_tap = double_tap
   if not double_tap.frame then
     service:defer({ segment = "update", name = "double tap" }, function() double_tap.frame = current_frame() end)
   end
-  fire(audience, signals.double_tap, touch.x, touch.y)
+  fire(number, scope, signals.double_tap, touch.x, touch.y)
 end
 
 ---@param names table<corort.input.Name, integer>
@@ -127,80 +143,103 @@ local function hold(names, name)
   names[name] = names[name] or holds_so_far + feeder
 end
 
----The handler of each type of event. A handler gets an event that has been checked and has its defaults.
----@type table<corort.input.EventType, fun(event: table, audience: corort.input.Audience)>
+---The handler of each type of event. It gets the values of the event's three fields, and then its time if it has one.
+---The event reaches those who were listening when it got its `number`, and are inside `scope` if that is set.
+---@type table<corort.input.EventType, fun(number: integer, scope: corort.Scope?, ...: any)>
 local handlers = {}
 
-function handlers.key_down(event, audience)
-  if held.key[event.key] then return end -- This ignores the keyboard's auto-repeat.
-  hold(held.key, event.key)
-  announce(audience, families.press, event.key, event.key)
+function handlers.key_down(number, scope, key)
+  if held.key[key] then return end -- This ignores the keyboard's auto-repeat.
+  hold(held.key, key)
+  if presses.named[key] then fire(number, scope, presses.named[key], key) end
+  fire(number, scope, presses.any, key)
 end
 
-function handlers.key_up(event, audience)
-  if not held.key[event.key] then return end
-  held.key[event.key] = nil
-  announce(audience, families.release, event.key, event.key)
+function handlers.key_up(number, scope, key)
+  if not held.key[key] then return end
+  held.key[key] = nil
+  if releases.named[key] then fire(number, scope, releases.named[key], key) end
+  fire(number, scope, releases.any, key)
 end
 
-function handlers.button_down(event, audience)
-  hold(held.button, event.button)
-  announce(audience, families.click, event.button, event.x, event.y, event.button)
+function handlers.button_down(number, scope, button, x, y)
+  hold(held.button, button)
+  if clicks.named[button] then fire(number, scope, clicks.named[button], x, y, button) end
+  fire(number, scope, clicks.any, x, y, button)
 end
 
-function handlers.button_up(event)
-  held.button[event.button] = nil
+function handlers.button_up(_, _, button)
+  held.button[button] = nil
 end
 
-function handlers.touch_down(event, audience)
-  held.finger[event.finger] = nil
-  local double_tap = double_taps.touch_down(event, next(held.finger) == nil)
-  hold(held.finger, event.finger)
-  fire(audience, signals.tap, event.x, event.y)
-  announce_double_tap(audience, double_tap)
+function handlers.touch_down(number, scope, finger, x, y, time)
+  held.finger[finger] = nil
+  local touch = { finger = finger, x = x, y = y, time = time or rt.unscaled_time() }
+  local double_tap = double_taps.touch_down(touch, next(held.finger) == nil)
+  hold(held.finger, finger)
+  fire(number, scope, signals.tap, x, y)
+  announce_double_tap(number, scope, double_tap)
 end
 
-function handlers.touch_up(event, audience)
-  held.finger[event.finger] = nil
-  announce_double_tap(audience, double_taps.touch_up(event.finger))
+function handlers.touch_up(number, scope, finger)
+  held.finger[finger] = nil
+  announce_double_tap(number, scope, double_taps.touch_up(finger))
 end
 
-function handlers.move(event, audience)
-  fire(audience, signals.move, event.x, event.y)
+function handlers.move(number, scope, x, y)
+  pointer_x, pointer_y, pointer_feeder = x, y, feeder
+  fire(number, scope, signals.move, x, y)
 end
 
-function handlers.wheel(event, audience)
-  fire(audience, signals.wheel, event.dx, event.dy)
+function handlers.wheel(number, scope, dx, dy)
+  fire(number, scope, signals.wheel, dx, dy)
 end
 
-function handlers.text(event, audience)
-  fire(audience, signals.text, event.text)
+function handlers.text(number, scope, text)
+  fire(number, scope, signals.text, text)
 end
 
-function handlers.axis(event, audience)
-  axis_values[event.axis] = event.value
-  if event.value == 0 then held.axis[event.axis] = nil else hold(held.axis, event.axis) end
-  announce(audience, families.axis, event.axis, event.axis, event.value)
+function handlers.axis(number, scope, axis, value)
+  axis_values[axis] = value
+  if value == 0 then held.axis[axis] = nil else hold(held.axis, axis) end
+  if axes.named[axis] then fire(number, scope, axes.named[axis], axis, value) end
+  fire(number, scope, axes.any, axis, value)
 end
 
----@param steps corort.input.Steps
----@param by integer
-local function deliver(steps, by)
-  -- The audience is chosen once, so that a key which opens or closes a menu does not reach both the menu and the game.
-  local audience = { scope = find_captor(), event = input_tools.begin_event() }
-  if steps.placed then pointer_x, pointer_y, pointer_feeder = steps[1].x, steps[1].y, by end
-  for _, step in ipairs(steps) do
+---These types stand for a down and an up event, to keep scripted lists short.
+local DOWN = { press = "key_down", click = "button_down", tap = "touch_down" }
+local UP = { press = "key_up", click = "button_up", tap = "touch_up" }
+
+---Delivers what `read_event` has returned.
+---@param is_played boolean
+---@param kind corort.input.EventType?
+---@param time any
+---@param has_position any
+---@param first any
+---@param second any
+---@param third any
+local function deliver(is_played, kind, time, has_position, first, second, third)
+  if not kind then return tools.raise("input.feed: " .. has_position:format(describe(time))) end
+  -- The scope is chosen once, so that a key which opens or closes a menu does not reach both the menu and the game.
+  local scope, number, is_in_frame = captures[1] and find_captor(), begin_event()
+  local by = is_played and PLAY or is_in_frame and SCRIPT or HOST
+  -- Only buttons and touches have three fields, of which the last two are x and y.
+  if third and has_position then pointer_x, pointer_y, pointer_feeder = second, third, by end
+  ---@type string?, string?
+  local step, up = DOWN[kind] or kind, UP[kind]
+  while step do
     feeder = by
-    handlers[step.type](step, audience)
-    fire(audience, signals.event, step)
+    handlers[step](number, scope, first, second, third, time)
+    if any_event then
+      fire(number, scope, any_event, input_tools.make_event(step, time or rt.unscaled_time(), first, second, third))
+    end
+    step, up = up, nil
   end
 end
 
 ---@param event corort.input.Event
 function input.feed(event)
-  local problem = events.find_problem(event)
-  if problem then tools.raise("input.feed: " .. problem) end
-  deliver(events.expand(event, rt.unscaled_time()), (rt.segment() or rt.current()) and SCRIPT or HOST)
+  deliver(false, read_event(event))
 end
 
 ---@param list corort.input.ScriptedEvent[]
@@ -211,12 +250,13 @@ function input.play(list)
   end
   local start, queue = rt.unscaled_time(), {}
   for i, event in ipairs(list) do
-    local problem = events.find_problem(event)
+    local contents = { order = i, read_event(event) }
+    local problem = not contents[1] and contents[3]:format(describe(contents[2])) or nil
     if not problem and not (is_finite(event.at) and event.at >= 0) then
       problem = "at must be the seconds from now, 0 or more, got " .. describe(event.at)
     end
     if problem then tools.raise(("input.play: event %d: %s"):format(i, problem)) end
-    queue[i] = { at = event.at, order = i, steps = events.expand(event, start + event.at) }
+    queue[i], contents.at, contents[2] = contents, event.at, contents[2] or start + event.at
   end
   table.sort(queue, function(a, b) return a.at < b.at or (a.at == b.at and a.order < b.order) end)
 
@@ -225,7 +265,7 @@ function input.play(list)
     while delivered < #queue and queue[delivered + 1].at <= playhead.time + TOLERANCE do
       if playback and playback:status() == "cancelled" then return end
       delivered = delivered + 1
-      deliver(queue[delivered].steps, PLAY)
+      deliver(true, table.unpack(queue[delivered], 1, 6))
     end
   end
 
@@ -259,8 +299,12 @@ function input.capture(scope)
   if getmetatable(scope) ~= getmetatable(rt.root) then
     tools.raise("input.capture: expected a scope, got " .. describe(scope))
   end
-  for i = #captures, 1, -1 do
-    if not captures[i].handle:is_active() then table.remove(captures, i) end
+  if #captures > 2 * captures_after_pruning then
+    local active = {}
+    for _, capture in ipairs(captures) do
+      if capture.handle:is_active() then active[#active + 1] = capture end
+    end
+    captures, captures_after_pruning = active, #active
   end
   -- A hold with a scale of 1 changes nothing, but it belongs to the caller and ends with the scope.
   local handle = scope:hold(1)
@@ -271,15 +315,16 @@ end
 ---@param key corort.input.Name
 ---@return boolean
 function input.is_down(key)
-  if not is_name(key) then tools.raise("input.is_down: expected a string or an integer, got " .. describe(key)) end
-  return held.key[key] ~= nil and caller_hears(find_captor())
+  if held.key[key] then return not captures[1] or caller_hears(find_captor()) end
+  if type(key) ~= "string" then check_name(key, "is_down") end
+  return false
 end
 
 ---@param axis corort.input.Name
 ---@return number
 function input.value(axis)
-  if not is_name(axis) then tools.raise("input.value: expected a string or an integer, got " .. describe(axis)) end
-  return caller_hears(find_captor()) and axis_values[axis] or 0
+  if not axis_values[axis] then check_name(axis, "value") end
+  return (not captures[1] or caller_hears(find_captor())) and axis_values[axis] or 0
 end
 
 ---@return number x

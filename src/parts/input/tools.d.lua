@@ -1,5 +1,5 @@
 ---@meta _
--- The private functions that corort.input gets from input.c.
+-- The private functions that corort.input gets from input.c and events.c.
 -- luacheck: no unused
 
 ---@class corort.InputTools
@@ -10,8 +10,25 @@ local tools = {}
 ---@return boolean
 function tools.is_inside(scope) end
 
+---Checks an event, and returns its contents. If it is bad, returns nil, the value at fault, and a message in which any
+---"%s" stands for that value.
+---@param event any
+---@return corort.input.EventType?
+---@return any time
+---@return any has_position Whether it gives an x or a y.
+---@return any ... At most three fields, with their defaults, in the order of docs/input.md.
+function tools.read_event(event) end
+
+---Returns an event as a new table.
+---@param kind corort.input.EventType
+---@param time number
+---@param ... any Its fields, as from `read_event`.
+---@return corort.input.Event
+function tools.make_event(kind, time, ...) end
+
 ---Numbers an input event that is about to be delivered.
 ---@return integer event
+---@return boolean is_in_frame Whether a task or a pass is running.
 function tools.begin_event() end
 
 ---Works like scope:fire, or like signal:fire if `scope` is nil. It reaches only the listeners that were there when the

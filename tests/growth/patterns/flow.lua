@@ -37,6 +37,36 @@ g.scene("a queue for one permit", function(n)
   first:close()
   tokens:acquire():close()
 end)
+g.scene("permits that one task gives back, oldest first", function(n)
+  local tokens, permits = rt.semaphore(n), {}
+  for i = 1, n do permits[i] = tokens:acquire() end
+  for i = 1, n do permits[i]:close() end
+end)
+g.act("a permit that is taken before the last is given back", function(world)
+  world.tokens = world.tokens or rt.semaphore(math.huge)
+  local last = world.permit
+  world.permit = world.tokens:acquire()
+  if last then last:close() end
+end)
+g.scene("input for each of many captures", function(n, world)
+  for i = 1, n do
+    local menu = world.scope:scope()
+    menu:connect(input.press(), g.nothing)
+    menu:spawn(rt.wait, input.release())
+    input.capture(menu)
+    input.feed { type = "press", key = i }
+  end
+end)
+g.scene("input for one captor among many listeners", function(n, world)
+  local menu = world.scope:scope()
+  for _ = 1, n do
+    world.scope:scope():connect(input.move(), g.nothing)
+    world.scope:spawn(rt.wait, input.move())
+  end
+  menu:connect(input.move(), g.nothing)
+  input.capture(menu)
+  for i = 1, n do input.feed { type = "move", x = i } end
+end)
 g.scene("many named results as they come", function(n)
   local entries = {}
   for i = 1, n do entries["entry " .. i] = g.nothing end

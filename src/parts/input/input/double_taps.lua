@@ -28,11 +28,10 @@ function double_taps.forget()
   first, second = nil, nil
 end
 
----@param event corort.input.Touch
+---@param touch corort.input.Touch
 ---@param alone boolean Whether no other finger is down.
 ---@return corort.input.Touch? completing
-function double_taps.touch_down(event, alone)
-  local touch = { finger = event.finger, x = event.x, y = event.y, time = event.time }
+function double_taps.touch_down(touch, alone)
   local is_double = alone and follows_first(touch)
   first = alone and not is_double and touch or nil
   second = is_double and double_taps.on == "up" and touch or nil
