@@ -284,12 +284,11 @@ static void move_node_to_clock(struct scheduler *scheduler, struct node *node, s
         node->clock = clock;
         return;
     }
-    /* A sleeper needs a different ticket, to make its entry on the old clock stale. Adding 1 keeps its order
-     * among equal deadlines, until the gap before the next ticket is used up. */
-    uint64_t ticket = node->ticket + 1;
+    /* A sleeper needs a different ticket, to make its entry on the old clock stale. */
+    uint64_t ticket = scheduler_ticket_after(scheduler, node->ticket);
     wait_cancel(node);
     node->clock = clock;
-    node->ticket = ticket % TICKET_STEP ? ticket : scheduler_ticket(scheduler);
+    node->ticket = ticket;
     if (!sleepers_add(scheduler, node)) wait_without_memory(scheduler, node);
 }
 

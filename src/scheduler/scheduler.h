@@ -69,6 +69,12 @@ static inline bool scheduler_is_oversized(const struct scheduler *scheduler) {
            (!scheduler->shrunk_in || scheduler->main.frame >= scheduler->shrunk_in + FRAMES_BETWEEN);
 }
 
+/* Returns a ticket that differs from an old one, but has its order among all others. Once the gap after the
+ * old one is used up, it returns a new ticket. */
+static inline uint64_t scheduler_ticket_after(struct scheduler *scheduler, uint64_t old) {
+    return (old + 1) % TICKET_STEP ? old + 1 : scheduler_ticket(scheduler);
+}
+
 /* Returns the node with this id, or NULL if that node has been freed. */
 static inline struct node *node_find(const struct scheduler *scheduler, uint64_t id) {
     uint32_t index = (uint32_t)id;

@@ -1,5 +1,7 @@
 #include "scheduler/timeline.h"
 
+#include <string.h>
+
 /* ---- Run queues ---- */
 
 enum { LEAST_CAPACITY = 16 };
@@ -34,16 +36,33 @@ static void run_queue_shrink(struct run_queue *queue, struct heap *heap) {
     if (capacity < queue->capacity / 2) set_capacity(queue, heap, capacity);
 }
 
-bool run_queue_has(const struct run_queue *queue, const struct node *node) {
+/* Returns the index of the first entry whose ticket is not below `ticket`, or the tail. */
+static uint32_t find_slot(const struct run_queue *queue, uint64_t ticket) {
     uint32_t low = queue->head, high = queue->tail;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
-        if (queue->slots[middle].ticket < node->ticket)
+        if (queue->slots[middle].ticket < ticket)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < queue->tail && queue->slots[low].ticket == node->ticket;
+    return low;
+}
+
+bool run_queue_has(const struct run_queue *queue, const struct node *node) {
+    uint32_t at = find_slot(queue, node->ticket);
+    return at < queue->tail && queue->slots[at].ticket == node->ticket;
+}
+
+bool run_queue_insert(struct run_queue *queue, struct heap *heap, struct node *node) {
+    if (queue->tail == queue->capacity && !run_queue_make_room(queue, heap)) return false;
+    uint32_t at = find_slot(queue, node->ticket);
+    if (at > queue->head && !is_still_queued(queue->slots[at - 1]))
+        at--;
+    else
+        memmove(&queue->slots[at + 1], &queue->slots[at], (queue->tail++ - at) * sizeof *queue->slots);
+    queue->slots[at] = (struct queued){node, node->ticket};
+    return true;
 }
 
 static void run_queue_close(struct run_queue *queue, struct heap *heap) {

@@ -37,6 +37,10 @@ bool run_queue_make_room(struct run_queue *queue, struct heap *heap);
 /* Returns whether the queue has a live entry for the node. This is a binary search by ticket. */
 bool run_queue_has(const struct run_queue *queue, const struct node *node);
 
+/* Adds a node where its ticket belongs, if possible in place of a stale entry. Returns false if there is no
+ * memory. */
+bool run_queue_insert(struct run_queue *queue, struct heap *heap, struct node *node);
+
 static inline bool run_queue_empty(const struct run_queue *queue) {
     return queue->head == queue->tail;
 }

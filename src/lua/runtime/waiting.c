@@ -41,6 +41,14 @@ void wait_push_subject(const struct corort *rt, lua_State *L, const struct objec
     }
 }
 
+struct list *wait_list_of(struct corort *rt, lua_State *L, const struct object *waiter) {
+    if (!waiter->wait || !rt->waits[waiter->wait]->find_list) return NULL;
+    wait_push_subject(rt, L, waiter);
+    struct list *list = lua_isnil(L, -1) ? NULL : rt->waits[waiter->wait]->find_list(rt, L);
+    lua_pop(L, 1);
+    return list;
+}
+
 /* ---- Beginning a wait: the fast paths ---- */
 
 static ALWAYS_INLINE int mark_waiting(struct object *waiter, enum wait wait) {

@@ -156,6 +156,9 @@ void wait_found_paused(struct scheduler *scheduler, struct node *node);
  * coroutine was resumed or closed from elsewhere. Never raises. */
 void wait_push_subject(const struct corort *rt, lua_State *L, const struct object *waiter);
 
+/* Returns the list that a node waits in, as its kind of wait says, or NULL. */
+struct list *wait_list_of(struct corort *rt, lua_State *L, const struct object *waiter);
+
 /* Returns the object or scope that the waiter waits for, or NULL. */
 struct object *wait_target(const struct corort *rt, const struct object *waiter);
 

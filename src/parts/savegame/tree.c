@@ -664,15 +664,6 @@ static void save_queue(struct tree *tree, const struct run_queue *queue) {
         if (is_still_queued(queue->slots[i])) save_waiter(tree, queue->slots[i].node);
 }
 
-/* Returns the list that a node waits in, as its kind of wait says, or NULL. */
-static struct list *find_list(struct corort *rt, lua_State *L, const struct object *waiter) {
-    if (!waiter->wait || !rt->waits[waiter->wait]->find_list) return NULL;
-    wait_push_subject(rt, L, waiter);
-    struct list *list = lua_isnil(L, -1) ? NULL : rt->waits[waiter->wait]->find_list(rt, L);
-    lua_pop(L, 1);
-    return list;
-}
-
 static int compare_tickets(const void *first, const void *second) {
     uint64_t a = (*(struct object *const *)first)->node.ticket,
              b = (*(struct object *const *)second)->node.ticket;
@@ -701,7 +692,8 @@ static void save_places(struct tree *tree) {
         if (object->node.location == LOCATION_ASLEEP) tree->objects[sleepers++] = object;
         if (object->node.location != LOCATION_LIST || object->node.chain) continue;
         /* The first saved waiter of a list saves all of it. */
-        const struct list *list = find_list(tree->rt, archive->L, object), *first = list ? list->next : NULL;
+        const struct list *list = wait_list_of(tree->rt, archive->L, object),
+                          *first = list ? list->next : NULL;
         while (first && first != list && !has_place(tree, node_of_link((struct list *)first)))
             first = first->next;
         if (first == &object->node.link) save_list(tree, list);
@@ -733,7 +725,7 @@ static void load_places(struct tree *tree) {
     }
     for (struct node *node; (node = load_waiter(tree));) {
         /* What it waited for may be in a service that was not saved. */
-        struct list *list = find_list(tree->rt, archive->L, object_of(node));
+        struct list *list = wait_list_of(tree->rt, archive->L, object_of(node));
         archive_expect(archive, object_of(node)->subject);
         object_of(node)->listening_since = ++tree->rt->signal_epoch;
         if (list)
