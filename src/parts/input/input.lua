@@ -8,8 +8,9 @@
 local rt, tools, input_tools = ...
 
 local double_taps = tools.load "input.double_taps"
-local read_event, begin_event, fire = input_tools.read_event, input_tools.begin_event, input_tools.fire
-local type, number_type = type, math.type
+local read_event, make_event = input_tools.read_event, input_tools.make_event
+local begin_event, fire = input_tools.begin_event, input_tools.fire
+local type = type
 
 local input = {}
 
@@ -53,11 +54,19 @@ local function describe(value)
   return "a " .. type(value)
 end
 
+---Returns the message for an event that `read_event` has refused, given its other two results.
+---@param culprit any
+---@param pattern string
+---@return string
+local function explain(culprit, pattern)
+  return pattern:format(describe(culprit))
+end
+
 ---@param name any
 ---@param caller string
 ---@param expected string?
 local function check_name(name, caller, expected)
-  if type(name) == "string" or number_type(name) == "integer" then return end
+  if type(name) == "string" or math.type(name) == "integer" then return end
   tools.raise(("input.%s: expected %s, got %s"):format(caller, expected or "a string or an integer", describe(name)))
 end
 
@@ -207,40 +216,35 @@ function handlers.axis(number, scope, axis, value)
 end
 
 ---These types stand for a down and an up event, to keep scripted lists short.
-local DOWN = { press = "key_down", click = "button_down", tap = "touch_down" }
-local UP = { press = "key_up", click = "button_up", tap = "touch_up" }
+local SHORTHANDS = {
+  press = { "key_down", "key_up" },
+  click = { "button_down", "button_up" },
+  tap = { "touch_down", "touch_up" },
+}
 
----Delivers what `read_event` has returned.
----@param is_played boolean
----@param kind corort.input.EventType?
----@param time any
----@param has_position any
----@param first any
----@param second any
----@param third any
-local function deliver(is_played, kind, time, has_position, first, second, third)
-  if not kind then return tools.raise("input.feed: " .. has_position:format(describe(time))) end
+local PLAYBACK = {}
+
+---@param event corort.input.Event
+---@param source any This is PLAYBACK for an event of input.play.
+local function feed(event, source)
+  local kind, time, has_position, first, second, third = read_event(event)
+  if not kind then return tools.raise("input.feed: " .. explain(time, has_position)) end
   -- The scope is chosen once, so that a key which opens or closes a menu does not reach both the menu and the game.
   local scope, number, is_in_frame = captures[1] and find_captor(), begin_event()
-  local by = is_played and PLAY or is_in_frame and SCRIPT or HOST
+  local by = source == PLAYBACK and PLAY or is_in_frame and SCRIPT or HOST
   -- Only buttons and touches have three fields, of which the last two are x and y.
   if third and has_position then pointer_x, pointer_y, pointer_feeder = second, third, by end
-  ---@type string?, string?
-  local step, up = DOWN[kind] or kind, UP[kind]
-  while step do
+  local steps = SHORTHANDS[kind]
+  for i = 1, steps and 2 or 1 do
+    local step = steps and steps[i] or kind
     feeder = by
     handlers[step](number, scope, first, second, third, time)
     if any_event then
-      fire(number, scope, any_event, input_tools.make_event(step, time or rt.unscaled_time(), first, second, third))
+      fire(number, scope, any_event, make_event(step, time or rt.unscaled_time(), first, second, third))
     end
-    step, up = up, nil
   end
 end
-
----@param event corort.input.Event
-function input.feed(event)
-  deliver(false, read_event(event))
-end
+input.feed = feed
 
 ---@param list corort.input.ScriptedEvent[]
 ---@return corort.Tween
@@ -250,13 +254,15 @@ function input.play(list)
   end
   local start, queue = rt.unscaled_time(), {}
   for i, event in ipairs(list) do
-    local contents = { order = i, read_event(event) }
-    local problem = not contents[1] and contents[3]:format(describe(contents[2])) or nil
+    local kind, time, has_position, first, second, third = read_event(event)
+    local problem = not kind and explain(time, has_position) or nil
     if not problem and not (is_finite(event.at) and event.at >= 0) then
       problem = "at must be the seconds from now, 0 or more, got " .. describe(event.at)
     end
     if problem then tools.raise(("input.play: event %d: %s"):format(i, problem)) end
-    queue[i], contents.at, contents[2] = contents, event.at, contents[2] or start + event.at
+    local copy = make_event(kind --[[@as string]], time or start + event.at, first, second, third)
+    if not has_position then copy.x, copy.y = nil, nil end
+    queue[i] = { at = event.at, order = i, event = copy }
   end
   table.sort(queue, function(a, b) return a.at < b.at or (a.at == b.at and a.order < b.order) end)
 
@@ -265,7 +271,7 @@ function input.play(list)
     while delivered < #queue and queue[delivered + 1].at <= playhead.time + TOLERANCE do
       if playback and playback:status() == "cancelled" then return end
       delivered = delivered + 1
-      deliver(true, table.unpack(queue[delivered], 1, 6))
+      feed(queue[delivered].event, PLAYBACK)
     end
   end
 
