@@ -335,6 +335,47 @@ t.case("what a wait's function started is found again, also once it has ended", 
   t.logged "a b c d"
 end)
 
+t.case("a task that moves to new code keeps its turn among all that wait with it", function()
+  local bell, mail, crowd = rt.signal(), rt.channel(), rt.group "crowd"
+  local function nothing() end
+  local function ring() bell:fire() end
+  local function race() return rt.race { bell, 9 } end
+  local ways = {
+    { bell, nothing, ring },
+    { bell, nothing, function() crowd:fire(bell) end },
+    { bell, ring, nothing },
+    { race, nothing, ring },
+    { race, ring, nothing },
+    { mail, nothing, function() for i = 1, 6 do mail:send(i) end end },
+    { 0.25, nothing, nothing },
+    { rt.next_frame, nothing, nothing },
+    { 0.25, function() crowd:pause(); rt.wait(0.1) end, function() crowd:resume() end },
+    { rt.next_frame, function() crowd:pause(); rt.wait(0.1) end, function() crowd:resume() end },
+  }
+  for _ = 1, 40 do rt.spawn(rt.wait, bell) end -- With these, a fire for the group looks through the group.
+  for number, way in ipairs(ways) do
+    local x, before, after = table.unpack(way)
+    local order = {}
+    local function quest(run, name)
+      run:wait("w", x)
+      run:step("note", table.insert, order, name)
+    end
+    for _, kind in ipairs { "odd", "even" } do durable.define(kind, quest) end
+    for name, kind in ipairs { "odd", "even", "odd", "odd", "plain", "odd" } do
+      if kind ~= "plain" then
+        durable.start({ group = "crowd" }, kind, name)
+      else
+        crowd:spawn(function() rt.wait(x == race and race() or x); table.insert(order, name) end)
+      end
+    end
+    before()
+    for _, kind in ipairs { "odd", "odd", "even" } do durable.define(kind, quest) end
+    after()
+    rt.wait(crowd)
+    t.equal({ number, order }, { number, { 1, 2, 3, 4, 5, 6 } })
+  end
+end)
+
 t.case("a cleanup may skip a group while a kind is defined again", function()
   local function quest(run)
     local _ <close> = t.closer(function() rt.group "quests":skip() end)

@@ -8,6 +8,7 @@ local durable = require "corort.durable"
 local mode, folder, first, last = ...
 local FRAMES = 150
 local SEGMENTS = { "update", "update", "update", "late", "fixed", "lazy" }
+local KINDS = { "hero", "guard", "thief" }
 
 local world, signals, origin
 local function frame() return math.floor((rt.unscaled_time() - origin) * 60 + 0.5) end
@@ -47,12 +48,14 @@ local WAITS = {
 local function start_actor()
   world.actors = world.actors + 1
   local segment = world.updates_only and "update" or SEGMENTS[draw(world, #SEGMENTS)]
-  durable.start({ segment = segment, group = draw(world, 2) == 1 and "crowd" or nil }, "actor", world.actors, 1)
+  local options = { segment = segment, group = draw(world, 2) == 1 and "crowd" or nil }
+  durable.start(options, KINDS[world.actors % #KINDS + 1], world.actors, 1)
 end
 
 local function meddle(id)
   world.count = world.count + 1
-  local all = durable.tasks "actor"
+  local all = durable.tasks()
+  if not world.updates_only then table.remove(all, 1) end -- the idler
   local other, act = all[draw(world, #all)], draw(world, 24)
   if act <= 8 then
     signals[act % 3 + 1]:fire(id, nil, world.count)
@@ -80,7 +83,7 @@ local function actor(run, id, round)
   end
   return run:again(id, round + 1)
 end
-durable.define("actor", actor)
+for _, kind in ipairs(KINDS) do durable.define(kind, actor) end
 durable.define("idler", function(run) run:wait("ever", math.huge) end)
 
 local function set_up(saved)
@@ -144,7 +147,7 @@ for seed = tonumber(first), tonumber(last) do
     local file <close> = assert(io.open(path(seed, "ending"), "wb"))
     assert(file:write(ending))
   elseif mode == "patch" then
-    compare(seed, play(seed, function() durable.define("actor", actor) end))
+    compare(seed, play(seed, function(round) durable.define(KINDS[round % #KINDS + 1], actor) end))
   else
     -- Frame 0 has only an update pass, so it can stand in only for a frame in which no other was to come.
     if seed % 2 == 0 then rt.wait() end

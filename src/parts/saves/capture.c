@@ -21,56 +21,35 @@ struct node_place {
     uint64_t order;    /* Sorts the nodes that have the same stage and segment. */
     uint32_t index;    /* The node's position in its wait, from 1. */
     uint32_t rank;     /* The node's position among all the nodes of the save, from 1. */
-    struct list *list; /* The waiters of the node's event, or NULL. */
+    struct list *list; /* The list that the node is in, or NULL. */
+    struct spot spot;
     uint8_t stage, segment;
-    bool given;              /* The node has a wake-up. */
-    bool linked;             /* `next` has been set. */
-    struct node_place *next; /* The next place whose node is in `list`. */
+    bool given; /* The node has a wake-up. */
+    /* A "row" is the places of one list, in its order. A node that stays divides the list into two rows. */
+    struct node_place *first, *next; /* In its row. `first` is NULL until the row has been linked. */
+    struct node_place *unranked;     /* In the first of a row: the next of the row to get a rank. */
 };
 
-/* Returns the position of a node in a list, from 1, or 0 if it is not there. The table at the stack index
- * `positions` caches the positions of each list that has been walked. */
-static uint64_t position_in(lua_State *L, int positions, struct list *list, struct node *node) {
-    if (list_empty(list)) return 0;
-    if (lua_rawgetp(L, positions, list) == LUA_TNIL) {
-        lua_Integer position = 0;
-        struct list *link = list;
-        do {
-            lua_pushinteger(L, position++);
-            lua_rawsetp(L, positions, link);
-        } while ((link = link->next) != list);
-    }
-    lua_rawgetp(L, positions, &node->link);
-    lua_Integer position = lua_tointeger(L, -1);
-    lua_pop(L, 2);
-    return (uint64_t)position;
-}
-
-/* Sets the stage, the segment and the order of a place. A node that is waiting for its event keeps the order
- * that it came with, which says when its task began the wait. */
-static void locate(lua_State *L, int positions, struct node_place *place) {
-    struct node *node = &place->waiter->node;
-    struct timeline *timeline = node->clock->timeline;
-    uint64_t position;
+/* Sets the stage, the segment and the order of a place. A node that is in a list keeps the order that it came
+ * with, which says when its task began the wait. */
+static void locate(struct node_place *place) {
+    const struct node *node = &place->waiter->node;
+    const struct timeline *timeline = node->clock->timeline;
+    place->spot = (struct spot){.ticket = node->ticket, .listening_since = place->waiter->listening_since};
     if (node->location == LOCATION_ASLEEP) {
         place->stage = STAGE_ASLEEP;
         place->order = node->ticket;
     } else if (node->location == LOCATION_QUEUE) {
-        bool ready = run_queue_has(&timeline->queues[node->queued_for].ready, node);
-        place->stage =
-            ready && pass_is_still_open(timeline, node->queued_for) ? STAGE_THIS_FRAME : STAGE_NEXT_FRAME;
+        place->spot.ready = run_queue_has(&timeline->queues[node->queued_for].ready, node);
+        bool is_due = place->spot.ready && pass_is_still_open(timeline, node->queued_for);
+        place->stage = is_due ? STAGE_THIS_FRAME : STAGE_NEXT_FRAME;
         place->segment = node->queued_for;
         place->order = node->ticket;
     } else if (node->location == LOCATION_PAUSED) {
-        struct clock *clock = node->clock;
-        while (!clock->stopped && clock->base) clock = clock->base;
         place->stage = STAGE_PAUSED;
         place->segment = node->queued_for;
-        place->order = position_in(L, positions, &clock->due_in_pause, node);
-    } else if (node->location == LOCATION_LIST &&
-               (position = position_in(L, positions, &timeline->decided, node))) {
+    } else if (place->list == &timeline->decided) {
         place->stage = STAGE_DECIDED;
-        place->order = position;
     }
 }
 
@@ -81,43 +60,80 @@ static int compare_places(const void *first, const void *second) {
     return a->order != b->order ? (a->order < b->order ? -1 : 1) : a < b ? -1 : a > b;
 }
 
-/* Links the places whose nodes are in `list`, in the order of the list, and returns the first. The table on
- * top maps the link of each node to its place. */
-static struct node_place *link_places(lua_State *L, struct list *list) {
-    struct node_place *first = NULL;
-    for (struct list *link = list->prev; link != list; link = link->prev, lua_pop(L, 1)) {
-        struct node_place *place = lua_rawgetp(L, -1, link) == LUA_TNIL ? NULL : lua_touserdata(L, -1);
-        if (!place) continue;
-        place->linked = true;
-        place->next = first;
-        first = place;
-    }
-    return first;
+/* ---- Rows ----
+ *
+ * For these functions, the table on top maps the link of each node that is being described to its place. */
+
+static struct node_place *place_of_link(lua_State *L, const struct list *link) {
+    lua_rawgetp(L, -1, link);
+    struct node_place *place = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return place;
 }
 
-/* The waiters of one event may not be in the order in which their tasks began their waits. So they trade
- * positions in `ranked` until they are in the order of the event's list. */
-static void follow_lists(lua_State *L, struct node_place **ranked, size_t count) {
-    lua_newtable(L);
-    for (size_t i = 0; i < count; i++) {
-        if (ranked[i]->stage != STAGE_WAITING || !ranked[i]->list) continue;
-        lua_pushlightuserdata(L, ranked[i]);
-        lua_rawsetp(L, -2, &ranked[i]->waiter->node.link);
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct list *list = ranked[i]->stage == STAGE_WAITING ? ranked[i]->list : NULL;
-        if (!list) continue;
-        /* Once a list has been seen, the table maps it to its next place. */
-        bool is_known = lua_rawgetp(L, -1, list) != LUA_TNIL;
-        struct node_place *next = lua_touserdata(L, -1);
-        lua_pop(L, 1);
-        if (!is_known) next = link_places(L, list);
-        if (ranked[i]->linked && next) next = (ranked[i] = next)->next;
-        lua_pushlightuserdata(L, next);
-        lua_rawsetp(L, -2, list);
-    }
-    lua_pop(L, 1);
+/* Returns whether a link is the head of the list that the place's node is in. That is `place->list`, unless
+ * memory has run out, or the node was found paused before a nearer clock stopped. */
+static bool is_head_of_list(const struct corort *rt, const struct node_place *place,
+                            const struct list *link) {
+    for (const struct clock *clock = place->waiter->node.clock; clock && place->stage == STAGE_PAUSED;
+         clock = clock->parent)
+        if (link == &clock->due_in_pause) return true;
+    return link == place->list || link == &rt->scheduler.unqueued;
 }
+
+/* Returns whether a link ends the place's row. In a move, any node does that is not under a task that
+ * moves, so the rest of a long list is never visited. */
+static bool ends_row(const struct corort *rt, lua_State *L, const struct node_place *place, struct list *link,
+                     bool moving) {
+    if (is_head_of_list(rt, place, link)) return true;
+    if (!moving) return false;
+    const struct object *task = managed_task_above(object_of(node_of_link(link)));
+    return !task || !place_of_link(L, &task->node.link);
+}
+
+/* Links the row of a place. The nodes that are due get their positions in it as their order. */
+static void link_row(const struct corort *rt, lua_State *L, const struct node_place *place, bool moving) {
+    struct list *end = place->waiter->node.link.next;
+    while (!ends_row(rt, L, place, end, moving)) end = end->next;
+    struct node_place *first = NULL;
+    for (struct list *link = end->prev; !ends_row(rt, L, place, link, moving); link = link->prev) {
+        struct node_place *member = place_of_link(L, link);
+        if (!member) continue;
+        member->next = first;
+        first = member;
+    }
+    uint64_t position = 0, follower = is_head_of_list(rt, place, end) ? 0 : node_id(node_of_link(end));
+    for (struct node_place *member = first; member; member = member->next) {
+        member->first = member->unranked = first;
+        member->spot.follower = follower;
+        if (member->stage != STAGE_WAITING) member->order = ++position;
+    }
+}
+
+/* Lists the places in order of rank. */
+static void rank_places(const struct corort *rt, lua_State *L, struct node_place *places,
+                        struct node_place **ranked, size_t count, bool moving) {
+    lua_createtable(L, 0, (int)count);
+    for (size_t i = 0; i < count; i++) {
+        lua_pushlightuserdata(L, ranked[i] = &places[i]);
+        lua_rawsetp(L, -2, &places[i].waiter->node.link);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (places[i].list && !places[i].first) link_row(rt, L, &places[i], moving);
+    lua_pop(L, 1);
+    qsort((void *)ranked, count, sizeof(struct node_place *), compare_places);
+    /* The waiters of one event may not be in the order in which their tasks began their waits. So they trade
+     * ranks until they are in the order of their row. */
+    for (size_t i = 0; i < count; i++) {
+        struct node_place *first = ranked[i]->first;
+        if (!first || ranked[i]->stage != STAGE_WAITING) continue;
+        while (first->unranked->stage != STAGE_WAITING) first->unranked = first->unranked->next;
+        ranked[i] = first->unranked;
+        first->unranked = ranked[i]->next;
+    }
+}
+
+/* ---- Wake-ups and lines ---- */
 
 /* A channel is not saved, so a receiver that has been woken takes its value now. The receiver keeps its
  * place. */
@@ -299,8 +315,9 @@ enum {
     WAITS_HANDLES = 1,
     WAITS_ORDERS,
     WAITS_RECEIVING,
-    WAITS_POSITIONS,
+    WAITS_MOVING,
     WAITS_PLACES,
+    WAITS_SPOTS,
     WAITS_WAKE_UPS,
     WAITS_ENDED
 };
@@ -324,8 +341,8 @@ static size_t find_places(struct corort *rt, lua_State *L, struct node_place *pl
                                                     position,
                                                     order,
                                                     .index = (uint32_t)(i + 1),
-                                                    .list = waiter_list_of(rt, nodes[i].waiter)};
-            locate(L, WAITS_POSITIONS, &places[total + i]);
+                                                    .list = waiter_list_of(rt, L, nodes[i].waiter)};
+            locate(&places[total + i]);
         }
         total += count;
     }
@@ -337,24 +354,23 @@ int saves_describe_waits(lua_State *L) {
     struct corort *rt = runtime_check(L);
     luaL_checktype(L, WAITS_HANDLES, LUA_TTABLE);
     luaL_checktype(L, WAITS_ORDERS, LUA_TTABLE);
-    lua_settop(L, WAITS_RECEIVING);
+    lua_settop(L, WAITS_MOVING);
     bool receiving = lua_toboolean(L, WAITS_RECEIVING);
-    lua_newtable(L);
     size_t count = find_places(rt, L, NULL, NULL);
     struct node_place *places = lua_newuserdatauv(
         L, count * (sizeof(struct node_place) + sizeof(struct wait_node) + sizeof(void *)), 0);
     struct wait_node *nodes = (void *)(places + count);
     struct node_place **ranked = (void *)(nodes + count);
+    struct spot *spots = lua_newuserdatauv(L, count * sizeof *spots, 0);
     find_places(rt, L, places, nodes);
-    for (size_t i = 0; i < count; i++) ranked[i] = &places[i];
-    qsort((void *)ranked, count, sizeof(struct node_place *), compare_places);
-    follow_lists(L, ranked, count);
+    rank_places(rt, L, places, ranked, count, lua_toboolean(L, WAITS_MOVING));
 
     lua_newtable(L);
     lua_newtable(L);
     for (size_t i = 0; i < count; i++) {
         struct node_place *place = ranked[i];
         place->rank = (uint32_t)i + 1;
+        spots[i] = place->spot;
         if (place->stage <= STAGE_ASLEEP) continue;
         if (place->waiter->wait == WAIT_RECEIVE && place->waiter->traits & TRAIT_CLAIM &&
             !clock_is_paused(place->waiter->node.clock) && receiving)
@@ -367,5 +383,5 @@ int saves_describe_waits(lua_State *L) {
     lua_createtable(L, (int)lua_rawlen(L, WAITS_HANDLES), 0);
     write_places(rt, L, places, count);
     push_frame_line(rt, L, places, count);
-    return 4;
+    return 5;
 }

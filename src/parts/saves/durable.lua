@@ -27,10 +27,11 @@ function durable.define(kind, fn)
   local before = kinds[kind]
   kinds[kind] = code.define(fn, before)
   if not before then return end
-  for _, task in ipairs(tasks.list) do
-    if task.kind == kind and (task.reached or task.failed) then task.stale, task.finishes_step = true, nil end
+  local list = tasks.of_kind(kind)
+  for _, task in ipairs(list) do
+    if task.reached or task.failed then task.stale, task.finishes_step = true, nil end
   end
-  tasks.move_stale()
+  tasks.move_stale(list)
 end
 
 -- A reload changes functions in place, so nothing is defined again. A step that is under way has already moved into
@@ -45,20 +46,42 @@ tools.common().after_reload = function()
     local must_move = task.failed or task.reached and has_changed[task.kind]
     if must_move and not task.stale then task.stale, task.finishes_step = true, true end
   end
-  tasks.move_stale()
+  tasks.move_stale(tasks.list)
 end
 
 -- Starting
 
----Removes and returns the first start of that kind. If `call` is given, the start must have that checksum too.
----@param earlier corort.Start[]
+---@class corort.EarlierStarts : { [integer]: corort.Start }
+---@field stacks table<string, corort.Start[]>? The starts under their keys, oldest on top. It is made on first use.
+---@field taken table<corort.Start, true> The starts that this run has repeated.
+
+---@param kind string
+---@param call string?
+---@return string
+local function key_of_start(kind, call)
+  return (call or "") .. ":" .. kind
+end
+
+---Returns the first start of that kind that has not been taken. If `call` is given, it must have that checksum too.
+---@param earlier corort.EarlierStarts
 ---@param kind string
 ---@param call string?
 ---@return corort.Start?
-local function take_start(earlier, kind, call)
-  for position, start in ipairs(earlier) do
-    if start.kind == kind and (not call or waits.call_of(start) == call) then return table.remove(earlier, position) end
+local function find_start(earlier, kind, call)
+  if not earlier.stacks then
+    local stacks = {}
+    for position = #earlier, 1, -1 do
+      local start = earlier[position]
+      for _, key in ipairs { key_of_start(start.kind), key_of_start(start.kind, waits.call_of(start)) } do
+        stacks[key] = stacks[key] or {}
+        table.insert(stacks[key], start)
+      end
+    end
+    earlier.stacks = stacks
   end
+  local stack = earlier.stacks[key_of_start(kind, call)] or {}
+  while earlier.taken[stack[#stack]] do stack[#stack] = nil end
+  return stack[#stack]
 end
 
 ---@param start corort.Start
@@ -101,22 +124,22 @@ end
 ---@return corort.Handle
 local function start_or_find(starter, task)
   local text = task.heading .. task.arguments
-  local call = starter.earlier and saves.checksum(text)
+  local earlier = starter.earlier
+  local call = earlier and saves.checksum(text)
   local function settle(found)
     starter.wait = starter.wait or runner.new_wait(starter)
+    if earlier and found then earlier.taken[found] = true end
     table.insert(starter.wait.starts, found or { kind = task.kind, text = text, task = task })
     if found then found.call = call end
     return found and handle_of_start(found) or start_now(task)
   end
-  local same = starter.earlier and take_start(starter.earlier, task.kind, call)
-  local has_namesake = false
-  for _, start in ipairs(starter.earlier or {}) do has_namesake = has_namesake or start.kind == task.kind end
-  if same or not has_namesake then return settle(same) end
+  local same = earlier and find_start(earlier, task.kind, call)
+  if same or not earlier or not find_start(earlier, task.kind) then return settle(same) end
   -- This may be a new start, or an old start with other arguments. That is known only when all the starts have been
   -- made, so until then the caller gets a proxy task.
   local chosen = rt.promise()
   starter.undecided = starter.undecided or {}
-  table.insert(starter.undecided, function(earlier) chosen:resolve(settle(take_start(earlier, task.kind))) end)
+  table.insert(starter.undecided, function() chosen:resolve(settle(find_start(earlier, task.kind))) end)
   return rt.spawn({ name = task.title }, follow, chosen)
 end
 
@@ -124,10 +147,12 @@ function runner.settle_starts(task, earlier, succeeded)
   local undecided = task.undecided or {}
   task.undecided = nil
   if not succeeded then
-    table.move(earlier, 1, #earlier, #task.wait.starts + 1, task.wait.starts)
+    for _, start in ipairs(earlier) do
+      if not earlier.taken[start] then table.insert(task.wait.starts, start) end
+    end
     return
   end
-  for _, decide in ipairs(undecided) do decide(earlier) end
+  for _, decide in ipairs(undecided) do decide() end
 end
 
 local OPTIONS = { name = true, group = true, segment = true }
@@ -170,8 +195,8 @@ end
 function durable.tasks(kind)
   if kind ~= nil then check_string(kind, "a kind") end
   local handles = {}
-  for _, task in ipairs(tasks.list) do
-    local handle = (not kind or task.kind == kind) and task.handle
+  for _, task in ipairs(kind and tasks.of_kind(kind) or tasks.list) do
+    local handle = task.handle
     if handle and handle:is_active() then handles[#handles + 1] = handle end
   end
   return handles
@@ -195,7 +220,7 @@ end
 ---@return string
 function durable.save(world)
   if tasks.busy then tools.raise "cannot save while durable tasks are being loaded or moved to new code" end
-  local running = next(tasks.running_now())
+  local running = next(tasks.running_now(tasks.list))
   if running then
     local where = running.name and ("the step '%s'"):format(running.name) or "a durable task, between steps"
     tools.raise(("cannot save inside %s, which is half done: use rt.root:defer to save just after it"):format(where))
@@ -296,11 +321,11 @@ Aside.__index = Aside
 ---@param aside corort.Aside
 local function set_aside(aside)
   for _ = 1, 100 do
-    local move = tasks.describe()
+    local move = tasks.describe(tasks.sweep())
     if not tasks.list[1] then return end
     table.insert(aside.moves, move)
     aside.list, tasks.list = table.move(tasks.list, 1, #tasks.list, #aside.list + 1, aside.list), {}
-    tasks.rewind(move, function() return true end)
+    tasks.rewind(move)
   end
 end
 

@@ -1,5 +1,4 @@
 #include "parts/saves/places.h"
-#include "lua/kinds/channel.h"
 #include "lua/kinds/combinator.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/waiting.h"
@@ -94,19 +93,13 @@ void answer_with(struct corort *rt, lua_State *L, struct object *waiter, int cou
     waiter->wait = (uint8_t)(WAIT_VALUES + pack);
 }
 
-struct list *waiter_list_of(const struct corort *rt, const struct object *waiter) {
-    if (waiter->node.location != LOCATION_LIST || !waiter->subject || waiter->wait >= WAIT_VALUES)
-        return NULL;
-    lua_State *store = rt->vm.store;
-    lua_rawgeti(store, KEPT_ANCHORS, waiter->subject);
-    void *subject = lua_touserdata(store, -1);
-    enum type type = vm_type(&rt->vm, store, -1);
-    lua_pop(store, 1);
-    if (waiter->wait == WAIT_RECEIVE)
-        return waiter->traits & TRAIT_CLAIM ? NULL : &((struct channel_end *)subject)->receivers;
-    if (type != TYPE_PROMISE) return wait_find_list(rt, waiter->wait, subject, type);
-    struct promise *promise = subject;
-    return promise->handle.status == STATUS_RUNNING ? &promise->waiters : NULL;
+struct list *waiter_list_of(struct corort *rt, lua_State *L, const struct object *waiter) {
+    struct clock *clock = waiter->node.clock;
+    if (waiter->node.location == LOCATION_LIST)
+        return waiter->node.chain ? &clock->timeline->decided : wait_list_of(rt, L, waiter);
+    if (waiter->node.location != LOCATION_PAUSED) return NULL;
+    while (!clock->stopped && clock->base) clock = clock->base;
+    return &clock->due_in_pause;
 }
 
 /* ---- Moving a node to its place ---- */
@@ -130,25 +123,26 @@ static void queue_for_this_frame(struct scheduler *scheduler, struct node *node,
 }
 
 /* Moves a waiter to the back of its event's list of waiters. */
-static void rejoin(const struct corort *rt, struct object *waiter) {
-    struct list *waiters = waiter_list_of(rt, waiter);
-    if (!waiters) return;
+static bool rejoin(struct corort *rt, lua_State *L, struct object *waiter) {
+    bool is_waiting = waiter->node.location == LOCATION_LIST && !waiter->node.chain;
+    struct list *waiters = is_waiting ? wait_list_of(rt, L, waiter) : NULL;
+    if (!waiters) return false;
     wait_cancel(&waiter->node);
     wait_in(&waiter->node, waiters, false);
+    waiter->listening_since = ++rt->signal_epoch;
+    return true;
 }
 
-void move_to_place(struct corort *rt, lua_State *L, struct object *waiter) {
+bool move_to_place(struct corort *rt, lua_State *L, struct object *waiter) {
     struct scheduler *scheduler = &rt->scheduler;
     struct node *node = &waiter->node;
     enum family family = (enum family)(int)field(L, FIELD_FAMILY);
     enum stage stage = (enum stage)(int)field(L, FIELD_STAGE);
     enum unit unit = (enum unit)(int)field(L, FIELD_UNIT);
-    if (family != family_of(waiter) && waiter->wait < WAIT_VALUES) return;
-    if (stage == STAGE_WAITING) {
-        rejoin(rt, waiter);
-        return;
-    }
-    if (family_of(waiter) == FAMILY_EVENT && (stage == STAGE_ASLEEP || waiter->wait < WAIT_VALUES)) return;
+    if (family != family_of(waiter) && waiter->wait < WAIT_VALUES) return false;
+    if (stage == STAGE_WAITING) return rejoin(rt, L, waiter);
+    if (family_of(waiter) == FAMILY_EVENT && (stage == STAGE_ASLEEP || waiter->wait < WAIT_VALUES))
+        return false;
 
     wait_cancel(node);
     if (unit) {
@@ -173,6 +167,34 @@ void move_to_place(struct corort *rt, lua_State *L, struct object *waiter) {
     else
         wait_release(scheduler, node);
     if (stage == STAGE_DECIDED) node->chain = (uint8_t)field(L, FIELD_CHAIN);
+    return true;
+}
+
+/* Moves a waiter that is at the place on top of the stack, and so at the back, forwards to its spot. */
+static void move_to_spot(struct corort *rt, lua_State *L, struct object *waiter, const struct spot *spot) {
+    struct scheduler *scheduler = &rt->scheduler;
+    struct node *node = &waiter->node,
+                *follower = spot->follower ? node_find(scheduler, spot->follower) : NULL;
+    enum location location = node->location;
+    if (spot->ticket && (location == LOCATION_ASLEEP || location == LOCATION_QUEUE)) {
+        wait_cancel(node);
+        node->ticket = scheduler_ticket_after(scheduler, spot->ticket);
+        if (location == LOCATION_ASLEEP) {
+            if (!sleepers_add(scheduler, node)) wait_without_memory(scheduler, node);
+            return;
+        }
+        node->queued_for = (uint8_t)field(L, FIELD_SEGMENT);
+        struct segment_queues *queues = &node->clock->timeline->queues[node->queued_for];
+        node->location = LOCATION_QUEUE;
+        if (!run_queue_insert(spot->ready ? &queues->ready : &queues->next, scheduler->heap, node))
+            wait_without_memory(scheduler, node);
+    } else if (follower && follower != node && node_is_active(follower) && list_empty(&scheduler->unqueued)) {
+        const struct list *list = waiter_list_of(rt, L, waiter);
+        if (!list || list != waiter_list_of(rt, L, object_of(follower))) return;
+        list_remove(&node->link);
+        list_append(&follower->link, &node->link);
+        waiter->listening_since = spot->listening_since;
+    }
 }
 
 /* ---- Tools ---- */
@@ -285,8 +307,11 @@ int saves_set_place(lua_State *L) {
     struct object *waiter = check_waiter(rt, L);
     luaL_checktype(L, 2, LUA_TTABLE);
     if (!waiter || !waiter->wait) return 0;
-    lua_settop(L, 2);
-    move_to_place(rt, L, waiter);
+    lua_settop(L, 3);
+    lua_pushvalue(L, 2);
+    const struct spot *spots = lua_touserdata(L, 3);
+    if (move_to_place(rt, L, waiter) && spots)
+        move_to_spot(rt, L, waiter, &spots[(size_t)field(L, FIELD_RANK) - 1]);
     /* The time scale that the load has set must count as if it had been in force when the frame began. */
     if (waiter->node.clock->owner == &waiter->node) clock_backdate_speed(waiter->node.clock);
     return 0;

@@ -12,7 +12,11 @@
  *     parent     0      1   2   1
  *
  * A "wake-up" is the results that a node has been woken with, but has not yet seen. A combinator's "ledger"
- * is a table of the entries that have ended (lua/kinds/combinator.h). */
+ * is a table of the entries that have ended (lua/kinds/combinator.h).
+ *
+ * A rank orders only the nodes that were described together. A task that moves to new code must also keep its
+ * order among the nodes that stay, so each of its nodes has a "spot" too. That is valid only in this runtime,
+ * and only until time passes. */
 #ifndef CORORT_PARTS_SAVES_PLACES_H
 #define CORORT_PARTS_SAVES_PLACES_H
 
@@ -46,6 +50,13 @@ struct wait_node {
     uint32_t parent;
 };
 
+struct spot {
+    uint64_t ticket;   /* For a node that was asleep or in a run queue. */
+    uint64_t follower; /* For a node in a list: the id of the next node there that stays, or 0. */
+    uint32_t listening_since;
+    bool ready; /* The run queue was its segment's `ready`, and not its `next`. */
+};
+
 /* Returns the number of nodes in a task's wait, and writes them unless `nodes` is NULL. The task comes first,
  * and each entry comes before the entries below it. `combinator` is what the task is about to wait for, or
  * NULL if the task is already waiting. */
@@ -56,9 +67,9 @@ size_t list_wait_nodes(const struct corort *rt, struct object *task, struct obje
  * *object to the handle's object, or to NULL if there is no such object any more. */
 bool unwrap_handle(const struct corort *rt, lua_State *L, struct object **object);
 
-/* Returns the list of waiters of the event that `waiter` waits for, or NULL if `waiter` is in no such
- * list. */
-struct list *waiter_list_of(const struct corort *rt, const struct object *waiter);
+/* Returns the list that a waiter belongs in, or NULL: its event's waiters, the decided nodes, or the nodes
+ * that are due in a pause. */
+struct list *waiter_list_of(struct corort *rt, lua_State *L, const struct object *waiter);
 
 enum family family_of(const struct object *waiter);
 enum measure measure_of(const struct node *node, enum unit unit);
@@ -87,8 +98,8 @@ int saves_give_outcome(lua_State *L);
 int saves_set_place(lua_State *L);
 int saves_set_frame(lua_State *L);
 
-/* Moves a waiter to the place on top of the stack. It does nothing if a patch of the game has changed the
- * family of the wait. Never raises. */
-void move_to_place(struct corort *rt, lua_State *L, struct object *waiter);
+/* Moves a waiter to the place on top of the stack. It does nothing, and returns false, if a patch of the game
+ * has changed the family of the wait. Never raises. */
+bool move_to_place(struct corort *rt, lua_State *L, struct object *waiter);
 
 #endif

@@ -81,11 +81,13 @@ function tools.count_reloads() end
 ---@param handles corort.Handle[] Tasks that are waiting.
 ---@param orders integer[] The order in which the tasks began their waits.
 ---@param receiving boolean Whether woken waiters take their values from channels, and their errors, now.
+---@param moving boolean? Whether the tasks will go back to their spots, and are not being saved.
+---@return userdata spots The spot of each node, by rank.
 ---@return corort.WakeUp[]
 ---@return corort.WakeUp[] ledgers The combination and the ledger of each combinator, at the node that waits for it.
 ---@return string[] lines The motion line, and the entry and place lines, of each task.
 ---@return string frame_line
-function tools.describe_waits(handles, orders, receiving) end
+function tools.describe_waits(handles, orders, receiving, moving) end
 
 ---Lists five values for each entry under a task's wait: its node, the position of the node above it (the task is 1),
 ---its combination, its key, and its combinator's ledger or false. Returns nothing if there are no entries.
@@ -121,7 +123,8 @@ function tools.give_outcome(node, handle) end
 ---Moves a task or an entry to its place, unless its wait is now of another family.
 ---@param node string|corort.Handle
 ---@param place corort.Place
-function tools.set_place(node, place) end
+---@param spots userdata? From the call of `describe_waits` that gave the place.
+function tools.set_place(node, place, spots) end
 
 ---Applies the values of a frame line. The two dts are used only in frame 0, which has no dt of its own.
 ---@param unstepped number?

@@ -574,25 +574,32 @@ int saves_encode_leniently(lua_State *L) {
 
 /* ---- Checksums and files ---- */
 
-/* This is the CRC-32 of zip and PNG, computed eight bytes at a time. */
-int saves_checksum(lua_State *L) {
-    size_t size;
-    const unsigned char *at = (const unsigned char *)luaL_checklstring(L, 1, &size);
+static uint32_t crc_of_low_byte(uint32_t sum) {
+    for (int bit = 0; bit < 8; bit++) sum = sum >> 1 ^ (sum & 1 ? 0xedb88320U : 0);
+    return sum;
+}
+
+/* Adds a number of bytes that is a multiple of eight to a checksum. */
+static uint32_t crc_of_words(uint32_t sum, const unsigned char *at, size_t size) {
     uint32_t table[8][256];
-    for (uint32_t byte = 0; byte < 256; byte++) {
-        uint32_t sum = byte;
-        for (int bit = 0; bit < 8; bit++) sum = sum >> 1 ^ (sum & 1 ? 0xedb88320U : 0);
-        table[0][byte] = sum;
-    }
+    for (uint32_t byte = 0; byte < 256; byte++) table[0][byte] = crc_of_low_byte(byte);
     for (int row = 1; row < 8; row++)
         for (int byte = 0; byte < 256; byte++)
             table[row][byte] = table[row - 1][byte] >> 8 ^ table[0][table[row - 1][byte] & 255];
-    uint32_t sum = UINT32_MAX;
-    for (; size >= 8; size -= 8, at += 8)
+    for (; size; size -= 8, at += 8)
         sum = table[7][(sum ^ at[0]) & 255] ^ table[6][(sum >> 8 ^ at[1]) & 255] ^
               table[5][(sum >> 16 ^ at[2]) & 255] ^ table[4][sum >> 24 ^ at[3]] ^ table[3][at[4]] ^
               table[2][at[5]] ^ table[1][at[6]] ^ table[0][at[7]];
-    for (; size; size--, at++) sum = sum >> 8 ^ table[0][(sum ^ *at) & 255];
+    return sum;
+}
+
+/* This is the CRC-32 of zip and PNG. A short text is not worth the making of tables. */
+int saves_checksum(lua_State *L) {
+    size_t size;
+    const unsigned char *bytes = (const unsigned char *)luaL_checklstring(L, 1, &size);
+    size_t done = size < 512 ? 0 : size / 8 * 8;
+    uint32_t sum = done ? crc_of_words(UINT32_MAX, bytes, done) : UINT32_MAX;
+    for (; done < size; done++) sum = crc_of_low_byte(sum ^ bytes[done]);
     char digits[9];
     (void)snprintf(digits, sizeof digits, "%08lx", (unsigned long)~sum & 0xffffffffUL);
     lua_pushstring(L, digits);

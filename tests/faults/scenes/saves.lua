@@ -11,7 +11,9 @@ durable.define("errand", errand)
 durable.start("errand", { coins = 1 })
 durable.define("errand", errand)
 bell:fire(2)
-local world = durable.load(durable.save { [{}] = rt.buffer "a", name = "b\n" })
+-- The buffer is kept, because Lua drops a finalizer if there is no memory to call it.
+local buffer = rt.buffer "a"
+local world = durable.load(durable.save { [{}] = buffer, name = "b\n" })
 same(world.name, "b\n")
 same(rt.wait(durable.tasks()[1]), 3)
 

@@ -46,4 +46,12 @@ for _, name in ipairs(names) do
   end)
 end
 
+g.scene("saving and checking a wide race", { only = "cost" }, function(n)
+  save()
+  local signal, entries = rt.signal(), {}
+  for i = 1, n do entries[i], entries["entry " .. i] = 1e6 + i, signal end
+  rt.race(entries)
+  save_and_check()
+end)
+
 g.act("a save that is written and checked", { only = "memory", threads = true }, save_and_check)

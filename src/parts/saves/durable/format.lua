@@ -47,6 +47,7 @@ local ASLEEP, LONGEST_TIME = 1, 2.0 ^ 61
 ---@field segment string
 ---@field paused boolean
 ---@field scale number
+---@field order integer? For a task that moves to new code: its `order` before that.
 
 ---@class corort.Journal
 ---@field by_name table<string, string[]> The line of each step that has ended.

@@ -33,8 +33,8 @@ local MOST_STEPS, MOST_BYTES = 10000, 64 << 20
 ---@field nth integer
 ---@field finished_line string? The outcome of the current step or wait, once it has ended.
 ---@field wait corort.SavedWait? What a save knew of that wait, and what its function has started.
----@field earlier corort.Start[]? While the task is `runner.starter`: an earlier run's starts, not yet repeated.
----@field undecided fun(earlier: corort.Start[])[]? The starts that may repeat one in `earlier` with other arguments.
+---@field earlier corort.EarlierStarts? While the task is `runner.starter`: the starts of an earlier run.
+---@field undecided fun()[]? The starts that may repeat one in `earlier` with other arguments.
 ---@field wait_line string?
 ---@field order integer Says when the task began its wait; later waits have higher numbers.
 ---@field step corort.Handle? The task of the step that it is in.
@@ -57,10 +57,10 @@ local MOST_STEPS, MOST_BYTES = 10000, 64 << 20
 
 ---@class corort.DurableRunner
 ---@field kinds table<string, corort.Definition>
----@field move fun() Moves the stale tasks. tasks.lua sets this field.
+---@field move fun(candidates: corort.DurableTask[]) Moves those that are stale. tasks.lua sets this field.
 ---@field holding boolean? A load is running only the code between steps, so that it can tell what that changes.
 ---@field starter corort.DurableTask? The task that is beginning a step, or calling the function of a wait.
----@field settle_starts fun(task: corort.DurableTask, earlier: corort.Start[], succeeded: boolean) Set by durable.lua.
+---@field settle_starts fun(task: corort.DurableTask, earlier: corort.EarlierStarts, ok: boolean) Set by durable.lua.
 local runner = { kinds = {} }
 
 local Run = { __name = "corort.run", __index = {} }
@@ -126,9 +126,10 @@ local function leave(task)
 end
 
 ---@param task corort.DurableTask
-local function note_wait(task)
+---@param order integer? An order that the task has had before.
+local function note_wait(task, order)
   last_order = last_order + 1
-  task.order, task.wait_line = last_order, nil
+  task.order, task.wait_line = order or last_order, nil
 end
 runner.note_wait = note_wait
 
@@ -139,7 +140,7 @@ local function wait_to_be_moved(task)
   local bell = rt.signal()
   rt.service "corort.durable":spawn(function()
     rt.wait(bell)
-    runner.move()
+    runner.move { task }
   end)
   bell:fire()
   note_wait(task)
@@ -248,7 +249,7 @@ end
 ---@return any
 local function call_finding_starts(task, fn, ...)
   local saved, outer = task.wait, runner.starter
-  local earlier = saved and saved.starts[1] and saved.starts or nil
+  local earlier = saved and saved.starts[1] and table.move(saved.starts, 1, #saved.starts, 1, { taken = {} }) or nil
   if saved and earlier then saved.starts = {} end
   runner.starter, task.earlier = task, earlier
   local ok, first, second = pcall(fn, ...)

@@ -40,18 +40,43 @@ local function keep_failed(task)
   task.failed, task.expected = true, nil
 end
 
----Removes the tasks that have returned or have been killed, and returns the list.
+---Returns true unless the task has returned or has been killed.
+---@param task corort.DurableTask
+---@return boolean
+local function is_kept(task)
+  local status = not task.failed and task.handle and task.handle:status()
+  -- The task's on_end normally does this, but it may have run out of memory.
+  if status == "failed" and task.failed == nil then keep_failed(task) end
+  return task.failed or status == "running" or status == "paused"
+end
+
+---Removes the tasks that are no longer kept, and returns the list.
 ---@return corort.DurableTask[]
 function tasks.sweep()
   local kept = {}
   for _, task in ipairs(tasks.list) do
-    local status = not task.failed and task.handle and task.handle:status()
-    -- The task's on_end normally does this, but it may have run out of memory.
-    if status == "failed" and task.failed == nil then keep_failed(task) end
-    if task.failed or status == "running" or status == "paused" then kept[#kept + 1] = task end
+    if is_kept(task) then kept[#kept + 1] = task end
   end
   tasks.list, ended = kept, 0
   return kept
+end
+
+---Returns the tasks of the list that are of one kind. A list only ever grows at its end, until another replaces it. So
+---it carries its own index, which is brought up to date here.
+---@param kind string
+---@return corort.DurableTask[]
+function tasks.of_kind(kind)
+  local list = tasks.list --[[@as table]]
+  list.index = list.index or { count = 0, by_kind = {} }
+  local index = list.index
+  for position = index.count + 1, #list do
+    local task = list[position]
+    local same = index.by_kind[task.kind] or {}
+    index.by_kind[task.kind] = same
+    same[#same + 1] = task
+    index.count = position
+  end
+  return index.by_kind[kind] or {}
 end
 
 ---Makes a task. It counts as failed until it is launched, so that no error before then can lose it.
@@ -103,12 +128,13 @@ local function launch_or_fail(task)
 end
 tasks.launch_or_fail = launch_or_fail
 
----Returns the durable tasks whose function or step is among the callers.
+---Returns the tasks of a list whose function or step is among the callers.
+---@param list corort.DurableTask[]
 ---@return table<corort.DurableTask, true>
-function tasks.running_now()
+function tasks.running_now(list)
   local callers, running = {}, {}
   for _, handle in ipairs(saves.running_tasks()) do callers[handle] = true end
-  for _, task in ipairs(tasks.list) do
+  for _, task in ipairs(list) do
     if not task.failed and (callers[task.handle] or callers[task.step]) then running[task] = true end
   end
   return running
@@ -181,30 +207,31 @@ end
 ---@field list corort.DurableTask[]
 ---@field saved corort.SavedTask[]
 ---@field skips integer How many skips had begun when `saved` was made.
+---@field spots userdata? Where the nodes were, unless the tasks come from a save.
 
----Describes the waits of the tasks that are neither running nor failed. The journals stay with the tasks.
+---Describes the waits of those candidates that are neither running nor failed. The journals stay with the tasks.
+---@param candidates corort.DurableTask[] None may have returned or have been killed.
 ---@return corort.Move
-function tasks.describe()
+function tasks.describe(candidates)
   local list, parts = {}, { "world\n" }
-  tasks.sweep()
-  local running = tasks.running_now()
-  for _, task in ipairs(tasks.list) do
+  local running = tasks.running_now(candidates)
+  for _, task in ipairs(candidates) do
     if not running[task] and not task.failed then list[#list + 1] = task end
   end
-  local progress = waits.describe(list, true)
+  local progress = waits.describe(list, true, true)
   for i, task in ipairs(list) do
     parts[i + 1] = task.heading .. "arguments\n" .. (progress.unseen[i] or "") .. wait_line(task) .. progress.places[i]
   end
   local save, problem = format.read_body(table.concat(parts))
   if not save then error(problem, 0) end
-  return { list = list, saved = save.tasks, skips = saves.count_skips() }
+  for i, task in ipairs(list) do save.tasks[i].order = task.order end
+  return { list = list, saved = save.tasks, skips = saves.count_skips(), spots = progress.spots }
 end
 
----Gives each chosen task a new coroutine that has not begun, and ends the old coroutine as a kill would. `put_back`
+---Gives each task a new coroutine that has not begun, and ends the old coroutine as a kill would. `put_back`
 ---must follow, even after an error. tools.c explains donors.
 ---@param move corort.Move
----@param is_chosen fun(task: corort.DurableTask): boolean?
-function tasks.rewind(move, is_chosen)
+function tasks.rewind(move)
   local service, handles, donors = rt.service "corort.durable", {}, {}
   -- If memory runs out halfway, the tasks that are ready still move, and the unused donor is killed.
   local _ <close> = setmetatable({}, { __close = function()
@@ -213,7 +240,7 @@ function tasks.rewind(move, is_chosen)
   end })
   for i, task in ipairs(move.list) do
     local count, saved = #handles + 1, move.saved[i]
-    if is_chosen(task) and task.reached then
+    if task.reached then
       donors[count] = false
       donors[count] = saves.call_beyond_limits(service.defer, service, runner.begin, task)
       if not donors[count]:is_active() then return end
@@ -257,11 +284,12 @@ function tasks.put_back(move, after_replay)
   for i, task in ipairs(list) do
     local saved = move.saved[i]
     local wait = saved and saved.waits[#saved.waits] or { places = {} }
-    if not task.failed then
-      if not task.reached then task.returning, task.resuming = true, wait end
+    if not task.failed and not task.reached then
+      task.returning, task.resuming = true, wait
       for at = 1, math.max(1, #wait.places) do
         local place = wait.places[at] or LAST
-        nodes[#nodes + 1] = { task = task, wait = wait, place = place, is_own = at == 1, age = #nodes }
+        nodes[#nodes + 1] = { task = task, wait = wait, place = place, is_own = at == 1, age = #nodes,
+                              order = saved and saved.order }
       end
     end
   end
@@ -274,9 +302,9 @@ function tasks.put_back(move, after_replay)
     run_in_order(nodes, true)
   end
   for _, node in ipairs(nodes) do
-    if node.is_own and node.task.name then runner.note_wait(node.task) end
+    if node.is_own and node.task.name then runner.note_wait(node.task, node.order) end
   end
-  waits.restore_order(nodes, move.skips == saves.count_skips())
+  waits.restore_order(nodes, move.skips == saves.count_skips(), move.spots)
 end
 
 ---Returns true if a wait of the task has started another task that is about to try again.
@@ -291,26 +319,45 @@ local function waits_for_retry(task)
   return false
 end
 
----Moves the stale tasks that are not running to their kinds' current code, and makes failed stale tasks try again. The
----other tasks keep their ranks.
-function tasks.move_stale()
-  if tasks.busy then return end
-  local list, any, mended = tasks.sweep(), false, {}
-  for _, task in ipairs(list) do
-    any = any or task.stale == true
-    if task.stale and task.failed and type(task.problem) == "string" then mended[task.problem] = true end
-  end
-  if not any then return end
-  for i = #list, 1, -1 do -- A task that waited for a failed task has failed with the same error, so it retries too.
+---Returns the failed tasks that are to try again: those that are stale, and those that have failed because of them.
+---@param mended table<string, true> The errors of the stale ones.
+---@return corort.DurableTask[]
+local function find_retries(mended)
+  local list, retries = tasks.list, {}
+  for i = #list, 1, -1 do -- A task that waited for a failed task has failed with the same error.
     local task = list[i]
     if task.failed and (mended[task.problem] or waits_for_retry(task)) then task.stale = true end
   end
-  local _ <close> = tasks.be_busy()
-  local move = tasks.describe()
-  local _ <close> = setmetatable({}, { __close = function() tasks.put_back(move) end })
-  tasks.rewind(move, function(task) return task.stale and not (task.finishes_step and task.step) end)
   for _, task in ipairs(list) do
-    if task.failed and task.stale then
+    if task.failed and task.stale then retries[#retries + 1] = task end
+  end
+  return retries
+end
+
+---Moves the candidates that are stale and not running to their kinds' current code, and makes failed stale ones try
+---again. No other task is touched.
+---@param candidates corort.DurableTask[]
+function tasks.move_stale(candidates)
+  if tasks.busy then return end
+  local movers, mended, any_failed = {}, {}, false
+  for _, task in ipairs(candidates) do
+    if task.stale and is_kept(task) then
+      if task.failed then
+        any_failed = true
+        if type(task.problem) == "string" then mended[task.problem] = true end
+      elseif not (task.finishes_step and task.step) then
+        movers[#movers + 1] = task
+      end
+    end
+  end
+  if not movers[1] and not any_failed then return end
+  local retries = any_failed and find_retries(mended) or {}
+  local _ <close> = tasks.be_busy()
+  local move = tasks.describe(movers)
+  local _ <close> = setmetatable({}, { __close = function() tasks.put_back(move) end })
+  tasks.rewind(move)
+  for _, task in ipairs(retries) do
+    if task.failed then -- A cleanup may have dropped it.
       move.list[#move.list + 1], task.stale = task, nil
       launch_or_fail(task)
     end
@@ -338,7 +385,8 @@ saves.watch_kills(function(event, subject, segment)
   for _, task in ipairs(is_task and {} or tasks.list) do
     if not group or task.group == group and rt.group(group) == subject then doomed[#doomed + 1] = task end
   end
-  if (doomed[1] or is_task) and not tasks.busy and saves.before_kill() == nil and not next(tasks.running_now()) then
+  local is_first = (doomed[1] or is_task) and not tasks.busy and saves.before_kill() == nil
+  if is_first and not next(tasks.running_now(tasks.list)) then
     text = tasks.write(event == "quit")
   end
   for _, task in ipairs(doomed) do

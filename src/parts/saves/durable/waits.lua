@@ -76,15 +76,17 @@ end
 ---@class corort.Progress
 ---@field frame string The frame line.
 ---@field places string[] The motion line of each task, and the lines of its places and entries.
+---@field spots userdata
 ---@field unseen table<integer, string> The step line for a wake-up that the task has not seen.
 
 ---@param list corort.DurableTask[] No task may have ended or be running.
 ---@param receiving boolean Whether a receiver that a channel has woken takes its value now.
+---@param moving boolean?
 ---@return corort.Progress
-function waits.describe(list, receiving)
+function waits.describe(list, receiving, moving)
   local handles, orders = {}, {}
   for i = 1, #list do handles[i], orders[i] = list[i].handle, list[i].order end
-  local wake_ups, ledgers, places, frame = saves.describe_waits(handles, orders, receiving)
+  local spots, wake_ups, ledgers, places, frame = saves.describe_waits(handles, orders, receiving, moving)
   local unseen, more = {}, {}
   local function lines_of(position)
     more[position] = more[position] or { places[position] }
@@ -104,7 +106,7 @@ function waits.describe(list, receiving)
     if next(one[2]) then write_ledger(lines_of(one.task), one.index, one[1], one[2]) end
   end
   for position, lines in pairs(more) do places[position] = table.concat(lines) end
-  return { frame = frame, places = places, unseen = unseen }
+  return { frame = frame, places = places, spots = spots, unseen = unseen }
 end
 
 ---@param start corort.Start
@@ -232,7 +234,7 @@ local function match(wait, entries, ended)
   for _, parent in ipairs(ended and wait.unpatched and wait.places or {}) do
     for key, line in pairs(listed[parent] and parent.ended or {}) do
       if type(key) == "string" and not listed[parent].keys[key] then
-        table.insert(ended --[[@as table]], 1, { listed[parent].node, line, key })
+        table.insert(ended --[[@as table]], { listed[parent].node, line, key })
       end
     end
   end
@@ -254,9 +256,11 @@ function waits.restore_entries(wait, entries)
   local ended, places = {}, wait.places
   match(wait, entries, ended)
   if wait.decided then
+    for _, one in ipairs(ended) do -- These come first, because each needs an entry that has not ended.
+      if one[3] then saves.keep_result(one[1], one[3], (select(4, decode(one[2])))) end
+    end
     for _, one in ipairs(ended) do
-      local record = select(4, decode(one[2]))
-      if one[3] then saves.keep_result(one[1], one[3], record) else saves.end_entry(one[1], record) end
+      if not one[3] then saves.end_entry(one[1], (select(4, decode(one[2])))) end
     end
     for i = 2, #places do wake_entry(places[i]) end
     saves.begin_entries()
@@ -270,24 +274,28 @@ end
 ---Puts the nodes of the tasks' waits in their saved order. A task gets its own unseen wake-up only now.
 ---@param nodes { task: corort.DurableTask, wait: corort.SavedWait, place: corort.Place }[] In order of rank.
 ---@param in_time boolean False if a skip may have advanced the nodes, which makes their places out of date.
-function waits.restore_order(nodes, in_time)
+---@param spots userdata?
+function waits.restore_order(nodes, in_time, spots)
   local current = {}
   for _, node in ipairs(nodes) do
     local task, wait = node.task, node.wait
-    if node.place == wait.places[1] and task.name and task.name == wait.name and task.nth == wait.nth then
+    local is_back = task.returning and task.name and task.name == wait.name and task.nth == wait.nth
+    if is_back and node.place == wait.places[1] then
       current[task] = true
-      -- The entries are not matched yet if the task has kept its code, or if an `await` method made them.
+      -- The entries are not matched yet if an `await` method made them.
       if wait.places[2] and not wait.places[2].node then
         match(wait, saves.list_entries(task.handle))
-        for i = 2, task.returning and #wait.places or 0 do wake_entry(wait.places[i]) end
+        for i = 2, #wait.places do wake_entry(wait.places[i]) end
       end
     end
   end
   for _, node in ipairs(nodes) do
     local task, place = node.task, node.place
     local is_own = place == node.wait.places[1]
-    if current[task] and is_own and task.returning and task.finished_line then saves.give(task.handle) end
-    if current[task] and in_time and (is_own or place.node) then saves.set_place(place.node or task.handle, place) end
+    if current[task] and is_own and task.finished_line then saves.give(task.handle) end
+    if current[task] and in_time and (is_own or place.node) then
+      saves.set_place(place.node or task.handle, place, spots)
+    end
   end
 end
 
