@@ -53,4 +53,9 @@ static inline void list_take(struct list *to, struct list *from) {
     list_init(from);
 }
 
+typedef bool (*list_order)(struct list *a, struct list *b);
+
+/* This is a stable sort that needs no memory. It takes linear time if few links are out of place. */
+void list_sort(struct list *list, list_order comes_before);
+
 #endif

@@ -27,6 +27,20 @@ g.thing("a delayed tween of a shared target", function(world, i)
   rt.tween(world.crowd, 1, { x = i }, { delay = 1e6 })
 end)
 
+g.scene("tweens that overwrite the cells of one target, among delayed tweens and steps", function(n)
+  local cells, steps = {}, {}
+  for i = 1, n do
+    cells[i] = 0
+    steps[i] = { cells, 1, { [i] = 1 } }
+    rt.tween(cells, 1, { [i] = 2 }, { delay = 1 })
+  end
+  rt.sequence(steps)
+  for goal = 3, 4 do
+    for i = 1, n do rt.tween(cells, 0.05, { [i] = goal }, { overwrite = true }) end
+  end
+  rt.wait(0.1)
+end)
+
 g.scene("a long sequence, played and sought", function(n)
   local box, steps = { x = 0, y = 0 }, {}
   for i = 1, n do steps[i] = { box, 1 / 60, { x = i } } end

@@ -8,7 +8,11 @@
  *     rt.tween(ship, 1, { position = { x = 5 } })    has (ship, position.x) and (ship.position, x)
  *     rt.tween(ship.position, 1, { x = 0 })          has (ship.position, x)
  *
- * The path of a native tween starts at the host's number, and has no Lua key. Such a tween has no target. */
+ * The path of a native tween starts at the host's number, and has no Lua key. Such a tween has no target.
+ *
+ * `overwrite` must also find the fields that a tween has not taken, such as those of a delayed tween or of a
+ * coming step. The entry of such a field is linked as a claim, under a key of its own, so that taking a field
+ * never walks past claims. A tween makes claims only once a later tween of its target has used `overwrite`. */
 #include "lua/kinds/tween/tween.h"
 
 #include "lua/runtime/ending.h"
@@ -24,7 +28,7 @@ static const void *path_start(const struct index_entry *entry) {
 }
 
 static uintptr_t key_of(const void *start, const struct index_entry *entry) {
-    return (uintptr_t)start + entry->hash;
+    return (uintptr_t)start + entry->hash + entry->is_claim;
 }
 
 /* `slot` is what address_table_find has just returned for `key`. */
@@ -71,13 +75,32 @@ void tween_index_add_target(struct corort *rt, struct tween *tween) {
     link_entry(address_table_find(&tweens_of(rt)->targets.newest, key), key, entry);
 }
 
-void tween_index_remove_target(struct corort *rt, struct tween *tween) {
-    unlink_entry(&tweens_of(rt)->targets, tween->target_address, &tween->target_entry);
-}
-
 static void add_entry(struct corort *rt, struct index_entry *entry) {
     uintptr_t key = key_of(path_start(entry), entry);
     link_entry(address_table_find(&tweens_of(rt)->fields.newest, key), key, entry);
+}
+
+static NOINLINE void add_claims(struct corort *rt, struct tween *tween) {
+    tween->has_claims = true;
+    for (uint32_t i = 0; i < tween->field_count; i++) {
+        const struct tween_field *field = &tween->fields[i];
+        if (field->taken || field->lost || field->form == FORM_BRANCH) continue;
+        tween_entries(tween)[i].is_claim = true;
+        add_entry(rt, &tween_entries(tween)[i]);
+    }
+}
+
+static NOINLINE void remove_claims(struct corort *rt, struct tween *tween) {
+    for (uint32_t i = 0; i < tween->field_count; i++) {
+        struct index_entry *entry = &tween_entries(tween)[i];
+        if (entry->is_claim) unlink_entry(&tweens_of(rt)->fields, tween->target_address, entry);
+        entry->is_claim = false;
+    }
+}
+
+void tween_index_remove_target(struct corort *rt, struct tween *tween) {
+    unlink_entry(&tweens_of(rt)->targets, tween->target_address, &tween->target_entry);
+    if (UNLIKELY(tween->has_claims)) remove_claims(rt, tween);
 }
 
 void tween_index_add_taken(struct corort *rt, struct tween *tween) {
@@ -222,6 +245,7 @@ void tween_take_fields(struct corort *rt, lua_State *L, struct tween *tween) {
     if (tween->has_taken_fields) return;
     struct list doomed;
     list_init(&doomed);
+    if (UNLIKELY(tween->has_claims)) remove_claims(rt, tween);
     tween->has_taken_fields = true;
     tween->taken_at = scheduler_ticket(&rt->scheduler);
     for (uint32_t i = 0; i < tween->field_count; i++) {
@@ -239,6 +263,7 @@ NOINLINE FLATTEN void tween_release_fields(struct corort *rt, struct tween *twee
     if (!tween->has_taken_fields) return;
     tween->has_taken_fields = tween->can_move_fast = false;
     for (uint32_t i = 0; i < tween->field_count; i++) release_field(rt, tween, i);
+    if (UNLIKELY(tween->has_claims) && object_is_active(tween->object)) add_claims(rt, tween);
 }
 
 void tween_change_container(struct corort *rt, lua_State *L, struct tween *tween, uint32_t branch) {
@@ -258,25 +283,44 @@ void tween_change_container(struct corort *rt, lua_State *L, struct tween *tween
 
 /* ---- All the tweens of a target ---- */
 
-static bool has_field(const struct corort *rt, struct tween *tween, const struct index_entry *entry) {
-    for (uint32_t i = 0; i < tween->field_count; i++)
-        if (tween->fields[i].form != FORM_BRANCH && is_same_field(rt, &tween_entries(tween)[i], entry))
-            return true;
-    return false;
+/* Serial numbers wrap around, so they are compared by their difference. */
+static bool is_newer(const struct object *a, const struct object *b) {
+    return (int32_t)(a->serial - b->serial) > 0;
+}
+
+static bool is_newer_link(struct list *a, struct list *b) {
+    return is_newer(object_of(node_of_link(a)), object_of(node_of_link(b)));
+}
+
+/* Makes the older tweens of the target lose a field that they have taken, or else one that they claim. */
+static void overwrite_field(struct corort *rt, struct index_entry field, bool claimed, struct list *doomed) {
+    field.is_claim = claimed;
+    uintptr_t key = key_of(field.tween->target_address, &field);
+    for (struct index_entry *next = address_table_get(&tweens_of(rt)->fields.newest, key); next;) {
+        struct index_entry *other = next;
+        next = other->older;
+        if (!other->by_container && is_newer(field.tween->object, other->tween->object) &&
+            is_same_field(rt, other, &field))
+            lose_field(rt, other->tween, other->field, doomed);
+    }
 }
 
 NOINLINE void tween_overwrite(struct corort *rt, lua_State *L, struct tween *tween) {
+    /* If a tween has claims, so have all that are older. */
+    for (struct index_entry *entry = tween->target_entry.older; entry && !entry->tween->has_claims;
+         entry = entry->older)
+        add_claims(rt, entry->tween);
     struct list doomed;
     list_init(&doomed);
-    for (struct index_entry *entry = tween->target_entry.older; entry; entry = entry->older) {
-        struct tween *older = entry->tween;
-        for (uint32_t i = 0; i < older->field_count; i++) {
-            const struct tween_field *field = &older->fields[i];
-            if (!field->lost && field->form != FORM_BRANCH && has_field(rt, tween, &tween_entries(older)[i]))
-                lose_field(rt, older, i, &doomed);
-        }
+    for (uint32_t i = 0; i < tween->field_count; i++) {
+        if (tween->fields[i].form == FORM_BRANCH) continue;
+        overwrite_field(rt, tween_entries(tween)[i], false, &doomed);
+        overwrite_field(rt, tween_entries(tween)[i], true, &doomed);
     }
-    if (!list_empty(&doomed)) settle_doomed(rt, L, &doomed);
+    if (list_empty(&doomed)) return;
+    /* The order of the claims depends on when they were made, which a save does not keep. */
+    list_sort(&doomed, is_newer_link);
+    settle_doomed(rt, L, &doomed);
 }
 
 lua_Integer tweens_kill_by_target(struct corort *rt, lua_State *L, const void *target) {

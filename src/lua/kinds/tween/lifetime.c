@@ -13,7 +13,7 @@
 
 #include <string.h>
 
-enum { LONGEST_SHARED_KEY = 40, MAX_FIELD = (1 << 30) - 1 };
+enum { LONGEST_SHARED_KEY = 40, MAX_FIELD = (1 << 29) - 1 };
 
 /* ---- Records ---- */
 

@@ -65,9 +65,10 @@ struct index_entry {
     struct index_entry *newer;
     struct tween *tween;
     uint32_t hash; /* This is the hash of the keys on the path, and 0 in the entry of a target. */
-    uint32_t field : 30;
+    uint32_t field : 29;
     uint32_t by_container : 1; /* The path starts at the field's own container, and not at the target. */
     uint32_t linked : 1;       /* The entry is in the index. */
+    uint32_t is_claim : 1;     /* It is there for a field that its tween has not taken. */
 };
 
 /* Only a tween with a branch, a vector or the option `from` needs these, so the usual one stays small. */
@@ -171,6 +172,7 @@ struct tween {
     bool has_given : 1;  /* The option `from` gives values to write when the tween begins. */
     bool has_unread : 1; /* The start values were not read at the call, and are still to be read. */
     bool delayed : 1;    /* The tween has a delay, and has not begun. */
+    bool has_claims : 1; /* The fields that it has neither taken nor lost are in the index too. */
     bool finishing : 1;  /* A call of finish is ending the tween, so it cannot be steered any more. */
     struct tween_field fields[];
 };
@@ -374,6 +376,7 @@ static inline size_t index_entries_needed(uint32_t fields, bool has_details) {
 void tween_index_reserve(struct corort *rt, lua_State *L, const struct parsed_goals *parsed);
 void tween_index_close(struct corort *rt);
 void tween_index_add_target(struct corort *rt, struct tween *tween);
+/* Removes the entry of the target, and any claims. */
 void tween_index_remove_target(struct corort *rt, struct tween *tween);
 /* Links the fields that a loaded tween had taken, without a contest. */
 void tween_index_add_taken(struct corort *rt, struct tween *tween);
