@@ -262,3 +262,27 @@ t.case("a sequence's values depend on its time alone, and not on the way there",
     t.near(value_after { tenths(9), tenths(9), last }, value_after { last })
   end
 end)
+
+t.case("a step starts from where an overlapping one is, by either route to the field, also after going back", function()
+  local ship = { position = { x = 0 } }
+  local sequence <close> = rt.sequence {
+    { ship, 2, { position = { x = 20 } } },
+    { ship.position, 4, { x = 50 }, { ease = function(time) return time * time end }, at = 1 },
+    { ship, 1, { position = { x = 1 } }, { relative = true }, at = 1.5 },
+    { { y = 0 }, 9, { y = 1 }, at = 0 },
+  }
+  sequence:seek(1.5 - 1e-3)
+  sequence:seek(0.5)
+  sequence:seek(2)
+  t.near(ship.position.x, 10 + 40 / 64 + 0.5)
+end)
+
+t.case("a step starts from what the on_update of a playing step would have written by then", function()
+  local path, camera = { done = 0 }, { x = 0 }
+  local sequence <close> = rt.sequence {
+    { path, 1, { done = 1 }, { on_update = function() camera.x = 100 * path.done end } },
+    { camera, 1, { x = 0 }, at = 0.5 },
+  }
+  sequence:seek(1.25)
+  t.near(camera.x, 12.5)
+end)

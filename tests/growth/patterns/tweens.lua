@@ -50,6 +50,17 @@ g.scene("a long sequence, played and sought", function(n)
   scene:seek(0)
   rt.wait(scene)
 end)
+for _, shape in ipairs { "one field", "a field each", "a nested field each" } do
+  g.scene("overlapping steps of uneven lengths on " .. shape .. ", played both ways", function(n)
+    local box, steps = { x = 0 }, {}
+    for i = 1, n do
+      box[i] = shape == "a field each" and 0 or { x = 0 }
+      local goals = shape == "one field" and { x = i } or { [i] = shape == "a field each" and 1 or { x = 1 } }
+      steps[i] = { box, 0.05 + i * 0.618 % 1 / 20, goals, at = i / n / 20 }
+    end
+    rt.wait(rt.sequence(steps, { loops = 2, yoyo = true }))
+  end)
+end
 g.scene("a tween for each cell of one target, and as many steps at once", function(n)
   local world, steps = { cells = {} }, {}
   for i = 1, n do

@@ -12,7 +12,8 @@
  *
  * `overwrite` must also find the fields that a tween has not taken, such as those of a delayed tween or of a
  * coming step. The entry of such a field is linked as a claim, under a key of its own, so that taking a field
- * never walks past claims. A tween makes claims only once a later tween of its target has used `overwrite`. */
+ * never walks past claims. A tween makes claims only once a later tween of its target has used `overwrite`.
+ */
 #include "lua/kinds/tween/tween.h"
 
 #include "lua/runtime/ending.h"
@@ -75,7 +76,8 @@ void tween_index_add_target(struct corort *rt, struct tween *tween) {
     link_entry(address_table_find(&tweens_of(rt)->targets.newest, key), key, entry);
 }
 
-static void add_entry(struct corort *rt, struct index_entry *entry) {
+static NOINLINE void add_entry(struct corort *rt, struct index_entry *entry) {
+    unlink_entry(&tweens_of(rt)->fields, path_start(entry), entry);
     uintptr_t key = key_of(path_start(entry), entry);
     link_entry(address_table_find(&tweens_of(rt)->fields.newest, key), key, entry);
 }
@@ -108,7 +110,8 @@ void tween_index_add_taken(struct corort *rt, struct tween *tween) {
          i++) {
         if (!tween->fields[i].taken) continue;
         add_entry(rt, &tween_entries(tween)[i]);
-        if (tween_parent_of(tween, i)) add_entry(rt, &tween_details(tween)[i].entry);
+        if (tween_parent_of(tween, i) && path_start(&tween_details(tween)[i].entry))
+            add_entry(rt, &tween_details(tween)[i].entry);
     }
 }
 
@@ -201,24 +204,35 @@ static void inherit_start_value(const struct index_entry *winner, const struct i
     later->from_is_integer = earlier->from_is_integer;
 }
 
-/* Takes a field from the other tweens that have it, or loses it to a later one. Returns whether the entry's
- * own tween still has it. Each loss changes the list, so the search then starts again. */
-static NOINLINE bool resolve_conflicts(struct corort *rt, uintptr_t key, const struct index_entry *entry,
-                                       struct list *doomed) {
+/* Returns the newest linked entry for the same field, or NULL. */
+static NOINLINE struct index_entry *find_holder(const struct corort *rt, const struct index_entry *entry) {
     const struct address_table *table = &tweens_of(rt)->fields.newest;
-    for (struct index_entry *other = address_table_get(table, key); other;) {
-        if (other->tween->object == entry->tween->object || !is_same_field(rt, other, entry)) {
-            other = other->older;
-            continue;
-        }
-        if (!forget_if_replaced(rt, other)) {
-            bool wins = entry->tween->taken_at > other->tween->taken_at;
-            const struct index_entry *loser = wins ? other : entry;
-            if (wins) inherit_start_value(entry, other);
-            lose_field(rt, loser->tween, loser->field, doomed);
-            if (!wins) return false;
-        }
-        other = address_table_get(table, key);
+    uintptr_t key = (uintptr_t)path_start(entry) + entry->hash;
+    for (;;) {
+        struct index_entry *other = address_table_get(table, key);
+        while (other && !is_same_field(rt, other, entry)) other = other->older;
+        if (!other || !forget_if_replaced(rt, other)) return other;
+    }
+}
+
+/* A plain step's container is a table, so every step that has the field is indexed by that container. */
+const struct index_entry *tween_find_holder(struct corort *rt, struct tween *step, uint32_t field) {
+    const struct index_entry *holder = find_holder(
+        rt, tween_parent_of(step, field) ? &tween_details(step)[field].entry : &tween_entries(step)[field]);
+    return holder && holder->tween->object == step->object ? holder : NULL;
+}
+
+/* Takes a field from the other tweens that have it, or loses it to a later one. Returns whether the entry's
+ * own tween still has it. If one step of its own sequence has the field, no other tween does. */
+static NOINLINE bool resolve_conflicts(struct corort *rt, const struct index_entry *entry,
+                                       struct list *doomed) {
+    for (const struct index_entry *other;
+         (other = find_holder(rt, entry)) && other->tween->object != entry->tween->object;) {
+        bool wins = entry->tween->taken_at > other->tween->taken_at;
+        const struct index_entry *loser = wins ? other : entry;
+        if (wins) inherit_start_value(entry, other);
+        lose_field(rt, loser->tween, loser->field, doomed);
+        if (!wins) return false;
     }
     return true;
 }
@@ -228,7 +242,7 @@ static void take_field(struct corort *rt, const void *start, struct index_entry 
     const struct address_table *table = &tweens_of(rt)->fields.newest;
     struct address_entry *slot = address_table_find(table, key);
     if (UNLIKELY(slot->value)) {
-        if (!resolve_conflicts(rt, key, entry, doomed)) return;
+        if (!resolve_conflicts(rt, entry, doomed)) return;
         slot = address_table_find(table, key);
     }
     link_entry(slot, key, entry);

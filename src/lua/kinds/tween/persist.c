@@ -234,6 +234,7 @@ static void archive_steps(struct archive *archive, struct object *object) {
     find_playing(archive, steps);
     archive_expect(archive, list_empty(&steps->playing));
     steps->passed = passed;
+    steps->out_of_order = true;
     find_playing(archive, steps);
 }
 

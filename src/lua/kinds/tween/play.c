@@ -59,7 +59,8 @@ static double call_ease_function(const struct player *player, const struct tween
 
 /* With `exact`, the fraction is 0 or 1, and no ease function is asked: a tween must end exactly at its goals.
  */
-static void write_fields(const struct player *player, struct tween *tween, double fraction, bool exact) {
+static ALWAYS_INLINE struct sample sample_at(const struct player *player, const struct tween *tween,
+                                             double fraction, bool exact) {
     struct sample sample = {.kind = fraction == 1 ? SAMPLE_GOAL : SAMPLE_START};
     bool asks = has_ease_function(tween);
     if (!exact && (asks || (fraction > 0 && fraction < 1))) {
@@ -68,6 +69,11 @@ static void write_fields(const struct player *player, struct tween *tween, doubl
             asks ? call_ease_function(player, tween, fraction) : easing_apply(tween->easing, fraction);
         sample.seconds = fraction > 0 ? fraction * tween->playback.length / FLICKS_PER_SECOND : 0;
     }
+    return sample;
+}
+
+static void write_fields(const struct player *player, struct tween *tween, double fraction, bool exact) {
+    struct sample sample = sample_at(player, tween, fraction, exact);
     if (tween->can_write_fast && tween->has_taken_fields && sample.kind != SAMPLE_START &&
         !player_stopped(player) &&
         tween_write_fast(player->rt, tween, sample.amount, sample.kind == SAMPLE_GOAL))
@@ -98,17 +104,22 @@ static struct step *step_of_link(struct list *link) {
     return CONTAINER_OF(link, struct step, playing);
 }
 
-static bool begins_before(const struct step *a, const struct step *b) {
+static bool begins_before(struct list *first, struct list *second) {
+    const struct step *a = step_of_link(first), *b = step_of_link(second);
     return a->begins != b->begins ? a->begins < b->begins : a < b;
 }
 
-/* Keeps the playing steps in the order in which they begin. A step joins at the end when time runs forwards,
- * and mostly at the front when it runs backwards, so both ends are tried first. */
-static void join_playing(struct steps *steps, struct step *step) {
-    struct list *head = &steps->playing, *after = head->prev;
-    if (!list_empty(head) && begins_before(step, step_of_link(head->next))) after = head;
-    while (after != head && begins_before(step, step_of_link(after))) after = after->prev;
-    list_prepend(after, &step->playing);
+/* Puts the playing steps back in the order in which they begin, in their list and in the index. */
+static NOINLINE void sort_playing(const struct player *player, struct steps *steps) {
+    list_sort(&steps->playing, begins_before);
+    steps->not_plain = 0;
+    for (struct list *link = steps->playing.next; link != &steps->playing; link = link->next) {
+        struct step *step = step_of_link(link);
+        tween_index_add_taken(player->rt, step->tween);
+        step->is_plain = tween_is_plain(player, step->tween);
+        steps->not_plain += !step->is_plain;
+    }
+    steps->out_of_order = false;
 }
 
 /* Where two steps move one field, the later must write last. So once any step has written, each later one
@@ -133,14 +144,46 @@ static void write_playing_steps(const struct player *player, struct steps *steps
     }
 }
 
-static void leave_step(const struct player *player, struct step *step) {
+/* Gives a plain step the start values that the playing steps would write at `time`. Having them all write at
+ * each beginning would cost the square of their number. */
+static NOINLINE void read_from_playing_steps(const struct player *player, struct tween *tween, flicks time) {
+    for (uint32_t i = 0; i < tween->field_count && !player_stopped(player); i++) {
+        const struct tween_field *field = &tween->fields[i];
+        if (!field->unread || field->lost || field->form == FORM_BRANCH) continue;
+        const struct index_entry *holder = tween_find_holder(player->rt, tween, i);
+        if (!holder) continue;
+        const struct playback *playback = &holder->tween->playback;
+        struct moment moment = playback_moment(playback, playback_position(playback, time));
+        struct sample sample =
+            sample_at(player, holder->tween, moment.fraction, is_very_end(playback, moment));
+        /* An ease function may have moved the sequence, and so have read the field. */
+        if (field->unread) tween_set_start_value_from(player, tween, i, holder, sample);
+    }
+}
+
+/* Sees that a step which is about to begin, and any script that it runs, finds the values of its own time. */
+static void prepare_step(const struct player *player, struct steps *steps, struct step *step,
+                         enum play_mode mode) {
+    struct tween *tween = step->tween;
+    bool calls = tween->on_start && mode != MODE_SEEK;
+    step->is_plain = tween_is_plain(player, tween);
+    if (!tween->has_unread && !tween->has_given && !calls) return;
+    if (calls || !step->is_plain || steps->not_plain)
+        write_playing_steps(player, steps, step->begins, mode);
+    else if (!list_empty(&steps->playing) && (steps->written_at != step->begins || steps->overwritten))
+        read_from_playing_steps(player, tween, step->begins);
+}
+
+static void leave_step(const struct player *player, struct steps *steps, struct step *step) {
+    steps->not_plain -= !step->is_plain;
     list_remove(&step->playing);
     tween_release_fields(player->rt, step->tween);
 }
 
 static void enter_step(const struct player *player, struct steps *steps, struct step *step,
                        enum play_mode mode) {
-    join_playing(steps, step);
+    list_append(&steps->playing, &step->playing);
+    steps->not_plain += !step->is_plain;
     step->tween->written_at = 0;
     step->tween->play = step->tween->plays_done = 0;
     read_start_values(player, step->tween);
@@ -149,8 +192,8 @@ static void enter_step(const struct player *player, struct steps *steps, struct 
     apply_start(player, step->tween, mode == MODE_PLAY || mode == MODE_START);
 }
 
-/* Plays the next cue. If a script will run or a step will read, the playing steps first write their values
- * for the cue's time, so the size of a frame makes no difference.
+/* Plays the next cue. A script that runs and a step that reads find the values of the cue's time, so the size
+ * of a frame makes no difference.
  *
  * A script may seek, and so stop this player. An end counts as passed only after its last write, so that the
  * write is never missed. A beginning counts before its scripts run, so that they never run twice. */
@@ -161,13 +204,15 @@ static void pass_cue(const struct player *player, struct steps *steps, enum play
     if (cue->ends) {
         flicks total = playback_total(&tween->playback);
         if (tween->written_at != total || !total) play_to_position(player, tween, total, mode);
-    } else if (tween ? tween->has_unread || tween->has_given || tween->on_start : mode == MODE_PLAY) {
+    } else if (tween) {
+        prepare_step(player, steps, step, mode);
+    } else if (mode == MODE_PLAY) {
         write_playing_steps(player, steps, cue->at, mode);
     }
     if (player_stopped(player)) return;
     steps->passed++;
     if (cue->ends) {
-        leave_step(player, step);
+        leave_step(player, steps, step);
         steps->overwritten = !list_empty(&steps->playing);
     } else if (tween) {
         enter_step(player, steps, step, mode);
@@ -188,11 +233,12 @@ static void undo_cue(const struct player *player, struct steps *steps) {
         tween_write(player, tween, (struct sample){.kind = SAMPLE_ORIGINAL});
         call_callback(player, tween, tween->on_update);
         if (player_stopped(player)) return;
-        leave_step(player, cue->step);
+        leave_step(player, steps, cue->step);
     }
     steps->passed--;
     if (!cue->ends) return;
-    join_playing(steps, cue->step);
+    list_append(&steps->playing, &cue->step->playing);
+    steps->out_of_order = true;
     tween_take_fields(player->rt, player->L, tween);
 }
 
@@ -208,6 +254,7 @@ static void play_steps_to(const struct player *player, struct steps *steps, flic
                           enum play_mode mode) {
     while (!player_stopped(player) && steps->passed && !is_reached(&steps->cues[steps->passed - 1], time))
         undo_cue(player, steps);
+    if (UNLIKELY(steps->out_of_order) && !player_stopped(player)) sort_playing(player, steps);
     while (!player_stopped(player) && steps->passed < steps->cue_count &&
            is_reached(&steps->cues[steps->passed], time) && !stops_before(&steps->cues[steps->passed], mode))
         pass_cue(player, steps, mode);

@@ -101,6 +101,7 @@ struct step {
     struct tween *tween;
     flicks begins;
     anchor call;
+    bool is_plain; /* See tween_is_plain. Only a playing step keeps this right. */
 };
 
 /* A cue is the beginning or the end of a step. A function has only a beginning. */
@@ -115,11 +116,13 @@ struct steps {
     flicks written_at;   /* The playing steps last wrote the values of this time. */
     uint32_t capacity, count;
     uint32_t cue_count, passed; /* The first `passed` cues have been played, and not undone. */
-    bool has_calls;             /* Some step is a function. */
-    bool has_callbacks;         /* Some step is a function, or has on_start or on_loop. */
-    bool overwritten; /* A step has ended, and may have written over those that are still playing. */
-    bool restarts;    /* After seek(0), the callbacks at time 0 are still to be called. */
-    struct cue *cues; /* They are sorted by time, and lie after `list` in the same block. */
+    uint32_t not_plain;         /* So many of the playing steps are not plain. */
+    bool out_of_order;  /* Going back or loading has added playing steps, and `sort_playing` is due. */
+    bool has_calls;     /* Some step is a function. */
+    bool has_callbacks; /* Some step is a function, or has on_start or on_loop. */
+    bool overwritten;   /* A step has ended, and may have written over those that are still playing. */
+    bool restarts;      /* After seek(0), the callbacks at time 0 are still to be called. */
+    struct cue *cues;   /* They are sorted by time, and lie after `list` in the same block. */
     struct step list[];
 };
 
@@ -378,9 +381,12 @@ void tween_index_close(struct corort *rt);
 void tween_index_add_target(struct corort *rt, struct tween *tween);
 /* Removes the entry of the target, and any claims. */
 void tween_index_remove_target(struct corort *rt, struct tween *tween);
-/* Links the fields that a loaded tween had taken, without a contest. */
+/* Links the fields that the tween has taken as the newest entries, without a contest. */
 void tween_index_add_taken(struct corort *rt, struct tween *tween);
 void tween_release_fields(struct corort *rt, struct tween *tween);
+/* Returns the entry of the step of the same sequence that took a step's field last and still has it, or NULL.
+ */
+const struct index_entry *tween_find_holder(struct corort *rt, struct tween *step, uint32_t field);
 
 /* The rest may cancel tweens, and so run their cleanups. */
 
@@ -459,6 +465,13 @@ struct sample {
 void tween_write(const struct player *player, struct tween *tween, struct sample sample);
 /* Takes `current` as the start value of a number field, unless the option `from` has given it one. */
 void tween_set_start_value(struct tween *tween, uint32_t index, double current, bool is_integer);
+/* Takes what another step would write for a sample as the start value of a number field. */
+void tween_set_start_value_from(const struct player *player, struct tween *tween, uint32_t index,
+                                const struct index_entry *holder, struct sample sample);
+/* A tween is plain if its fields are numbers that tables have themselves, and it has no on_update or on_loop.
+ * Its writes can then change nothing else, and its reads depend on nothing else. Runs no script, but may
+ * raise. */
+bool tween_is_plain(const struct player *player, struct tween *tween);
 /* Raises the message on top, with the line that started the tween in front. */
 _Noreturn void tween_raise(const struct corort *rt, lua_State *L, const struct tween *tween);
 

@@ -231,6 +231,43 @@ static NOINLINE void push_vector_sample(const struct writer *writer, uint32_t in
     lua_arith(L, LUA_OPADD);
 }
 
+void tween_set_start_value_from(const struct player *player, struct tween *tween, uint32_t index,
+                                const struct index_entry *holder, struct sample sample) {
+    lua_State *L = player->L;
+    push_number_sample(&(struct writer){player, holder->tween, sample}, holder->field);
+    tween_set_start_value(tween, index, lua_tonumber(L, -1), lua_isinteger(L, -1));
+    lua_pop(L, 1);
+}
+
+/* Pops a container, and returns whether it is a table that has these fields itself. */
+static bool has_plain_fields(const struct writer *writer, uint32_t first, uint32_t count) {
+    lua_State *L = writer->player->L;
+    vm_need_stack(L, LUA_MINSTACK);
+    bool plain = lua_istable(L, -1);
+    for (uint32_t i = first; plain && i < first + count; i++) {
+        const struct tween_field *field = &writer->tween->fields[i];
+        push_anchored(writer, field->key);
+        int type = lua_rawget(L, -2);
+        if (field->form == FORM_BRANCH) {
+            const struct field_detail *detail = &tween_details(writer->tween)[i];
+            bool is_same = lua_topointer(L, -1) == detail->branch.address;
+            plain = has_plain_fields(writer, detail->branch.first, detail->branch.count) && is_same;
+        } else {
+            plain = field->form == FORM_NUMBER && type == LUA_TNUMBER;
+            lua_pop(L, 1);
+        }
+    }
+    lua_pop(L, 1);
+    return plain;
+}
+
+bool tween_is_plain(const struct player *player, struct tween *tween) {
+    if (tween->on_update || tween->on_loop) return false;
+    struct writer writer = {.player = player, .tween = tween};
+    push_anchored(&writer, tween->target);
+    return has_plain_fields(&writer, 0, tween->root_count);
+}
+
 /* ---- Writing along the paths ---- */
 
 /* Notes the value that the one on top is about to replace, for missed_a_write. */
