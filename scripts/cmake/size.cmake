@@ -12,7 +12,7 @@ set(corort_hot_files
   "lua/kinds/(native/(native_task|waits)|task/.*|tween/(arguments|index|lifetime|move|play|values))"
   "lua/runtime/(birth|ending|handle|methods|outcome|passes|release|turn|wait_call|waiting)"
   "lua/share/(data_hash|decode|encode)"
-  "lua/vm/(anchors|arguments|errors|guard|internals|pack|sites|vm)"
+  "lua/vm/(anchors|arguments|block_cache|errors|guard|internals|pack|sites|vm)"
   "lua/vm/live/graph_.*"
   "parts/savegame/hashes"
   "parts/rewind/(arena|images)"

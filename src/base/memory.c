@@ -100,7 +100,7 @@ static NOINLINE void *move_block(struct heap *heap, void *block, size_t old_size
     if (!moved) return NULL;
     if (block) memcpy(moved, block, old_size < new_size ? old_size : new_size);
     if (was_pooled)
-        pool_give(&heap->pool, block);
+        pool_give(&heap->pool, block, old_size);
     else if (block)
         (void)resize_large(heap, block, old_size, 0);
     return moved;
@@ -129,7 +129,7 @@ void heap_free(struct heap *heap, void *block, size_t size) {
     if (!block) return;
     heap->bytes -= size;
     if (in_pool(heap, size))
-        pool_give(&heap->pool, block);
+        pool_give(&heap->pool, block, size);
     else
         (void)resize_large(heap, block, size, 0);
 }

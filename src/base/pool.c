@@ -7,7 +7,9 @@
 
 enum {
     HEADER_SIZE = 5 * CACHE_LINE,
-    CARVE_STEP = 4096,   /* Blocks are cut this many bytes at a time, so unused memory is not touched. */
+    CARVE_STEP = 4096,     /* Blocks are cut up to a multiple of this, so unused memory is not touched. */
+    SHARE_OF_CLASS = 4096, /* A class takes up to this many bytes from shared pages. */
+    SHARED_CLASS = POOL_CLASSES, /* A shared page has this in place of a class. */
     WORDS_AT_A_TIME = 2, /* One refill moves this many non-zero words of the bitmap to the free list. */
     SMALL_REGION = 1 << 20,
     LARGE_REGION = 4 * HUGE_PAGE_SIZE,
@@ -125,8 +127,9 @@ static NOINLINE void give_back_empty_pages(struct pool *pool) {
 /* Cuts new blocks from the untouched end of a page. Returns false if the free list is still empty. */
 static bool carve(struct pool_page *page) {
     size_t size = (size_t)page->size_class * POOL_GRAIN;
-    size_t count = (POOL_PAGE_SIZE - page->carved) / size;
-    if (count > CARVE_STEP / size) count = CARVE_STEP / size;
+    size_t end = (page->carved + size + CARVE_STEP - 1) / CARVE_STEP * CARVE_STEP;
+    if (end > POOL_PAGE_SIZE) return false;
+    size_t count = (end - page->carved) / size;
     for (size_t i = count; i-- > 0;) {
         void *block = (char *)page + page->carved + i * size;
         *(void **)block = page->free;
@@ -150,7 +153,35 @@ static bool fill_free_list(struct pool_page *page) {
     return page->free || carve(page);
 }
 
-void *pool_refill(struct pool *pool, size_t size_class) {
+static NOINLINE struct pool_page *start_page(struct pool *pool, size_t size_class) {
+    struct pool_page *page = take_blank_page(pool);
+    if (!page) return NULL;
+    *page = (struct pool_page){.carved = HEADER_SIZE, .size_class = (uint32_t)size_class};
+    list_init(&page->link);
+    pool->busy_pages++;
+    return page;
+}
+
+/* Returns NULL if the class is using all of its share, or there is no memory. */
+static void *take_shared(struct pool *pool, size_t size_class) {
+    void *block = pool->shared_free[size_class];
+    if (block) {
+        pool->shared_free[size_class] = *(void **)block;
+        return block;
+    }
+    size_t size = size_class * POOL_GRAIN;
+    if (pool->shared_bytes[size_class] + size > SHARE_OF_CLASS) return NULL;
+    if (!pool->shared || pool->shared->carved + size > POOL_PAGE_SIZE)
+        pool->shared = start_page(pool, SHARED_CLASS);
+    struct pool_page *page = pool->shared;
+    if (!page) return NULL;
+    pool->shared_bytes[size_class] += (uint16_t)size;
+    page->full = true; /* This sends each freed block to the slow path, which knows its size. */
+    page->carved += (uint32_t)size;
+    return (char *)page + page->carved - size;
+}
+
+NOINLINE void *pool_refill(struct pool *pool, size_t size_class) {
     struct pool_page *page = pool->current[size_class];
     if (page != &pool->exhausted) {
         if (fill_free_list(page)) return pool_page_take(page);
@@ -161,11 +192,10 @@ void *pool_refill(struct pool *pool, size_t size_class) {
     if (!list_empty(&pool->partial[size_class])) {
         page = CONTAINER_OF(list_pop(&pool->partial[size_class]), struct pool_page, link);
     } else {
-        page = take_blank_page(pool);
+        void *block = take_shared(pool, size_class);
+        if (block) return block;
+        page = start_page(pool, size_class);
         if (!page) return NULL;
-        *page = (struct pool_page){.carved = HEADER_SIZE, .size_class = (uint32_t)size_class};
-        list_init(&page->link);
-        pool->busy_pages++;
     }
     pool->current[size_class] = page;
     page->is_current = true;
@@ -173,7 +203,14 @@ void *pool_refill(struct pool *pool, size_t size_class) {
     return fill_free_list(page) ? pool_page_take(page) : NULL;
 }
 
-void pool_relist_page(struct pool *pool, struct pool_page *page) {
+NOINLINE void pool_give_slowly(struct pool *pool, void *block, size_t size_class) {
+    struct pool_page *page = pool_page_of(block);
+    if (page->size_class == SHARED_CLASS) {
+        *(void **)block = pool->shared_free[size_class];
+        pool->shared_free[size_class] = block;
+        return;
+    }
+    pool_page_give(page, block);
     if (page->is_current) return;
     page->full = false;
     list_remove(&page->link);

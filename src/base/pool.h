@@ -13,6 +13,10 @@
  * - Empty: the page can serve any class. Empty pages go back to the system once they far outnumber the
  *   others.
  *
+ * Most classes only ever have a few blocks, and a page each would double the size of a small heap. So the
+ * first blocks of all classes lie side by side in shared pages. These are in no list, and are never given
+ * back.
+ *
  * A page that is not current notes its freed blocks in a bitmap. When it becomes current again, it can
  * therefore hand them out in order of address. The collector visits objects in the order in which they were
  * made, so it then walks memory in order too. */
@@ -58,6 +62,9 @@ struct pool {
     struct pool_page *current[POOL_CLASSES];
     struct list partial[POOL_CLASSES];
     struct list empty;
+    struct pool_page *shared;            /* The newest shared page, or NULL. */
+    void *shared_free[POOL_CLASSES];     /* A free list for each class, of its blocks in shared pages. */
+    uint16_t shared_bytes[POOL_CLASSES]; /* How much each class has taken from shared pages. */
     /* This dummy is the current page of each class that has none, so the fast path needs no NULL check. */
     struct pool_page exhausted;
     struct list open_regions, full_regions; /* An open region has pages that are not in use yet. */
@@ -71,8 +78,8 @@ void pool_close(struct pool *pool);
 /* This is the slow path of pool_take. Returns a block, or NULL if there is no memory. */
 void *pool_refill(struct pool *pool, size_t size_class);
 
-/* This is the slow path of pool_give. Moves a page that was full, or is now empty, to the right list. */
-void pool_relist_page(struct pool *pool, struct pool_page *page);
+/* This is the slow path of pool_give. It moves a page that was full, or is now empty, to the right list. */
+void pool_give_slowly(struct pool *pool, void *block, size_t size_class);
 
 /* Returns how many bytes at the start of a page hold data. A snapshot need not copy the rest. */
 size_t pool_used_bytes(const void *page);
@@ -117,10 +124,8 @@ static inline bool pool_try_give(void *block) {
     return true;
 }
 
-static inline void pool_give(struct pool *pool, void *block) {
-    if (pool_try_give(block)) return;
-    pool_page_give(pool_page_of(block), block);
-    pool_relist_page(pool, pool_page_of(block));
+static inline void pool_give(struct pool *pool, void *block, size_t size) {
+    if (!pool_try_give(block)) pool_give_slowly(pool, block, pool_class(size));
 }
 
 #endif

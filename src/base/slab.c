@@ -15,26 +15,27 @@ static char *align_to_cache_line(char *block) {
 
 /* Growing by an eighth keeps the unused part small and the number of blocks logarithmic. */
 static bool add_block(struct slab *slab, struct heap *heap) {
-    if (slab->block_count == SLAB_BLOCKS) return false;
     uint32_t chunks = slab->chunk_count / 8 + 1;
     /* Once the slab has 2 MB, each block just fits in a multiple of 4 MB, so it fills whole huge pages. */
     if (slab->chunk_count * chunk_size(slab) >= (2U << 20)) {
         size_t wide = (chunks * chunk_size(slab) >> 22) + 1;
         chunks = (uint32_t)(((wide << 22) - CACHE_LINE) / chunk_size(slab));
     }
-    char *records = heap_take_wide(heap, block_size(slab, chunks));
-    if (!records) return false;
-    char **table = heap_resize(heap, slab->chunks, slab->chunk_count * sizeof *table,
-                               (slab->chunk_count + chunks) * sizeof *table);
+    struct slab_block *block = heap_zeroed(heap, sizeof *block);
+    char *records = block ? heap_take_wide(heap, block_size(slab, chunks)) : NULL;
+    char **table = records ? heap_resize(heap, slab->chunks, slab->chunk_count * sizeof *table,
+                                         (slab->chunk_count + chunks) * sizeof *table)
+                           : NULL;
     if (!table) {
-        heap_free_wide(heap, records, block_size(slab, chunks));
+        if (records) heap_free_wide(heap, records, block_size(slab, chunks));
+        heap_free(heap, block, sizeof *block);
         return false;
     }
+    *block = (struct slab_block){slab->blocks, records, slab->chunk_count, chunks};
+    slab->blocks = block;
     slab->chunks = table;
     for (uint32_t i = 0; i < chunks; i++)
         table[slab->chunk_count++] = align_to_cache_line(records) + i * chunk_size(slab);
-    slab->blocks[slab->block_count].records = records;
-    slab->blocks[slab->block_count++].chunks = chunks;
     return true;
 }
 
@@ -83,14 +84,13 @@ static void vacate_or_relist_chunk(struct slab *slab, uint32_t chunk,
     slab->vacancies[chunk].age = oldest;
 }
 
-static void discard_vacant_chunks(struct slab *slab, struct heap *heap, uint32_t block,
-                                  uint32_t first_chunk) {
+static void discard_vacant_chunks(struct slab *slab, struct heap *heap, const struct slab_block *block) {
     size_t size = chunk_size(slab);
-    uint32_t chunks = slab->blocks[block].chunks;
+    uint32_t chunks = block->chunks, first_chunk = block->first_chunk;
     for (uint32_t first = 0, end = 0; first < chunks; first = ++end) {
         while (end < chunks && slab_chunk_is_vacant(slab, first_chunk + end)) end++;
         if (end == first) continue;
-        if (!heap_discard_wide(heap, slab->blocks[block].records, block_size(slab, chunks), first * size,
+        if (!heap_discard_wide(heap, block->records, block_size(slab, chunks), first * size,
                                (end - first) * size))
             return;
         for (uint32_t chunk = first_chunk + first; chunk < first_chunk + end; chunk++) {
@@ -113,16 +113,19 @@ void slab_shrink(struct slab *slab, struct heap *heap, uint32_t (*age_if_free)(c
     for (uint32_t chunk = chunks; chunk-- > 0;)
         if (!slab_chunk_is_vacant(slab, chunk)) vacate_or_relist_chunk(slab, chunk, age_if_free);
     find_first_vacant(slab, 0);
-    for (uint32_t block = 0, chunk = 0; block < slab->block_count; chunk += slab->blocks[block++].chunks)
-        discard_vacant_chunks(slab, heap, block, chunk);
+    for (const struct slab_block *block = slab->blocks; block; block = block->older)
+        discard_vacant_chunks(slab, heap, block);
 }
 
 void slab_close(struct slab *slab, struct heap *heap) {
     for (uint32_t chunk = 0; chunk < slab->vacancy_count; chunk++)
         if (slab->vacancies[chunk].discarded) heap->bytes += chunk_size(slab);
     heap_free(heap, slab->vacancies, slab->vacancy_count * sizeof *slab->vacancies);
-    for (uint32_t i = 0; i < slab->block_count; i++)
-        heap_free_wide(heap, slab->blocks[i].records, block_size(slab, slab->blocks[i].chunks));
+    for (struct slab_block *block; (block = slab->blocks);) {
+        slab->blocks = block->older;
+        heap_free_wide(heap, block->records, block_size(slab, block->chunks));
+        heap_free(heap, block, sizeof *block);
+    }
     heap_free(heap, slab->chunks, slab->chunk_count * sizeof *slab->chunks);
     *slab = (struct slab){.record_size = slab->record_size};
 }

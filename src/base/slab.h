@@ -15,11 +15,17 @@
 
 #include "base/memory.h"
 
-enum { SLAB_CHUNK = 64, SLAB_BLOCKS = 128 };
+enum { SLAB_CHUNK = 16 };
 
 struct slab_vacancy {
     unsigned age : 31;      /* The greatest age of the chunk's records, or 0 if the chunk is in use. */
     unsigned discarded : 1; /* The chunk's pages have been given back, and are not counted in heap.bytes. */
+};
+
+struct slab_block {
+    struct slab_block *older;
+    char *records;
+    uint32_t first_chunk, chunks;
 };
 
 struct slab {
@@ -28,14 +34,11 @@ struct slab {
     void (*renew)(void *record, uint32_t number, uint32_t age);
     void *free;     /* The free list, chained through the first word of each record. */
     uint32_t count; /* Every record with a lower number has been handed out at some time. */
-    uint32_t chunk_count, block_count;
+    uint32_t chunk_count;
     char **chunks;                        /* The address of each chunk, which is aligned to a cache line. */
     struct slab_vacancy *vacancies;       /* Indexed by chunk. Only slab_shrink extends this array. */
     uint32_t vacancy_count, first_vacant; /* These are equal if no chunk is vacant. */
-    struct {
-        char *records;
-        uint32_t chunks;
-    } blocks[SLAB_BLOCKS];
+    struct slab_block *blocks;            /* The newest block, which leads to the older ones. */
 };
 
 /* Returns a record when slab_take_used has none, or NULL if there is no memory. A record that has never been

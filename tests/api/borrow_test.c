@@ -28,6 +28,30 @@ BARE_TEST(borrowed_state, is_used_and_outlives_the_runtime) {
     lua_close(own);
 }
 
+BARE_TEST(borrowed_state, keeps_an_allocator_of_the_hosts_own) {
+    lua_State *own = lend_state();
+    cr_assert_eq(lua_getallocf(own, NULL), ledger_allocate);
+    close_runtime();
+    lua_close(own);
+}
+
+BARE_TEST(borrowed_state, gets_the_stock_allocator_back) {
+    static const char churn[] =
+        "local list = {} for i = 1, 5e4 do list[i] = { i } end list = nil collectgarbage()";
+    corort_config config = CORORT_INIT(corort_config);
+    lua_State *own = config.lua = luaL_newstate();
+    luaL_openlibs(own);
+    lua_Alloc stock = lua_getallocf(own, NULL);
+    open_runtime(config);
+    cr_assert_not(luaL_dostring(own, churn));
+    cr_assert_not(luaL_dostring(own, "kept = {} for i = 1, 1000 do kept[i] = { i } end"));
+    close_runtime();
+    cr_assert_eq(lua_getallocf(own, NULL), stock);
+    cr_assert_not(luaL_dostring(own, churn));
+    cr_assert_not(luaL_dostring(own, "for i = 1, 1000 do assert(kept[i][1] == i) end"));
+    lua_close(own);
+}
+
 BARE_TEST(borrowed_state, may_name_its_base_library_as_sol2_does) {
     corort_config config = counted_config();
     lua_State *own = config.lua = luaL_newstate();

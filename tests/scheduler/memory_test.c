@@ -46,8 +46,19 @@ Test(pool, pages_that_empty_serve_other_sizes) {
         for (int i = 0; i < BLOCKS; i++) blocks[i].bytes = pool_take(&pool, size);
         if (!mapped) mapped = pool.mapped;
         cr_assert_leq(pool.mapped, mapped + (8 << 20));
-        for (int i = 0; i < BLOCKS; i++) pool_give(&pool, blocks[i].bytes);
+        for (int i = 0; i < BLOCKS; i++) pool_give(&pool, blocks[i].bytes, size);
     }
+    pool_close(&pool);
+}
+
+Test(pool, a_few_blocks_of_many_sizes_share_a_page_and_are_used_again) {
+    static struct pool pool;
+    pool_init(&pool);
+    for (int round = 0; round < 1000; round++) {
+        for (size_t i = 1; i <= 32; i++) blocks[i].bytes = pool_take(&pool, i * POOL_GRAIN);
+        for (size_t i = 1; i <= 32; i++) pool_give(&pool, blocks[i].bytes, i * POOL_GRAIN);
+    }
+    cr_assert_eq(pool.busy_pages, 1);
     pool_close(&pool);
 }
 
@@ -55,9 +66,10 @@ Test(pool, a_page_that_is_used_again_gives_its_blocks_in_order) {
     enum { SIZE = 80, IN_A_PAGE = POOL_PAGE_SIZE / SIZE };
     static struct pool pool;
     pool_init(&pool);
+    while (pool.current[pool_class(SIZE)] == &pool.exhausted) pool_take(&pool, SIZE);
     for (int i = 0; i < 2 * IN_A_PAGE; i++) blocks[i].bytes = pool_take(&pool, SIZE);
     const struct pool_page *first = pool_page_of(blocks[0].bytes);
-    for (int i = 0; i < 100; i++) pool_give(&pool, blocks[(size_t)(i * 37 % 100) * 3].bytes);
+    for (int i = 0; i < 100; i++) pool_give(&pool, blocks[(size_t)(i * 37 % 100) * 3].bytes, SIZE);
     unsigned char *block;
     while (pool_page_of(block = pool_take(&pool, SIZE)) != first) continue;
     for (int i = 0; i < 300; i += 3, block = pool_take(&pool, SIZE)) cr_assert_eq(block, blocks[i].bytes);
@@ -75,7 +87,7 @@ Test(pool, empty_pages_go_back_and_those_between_them_keep_their_bytes) {
             if (!round || i % KEPT)
                 taken[i] = memset(pool_take(&pool, POOL_LARGEST), i / KEPT + 1, POOL_LARGEST);
         for (int i = 0; i < COUNT; i++)
-            if (i % KEPT) pool_give(&pool, taken[i]);
+            if (i % KEPT) pool_give(&pool, taken[i], POOL_LARGEST);
         cr_assert_leq((pool.busy_pages + pool.empty_pages) * POOL_PAGE_SIZE, 12 << 20);
         for (int i = 0; i < COUNT; i += KEPT) cr_assert(holds_only(taken[i], POOL_LARGEST, i / KEPT + 1));
     }

@@ -14,6 +14,7 @@
 #define CORORT_LUA_DRIVER_DRIVER_H
 
 #include "lua/runtime/runtime.h"
+#include "lua/vm/block_cache.h"
 #include "lua/vm/collector.h"
 #include "lua/vm/vm.h"
 
@@ -29,6 +30,7 @@ struct driver {
     lua_State *state;       /* The main coroutine of the Lua state. */
     lua_State *thread;      /* Calls from C run here, and so leave the host's stack alone. */
     bool owns_state;        /* The runtime made the Lua state, and will close it. */
+    bool is_module;         /* The Lua state is a stock interpreter's. */
     bool is_open;           /* The runtime is fully made, and not yet dismantled. */
     bool left_worker;       /* A worker would not stop, and was left behind. */
     bool in_frame;          /* A frame has begun and has not ended. */
@@ -40,7 +42,8 @@ struct driver {
     struct trace_mark frame_start, first_pass_start;
     struct settings first_settings; /* The settings that rt.reset restores. */
     struct collector collector;
-    struct counted_allocator *counted; /* NULL, except in a stock interpreter. */
+    struct block_cache
+        *block_cache; /* NULL if the runtime owns the state, or a host has its own allocator. */
     char last_error[1024];
 };
 _Static_assert(offsetof(struct driver, rt) == 0, "driver_of is a cast");
@@ -135,11 +138,6 @@ void library_close(lua_State *L, struct corort *rt);
 
 /* Fills in the counts for rt.stats and corort_get_stats. */
 void runtime_get_stats(struct corort *rt, corort_stats *stats);
-/* Wraps the allocator of a stock interpreter, so that the statistics include its allocations. May raise. */
-void start_counting(struct corort *rt, lua_State *L);
-/* Undoes start_counting, if it was called. */
-void stop_counting(struct corort *rt, lua_State *L);
-
 /* ---- Built-in Lua files (builtins.c) ---- */
 
 /* Some of the library is written in Lua, in src/builtin and in the optional parts. A file is compiled on its

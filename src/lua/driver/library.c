@@ -18,8 +18,6 @@
 #include "lua/vm/coroutines.h"
 #include "lua/vm/errors.h"
 
-#include <stdlib.h>
-
 /* ---- Kinds ---- */
 
 #define LIST_KIND(number, operations, properties) [number] = &(operations),
@@ -158,36 +156,10 @@ static const struct bindings CLOCK_LIBRARY = {.functions = CLOCK_FUNCTIONS};
 
 /* ---- Statistics ---- */
 
-/* This wraps a stock interpreter's allocator, so that rt.stats can count its calls. */
-struct counted_allocator {
-    lua_Alloc allocate;
-    void *user;
-    uint64_t calls;
-};
-
-static void *allocate_and_count(void *user, void *block, size_t old_size, size_t new_size) {
-    struct counted_allocator *counted = user;
-    counted->calls += new_size > 0;
-    return counted->allocate(counted->user, block, old_size, new_size);
-}
-
-void start_counting(struct corort *rt, lua_State *L) {
-    driver_of(rt)->counted = calloc(1, sizeof *driver_of(rt)->counted);
-    if (!driver_of(rt)->counted) vm_raise_memory(L);
-    driver_of(rt)->counted->allocate = lua_getallocf(L, &driver_of(rt)->counted->user);
-    lua_setallocf(L, allocate_and_count, driver_of(rt)->counted);
-}
-
-/* If other code has wrapped our allocator in turn, ours must stay, because that code still calls it. */
-void stop_counting(struct corort *rt, lua_State *L) {
-    if (!driver_of(rt)->counted || lua_getallocf(L, NULL) != allocate_and_count) return;
-    lua_setallocf(L, driver_of(rt)->counted->allocate, driver_of(rt)->counted->user);
-    free(driver_of(rt)->counted);
-}
-
 static uint64_t count_allocations(const struct corort *rt) {
-    return rt->vm.heap->allocations + (driver_of(rt)->counted ? driver_of(rt)->counted->calls : 0) -
-           driver_of(rt)->stats_allocations;
+    const struct driver *driver = driver_of(rt);
+    return rt->vm.heap->allocations + (driver->is_module ? block_cache_requests(driver->block_cache) : 0) -
+           driver->stats_allocations;
 }
 
 void runtime_get_stats(struct corort *rt, corort_stats *stats) {

@@ -114,7 +114,7 @@ static void dismantle(struct corort *rt, lua_State *L) {
     sites_close(&rt->sites, heap);
     anchors_close(&rt->anchors, heap);
     scheduler_close(&rt->scheduler);
-    stop_counting(rt, L);
+    block_cache_close(driver_of(rt)->block_cache, L);
     RELAXED_STORE(rt->vm.guard.active, driver_of(rt)->state);
     copier_close(&rt->vm);
     vm_close(L, &rt->vm);
@@ -204,8 +204,16 @@ static void open_parts(struct corort *rt, lua_State *L) {
     rt->observed = rt->parts_watch_turns;
 }
 
+/* The module always wraps the allocator, so that rt.stats can count its calls. A heap is not pooled if a
+ * memory checker, or the host, wants to see every block. */
+static void open_block_cache(struct corort *rt, lua_State *L) {
+    bool keeps_blocks = rt->vm.heap->pooled && has_stock_allocator(L);
+    if (keeps_blocks || driver_of(rt)->is_module)
+        driver_of(rt)->block_cache = block_cache_open(L, keeps_blocks);
+}
+
 static int open_runtime(lua_State *L) {
-    const bool *as_module = vm_take_context(L);
+    vm_take_context(L);
     struct corort *rt = lua_touserdata(L, 1);
     open_scheduler(rt, L);
     vm_open(L, &rt->vm);
@@ -228,7 +236,7 @@ static int open_runtime(lua_State *L) {
     if (!lua_checkstack(driver_of(rt)->thread, DRIVER_STACK)) vm_raise_memory(L);
     RELAXED_STORE(rt->vm.guard.active, driver_of(rt)->thread);
     library_open(L, rt);
-    if (*as_module) start_counting(rt, L);
+    if (!driver_of(rt)->owns_state) open_block_cache(rt, L);
     /* A repeatable runtime does not collect by the wall clock. Two runs would get different addresses, and so
      * different orders of keys. */
     if (driver_of(rt)->owns_state && !rt->repeatable)
@@ -261,12 +269,13 @@ static corort_status build(const struct foundation *foundation, bool as_module) 
     rt->vm.runtime = rt;
     rt->config = *config;
     driver_of(rt)->owns_state = !config->lua;
+    driver_of(rt)->is_module = as_module;
     lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
     driver_of(rt)->state = lua_tothread(L, -1);
 
     int top = lua_gettop(L) - 2;
     lua_copy(L, -2, -1);
-    bool opened = vm_pcall(L, open_runtime, &as_module, 1, 0);
+    bool opened = vm_pcall(L, open_runtime, NULL, 1, 0);
     driver_of(rt)->is_open = opened && open_watchdog(rt);
     corort_status status = driver_of(rt)->is_open ? CORORT_OK
                            : opened               ? CORORT_ERROR_SYSTEM

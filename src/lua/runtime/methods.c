@@ -192,7 +192,30 @@ static int rt_finally(lua_State *L) {
     return 0;
 }
 
+/* Copies the fields of the table on top to the table under it, which keeps any that it has, and pops both. */
+static void inherit_fields(lua_State *L) {
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 2)) {
+        lua_pushvalue(L, -2);
+        if (lua_rawget(L, -5) != LUA_TNIL) continue;
+        lua_pushvalue(L, -2);
+        lua_setfield(L, -6, lua_tostring(L, -4));
+    }
+    lua_pop(L, 2);
+}
+
+/* All types share the closures of TYPE_HANDLE, which is defined first. */
 void handle_define_type(lua_State *L, enum type type, const char *name, const luaL_Reg *methods) {
+    static const luaL_Reg none[] = {{NULL, NULL}};
+    vm_define_type(L, type, name, NULL, none, methods);
+    vm_push_kept(vm_find(L), L, KEPT_METATABLES + (int)type);
+    vm_push_kept(vm_find(L), L, KEPT_METATABLES + TYPE_HANDLE);
+    lua_getfield(L, -2, "__index");
+    lua_getfield(L, -2, "__index");
+    inherit_fields(L);
+    inherit_fields(L);
+}
+
+static void define_task_type(lua_State *L) {
     static const luaL_Reg metamethods[] = {
         {"__close", handle_kill}, {"__tostring", handle_tostring}, {NULL, NULL}};
     static const luaL_Reg common[] = {
@@ -210,13 +233,13 @@ void handle_define_type(lua_State *L, enum type type, const char *name, const lu
         {"time_scale", handle_time_scale},
         {NULL, NULL},
     };
-    vm_define_type(L, type, name, metamethods, common, methods);
+    vm_define_type(L, TYPE_HANDLE, "corort.handle", metamethods, common, NULL);
 }
 
 static void open_handles(lua_State *L) {
     /* Each of these kinds has its own type, so that a handle still knows its kind when the object is gone. */
     static const enum node_kind kinds[] = {NODE_COMBINATOR, NODE_CONNECTION, NODE_HOLD, NODE_OWNED_PROMISE};
-    handle_define_type(L, TYPE_HANDLE, "corort.handle", NULL);
+    define_task_type(L);
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         handle_define_type(L, HANDLE_TYPE(kinds[i]), "corort.handle", NULL);
 }

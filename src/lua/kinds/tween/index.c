@@ -128,7 +128,8 @@ static bool is_same_key(const struct corort *rt, const struct tween_field *a, co
 }
 
 /* Different paths may have the same hash, so this compares their keys, from the last to the first. */
-static bool is_same_field(const struct corort *rt, const struct index_entry *a, const struct index_entry *b) {
+static NOINLINE bool is_same_field(const struct corort *rt, const struct index_entry *a,
+                                   const struct index_entry *b) {
     if (a->hash != b->hash || path_start(a) != path_start(b)) return false;
     uint32_t in_a = a->field + 1U, in_b = b->field + 1U;
     while (in_a && in_b && is_same_key(rt, &a->tween->fields[in_a - 1], &b->tween->fields[in_b - 1])) {
@@ -166,7 +167,7 @@ static void forget_container(const struct corort *rt, struct tween *tween, struc
 
 /* A tween notices that a container was replaced only at its next write. Until then its entries still name the
  * old container, and must not cost it a field. Returns whether this entry was such a one. */
-static bool forget_if_replaced(const struct corort *rt, const struct index_entry *entry) {
+static NOINLINE bool forget_if_replaced(const struct corort *rt, const struct index_entry *entry) {
     if (!entry->by_container) return false;
     uint32_t branch = tween_parent_of(entry->tween, entry->field);
     bool replaced = push_container_raw(rt->vm.store, entry->tween, branch) &&
@@ -184,7 +185,7 @@ static void release_field(struct corort *rt, struct tween *tween, uint32_t field
 
 /* A tween with no field left is cancelled, unless it is a sequence that still has functions to call. The
  * caller settles `doomed` later, because cleanups could change the index while it is being searched. */
-static void lose_field(struct corort *rt, struct tween *tween, uint32_t field, struct list *doomed) {
+static NOINLINE void lose_field(struct corort *rt, struct tween *tween, uint32_t field, struct list *doomed) {
     release_field(rt, tween, field);
     tween->fields[field].lost = true;
     tween->can_write_fast = tween->can_move_fast = false;

@@ -59,8 +59,8 @@ static double call_ease_function(const struct player *player, const struct tween
 
 /* With `exact`, the fraction is 0 or 1, and no ease function is asked: a tween must end exactly at its goals.
  */
-static ALWAYS_INLINE struct sample sample_at(const struct player *player, const struct tween *tween,
-                                             double fraction, bool exact) {
+static NOINLINE struct sample sample_at(const struct player *player, const struct tween *tween,
+                                        double fraction, bool exact) {
     struct sample sample = {.kind = fraction == 1 ? SAMPLE_GOAL : SAMPLE_START};
     bool asks = has_ease_function(tween);
     if (!exact && (asks || (fraction > 0 && fraction < 1))) {

@@ -101,7 +101,7 @@ struct step {
     struct tween *tween;
     flicks begins;
     anchor call;
-    bool is_plain; /* See tween_is_plain. Only a playing step keeps this right. */
+    bool is_plain; /* See tween_is_plain. This is found when the step begins. */
 };
 
 /* A cue is the beginning or the end of a step. A function has only a beginning. */

@@ -187,7 +187,7 @@ static NOINLINE void push_shaken(const struct writer *writer, uint32_t index) {
                       step && step == floor(step) && field->from == floor(field->from));
 }
 
-static void push_number_sample(const struct writer *writer, uint32_t index) {
+static NOINLINE void push_number_sample(const struct writer *writer, uint32_t index) {
     struct tween *tween = writer->tween;
     const struct tween_field *field = &tween->fields[index];
     lua_State *L = writer->player->L;
