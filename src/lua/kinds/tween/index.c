@@ -8,7 +8,12 @@
  *     rt.tween(ship, 1, { position = { x = 5 } })    has (ship, position.x) and (ship.position, x)
  *     rt.tween(ship.position, 1, { x = 0 })          has (ship.position, x)
  *
- * The path of a native tween starts at the host's number, and has no Lua key. Such a tween has no target. */
+ * The path of a native tween starts at the host's number, and has no Lua key. Such a tween has no target.
+ *
+ * `overwrite` must also find the fields that a tween has not taken, such as those of a delayed tween or of a
+ * coming step. The entry of such a field is linked as a claim, under a key of its own, so that taking a field
+ * never walks past claims. A tween makes claims only once a later tween of its target has used `overwrite`.
+ */
 #include "lua/kinds/tween/tween.h"
 
 #include "lua/runtime/ending.h"
@@ -24,7 +29,7 @@ static const void *path_start(const struct index_entry *entry) {
 }
 
 static uintptr_t key_of(const void *start, const struct index_entry *entry) {
-    return (uintptr_t)start + entry->hash;
+    return (uintptr_t)start + entry->hash + entry->is_claim;
 }
 
 /* `slot` is what address_table_find has just returned for `key`. */
@@ -74,13 +79,33 @@ void tween_index_add_target(struct corort *rt, struct tween *tween) {
     link_entry(address_table_find(&tweens_of(rt)->targets.newest, key), key, entry);
 }
 
-void tween_index_remove_target(struct corort *rt, struct tween *tween) {
-    unlink_entry(&tweens_of(rt)->targets, tween->target_address, &tween->target_entry);
-}
-
-static void add_entry(struct corort *rt, struct index_entry *entry) {
+static NOINLINE void add_entry(struct corort *rt, struct index_entry *entry) {
+    unlink_entry(&tweens_of(rt)->fields, path_start(entry), entry);
     uintptr_t key = key_of(path_start(entry), entry);
     link_entry(address_table_find(&tweens_of(rt)->fields.newest, key), key, entry);
+}
+
+static NOINLINE void add_claims(struct corort *rt, struct tween *tween) {
+    tween->has_claims = true;
+    for (uint32_t i = 0; i < tween->field_count; i++) {
+        const struct tween_field *field = &tween->fields[i];
+        if (field->taken || field->lost || field->form == FORM_BRANCH) continue;
+        tween_entries(tween)[i].is_claim = true;
+        add_entry(rt, &tween_entries(tween)[i]);
+    }
+}
+
+static NOINLINE void remove_claims(struct corort *rt, struct tween *tween) {
+    for (uint32_t i = 0; i < tween->field_count; i++) {
+        struct index_entry *entry = &tween_entries(tween)[i];
+        if (entry->is_claim) unlink_entry(&tweens_of(rt)->fields, tween->target_address, entry);
+        entry->is_claim = false;
+    }
+}
+
+void tween_index_remove_target(struct corort *rt, struct tween *tween) {
+    unlink_entry(&tweens_of(rt)->targets, tween->target_address, &tween->target_entry);
+    if (UNLIKELY(tween->has_claims)) remove_claims(rt, tween);
 }
 
 void tween_index_add_taken(struct corort *rt, struct tween *tween) {
@@ -88,7 +113,8 @@ void tween_index_add_taken(struct corort *rt, struct tween *tween) {
          i++) {
         if (!tween->fields[i].taken) continue;
         add_entry(rt, &tween_entries(tween)[i]);
-        if (tween_parent_of(tween, i)) add_entry(rt, &tween_details(tween)[i].entry);
+        if (tween_parent_of(tween, i) && path_start(&tween_details(tween)[i].entry))
+            add_entry(rt, &tween_details(tween)[i].entry);
     }
 }
 
@@ -105,7 +131,8 @@ static bool is_same_key(const struct corort *rt, const struct tween_field *a, co
 }
 
 /* Different paths may have the same hash, so this compares their keys, from the last to the first. */
-static bool is_same_field(const struct corort *rt, const struct index_entry *a, const struct index_entry *b) {
+static NOINLINE bool is_same_field(const struct corort *rt, const struct index_entry *a,
+                                   const struct index_entry *b) {
     if (a->hash != b->hash || path_start(a) != path_start(b)) return false;
     uint32_t in_a = a->field + 1U, in_b = b->field + 1U;
     while (in_a && in_b && is_same_key(rt, &a->tween->fields[in_a - 1], &b->tween->fields[in_b - 1])) {
@@ -143,7 +170,7 @@ static void forget_container(const struct corort *rt, struct tween *tween, struc
 
 /* A tween notices that a container was replaced only at its next write. Until then its entries still name the
  * old container, and must not cost it a field. Returns whether this entry was such a one. */
-static bool forget_if_replaced(const struct corort *rt, const struct index_entry *entry) {
+static NOINLINE bool forget_if_replaced(const struct corort *rt, const struct index_entry *entry) {
     if (!entry->by_container) return false;
     uint32_t branch = tween_parent_of(entry->tween, entry->field);
     bool replaced = push_container_raw(rt->vm.store, entry->tween, branch) &&
@@ -161,7 +188,7 @@ static void release_field(struct corort *rt, struct tween *tween, uint32_t field
 
 /* A tween with no field left is cancelled, unless it is a sequence that still has functions to call. The
  * caller settles `doomed` later, because cleanups could change the index while it is being searched. */
-static void lose_field(struct corort *rt, struct tween *tween, uint32_t field, struct list *doomed) {
+static NOINLINE void lose_field(struct corort *rt, struct tween *tween, uint32_t field, struct list *doomed) {
     release_field(rt, tween, field);
     tween->fields[field].lost = true;
     tween->can_write_fast = tween->can_move_fast = false;
@@ -181,24 +208,35 @@ static void inherit_start_value(const struct index_entry *winner, const struct i
     later->from_is_integer = earlier->from_is_integer;
 }
 
-/* Takes a field from the other tweens that have it, or loses it to a later one. Returns whether the entry's
- * own tween still has it. Each loss changes the list, so the search then starts again. */
-static NOINLINE bool resolve_conflicts(struct corort *rt, uintptr_t key, const struct index_entry *entry,
-                                       struct list *doomed) {
+/* Returns the newest linked entry for the same field, or NULL. */
+static NOINLINE struct index_entry *find_holder(const struct corort *rt, const struct index_entry *entry) {
     const struct address_table *table = &tweens_of(rt)->fields.newest;
-    for (struct index_entry *other = address_table_get(table, key); other;) {
-        if (other->tween->object == entry->tween->object || !is_same_field(rt, other, entry)) {
-            other = other->older;
-            continue;
-        }
-        if (!forget_if_replaced(rt, other)) {
-            bool wins = entry->tween->taken_at > other->tween->taken_at;
-            const struct index_entry *loser = wins ? other : entry;
-            if (wins) inherit_start_value(entry, other);
-            lose_field(rt, loser->tween, loser->field, doomed);
-            if (!wins) return false;
-        }
-        other = address_table_get(table, key);
+    uintptr_t key = (uintptr_t)path_start(entry) + entry->hash;
+    for (;;) {
+        struct index_entry *other = address_table_get(table, key);
+        while (other && !is_same_field(rt, other, entry)) other = other->older;
+        if (!other || !forget_if_replaced(rt, other)) return other;
+    }
+}
+
+/* A plain step's container is a table, so every step that has the field is indexed by that container. */
+const struct index_entry *tween_find_holder(struct corort *rt, struct tween *step, uint32_t field) {
+    const struct index_entry *holder = find_holder(
+        rt, tween_parent_of(step, field) ? &tween_details(step)[field].entry : &tween_entries(step)[field]);
+    return holder && holder->tween->object == step->object ? holder : NULL;
+}
+
+/* Takes a field from the other tweens that have it, or loses it to a later one. Returns whether the entry's
+ * own tween still has it. If one step of its own sequence has the field, no other tween does. */
+static NOINLINE bool resolve_conflicts(struct corort *rt, const struct index_entry *entry,
+                                       struct list *doomed) {
+    for (const struct index_entry *other;
+         (other = find_holder(rt, entry)) && other->tween->object != entry->tween->object;) {
+        bool wins = entry->tween->taken_at > other->tween->taken_at;
+        const struct index_entry *loser = wins ? other : entry;
+        if (wins) inherit_start_value(entry, other);
+        lose_field(rt, loser->tween, loser->field, doomed);
+        if (!wins) return false;
     }
     return true;
 }
@@ -208,7 +246,7 @@ static void take_field(struct corort *rt, const void *start, struct index_entry 
     const struct address_table *table = &tweens_of(rt)->fields.newest;
     struct address_entry *slot = address_table_find(table, key);
     if (UNLIKELY(slot->value)) {
-        if (!resolve_conflicts(rt, key, entry, doomed)) return;
+        if (!resolve_conflicts(rt, entry, doomed)) return;
         slot = address_table_find(table, key);
     }
     link_entry(slot, key, entry);
@@ -225,6 +263,7 @@ void tween_take_fields(struct corort *rt, lua_State *L, struct tween *tween) {
     if (tween->has_taken_fields) return;
     struct list doomed;
     list_init(&doomed);
+    if (UNLIKELY(tween->has_claims)) remove_claims(rt, tween);
     tween->has_taken_fields = true;
     tween->taken_at = scheduler_ticket(&rt->scheduler);
     for (uint32_t i = 0; i < tween->field_count; i++) {
@@ -242,6 +281,7 @@ NOINLINE FLATTEN void tween_release_fields(struct corort *rt, struct tween *twee
     if (!tween->has_taken_fields) return;
     tween->has_taken_fields = tween->can_move_fast = false;
     for (uint32_t i = 0; i < tween->field_count; i++) release_field(rt, tween, i);
+    if (UNLIKELY(tween->has_claims) && object_is_active(tween->object)) add_claims(rt, tween);
 }
 
 void tween_change_container(struct corort *rt, lua_State *L, struct tween *tween, uint32_t branch) {
@@ -261,25 +301,44 @@ void tween_change_container(struct corort *rt, lua_State *L, struct tween *tween
 
 /* ---- All the tweens of a target ---- */
 
-static bool has_field(const struct corort *rt, struct tween *tween, const struct index_entry *entry) {
-    for (uint32_t i = 0; i < tween->field_count; i++)
-        if (tween->fields[i].form != FORM_BRANCH && is_same_field(rt, &tween_entries(tween)[i], entry))
-            return true;
-    return false;
+/* Serial numbers wrap around, so they are compared by their difference. */
+static bool is_newer(const struct object *a, const struct object *b) {
+    return (int32_t)(a->serial - b->serial) > 0;
+}
+
+static bool is_newer_link(struct list *a, struct list *b) {
+    return is_newer(object_of(node_of_link(a)), object_of(node_of_link(b)));
+}
+
+/* Makes the older tweens of the target lose a field that they have taken, or else one that they claim. */
+static void overwrite_field(struct corort *rt, struct index_entry field, bool claimed, struct list *doomed) {
+    field.is_claim = claimed;
+    uintptr_t key = key_of(field.tween->target_address, &field);
+    for (struct index_entry *next = address_table_get(&tweens_of(rt)->fields.newest, key); next;) {
+        struct index_entry *other = next;
+        next = other->older;
+        if (!other->by_container && is_newer(field.tween->object, other->tween->object) &&
+            is_same_field(rt, other, &field))
+            lose_field(rt, other->tween, other->field, doomed);
+    }
 }
 
 NOINLINE void tween_overwrite(struct corort *rt, lua_State *L, struct tween *tween) {
+    /* If a tween has claims, so have all that are older. */
+    for (struct index_entry *entry = tween->target_entry.older; entry && !entry->tween->has_claims;
+         entry = entry->older)
+        add_claims(rt, entry->tween);
     struct list doomed;
     list_init(&doomed);
-    for (struct index_entry *entry = tween->target_entry.older; entry; entry = entry->older) {
-        struct tween *older = entry->tween;
-        for (uint32_t i = 0; i < older->field_count; i++) {
-            const struct tween_field *field = &older->fields[i];
-            if (!field->lost && field->form != FORM_BRANCH && has_field(rt, tween, &tween_entries(older)[i]))
-                lose_field(rt, older, i, &doomed);
-        }
+    for (uint32_t i = 0; i < tween->field_count; i++) {
+        if (tween->fields[i].form == FORM_BRANCH) continue;
+        overwrite_field(rt, tween_entries(tween)[i], false, &doomed);
+        overwrite_field(rt, tween_entries(tween)[i], true, &doomed);
     }
-    if (!list_empty(&doomed)) settle_doomed(rt, L, &doomed);
+    if (list_empty(&doomed)) return;
+    /* The order of the claims depends on when they were made, which a save does not keep. */
+    list_sort(&doomed, is_newer_link);
+    settle_doomed(rt, L, &doomed);
 }
 
 lua_Integer tweens_kill_by_target(struct corort *rt, lua_State *L, const void *target) {
