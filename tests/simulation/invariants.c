@@ -119,7 +119,8 @@ void check_invariants(const struct corort *rt) {
     check_places(scheduler);
 }
 
-/* An entry is in the index exactly while its field is taken. Returns how many fields are not lost. */
+/* An entry is in the index exactly while its field is taken or claimed. Returns how many fields are not lost.
+ */
 static uint32_t check_fields(struct tween *tween, bool has_taken_fields) {
     uint32_t left = 0;
     REQUIRE(tween->has_taken_fields == has_taken_fields);
@@ -129,7 +130,8 @@ static uint32_t check_fields(struct tween *tween, bool has_taken_fields) {
         bool its_own = field->form != FORM_BRANCH && !field->lost;
         left += its_own;
         REQUIRE(field->taken == (has_taken_fields && its_own));
-        REQUIRE(entry->linked == (field->taken && tween->style != STYLE_VALUE));
+        REQUIRE(entry->linked == (field->taken ? tween->style != STYLE_VALUE : its_own && tween->has_claims));
+        REQUIRE(!entry->linked || entry->is_claim == !field->taken);
         REQUIRE(field->taken || !tween->has_details || !tween_details(tween)[i].entry.linked);
     }
     return left;

@@ -181,13 +181,12 @@ static NOINLINE void push_failure(struct corort *rt, lua_State *L, struct native
     failure_wrap(rt, L, call->self, NULL);
 }
 
-/* Ends the turn in which a callback has run. Returns as callbacks_call does. */
-static ALWAYS_INLINE bool end_callback(struct corort *rt, lua_State *L, struct turn_record *record,
-                                       struct native_call *call, struct callbacks *callbacks) {
+/* Call this in the callback's turn, once it has returned. Returns as callbacks_call does. */
+static ALWAYS_INLINE bool end_callback(struct corort *rt, lua_State *L, struct native_call *call,
+                                       struct callbacks *callbacks) {
     callbacks_leave(rt, callbacks);
     bool failed = call->failed || guard_is_tripped(&rt->vm.guard);
     if (UNLIKELY(failed)) push_failure(rt, L, call);
-    turn_end(rt, record);
     return !failed;
 }
 
@@ -200,7 +199,8 @@ NOINLINE bool callbacks_call(struct corort *rt, lua_State *L, struct object *obj
     callbacks_enter(callbacks);
     if (function.once) function.once(callbacks->user, rt);
     *stops = function.again && !function.again(callbacks->user, rt);
-    bool succeeded = end_callback(rt, L, &record, &call, callbacks);
+    bool succeeded = end_callback(rt, L, &call, callbacks);
+    turn_end(rt, &record);
     native_call_end(rt, &call);
     return succeeded;
 }
@@ -227,19 +227,15 @@ NOINLINE void listener_call_end(struct corort *rt, struct listener_call *call) {
     native_call_end(rt, &call->call);
 }
 
-NOINLINE void listener_call_in_turn(struct corort *rt, lua_State *L, struct listener_call *call,
-                                    struct object *connection, struct callbacks *callbacks) {
-    struct turn_record record;
-    object_pin(connection);
-    turn_begin(rt, &record, connection, L, TURN_OF_CALLBACK);
-    call->call.self = connection;
+bool listener_call_one(struct corort *rt, lua_State *L, struct listener_call *call,
+                       struct callbacks *callbacks) {
+    call->call.self = rt->context.self;
     callbacks_enter(callbacks);
     if (LIKELY(call->values))
         callbacks->listener(callbacks->user, rt, call->values, (size_t)call->count);
     else
         native_call_fail(rt, L, &call->call, MEMORY_ERROR);
-    bool succeeded = end_callback(rt, L, &record, &call->call, callbacks);
+    bool succeeded = end_callback(rt, L, &call->call, callbacks);
     call->call.self = NULL;
-    if (!succeeded) failure_report(rt, L, false);
-    object_unpin(rt, connection);
+    return succeeded;
 }

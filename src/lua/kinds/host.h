@@ -187,9 +187,9 @@ struct listener_call {
 void listener_call_begin(struct corort *rt, lua_State *L, struct listener_call *call, int first, int count);
 void listener_call_end(struct corort *rt, struct listener_call *call);
 
-/* Calls the listener in a turn of its connection, and reports a failure. */
-void listener_call_in_turn(struct corort *rt, lua_State *L, struct listener_call *call,
-                           struct object *connection, struct callbacks *callbacks);
+/* Calls a listener, in the turn of its connection. Returns as callbacks_call does. */
+bool listener_call_one(struct corort *rt, lua_State *L, struct listener_call *call,
+                       struct callbacks *callbacks);
 
 /* Calls whichever function is set, in a turn of the object, which must be pinned. Sets *stops if `again`
  * returns false. Returns false, with a failure on top, if the host has called corort_fail, or if the guard

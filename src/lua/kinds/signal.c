@@ -130,23 +130,61 @@ static int feed_listener(lua_State *L) {
     return 0;
 }
 
-/* Calls the connection whose handle is on top, with the values from index 2 on. A paused connection misses
- * the fire, unless it is a listener. `host` has a negative count until it is needed. */
-static ALWAYS_INLINE void call_connection(struct corort *rt, lua_State *L, struct object *connection,
-                                          int values, int handler, struct listener_call *host) {
-    bool listens = listener_of(connection)->listens;
-    if (!listens && clock_is_paused(connection->node.clock)) return;
-    if (listener_of(connection)->calls_host) {
-        if (host->count < 0) listener_call_begin(rt, L, host, 2, values);
-        listener_call_in_turn(rt, L, host, connection, listener_of(connection)->callbacks);
-        return;
-    }
+/* The state of a fire while it calls connections. The values are on the stack from index 2 on. */
+struct calling {
+    int values, handler; /* `handler` is the stack index of the message handler. */
+    bool in_turn;        /* The last connection has left its turn open for the next. */
+    struct turn_record record;
+    struct listener_call host; /* Its count is negative until a host's connection needs it. */
+};
+
+static NOINLINE void end_shared_turn(struct corort *rt, struct calling *calling) {
+    if (calling->in_turn) turn_end(rt, &calling->record);
+    calling->in_turn = false;
+}
+
+/* Pushes the function or the feed of the connection whose handle is on top, and then the values. */
+static ALWAYS_INLINE void push_receiver_and_values(lua_State *L, int values) {
     lua_getiuservalue(L, -1, 1);
     for (int i = 0; i < values; i++) lua_pushvalue(L, 2 + i);
+}
+
+static NOINLINE void send_to_listener(struct corort *rt, lua_State *L, struct calling *calling,
+                                      struct object *connection) {
+    end_shared_turn(rt, calling);
+    push_receiver_and_values(L, calling->values);
     object_pin(connection);
-    bool succeeded = UNLIKELY(listens)
-                         ? turn_call_c_function(rt, L, connection, feed_listener, rt, values + 1)
-                         : turn_call_with_handler(rt, L, connection, values, 0, handler, TURN_OF_CALLBACK);
+    if (!turn_call_c_function(rt, L, connection, feed_listener, rt, calling->values + 1))
+        failure_report(rt, L, false);
+    object_unpin(rt, connection);
+}
+
+/* Calls the connection whose handle is on top. A paused connection misses the fire, unless it is a listener.
+ */
+static ALWAYS_INLINE void call_connection(struct corort *rt, lua_State *L, struct calling *calling,
+                                          struct object *connection) {
+    const struct listener *own = listener_of(connection);
+    if (UNLIKELY(own->listens)) {
+        send_to_listener(rt, L, calling, connection);
+        return;
+    }
+    if (clock_is_paused(connection->node.clock)) return;
+    object_pin(connection);
+    if (LIKELY(calling->in_turn))
+        turn_hand_on(rt, connection);
+    else
+        turn_begin(rt, &calling->record, connection, L, TURN_OF_CALLBACK);
+    calling->in_turn = true;
+    bool succeeded;
+    if (own->calls_host) {
+        if (UNLIKELY(calling->host.count < 0)) listener_call_begin(rt, L, &calling->host, 2, calling->values);
+        succeeded = listener_call_one(rt, L, &calling->host, own->callbacks);
+    } else {
+        push_receiver_and_values(L, calling->values);
+        succeeded = turn_pcall(rt, L, calling->values, 0, calling->handler);
+    }
+    if (UNLIKELY(!succeeded || !object_is_active(connection) || !turn_may_be_handed_on(rt)))
+        end_shared_turn(rt, calling);
     if (UNLIKELY(!succeeded)) failure_report(rt, L, false);
     object_unpin(rt, connection);
 }
@@ -182,10 +220,12 @@ static NOINLINE void call_connections(struct corort *rt, lua_State *L, struct si
                                       const struct audience *audience) {
     const struct member *members = audience ? audience->members : NULL;
     bool any_ended = false;
-    struct listener_call host;
-    host.count = -1;
     turn_push_handler(L);
-    int handler = lua_gettop(L);
+    struct calling calling; /* It is large, and most of it need not be set. */
+    calling.values = values;
+    calling.handler = lua_gettop(L);
+    calling.in_turn = false;
+    calling.host.count = -1;
     lua_getiuservalue(L, 1, 1);
     signal->firing++;
     for (lua_Integer i = 0, count = members ? (lua_Integer)audience->count : signal->count; i < count; i++) {
@@ -194,11 +234,12 @@ static NOINLINE void call_connections(struct corort *rt, lua_State *L, struct si
         if (UNLIKELY(!connection))
             any_ended = true;
         else if (LIKELY(!audience) || is_in_audience(rt, audience, connection))
-            call_connection(rt, L, connection, values, handler, &host);
+            call_connection(rt, L, &calling, connection);
         lua_pop(L, 1);
     }
     signal->firing--;
-    if (host.count >= 0) listener_call_end(rt, &host);
+    end_shared_turn(rt, &calling);
+    if (calling.host.count >= 0) listener_call_end(rt, &calling.host);
     if (any_ended && !members) prune(rt, L, signal);
 }
 
@@ -327,6 +368,7 @@ static void answer_if_in_audience(struct corort *rt, lua_State *L, const struct 
  * audience, or nil, is at index 1. */
 static NOINLINE void fire_for(struct corort *rt, lua_State *L, struct audience audience) {
     struct signal *signal = vm_check_type(&rt->vm, L, 2, TYPE_SIGNAL);
+    if (!signal->count && list_empty(&signal->waiters)) return;
     struct member members[16];
     int values = lua_gettop(L) - 2;
     if (signal->count) turn_check_depth(rt, L, "fire");

@@ -26,16 +26,14 @@ void collect_after_failure(struct corort *rt, lua_State *L);
 static ALWAYS_INLINE struct object *pass_hand_on_turn(struct corort *rt, struct timeline *timeline,
                                                       bool (*accepts)(const struct object *object)) {
     struct run_queue *ready = &timeline->queues[timeline->segment].ready;
-    if (RELAXED_LOAD(rt->vm.guard.attention) || RELAXED_LOAD(rt->quit.interrupted) || rt->collect_due ||
-        runtime_is_inspected(rt) || !pass_allows_fast_path(timeline))
+    if (!turn_may_be_handed_on(rt) || RELAXED_LOAD(rt->quit.interrupted) || rt->collect_due ||
+        !pass_allows_fast_path(timeline))
         return NULL;
     struct object *next = object_of(pass_peek(ready));
     if (!next || !accepts(next)) return NULL;
     pass_take(&rt->scheduler, ready, &next->node);
     prefetch_nodes(ready);
-    rt->context.self = next;
-    rt->context.budget_start = 0;
-    guard_restart(&rt->vm.guard, guard_depth(&rt->vm.guard));
+    turn_hand_on(rt, next);
     return next;
 }
 

@@ -276,7 +276,10 @@ static NOINLINE bool call(struct corort *rt, lua_State *L, struct object *self, 
     int handler = lua_gettop(L) - arguments;
     turn_push_handler(L);
     lua_insert(L, handler);
-    bool succeeded = turn_call_with_handler(rt, L, self, arguments, results, handler, sort);
+    struct turn_record record;
+    turn_begin(rt, &record, self, L, sort);
+    bool succeeded = turn_pcall(rt, L, arguments, results, handler);
+    turn_end(rt, &record);
     lua_remove(L, handler);
     return succeeded;
 }

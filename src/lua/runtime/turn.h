@@ -85,6 +85,18 @@ static ALWAYS_INLINE void turn_end(struct corort *rt, struct turn_record *record
     rt->vm.guard.yielder = record->yielder;
 }
 
+/* Callbacks that follow each other may share a turn, unless the guard or an observer must tell them apart. */
+static ALWAYS_INLINE bool turn_may_be_handed_on(struct corort *rt) {
+    return !RELAXED_LOAD(rt->vm.guard.attention) && !runtime_is_inspected(rt);
+}
+
+/* Makes the current turn that of `next`, which gets a whole time limit and budget of its own. */
+static ALWAYS_INLINE void turn_hand_on(struct corort *rt, struct object *next) {
+    rt->context.self = next;
+    rt->context.budget_start = 0;
+    guard_restart(&rt->vm.guard, guard_depth(&rt->vm.guard));
+}
+
 /* Calls the function below the top `arguments` values as a callback of `self`, which the caller must have
  * pinned. If the call fails, this returns false and leaves one value: a failure, or the bare error if there
  * is no memory. */
@@ -98,7 +110,7 @@ bool turn_call_for_library(struct corort *rt, lua_State *L, struct object *self,
 bool turn_call_c_function(struct corort *rt, lua_State *L, struct object *self, lua_CFunction function,
                           void *context, int arguments);
 
-/* These two are parts of turn_call_with_handler. */
+/* These two are parts of turn_pcall. */
 int turn_capture_failure(lua_State *L);
 void turn_fail_call(struct corort *rt, lua_State *L, bool has_error, int results);
 
@@ -106,19 +118,15 @@ static ALWAYS_INLINE void turn_push_handler(lua_State *L) {
     lua_pushcfunction(L, turn_capture_failure);
 }
 
-/* Does as turn_call, for a caller that makes many calls, and has pushed one handler for them all at the index
- * `handler`. */
-static ALWAYS_INLINE bool turn_call_with_handler(struct corort *rt, lua_State *L, struct object *self,
-                                                 int arguments, int results, int handler,
-                                                 enum turn_sort sort) {
-    struct turn_record record;
-    turn_begin(rt, &record, self, L, sort);
+/* Makes the call of turn_call in a turn that has begun. The caller has pushed a handler at the index
+ * `handler`, which serves for any number of calls. */
+static ALWAYS_INLINE bool turn_pcall(struct corort *rt, lua_State *L, int arguments, int results,
+                                     int handler) {
     bool has_error = lua_pcall(L, arguments, results, handler) != LUA_OK;
     /* A stopped call must fail. It can seem to succeed if the callback is pcall itself, which catches the
      * guard's error. */
     bool failed = has_error || guard_is_tripped(&rt->vm.guard);
     if (UNLIKELY(failed)) turn_fail_call(rt, L, has_error, results);
-    turn_end(rt, &record);
     return !failed;
 }
 

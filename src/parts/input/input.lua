@@ -20,7 +20,10 @@ local service = rt.service("corort.input", { unscaled = true })
 local TOLERANCE = 1e-6 -- The runtime has the same tolerance for deadlines.
 
 -- Who has fed an event: input.play, a script inside a frame, or the host between frames.
-local PLAY, SCRIPT, HOST, FEEDERS = 0, 1, 2, 3
+local PLAY <const> = 0
+local SCRIPT <const> = 1
+local HOST <const> = 2
+local FEEDERS <const> = 3
 local feeder, pointer_feeder = HOST, PLAY
 
 ---Everything that is down or off centre, by name. The numbers give the order in which they went down, and modulo
@@ -158,15 +161,17 @@ end
 local handlers = {}
 
 function handlers.key_down(number, scope, key)
-  if held.key[key] then return end -- This ignores the keyboard's auto-repeat.
-  hold(held.key, key)
+  local keys = held.key
+  if keys[key] then return end -- This ignores the keyboard's auto-repeat.
+  hold(keys, key)
   if presses.named[key] then fire(number, scope, presses.named[key], key) end
   fire(number, scope, presses.any, key)
 end
 
 function handlers.key_up(number, scope, key)
-  if not held.key[key] then return end
-  held.key[key] = nil
+  local keys = held.key
+  if not keys[key] then return end
+  keys[key] = nil
   if releases.named[key] then fire(number, scope, releases.named[key], key) end
   fire(number, scope, releases.any, key)
 end
@@ -216,11 +221,8 @@ function handlers.axis(number, scope, axis, value)
 end
 
 ---These types stand for a down and an up event, to keep scripted lists short.
-local SHORTHANDS = {
-  press = { "key_down", "key_up" },
-  click = { "button_down", "button_up" },
-  tap = { "touch_down", "touch_up" },
-}
+local DOWN_OF = { press = "key_down", click = "button_down", tap = "touch_down" }
+local UP_AFTER = { key_down = "key_up", button_down = "button_up", touch_down = "touch_up" }
 
 local PLAYBACK = {}
 
@@ -234,15 +236,15 @@ local function feed(event, source)
   local by = source == PLAYBACK and PLAY or is_in_frame and SCRIPT or HOST
   -- Only buttons and touches have three fields, of which the last two are x and y.
   if third and has_position then pointer_x, pointer_y, pointer_feeder = second, third, by end
-  local steps = SHORTHANDS[kind]
-  for i = 1, steps and 2 or 1 do
-    local step = steps and steps[i] or kind
+  local step = DOWN_OF[kind] or kind
+  repeat
     feeder = by
     handlers[step](number, scope, first, second, third, time)
     if any_event then
       fire(number, scope, any_event, make_event(step, time or rt.unscaled_time(), first, second, third))
     end
-  end
+    step = step ~= kind and UP_AFTER[step]
+  until not step
 end
 input.feed = feed
 

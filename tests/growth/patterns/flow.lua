@@ -48,20 +48,22 @@ g.act("a permit that is taken before the last is given back", function(world)
   world.permit = world.tokens:acquire()
   if last then last:close() end
 end)
-g.scene("input for each of many captures", function(n, world)
+g.scene("input for each of many captures", function(n)
+  local menus <close> = rt.scope()
   for i = 1, n do
-    local menu = world.scope:scope()
+    local menu = menus:scope()
     menu:connect(input.press(), g.nothing)
     menu:spawn(rt.wait, input.release())
     input.capture(menu)
     input.feed { type = "press", key = i }
   end
 end)
-g.scene("input for one captor among many listeners", function(n, world)
-  local menu = world.scope:scope()
+g.scene("input for one captor among many listeners", function(n)
+  local game <close> = rt.scope()
+  local menu = game:scope()
   for _ = 1, n do
-    world.scope:scope():connect(input.move(), g.nothing)
-    world.scope:spawn(rt.wait, input.move())
+    game:scope():connect(input.move(), g.nothing)
+    game:spawn(rt.wait, input.move())
   end
   menu:connect(input.move(), g.nothing)
   input.capture(menu)
