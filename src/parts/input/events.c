@@ -5,7 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-/* The fields up to EVENT_TIME are checked in an event of any type. */
 enum event_field {
     EVENT_KEY = 1,
     EVENT_BUTTON,
@@ -96,7 +95,7 @@ static bool push_event_field(lua_State *L, int field) {
 }
 
 int input_read_event(lua_State *L) {
-    enum { TYPE = 2 }; /* The stack index of the type. The fields that are always checked follow it. */
+    enum { TYPE = 2, HAS_POSITION = 4 }; /* These are the stack indices of results. */
     lua_settop(L, 1);
     if (!lua_istable(L, 1)) {
         lua_pushliteral(L, "expected an event such as { type = \"press\", key = \"space\" }, got %s");
@@ -109,17 +108,15 @@ int input_read_event(lua_State *L) {
                            "touch_down, touch_up, tap, move, wheel, text, axis)");
         return refuse_event(L);
     }
-    for (int field = EVENT_KEY; field <= EVENT_TIME; field++)
-        if (!push_event_field(L, field)) return refuse_event(L);
-    lua_pushvalue(L, TYPE);
-    lua_pushvalue(L, TYPE + EVENT_TIME);
-    lua_pushboolean(L, !lua_isnil(L, TYPE + EVENT_X) || !lua_isnil(L, TYPE + EVENT_Y));
+    if (!push_event_field(L, EVENT_TIME)) return refuse_event(L);
+    bool has_position = false;
+    lua_pushboolean(L, false);
     for (const uint8_t *field = form->fields; *field; field++) {
-        if (*field <= EVENT_TIME)
-            lua_pushvalue(L, TYPE + *field);
-        else if (!push_event_field(L, *field))
-            return refuse_event(L);
-        if (!lua_isnil(L, -1)) continue;
+        if (!push_event_field(L, *field)) return refuse_event(L);
+        if (!lua_isnil(L, -1)) {
+            has_position |= *field == EVENT_X || *field == EVENT_Y;
+            continue;
+        }
         if (EVENT_FIELDS[*field].needed) {
             lua_pushfstring(L, "%s %s event needs %s", *form->type == 'a' ? "an" : "a", form->type,
                             EVENT_FIELDS[*field].needed);
@@ -131,7 +128,9 @@ int input_read_event(lua_State *L) {
         else
             lua_pushinteger(L, *field == EVENT_FINGER ? 1 : 0);
     }
-    return lua_gettop(L) - (TYPE + EVENT_TIME);
+    lua_pushboolean(L, has_position);
+    lua_replace(L, HAS_POSITION);
+    return lua_gettop(L) - 1;
 }
 
 /* ---- Writing events ---- */
