@@ -45,7 +45,12 @@ BARE_TEST(borrowed_state, gets_the_stock_allocator_back) {
     open_runtime(config);
     cr_assert_not(luaL_dostring(own, churn));
     cr_assert_not(luaL_dostring(own, "kept = {} for i = 1, 1000 do kept[i] = { i } end"));
+    /* Lua 5.5 frees these through the allocator that made them. */
+    cr_assert_not(luaL_dostring(own, "first, second = ('x'):rep(5000), ('y'):rep(5000)"));
     close_runtime();
+    open_runtime(config);
+    close_runtime();
+    cr_assert_not(luaL_dostring(own, "first = nil"));
     cr_assert_eq(lua_getallocf(own, NULL), stock);
     cr_assert_not(luaL_dostring(own, churn));
     cr_assert_not(luaL_dostring(own, "for i = 1, 1000 do assert(kept[i][1] == i) end"));

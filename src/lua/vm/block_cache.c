@@ -13,6 +13,8 @@ enum {
 };
 
 struct block_cache {
+    char no_text;   /* This is the text of the string that owns the cache on Lua 5.5. */
+    bool is_in_use; /* The state's allocator is the cache, or calls it. */
     lua_Alloc allocate;
     void *user;
     uint64_t requests;
@@ -86,12 +88,40 @@ bool has_stock_allocator(lua_State *L) {
     return is_same;
 }
 
+/* A long string of Lua 5.5 is freed through the allocator that made it, perhaps after the runtime has gone.
+ * So there the cache belongs to an older string in the registry, which lua_close frees later than those. */
+#if LUA_VERSION_NUM >= 505
+static void *free_with_string(void *cache, void *text, size_t old_size, size_t new_size) {
+    (void)text, (void)old_size, (void)new_size;
+    if (!((struct block_cache *)cache)->is_in_use) free(cache);
+    return NULL;
+}
+
+static struct block_cache *make_cache(lua_State *L) {
+    static const char key = 0;
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &key);
+    struct block_cache *cache = (void *)lua_tostring(L, -1);
+    lua_pop(L, 1);
+    if (cache && !cache->is_in_use) return cache;
+    if (!(cache = calloc(1, sizeof *cache))) return NULL;
+    lua_pushexternalstring(L, &cache->no_text, 0, free_with_string, cache);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &key);
+    return cache;
+}
+#else
+static struct block_cache *make_cache(lua_State *L) {
+    (void)L;
+    return calloc(1, sizeof(struct block_cache));
+}
+#endif
+
 struct block_cache *block_cache_open(lua_State *L, bool keeps_blocks) {
-    struct block_cache *cache = calloc(1, sizeof *cache);
+    struct block_cache *cache = make_cache(L);
     if (!cache) vm_raise_memory(L);
+    *cache = (struct block_cache){.is_in_use = true,
+                                  .thread = keeps_blocks ? &this_thread : NULL,
+                                  .used_bytes = (int64_t)lua_gc(L, LUA_GCCOUNT) * 1024};
     cache->allocate = lua_getallocf(L, &cache->user);
-    cache->thread = keeps_blocks ? &this_thread : NULL;
-    cache->used_bytes = (int64_t)lua_gc(L, LUA_GCCOUNT) * 1024;
     lua_setallocf(L, allocate_cached, cache);
     return cache;
 }
@@ -103,7 +133,8 @@ void block_cache_close(struct block_cache *cache, lua_State *L) {
     cache->thread = NULL;
     if (lua_getallocf(L, NULL) != allocate_cached) return;
     lua_setallocf(L, cache->allocate, cache->user);
-    free(cache);
+    cache->is_in_use = false;
+    if (LUA_VERSION_NUM < 505) free(cache);
 }
 
 uint64_t block_cache_requests(const struct block_cache *cache) {
