@@ -24,7 +24,7 @@ typedef struct corort_tween_options {
     double delay, loop_delay;
     double loops; /* Default: 1. May be INFINITY. */
     double snap;  /* Writes only multiples of this step. */
-    double from;  /* The start value, if `has_from`. */
+    double from;  /* The start value, if `has_from`. It is written at the call, also with a delay. */
     bool has_from, relative, yoyo, beat;
     void (*on_update)(void *user, corort *rt); /* Called after each write. */
 } corort_tween_options;
@@ -40,6 +40,32 @@ CORORT_API corort_status corort_tween_float(corort *rt, float *value, float goal
 CORORT_API corort_status corort_tween_double(corort *rt, double *value, double goal, double seconds,
                                              const corort_tween_options *how,
                                              const corort_spawn_options *options, corort_id *tween);
+
+/* The fields mean the same as the options of rt.spring. */
+typedef struct corort_spring_options {
+    size_t size;
+    double frequency; /* Undamped swings a second. Default: 2. */
+    double damping;   /* At most 1000. Default: 1, which is critical. */
+    double precision; /* The distance that counts as arrived. Default: 0.001 of the farthest. */
+    double delay;
+    double snap; /* Writes only multiples of this step. */
+    double from; /* The start value, if `has_from`. */
+    bool has_from, relative;
+    void (*on_update)(void *user, corort *rt); /* Called after each write. */
+} corort_spring_options;
+
+/* As corort_tween_float, but moves *value as a spring does, until that has come to rest. If another spring is
+ * moving the value, the new one keeps its speed. */
+CORORT_API corort_status corort_spring_float(corort *rt, float *value, float goal,
+                                             const corort_spring_options *how,
+                                             const corort_spawn_options *options, corort_id *spring);
+/* As corort_spring_float, for a double. */
+CORORT_API corort_status corort_spring_double(corort *rt, double *value, double goal,
+                                              const corort_spring_options *how,
+                                              const corort_spawn_options *options, corort_id *spring);
+/* Gives a spring of the host's a new goal, and keeps its speed. Returns CORORT_ERROR_STALE if it has ended.
+ */
+CORORT_API corort_status corort_spring_to(corort *rt, corort_id spring, double goal);
 
 /* The functions below match the handle methods in Lua, and work on what C or a script has started. They
  * return CORORT_ERROR_ARGUMENT if the id is of a kind that lacks the method. */

@@ -162,6 +162,7 @@ struct start {
     enum node_kind kind;  /* Of the object that `begin` gets. */
     bool needs_callbacks; /* `begin` needs them even if the options ask for none. */
     bool is_task;         /* Before the first frame, a task starts inside frame 0. */
+    bool vacates_key;     /* `begin` itself kills what has the key, since it needs that first. */
     bool keyless;         /* The kind cannot have a key, and has the segment of its owner. */
 
     /* api_start and its helpers set the remaining fields. */

@@ -24,7 +24,7 @@ void start_read_options(struct start *start, lua_State *L, struct options *optio
 
 void start_prepare(struct start *start, lua_State *L, struct options *options) {
     start_read_options(start, L, options);
-    options_vacate_key(options, L);
+    if (!start->vacates_key) options_vacate_key(options, L);
 }
 
 struct callbacks *start_callbacks(struct start *start, lua_State *L) {

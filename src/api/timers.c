@@ -5,6 +5,7 @@
 #include "lua/kinds/native/native.h"
 #include "lua/kinds/tween/native.h"
 #include "lua/runtime/words.h"
+#include "scheduler/spring.h"
 
 #include <math.h>
 
@@ -80,14 +81,20 @@ static corort_status check_tween(corort *rt, struct native_tween_args *args, boo
                     "a time is NaN"));
     TRY(api_require(rt, how->loops >= 0 && how->loops == floor(how->loops), "loops must be a whole number"));
     TRY(api_require(rt, how->snap >= 0 && isfinite(how->snap), "snap must be finite, and 0 or more"));
+    const corort_spring_options *spring = args->spring;
+    TRY(api_require(rt,
+                    !spring ||
+                        (spring->frequency >= 0 && spring->precision >= 0 && isfinite(spring->precision) &&
+                         spring->damping >= 0 && spring->damping <= SPRING_MOST_DAMPING),
+                    "frequency, precision and damping must be 0 or more, and damping at most 1000"));
     if (how->ease && !easing_find(how->ease, &args->easing))
         return api_fail(rt, CORORT_ERROR_ARGUMENT, "unknown ease \"%.100s\"; give " EASING_NAMES, how->ease);
     return CORORT_OK;
 }
 
-static corort_status start_host_tween(corort *rt, struct native_tween_args args,
-                                      const corort_tween_options *how, const corort_spawn_options *options,
-                                      corort_id *id) {
+static NOINLINE corort_status start_host_tween(corort *rt, struct native_tween_args args,
+                                               const corort_tween_options *how,
+                                               const corort_spawn_options *options, corort_id *id) {
     static const corort_tween_options none = {0};
     corort_tween_options copy;
     bool readable = !how || READ_STRUCT(&copy, how);
@@ -95,6 +102,7 @@ static corort_status start_host_tween(corort *rt, struct native_tween_args args,
     struct start start = {.begin = begin_tween,
                           .details = &args,
                           .kind = NODE_TWEEN,
+                          .vacates_key = args.spring,
                           .needs_callbacks = args.how->on_update || args.how->ease_function};
     start.refusal = check_tween(rt, &args, readable);
     return api_start(rt, &start, options, id);
@@ -112,6 +120,35 @@ corort_status corort_tween_double(corort *rt, double *value, double goal, double
                                   corort_id *tween) {
     struct native_tween_args args = {.value = value, .goal = goal, .seconds = seconds};
     return start_host_tween(rt, args, how, options, tween);
+}
+
+static NOINLINE corort_status start_host_spring(corort *rt, struct native_tween_args args,
+                                                const corort_spring_options *how,
+                                                const corort_spawn_options *options, corort_id *id) {
+    corort_spring_options spring = {0};
+    bool readable = READ_STRUCT(&spring, how);
+    /* A wrong size is passed on, so that it is refused like a tween's. */
+    corort_tween_options shared = {.size = !readable,
+                                   .delay = spring.delay,
+                                   .snap = spring.snap,
+                                   .from = spring.from,
+                                   .has_from = spring.has_from,
+                                   .relative = spring.relative,
+                                   .on_update = spring.on_update};
+    args.spring = &spring;
+    return start_host_tween(rt, args, &shared, options, id);
+}
+
+corort_status corort_spring_float(corort *rt, float *value, float goal, const corort_spring_options *how,
+                                  const corort_spawn_options *options, corort_id *spring) {
+    struct native_tween_args args = {.value = value, .is_float = true, .goal = goal};
+    return start_host_spring(rt, args, how, options, spring);
+}
+
+corort_status corort_spring_double(corort *rt, double *value, double goal, const corort_spring_options *how,
+                                   const corort_spawn_options *options, corort_id *spring) {
+    struct native_tween_args args = {.value = value, .goal = goal};
+    return start_host_spring(rt, args, how, options, spring);
 }
 
 /* ---- Control by id ---- */
@@ -213,4 +250,16 @@ corort_status corort_seek(corort *rt, corort_id tween, double seconds) {
 
 corort_status corort_reverse(corort *rt, corort_id tween) {
     return steer(rt, tween, CONTROL_REVERSE, NULL);
+}
+
+corort_status corort_spring_to(corort *rt, corort_id spring, double goal) {
+    struct control_call call;
+    TRY(api_require(rt, isfinite(goal), "a tween's values must be finite"));
+    TRY(find_controlled(rt, spring, &call));
+    corort_status status =
+        call.kind == rt->kinds[NODE_TWEEN] ? native_spring_aim(rt, call.handle, goal) : CORORT_ERROR_ARGUMENT;
+    if (status == CORORT_ERROR_STALE)
+        return api_fail(rt, status, "it is too late for a new goal: it has ended");
+    return api_require(rt, status == CORORT_OK,
+                       "only a spring that the host has started can be given a new goal");
 }

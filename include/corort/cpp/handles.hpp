@@ -241,6 +241,10 @@ class tween_handle : public detail::timed_handle {
     bool reverse() const {
         return call(corort_reverse);
     }
+    /* Gives a spring a new goal. Returns false if it has ended. */
+    bool to(double goal) const {
+        return call(corort_spring_to, goal);
+    }
 
     corort_wait begin(detail::strand &own) const {
         return id() ? basic_handle::begin(own) : corort_wait_frames(0);

@@ -91,6 +91,14 @@ template <class Owner> class starter {
         });
     }
 
+    template <tweenable T>
+    tween_handle spring(T &moved, std::type_identity_t<T> goal, const spring_options &how = {},
+                        const options &given = {}, location where = location::current()) const {
+        return start<tween_handle>(options_at(given, where), [&](corort *rt, auto *whole, corort_id *id) {
+            return corortxx::spring(moved, goal, how).start(rt, *whole, id);
+        });
+    }
+
     /* Calls function(values) or function() inside each fire, until the connection is killed. */
     template <class Function>
     basic_handle connect(const corortxx::signal &source, Function function,

@@ -168,33 +168,59 @@ struct tween_options {
     std::optional<double> from = std::nullopt;
 };
 
+/* The fields mean the same as in corort_spring_options. */
+struct spring_options {
+    double frequency = 2, damping = 1, precision = 0, delay = 0;
+    bool relative = false;
+    double snap = 0;
+    std::optional<double> from = std::nullopt;
+};
+
 template <class T>
 concept tweenable = std::same_as<T, float> || std::same_as<T, double>;
 
 namespace detail {
 
-template <tweenable T> struct [[nodiscard]] tween_wait {
+/* Returns the options of the C API, with the fields that tweens and springs share. */
+template <class Whole, class Given> Whole shared_options(const Given &given) noexcept {
+    Whole how{};
+    how.delay = given.delay;
+    how.relative = given.relative;
+    how.snap = given.snap;
+    how.has_from = given.from.has_value();
+    how.from = given.from.value_or(0);
+    return how;
+}
+
+template <tweenable T, class Options> struct [[nodiscard]] tween_wait {
     T *moved;
     T goal;
-    double length;
-    tween_options given;
+    double length; /* A spring has none. */
+    Options given;
 
     corort_status start(corort *rt, const corort_spawn_options &whole, corort_id *id) const noexcept {
-        corort_tween_options how = CORORT_INIT(corort_tween_options);
-        how.ease = given.ease;
-        how.delay = given.delay;
-        how.loops = given.loops;
-        how.loop_delay = given.loop_delay;
-        how.yoyo = given.yoyo;
-        how.relative = given.relative;
-        how.beat = given.beat;
-        how.snap = given.snap;
-        how.has_from = given.from.has_value();
-        how.from = given.from.value_or(0);
-        if constexpr (std::same_as<T, float>)
-            return corort_tween_float(rt, moved, goal, length, &how, &whole, id);
-        else
-            return corort_tween_double(rt, moved, goal, length, &how, &whole, id);
+        if constexpr (std::same_as<Options, spring_options>) {
+            auto how = shared_options<corort_spring_options>(given);
+            how.frequency = given.frequency;
+            /* To the C API, 0 would mean the default. */
+            how.damping = given.damping == 0 ? std::numeric_limits<double>::min() : given.damping;
+            how.precision = given.precision;
+            if constexpr (std::same_as<T, float>)
+                return corort_spring_float(rt, moved, goal, &how, &whole, id);
+            else
+                return corort_spring_double(rt, moved, goal, &how, &whole, id);
+        } else {
+            auto how = shared_options<corort_tween_options>(given);
+            how.ease = given.ease;
+            how.loops = given.loops;
+            how.loop_delay = given.loop_delay;
+            how.yoyo = given.yoyo;
+            how.beat = given.beat;
+            if constexpr (std::same_as<T, float>)
+                return corort_tween_float(rt, moved, goal, length, &how, &whole, id);
+            else
+                return corort_tween_double(rt, moved, goal, length, &how, &whole, id);
+        }
     }
 
     corort_wait begin(strand &own) const {
@@ -213,9 +239,16 @@ template <tweenable T> struct [[nodiscard]] tween_wait {
 
 /* A tween that belongs to the task which awaits it. co_await gives whether it arrived. */
 template <tweenable T>
-detail::tween_wait<T> tween(T &moved, std::type_identity_t<T> goal, double length,
-                            const tween_options &how = {}) noexcept {
+detail::tween_wait<T, tween_options> tween(T &moved, std::type_identity_t<T> goal, double length,
+                                           const tween_options &how = {}) noexcept {
     return {&moved, goal, length, how};
+}
+
+/* As tween, but it moves as a spring does. */
+template <tweenable T>
+detail::tween_wait<T, spring_options> spring(T &moved, std::type_identity_t<T> goal,
+                                             const spring_options &how = {}) noexcept {
+    return {&moved, goal, 0, how};
 }
 
 } // namespace corortxx

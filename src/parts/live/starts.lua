@@ -28,7 +28,7 @@ local is_record, objects, real = origins.is_record, origins.objects, origins.rea
 local REPLACED_ON_CHANGE = { every = true, connect = true }
 -- A call of these for a dead owner checks its arguments and does nothing.
 local CAN_BE_TRIED = { spawn = true, defer = true, after = true, every = true, tween = true, tween_value = true,
-  sequence = true, shake = true, connect = true, scope = true }
+  sequence = true, shake = true, spring = true, connect = true, scope = true }
 
 -- A new start is compared with no more than so many old ones that look like it.
 local MOST_RIVALS = 200

@@ -24,7 +24,7 @@ local watchers = { starts = {}, is_setting = {} }
 local _, generator = tools.debug().getupvalue(math.random, 1)
 watchers.generator = type(generator) == "userdata" and generator or nil
 
-local SCHEDULING = "spawn defer after every tween tween_value sequence shake work threaded scope "
+local SCHEDULING = "spawn defer after every tween tween_value sequence shake spring work threaded scope "
 local STARTS = {
   corort = SCHEDULING .. "all all_settled any race timeout as_completed",
   methods = SCHEDULING .. "connect listen hold",

@@ -36,17 +36,21 @@ enum {
     OPTION_OVERWRITE,
     OPTION_FREQUENCY,
     OPTION_SEED,
+    OPTION_DAMPING,
+    OPTION_PRECISION,
 };
 
 static const char *const TWEEN_OPTION_NAMES[] = {
-    COMMON_OPTION_NAMES, "ease",    "delay", "loops",    "yoyo", "loop_delay", "on_update",
-    "on_start",          "on_loop", "from",  "relative", "snap", "beat",       "overwrite",
-    "frequency",         "seed",    NULL,
+    COMMON_OPTION_NAMES, "ease",    "delay",   "loops",     "yoyo", "loop_delay", "on_update",
+    "on_start",          "on_loop", "from",    "relative",  "snap", "beat",       "overwrite",
+    "frequency",         "seed",    "damping", "precision", NULL,
 };
 
 /* These groups of options are each refused by some styles, or by the steps of a sequence. */
 enum {
     OF_SHAKES = 1 << OPTION_FREQUENCY | 1 << OPTION_SEED,
+    OF_SPRINGS = 1 << OPTION_DAMPING | 1 << OPTION_PRECISION,
+    OF_PLAYS = 1 << OPTION_LOOPS | 1 << OPTION_YOYO | 1 << OPTION_LOOP_DELAY | 1 << OPTION_ON_LOOP,
     OF_FIELDS = 1 << OPTION_FROM | 1 << OPTION_OVERWRITE,
     OF_VALUES = 1 << OPTION_EASE | 1 << OPTION_ON_UPDATE | 1 << OPTION_ON_START | 1 << OPTION_RELATIVE |
                 1 << OPTION_SNAP,
@@ -135,7 +139,12 @@ static void read_tween_option(lua_State *L, int which, const char *name, void *i
     case OPTION_SNAP: args->snap = read_snap(L, name); break;
     case OPTION_BEAT: args->beat = option_boolean(L, name); break;
     case OPTION_OVERWRITE: args->overwrite = option_boolean(L, name); break;
-    case OPTION_FREQUENCY: args->frequency = (float)fmin(option_number(L, name, false), 1e6); break;
+    case OPTION_FREQUENCY: args->frequency = fmin(option_number(L, name, false), 1e6); break;
+    case OPTION_DAMPING:
+        args->damping = option_number(L, name, true);
+        if (args->damping > SPRING_MOST_DAMPING) option_refuse(L, name, "at most 1000");
+        break;
+    case OPTION_PRECISION: args->precision = option_number(L, name, false); break;
     default: args->seed = read_seed(L, name); break;
     }
 }
@@ -150,8 +159,10 @@ void tween_parse_options(struct options *options, lua_State *L, int index, struc
     int type = lua_type(L, index);
     if (type <= LUA_TNIL) return;
     if (type != LUA_TTABLE) vm_raise_type(L, index, "table");
-    struct option_set set = {TWEEN_OPTION_NAMES, left_out[args->style] | (args->is_step ? OF_NODES : 0),
+    struct option_set set = {TWEEN_OPTION_NAMES,
+                             left_out[args->style] | OF_SPRINGS | (args->is_step ? OF_NODES : 0),
                              read_tween_option};
+    if (UNLIKELY(args->is_spring)) set.left_out = OF_PLAYS | 1 << OPTION_EASE | 1 << OPTION_SEED;
     options_read(options, L, index, &set, &(struct option_context){options->rt, args});
 }
 
@@ -184,8 +195,8 @@ static void push_parsed_path(lua_State *L, const struct parsed_goals *parsed, ui
     tween_extend_path(L);
 }
 
-static _Noreturn void refuse_field(lua_State *L, const struct parsed_goals *parsed, uint32_t at,
-                                   const char *why) {
+_Noreturn void tween_refuse_field(lua_State *L, const struct parsed_goals *parsed, uint32_t at,
+                                  const char *why) {
     if (!parsed->fields[at].key) vm_raise(L, "cannot tween the value: %s", why);
     push_parsed_path(L, parsed, at + 1);
     vm_raise(L, "cannot tween the field '%s': %s", lua_tostring(L, -1), why);
@@ -194,7 +205,7 @@ static _Noreturn void refuse_field(lua_State *L, const struct parsed_goals *pars
 static _Noreturn void refuse_type(lua_State *L, const struct parsed_goals *parsed, uint32_t at, int type,
                                   const char *whose, const char *expected) {
     const char *found = type <= LUA_TNIL ? "missing" : lua_pushfstring(L, "a %s", lua_typename(L, type));
-    refuse_field(L, parsed, at, lua_pushfstring(L, "%s is %s, and must be %s", whose, found, expected));
+    tween_refuse_field(L, parsed, at, lua_pushfstring(L, "%s is %s, and must be %s", whose, found, expected));
 }
 
 /* Returns whether a table has a metatable and no fields of its own. Such a table may be a vector or a proxy,
@@ -236,8 +247,9 @@ static void check_arithmetic(lua_State *L, const struct parsed_goals *parsed, ui
     int status = lua_pcall(L, 2, 0, 0);
     if (status == LUA_OK) return;
     if (status != LUA_ERRRUN) vm_raise_top(L);
-    refuse_field(L, parsed, at,
-                 lua_pushfstring(L, "start + (goal - start) * 0 fails: %s", luaL_tolstring(L, -1, NULL)));
+    tween_refuse_field(
+        L, parsed, at,
+        lua_pushfstring(L, "start + (goal - start) * 0 fails: %s", luaL_tolstring(L, -1, NULL)));
 }
 
 static struct parsed_value number_on_top(lua_State *L) {
@@ -350,7 +362,7 @@ static void take_given_number(lua_State *L, struct parsed_goals *parsed, uint32_
     if (type != LUA_TNUMBER) refuse_type(L, parsed, at, type, "its start value", "a number");
     field->given = number_on_top(L);
     field->has_given = true;
-    if (!isfinite(field->given.number)) refuse_field(L, parsed, at, "its start value must be finite");
+    if (!isfinite(field->given.number)) tween_refuse_field(L, parsed, at, "its start value must be finite");
     lua_pop(L, 1);
 }
 
@@ -358,14 +370,17 @@ static void take_given_number(lua_State *L, struct parsed_goals *parsed, uint32_
 static void parse_number(lua_State *L, struct parsed_goals *parsed, uint32_t at, int type) {
     struct parsed_field *field = &parsed->fields[at];
     if (type != LUA_TNUMBER) refuse_type(L, parsed, at, type, "in the target it", "a number");
-    if (!isfinite(field->goal.number)) refuse_field(L, parsed, at, "its goal must be finite");
+    if (!isfinite(field->goal.number)) tween_refuse_field(L, parsed, at, "its goal must be finite");
     field->current = number_on_top(L);
     lua_pop(L, 1);
 }
 
 static void parse_vector(lua_State *L, const struct tween_args *args, struct parsed_goals *parsed,
                          uint32_t at, int start) {
-    if (args->snap) refuse_field(L, parsed, at, "the option snap is for numbers, and its goal is not one");
+    if (args->snap)
+        tween_refuse_field(L, parsed, at, "the option snap is for numbers, and its goal is not one");
+    if (args->precision)
+        tween_refuse_field(L, parsed, at, "the option precision is for numbers, and its goal is not one");
     parsed->fields[at].form = FORM_VECTOR;
     parsed->anchors += ANCHORS_OF_VECTOR;
     parsed->has_details = true;
@@ -385,8 +400,8 @@ static NOINLINE void parse_compound(lua_State *L, const struct tween_args *args,
     bool is_table = lua_istable(L, goal), is_vector = !is_table || hides_its_fields(L, goal);
     if (is_vector && (!can_have_fields(lua_type(L, goal)) || !has_arithmetic(L, goal))) {
         if (is_table)
-            refuse_field(L, parsed, at,
-                         "its goal has a metatable, but no fields of its own and no +, - and *");
+            tween_refuse_field(L, parsed, at,
+                               "its goal has a metatable, but no fields of its own and no +, - and *");
         refuse_type(L, parsed, at, lua_type(L, goal), "its goal",
                     "a number, a table of goals, or a value with +, - and *");
     }
@@ -403,7 +418,7 @@ static NOINLINE void parse_compound(lua_State *L, const struct tween_args *args,
     if (given && given_type != LUA_TTABLE)
         refuse_type(L, parsed, at, given_type, "its start value", "a table, as its goal is");
     if (given && hides_its_fields(L, given))
-        refuse_field(L, parsed, at, "its start value has a metatable, but no fields of its own");
+        tween_refuse_field(L, parsed, at, "its start value has a metatable, but no fields of its own");
     if (level->depth == DEEPEST_GOAL) vm_raise(L, "a tween's goals nest more than %d deep", DEEPEST_GOAL);
     /* Finding an identity may raise, so it cannot be left until the tween is made. */
     if (lua_type(L, current) == LUA_TUSERDATA) type_address_of(vm_find(L), L, current);
@@ -492,7 +507,7 @@ static bool parse_goals_fast(lua_State *L, const struct tween_args *args, struct
 }
 
 void tween_parse_goals(lua_State *L, const struct tween_args *args, struct parsed_goals *parsed) {
-    init_goals(parsed, args->from);
+    init_goals(parsed, args->from | args->is_spring);
     if (UNLIKELY(!parse_goals_fast(L, args, parsed)))
         parse_level(L, args, parsed, &(struct goal_level){args->target, args->goals, args->from, 0, 1});
     parsed->anchors += parsed->count;
@@ -523,5 +538,5 @@ void tween_parse_value(lua_State *L, const struct tween_args *args, struct parse
     lua_pushvalue(L, args->goals);
     field->goal = number_on_top(L);
     lua_pop(L, 1);
-    if (!isfinite(field->goal.number)) refuse_field(L, parsed, 0, "its goal must be finite");
+    if (!isfinite(field->goal.number)) tween_refuse_field(L, parsed, 0, "its goal must be finite");
 }

@@ -10,10 +10,10 @@
  *
  * The path of a native tween starts at the host's number, and has no Lua key. Such a tween has no target.
  *
- * `overwrite` must also find the fields that a tween has not taken, such as those of a delayed tween or of a
- * coming step. The entry of such a field is linked as a claim, under a key of its own, so that taking a field
- * never walks past claims. A tween makes claims only once a later tween of its target has used `overwrite`.
- */
+ * `overwrite`, an early `from` and a nested sequence must also find the fields that a tween has not taken,
+ * such as those of a delayed tween or of a coming step. The entry of such a field is linked as a claim, under
+ * a key of its own, so that taking a field never walks past claims. A tween makes claims only once it, or a
+ * later tween of its target, has used one of these. */
 #include "lua/kinds/tween/tween.h"
 
 #include "lua/runtime/ending.h"
@@ -79,43 +79,60 @@ void tween_index_add_target(struct corort *rt, struct tween *tween) {
     link_entry(address_table_find(&tweens_of(rt)->targets.newest, key), key, entry);
 }
 
-static NOINLINE void add_entry(struct corort *rt, struct index_entry *entry) {
-    unlink_entry(&tweens_of(rt)->fields, path_start(entry), entry);
-    uintptr_t key = key_of(path_start(entry), entry);
-    link_entry(address_table_find(&tweens_of(rt)->fields.newest, key), key, entry);
+/* Returns a field's entry by its own container, or NULL if it has none. */
+static struct index_entry *container_entry(struct tween *tween, uint32_t field) {
+    if (!tween_parent_of(tween, field)) return NULL;
+    return path_start(&tween_details(tween)[field].entry) ? &tween_details(tween)[field].entry : NULL;
+}
+
+/* Links both entries of a field as the newest of their keys, without a contest. */
+static NOINLINE void add_entries(struct corort *rt, struct tween *tween, uint32_t field, bool is_claim) {
+    struct index_entry *entries[] = {&tween_entries(tween)[field], container_entry(tween, field)};
+    for (size_t i = 0; i < COUNT_OF(entries) && entries[i]; i++) {
+        struct index_entry *entry = entries[i];
+        unlink_entry(&tweens_of(rt)->fields, path_start(entry), entry);
+        entry->is_claim = is_claim;
+        uintptr_t key = key_of(path_start(entry), entry);
+        link_entry(address_table_find(&tweens_of(rt)->fields.newest, key), key, entry);
+    }
 }
 
 static NOINLINE void add_claims(struct corort *rt, struct tween *tween) {
     tween->has_claims = true;
     for (uint32_t i = 0; i < tween->field_count; i++) {
         const struct tween_field *field = &tween->fields[i];
-        if (field->taken || field->lost || field->form == FORM_BRANCH) continue;
-        tween_entries(tween)[i].is_claim = true;
-        add_entry(rt, &tween_entries(tween)[i]);
+        if (!field->taken && !field->lost && field->form != FORM_BRANCH) add_entries(rt, tween, i, true);
     }
 }
 
-static NOINLINE void remove_claims(struct corort *rt, struct tween *tween) {
+/* If a tween has claims, so have all the older tweens of its target. */
+static NOINLINE void add_older_claims(struct corort *rt, const struct tween *tween) {
+    if (tween->style == STYLE_NATIVE) return;
+    for (struct index_entry *entry = tween->target_entry.older; entry && !entry->tween->has_claims;
+         entry = entry->older)
+        add_claims(rt, entry->tween);
+}
+
+static NOINLINE void remove_claim(struct corort *rt, struct index_entry *entry) {
+    if (entry->is_claim && entry->linked) unlink_entry(&tweens_of(rt)->fields, path_start(entry), entry);
+    entry->is_claim = false;
+}
+
+NOINLINE void tween_index_remove_claims(struct corort *rt, struct tween *tween) {
     for (uint32_t i = 0; i < tween->field_count; i++) {
-        struct index_entry *entry = &tween_entries(tween)[i];
-        if (entry->is_claim) unlink_entry(&tweens_of(rt)->fields, tween->target_address, entry);
-        entry->is_claim = false;
+        remove_claim(rt, &tween_entries(tween)[i]);
+        if (tween->has_details) remove_claim(rt, &tween_details(tween)[i].entry);
     }
 }
 
 void tween_index_remove_target(struct corort *rt, struct tween *tween) {
     unlink_entry(&tweens_of(rt)->targets, tween->target_address, &tween->target_entry);
-    if (UNLIKELY(tween->has_claims)) remove_claims(rt, tween);
 }
 
 void tween_index_add_taken(struct corort *rt, struct tween *tween) {
     for (uint32_t i = 0; i < tween->field_count && tween->has_taken_fields && tween->style != STYLE_VALUE;
-         i++) {
-        if (!tween->fields[i].taken) continue;
-        add_entry(rt, &tween_entries(tween)[i]);
-        if (tween_parent_of(tween, i) && path_start(&tween_details(tween)[i].entry))
-            add_entry(rt, &tween_details(tween)[i].entry);
-    }
+         i++)
+        if (tween->fields[i].taken) add_entries(rt, tween, i, false);
 }
 
 /* ---- Taking and losing fields ---- */
@@ -208,22 +225,57 @@ static void inherit_start_value(const struct index_entry *winner, const struct i
     later->from_is_integer = earlier->from_is_integer;
 }
 
-/* Returns the newest linked entry for the same field, or NULL. */
-static NOINLINE struct index_entry *find_holder(const struct corort *rt, const struct index_entry *entry) {
+/* A step keeps its claims after it has ended, since it may play again. */
+static bool is_coming(const struct index_entry *claim) {
+    return claim->tween->written_at < 0 && object_is_active(claim->tween->object);
+}
+
+/* Returns the newest entry that has taken the same field, or with `claimed`, that is still to take it.
+ * Returns NULL if there is none. */
+static NOINLINE struct index_entry *find_entry(const struct corort *rt, const struct index_entry *entry,
+                                               bool claimed) {
     const struct address_table *table = &tweens_of(rt)->fields.newest;
-    uintptr_t key = (uintptr_t)path_start(entry) + entry->hash;
+    uintptr_t key = (uintptr_t)path_start(entry) + entry->hash + claimed;
     for (;;) {
         struct index_entry *other = address_table_get(table, key);
-        while (other && !is_same_field(rt, other, entry)) other = other->older;
+        while (other && (!is_same_field(rt, other, entry) || (claimed && !is_coming(other))))
+            other = other->older;
         if (!other || !forget_if_replaced(rt, other)) return other;
     }
 }
 
-/* A plain step's container is a table, so every step that has the field is indexed by that container. */
-const struct index_entry *tween_find_holder(struct corort *rt, struct tween *step, uint32_t field) {
-    const struct index_entry *holder = find_holder(
-        rt, tween_parent_of(step, field) ? &tween_details(step)[field].entry : &tween_entries(step)[field]);
-    return holder && holder->tween->object == step->object ? holder : NULL;
+static NOINLINE const struct index_entry *find_by_any_route(struct corort *rt, struct tween *tween,
+                                                            uint32_t field, bool claimed) {
+    const struct index_entry *entry = container_entry(tween, field);
+    const struct index_entry *found = entry ? find_entry(rt, entry, claimed) : NULL;
+    return found ? found : find_entry(rt, &tween_entries(tween)[field], claimed);
+}
+
+const struct index_entry *tween_find_holder(struct corort *rt, struct tween *tween, uint32_t field) {
+    return find_by_any_route(rt, tween, field, false);
+}
+
+void steps_entangle(struct steps *steps) {
+    for (; steps->outer && !steps->is_entangled; steps = steps->outer)
+        steps->is_entangled = steps->outer->has_entangled = true;
+}
+
+/* The steps of a group come here one after another. So if the group shares a field, one of them finds a step
+ * outside it just before itself, or is found by one. */
+NOINLINE void tween_meet_earlier(struct corort *rt, struct tween *tween) {
+    if (tween->has_claims) return;
+    add_older_claims(rt, tween);
+    for (uint32_t i = 0; i < tween->field_count; i++) {
+        struct tween_field *field = &tween->fields[i];
+        if (field->form == FORM_BRANCH) continue;
+        const struct index_entry *other = find_by_any_route(rt, tween, i, true);
+        field->shown = field->given && !other && !tween_find_holder(rt, tween, i);
+        if (!other || other->tween->object != tween->object || other->tween->within == tween->within)
+            continue;
+        steps_entangle(tween->within);
+        steps_entangle(other->tween->within);
+    }
+    add_claims(rt, tween);
 }
 
 /* Takes a field from the other tweens that have it, or loses it to a later one. Returns whether the entry's
@@ -231,7 +283,7 @@ const struct index_entry *tween_find_holder(struct corort *rt, struct tween *ste
 static NOINLINE bool resolve_conflicts(struct corort *rt, const struct index_entry *entry,
                                        struct list *doomed) {
     for (const struct index_entry *other;
-         (other = find_holder(rt, entry)) && other->tween->object != entry->tween->object;) {
+         (other = find_entry(rt, entry, false)) && other->tween->object != entry->tween->object;) {
         bool wins = entry->tween->taken_at > other->tween->taken_at;
         const struct index_entry *loser = wins ? other : entry;
         if (wins) inherit_start_value(entry, other);
@@ -263,7 +315,7 @@ void tween_take_fields(struct corort *rt, lua_State *L, struct tween *tween) {
     if (tween->has_taken_fields) return;
     struct list doomed;
     list_init(&doomed);
-    if (UNLIKELY(tween->has_claims)) remove_claims(rt, tween);
+    if (UNLIKELY(tween->has_claims)) tween_index_remove_claims(rt, tween);
     tween->has_taken_fields = true;
     tween->taken_at = scheduler_ticket(&rt->scheduler);
     for (uint32_t i = 0; i < tween->field_count; i++) {
@@ -324,10 +376,7 @@ static void overwrite_field(struct corort *rt, struct index_entry field, bool cl
 }
 
 NOINLINE void tween_overwrite(struct corort *rt, lua_State *L, struct tween *tween) {
-    /* If a tween has claims, so have all that are older. */
-    for (struct index_entry *entry = tween->target_entry.older; entry && !entry->tween->has_claims;
-         entry = entry->older)
-        add_claims(rt, entry->tween);
+    add_older_claims(rt, tween);
     struct list doomed;
     list_init(&doomed);
     for (uint32_t i = 0; i < tween->field_count; i++) {

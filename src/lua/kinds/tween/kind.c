@@ -13,8 +13,7 @@
 
 /* ---- The methods of a handle ---- */
 
-/* Returns the handle's object, or NULL if that tween has ended or is being finished. */
-static struct object *find_movable(const struct corort *rt, const struct handle *handle) {
+struct object *tween_find_movable(const struct corort *rt, const struct handle *handle) {
     struct object *object = object_of_handle(rt, handle);
     return object && object_is_active(object) && !tween_of(object)->finishing ? object : NULL;
 }
@@ -36,7 +35,7 @@ static void jump_to_end(const struct player *player) {
 
 static bool finish(struct corort *rt, lua_State *L, struct handle *handle, const double *seconds) {
     (void)seconds;
-    struct object *object = find_movable(rt, handle);
+    struct object *object = tween_find_movable(rt, handle);
     if (!object || tween_of(object)->arriving) return false;
     turn_check_depth(rt, L, "finish");
     tween_run_action(rt, L, object, jump_to_end);
@@ -51,7 +50,7 @@ static void jump_to_position(const struct player *player) {
 }
 
 static bool seek(struct corort *rt, lua_State *L, struct handle *handle, const double *seconds) {
-    struct object *object = find_movable(rt, handle);
+    struct object *object = tween_find_movable(rt, handle);
     flicks position = check_seek_position(L, *seconds, object ? &tween_of(object)->playback : NULL);
     if (!object) return false;
     struct tween *tween = tween_of(object);
@@ -66,7 +65,7 @@ static bool seek(struct corort *rt, lua_State *L, struct handle *handle, const d
 
 static bool reverse(struct corort *rt, lua_State *L, struct handle *handle, const double *seconds) {
     (void)L, (void)seconds;
-    struct object *object = find_movable(rt, handle);
+    struct object *object = tween_find_movable(rt, handle);
     if (!object) return false;
     struct tween *tween = tween_of(object);
     playback_reverse(&tween->playback, tween_now(object), tween->begun);
@@ -105,6 +104,14 @@ static int tween_reverse(lua_State *L) {
     return 1;
 }
 
+static int tween_to(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    const struct handle *handle = vm_check_type(&rt->vm, L, 1, TYPE_TWEEN);
+    if (!lua_istable(L, 2)) vm_raise_type(L, 2, "table");
+    lua_pushboolean(L, spring_aim(rt, L, handle, 2));
+    return 1;
+}
+
 static int tween_progress(lua_State *L) {
     struct corort *rt = runtime_check(L);
     double done, total;
@@ -117,7 +124,7 @@ static int tween_progress(lua_State *L) {
 static void open_tweens(lua_State *L) {
     static const luaL_Reg methods[] = {
         {"finish", tween_finish},     {"seek", tween_seek}, {"reverse", tween_reverse},
-        {"progress", tween_progress}, {NULL, NULL},
+        {"progress", tween_progress}, {"to", tween_to},     {NULL, NULL},
     };
     handle_define_type(L, TYPE_TWEEN, "corort.tween", methods);
 }
@@ -126,6 +133,7 @@ static void open_tweens(lua_State *L) {
 
 DEFINE_STARTERS(tween)
 DEFINE_STARTERS(shake)
+DEFINE_STARTERS(spring)
 DEFINE_STARTERS(tween_value)
 DEFINE_STARTERS(sequence)
 
@@ -155,13 +163,18 @@ static int rt_ease(lua_State *L) {
 }
 
 static const luaL_Reg TWEEN_FUNCTIONS[] = {
-    {"tween", rt_tween}, {"tween_value", rt_tween_value}, {"shake", rt_shake}, {"sequence", rt_sequence},
-    {"ease", rt_ease},   {"kill_tweens", rt_kill_tweens}, {NULL, NULL},
+    {"tween", rt_tween},
+    {"tween_value", rt_tween_value},
+    {"shake", rt_shake},
+    {"sequence", rt_sequence},
+    {"spring", rt_spring},
+    {"ease", rt_ease},
+    {"kill_tweens", rt_kill_tweens},
+    {NULL, NULL},
 };
 static const luaL_Reg TWEEN_SCOPE_METHODS[] = {
-    {"tween", scope_tween}, {"tween_value", scope_tween_value},
-    {"shake", scope_shake}, {"sequence", scope_sequence},
-    {NULL, NULL},
+    {"tween", scope_tween},       {"tween_value", scope_tween_value}, {"shake", scope_shake},
+    {"sequence", scope_sequence}, {"spring", scope_spring},           {NULL, NULL},
 };
 
 /* ---- The kind ---- */

@@ -156,7 +156,7 @@ struct tween *tween_record_create(struct corort *rt, lua_State *L, const struct 
         args->style == STYLE_NATIVE || ((args->delay > 0 || args->is_step) && args->style != STYLE_VALUE);
     *tween = (struct tween){
         .snap = args->snap,
-        .frequency = args->frequency,
+        .frequency = (float)args->frequency,
         .seed = args->seed,
         .root_count = parsed->root_count,
         .fields_left = parsed->count,
@@ -195,6 +195,7 @@ void tween_record_free(struct corort *rt, struct tween *tween) {
     if (UNLIKELY(tween->steps)) steps_free(rt, tween->steps);
     if (UNLIKELY(tween->has_taken_fields)) tween_release_fields(rt, tween);
     if (tween->style != STYLE_NATIVE) tween_index_remove_target(rt, tween);
+    if (UNLIKELY(tween->has_claims)) tween_index_remove_claims(rt, tween);
     for (uint32_t i = 0; i < tween->field_count; i++) {
         struct tween_field *field = &tween->fields[i];
         if (LIKELY(field->shared_key))
@@ -284,7 +285,27 @@ static void begin_in_turn(const struct player *player) {
 /* Returns whether the tween runs scripts of its own inside the call that starts it. */
 static bool begins_with_scripts(const struct tween_args *args, bool has_vector) {
     bool writes = args->from && args->style != STYLE_VALUE;
-    return !(args->delay > 0) && (writes || args->on_start || has_vector);
+    return writes || (!(args->delay > 0) && (args->on_start || has_vector));
+}
+
+/* The spring that has the key is about to be killed, so its speeds must be read now. */
+static NOINLINE void prepare_spring(struct options *options, lua_State *L, struct object *object,
+                                    const struct tween_args *args) {
+    struct tween *tween = tween_of(object);
+    tween->is_spring = true;
+    tween->spring = spring_make(args->frequency, args->damping, args->precision);
+    if (tween->delayed)
+        spring_find_length(tween);
+    else if (options->origin.key)
+        tween_run_action(options->rt, L, object, tween_read_start);
+}
+
+/* A sequence has compared its steps with earlier tweens already, before any of them began. */
+static NOINLINE void show_given(struct corort *rt, lua_State *L, struct object *object) {
+    struct tween *tween = tween_of(object);
+    if (!tween->steps && tween->begun) return;
+    if (!tween->steps) tween_meet_earlier(rt, tween);
+    tween_run_action(rt, L, object, tween_show);
 }
 
 void tween_launch(struct options *options, lua_State *L, struct object *object, const struct tween_args *args,
@@ -294,7 +315,9 @@ void tween_launch(struct options *options, lua_State *L, struct object *object, 
     set_origin(rt, object, args);
     tween_schedule(rt, object);
     object_pin(object);
-    if (object_take_key(rt, L, &options->origin, object) && !tween->delayed && !tween->begun) {
+    if (UNLIKELY(args->is_spring)) prepare_spring(options, L, object, args);
+    if (object_take_key(rt, L, &options->origin, object) && object_is_active(object) && !tween->delayed &&
+        !tween->begun) {
         if (LIKELY(!in_turn)) {
             struct player player = player_begin(rt, L, object);
             tween_begin(&player);
@@ -303,6 +326,7 @@ void tween_launch(struct options *options, lua_State *L, struct object *object, 
         }
     }
     if (UNLIKELY(args->overwrite) && object_is_active(object)) tween_overwrite(rt, L, tween);
+    if (UNLIKELY(tween->has_given) && object_is_active(object)) show_given(rt, L, object);
     object_unpin(rt, object);
 }
 
@@ -332,8 +356,8 @@ static int start_with_args(lua_State *L, struct options *options, const struct t
     struct parsed_goals parsed;
     parse_goals_or_value(options, L, args, &parsed);
     bool in_turn = begins_with_scripts(args, has_vector(&parsed));
-    if (UNLIKELY(in_turn)) turn_check_depth(options->rt, L, "a tween's start");
-    if (UNLIKELY(options_vacate_key(options, L))) parse_again(options, L, args, &parsed);
+    if (UNLIKELY(in_turn || args->is_spring)) turn_check_depth(options->rt, L, "a tween's start");
+    if (!args->is_spring && UNLIKELY(options_vacate_key(options, L))) parse_again(options, L, args, &parsed);
     struct object *object = tween_create(options, L, args, &parsed);
     if (!object) return 1;
     if (args->style != STYLE_VALUE) tween_index_add_target(options->rt, tween_of(object));
@@ -364,6 +388,18 @@ NOINLINE int start_shake(lua_State *L, struct options *options) {
     return start_on_target(L, options, STYLE_SHAKE);
 }
 
+int start_spring(lua_State *L, struct options *options) {
+    int target = options->first;
+    struct tween_args args = tween_args_for(STYLE_FIELDS);
+    if (!tween_args_set_target(&args, L, target)) vm_raise_type(L, target, "table or userdata");
+    args.goals = target + 1;
+    if (!lua_istable(L, args.goals)) vm_raise_type(L, args.goals, "table");
+    args.is_spring = true;
+    args.damping = 1;
+    tween_parse_options(options, L, target + 2, &args);
+    return start_with_args(L, options, &args);
+}
+
 int start_tween_value(lua_State *L, struct options *options) {
     int from = options->first;
     struct tween_args args = tween_args_for(STYLE_VALUE);
@@ -378,14 +414,17 @@ int start_tween_value(lua_State *L, struct options *options) {
 
 /* ---- Ending ---- */
 
+static void release_step(void *rt, struct tween *step) {
+    tween_release_fields(rt, step);
+}
+
 void tween_end(struct corort *rt, lua_State *L, struct object *object) {
     struct tween *tween = tween_of(object);
     struct tween_handle *handle = tween_link_of(object)->handle;
     const struct node *node = &object->node;
     if (!tween) return;
     tween_release_fields(rt, tween);
-    for (uint32_t i = 0; UNLIKELY(tween->steps) && i < tween->steps->count; i++)
-        if (tween->steps->list[i].tween) tween_release_fields(rt, tween->steps->list[i].tween);
+    if (UNLIKELY(tween->steps)) steps_visit(tween->steps, release_step, rt);
     handle->position =
         node->status == STATUS_DONE ? handle->total : playback_position(&tween->playback, tween_now(object));
     if (tween->style == STYLE_NATIVE) callbacks_end_with(rt, L, object, &tween->native.callbacks);

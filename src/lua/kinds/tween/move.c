@@ -19,11 +19,12 @@ static bool is_due(const struct node *node, flicks now) {
 /* ---- The fast path ---- */
 
 static NOINLINE bool write_branch_fast(const struct vm *vm, struct tween *tween, uint32_t branch,
-                                       double amount, bool at_goal);
+                                       double amount, double push, bool at_goal);
 
 /* Writes the fields from `first` to before `end`, which are those of the table in `ref`. */
 static ALWAYS_INLINE bool write_table_fast(const struct vm *vm, struct tween *tween, struct field_ref ref,
-                                           uint32_t first, uint32_t end, double amount, bool at_goal) {
+                                           uint32_t first, uint32_t end, double amount, double push,
+                                           bool at_goal) {
     for (const struct tween_field *field = tween->fields + first; field < tween->fields + end; field++) {
         ref.key = field->cached_key;
         ref.key_anchor = field->key;
@@ -34,12 +35,15 @@ static ALWAYS_INLINE bool write_table_fast(const struct vm *vm, struct tween *tw
             uint32_t index = (uint32_t)(field - tween->fields);
             written = field->form == FORM_BRANCH &&
                       field_holds_table(vm, ref, tween_details(tween)[index].branch.address) &&
-                      write_branch_fast(vm, tween, index, amount, at_goal);
+                      write_branch_fast(vm, tween, index, amount, push, at_goal);
         } else if (at_goal && field->goal_is_integer && vm_to_integer((lua_Number)field->goal, &whole)) {
             written = field_set_integer(vm, ref, whole);
         } else {
-            written = field_set_float(vm, ref,
-                                      (lua_Number)(at_goal ? field->goal : tween_interpolate(field, amount)));
+            written = field_set_float(
+                vm, ref,
+                (lua_Number)(at_goal
+                                 ? field->goal
+                                 : tween_number_at(tween, (uint32_t)(field - tween->fields), amount, push)));
         }
         if (UNLIKELY(!written)) return false;
     }
@@ -47,28 +51,30 @@ static ALWAYS_INLINE bool write_table_fast(const struct vm *vm, struct tween *tw
 }
 
 static NOINLINE bool write_branch_fast(const struct vm *vm, struct tween *tween, uint32_t branch,
-                                       double amount, bool at_goal) {
+                                       double amount, double push, bool at_goal) {
     const struct field_detail *detail = &tween_details(tween)[branch];
     struct field_ref ref = {.table = detail->branch.address, .table_anchor = detail->branch.container};
     uint32_t first = detail->branch.first;
-    return write_table_fast(vm, tween, ref, first, first + detail->branch.count, amount, at_goal);
+    return write_table_fast(vm, tween, ref, first, first + detail->branch.count, amount, push, at_goal);
 }
 
 /* A write that gives up has run no script, so the general way can simply write all the fields again. The
  * cause is likely to last, so the tween does not try again. */
-static ALWAYS_INLINE bool write_fast(const struct vm *vm, struct tween *tween, double amount, bool at_goal) {
+static ALWAYS_INLINE bool write_fast(const struct vm *vm, struct tween *tween, double amount, double push,
+                                     bool at_goal) {
     if (tween->style == STYLE_NATIVE) {
-        native_tween_store(tween, at_goal ? tween->fields->goal : tween_interpolate(tween->fields, amount));
+        native_tween_store(tween, at_goal ? tween->fields->goal : tween_number_at(tween, 0, amount, push));
         return true;
     }
     struct field_ref ref = {.table = tween->target_address, .table_anchor = tween->target};
-    if (LIKELY(write_table_fast(vm, tween, ref, 0, tween->root_count, amount, at_goal))) return true;
+    if (LIKELY(write_table_fast(vm, tween, ref, 0, tween->root_count, amount, push, at_goal))) return true;
     tween->can_write_fast = tween->can_move_fast = false;
     return false;
 }
 
-bool tween_write_fast(const struct corort *rt, struct tween *tween, double amount, bool at_goal) {
-    return write_fast(&rt->vm, tween, amount, at_goal);
+bool tween_write_fast(const struct corort *rt, struct tween *tween, double amount, double push,
+                      bool at_goal) {
+    return write_fast(&rt->vm, tween, amount, push, at_goal);
 }
 
 /* Returns false if the general way must move the tween. That includes each end of a play, where the values
@@ -84,7 +90,7 @@ static ALWAYS_INLINE bool move_one_fast(const struct vm *vm, struct tween *tween
         fraction = playback_moment(&tween->playback, position).fraction;
         if (fraction == 0 || fraction == 1) return false;
     }
-    if (UNLIKELY(!write_fast(vm, tween, easing_apply(tween->easing, fraction), false))) return false;
+    if (UNLIKELY(!write_fast(vm, tween, easing_apply(tween->easing, fraction), 0, false))) return false;
     tween->written_at = position;
     return true;
 }
@@ -158,7 +164,8 @@ static void move_one(struct corort *rt, lua_State *L, struct object *object) {
     flicks now = tween_now(object);
     if (is_due(node, now)) {
         tween->arriving = true;
-        bool written = tween->can_move_fast && !tween->playback.yoyo && tween_write_fast(rt, tween, 1, true);
+        bool written =
+            tween->can_move_fast && !tween->playback.yoyo && tween_write_fast(rt, tween, 1, 0, true);
         if (!written && tween->begun) tween_play_to(&player, tween_last_position(tween));
         arrive_by_time(rt, L, object);
         return;

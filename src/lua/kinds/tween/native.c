@@ -23,11 +23,20 @@ bool native_tween_begin(struct options *options, lua_State *L, struct object *ob
     common.easing = args->easing;
     common.relative = how->relative;
     common.beat = how->beat;
-    struct parsed_field field = {.form = FORM_NUMBER, .goal.number = args->goal};
+    if (UNLIKELY(args->spring)) {
+        common.is_spring = true;
+        common.frequency = args->spring->frequency;
+        common.damping = args->spring->damping ? args->spring->damping : 1;
+        common.precision = args->spring->precision;
+    }
+    struct parsed_field field = {.form = FORM_NUMBER,
+                                 .goal.number = args->goal,
+                                 .given.number = how->from,
+                                 .has_given = how->has_from};
     struct parsed_goals parsed;
     parsed.fields = &field;
     parsed.count = parsed.root_count = 1;
-    parsed.has_details = false;
+    parsed.has_details = how->has_from | common.is_spring;
     struct tween_handle *own = (struct tween_handle *)handle;
     own->position = 0;
     own->total = playback_total(&common.playback);
@@ -36,29 +45,28 @@ bool native_tween_begin(struct options *options, lua_State *L, struct object *ob
         return false;
     struct tween *tween = tween_of(object);
     tween->is_float = args->is_float;
-    tween->fields->from = how->from;
-    tween->native = (struct native_tween){how->ease_function, how->on_update, args->callbacks, how->has_from};
+    tween->native = (struct native_tween){how->ease_function, how->on_update, args->callbacks};
     tween->can_write_fast = !how->snap && !how->ease_function && !how->on_update;
     tween_launch(options, L, object, &common, false);
     return true;
 }
 
-/* With `from`, the number is written at once, and without snapping. */
-static void read_start_value(struct tween *tween) {
-    double start = tween->fields->from;
-    if (tween->native.has_from)
-        native_tween_store(tween, start);
-    else
-        start =
-            tween->is_float ? *(const float *)tween->target_address : *(const double *)tween->target_address;
-    tween_set_start_value(tween, 0, start, false);
+corort_status native_spring_aim(struct corort *rt, const struct handle *handle, double goal) {
+    struct object *object = tween_find_movable(rt, handle);
+    if (!object) return CORORT_ERROR_STALE;
+    if (!tween_of(object)->is_spring || tween_of(object)->style != STYLE_NATIVE) return CORORT_ERROR_ARGUMENT;
+    spring_aim_native(rt, tween_of(object), goal);
+    return CORORT_OK;
 }
 
 NOINLINE void native_tween_write(struct tween *tween, struct sample sample) {
     const struct tween_field *field = tween->fields;
-    if (field->unread) read_start_value(tween);
-    if (sample.kind == SAMPLE_NONE || !field->taken) return;
-    double value = sample.kind == SAMPLE_BETWEEN ? tween_interpolate(field, sample.amount)
+    const void *number = tween->target_address;
+    if (field->unread && sample.kind != SAMPLE_SHOWN)
+        tween_set_start_value(tween, 0, tween->is_float ? *(const float *)number : *(const double *)number,
+                              false);
+    if (!tween_field_gets(field, sample.kind)) return;
+    double value = sample.kind == SAMPLE_BETWEEN ? tween_number_at(tween, 0, sample.amount, sample.push)
                    : sample.kind == SAMPLE_GOAL  ? field->goal
                                                  : field->from;
     native_tween_store(tween, tween->snap ? round(value / tween->snap) * tween->snap : value);

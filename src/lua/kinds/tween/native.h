@@ -9,12 +9,14 @@
 #include "lua/runtime/birth.h"
 #include "scheduler/easing.h"
 
-/* The arguments of corort_tween_float or corort_tween_double, which the caller has checked. */
+/* The arguments of corort_tween_float, corort_spring_float or their twins, which the caller has checked. */
 struct native_tween_args {
     void *value;
     bool is_float;
     double goal, seconds;
     const corort_tween_options *how;
+    const corort_spring_options
+        *spring;                 /* If this is not NULL, `how` has those of its fields that it shares. */
     struct easing easing;        /* This is the curve that `how.ease` names. */
     struct callbacks *callbacks; /* It may be NULL unless `how` has a function. The tween ends them. */
 };
@@ -24,5 +26,8 @@ struct native_tween_args {
  */
 bool native_tween_begin(struct options *options, lua_State *L, struct object *object, struct handle *handle,
                         const struct native_tween_args *args);
+
+/* Gives a native spring a new goal. Fails if the handle's tween has ended, or is no such spring. */
+corort_status native_spring_aim(struct corort *rt, const struct handle *handle, double goal);
 
 #endif

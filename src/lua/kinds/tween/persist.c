@@ -127,6 +127,8 @@ static void archive_field(struct archive *archive, struct tween *tween, uint32_t
     FLAG(field->unread);
     FLAG(field->taken);
     FLAG(field->lost);
+    FLAG(field->shown);
+    FLAG(field->is_aimed);
     if (field->form == FORM_VECTOR) {
         struct field_detail *detail = &tween_details(tween)[index];
         anchor *const values[] = {&detail->vector.from, &detail->vector.distance, &detail->vector.original};
@@ -134,6 +136,7 @@ static void archive_field(struct archive *archive, struct tween *tween, uint32_t
             archive_anchor(archive, values[i]);
             archive_expect(archive, *values[i]);
         }
+        if (tween->is_spring) FLAG(field->has_speed);
         return;
     }
     archive_expect(archive, tween->style != STYLE_VALUE || !field->unread);
@@ -141,6 +144,11 @@ static void archive_field(struct archive *archive, struct tween *tween, uint32_t
     FLAG(field->from_is_integer);
     NUMBER(field->goal);
     FLAG(field->goal_is_integer);
+    if (tween->is_spring) {
+        struct field_detail *detail = &tween_details(tween)[index];
+        NUMBER(detail->number.speed);
+        detail->number.farthest = (float)archive_number(archive, detail->number.farthest, 0, FLT_MAX);
+    }
     if (!field->given) return;
     NUMBER(tween_details(tween)[index].number.original);
     FLAG(tween_details(tween)[index].number.original_is_integer);
@@ -156,15 +164,29 @@ static void archive_playback(struct archive *archive, struct playback *playback)
     FLAG(playback->next_play_at_boundary);
 }
 
+static void archive_spring(struct archive *archive, struct tween *tween) {
+    struct spring *spring = &tween->spring;
+    archive_expect(archive, tween->style == STYLE_FIELDS && tween->has_details && tween->playback.loops == 1);
+    spring->rate = archive_number(archive, spring->rate, DBL_TRUE_MIN, 1e7);
+    spring->damping = archive_number(archive, spring->damping, 0, SPRING_MOST_DAMPING);
+    spring->precision = archive_number(archive, spring->precision, 0, DBL_MAX);
+}
+
 static void archive_state(struct archive *archive, struct tween *tween) {
     archive_playback(archive, &tween->playback);
     tween->easing.curve = (uint8_t)archive_integer(archive, tween->easing.curve, 0, UINT8_MAX);
     tween->easing.side = (uint8_t)archive_integer(archive, tween->easing.side, 0, UINT8_MAX);
-    tween->frequency = (float)archive_number(archive, tween->frequency, 0, FLT_MAX);
-    tween->seed = (uint32_t)archive_integer(archive, tween->seed, 0, UINT32_MAX);
     tween->written_at = archive_time(archive, tween->written_at);
-    tween->play = archive_number(archive, tween->play, 0, INFINITY);
-    tween->plays_done = archive_number(archive, tween->plays_done, 0, INFINITY);
+    if (FLAG(tween->is_spring)) {
+        archive_spring(archive, tween);
+    } else {
+        tween->play = archive_number(archive, tween->play, 0, INFINITY);
+        tween->plays_done = archive_number(archive, tween->plays_done, 0, INFINITY);
+    }
+    if (tween->style == STYLE_SHAKE) {
+        tween->frequency = (float)archive_number(archive, tween->frequency, 0, FLT_MAX);
+        tween->seed = (uint32_t)archive_integer(archive, tween->seed, 0, UINT32_MAX);
+    }
     tween->taken_at = (uint64_t)archive_integer(archive, (int64_t)tween->taken_at, 0, INT64_MAX / 2);
     FLAG(tween->relative);
     FLAG(tween->begun);
@@ -177,17 +199,24 @@ static void archive_state(struct archive *archive, struct tween *tween) {
 
 /* ---- Sequences ---- */
 
-static void archive_step(struct archive *archive, struct object *object, struct steps *steps,
-                         uint32_t index) {
+static void archive_steps(struct archive *archive, struct tween *whole, int depth);
+
+static void archive_step(struct archive *archive, struct tween *whole, uint32_t index, int depth) {
+    struct steps *steps = whole->steps;
     struct step *step = &steps->list[index];
     flicks begins = archive_integer(archive, archive->loading ? 0 : step->begins, 0, FLICKS_NEVER);
     if (archive->loading) steps_add(steps, begins);
     archive_anchor(archive, &step->call);
     if (step->call) return;
     step->tween = archive_shape(archive, step->tween);
-    step->tween->object = object;
-    archive_expect(archive, step->tween->style == STYLE_FIELDS);
-    archive_state(archive, step->tween);
+    struct tween *tween = step->tween;
+    tween->object = whole->object;
+    archive_expect(archive,
+                   tween->style == STYLE_FIELDS || (tween->style == STYLE_SEQUENCE && depth < DEEPEST_GROUP));
+    archive_state(archive, tween);
+    archive_expect(archive, !tween->is_spring);
+    tween->within = steps;
+    if (tween->style == STYLE_SEQUENCE) archive_steps(archive, tween, depth + 1);
 }
 
 /* A step that has begun and not ended is playing. */
@@ -201,14 +230,13 @@ static void find_playing(struct archive *archive, struct steps *steps) {
     }
 }
 
-static void archive_steps(struct archive *archive, struct object *object) {
-    struct tween *whole = tween_of(object);
+static void archive_steps(struct archive *archive, struct tween *whole, int depth) {
     uint32_t count = (uint32_t)archive_count(archive, whole->steps ? whole->steps->count : 0);
     archive_expect(archive, count <= lua_rawlen(archive->L, archive->record));
     if (archive->loading) whole->steps = steps_create(archive->rt, count);
     struct steps *steps = whole->steps;
     if (!steps) vm_raise_memory(archive->L);
-    for (uint32_t i = 0; i < count; i++) archive_step(archive, object, steps, i);
+    for (uint32_t i = 0; i < count; i++) archive_step(archive, whole, i, depth);
 
     /* Loading a step has added the cue of its beginning. The ends follow, by the numbers of their steps. */
     for (uint32_t i = 0, cue = 0; i < count; i++) {
@@ -224,6 +252,8 @@ static void archive_steps(struct archive *archive, struct object *object) {
     steps->written_at = archive_time(archive, steps->written_at);
     FLAG(steps->has_calls);
     FLAG(steps->has_callbacks);
+    FLAG(steps->is_entangled);
+    FLAG(steps->has_entangled);
     FLAG(steps->overwritten);
     FLAG(steps->restarts);
     if (!archive->loading) return;
@@ -251,7 +281,7 @@ void tween_persist(struct archive *archive, struct object *object) {
     link->tween = archive_shape(archive, link->tween);
     link->tween->object = object;
     archive_state(archive, link->tween);
-    if (link->tween->style == STYLE_SEQUENCE) archive_steps(archive, object);
+    if (link->tween->style == STYLE_SEQUENCE) archive_steps(archive, link->tween, 0);
 }
 
 void tween_persist_handle(struct archive *archive, struct handle *handle) {
@@ -260,7 +290,8 @@ void tween_persist_handle(struct archive *archive, struct handle *handle) {
     own->total = archive_time(archive, own->total);
 }
 
-static void activate_record(struct corort *rt, struct tween *tween) {
+static void activate_record(void *context, struct tween *tween) {
+    struct corort *rt = context;
     if (tween->style == STYLE_FIELDS || tween->style == STYLE_SHAKE) tween_index_add_target(rt, tween);
     tween_index_add_taken(rt, tween);
     for (uint32_t i = 0; i < tween->field_count; i++) tween->can_write_fast &= !tween->fields[i].lost;
@@ -275,6 +306,5 @@ void tween_activate(struct corort *rt, lua_State *L, struct object *object) {
     object->serial = ++tweens_of(rt)->made;
     activate_record(rt, tween);
     tween_update_can_move_fast(tween);
-    for (uint32_t i = 0; tween->steps && i < tween->steps->count; i++)
-        if (tween->steps->list[i].tween) activate_record(rt, tween->steps->list[i].tween);
+    if (tween->steps) steps_visit(tween->steps, activate_record, rt);
 }

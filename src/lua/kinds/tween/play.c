@@ -62,6 +62,10 @@ static double call_ease_function(const struct player *player, const struct tween
 static NOINLINE struct sample sample_at(const struct player *player, const struct tween *tween,
                                         double fraction, bool exact) {
     struct sample sample = {.kind = fraction == 1 ? SAMPLE_GOAL : SAMPLE_START};
+    if (UNLIKELY(tween->is_spring) && !exact) {
+        struct swing swing = spring_swing(&tween->spring, flicks_to_seconds(tween->written_at));
+        return (struct sample){.kind = SAMPLE_BETWEEN, .amount = 1 - swing.stay, .push = swing.push};
+    }
     bool asks = has_ease_function(tween);
     if (!exact && (asks || (fraction > 0 && fraction < 1))) {
         sample.kind = SAMPLE_BETWEEN;
@@ -76,7 +80,7 @@ static void write_fields(const struct player *player, struct tween *tween, doubl
     struct sample sample = sample_at(player, tween, fraction, exact);
     if (tween->can_write_fast && tween->has_taken_fields && sample.kind != SAMPLE_START &&
         !player_stopped(player) &&
-        tween_write_fast(player->rt, tween, sample.amount, sample.kind == SAMPLE_GOAL))
+        tween_write_fast(player->rt, tween, sample.amount, sample.push, sample.kind == SAMPLE_GOAL))
         return;
     tween_write(player, tween, sample);
 }
@@ -94,7 +98,7 @@ static void read_start_values(const struct player *player, struct tween *tween) 
 
 /* Writes the values of the option `from`, and perhaps calls on_start. */
 static void apply_start(const struct player *player, struct tween *tween, bool calls_on_start) {
-    if (tween->has_given) tween_write(player, tween, (struct sample){.kind = SAMPLE_GIVEN});
+    if (tween->has_given && !tween->steps) tween_write(player, tween, (struct sample){.kind = SAMPLE_GIVEN});
     if (calls_on_start && tween->on_start) call_callback(player, tween, tween->on_start);
 }
 
@@ -122,10 +126,19 @@ static NOINLINE void sort_playing(const struct player *player, struct steps *ste
     steps->out_of_order = false;
 }
 
+/* Returns the time among a group's steps that is nearest to a position, without leaving its current play. */
+static NOINLINE flicks time_in_play(const struct tween *group, flicks position) {
+    struct moment moment = playback_moment(&group->playback, position);
+    if (moment.play != group->play)
+        moment.fraction = (moment.play > group->play) != playback_is_return(&group->playback, group->play);
+    return flicks_round(moment.fraction * group->playback.length);
+}
+
 /* Where two steps move one field, the later must write last. So once any step has written, each later one
- * writes too, even if it has not moved. It then calls no on_update. */
-static void write_playing_steps(const struct player *player, struct steps *steps, flicks time,
-                                enum play_mode mode) {
+ * writes too, even if it has not moved. It then calls no on_update. This passes no cue of an entangled group.
+ */
+static NOINLINE void write_playing_steps(const struct player *player, struct steps *steps, flicks time,
+                                         enum play_mode mode) {
     bool overwritten = steps->overwritten;
     if (steps->written_at == time && !overwritten) return;
     steps->written_at = time;
@@ -133,7 +146,11 @@ static void write_playing_steps(const struct player *player, struct steps *steps
     for (struct list *link = steps->playing.next; link != &steps->playing; link = link->next) {
         struct tween *tween = step_of_link(link)->tween;
         flicks position = playback_position(&tween->playback, time);
-        if (position != tween->written_at) {
+        if (UNLIKELY(tween->steps) && tween->steps->is_entangled) {
+            tween->steps->overwritten |= overwritten;
+            write_playing_steps(player, tween->steps, time_in_play(tween, position), mode);
+            overwritten = true;
+        } else if (position != tween->written_at || tween->steps) {
             play_to_position(player, tween, position, mode);
             overwritten = true;
         } else if (overwritten) {
@@ -151,7 +168,8 @@ static NOINLINE void read_from_playing_steps(const struct player *player, struct
         const struct tween_field *field = &tween->fields[i];
         if (!field->unread || field->lost || field->form == FORM_BRANCH) continue;
         const struct index_entry *holder = tween_find_holder(player->rt, tween, i);
-        if (!holder) continue;
+        if (!holder || holder->tween->object != tween->object || holder->tween->within != tween->within)
+            continue;
         const struct playback *playback = &holder->tween->playback;
         struct moment moment = playback_moment(playback, playback_position(playback, time));
         struct sample sample =
@@ -167,7 +185,7 @@ static void prepare_step(const struct player *player, struct steps *steps, struc
     struct tween *tween = step->tween;
     bool calls = tween->on_start && mode != MODE_SEEK;
     step->is_plain = tween_is_plain(player, tween);
-    if (!tween->has_unread && !tween->has_given && !calls) return;
+    if (tween->steps ? step->is_plain : !tween->has_unread && !tween->has_given && !calls) return;
     if (calls || !step->is_plain || steps->not_plain)
         write_playing_steps(player, steps, step->begins, mode);
     else if (!list_empty(&steps->playing) && (steps->written_at != step->begins || steps->overwritten))
@@ -186,6 +204,10 @@ static void enter_step(const struct player *player, struct steps *steps, struct 
     steps->not_plain += !step->is_plain;
     step->tween->written_at = 0;
     step->tween->play = step->tween->plays_done = 0;
+    if (step->tween->steps) {
+        play_to_position(player, step->tween, 0, mode);
+        return;
+    }
     read_start_values(player, step->tween);
     if (!object_is_active(player->object) || list_empty(&step->playing)) return;
     tween_take_fields(player->rt, player->L, step->tween);
@@ -224,13 +246,16 @@ static void pass_cue(const struct player *player, struct steps *steps, enum play
 
 /* Undoes the last cue that was passed. Going back past the beginning of a step puts back the values that the
  * step found. */
-static void undo_cue(const struct player *player, struct steps *steps) {
+static NOINLINE void undo_cue(const struct player *player, struct steps *steps, enum play_mode mode) {
     const struct cue *cue = &steps->cues[steps->passed - 1];
     struct tween *tween = cue->step->tween;
     steps->written_at = NOT_WRITTEN;
     if (tween && !cue->ends) {
         tween->written_at = BEFORE_START;
-        tween_write(player, tween, (struct sample){.kind = SAMPLE_ORIGINAL});
+        if (tween->steps)
+            play_to_position(player, tween, BEFORE_START, mode);
+        else
+            tween_write(player, tween, (struct sample){.kind = SAMPLE_ORIGINAL});
         call_callback(player, tween, tween->on_update);
         if (player_stopped(player)) return;
         leave_step(player, steps, cue->step);
@@ -242,23 +267,103 @@ static void undo_cue(const struct player *player, struct steps *steps) {
     tween_take_fields(player->rt, player->L, tween);
 }
 
+/* ---- Entangled groups ---- */
+
+static flicks nearest_event(const struct steps *steps, flicks time);
+
+/* Returns the next position, in that direction, at which a group passes a cue at any depth or changes its
+ * play. */
+static flicks next_event(const struct tween *group, bool forward) {
+    const struct playback *playback = &group->playback;
+    const struct steps *steps = group->steps;
+    bool is_return = playback_is_return(playback, group->play);
+    flicks cue = forward == is_return               ? (steps->passed ? steps->cues[steps->passed - 1].at : 0)
+                 : steps->passed < steps->cue_count ? steps->cues[steps->passed].at
+                                                    : flicks_round(playback->length);
+    double time = (double)nearest_event(steps, cue), period = playback->length + playback->loop_delay;
+    double elapsed = is_return ? playback->length - time : time;
+    flicks position = flicks_round(group->play * period + elapsed);
+    if (forward && position <= group->written_at && elapsed + FLICKS_TOLERANCE >= playback->length)
+        position = flicks_round((group->play + 1) * period);
+    /* Undoing a cue and beginning a play happen only beyond the tolerance. */
+    if (forward ? position > group->written_at : position < group->written_at) return position;
+    return group->written_at + (forward ? 2 : -2) * (flicks)FLICKS_TOLERANCE;
+}
+
+/* Returns the step's group if that is entangled and is not yet where it should be at `time`, or else NULL. */
+static struct tween *group_to_play(struct list *link, flicks time) {
+    struct tween *tween = step_of_link(link)->tween;
+    if (!tween->steps || !tween->steps->is_entangled) return NULL;
+    return playback_position(&tween->playback, time) != tween->written_at ? tween : NULL;
+}
+
+/* Returns the first event of a playing group on the way to `time`, or else `time`. */
+static NOINLINE flicks nearest_event(const struct steps *steps, flicks time) {
+    for (struct list *link = steps->playing.next; steps->has_entangled && link != &steps->playing;
+         link = link->next) {
+        const struct tween *group = group_to_play(link, time);
+        if (!group) continue;
+        bool forward = playback_position(&group->playback, time) > group->written_at;
+        flicks event = group->playback.origin + next_event(group, forward);
+        if (forward ? event < time : event > time) time = event;
+    }
+    return time;
+}
+
+/* Plays the entangled groups to a time. While other steps are playing, it stops at each of their events, and
+ * has all steps write first. So everything happens in order of time, however long the frame is. */
+static NOINLINE void play_groups_to(const struct player *player, struct steps *steps, flicks time,
+                                    enum play_mode mode) {
+    struct guard *guard = &player->rt->vm.guard;
+    if (steps->out_of_order) sort_playing(player, steps);
+    bool is_alone = steps->playing.next == steps->playing.prev;
+    for (bool arrived = !steps->not_plain; !arrived && !player_stopped(player);) {
+        if (guard_must_stop(guard)) guard_stop(guard, player->L);
+        flicks stop = is_alone ? time : nearest_event(steps, time);
+        if (!is_alone) write_playing_steps(player, steps, stop, mode);
+        for (struct list *link = &steps->playing;
+             !player_stopped(player) && (link = link->next) != &steps->playing;) {
+            struct tween *group = group_to_play(link, stop);
+            if (!group) continue;
+            play_to_position(player, group, playback_position(&group->playback, stop), mode);
+            steps->overwritten |= !is_alone;
+        }
+        arrived = stop == time;
+    }
+}
+
+/* ---- Playing the steps to a time ---- */
+
 static bool is_reached(const struct cue *cue, flicks time) {
     return time != BEFORE_START && cue->at <= time + FLICKS_TOLERANCE;
 }
 
 static bool stops_before(const struct cue *cue, enum play_mode mode) {
-    return mode == MODE_START && (!cue->step->tween || cue->ends);
+    const struct tween *tween = cue->step->tween;
+    if (mode != MODE_START) return false;
+    if (!tween || cue->ends) return true;
+    return tween->steps &&
+           (tween->playback.next_play_at_boundary || tween->playback.length <= FLICKS_TOLERANCE);
+}
+
+/* Brings the groups to a time at which something else is about to happen. Returns whether the player may go
+ * on. */
+static bool catch_up(const struct player *player, struct steps *steps, flicks time, enum play_mode mode) {
+    if (UNLIKELY(steps->has_entangled) && !player_stopped(player)) play_groups_to(player, steps, time, mode);
+    return !player_stopped(player);
 }
 
 static void play_steps_to(const struct player *player, struct steps *steps, flicks time,
                           enum play_mode mode) {
-    while (!player_stopped(player) && steps->passed && !is_reached(&steps->cues[steps->passed - 1], time))
-        undo_cue(player, steps);
+    while (steps->passed && !is_reached(&steps->cues[steps->passed - 1], time) &&
+           catch_up(player, steps, steps->cues[steps->passed - 1].at, mode))
+        undo_cue(player, steps, mode);
     if (UNLIKELY(steps->out_of_order) && !player_stopped(player)) sort_playing(player, steps);
-    while (!player_stopped(player) && steps->passed < steps->cue_count &&
-           is_reached(&steps->cues[steps->passed], time) && !stops_before(&steps->cues[steps->passed], mode))
+    while (steps->passed < steps->cue_count && is_reached(&steps->cues[steps->passed], time) &&
+           !stops_before(&steps->cues[steps->passed], mode) &&
+           catch_up(player, steps, steps->cues[steps->passed].at, mode))
         pass_cue(player, steps, mode);
-    if (!player_stopped(player)) write_playing_steps(player, steps, time, mode);
+    if (catch_up(player, steps, time, mode)) write_playing_steps(player, steps, time, mode);
 }
 
 /* ---- Plays and positions ---- */
@@ -358,14 +463,23 @@ void tween_play_to(const struct player *player, flicks position) {
     play_to_position(player, tween, position, MODE_PLAY);
 }
 
+/* A seek always writes, even if the position is the same. */
+static NOINLINE void forget_writes(struct steps *steps) {
+    steps->written_at = NOT_WRITTEN;
+    for (struct list *link = steps->playing.next; link != &steps->playing; link = link->next) {
+        struct tween *tween = step_of_link(link)->tween;
+        if (tween->steps)
+            forget_writes(tween->steps);
+        else
+            tween->written_at = NOT_WRITTEN;
+    }
+}
+
 void tween_seek_to(const struct player *player, flicks position) {
     struct tween *tween = tween_of(player->object);
     struct steps *steps = tween->steps;
     if (steps) {
-        /* A seek always writes, even if the position is the same. */
-        steps->written_at = NOT_WRITTEN;
-        for (struct list *link = steps->playing.next; link != &steps->playing; link = link->next)
-            step_of_link(link)->tween->written_at = NOT_WRITTEN;
+        forget_writes(steps);
         steps->restarts = position == 0 && steps->has_callbacks;
     }
     play_to_position(player, tween, position, MODE_SEEK);
@@ -375,17 +489,38 @@ void tween_begin_first_steps(const struct player *player) {
     play_steps_to(player, tween_of(player->object)->steps, 0, MODE_START);
 }
 
+static void show_step(void *player, struct tween *tween) {
+    if (tween->has_given && !tween->steps) tween_write(player, tween, (struct sample){.kind = SAMPLE_SHOWN});
+}
+
+void tween_show(const struct player *player) {
+    struct tween *tween = tween_of(player->object);
+    show_step((void *)player, tween);
+    if (tween->steps) steps_visit(tween->steps, show_step, (void *)player);
+}
+
+void tween_read_start(const struct player *player) {
+    read_start_values(player, tween_of(player->object));
+    if (UNLIKELY(tween_of(player->object)->is_spring)) spring_inherit(player);
+}
+
+/* Returns the time at which the tween ends, and marks its node as endless if there is none. */
+static flicks find_end(struct node *node, const struct tween *tween) {
+    flicks end = playback_end(&tween->playback);
+    node->flags = (uint8_t)(end == FLICKS_NEVER ? node->flags | NODE_ENDLESS : node->flags & ~NODE_ENDLESS);
+    return end;
+}
+
 void tween_begin(const struct player *player) {
     struct tween *tween = tween_of(player->object);
     struct node *node = &player->object->node;
-    read_start_values(player, tween);
+    tween_read_start(player);
     if (!node_is_active(node) || tween->begun) return;
     tween->begun = true;
-    if (tween->delayed) {
-        tween->delayed = false;
-        node->deadline = playback_end(&tween->playback);
-        node->woke_at = 0;
-    }
+    if (UNLIKELY(tween->is_spring)) spring_find_length(tween);
+    if (tween->delayed) node->woke_at = 0;
+    if (tween->delayed || tween->is_spring) node->deadline = find_end(node, tween);
+    tween->delayed = false;
     tween_take_fields(player->rt, player->L, tween);
     tween_update_can_move_fast(tween);
     apply_start(player, tween, true);
@@ -420,8 +555,7 @@ NOINLINE void tween_run_action(struct corort *rt, lua_State *L, struct object *o
 void tween_schedule(struct corort *rt, struct object *object) {
     struct node *node = &object->node;
     const struct tween *tween = tween_of(object);
-    flicks end = playback_end(&tween->playback);
-    node->flags = (uint8_t)(end == FLICKS_NEVER ? node->flags | NODE_ENDLESS : node->flags & ~NODE_ENDLESS);
+    flicks end = find_end(node, tween);
     if (UNLIKELY(tween->delayed) && !tween->playback.backward) {
         wait_cancel(node);
         wait_until(&rt->scheduler, node, node->measure, tween->playback.origin);

@@ -7,11 +7,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A layout is a sequence while it is being built. Its times are in flicks, and not yet rounded. */
-struct layout {
+/* This is what is known of a whole sequence while it is being built. */
+struct build {
+    struct options *options;
     struct steps *steps; /* The caller must free these, even after an error. */
-    lua_Integer step;    /* This is the number of the step that is being parsed, or 0. */
+    uint32_t count;      /* This counts the steps at all depths. */
+    bool has_given, has_groups;
+    /* These are the numbers of the step that is being parsed, and of the groups around it, outermost first.
+     */
+    int depth;
+    lua_Integer numbers[DEEPEST_GROUP + 1];
+};
+
+/* A layout is one list of steps while it is being built. Its times are in flicks, and not yet rounded. */
+struct layout {
+    struct build *build;
+    struct steps *steps;
     double begins, ends; /* The previous step begins at the first, and all steps so far end by the second. */
+    bool led_by_call;    /* A function is called at time 0. */
 };
 
 enum { TARGET_OF_STEP = 1, SECONDS_OF_STEP, GOALS_OF_STEP, OPTIONS_OF_STEP, MOST_STEPS = 1 << 24 };
@@ -35,17 +48,22 @@ static bool is_list_index(lua_State *L, int key, lua_Integer length) {
     return lua_isinteger(L, key) && lua_tointeger(L, key) >= 1 && lua_tointeger(L, key) <= length;
 }
 
-/* Reads `with` and `at`, and returns the time at which the step begins. */
-static double parse_begin_time(lua_State *L, int step, const struct layout *layout) {
-    static const char *const names[] = {"with", "at", NULL};
+/* Reads `with` and `at`, and returns the time at which the step begins. For a group, `options` is the index
+ * of a table that gets the fields which say how it plays. For any other step it is 0. */
+static double parse_begin_time(lua_State *L, int step, int options, const struct layout *layout) {
+    enum { WITH, AT, STEPS };
+    static const char *const names[] = {"with", "at", "steps", "delay", "loops", "yoyo", "loop_delay", NULL};
     bool with = false;
     double at = -1;
     for (lua_pushnil(L); lua_next(L, step); lua_pop(L, 1)) {
-        if (is_list_index(L, -2, OPTIONS_OF_STEP)) continue;
-        if (check_choice(L, lua_gettop(L) - 1, "field of a step", names, ~0U) == 0)
-            with = option_boolean(L, "with");
-        else
-            at = check_span(L, -1, "at");
+        if (!options && is_list_index(L, -2, OPTIONS_OF_STEP)) continue;
+        int field =
+            check_choice(L, lua_gettop(L) - 1, "field of a step", names, options ? ~0U : (2U << STEPS) - 1);
+        if (field == WITH) with = option_boolean(L, "with");
+        if (field == AT) at = check_span(L, -1, "at");
+        if (field <= STEPS) continue;
+        lua_pushvalue(L, -1);
+        lua_setfield(L, options, names[field]);
     }
     if (with && at >= 0) vm_raise(L, "it has both with and at");
     return with ? layout->begins : at >= 0 ? at : layout->ends;
@@ -66,17 +84,42 @@ struct step *steps_add(struct steps *steps, flicks begins) {
     return step;
 }
 
-static void add_call(struct corort *rt, lua_State *L, int function, struct layout *layout, double begins) {
+static void add_call(lua_State *L, int function, struct layout *layout, double begins) {
+    struct corort *rt = layout->build->options->rt;
     extend_layout(L, layout, begins, 0);
     runtime_reserve(rt, L, 1);
     lua_pushvalue(L, function);
     steps_add(layout->steps, flicks_round(begins))->call = anchor_add(&rt->anchors, L);
     layout->steps->has_calls = layout->steps->has_callbacks = true;
+    layout->led_by_call |= !flicks_round(begins);
+}
+
+/* Adds a step that has a record, and its first cue. */
+static struct step *add_record(lua_State *L, struct layout *layout, double begins,
+                               const struct tween_args *args, const struct parsed_goals *parsed) {
+    struct corort *rt = layout->build->options->rt;
+    tween_index_reserve(rt, L, parsed);
+    runtime_reserve(rt, L, parsed->anchors);
+    struct tween *tween = tween_record_create(rt, L, args, parsed);
+    if (!tween) vm_raise_memory(L);
+    struct step *step = steps_add(layout->steps, flicks_round(begins + args->delay));
+    step->tween = tween;
+    tween->within = layout->steps;
+    tween->playback.origin = step->begins;
+    return step;
+}
+
+/* Adds the second cue of a step, once its length is known. */
+static void add_end(lua_State *L, struct layout *layout, struct step *step, double begins, double delay) {
+    double length = playback_exact_total(&step->tween->playback);
+    extend_layout(L, layout, begins, delay + length);
+    struct steps *steps = layout->steps;
+    steps->cues[steps->cue_count++] = (struct cue){flicks_round(begins + delay + length), step, true};
 }
 
 /* The target, length, goals and options of the step are on the stack, just above `base`. */
-static void add_tween(struct options *options, lua_State *L, int base, struct layout *layout, double begins) {
-    struct corort *rt = options->rt;
+static void add_tween(lua_State *L, int base, struct layout *layout, double begins) {
+    struct options *options = layout->build->options;
     int target = base + TARGET_OF_STEP, goals = base + GOALS_OF_STEP, table = base + OPTIONS_OF_STEP;
     struct tween_args args = tween_args_for(STYLE_FIELDS);
     if (!tween_args_set_target(&args, L, target)) refuse_item(L, target, "its target", "a table or userdata");
@@ -89,40 +132,66 @@ static void add_tween(struct options *options, lua_State *L, int base, struct la
     args.goals = goals;
     args.is_step = true;
     tween_parse_options(options, L, table, &args);
-    double length = playback_exact_total(&args.playback);
-    extend_layout(L, layout, begins, args.delay + length);
     struct parsed_goals parsed;
     tween_parse_goals(L, &args, &parsed);
-    tween_index_reserve(rt, L, &parsed);
-    runtime_reserve(rt, L, parsed.anchors);
-    struct tween *tween = tween_record_create(rt, L, &args, &parsed);
-    if (!tween) vm_raise_memory(L);
+    struct step *step = add_record(L, layout, begins, &args, &parsed);
+    add_end(L, layout, step, begins, args.delay);
     struct steps *steps = layout->steps;
-    struct step *step = steps_add(steps, flicks_round(begins + args.delay));
-    step->tween = tween;
-    tween->playback.origin = step->begins;
-    steps->cues[steps->cue_count++] = (struct cue){flicks_round(begins + args.delay + length), step, true};
     steps->has_callbacks |= args.on_start || args.on_loop;
+    layout->build->has_given |= step->tween->has_given;
+    if (steps->outer && !tween_is_plain(&(struct player){.rt = options->rt, .L = L}, step->tween))
+        steps_entangle(steps);
+}
+
+static void parse_steps(lua_State *L, int list, struct layout *layout, struct steps **steps,
+                        struct steps *outer);
+
+/* The list of the group's steps is on top. */
+static void add_group(lua_State *L, int table, struct layout *layout) {
+    struct build *build = layout->build;
+    int list = lua_gettop(L);
+    if (!lua_istable(L, list)) refuse_item(L, list, "its field steps", "a list of steps");
+    if (build->depth > DEEPEST_GROUP) vm_raise(L, "sequences nest more than %d deep", DEEPEST_GROUP);
+    lua_newtable(L);
+    double begins = parse_begin_time(L, table, list + 1, layout);
+    struct tween_args args = tween_args_for(STYLE_SEQUENCE);
+    tween_parse_options(build->options, L, list + 1, &args);
+    struct step *step = add_record(L, layout, begins, &args, &(struct parsed_goals){0});
+    struct tween *group = step->tween;
+    struct layout inner = {.build = build};
+    parse_steps(L, list, &inner, &group->steps, layout->steps);
+    group->playback.length = inner.ends;
+    group->playback.next_play_at_boundary = inner.led_by_call;
+    add_end(L, layout, step, begins, args.delay);
+    build->has_groups = true;
+    layout->led_by_call |= inner.led_by_call && !step->begins;
+    layout->steps->has_calls |= inner.steps->has_calls;
+    layout->steps->has_callbacks |= inner.steps->has_callbacks;
+    if (inner.steps->has_callbacks) steps_entangle(inner.steps);
 }
 
 /* Pops a step, and adds it to the layout. */
-static void parse_step(struct options *options, lua_State *L, struct layout *layout) {
+static void parse_step(lua_State *L, struct layout *layout) {
     int step = lua_gettop(L);
     if (lua_type(L, step) == LUA_TNUMBER) {
         extend_layout(L, layout, layout->ends, check_span(L, step, "a gap"));
     } else if (is_callable(L, step)) {
-        add_call(options->rt, L, step, layout, layout->ends);
-    } else if (lua_istable(L, step)) {
-        double begins = parse_begin_time(L, step, layout);
+        add_call(L, step, layout, layout->ends);
+    } else if (!lua_istable(L, step)) {
+        refuse_item(L, step, "it",
+                    "{ target, seconds, goals }, { steps = list }, a number of seconds or a function");
+    } else if (lua_pushliteral(L, "steps") && lua_rawget(L, step) != LUA_TNIL) {
+        add_group(L, step, layout);
+    } else {
+        lua_settop(L, step);
+        double begins = parse_begin_time(L, step, 0, layout);
         int given = 0;
         for (int item = TARGET_OF_STEP; item <= OPTIONS_OF_STEP; item++)
             given += lua_rawgeti(L, step, item) != LUA_TNIL;
         if (given == 1 && is_callable(L, step + 1))
-            add_call(options->rt, L, step + 1, layout, begins);
+            add_call(L, step + 1, layout, begins);
         else
-            add_tween(options, L, step, layout, begins);
-    } else {
-        refuse_item(L, step, "it", "{ target, seconds, goals }, a number of seconds or a function");
+            add_tween(L, step, layout, begins);
     }
     lua_settop(L, step - 1);
 }
@@ -151,59 +220,78 @@ void steps_sort_cues(struct steps *steps) {
     qsort(steps->cues, steps->cue_count, sizeof(struct cue), compare_cues);
 }
 
-static void parse_steps(struct options *options, lua_State *L, int list, struct layout *layout) {
-    uint32_t count = count_steps(L, list);
-    for (layout->step = 1; layout->step <= (lua_Integer)count; layout->step++, lua_pop(L, 1))
-        if (lua_rawgeti(L, list, layout->step) == LUA_TNIL) vm_raise(L, "it is missing");
-    layout->steps = steps_create(options->rt, count);
-    if (!layout->steps) vm_raise_memory(L);
-    for (layout->step = 1; layout->step <= (lua_Integer)count; layout->step++) {
-        lua_rawgeti(L, list, layout->step);
-        parse_step(options, L, layout);
+void steps_visit(const struct steps *steps, void (*visit)(void *context, struct tween *step), void *context) {
+    for (const struct cue *cue = steps->cues; cue < steps->cues + steps->cue_count; cue++) {
+        struct tween *tween = cue->step->tween;
+        if (cue->ends || !tween) continue;
+        visit(context, tween);
+        if (tween->steps) steps_visit(tween->steps, visit, context);
     }
-    layout->step = 0;
+}
+
+/* The new steps go to *steps at once, so that they are freed after an error. */
+static void parse_steps(lua_State *L, int list, struct layout *layout, struct steps **steps,
+                        struct steps *outer) {
+    struct build *build = layout->build;
+    vm_need_stack(L, LUA_MINSTACK);
+    lua_Integer count = count_steps(L, list);
+    if ((build->count += (uint32_t)count) > MOST_STEPS)
+        vm_raise(L, "a sequence has at most %d steps", MOST_STEPS);
+    lua_Integer *number = &build->numbers[build->depth++];
+    for (*number = 1; *number <= count; ++*number, lua_pop(L, 1))
+        if (lua_rawgeti(L, list, *number) == LUA_TNIL) vm_raise(L, "it is missing");
+    *steps = layout->steps = steps_create(build->options->rt, (uint32_t)count);
+    if (!layout->steps) vm_raise_memory(L);
+    layout->steps->outer = outer;
+    for (*number = 1; *number <= count; ++*number) {
+        lua_rawgeti(L, list, *number);
+        parse_step(L, layout);
+    }
+    build->depth--;
     steps_sort_cues(layout->steps);
 }
 
-/* Raises the error on top again, with the number of the step that caused it. */
-static _Noreturn void raise_with_step(lua_State *L, const struct layout *layout) {
+/* Raises the error on top again, with the number of the step that caused it, and those of its groups. */
+static _Noreturn void raise_with_step(lua_State *L, const struct build *build) {
     const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
-    if (!layout->step || !message || strcmp(message, MEMORY_ERROR) == 0) vm_raise_top(L);
+    if (!build->depth || !message || strcmp(message, MEMORY_ERROR) == 0) vm_raise_top(L);
     char where[WHERE_SIZE];
     vm_where(L, 1, where);
     if (strncmp(message, where, strlen(where)) == 0) message += strlen(where);
-    vm_raise(L, "step %I of the sequence: %s", layout->step, message);
+    for (int depth = build->depth - 1; depth > 0; depth--) {
+        message = lua_pushfstring(L, "its step %I: %s", build->numbers[depth], message);
+        lua_replace(L, -2);
+    }
+    vm_raise(L, "step %I of the sequence: %s", build->numbers[0], message);
 }
 
 struct sequence_start {
-    struct options *options;
+    struct build build;
     struct tween_args args;
-    struct layout layout;
     struct object *object;
 };
 
-static void adopt_steps(struct corort *rt, struct object *object, struct steps *steps) {
-    struct tween *whole = tween_of(object);
-    whole->steps = steps;
-    bool led_by_call = false;
-    for (struct step *step = steps->list; step < steps->list + steps->count; step++) {
-        led_by_call |= step->call && step->begins == 0;
-        if (!step->tween) continue;
-        step->tween->object = object;
-        whole->fields_left += step->tween->fields_left;
-        tween_index_add_target(rt, step->tween);
-    }
-    /* Without this, a function at the start of the next play would be called a frame late. */
-    whole->playback.next_play_at_boundary = led_by_call;
+static void adopt_step(void *context, struct tween *step) {
+    const struct sequence_start *start = context;
+    struct corort *rt = start->build.options->rt;
+    step->object = start->object;
+    if (step->steps) return;
+    tween_of(start->object)->fields_left += step->fields_left;
+    tween_index_add_target(rt, step);
+    if (start->build.has_given || start->build.has_groups) tween_meet_earlier(rt, step);
 }
 
 /* This runs on a copy of the caller's stack. It is protected so that the steps can be freed after an error.
  */
 static int create_sequence(lua_State *L) {
     struct sequence_start *start = vm_take_context(L);
-    struct options *options = start->options;
-    parse_steps(options, L, options->first, &start->layout);
-    start->args.playback.length = start->layout.ends;
+    struct options *options = start->build.options;
+    struct layout layout = {.build = &start->build};
+    parse_steps(L, options->first, &layout, &start->build.steps, NULL);
+    start->args.playback.length = layout.ends;
+    /* Without this, a function at the start of the next play would be called a frame late. */
+    start->args.playback.next_play_at_boundary = layout.led_by_call;
+    if (start->build.has_given) turn_check_depth(options->rt, L, "a sequence's start");
     options_find_owner_again(options, L);
     options_vacate_key(options, L);
     start->object = tween_create(options, L, &start->args, &(struct parsed_goals){.anchors = 1});
@@ -212,7 +300,7 @@ static int create_sequence(lua_State *L) {
 
 int start_sequence(lua_State *L, struct options *options) {
     struct corort *rt = options->rt;
-    struct sequence_start start = {options, tween_args_for(STYLE_SEQUENCE), {0}, NULL};
+    struct sequence_start start = {{.options = options}, tween_args_for(STYLE_SEQUENCE), NULL};
     if (!lua_istable(L, options->first)) vm_raise_type(L, options->first, "table of steps");
     tween_parse_options(options, L, options->first + 1, &start.args);
     bool in_turn = !(start.args.delay > 0);
@@ -221,10 +309,12 @@ int start_sequence(lua_State *L, struct options *options) {
     vm_need_stack(L, top + LUA_MINSTACK);
     for (int index = 1; index <= top; index++) lua_pushvalue(L, index);
     bool succeeded = vm_pcall(L, create_sequence, &start, top, 1);
-    if (!start.object && start.layout.steps) steps_free(rt, start.layout.steps);
-    if (!succeeded) raise_with_step(L, &start.layout);
+    if (!start.object && start.build.steps) steps_free(rt, start.build.steps);
+    if (!succeeded) raise_with_step(L, &start.build);
     if (!start.object) return 1;
-    adopt_steps(rt, start.object, start.layout.steps);
+    tween_of(start.object)->steps = start.build.steps;
+    tween_of(start.object)->has_given = start.build.has_given;
+    steps_visit(start.build.steps, adopt_step, &start);
     tween_launch(options, L, start.object, &start.args, in_turn);
     return 1;
 }

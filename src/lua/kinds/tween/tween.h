@@ -17,11 +17,14 @@
  * A tween's record is one block: struct tween, then the fields, then an index entry for each field, and then,
  * if `has_details` is set, a detail for each field.
  *
- * A sequence is a tween without fields. Its steps are tweens without nodes, which it plays itself.
+ * A sequence is a tween without fields. Its steps are tweens without nodes, which it plays itself. A step
+ * that is a sequence in turn is called a group.
+ *
+ * A spring is a tween of Lua's fields, or a native one, that has `is_spring` set. It always has details.
  *
  * Invariants:
- * - A tween writes only the fields that it has taken. Two tweens never both have a field, unless they are
- *   steps of one sequence.
+ * - A tween writes only the fields that it has taken, except to show the option `from` early. Two tweens
+ * never both have a field, unless they are steps of one sequence.
  * - Between frames, an active tween is asleep in its delay, queued to move, or waiting for a pause to end.
  * - Getters, setters, arithmetic and callbacks are scripts. They may raise, end the tween, take its fields or
  *   seek it, so code that has run one checks player_stopped before it goes on. */
@@ -35,8 +38,11 @@
 #include "lua/vm/fields.h"
 #include "scheduler/easing.h"
 #include "scheduler/playback.h"
+#include "scheduler/spring.h"
 
 #define TYPE_TWEEN HANDLE_TYPE(NODE_TWEEN)
+
+#define NIL_ARITHMETIC "the arithmetic of a tween's goal gave nil"
 
 /* The styles are those of rt.tween, rt.shake, rt.tween_value, rt.sequence and the C API. */
 enum tween_style { STYLE_FIELDS, STYLE_SHAKE, STYLE_VALUE, STYLE_SEQUENCE, STYLE_NATIVE };
@@ -50,10 +56,13 @@ struct tween_field {
     const struct cached_key *cached_key;
     anchor key;
     unsigned form : 2;
-    unsigned unread : 1; /* The field has no start value yet. A branch never gets one. */
-    unsigned given : 1;  /* The option `from` gives the start value. */
-    unsigned taken : 1;  /* This tween is moving the field now. */
-    unsigned lost : 1;   /* Another tween has taken the field, and this one never gets it back. */
+    unsigned unread : 1;    /* The field has no start value yet. A branch never gets one. */
+    unsigned given : 1;     /* The option `from` gives the start value. */
+    unsigned shown : 1;     /* That value is written at the call, and not only when the tween begins. */
+    unsigned is_aimed : 1;  /* The goal has been replaced, and the option `relative` does not apply to it. */
+    unsigned has_speed : 1; /* A spring's vector has a speed. Without one it starts at rest. */
+    unsigned taken : 1;     /* This tween is moving the field now. */
+    unsigned lost : 1;      /* Another tween has taken the field, and this one never gets it back. */
     unsigned from_is_integer : 1, goal_is_integer : 1;
     unsigned shared_key : 8; /* This is 1 + an index in tweens.keys, or 0 if the field owns its anchor. */
 };
@@ -71,7 +80,8 @@ struct index_entry {
     uint32_t is_claim : 1;     /* It is there for a field that its tween has not taken. */
 };
 
-/* Only a tween with a branch, a vector or the option `from` needs these, so the usual one stays small. */
+/* Only a spring, or a tween with a branch, a vector or the option `from`, needs these. So the usual one stays
+ * small. */
 struct field_detail {
     struct index_entry entry; /* A nested field is also indexed by its container. */
     uint32_t parent;          /* This is 1 + the index of the branch above, or 0 for a field of the target. */
@@ -87,10 +97,16 @@ struct field_detail {
             double original; /* The option `from` replaced this value, and undoing a step puts it back. */
             /* If the container may be a copy, a write notes the value before it and whether that changed. */
             double before;
+            double speed;   /* A spring starts with this speed. */
+            float farthest; /* It has been, or will be, this far from its goal. */
             bool original_is_integer, changed;
         } number;
         struct {
-            anchor from, goal, distance, original;
+            anchor from, goal, distance;
+            union {
+                anchor original;
+                anchor speed; /* A spring is never undone, and has this instead. */
+            };
         } vector;
     };
 };
@@ -111,15 +127,20 @@ struct cue {
     bool ends;
 };
 
+/* A group is entangled if the order of its cues and of those outside it can be seen: it has callbacks, or a
+ * step that is not plain, or a field that a step outside it also moves. */
 struct steps {
+    struct steps *outer; /* While a group is being built, these are the steps that it is one of. */
     struct list playing; /* The steps are in the order in which they begin, so the latest writes last. */
     flicks written_at;   /* The playing steps last wrote the values of this time. */
     uint32_t capacity, count;
     uint32_t cue_count, passed; /* The first `passed` cues have been played, and not undone. */
     uint32_t not_plain;         /* So many of the playing steps are not plain. */
     bool out_of_order;  /* Going back or loading has added playing steps, and `sort_playing` is due. */
-    bool has_calls;     /* Some step is a function. */
-    bool has_callbacks; /* Some step is a function, or has on_start or on_loop. */
+    bool has_calls;     /* Some step, at any depth, is a function. */
+    bool has_callbacks; /* Some step, at any depth, is a function, or has on_start or on_loop. */
+    bool is_entangled;  /* These are the steps of an entangled group. */
+    bool has_entangled; /* One of them is an entangled group. */
     bool overwritten;   /* A step has ended, and may have written over those that are still playing. */
     bool restarts;      /* After seek(0), the callbacks at time 0 are still to be called. */
     struct cue *cues;   /* They are sorted by time, and lie after `list` in the same block. */
@@ -131,7 +152,6 @@ struct native_tween {
     double (*ease_function)(void *user, double time);
     void (*on_update)(void *user, corort *rt);
     struct callbacks *callbacks; /* This is not NULL while the tween is active and has either function. */
-    bool has_from;
 };
 
 /* Two values stand in for a position. BEFORE_START undoes even what happens at position 0. NOT_WRITTEN equals
@@ -146,11 +166,22 @@ struct tween {
         struct native_tween native;      /* Only a native tween has this. */
     };
     uint64_t taken_at; /* This ticket says when it took its fields. Of two tweens, the later keeps a field. */
-    /* These are the current play, from 0, and how many have ended. Only on_loop and steps keep them right. */
-    double play, plays_done;
     double snap;
-    float frequency; /* A shake has these two. A frequency of 0 means the default. */
-    uint32_t seed;
+    union {
+        struct spring spring;
+        struct {
+            /* These are the current play, from 0, and how many have ended. Only on_loop and steps keep them
+             * right. */
+            double play, plays_done;
+            union {
+                struct steps *within; /* A step is one of these. */
+                struct {
+                    float frequency; /* A shake has these two. A frequency of 0 means the default. */
+                    uint32_t seed;
+                };
+            };
+        };
+    };
     uint32_t fields_left;   /* This counts the fields that are not lost, in a sequence those of all steps. */
     uint32_t latest_player; /* This is the number of the only player that may go on; see struct player. */
     anchor ease_function, on_start, on_update, on_loop;
@@ -171,8 +202,8 @@ struct tween {
     bool begun;          /* The tween has read its start values. A step does not use this. */
     bool has_taken_fields;
     bool arriving; /* Its time is up, and it is making its last write. */
-    bool relative : 1;
-    bool has_given : 1;  /* The option `from` gives values to write when the tween begins. */
+    bool relative : 1, is_spring : 1;
+    bool has_given : 1;  /* It, or one of its steps, has start values from the option `from`. */
     bool has_unread : 1; /* The start values were not read at the call, and are still to be read. */
     bool delayed : 1;    /* The tween has a delay, and has not begun. */
     bool has_claims : 1; /* The fields that it has neither taken nor lost are in the index too. */
@@ -259,11 +290,10 @@ struct tween_args {
     const void *target_address;
     struct playback playback;
     double delay; /* The delay is in flicks, and not yet rounded. */
-    double snap;
-    float frequency;
+    double snap, frequency, damping, precision;
     uint32_t seed;
     struct easing easing;
-    bool relative, beat, overwrite, is_step, target_is_table;
+    bool is_spring, relative, beat, overwrite, is_step, target_is_table;
 };
 
 /* A number is kept here. Any other value stays on the stack, at `index`. */
@@ -286,11 +316,12 @@ struct parsed_field {
     const struct cached_key *cached_key;
     int key; /* The key is at this stack index. */
     uint32_t name_length, parent, first, count;
+    uint32_t match; /* A new goal of a spring is for the field with this index. */
     uint8_t key_type, form;
     bool has_given;
 };
 
-enum { FEW_FIELDS = 4, DEEPEST_GOAL = 32, ANCHORS_OF_TWEEN = 5, ANCHORS_OF_VECTOR = 4 };
+enum { FEW_FIELDS = 4, DEEPEST_GOAL = 32, DEEPEST_GROUP = 32, ANCHORS_OF_TWEEN = 5, ANCHORS_OF_VECTOR = 4 };
 
 /* The fields are in `few`, or else in a userdata on the stack, so an error leaves nothing to free. */
 struct parsed_goals {
@@ -315,6 +346,10 @@ void tween_parse_goals(lua_State *L, const struct tween_args *args, struct parse
 /* This one is for a value tween, whose `from` and `goals` are single values. */
 void tween_parse_value(lua_State *L, const struct tween_args *args, struct parsed_goals *parsed);
 
+/* Raises an error that gives the path of the field with the index `at`. */
+_Noreturn void tween_refuse_field(lua_State *L, const struct parsed_goals *parsed, uint32_t at,
+                                  const char *why);
+
 /* Fills in what a field says of its key, which is at the stack index `field->key`. */
 void tween_describe_key(lua_State *L, struct parsed_field *field);
 
@@ -328,6 +363,7 @@ void tween_extend_path(lua_State *L);
 /* These and start_sequence are the functions behind rt.tween and its relatives; see DEFINE_STARTERS. */
 int start_tween(lua_State *L, struct options *options);
 int start_shake(lua_State *L, struct options *options);
+int start_spring(lua_State *L, struct options *options);
 int start_tween_value(lua_State *L, struct options *options);
 
 /* Gives a new object its record, once the index has room. Returns false if there is no memory, and then the
@@ -366,6 +402,23 @@ struct step *steps_add(struct steps *steps, flicks begins);
 
 void steps_sort_cues(struct steps *steps);
 
+/* Calls `visit` for each step that is not a function, at any depth, in the order in which they begin. The
+ * steps of a group come just after the group. */
+void steps_visit(const struct steps *steps, void (*visit)(void *context, struct tween *step), void *context);
+
+/* ---- spring.c: springs ---- */
+
+/* Sets the length from the fields' state. The caller must schedule the spring again. */
+void spring_find_length(struct tween *tween);
+/* Gives a spring the goals at that stack index. Returns false if it has ended. May raise, and run scripts. */
+bool spring_aim(struct corort *rt, lua_State *L, const struct handle *handle, int goals);
+void spring_aim_native(struct corort *rt, struct tween *tween, double goal);
+
+/* ---- kind.c: the kind ---- */
+
+/* Returns the handle's object, or NULL if that tween has ended or is being finished. */
+struct object *tween_find_movable(const struct corort *rt, const struct handle *handle);
+
 /* ---- persist.c: the operations of struct kind that serve saves ---- */
 
 void tween_persist(struct archive *archive, struct object *object);
@@ -385,14 +438,18 @@ void tween_index_reserve(struct corort *rt, lua_State *L, const struct parsed_go
 bool tween_index_try_reserve(struct corort *rt, const struct parsed_goals *parsed);
 void tween_index_close(struct corort *rt);
 void tween_index_add_target(struct corort *rt, struct tween *tween);
-/* Removes the entry of the target, and any claims. */
 void tween_index_remove_target(struct corort *rt, struct tween *tween);
+void tween_index_remove_claims(struct corort *rt, struct tween *tween);
 /* Links the fields that the tween has taken as the newest entries, without a contest. */
 void tween_index_add_taken(struct corort *rt, struct tween *tween);
 void tween_release_fields(struct corort *rt, struct tween *tween);
-/* Returns the entry of the step of the same sequence that took a step's field last and still has it, or NULL.
- */
-const struct index_entry *tween_find_holder(struct corort *rt, struct tween *step, uint32_t field);
+/* Returns the entry of the tween that took a field last and still has it, or NULL. */
+const struct index_entry *tween_find_holder(struct corort *rt, struct tween *tween, uint32_t field);
+/* Compares the fields of a new tween or step with those of all earlier ones. It sets `shown` where no other
+ * has the field or is still to take it, and entangles the groups that share a field. */
+void tween_meet_earlier(struct corort *rt, struct tween *tween);
+/* Makes the group that has these steps entangled, and all that it lies in. */
+void steps_entangle(struct steps *steps);
 
 /* The rest may cancel tweens, and so run their cleanups. */
 
@@ -430,6 +487,12 @@ void tween_run_action(struct corort *rt, lua_State *L, struct object *object,
 
 /* The functions that take a player run scripts and may raise, unless the tween is native. */
 
+/* Writes the values of the option `from` that are `shown`, in a new tween or its steps. */
+void tween_show(const struct player *player);
+/* Reads the start values. A spring also takes over the speeds of the springs that have its fields. */
+void tween_read_start(const struct player *player);
+/* This is the part of tween_read_start that is in spring.c. */
+void spring_inherit(const struct player *player);
 /* Reads the start values, takes the fields and calls on_start. This happens when the delay is over. */
 void tween_begin(const struct player *player);
 /* Begins the steps at time 0 of a new sequence, as if each were a tween that is started now. */
@@ -456,16 +519,24 @@ enum sample_kind {
     SAMPLE_GOAL,     /* The fields get exactly their goals. */
     SAMPLE_START,    /* The fields get exactly their start values. */
     SAMPLE_GIVEN,    /* Only the fields of the option `from` get their start values. */
+    SAMPLE_SHOWN,    /* Only the fields that are `shown` do. They need not be taken, and nothing is read. */
     SAMPLE_ORIGINAL, /* The fields get the values that they had before the tween began. */
     SAMPLE_NONE,     /* Nothing is written. */
 };
 
-/* A sample says which values to write. Only SAMPLE_BETWEEN uses the two numbers. */
+/* A sample says which values to write. Only SAMPLE_BETWEEN uses the numbers. */
 struct sample {
     enum sample_kind kind;
     double amount;  /* This is the fraction of the way, after easing. */
     double seconds; /* A shake also needs the time since its play began. */
+    double push;    /* A spring adds so much of each field's first speed. */
 };
+
+/* Returns whether a sample of that kind is written to the field. */
+static inline bool tween_field_gets(const struct tween_field *field, enum sample_kind kind) {
+    if (UNLIKELY(kind == SAMPLE_SHOWN)) return field->shown && field->unread && !field->lost;
+    return field->taken && kind != SAMPLE_NONE && (kind != SAMPLE_GIVEN || field->given);
+}
 
 /* Reads any start values that are missing, and writes a sample to the fields that the tween has taken. */
 void tween_write(const struct player *player, struct tween *tween, struct sample sample);
@@ -483,6 +554,12 @@ _Noreturn void tween_raise(const struct corort *rt, lua_State *L, const struct t
 
 static inline double tween_interpolate(const struct tween_field *field, double amount) {
     return field->from + (field->goal - field->from) * amount;
+}
+
+/* Returns the value of a number field. `push` must be 0 unless the tween is a spring. */
+static inline double tween_number_at(struct tween *tween, uint32_t index, double amount, double push) {
+    double value = tween_interpolate(&tween->fields[index], amount);
+    return UNLIKELY(push) ? value + tween_details(tween)[index].number.speed * push : value;
 }
 
 /* Pushes an integer if `as_integer` is set and the value fits in one, and otherwise a float. */
@@ -512,14 +589,14 @@ static inline void native_tween_store(const struct tween *tween, double value) {
 
 /* This is the operation `run_batch` of struct kind. */
 bool tweens_move(struct corort *rt, lua_State *L, struct timeline *timeline);
-/* Writes the goals, or the values at `amount`, without running a script. The tween must have taken its
+/* Writes the goals, or the values of tween_number_at, without running a script. The tween must have taken its
  * fields, and `can_write_fast` must be set. If this returns false, the caller must use tween_write. */
-bool tween_write_fast(const struct corort *rt, struct tween *tween, double amount, bool at_goal);
+bool tween_write_fast(const struct corort *rt, struct tween *tween, double amount, double push, bool at_goal);
 
 /* Code that makes one of these conditions false must clear `can_move_fast` at once. */
 static inline void tween_update_can_move_fast(struct tween *tween) {
     tween->can_move_fast = tween->can_write_fast && tween->has_taken_fields && !tween->playback.backward &&
-                           !tween->ease_function && !tween->on_update && !tween->on_loop;
+                           !tween->ease_function && !tween->on_update && !tween->on_loop && !tween->is_spring;
 }
 
 #endif

@@ -63,7 +63,7 @@ void tween_set_start_value(struct tween *tween, uint32_t index, double current, 
         field->from = current;
         field->from_is_integer = is_integer;
     }
-    if (LIKELY(!tween->relative)) return;
+    if (LIKELY(!tween->relative) || field->is_aimed) return;
     field->goal += field->from;
     field->goal_is_integer &= field->from_is_integer;
 }
@@ -88,7 +88,7 @@ static void set_vector_start(const struct writer *writer, uint32_t index) {
     } else {
         lua_pushvalue(L, -1);
     }
-    bool adds = tween->relative || tween->style == STYLE_SHAKE;
+    bool adds = (tween->relative && !tween->fields[index].is_aimed) || tween->style == STYLE_SHAKE;
     if (adds) lua_pushvalue(L, -1);
     push_anchored(writer, detail->vector.goal);
     if (adds) lua_arith(L, LUA_OPADD);
@@ -99,7 +99,7 @@ static void set_vector_start(const struct writer *writer, uint32_t index) {
                            detail->vector.original};
     for (int i = 1; i <= (int)COUNT_OF(kept); i++) {
         if (!lua_isnil(L, -i)) continue;
-        lua_pushliteral(L, "the arithmetic of a tween's goal gave nil");
+        lua_pushliteral(L, NIL_ARITHMETIC);
         tween_raise(writer->player->rt, L, writer->tween);
     }
     if (!tween->fields[index].unread) {
@@ -195,15 +195,15 @@ static NOINLINE void push_number_sample(const struct writer *writer, uint32_t in
     double value = kind == SAMPLE_GOAL ? field->goal : field->from;
     bool is_integer = kind == SAMPLE_GOAL ? field->goal_is_integer : field->from_is_integer;
     if (kind == SAMPLE_BETWEEN) {
-        value = tween_interpolate(field, writer->sample.amount);
+        value = tween_number_at(tween, index, writer->sample.amount, writer->sample.push);
         is_integer = false;
     }
     if (UNLIKELY(tween->style == STYLE_SHAKE))
         push_shaken(writer, index);
-    else if (UNLIKELY(kind == SAMPLE_ORIGINAL && field->given))
+    else if (UNLIKELY(kind == SAMPLE_ORIGINAL && field->given && !field->shown))
         push_exact_number(L, tween_details(tween)[index].number.original,
                           tween_details(tween)[index].number.original_is_integer);
-    else if (UNLIKELY(tween->snap) && kind != SAMPLE_ORIGINAL)
+    else if (UNLIKELY(tween->snap) && (kind != SAMPLE_ORIGINAL || field->shown))
         push_snapped(L, value, tween->snap);
     else
         push_exact_number(L, value, is_integer);
@@ -218,8 +218,8 @@ static NOINLINE void push_vector_sample(const struct writer *writer, uint32_t in
         push_anchored(writer, detail->vector.goal);
         return;
     }
-    push_anchored(writer,
-                  writer->sample.kind == SAMPLE_ORIGINAL ? detail->vector.original : detail->vector.from);
+    bool undoes = writer->sample.kind == SAMPLE_ORIGINAL && !tween->fields[index].shown;
+    push_anchored(writer, undoes ? detail->vector.original : detail->vector.from);
     if (writer->sample.kind != SAMPLE_BETWEEN) {
         copy_vector_on_top(L);
         return;
@@ -227,6 +227,11 @@ static NOINLINE void push_vector_sample(const struct writer *writer, uint32_t in
     push_anchored(writer, detail->vector.distance);
     lua_pushnumber(L,
                    (lua_Number)(shakes ? shake_amount(tween, index, writer->sample) : writer->sample.amount));
+    lua_arith(L, LUA_OPMUL);
+    lua_arith(L, LUA_OPADD);
+    if (!tween->fields[index].has_speed) return;
+    push_anchored(writer, detail->vector.speed);
+    lua_pushnumber(L, (lua_Number)writer->sample.push);
     lua_arith(L, LUA_OPMUL);
     lua_arith(L, LUA_OPADD);
 }
@@ -262,6 +267,7 @@ static bool has_plain_fields(const struct writer *writer, uint32_t first, uint32
 }
 
 bool tween_is_plain(const struct player *player, struct tween *tween) {
+    if (tween->steps) return !tween->steps->is_entangled;
     if (tween->on_update || tween->on_loop) return false;
     struct writer writer = {.player = player, .tween = tween};
     push_anchored(&writer, tween->target);
@@ -285,10 +291,9 @@ static void write_leaf(const struct writer *writer, int container, uint32_t inde
     const struct tween_field *field = &writer->tween->fields[index];
     bool is_number = field->form == FORM_NUMBER, is_value_tween = writer->tween->style == STYLE_VALUE;
     if (UNLIKELY(may_be_copy) && is_number) tween_details(writer->tween)[index].number.changed = false;
-    if (UNLIKELY(field->unread) && !field->lost) read_start_value(writer, container, index);
-    if (!field->taken || writer->sample.kind == SAMPLE_NONE ||
-        (writer->sample.kind == SAMPLE_GIVEN && !field->given))
-        return;
+    bool shows = writer->sample.kind == SAMPLE_SHOWN;
+    if (UNLIKELY(field->unread) && !field->lost && !shows) read_start_value(writer, container, index);
+    if (!tween_field_gets(field, writer->sample.kind)) return;
     push_anchored(writer, is_value_tween ? writer->tween->target : field->key);
     if (is_number)
         push_number_sample(writer, index);
@@ -296,7 +301,7 @@ static void write_leaf(const struct writer *writer, int container, uint32_t inde
         push_vector_sample(writer, index);
     if (UNLIKELY(may_be_copy) && is_number) note_value_before(writer, container, index);
     /* The arithmetic or the getter above may have taken the field, or stopped the player. */
-    if (UNLIKELY(!field->taken || player_stopped(writer->player)))
+    if (UNLIKELY((!field->taken && !shows) || player_stopped(writer->player)))
         lua_pop(L, 2);
     else if (UNLIKELY(is_value_tween))
         lua_call(L, 1, 0);
@@ -319,7 +324,7 @@ static bool missed_a_write(const struct writer *writer, const struct field_detai
             push_current(writer, container, index);
             missed = missed_a_write(writer, detail);
         } else if (field->form == FORM_VECTOR) {
-            missed = field->taken;
+            missed = field->taken || field->shown;
         } else if (detail->number.changed) {
             missed = push_current(writer, container, index) == LUA_TNUMBER &&
                      lua_tonumber(L, -1) == detail->number.before;
