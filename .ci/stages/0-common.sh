@@ -10,7 +10,7 @@ unoptimized=("$strict" -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O0)
 # Acceptance material, which a clone may not have.
 shared=$root/../shared
 # The files of $shared/cases/next that must pass too, each without its _cases.lua.
-next_cases=(defaults fault gameplay debug save engine reload)
+next_cases=(defaults fault gameplay debug save engine reload tween)
 
 # have_shared PATH: true if $shared has it. Otherwise says that what needs it is skipped.
 have_shared() {

@@ -64,6 +64,17 @@ SCENES["tweens, a sequence and a shake"] = function(note)
   while true do note(box.x, box.y, box.z, box.color[1], rt.wait()) end
 end
 
+SCENES["springs and nested sequences"] = function(note)
+  local box = { x = 0, y = 0, z = 1, at = { x = 0 } }
+  local spring = rt.spring(box, { x = 10, at = { x = 1 } }, { damping = 0.3 })
+  rt.every(0.13, function() spring:to { x = -box.x } end)
+  rt.after(0.5, rt.spring, box.at, { x = 5 }, { frequency = 3, delay = 0.1 })
+  local blink = { { box, 0.07, { y = 1 }, { relative = true } }, function() note "blink" end }
+  rt.sequence { { steps = { { steps = blink, loops = 3, yoyo = true }, 0.02 }, loops = 3 },
+                { box, 0.5, { y = 9 }, at = 0.3 }, { box, 0.2, { z = 1 }, { from = { z = 0 } } } }
+  while true do note(box.x, box.y, box.z, box.at.x, spring:progress(), rt.wait()) end
+end
+
 SCENES["combinators that are half decided"] = function(note)
   local bell = rt.signal()
   rt.after(0.5, bell.fire, bell, "ding")

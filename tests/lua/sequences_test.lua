@@ -56,6 +56,11 @@ t.case("functions are called in each forward play, on time, and not on the way b
   scene:reverse()
   rt.wait(scene)
   t.logged("a:67 b:72")
+  scene = rt.sequence({ 0.1, t.logger "once", 0.1 }, { loops = 2 })
+  rt.wait(0.25)
+  scene:reverse()
+  rt.wait(scene)
+  t.logged("once")
 end)
 
 t.case("finish and skip call what is left, and seek calls nothing", function()
@@ -87,7 +92,7 @@ t.case("going back undoes each step, and start values are read once", function()
   scene:seek(2.5)
   t.equal(box, { x = 11, y = 7 })
   scene:seek(0.5)
-  t.equal(box, { x = 1, y = 1 })
+  t.equal(box, { x = 1, y = 5 })
   box.x = 50
   scene:finish()
   t.equal(box, { x = 11, y = 9 })
@@ -159,6 +164,74 @@ t.case("a bad step is refused at the call, by number and field", function()
   t.equal({ rt.stats().tweens, rt.wait(moving) }, { 1, true })
 end)
 
+t.case("a step may be a sequence, which is placed, delayed and repeated as a whole", function()
+  local box = { x = 0, y = 0 }
+  local blink = { mark "on", { box, 0.1, { x = 1 }, { relative = true } }, mark "off" }
+  local scene = rt.sequence {
+    { box, 0.5, { y = 5 } },
+    { steps = blink, with = true, delay = 0.1, loops = 2, loop_delay = 0.05 },
+    { steps = { { steps = blink, loops = 2, yoyo = true }, mark "back" } },
+    { steps = { mark "early" }, at = 0.15 },
+    { steps = {} },
+  }
+  t.equal({ rt.stats().tweens, scene:progress() }, { 1, 0, 0.7 })
+  t.equal({ rt.wait(scene), rt.frame_count(), box }, { true, 42, { x = 1, y = 5 } })
+  t.logged("on:6 early:9 off:12 on:15 off:21 on:30 off:36 back:42")
+end)
+
+t.case("a bad step of a nested sequence is refused by its numbers", function()
+  local box, circle = { x = 0 }, {}
+  circle[1] = { steps = circle }
+  t.raises("step 2 of the sequence: its step 1: its step 3: ", rt.sequence,
+           { 1, { steps = { { steps = { 1, 1, { box, 1, { y = 1 } } } } } } })
+  t.raises("nest more than", rt.sequence, circle)
+  t.raises("never ends", rt.sequence, { { steps = { 1 }, loops = math.huge } })
+  t.raises("ease", rt.sequence, { { steps = { 1 }, ease = "linear" } })
+  t.raises("list of steps", rt.sequence, { { steps = 1 } })
+  t.raises("second table", rt.sequence, { { steps = { 1, loops = 2 } } })
+  t.equal(rt.stats().tweens, 0)
+end)
+
+t.case("the steps of a nested sequence are found by their target, and lose their fields", function()
+  local box = { x = 0, y = 0 }
+  local function start() return rt.sequence { 1, { steps = { { steps = { { box, 1, { x = 1 } } } } } } } end
+  local scene = start()
+  t.equal({ rt.kill_tweens(box), scene:status() }, { 1, "cancelled" })
+  scene = start()
+  rt.tween(box, 0, { x = 5 }, { overwrite = true })
+  t.equal(scene:status(), "cancelled")
+end)
+
+t.case("from shows at the call, unless a tween or an earlier step has the field", function()
+  local box = { a = 1, b = 1, c = 1, d = 1, at = { e = 1, f = 1 } }
+  local function fade(name, from) return { box, 1, { [name] = 9 }, { from = { [name] = from } } } end
+  rt.tween(box, 5, { b = 2 })
+  rt.tween(box, 1, { a = 9, b = 9 }, { from = { a = 0, b = 0 }, delay = 1 })
+  rt.tween(box.at, 1, { e = 9 }, { delay = 0.5 })
+  rt.sequence({ { box, 1, { c = 2 } }, fade("c", 0), { steps = { 1, fade("d", 3), fade("d", 4) } },
+                { box, 1, { at = { e = 9 } }, { from = { at = { e = 0 } } } } }, { delay = 1 })
+  rt.tween(box, 1, { at = { f = 9 } }, { delay = 0.5 })
+  rt.tween(box.at, 1, { f = 9 }, { from = { f = 0 }, delay = 1 })
+  t.equal(box, { a = 0, b = 1, c = 1, d = 3, at = { e = 1, f = 1 } })
+  local seen
+  rt.tween_value(3, 4, 1, function(value) seen = value end, { delay = 1 })
+  t.equal(seen, nil)
+end)
+
+t.case("a staggered fade-in starts hidden in each play", function()
+  local dots, steps = {}, {}
+  for i = 1, 3 do
+    dots[i] = { alpha = 1 }
+    steps[i] = { dots[i], 0.1, { alpha = 1 }, { from = { alpha = 0 } } }
+  end
+  rt.sequence(steps, { loops = 2 })
+  for _ = 1, 2 do
+    rt.wait(0.15)
+    t.equal({ dots[1].alpha, dots[3].alpha }, { 1, 0 })
+    rt.wait(0.15)
+  end
+end)
+
 local function one_of(...) return (select(math.random(select("#", ...)), ...)) end
 
 local function random_time() return one_of(0, 0.05, 0.1, math.random() / 4) end
@@ -177,22 +250,35 @@ local function random_step(box)
   return { box, random_time(), goals, options }
 end
 
--- The same tween for the same seed, on a target of its own.
+local function random_steps(box, depth, call)
+  local steps = {}
+  for i = 1, math.random(depth == 1 and 7 or 3) do
+    local step = random_step(box)
+    if depth < 4 and math.random(4) == 1 then
+      step = random_options()
+      step.steps, step.delay = random_steps(box, depth + 1, call), one_of(0, 0, random_time())
+    end
+    if math.random(4) == 1 then step.with = true elseif math.random(4) == 1 then step.at = random_time() end
+    steps[i] = one_of(step, step, step, step, random_time(), call(depth .. "." .. i))
+  end
+  return steps
+end
+
+-- The same tween for the same seed, on a target of its own. Its functions note what they see in `box.calls`.
 local function random_tween(seed, scope)
   math.randomseed(seed)
-  local box, steps = { x = 1, y = 2, z = 3, at = { x = 4, y = 5, z = 6 } }, {}
+  local box = { x = 1, y = 2, z = 3, at = { x = 4, y = 5, z = 6 }, calls = {} }
+  if seed % 16 == 0 then return scope:spring(box, { x = 9, at = { y = 2 } }, { damping = math.random() + 0.2 }), box end
   if seed % 8 == 0 then return scope:shake(box, 0.3, { x = 1, at = { y = 2 } }, random_options()), box end
   if seed % 4 == 0 then
     local step = random_step(box)
     step[4].delay = 0
     return scope:tween(table.unpack(step)), box
   end
-  for i = 1, math.random(7) do
-    local step = random_step(box)
-    if math.random(4) == 1 then step.with = true elseif math.random(4) == 1 then step.at = random_time() end
-    steps[i] = one_of(step, step, step, step, random_time(), t.nothing)
+  local function call(label)
+    return function() table.insert(box.calls, { label, box.x + 3 * box.y + 7 * box.at.z }) end
   end
-  return scope:sequence(steps, random_options()), box
+  return scope:sequence(random_steps(box, 1, call), random_options()), box
 end
 
 local function check_alike(seed, how, a, b)
@@ -234,6 +320,45 @@ t.case("playing to a time at any frame rate, either way, and seeking to it give 
     check_alike(seed, "finished", box, scrubbed_box)
     scope:kill()
     still:kill()
+  end
+end)
+
+t.case("the functions of nested sequences come in one order and see the same values, at any frame rate", function()
+  for seed = 1, t.big(400) do
+    local scope <close> = rt.scope()
+    local finished, expected = random_tween(seed, scope)
+    finished:finish()
+    local played, box = random_tween(seed, scope)
+    scope:set_time_scale(one_of(1, 3.1, 17))
+    rt.wait(played)
+    assert(#box.calls == #expected.calls, seed)
+    for i, call in ipairs(expected.calls) do
+      assert(call[1] == box.calls[i][1] and math.abs(call[2] - box.calls[i][2]) < 1e-2, seed)
+    end
+  end
+end)
+
+t.case("steps that take turns give the same values, however they are shared among nested sequences", function()
+  for seed = 1, t.big(1000) do
+    local function start(nested)
+      math.randomseed(seed)
+      local box, flat = { x = 1, y = 2, z = 3, at = { x = 4, y = 5, z = 6 } }, {}
+      local groups = { { steps = {}, at = 1 }, { steps = {}, at = 0 }, { steps = {}, at = 0.5 } }
+      for turn = 1, 8 do
+        local step, group = random_step(box), groups[math.random(3)]
+        step.at, flat[turn] = 2 * turn - (nested and group.at or 0), step
+        table.insert(group.steps, step)
+      end
+      return rt.sequence(nested and groups or flat), box
+    end
+    local flat <close>, expected = start(false)
+    local nested <close>, box = start(true)
+    for _ = 1, 8 do
+      local position = 2 * math.random(0, 8) + math.random() / 2
+      flat:seek(position)
+      nested:seek(position)
+      check_alike(seed, "nested at " .. position, box, expected)
+    end
   end
 end)
 

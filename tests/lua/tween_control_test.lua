@@ -2,11 +2,11 @@
 local rt = require "corort"
 local t = require "harness"
 
-t.case("from is written when the delay is over, and relative adds to the start", function()
+t.case("from is written at the call, and relative adds to the start", function()
   local box = { x = 5, y = 5, at = { z = 5 } }
   rt.tween(box, 1, { x = 1 }, { from = { x = 0 } })
   local late = rt.tween(box, 1, { y = 4, at = { z = 2 } }, { from = { at = { z = 10 } }, relative = true, delay = 0.5 })
-  t.equal(box, { x = 0, y = 5, at = { z = 5 } })
+  t.equal(box, { x = 0, y = 5, at = { z = 10 } })
   box.y = 20
   rt.wait(0.5)
   t.equal({ box.y, box.at.z }, { 20, 10 })
@@ -129,6 +129,7 @@ end)
 t.case("reversed in its delay it ends unwritten, and turned twice it keeps the delay", function()
   local box = { x = 0 }
   local slide = rt.tween(box, 0.5, { x = 1 }, { delay = 0.5, from = { x = 9 } })
+  box.x = 0
   slide:reverse()
   t.equal({ t.frames_for(slide), rt.wait(slide), box.x }, { 1, true, 0 })
   slide = rt.tween(box, 0.5, { x = 1 }, { delay = 0.5 })

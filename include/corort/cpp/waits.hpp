@@ -5,6 +5,8 @@
 
 #include "task.hpp"
 
+#include <limits>
+
 namespace corortxx {
 
 namespace detail {

@@ -12,8 +12,8 @@
  *
  * `overwrite`, an early `from` and a nested sequence must also find the fields that a tween has not taken,
  * such as those of a delayed tween or of a coming step. The entry of such a field is linked as a claim, under
- * a key of its own, so that taking a field never walks past claims. A tween makes claims only once it, or a
- * later tween of its target, has used one of these. */
+ * a key of its own, so that taking a field never walks past claims. Most tweens make claims only when a later
+ * tween needs them. One with nested fields makes them at once, since its containers do not lead to it. */
 #include "lua/kinds/tween/tween.h"
 
 #include "lua/runtime/ending.h"
@@ -105,12 +105,27 @@ static NOINLINE void add_claims(struct corort *rt, struct tween *tween) {
     }
 }
 
-/* If a tween has claims, so have all the older tweens of its target. */
-static NOINLINE void add_older_claims(struct corort *rt, const struct tween *tween) {
+/* Gives claims to the tweens of a target, from that of `entry` back. If a tween has claims, so have all the
+ * older ones. */
+static NOINLINE void add_claims_from(struct corort *rt, struct index_entry *entry) {
+    for (; entry && !entry->tween->has_claims; entry = entry->older) add_claims(rt, entry->tween);
+}
+
+/* Gives claims to the older tweens of the tween's target, and to those whose target is a container of it. */
+static NOINLINE void add_older_claims(struct corort *rt, struct tween *tween) {
     if (tween->style == STYLE_NATIVE) return;
-    for (struct index_entry *entry = tween->target_entry.older; entry && !entry->tween->has_claims;
-         entry = entry->older)
-        add_claims(rt, entry->tween);
+    add_claims_from(rt, tween->target_entry.older);
+    for (uint32_t i = 0; i < tween->field_count; i++) {
+        const void *inner =
+            tween->fields[i].form == FORM_BRANCH ? tween_details(tween)[i].branch.identity : NULL;
+        if (inner && inner != tween->target_address)
+            add_claims_from(rt, address_table_get(&tweens_of(rt)->targets.newest, (uintptr_t)inner));
+    }
+}
+
+void tween_index_add_claims(struct corort *rt, struct tween *tween) {
+    add_older_claims(rt, tween);
+    add_claims(rt, tween);
 }
 
 static NOINLINE void remove_claim(struct corort *rt, struct index_entry *entry) {
@@ -260,8 +275,8 @@ void steps_entangle(struct steps *steps) {
         steps->is_entangled = steps->outer->has_entangled = true;
 }
 
-/* The steps of a group come here one after another. So if the group shares a field, one of them finds a step
- * outside it just before itself, or is found by one. */
+/* Each step finds only the last one before it that has the field. That is enough: if a group shares a field,
+ * one of its steps is next to one from outside it. */
 NOINLINE void tween_meet_earlier(struct corort *rt, struct tween *tween) {
     if (tween->has_claims) return;
     add_older_claims(rt, tween);

@@ -301,11 +301,11 @@ static NOINLINE void prepare_spring(struct options *options, lua_State *L, struc
 }
 
 /* A sequence has compared its steps with earlier tweens already, before any of them began. */
-static NOINLINE void show_given(struct corort *rt, lua_State *L, struct object *object) {
+static NOINLINE void claim_and_show(struct corort *rt, lua_State *L, struct object *object) {
     struct tween *tween = tween_of(object);
-    if (!tween->steps && tween->begun) return;
+    if (!tween->steps && (tween->begun || tween->style == STYLE_VALUE)) return;
     if (!tween->steps) tween_meet_earlier(rt, tween);
-    tween_run_action(rt, L, object, tween_show);
+    if (tween->has_given) tween_run_action(rt, L, object, tween_show);
 }
 
 void tween_launch(struct options *options, lua_State *L, struct object *object, const struct tween_args *args,
@@ -326,7 +326,8 @@ void tween_launch(struct options *options, lua_State *L, struct object *object, 
         }
     }
     if (UNLIKELY(args->overwrite) && object_is_active(object)) tween_overwrite(rt, L, tween);
-    if (UNLIKELY(tween->has_given) && object_is_active(object)) show_given(rt, L, object);
+    if (UNLIKELY(tween->has_given || tween->has_details) && object_is_active(object))
+        claim_and_show(rt, L, object);
     object_unpin(rt, object);
 }
 

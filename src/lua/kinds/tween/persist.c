@@ -294,6 +294,7 @@ static void activate_record(void *context, struct tween *tween) {
     struct corort *rt = context;
     if (tween->style == STYLE_FIELDS || tween->style == STYLE_SHAKE) tween_index_add_target(rt, tween);
     tween_index_add_taken(rt, tween);
+    if (tween->has_details && tween->style != STYLE_VALUE) tween_index_add_claims(rt, tween);
     for (uint32_t i = 0; i < tween->field_count; i++) tween->can_write_fast &= !tween->fields[i].lost;
     /* A tween that takes its fields later must get a later ticket. */
     if (tween->taken_at > rt->scheduler.last_ticket)

@@ -11,6 +11,11 @@
 #include "lua/runtime/turn.h"
 #include "scheduler/tree.h"
 
+#include <math.h>
+
+/* Beyond this, adding 1 to a double may not change it. */
+#define MOST_COUNTED_PLAYS 0x1p52
+
 enum play_mode {
     MODE_PLAY,  /* Every callback on the way is called. */
     MODE_SEEK,  /* The functions of a sequence, on_start and on_loop are skipped. */
@@ -104,10 +109,6 @@ static void apply_start(const struct player *player, struct tween *tween, bool c
 
 /* ---- The steps of a sequence ---- */
 
-static struct step *step_of_link(struct list *link) {
-    return CONTAINER_OF(link, struct step, playing);
-}
-
 static bool begins_before(struct list *first, struct list *second) {
     const struct step *a = step_of_link(first), *b = step_of_link(second);
     return a->begins != b->begins ? a->begins < b->begins : a < b;
@@ -198,6 +199,10 @@ static void leave_step(const struct player *player, struct steps *steps, struct 
     tween_release_fields(player->rt, step->tween);
 }
 
+static bool has_instant_plays(const struct tween *tween) {
+    return !tween->playback.length && tween->playback.loop_delay;
+}
+
 static void enter_step(const struct player *player, struct steps *steps, struct step *step,
                        enum play_mode mode) {
     list_append(&steps->playing, &step->playing);
@@ -205,9 +210,14 @@ static void enter_step(const struct player *player, struct steps *steps, struct 
     step->tween->written_at = 0;
     step->tween->play = step->tween->plays_done = 0;
     if (step->tween->steps) {
+        steps->overwritten |= steps->playing.next != steps->playing.prev;
         play_to_position(player, step->tween, 0, mode);
         return;
     }
+    /* At position 0 the fields usually have their values already. They do not if the first play takes no
+     * time, or if the step's group repeats after another step has written. */
+    if (UNLIKELY(steps->is_entangled || has_instant_plays(step->tween)) && mode != MODE_START)
+        steps->written_at = step->tween->written_at = NOT_WRITTEN;
     read_start_values(player, step->tween);
     if (!object_is_active(player->object) || list_empty(&step->playing)) return;
     tween_take_fields(player->rt, player->L, step->tween);
@@ -310,6 +320,14 @@ static NOINLINE flicks nearest_event(const struct steps *steps, flicks time) {
     return time;
 }
 
+static bool goes_back(const struct steps *steps, flicks time) {
+    for (struct list *link = steps->playing.next; link != &steps->playing; link = link->next) {
+        const struct tween *group = group_to_play(link, time);
+        if (group) return playback_position(&group->playback, time) < group->written_at;
+    }
+    return false;
+}
+
 /* Plays the entangled groups to a time. While other steps are playing, it stops at each of their events, and
  * has all steps write first. So everything happens in order of time, however long the frame is. */
 static NOINLINE void play_groups_to(const struct player *player, struct steps *steps, flicks time,
@@ -321,8 +339,10 @@ static NOINLINE void play_groups_to(const struct player *player, struct steps *s
         if (guard_must_stop(guard)) guard_stop(guard, player->L);
         flicks stop = is_alone ? time : nearest_event(steps, time);
         if (!is_alone) write_playing_steps(player, steps, stop, mode);
+        /* What happens at one moment must be undone in the opposite order. */
+        bool back = goes_back(steps, stop);
         for (struct list *link = &steps->playing;
-             !player_stopped(player) && (link = link->next) != &steps->playing;) {
+             !player_stopped(player) && (link = back ? link->prev : link->next) != &steps->playing;) {
             struct tween *group = group_to_play(link, stop);
             if (!group) continue;
             play_to_position(player, group, playback_position(&group->playback, stop), mode);
@@ -338,12 +358,13 @@ static bool is_reached(const struct cue *cue, flicks time) {
     return time != BEFORE_START && cue->at <= time + FLICKS_TOLERANCE;
 }
 
-static bool stops_before(const struct cue *cue, enum play_mode mode) {
+static NOINLINE bool stops_before(const struct cue *cue) {
     const struct tween *tween = cue->step->tween;
-    if (mode != MODE_START) return false;
-    if (!tween || cue->ends) return true;
-    return tween->steps &&
-           (tween->playback.next_play_at_boundary || tween->playback.length <= FLICKS_TOLERANCE);
+    if (!tween || cue->ends || has_instant_plays(tween)) return true;
+    const struct steps *group = tween->steps;
+    for (uint32_t i = 0; group && i < group->cue_count && is_reached(&group->cues[i], 0); i++)
+        if (stops_before(&group->cues[i])) return true;
+    return false;
 }
 
 /* Brings the groups to a time at which something else is about to happen. Returns whether the player may go
@@ -360,7 +381,7 @@ static void play_steps_to(const struct player *player, struct steps *steps, flic
         undo_cue(player, steps, mode);
     if (UNLIKELY(steps->out_of_order) && !player_stopped(player)) sort_playing(player, steps);
     while (steps->passed < steps->cue_count && is_reached(&steps->cues[steps->passed], time) &&
-           !stops_before(&steps->cues[steps->passed], mode) &&
+           (mode != MODE_START || !stops_before(&steps->cues[steps->passed])) &&
            catch_up(player, steps, steps->cues[steps->passed].at, mode))
         pass_cue(player, steps, mode);
     if (catch_up(player, steps, time, mode)) write_playing_steps(player, steps, time, mode);
@@ -390,11 +411,11 @@ static void write_end_of_play(const struct player *player, struct tween *tween, 
     write_moment(player, tween, at_goal ? AT_GOAL : AT_START, false, mode);
 }
 
-static void end_play(const struct player *player, struct tween *tween) {
-    write_end_of_play(player, tween, !playback_is_return(&tween->playback, tween->play), MODE_PLAY);
+static void end_play(const struct player *player, struct tween *tween, enum play_mode mode) {
+    write_end_of_play(player, tween, !playback_is_return(&tween->playback, tween->play), mode);
     if (player_stopped(player)) return;
     tween->plays_done = tween->play + 1;
-    if (!tween->on_loop) return;
+    if (!tween->on_loop || mode != MODE_PLAY) return;
     push_callback(player, tween, tween->on_loop);
     push_exact_number(player->L, tween->plays_done, true);
     lua_call(player->L, 2, 0);
@@ -403,41 +424,60 @@ static void end_play(const struct player *player, struct tween *tween) {
 /* Returns whether any callback would be called between the current play and the given one. */
 static bool has_callbacks_on_way(const struct tween *tween, double play) {
     bool by_steps = tween->steps && tween->steps->has_callbacks;
-    return play >= tween->play ? by_steps || tween->on_loop : by_steps && tween->playback.yoyo;
+    if (play >= tween->play) return by_steps || tween->on_loop;
+    /* Going back through a play that returns passes its functions going forwards. A group may have such. */
+    return by_steps && (tween->playback.yoyo || tween->steps->has_entangled);
 }
 
-/* Goes to another play, through each play on the way if callbacks would notice. `ended` is how many plays
- * have ended at the new position. Returns whether the caller has nothing left to write. */
-static NOINLINE bool change_play(const struct player *player, struct tween *tween, double play, double ended,
-                                 enum play_mode mode) {
-    if (mode != MODE_PLAY || !has_callbacks_on_way(tween, play)) {
-        /* The steps read their start values in the first play, so that play cannot be left out. */
-        if (tween->steps && tween->play == 0 && play > 0) write_end_of_play(player, tween, true, MODE_SEEK);
-        if (player_stopped(player)) return true;
-        tween->play = play;
-        tween->plays_done = ended;
-        return false;
-    }
-    bool written_at = false;
+/* Goes through each play on the way to another. `ended` is how many plays have ended at the new position.
+ * Returns whether the caller has nothing left to write. */
+static bool pass_plays(const struct player *player, struct tween *tween, double play, double ended,
+                       enum play_mode mode) {
+    bool written = false, restarts = tween->steps && !tween->playback.yoyo;
     struct guard *guard = &player->rt->vm.guard;
     while (!player_stopped(player)) {
         if (guard_must_stop(guard)) guard_stop(guard, player->L);
         if (tween->plays_done < ended && tween->plays_done <= tween->play) {
-            end_play(player, tween);
-            written_at = true;
+            end_play(player, tween, mode);
+            written = true;
         } else if (tween->play < play) {
             tween->play++;
-            if (tween->steps && !tween->playback.yoyo) write_end_of_play(player, tween, false, MODE_SEEK);
-            written_at = false;
+            if (restarts) write_end_of_play(player, tween, false, MODE_SEEK);
+            written = false;
         } else if (tween->play > play) {
-            write_end_of_play(player, tween, playback_is_return(&tween->playback, tween->play), MODE_PLAY);
+            write_end_of_play(player, tween, playback_is_return(&tween->playback, tween->play), mode);
             if (!player_stopped(player)) tween->play--;
+            if (restarts) write_end_of_play(player, tween, true, MODE_SEEK);
         } else {
             tween->plays_done = ended;
-            return written_at;
+            return written;
         }
     }
     return true;
+}
+
+/* Goes to another play, as pass_plays does, but leaves out the plays that nothing would notice. */
+static NOINLINE bool change_play(const struct player *player, struct tween *tween, double play, double ended,
+                                 enum play_mode mode) {
+    if (mode == MODE_PLAY && has_callbacks_on_way(tween, play))
+        return pass_plays(player, tween, play, ended, mode);
+    struct steps *steps = tween->steps;
+    double plays = play - tween->play;
+    /* Other steps may have written over an entangled group, so its last plays must really write. */
+    if (steps && (steps->is_entangled || steps->has_entangled) && plays && play < MOST_COUNTED_PLAYS) {
+        double left_out = copysign(2 * floor(fmax(0, fabs(plays) - 2) / 2), plays);
+        tween->play += left_out;
+        tween->plays_done += left_out;
+        return pass_plays(player, tween, play, ended, MODE_SEEK);
+    }
+    /* The steps read their start values in the first play, so that play cannot be left out. An earlier play
+     * is entered at its end, so that its functions are not passed going forwards. */
+    if (steps && (plays < 0 ? steps->has_callbacks && !tween->playback.yoyo : plays > 0 && tween->play == 0))
+        write_end_of_play(player, tween, true, MODE_SEEK);
+    if (player_stopped(player)) return true;
+    tween->play = play;
+    tween->plays_done = ended;
+    return false;
 }
 
 static void play_to_position(const struct player *player, struct tween *tween, flicks position,
@@ -481,6 +521,10 @@ void tween_seek_to(const struct player *player, flicks position) {
     if (steps) {
         forget_writes(steps);
         steps->restarts = position == 0 && steps->has_callbacks;
+        /* Undoing a step of a repeated group gives the values of its first play, so this starts over. */
+        if (steps->has_entangled && position < tween->written_at)
+            play_to_position(player, tween, BEFORE_START, MODE_SEEK);
+        if (player_stopped(player)) return;
     }
     play_to_position(player, tween, position, MODE_SEEK);
 }

@@ -12,7 +12,7 @@ struct build {
     struct options *options;
     struct steps *steps; /* The caller must free these, even after an error. */
     uint32_t count;      /* This counts the steps at all depths. */
-    bool has_given, has_groups;
+    bool has_given, has_groups, has_details;
     /* These are the numbers of the step that is being parsed, and of the groups around it, outermost first.
      */
     int depth;
@@ -139,6 +139,7 @@ static void add_tween(lua_State *L, int base, struct layout *layout, double begi
     struct steps *steps = layout->steps;
     steps->has_callbacks |= args.on_start || args.on_loop;
     layout->build->has_given |= step->tween->has_given;
+    layout->build->has_details |= step->tween->has_details;
     if (steps->outer && !tween_is_plain(&(struct player){.rt = options->rt, .L = L}, step->tween))
         steps_entangle(steps);
 }
@@ -278,7 +279,35 @@ static void adopt_step(void *context, struct tween *step) {
     if (step->steps) return;
     tween_of(start->object)->fields_left += step->fields_left;
     tween_index_add_target(rt, step);
-    if (start->build.has_given || start->build.has_groups) tween_meet_earlier(rt, step);
+    if (start->build.has_details || start->build.has_groups) tween_meet_earlier(rt, step);
+}
+
+/* Collects the tweens at all depths, by their links, which are not in use yet. */
+static void list_steps(struct steps *steps, struct list *all) {
+    for (struct step *step = steps->list; step < steps->list + steps->count; step++) {
+        if (!step->tween) continue;
+        list_append(all, &step->playing);
+        if (!step->tween->steps) continue;
+        step->tween->steps->begins = steps->begins + step->begins;
+        list_steps(step->tween->steps, all);
+    }
+}
+
+static flicks first_beginning(struct list *link) {
+    return step_of_link(link)->tween->within->begins + step_of_link(link)->begins;
+}
+
+static bool first_begins_before(struct list *a, struct list *b) {
+    return first_beginning(a) < first_beginning(b);
+}
+
+/* The steps are adopted in order of time, since only the earliest one of a field may show its `from`. */
+static NOINLINE void adopt_nested_steps(struct sequence_start *start) {
+    struct list all;
+    list_init(&all);
+    list_steps(start->build.steps, &all);
+    list_sort(&all, first_begins_before);
+    while (!list_empty(&all)) adopt_step(start, step_of_link(list_pop(&all))->tween);
 }
 
 /* This runs on a copy of the caller's stack. It is protected so that the steps can be freed after an error.
@@ -314,7 +343,10 @@ int start_sequence(lua_State *L, struct options *options) {
     if (!start.object) return 1;
     tween_of(start.object)->steps = start.build.steps;
     tween_of(start.object)->has_given = start.build.has_given;
-    steps_visit(start.build.steps, adopt_step, &start);
+    if (UNLIKELY(start.build.has_groups))
+        adopt_nested_steps(&start);
+    else
+        steps_visit(start.build.steps, adopt_step, &start);
     tween_launch(options, L, start.object, &start.args, in_turn);
     return 1;
 }

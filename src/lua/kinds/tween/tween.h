@@ -120,6 +120,10 @@ struct step {
     bool is_plain; /* See tween_is_plain. This is found when the step begins. */
 };
 
+static inline struct step *step_of_link(struct list *link) {
+    return CONTAINER_OF(link, struct step, playing);
+}
+
 /* A cue is the beginning or the end of a step. A function has only a beginning. */
 struct cue {
     flicks at;
@@ -132,6 +136,7 @@ struct cue {
 struct steps {
     struct steps *outer; /* While a group is being built, these are the steps that it is one of. */
     struct list playing; /* The steps are in the order in which they begin, so the latest writes last. */
+    flicks begins;       /* While it is being built, this is when it first begins in the whole sequence. */
     flicks written_at;   /* The playing steps last wrote the values of this time. */
     uint32_t capacity, count;
     uint32_t cue_count, passed; /* The first `passed` cues have been played, and not undone. */
@@ -439,6 +444,7 @@ bool tween_index_try_reserve(struct corort *rt, const struct parsed_goals *parse
 void tween_index_close(struct corort *rt);
 void tween_index_add_target(struct corort *rt, struct tween *tween);
 void tween_index_remove_target(struct corort *rt, struct tween *tween);
+void tween_index_add_claims(struct corort *rt, struct tween *tween);
 void tween_index_remove_claims(struct corort *rt, struct tween *tween);
 /* Links the fields that the tween has taken as the newest entries, without a contest. */
 void tween_index_add_taken(struct corort *rt, struct tween *tween);
