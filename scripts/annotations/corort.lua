@@ -315,6 +315,13 @@ function rt.tween_value(from, to, seconds, fn, options) end
 ---@return corort.Tween
 function rt.shake(target, seconds, amplitudes, options) end
 
+---Moves fields of `target` to `goals` as a spring does, until it has come to rest.
+---@param target table|userdata
+---@param goals corort.Goals
+---@param options? corort.SpringOptions
+---@return corort.Spring
+function rt.spring(target, goals, options) end
+
 ---One tween made of steps.
 ---@param steps corort.Step[]
 ---@param options? corort.SequenceOptions

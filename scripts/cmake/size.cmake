@@ -9,7 +9,7 @@ set(corort_hot_files
   "base/(address_table|memory|pool|slab)"
   "lua/jobs/(job|mail|patches|worker)"
   "lua/kinds/(channel|channel_queue|combinator|combinator_entry|condition|host|promise|scope|signal|timer)"
-  "lua/kinds/(native/(ids|native_task|waits)|task/.*|tween/(arguments|index|lifetime|move|native|play|values))"
+  "lua/kinds/(native/(ids|native_task|waits)|task/.*|tween/(arguments|index|lifetime|move|native|play|steps|values))"
   "lua/runtime/(birth|ending|handle|methods|outcome|passes|release|turn|wait_call|waiting)"
   "lua/share/(data_hash|decode|encode)"
   "lua/vm/(anchors|arguments|block_cache|errors|guard|internals|pack|sites|vm)"

@@ -53,6 +53,11 @@ flicks playback_end(const struct playback *playback);
 /* The result is from 0 to the total, even before the start and after the end. */
 flicks playback_position(const struct playback *playback, flicks now);
 struct moment playback_moment(const struct playback *playback, flicks position);
+
+static inline bool playback_is_very_end(const struct playback *playback, struct moment moment) {
+    return moment.over && moment.play + 1 >= playback->loops;
+}
+
 /* Returns whether a play runs from the goals back to the start values, as every second one of a yoyo does. */
 bool playback_is_return(const struct playback *playback, double play);
 

@@ -194,6 +194,13 @@ static int tween(lua_State *L) {
                                 .on_update = lua_isfunction(L, 3) ? call_once : NULL};
     double *value = &values[(size_t)number_option(L, "value") % VALUES];
     corort_spawn_options options = make_puppet(L, how.on_update ? 3 : 0);
+    if (number_option(L, "spring") != 0) {
+        corort_spring_options spring = {.delay = how.delay, .on_update = how.on_update};
+        return give(
+            L,
+            corort_spring_double(corort_from_lua(L), value, lua_tonumber(L, 2) > 0.1, &spring, &options, &id),
+            &id);
+    }
     return give(L, corort_tween_double(corort_from_lua(L), value, 1, lua_tonumber(L, 2), &how, &options, &id),
                 &id);
 }

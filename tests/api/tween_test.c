@@ -141,3 +141,58 @@ RUNTIME_TEST(tweens, of_both_languages_move_in_the_order_of_their_starts) {
     for (size_t i = 0; i < 4; i++) cr_assert_float_eq(values[i], 2, 1e-9);
     OK(corort_kill_all(rt, NULL, CORORT_SEGMENT_DEFAULT));
 }
+
+RUNTIME_TEST(springs, move_as_those_of_lua_do_and_keep_their_speed) {
+    double value = 2;
+    corort_id spring;
+    corort_spring_options how = {.frequency = 3, .damping = 0.4, .delay = 0.05, .has_from = true, .from = -1};
+    OK(corort_spring_double(rt, &value, 10, &how, NULL, &spring));
+    cr_assert_eq(value, -1);
+    spawn("target = { x = 2 }\n"
+          "twin = rt.spring(target, { x = 10 }, { frequency = 3, damping = 0.4, delay = 0.05, from = { x = "
+          "-1 } })");
+    for (int frame = 0; frame < 200; frame++, step(1)) {
+        if (frame == 9) {
+            OK(corort_spring_to(rt, spring, -4));
+            spawn("twin:to { x = -4 }");
+        } else if (frame == 20) {
+            OK(corort_spring_double(rt, &value, 7, NULL, NULL, &spring));
+            spawn("rt.spring(target, { x = 7 })");
+        }
+        lua_getglobal(L, "target");
+        lua_getfield(L, -1, "x");
+        cr_assert_eq(lua_tonumber(L, -1), value, "frame %d", frame);
+        lua_pop(L, 2);
+    }
+    cr_assert_eq(value, 7);
+    REFUSED(STALE, corort_spring_to(rt, spring, 1));
+}
+
+RUNTIME_TEST(springs, a_float_with_a_key_keeps_its_speed) {
+    float value = 0;
+    corort_id scope;
+    OK(corort_create_scope(rt, NULL, &scope));
+    OK(corort_spring_float(rt, &value, 100, NULL, OPTIONS(.owner = scope, .key = "camera"), NULL));
+    step(5);
+    float turned_at = value;
+    OK(corort_spring_float(rt, &value, turned_at, NULL, OPTIONS(.owner = scope, .key = "camera"), NULL));
+    step(1);
+    cr_assert_gt(value, turned_at + 1);
+    run_to_end();
+    cr_assert_eq(value, turned_at);
+}
+
+RUNTIME_TEST(springs, bad_arguments_are_refused) {
+    static const corort_spring_options wrong[] = {{.frequency = -1}, {.frequency = NAN},      {.damping = -1},
+                                                  {.damping = 1001}, {.precision = INFINITY}, {.size = 1}};
+    double value = 0;
+    corort_id id;
+    for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++)
+        REFUSED(ARGUMENT, corort_spring_double(rt, &value, 1, &wrong[i], NULL, NULL));
+    OK(corort_spring_double(rt, &value, 1, NULL, NULL, &id));
+    REFUSED(ARGUMENT, corort_spring_to(rt, id, NAN));
+    OK(corort_tween_double(rt, &value, 1, 1, NULL, NULL, &id));
+    REFUSED(ARGUMENT, corort_spring_to(rt, id, 2));
+    run_to_end();
+    cr_assert_eq(value, 1);
+}

@@ -129,6 +129,28 @@ function features.sequences()
   return count
 end
 
+function features.nested_sequences()
+  many(function()
+    local actor = { x = 0, y = 0 }
+    local blink = { { actor, 1e5, { x = 1, y = 1 } }, count }
+    return rt.sequence { { steps = blink, loops = 3 }, { actor, 1, { x = 0 } } }
+  end)
+  return count
+end
+
+function features.springs()
+  many(function() return rt.spring({ x = 0, y = 0 }, { x = 1, y = 1 }, { damping = 0.001 }) end)
+  return count
+end
+
+function features.followers()
+  local springs, goals = many(function() return rt.spring({ x = 0, y = 0 }, { x = 1, y = 1 }) end), { x = 0, y = 0 }
+  return repeated(function(i)
+    goals.x, goals.y = goals.x + 1, i
+    springs[i]:to(goals)
+  end)
+end
+
 -- Data, saves and reloads
 
 function features.buffers()

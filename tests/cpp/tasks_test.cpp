@@ -364,6 +364,21 @@ TEST(timers_and_tweens_are_steered_through_their_handles) {
     SAME(s.noted(), "~timer");
 }
 
+TEST(a_spring_is_awaited_and_given_new_goals) {
+    stage s;
+    double x = 0;
+    float y = 0;
+    auto spring = s.game.spring(x, 10, {.damping = 0.5});
+    auto arrived = s.game.spawn(rt::spring(y, 3, {.frequency = 5}));
+    s.step(5);
+    double turned_at = x;
+    CHECK(spring.to(turned_at));
+    s.step();
+    CHECK(x > turned_at);
+    s.run_to_end();
+    CHECK(x == turned_at && y == 3 && *arrived.result() && !spring.to(0));
+}
+
 TEST(a_scope_is_held_skipped_and_awaited) {
     stage s;
     rt::scope scene = s.game.scope();

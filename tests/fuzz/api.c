@@ -172,7 +172,12 @@ static corort_status start_kind(unsigned which, const corort_spawn_options *opti
     switch (which) {
     case 0: return corort_after(rt, PICK(SECONDS), call_from_callback, options, id);
     case 1: return corort_every(rt, PICK(SECONDS), ask_from_callback, options, id);
-    case 2: return corort_tween_float(rt, &PICK(values), 1, PICK(SECONDS), &how, options, id);
+    case 2:
+        if (how.loops) return corort_tween_float(rt, &PICK(values), 1, PICK(SECONDS), &how, options, id);
+        corort_spring_to(rt, PICK(run.tasks), 2);
+        return corort_spring_float(rt, &PICK(values), 1,
+                                   &(corort_spring_options){.delay = how.delay, .on_update = how.on_update},
+                                   options, id);
     case 3: return corort_connect(rt, PICK(run.tasks), listen_from_callback, options, id);
     case 4: return corort_hold(rt, PICK(run.tasks), options, id);
     case 5: return corort_race(rt, entries, next_byte() % 3, options, id);

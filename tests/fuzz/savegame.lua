@@ -21,6 +21,8 @@ local TEXT = [[
     slow:hold(0.5)
     slow:tween(M.box, 0.3, { x = 1, y = { 2 } }, { ease = "in_quad", loops = 2, overwrite = true })
     slow:shake(M.box, 0.3, { x = 1 })
+    slow:spring({ x = 0 }, { x = 1 })
+    slow:sequence { { steps = { { { x = 0 }, 0.1, { x = 1 } }, os.clock }, loops = 2, delay = 0.01 } }
     M.failed, M.heard = rt.spawn(error, { 1 }), M.bell:listen()
     M.bell:connect(function() promise:resolve(queue:try_recv()) end)
     rt.wait(rt.all { 0.15, rt.after(0.2, M.bell.fire, M.bell) })

@@ -297,6 +297,20 @@ t.case("easings and shakes give the same bits on every platform", function()
   t.equal(rt.hash(samples), 446343495994462749)
 end)
 
+t.case("springs give the same bits on every platform", function()
+  local samples = {}
+  for _, damping in ipairs { 0.13, 1, 7.7 } do
+    local box = { x = 0.1 }
+    local spring = rt.spring(box, { x = 123.456 }, { damping = damping, frequency = 3.3 })
+    for i = 1, 50 do
+      rt.wait()
+      if i % 7 == 0 then spring:to { x = i / 3 } end
+      table.move({ box.x, spring:remaining() }, 1, 2, #samples + 1, samples)
+    end
+  end
+  t.equal(rt.hash(samples), 0)
+end)
+
 t.case("the library's own cosine and power are as exact as the system's", function()
   local sine, expo = rt.ease "in_sine", rt.ease "in_expo"
   for i = 1, 999 do

@@ -45,6 +45,9 @@ slow:every(0.1, function() say("tick", counter(), math.random(1000)) end)
 rt.service "weather":after(0.5, say, "rain")
 rt.tween(box, 0.6, { x = 10, color = { 1, 2 } }, { ease = "in_quad", on_update = function() box.z = box.z + 1 end })
 rt.sequence { 0.1, { box, 0.4, { y = 1 } }, function() say "sequence" end }
+local lamp = { x = 0, glow = 0 }
+rt.spring(lamp, { x = 5 }, { damping = 0.5 })
+rt.sequence { { steps = { { lamp, 0.13, { glow = 1 } }, function() say("blink", lamp.x) end }, loops = 4 } }
 bell:connect(function(word) say("rang", word) end)
 input.play { { at = 0.1, type = "key_down", key = "a" }, { at = 0.5, type = "key_up", key = "a" } }
 durable.define("errand", function(run) run:wait("away", 0.55) run:step("back", say, "errand") end)

@@ -123,7 +123,7 @@ void check_invariants(const struct corort *rt) {
  */
 static uint32_t check_fields(struct tween *tween, bool has_taken_fields) {
     uint32_t left = 0;
-    REQUIRE(tween->has_taken_fields == has_taken_fields);
+    REQUIRE(tween->steps || tween->has_taken_fields == has_taken_fields);
     for (uint32_t i = 0; i < tween->field_count; i++) {
         const struct tween_field *field = &tween->fields[i];
         const struct index_entry *entry = &tween_entries(tween)[i];
@@ -132,7 +132,17 @@ static uint32_t check_fields(struct tween *tween, bool has_taken_fields) {
         REQUIRE(field->taken == (has_taken_fields && its_own));
         REQUIRE(entry->linked == (field->taken ? tween->style != STYLE_VALUE : its_own && tween->has_claims));
         REQUIRE(!entry->linked || entry->is_claim == !field->taken);
-        REQUIRE(field->taken || !tween->has_details || !tween_details(tween)[i].entry.linked);
+        const struct index_entry *by_container = tween->has_details ? &tween_details(tween)[i].entry : NULL;
+        if (by_container && by_container->linked)
+            REQUIRE(entry->linked && by_container->is_claim == entry->is_claim);
+    }
+    for (uint32_t i = 0; tween->steps && i < tween->steps->count; i++) {
+        const struct step *step = &tween->steps->list[i];
+        bool is_playing = !list_empty(&step->playing);
+        if (!step->tween) continue;
+        REQUIRE(step->tween->within == tween->steps);
+        REQUIRE(is_playing || !step->tween->steps || list_empty(&step->tween->steps->playing));
+        left += check_fields(step->tween, is_playing);
     }
     return left;
 }
@@ -142,12 +152,7 @@ static void check_tween(const struct object *object) {
     REQUIRE(object->node.location != LOCATION_NOWHERE || object->node.deadline == FLICKS_NEVER);
     REQUIRE(!tween->arriving && !tween->finishing && tween->delayed != tween->begun);
     REQUIRE(tween->delayed || object->node.deadline == playback_end(&tween->playback));
-    uint32_t left = check_fields(tween, tween->begun);
-    for (uint32_t i = 0; tween->steps && i < tween->steps->count; i++) {
-        const struct step *step = &tween->steps->list[i];
-        if (step->tween) left += check_fields(step->tween, !list_empty(&step->playing));
-    }
-    REQUIRE(tween->fields_left == left);
+    REQUIRE(tween->fields_left == check_fields(tween, tween->begun));
 }
 
 static void check_at_rest(const struct object *object) {

@@ -313,9 +313,12 @@ function operations.collect(stage) stage.host.collect() end
 
 local function start_tween(stage, op, starter, options, ...)
   local owner, arguments = op.scope and stage:pick_scope(op.scope), table.pack(...)
-  options.segment, options.key, options.yoyo, options.beat = op.segment, owner and op.key, op.number > 6, op.number == 5
-  options.delay, options.loop_delay = op.variant % 3 == 0 and op.seconds or 0, op.number == 4 and op.seconds or 0
-  options.loops = op.variant == 1 and op.seconds > 0 and math.huge or op.number % 3 + 1
+  options.segment, options.key, options.beat = op.segment, owner and op.key, op.number == 5
+  options.delay = op.variant % 3 == 0 and op.seconds or 0
+  if starter ~= "spring" then
+    options.yoyo, options.loop_delay = op.number > 6, op.number == 4 and op.seconds or 0
+    options.loops = op.variant == 1 and op.seconds > 0 and math.huge or op.number % 3 + 1
+  end
   arguments[arguments.n + 1] = options
   local tween = owner and owner[starter](owner, table.unpack(arguments)) or stage.rt[starter](table.unpack(arguments))
   stage:remember("handles", stage:remember("tweens", tween))
@@ -343,6 +346,10 @@ local function start_sequence(stage, op)
     steps[i] = { object, op.seconds, goals, i == 2 and options or nil, with = i == 3 }
   end
   table.insert(steps, op.number % (#steps + 1) + 1, op.variant > 4 and callback or op.seconds)
+  if op.variant % 3 == 2 then
+    local group = { steps = { table.unpack(steps, 2) }, loops = op.number % 3 + 1, yoyo = op.number > 4 }
+    steps = { steps[1], group, { steps = { group, steps[1] }, with = op.number % 2 == 0 } }
+  end
   start_tween(stage, op, "sequence", {}, steps)
 end
 
@@ -352,6 +359,11 @@ function operations.tween(stage, op)
   local options = { overwrite = op.variant == 2, snap = op.variant == 5 }
   local callback = tween_callback(stage, op)
   if op.variant == 7 then return start_tween(stage, op, "tween_value", {}, 0, 1, op.seconds, callback) end
+  if op.number % 5 == 1 then
+    options.frequency, options.damping, options.from = op.variant, op.number / 4, op.variant > 8 and goals or nil
+    options[op.variant % 2 == 0 and "on_update" or "on_start"] = op.body[1] and callback
+    return start_tween(stage, op, "spring", options, object, goals)
+  end
   options[({ "on_update", "on_update", "on_start", "on_loop" })[op.number % 4 + 1]] = op.body[1] and callback
   start_tween(stage, op, op.variant > 10 and "shake" or "tween", options, object, op.seconds, goals)
 end
@@ -364,6 +376,7 @@ function operations.native_work(stage, op)
   if op.variant <= 6 then
     options.value, options.yoyo, options.key = op.number % 3, op.number > 6, op.scope and op.key and "native"
     options.delay, options.loops = op.variant % 3 == 0 and op.seconds, op.variant == 1 and math.huge or op.number % 3
+    options.spring = op.number % 4 == 1
     list, handle = "tweens", natives.tween(options, op.seconds, op.body[1] and callback)
   elseif op.variant <= 9 then
     list, handle = "timers", natives[op.variant == 7 and "every" or "after"](options, op.seconds, callback)
@@ -384,6 +397,8 @@ function operations.steer(stage, op)
     tween:finish()
   elseif op.variant < 9 then
     tween:reverse()
+  elseif op.variant < 11 then
+    pcall(tween.to, tween, { x = op.number })
   else
     tween:seek(op.seconds)
   end

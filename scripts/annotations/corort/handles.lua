@@ -98,6 +98,15 @@ function tween:reverse() end
 ---@nodiscard
 function tween:progress() end
 
+---A tween that moves as a spring does.
+---@class corort.Spring: corort.Tween
+local spring = {}
+
+---Gives some or all of its fields new goals, and keeps their speeds.
+---@param goals corort.Goals
+---@return boolean active False if it has ended.
+function spring:to(goals) end
+
 ---Work on another thread.
 ---@class corort.Job: corort.Handle
 local job = {}

@@ -60,6 +60,13 @@ function scope:tween_value(from, to, seconds, fn, options) end
 ---@return corort.Tween
 function scope:shake(target, seconds, amplitudes, options) end
 
+---As `rt.spring`, owned by the scope.
+---@param target table|userdata
+---@param goals corort.Goals
+---@param options? corort.SpringOptions
+---@return corort.Spring
+function scope:spring(target, goals, options) end
+
 ---As `rt.sequence`, owned by the scope.
 ---@param steps corort.Step[]
 ---@param options? corort.SequenceOptions

@@ -135,7 +135,7 @@
 ---@field on_update? fun(target: any) Called after each write.
 
 ---@class corort.TweenOptions: corort.ValueTweenOptions
----@field from? corort.Goals Start values, written when the delay is over.
+---@field from? corort.Goals Start values, written at the call unless an earlier tween has the field.
 ---@field overwrite? boolean Take its fields at the call, from delayed tweens too.
 
 ---@class corort.ShakeOptions: corort.SequenceOptions
@@ -143,6 +143,19 @@
 ---@field seed? integer Picks the pattern; 0.
 ---@field ease? corort.Ease|fun(t: number): number How it fades.
 ---@field snap? number|boolean Shake by multiples of this step; true is 1.
+---@field overwrite? boolean Take its fields at the call, from delayed tweens too.
+---@field on_start? fun(target: any) Called when the delay is over.
+---@field on_update? fun(target: any) Called after each write.
+
+---@class corort.SpringOptions: corort.Options
+---@field frequency? number Undamped swings a second; 2.
+---@field damping? number Under 1 it overshoots, and over 1 it creeps; 1.
+---@field precision? number The distance that counts as arrived; 0.001 of the farthest that it has been.
+---@field delay? number Seconds before it reads its start values and begins.
+---@field beat? boolean Count from the deadline or tween end that woke the caller in this frame.
+---@field from? corort.Goals Start values, written at the call unless an earlier tween has the field.
+---@field relative? boolean Add the first goals to the start values.
+---@field snap? number|boolean Write multiples of this step; true is 1.
 ---@field overwrite? boolean Take its fields at the call, from delayed tweens too.
 ---@field on_start? fun(target: any) Called when the delay is over.
 ---@field on_update? fun(target: any) Called after each write.
@@ -156,8 +169,18 @@
 ---@field with? boolean Begin together with the step before.
 ---@field at? number Begin at this time.
 
+---A sequence as one step of another.
+---@class corort.NestedStep
+---@field steps corort.Step[]
+---@field with? boolean Begin together with the step before.
+---@field at? number Begin at this time.
+---@field delay? number Seconds before it begins.
+---@field loops? number How many times it plays.
+---@field loop_delay? number Seconds between plays.
+---@field yoyo? boolean Every second play runs backwards.
+
 ---A number is a gap, and a function is called when it is passed forwards.
----@alias corort.Step corort.PlacedStep|number|function
+---@alias corort.Step corort.PlacedStep|corort.NestedStep|number|function
 
 ---@class corort.ServiceOptions: corort.ScopeOptions
 ---@field saved? boolean With false, no save holds it, and it runs on through a load.

@@ -15,6 +15,12 @@ g.act("tweens, shakes and sequences that end", function(_, i)
   scene:finish()
   pcall(rt.sequence, { { box, 1, { [name] = 1 } }, "no step" })
 end)
+g.act("springs that get new goals or are taken over, and nested sequences", function(world, i)
+  world.camera = world.camera or { x = 0, at = { y = 0 } }
+  rt.spring(world.camera, { x = i, at = { y = i } }):to { x = -i }
+  rt.sequence({ { steps = { { world.camera, 1, { x = 1 }, { from = { x = 0 } } }, g.nothing }, loops = 2 } },
+              { delay = 1 }):finish()
+end)
 g.act("tweens that are killed by their target, or overwritten", function()
   local box = { x = 0 }
   rt.tween(box, 1, { x = 1 }, { delay = 1e6 })
@@ -69,4 +75,43 @@ g.scene("a tween for each cell of one target, and as many steps at once", functi
     steps[i] = { world.cells[i], 0.05, { x = 2 }, with = true }
   end
   rt.wait(rt.sequence(steps, { loops = 2, yoyo = true }))
+end)
+g.scene("a spring for each cell of one target, and one for all that gets new goals", function(n)
+  local cells, goals = {}, {}
+  for i = 1, n do
+    cells[i], goals[i] = 0, i
+    rt.spring(cells, { [i] = 1 })
+  end
+  rt.wait()
+  rt.spring(cells, goals):to(goals)
+  rt.wait()
+  rt.kill_tweens(cells)
+end)
+g.scene("delayed tweens that show their starts, on one field and on a field each", function(n)
+  local box = { x = 0, at = { x = 0 } }
+  for i = 1, n do
+    box[i] = 0
+    rt.tween(box, 1, { x = 1, at = { x = 1 }, [i] = 1 }, { from = { x = 0, [i] = 0 }, delay = i })
+    rt.tween(box.at, 1, { x = 1 }, { delay = i })
+  end
+  rt.kill_tweens(box)
+  rt.kill_tweens(box.at)
+end)
+for _, shape in ipairs { "in a row", "at once" } do
+  g.scene("nested sequences with functions " .. shape, function(n)
+    local steps = {}
+    for i = 1, n do
+      local lamp = { x = 0 }
+      steps[i] = { steps = { { lamp, 0.01, { x = 1 } }, g.nothing }, loops = 2, with = shape == "at once" }
+    end
+    rt.sequence(steps):finish()
+  end)
+end
+g.scene("staggered nested sequences that overlap", function(n)
+  local steps = {}
+  for i = 1, n do
+    local lamp = { x = 0 }
+    steps[i] = { steps = { { lamp, 0.05, { x = 1 } }, { lamp, 0.05, { x = 0 } } }, loops = 2, at = i / n / 20 }
+  end
+  rt.wait(rt.sequence(steps))
 end)

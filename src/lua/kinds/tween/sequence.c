@@ -1,4 +1,4 @@
-/* rt.sequence: parsing the steps, laying them out in time and starting the whole. play.c plays them. */
+/* rt.sequence: parsing the steps, laying them out in time and starting the whole. steps.c plays them. */
 #include "lua/kinds/tween/tween.h"
 
 #include "lua/runtime/turn.h"

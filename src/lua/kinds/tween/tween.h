@@ -487,6 +487,12 @@ static inline bool player_stopped(const struct player *player) {
     return !object_is_active(player->object) || tween_of(player->object)->latest_player != player->number;
 }
 
+enum play_mode {
+    MODE_PLAY,  /* Every callback on the way is called. */
+    MODE_SEEK,  /* The functions of a sequence, on_start and on_loop are skipped. */
+    MODE_START, /* A new sequence begins its first steps, but stops before a function or the end of a step. */
+};
+
 /* Calls `action` with a new player, in a protected call. An error fails the tween, as it does in a frame. */
 void tween_run_action(struct corort *rt, lua_State *L, struct object *object,
                       void (*action)(const struct player *player));
@@ -508,6 +514,21 @@ void tween_play_to(const struct player *player, flicks position);
 /* Writes the values of a position, and skips the callbacks on the way. */
 void tween_seek_to(const struct player *player, flicks position);
 
+/* These are the pieces of playing that a sequence needs for its steps. */
+
+void tween_play_in_mode(const struct player *player, struct tween *tween, flicks position,
+                        enum play_mode mode);
+/* With `exact`, the fraction is 0 or 1, and no ease function is asked: a tween must end exactly at its goals.
+ */
+struct sample tween_sample_at(const struct player *player, const struct tween *tween, double fraction,
+                              bool exact);
+void tween_write_fraction(const struct player *player, struct tween *tween, double fraction, bool exact);
+void tween_read_start_values(const struct player *player, struct tween *tween);
+/* Writes the values of the option `from`, and perhaps calls on_start. */
+void tween_apply_start(const struct player *player, struct tween *tween, bool calls_on_start);
+/* `callback` may be 0. */
+void tween_call_callback(const struct player *player, const struct tween *tween, anchor callback);
+
 /* Puts the node to sleep if the tween is in its delay, and otherwise queues it to move. Runs no script. */
 void tween_schedule(struct corort *rt, struct object *object);
 /* Ends the tween as done. Runs scripts, but does not raise. */
@@ -517,6 +538,12 @@ void tween_arrive(struct corort *rt, lua_State *L, struct object *object);
 static inline flicks tween_last_position(const struct tween *tween) {
     return tween->playback.backward ? BEFORE_START : playback_total(&tween->playback);
 }
+
+/* ---- steps.c: playing the steps of a sequence ---- */
+
+void steps_play_to(const struct player *player, struct steps *steps, flicks time, enum play_mode mode);
+/* Makes the playing steps write next time, even if the position is the same. */
+void steps_forget_writes(struct steps *steps);
 
 /* ---- values.c: reading and writing the fields in the general way ---- */
 
