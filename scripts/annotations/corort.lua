@@ -319,7 +319,7 @@ function rt.shake(target, seconds, amplitudes, options) end
 ---@param target table|userdata
 ---@param goals corort.Goals
 ---@param options? corort.SpringOptions
----@return corort.Spring
+---@return corort.Tween
 function rt.spring(target, goals, options) end
 
 ---One tween made of steps.

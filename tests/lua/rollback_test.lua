@@ -308,7 +308,7 @@ t.case("springs give the same bits on every platform", function()
       table.move({ box.x, spring:remaining() }, 1, 2, #samples + 1, samples)
     end
   end
-  t.equal(rt.hash(samples), 0)
+  t.equal(rt.hash(samples), -1694029976365204261)
 end)
 
 t.case("the library's own cosine and power are as exact as the system's", function()

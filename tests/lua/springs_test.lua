@@ -231,3 +231,13 @@ t.case("an operator may end the spring that it is called for", function()
     t.equal({ rt.wait(rt.spring(ship, { a = goal, b = goal })), rawequal(ship.b, goal) }, { true, true })
   end
 end)
+
+t.case("a spring that fails as it takes over leaves the key with the old one", function()
+  local ship = { at = pair(0, 0) }
+  local first = rt.root:spring(ship, { at = pair(1, 1) }, { key = "k" })
+  local second = rt.root:spring(ship, { at = setmetatable({}, Pair) }, { key = "k" })
+  t.reported "nil value"
+  t.equal({ first:status(), second:status() }, { "running", "failed" })
+  rt.root:spring(ship, { at = pair(2, 2) }, { key = "k", delay = 1 })
+  t.equal(first:status(), "cancelled")
+end)

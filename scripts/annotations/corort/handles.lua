@@ -98,14 +98,10 @@ function tween:reverse() end
 ---@nodiscard
 function tween:progress() end
 
----A tween that moves as a spring does.
----@class corort.Spring: corort.Tween
-local spring = {}
-
----Gives some or all of its fields new goals, and keeps their speeds.
+---Gives some or all of a spring's fields new goals, and keeps their speeds. Any other tween raises.
 ---@param goals corort.Goals
 ---@return boolean active False if it has ended.
-function spring:to(goals) end
+function tween:to(goals) end
 
 ---Work on another thread.
 ---@class corort.Job: corort.Handle

@@ -64,7 +64,7 @@ function scope:shake(target, seconds, amplitudes, options) end
 ---@param target table|userdata
 ---@param goals corort.Goals
 ---@param options? corort.SpringOptions
----@return corort.Spring
+---@return corort.Tween
 function scope:spring(target, goals, options) end
 
 ---As `rt.sequence`, owned by the scope.

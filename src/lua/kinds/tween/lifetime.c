@@ -217,7 +217,7 @@ void tween_record_free(struct corort *rt, struct tween *tween) {
 struct steps *steps_create(struct corort *rt, uint32_t capacity) {
     struct steps *steps = allocate_record(rt, steps_size(capacity));
     if (!steps) return NULL;
-    *steps = (struct steps){.written_at = NOT_WRITTEN, .capacity = capacity};
+    *steps = (struct steps){.written_at = NOT_WRITTEN, .groups_at = NOT_WRITTEN, .capacity = capacity};
     steps->cues = (void *)(steps->list + capacity);
     list_init(&steps->playing);
     return steps;
@@ -316,7 +316,7 @@ void tween_launch(struct options *options, lua_State *L, struct object *object, 
     tween_schedule(rt, object);
     object_pin(object);
     if (UNLIKELY(args->is_spring)) prepare_spring(options, L, object, args);
-    if (object_take_key(rt, L, &options->origin, object) && object_is_active(object) && !tween->delayed &&
+    if (object_is_active(object) && object_take_key(rt, L, &options->origin, object) && !tween->delayed &&
         !tween->begun) {
         if (LIKELY(!in_turn)) {
             struct player player = player_begin(rt, L, object);

@@ -102,6 +102,20 @@ static bool has_instant_plays(const struct tween *tween) {
     return !tween->playback.length && tween->playback.loop_delay;
 }
 
+static bool is_reached(const struct cue *cue, flicks time) {
+    return time != BEFORE_START && cue->at <= time + FLICKS_TOLERANCE;
+}
+
+/* Returns whether more happens at a cue than that steps begin. */
+static NOINLINE bool does_at_once(const struct cue *cue) {
+    const struct tween *tween = cue->step->tween;
+    if (!tween || cue->ends || has_instant_plays(tween)) return true;
+    const struct steps *group = tween->steps;
+    for (uint32_t i = 0; group && i < group->cue_count && is_reached(&group->cues[i], 0); i++)
+        if (does_at_once(&group->cues[i])) return true;
+    return false;
+}
+
 static void enter_step(const struct player *player, struct steps *steps, struct step *step,
                        enum play_mode mode) {
     list_append(&steps->playing, &step->playing);
@@ -109,7 +123,7 @@ static void enter_step(const struct player *player, struct steps *steps, struct 
     step->tween->written_at = 0;
     step->tween->play = step->tween->plays_done = 0;
     if (step->tween->steps) {
-        steps->overwritten |= steps->playing.next != steps->playing.prev;
+        steps->overwritten |= does_at_once(&steps->cues[steps->passed - 1]);
         tween_play_in_mode(player, step->tween, 0, mode);
         return;
     }
@@ -173,6 +187,8 @@ static NOINLINE void undo_cue(const struct player *player, struct steps *steps, 
     if (!cue->ends) return;
     list_append(&steps->playing, &cue->step->playing);
     steps->out_of_order = true;
+    /* A group that takes no time is undone next, and a yoyo among its steps may call a function. */
+    if (cue->at == cue->step->begins) steps->groups_at = NOT_WRITTEN;
     tween_take_fields(player->rt, player->L, tween);
 }
 
@@ -232,6 +248,8 @@ static bool goes_back(const struct steps *steps, flicks time) {
 static NOINLINE void play_groups_to(const struct player *player, struct steps *steps, flicks time,
                                     enum play_mode mode) {
     struct guard *guard = &player->rt->vm.guard;
+    if (steps->groups_at == time) return;
+    steps->groups_at = NOT_WRITTEN;
     if (steps->out_of_order) sort_playing(player, steps);
     bool is_alone = steps->playing.next == steps->playing.prev;
     for (bool arrived = !steps->not_plain; !arrived && !player_stopped(player);) {
@@ -249,22 +267,10 @@ static NOINLINE void play_groups_to(const struct player *player, struct steps *s
         }
         arrived = stop == time;
     }
+    if (!player_stopped(player)) steps->groups_at = time;
 }
 
 /* ---- Playing the steps to a time ---- */
-
-static bool is_reached(const struct cue *cue, flicks time) {
-    return time != BEFORE_START && cue->at <= time + FLICKS_TOLERANCE;
-}
-
-static NOINLINE bool stops_before(const struct cue *cue) {
-    const struct tween *tween = cue->step->tween;
-    if (!tween || cue->ends || has_instant_plays(tween)) return true;
-    const struct steps *group = tween->steps;
-    for (uint32_t i = 0; group && i < group->cue_count && is_reached(&group->cues[i], 0); i++)
-        if (stops_before(&group->cues[i])) return true;
-    return false;
-}
 
 /* Brings the groups to a time at which something else is about to happen. Returns whether the player may go
  * on. */
@@ -279,7 +285,7 @@ void steps_play_to(const struct player *player, struct steps *steps, flicks time
         undo_cue(player, steps, mode);
     if (UNLIKELY(steps->out_of_order) && !player_stopped(player)) sort_playing(player, steps);
     while (steps->passed < steps->cue_count && is_reached(&steps->cues[steps->passed], time) &&
-           (mode != MODE_START || !stops_before(&steps->cues[steps->passed])) &&
+           (mode != MODE_START || !does_at_once(&steps->cues[steps->passed])) &&
            catch_up(player, steps, steps->cues[steps->passed].at, mode))
         pass_cue(player, steps, mode);
     if (catch_up(player, steps, time, mode)) write_playing_steps(player, steps, time, mode);

@@ -138,6 +138,7 @@ struct steps {
     struct list playing; /* The steps are in the order in which they begin, so the latest writes last. */
     flicks begins;       /* While it is being built, this is when it first begins in the whole sequence. */
     flicks written_at;   /* The playing steps last wrote the values of this time. */
+    flicks groups_at;    /* The entangled groups among them have all been played to this time. */
     uint32_t capacity, count;
     uint32_t cue_count, passed; /* The first `passed` cues have been played, and not undone. */
     uint32_t not_plain;         /* So many of the playing steps are not plain. */
