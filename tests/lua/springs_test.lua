@@ -233,10 +233,13 @@ t.case("an operator may end the spring that it is called for", function()
 end)
 
 t.case("a spring that fails as it takes over leaves the key with the old one", function()
-  local ship = { at = pair(0, 0) }
-  local first = rt.root:spring(ship, { at = pair(1, 1) }, { key = "k" })
-  local second = rt.root:spring(ship, { at = setmetatable({}, Pair) }, { key = "k" })
-  t.reported "nil value"
+  local ship, goal = { at = pair(0, 0) }, pair(1, 1)
+  local first = rt.root:spring(ship, { at = goal }, { key = "k" })
+  local multiply = Pair.__mul
+  rt.wait()
+  function Pair.__mul(a, factor) return factor % 1 == 0 and multiply(a, factor) or error "boom" end
+  local second = rt.root:spring(ship, { at = goal }, { key = "k" })
+  t.reported "boom"
   t.equal({ first:status(), second:status() }, { "running", "failed" })
   rt.root:spring(ship, { at = pair(2, 2) }, { key = "k", delay = 1 })
   t.equal(first:status(), "cancelled")
