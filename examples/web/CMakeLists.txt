@@ -7,7 +7,7 @@ endif()
 
 set(host "${CMAKE_CURRENT_SOURCE_DIR}/host")
 set(scripts canvas.lua driver.lua storage.lua tree.lua)
-set(exports start push_number push_string call step take restore)
+set(exports start push_number push_string call step count take restore)
 list(TRANSFORM exports PREPEND _host_)
 list(APPEND exports _corort_snapshot_size _corort_snapshot_free _malloc _free)
 list(JOIN exports "," exports)

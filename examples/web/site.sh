@@ -22,6 +22,6 @@ make_site() {
   site=$builds/$1/site
   mkdir -p "$site"
   cp "$web/page/index.html" "$host/host.wasm" "$site"
-  "$NODE_PATH/.bin/esbuild" "$web"/page/{main.js,worker.js,style.css} --bundle --minify --format=esm --loader:.lua=text \
-    "--alias:host=$host/host.mjs" "--outdir=$site" --log-level=warning
+  "$NODE_PATH/.bin/esbuild" "$web"/{page/main.js,page/style.css,worker/worker.js} --bundle --minify --format=esm \
+    --loader:.lua=text '--entry-names=[name]' "--alias:host=$host/host.mjs" "--outdir=$site" --log-level=warning
 }

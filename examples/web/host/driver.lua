@@ -1,8 +1,11 @@
 -- The functions that worker.js calls, between frames.
 local rt = require "corort"
+local hot = require "corort.hot"
 local input = require "corort.input"
 local page = require "page"
 local tree = require "tree"
+
+local PATH = "game.lua"
 
 local driver = {
   paint = require("canvas").paint,
@@ -12,35 +15,34 @@ local driver = {
   release_input = input.reset,
 }
 
--- A rewind puts these back too, along with the code.
-local running, scope
-
--- The script is a task, so that its top level may wait. If it fails before that, the old one runs on, and the report
--- of the error, with its traceback, follows in the next frame.
-local function start(chunk)
-  local new_scope, problem = rt.root:scope { name = "script" }, nil
-  local main = new_scope:spawn({ name = "main" }, chunk)
-  if main:status() == "failed" then
-    main:on_end(function(_, err) problem = err end)
-    new_scope:kill()
-    return false, problem
-  end
-  if scope then scope:kill() end
-  scope = new_scope
-  return true
+---The script is a file, in the worker's memory, so that reloads and saves treat it as they do any game's.
+---@param source string
+local function write(source)
+  local file <close> = assert(io.open(PATH, "wb"))
+  assert(file:write(source))
 end
 
-function driver.load(source)
-  if source == running then return page.send("loaded") end
-  local chunk, problem = load(source, "@game.lua", "t")
-  local loaded = false
-  if chunk then loaded, problem = start(chunk) end
-  if not loaded then return page.send("error", tostring(problem)) end
-  running = source
-  page.send("loaded")
+---@param source string
+function driver.check(source)
+  local chunk, problem = load(source, "=" .. PATH, "t")
+  if not chunk then page.send("rejected", problem) end
 end
 
--- The event's fields come as a name and a value in turn.
+---The script is a task, so that its top level may wait.
+---@param source string
+function driver.run(source)
+  write(source)
+  rt.root:spawn({ name = "main" }, assert(loadfile(PATH, "t")))
+end
+
+---@param source string
+function driver.reload(source)
+  write(source)
+  local ok, text = hot.reload(PATH)
+  page.send(ok and "reloaded" or "rejected", text or "")
+end
+
+---@param ... string|number The event's fields, as a name and a value in turn.
 function driver.feed(...)
   local fields, event = { ... }, {}
   for i = 1, #fields, 2 do event[fields[i]] = fields[i + 1] end

@@ -1,5 +1,6 @@
 #include "host.h"
 
+#include <corort/saves.h>
 #include <inttypes.h>
 #include <lauxlib.h>
 #include <lua.h>
@@ -40,6 +41,7 @@ static void note_span(void *user, const corort_span *span) {
     (void)user;
     if (span->kind == CORORT_SPAN_FRAME || span->kind == CORORT_SPAN_PASS) return;
     span_debt++;
+    if (strcmp(span->name, "canvas shape") == 0) return;
     for (int i = name_count - 1; i >= 0; i--)
         if (strncmp(names[i], span->name, NAME_SIZE - 1) == 0) return;
     if (name_count < MOST_NAMES) snprintf(names[name_count++], NAME_SIZE, "%s", span->name);
@@ -79,6 +81,7 @@ static int open_page(lua_State *L) {
 
 static int load_driver(lua_State *L) {
     luaL_requiref(L, "page", open_page, 0);
+    if (corort_enable_saves(rt) != CORORT_OK) return luaL_error(L, "%s", corort_last_error(rt));
     if (luaL_dofile(L, "driver.lua") != LUA_OK) return lua_error(L);
     lua_setfield(L, LUA_REGISTRYINDEX, "driver");
     return 0;
@@ -146,7 +149,7 @@ void host_call(void) {
     call_protected(call_driver);
 }
 
-size_t host_step(double dt) {
+void host_step(double dt) {
     span_debt = span_debt > SPANS_A_FRAME ? span_debt - SPANS_A_FRAME : 0;
     if (span_debt == 0) name_count = 0;
     corort_set_trace(rt, span_debt == 0 ? note_span : NULL, NULL);
@@ -155,10 +158,16 @@ size_t host_step(double dt) {
     for (int i = 0; i < name_count; i++) add_text(names[i]);
     page_send();
     corort_set_trace(rt, NULL, NULL);
+}
 
+void host_count(void) {
     corort_stats stats = CORORT_INIT(corort_stats);
     corort_get_stats(rt, &stats);
-    return stats.tasks;
+    add_text("counts");
+    page_number((double)stats.tasks);
+    page_number((double)(stats.timers + stats.tweens + stats.jobs));
+    page_number(stats.quit);
+    page_send();
 }
 
 corort_snapshot *host_take(corort_snapshot *spare) {

@@ -23,8 +23,11 @@ void host_push_number(double number);
 void host_push_string(const char *bytes, size_t length);
 void host_call(void);
 
-/* Runs a frame, and sends the names of what ran in it. Returns how many tasks there are. */
-size_t host_step(double dt);
+/* Runs a frame, and sends the names of what ran in it. */
+void host_step(double dt);
+
+/* Sends the number of tasks, that of all other work, and whether the game has quit. */
+void host_count(void);
 
 /* NULL or false if it is refused, and then the reason has been sent. `spare` is reused or freed. */
 corort_snapshot *host_take(corort_snapshot *spare);

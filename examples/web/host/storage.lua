@@ -1,28 +1,42 @@
 -- Strings that the browser keeps between visits.
+local rt = require "corort"
 local page = require "page"
 
 local storage = {}
-local kept = {}
 
--- The browser keeps text, and a Lua string may be any bytes.
+-- The browser's strings do not go back with a rewind, and a save must not hold the save before it.
+---@type table<string, string>
+local kept = rt.exempt("storage", {})
+
+---The browser keeps text, and a Lua string may be any bytes.
+---@param bytes string
+---@return string
 local function escape(bytes)
   return (bytes:gsub("[%%%c\128-\255]", function(byte) return ("%%%02x"):format(byte:byte()) end))
 end
 
+---@param text string
+---@return string
 local function unescape(text)
   return (text:gsub("%%(%x%x)", function(digits) return string.char(tonumber(digits, 16)) end))
 end
 
+---@param value any
+---@param what string
 local function check(value, what)
   if type(value) ~= "string" then error(("a %s in storage is a string, not a %s"):format(what, type(value)), 3) end
 end
 
+---@param key string
+---@return string?
 function storage.get(key)
   check(key, "key")
   local text = kept[escape(key)]
   return text and unescape(text)
 end
 
+---@param key string
+---@param value string?
 function storage.set(key, value)
   check(key, "key")
   key = escape(key)
@@ -36,6 +50,8 @@ function storage.set(key, value)
   end
 end
 
+---@param key string
+---@param text string
 function storage.receive(key, text) kept[key] = text end
 
 return storage

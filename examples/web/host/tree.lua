@@ -8,56 +8,75 @@ local MOST_ROWS, MOST_ALIKE = 150, 2
 local SLOW = 0.25
 local SKIP_SECONDS, SKIP_WALL_SECONDS = 60, 0.5
 
-local listed = {}
+---@return table[] rows Those of rt.tasks, but for shapes.
+local function list_rows()
+  local rows = {}
+  for _, row in ipairs(rt.tasks { all = true, alike = MOST_ALIKE }) do
+    if row.name ~= "canvas shape" then rows[#rows + 1] = row end
+  end
+  return rows
+end
 
-local function send_row(row)
-  local handle, id = row.handle, page.id(row.handle)
-  local is_scope = row.kind == "scope"
-  listed[id] = handle
-  page.send("row", id, row.depth, row.kind, row.name or "", row.status, row.waiting_for or "",
-    row.at or row.started_at or "", is_scope and handle:count() or handle:remaining(), handle:time_scale())
+---@param row table
+---@param depth integer
+local function send_row(row, depth)
+  local handle = row.handle
+  page.send("row", page.id(handle), depth, row.kind, row.name or "", row.paused_by or "", row.waiting_for or "",
+    row.kind == "task" and handle:traceback() or row.started_at or "",
+    row.kind == "scope" and handle:count() or handle:remaining(), handle:time_scale())
 end
 
 function tree.list()
-  local rows, hidden = rt.tasks { alike = MOST_ALIKE }, {}
+  local rows, hidden = list_rows(), {}
+  ---@param depth integer
   local function leave(depth)
     for deeper = #hidden, depth + 1, -1 do
-      if hidden[deeper] > 0 then page.send("more", deeper - 1, hidden[deeper]) end
+      if hidden[deeper] > 0 then page.send("more", deeper, hidden[deeper]) end
       hidden[deeper] = nil
     end
   end
 
-  listed = {}
+  local paused_by = rt.root:status() == "paused" and "pause() on rt.root" or nil
+  send_row({ handle = rt.root, kind = "scope", name = "game", paused_by = paused_by }, 0)
   for i = 1, math.min(#rows, MOST_ROWS) do
     local row = rows[i]
     leave(row.depth + 1)
-    send_row(row)
+    send_row(row, row.depth + 1)
     hidden[row.depth + 1] = (hidden[row.depth + 1] or 0) + (row.more or 0)
   end
   leave(0)
-  if #rows > MOST_ROWS then page.send("more", 0, #rows - MOST_ROWS) end
+  if #rows > MOST_ROWS then page.send("more", 1, #rows - MOST_ROWS) end
 end
 
+---@type table<string, fun(scope: corort.Scope)>
 local actions = {}
 
-function actions.pause(handle) handle:pause() end
-function actions.resume(handle) handle:resume() end
-function actions.kill(handle) handle:kill() end
-function actions.slow(handle) handle:set_time_scale(handle:time_scale() == SLOW and 1 or SLOW) end
+function actions.pause(scope) scope:pause() end
+function actions.resume(scope) scope:resume() end
+function actions.kill(scope) scope:kill() end
+function actions.slow(scope) scope:set_time_scale(scope:time_scale() == SLOW and 1 or SLOW) end
 
 -- A second at a time, since a busy scope that never ends would take minutes.
 function actions.skip(scope)
   local deadline = rt.clock() + SKIP_WALL_SECONDS
-  local ended, reason
-  for _ = 1, SKIP_SECONDS do
-    ended, reason = scope:skip { seconds = 1, paused = true }
-    if ended or rt.clock() > deadline then break end
+  for seconds = 1, SKIP_SECONDS do
+    local ended, reason = scope:skip { seconds = 1, paused = true }
+    if ended then return end
+    local left = reason:match "^after the limit of .-, (.*)"
+    if not left then return page.send("note", "The skip stopped: " .. reason) end
+    if seconds == SKIP_SECONDS or rt.clock() > deadline then
+      return page.send("note", ("Skipped %d s, and there is more: %s"):format(seconds, left))
+    end
   end
-  if not ended then page.send("note", "The skip did not get to the end: " .. reason) end
 end
 
+---@param action string
+---@param id string
 function tree.act(action, id)
-  if listed[id] then actions[action](listed[id]) end
+  if id == page.id(rt.root) then return actions[action](rt.root) end
+  for _, row in ipairs(list_rows()) do
+    if page.id(row.handle) == id then return actions[action](row.handle) end
+  end
 end
 
 return tree

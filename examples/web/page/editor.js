@@ -1,29 +1,25 @@
-// CodeMirror, with errors shown under their lines. Tab is left to move the focus.
+// CodeMirror, with marks on lines. Messages are shown elsewhere, so that the editor holds nothing but the script, and
+// nothing moves under the caret. Tab is left to move the focus.
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { bracketMatching, HighlightStyle, indentOnInput, StreamLanguage, syntaxHighlighting } from "@codemirror/language";
 import { lua } from "@codemirror/legacy-modes/mode/lua";
-import { EditorState, StateEffect, StateField } from "@codemirror/state";
-import { Decoration, EditorView, highlightActiveLine, keymap, lineNumbers, WidgetType } from "@codemirror/view";
+import { EditorState, RangeSet, StateEffect, StateField } from "@codemirror/state";
+import {
+  Decoration, EditorView, gutterLineClass, GutterMarker, highlightActiveLine, keymap, lineNumbers,
+} from "@codemirror/view";
 import { tags } from "@lezer/highlight";
-import { element } from "./elements.js";
 
-class Message extends WidgetType {
-  constructor(text) {
-    super();
-    this.text = text;
-  }
-
-  toDOM() {
-    return element("div", "error-message", this.text);
-  }
+function markField(provide) {
+  const set = StateEffect.define();
+  const update = (old, { effects, changes }) => effects.find((effect) => effect.is(set))?.value ?? old.map(changes);
+  return { set, field: StateField.define({ create: () => RangeSet.empty, update, provide }) };
 }
 
-const setMarks = StateEffect.define();
-const marks = StateField.define({
-  create: () => Decoration.none,
-  update: (old, { effects, changes }) => effects.findLast((effect) => effect.is(setMarks))?.value ?? old.map(changes),
-  provide: (field) => EditorView.decorations.from(field),
-});
+const tints = markField((field) => EditorView.decorations.from(field));
+const arrows = markField((field) => gutterLineClass.from(field));
+const ARROW = new (class extends GutterMarker {
+  elementClass = "waiting";
+})();
 
 const colors = HighlightStyle.define([
   { tag: tags.keyword, color: "#a5b4fc" },
@@ -34,58 +30,58 @@ const colors = HighlightStyle.define([
 ]);
 
 export class Editor {
+  text = "";
   #view;
   #extensions;
-  #errors = new Map();
+  #shown = new Map();
 
   constructor(parent, onEdit) {
     this.#view = new EditorView({ parent });
     this.#extensions = [
-      lineNumbers(), history(), highlightActiveLine(), bracketMatching(), indentOnInput(), marks,
+      lineNumbers(), history(), highlightActiveLine(), bracketMatching(), indentOnInput(), tints.field, arrows.field,
       StreamLanguage.define(lua), syntaxHighlighting(colors), EditorView.theme({}, { dark: true }),
-      innerWidth > 600 ? EditorView.lineWrapping : [],
+      EditorView.lineWrapping,
       keymap.of([...defaultKeymap.filter(({ key }) => key !== "Mod-Enter"), ...historyKeymap]),
       EditorView.contentAttributes.of({ "aria-label": "Script" }),
-      EditorView.updateListener.of((update) => update.docChanged && onEdit()),
+      EditorView.updateListener.of(({ docChanged, state }) => {
+        if (!docChanged) return;
+        this.#shown.clear();
+        onEdit((this.text = state.doc.toString()));
+      }),
     ];
-  }
-
-  get text() {
-    return this.#view.state.doc.toString();
+    // A phone's keyboard, or a long message, takes room from the editor.
+    new ResizeObserver(() => this.#view.hasFocus && this.#view.dispatch({ scrollIntoView: true })).observe(parent);
   }
 
   open(text) {
-    this.#errors.clear();
+    this.#shown.clear();
     this.#view.setState(EditorState.create({ doc: text, extensions: this.#extensions }));
     this.#view.scrollDOM.scrollTop = 0;
+    this.text = this.#view.state.doc.toString();
   }
 
   showLine(number) {
-    this.#view.dispatch({ selection: { anchor: this.#line(number).from }, scrollIntoView: true });
+    this.#view.dispatch({ selection: { anchor: this.#startOf(number) }, scrollIntoView: true });
     this.#view.focus();
   }
 
-  addError(number, message) {
-    if (this.#errors.has(number)) return;
-    this.#errors.set(number, message);
-    this.#mark();
+  // Each is a line's number and a class.
+  tint(lines) {
+    this.#mark(tints, lines, ([number, name]) => Decoration.line({ class: name }).range(this.#startOf(number)));
   }
 
-  clearErrors() {
-    this.#errors.clear();
-    this.#mark();
+  pointAt(numbers) {
+    this.#mark(arrows, numbers, (number) => ARROW.range(this.#startOf(number)));
   }
 
-  #line(number) {
+  #startOf(number) {
     const { doc } = this.#view.state;
-    return doc.line(Math.min(number, doc.lines));
+    return doc.line(Math.min(Math.max(number, 1), doc.lines)).from;
   }
 
-  #mark() {
-    const ranges = [...this.#errors].flatMap(([number, message]) => [
-      Decoration.line({ class: "error-line" }).range(this.#line(number).from),
-      Decoration.widget({ widget: new Message(message), block: true, side: 1 }).range(this.#line(number).to),
-    ]);
-    this.#view.dispatch({ effects: setMarks.of(Decoration.set(ranges, true)) });
+  #mark(marks, list, toRange) {
+    if (this.#shown.get(marks) === `${list}`) return;
+    this.#shown.set(marks, `${list}`);
+    this.#view.dispatch({ effects: marks.set.of(RangeSet.of(list.map(toRange), true)) });
   }
 }

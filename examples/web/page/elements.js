@@ -12,9 +12,12 @@ export function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
-// The first line of the script that a message or a listing names.
-export function lineIn(text) {
-  return Number(/game\.lua:(\d+)/.exec(text)?.[1]) || null;
-}
-
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+const warnings = new Map();
+
+// Shows a text above the page until its topic has another, or none.
+export function warn(topic, text) {
+  warnings.set(topic, text);
+  setText(byId("warning"), [...warnings.values()].filter(Boolean).join(" "));
+}

@@ -2,21 +2,28 @@
 
 // The runtime's watchdog cannot stop a finalizer or a long call into C. Ending the worker can.
 const PATIENCE_MS = 10000;
+const NO_RUNTIME = "The runtime could not be downloaded or started. Check your connection.";
 
 export class Game {
   #worker = new Worker("worker.js", { type: "module" });
   #waiting = [];
   #out = null;
+  #hasStarted = false;
   #timer;
   #onEnd;
 
   constructor(onReply, onEnd) {
     this.#onEnd = onEnd;
-    this.#worker.onerror = (event) => this.#end(event.message ?? "The runtime could not be loaded.");
+    this.#worker.onerror = (event) => {
+      event.preventDefault();
+      this.#end(this.#hasStarted ? `The runtime failed: ${event.message}.` : NO_RUNTIME);
+    };
     this.#worker.onmessage = ({ data: reply }) => {
       const request = this.#out;
       clearTimeout(this.#timer);
       this.#out = null;
+      if (request.kind === "start" && reply.ended) return this.#end(NO_RUNTIME);
+      this.#hasStarted = true;
       onReply(reply, request);
       if (reply.ended) this.#end(reply.ended);
       else this.#sendNext();
@@ -36,7 +43,8 @@ export class Game {
 
   stop() {
     clearTimeout(this.#timer);
-    this.#worker.onmessage = null;
+    this.#waiting = [];
+    this.#worker.onmessage = this.#worker.onerror = null;
     this.#worker.terminate();
   }
 

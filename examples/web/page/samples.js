@@ -6,8 +6,8 @@ import quest from "../samples/quest.lua";
 import swarm from "../samples/swarm.lua";
 
 export const samples = new Map([
+  ["cutscene", { title: "A cutscene to edit", text: cutscene }],
   ["bullets", { title: "Bullet pattern", text: bullets }],
-  ["cutscene", { title: "A cutscene to skip", text: cutscene }],
   ["menu", { title: "Pause menu", text: menu }],
   ["job", { title: "A job with a progress bar", text: job }],
   ["quest", { title: "A saved quest", text: quest }],

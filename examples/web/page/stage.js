@@ -3,6 +3,8 @@
 const WIDTH = 640, HEIGHT = 360;
 const CIRCLE = 1, RECT = 2, LINE = 3, NUMBERS_IN_A_SHAPE = 8;
 const BUTTONS = ["left", "middle", "right"];
+// Shift comes before Tab, so nothing can tell in time whether it is meant for the game.
+const BROWSER_KEYS = /^(Tab|Shift|Control|Alt|AltGraph|Meta|F\d+)$/;
 
 // Asking a canvas for its size in every frame would have the page laid out twice.
 const sizes = new WeakMap();
@@ -65,8 +67,9 @@ export function listenForInput(canvas, feed) {
     y: (event.offsetY * HEIGHT) / canvas.clientHeight,
   });
 
-  // The first finger is also the left button, so that a script for a mouse works on a phone.
+  // The first finger also moves the pointer and is the left button, so that a script for a mouse works on a phone.
   function point(event, way) {
+    if (event.isPrimary && event.pointerType !== "mouse" && way === "down") feed({ type: "move", ...place(event) });
     if (event.pointerType === "touch") feed({ type: `touch_${way}`, finger: event.pointerId, ...place(event) });
     if (event.isPrimary) feed({ type: `button_${way}`, button: BUTTONS[event.button] ?? "left", ...place(event) });
   }
@@ -83,7 +86,7 @@ export function listenForInput(canvas, feed) {
   // Shift can change a key's name while it is down.
   const down = new Map();
   on("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || /^(Tab|F\d+)$/.test(event.key)) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || BROWSER_KEYS.test(event.key)) return;
     event.preventDefault();
     if (!event.repeat) {
       down.set(event.code, keyName(event));

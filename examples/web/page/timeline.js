@@ -1,5 +1,5 @@
 // The last seconds: a lane for each name that ran, and one for the time that frames took.
-import { SECONDS_KEPT } from "./history.js";
+import { SECONDS_KEPT } from "../worker/history.js";
 import { fit } from "./stage.js";
 
 const LANES = 4, LANE_HEIGHT = 14, FRAME_MS = 1000 / 60;

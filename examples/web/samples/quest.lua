@@ -1,72 +1,63 @@
--- This quest is saved in the browser. Reload the page at any
--- point: it goes on from its step, with the time it had left.
+-- Reload the page at any point, even after an edit: the quest goes
+-- on from the same wait, with the time that it had left. It is
+-- ordinary code. The last lines save the whole game.
 local rt = require "corort"
-local durable = require "corort.durable"
-local hot = require "corort.hot"
 local input = require "corort.input"
+local save = require "corort.save"
 local canvas = require "canvas"
 local storage = require "storage"
 
-local game = hot.keep("game", {
-  world = { gold = 0, rats = 0, words = "" },
-})
+local words = canvas.text { x = 320, y = 110, size = 22 }
+local purse = canvas.text { x = 320, y = 310, color = "#fcd34d" }
 
-local function act()
-  return rt.race { input.click(), input.press "space" }
+local function click()
+  rt.wait(rt.race { input.click(), input.press "space" })
 end
 
-local function say(words)
-  game.world.words = words .. " (click)"
-  rt.wait(act())
+local function say(text)
+  words.text = text .. " (click)"
+  click()
 end
 
 local function hunt()
-  game.world.words = "Click to chase each rat out."
-  while game.world.rats > 0 do
-    rt.wait(act())
-    game.world.rats = game.world.rats - 1
+  local rats = {}
+  for i = 1, 5 do
+    rats[i] = canvas.circle { x = 110 + i * 70, y = 200, r = 14, color = "#f9a8d4" }
+    rt.tween(rats[i], 0.2 + i / 30, { y = 216 }, { yoyo = true, loops = math.huge })
+  end
+  for left = #rats, 1, -1 do
+    words.text = "Click to chase them out: " .. left .. " to go."
+    click()
+    rats[left]:remove()
   end
 end
 
-local function start_hunt() return rt.spawn({ name = "hunt" }, hunt) end
-
-durable.define("rats", function(run)
-  run:step("greet", say, "Rats in my cellar! You have 30 seconds.")
-  run:step("rats come", function() game.world.rats = 5 end)
-  if run:timeout("hunt", 30, start_hunt) then
-    run:step("pay", function()
-      game.world.gold = game.world.gold + 10
-      print("Gold: " .. game.world.gold)
-    end)
-    run:step("thank", say, "Bless you. Here is your gold.")
-  else
-    run:step("scold", say, "Too slow!")
+rt.spawn({ name = "quest" }, function()
+  local gold = 0
+  while true do
+    purse.text = gold .. " gold"
+    say "Rats in my cellar! You have 30 seconds."
+    local chase = rt.spawn({ name = "hunt" }, hunt)
+    local in_time = rt.wait(rt.timeout(30, chase))
+    chase:kill()
+    if in_time then
+      gold = gold + 10
+      say "Bless you. Here are 10 gold."
+    else
+      say "Too slow!"
+    end
   end
-  return run:again()
 end)
 
-if #durable.tasks() == 0 then
-  local saved = storage.get "quest"
-  local function apply(world) game.world = world end
-  if saved and pcall(durable.load, saved, apply) then
-    print(("Loaded with %d gold and %d rats."):format(game.world.gold, game.world.rats))
-  end
+local SIGNED = { key = "playground quest" }
+if storage.get "quest" then
+  -- A load does not return, unless the save cannot follow an edit.
+  local _, problem = pcall(save.load, storage.get "quest", SIGNED)
+  error("Undo the edit and Run, or Start over: " .. problem)
 end
-if #durable.tasks() == 0 then durable.start({ name = "quest" }, "rats") end
-rt.every({ name = "autosave" }, 0.25, function()
-  storage.set("quest", durable.save(game.world))
-end)
-
-local words = canvas.text { x = 320, y = 110, size = 22 }
-local gold = canvas.text { x = 320, y = 310, color = "#fcd34d" }
-local rats = {}
-for i = 1, 5 do
-  rats[i] = canvas.circle { x = 110 + i * 70, y = 210, r = 14, color = "#f9a8d4" }
+while true do
+  local how, bytes = save.write(SIGNED)
+  if how == "saved" then storage.set("quest", bytes) end
+  if how == "loaded" then print("Welcome back. " .. words.text) end
+  rt.wait(rt.race { rt.seconds(1), input.click(), input.press "space" })
 end
-rt.every({ name = "view" }, 0, function()
-  words.text, gold.text = game.world.words, game.world.gold .. " gold"
-  for i, rat in ipairs(rats) do
-    rat.alpha = i <= game.world.rats and 1 or 0.1
-    rat.y = 210 + 8 * math.sin(rt.time() * 6 + i)
-  end
-end)

@@ -12,12 +12,12 @@ export class History {
     this.#host = host;
   }
 
-  // Both return whether a snapshot was taken.
-  record(time) {
-    return time >= this.#due && this.take(time);
+  // Both return whether a snapshot was taken. `past` is what the worker knows of the game, and goes back with it.
+  record(time, past) {
+    return time >= this.#due && this.take(time, past);
   }
 
-  take(time) {
+  take(time, past) {
     const host = this.#host, moments = this.#moments;
     if (moments.at(-1)?.time === time) host._corort_snapshot_free(moments.pop().snapshot);
 
@@ -30,7 +30,7 @@ export class History {
 
     const snapshot = host._host_take(spare);
     const size = host._corort_snapshot_size(snapshot);
-    if (snapshot) moments.push({ time, snapshot, bytes: size });
+    if (snapshot) moments.push({ time, past, snapshot, bytes: size });
     this.#due = time + (snapshot ? Math.max(LEAST_GAP, (SECONDS_KEPT * size) / MOST_BYTES) : 5 * LEAST_GAP);
     return Boolean(snapshot);
   }
