@@ -1,89 +1,88 @@
-// Serves the playground, and opens it in headless Chromium. .ci/stages/6-web.sh sets the variables.
+// Serves the playground, and visits it in each headless browser. .ci/stages/6-web.sh sets the variables.
 import assert from "node:assert/strict";
 import { execSync, spawn } from "node:child_process";
 import { once } from "node:events";
+import { mkdirSync } from "node:fs";
 import { createRequire } from "node:module";
-import { after, before, test } from "node:test";
+import { after, before, describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { User } from "./user.mjs";
 
-const { chromium } = createRequire(import.meta.url)("playwright-core"); // unlike import, this looks in NODE_PATH
-const { CORORT_SITE: site, CORORT_SCREENSHOTS: screenshots } = process.env;
-const PATIENCE_MS = 60000;
+const puppeteer = createRequire(import.meta.url)("puppeteer-core"); // unlike import, this looks in NODE_PATH
+const { CORORT_SITE: site, CORORT_SCREENSHOTS: screenshots, CORORT_BROWSERS = "chromium firefox" } = process.env;
 
-let server, browser, address;
+const program = (names) => `${execSync(`command -v ${names.join(" || command -v ")}`)}`.trim();
 
-before(async () => {
-  const serve = fileURLToPath(new URL("../../examples/web/serve.js", import.meta.url));
-  server = spawn(process.execPath, [serve, site, "0"], { stdio: ["ignore", "pipe", "inherit"] });
-  address = `${(await once(server.stdout, "data"))[0]}`.trim();
-  const executablePath = process.env.CORORT_CHROMIUM ?? `${execSync("command -v chromium")}`.trim();
-  browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-});
+const launchers = {
+  chromium: () => puppeteer.launch({
+    executablePath: process.env.CORORT_CHROMIUM ?? program(["chromium"]),
+    // Its sandbox does not start as root, as in a container.
+    args: ["--disable-gpu", "--disable-quic", "--disable-component-update", ...(process.getuid?.() === 0 ? ["--no-sandbox"] : [])],
+  }),
+  firefox: () => puppeteer.launch({
+    browser: "firefox",
+    executablePath: process.env.CORORT_FIREFOX ?? program(["firefox-esr", "firefox"]),
+    timeout: 120000,
+  }),
+};
 
-after(async () => {
-  await browser?.close();
-  server?.kill();
-});
-
-// What a user can do and see.
-function userOf(page) {
-  const user = {
-    page,
-    open: (hash = "") => page.goto(address + hash),
-    press: (name) => page.getByRole("button", { name, exact: true }).click(),
-    text: (selector) => page.locator(selector).textContent(),
-    sees: (selector, hasText) => page.locator(selector, { hasText }).first().waitFor(),
-    seesNo: (selector, hasText) => page.locator(selector, { hasText }).first().waitFor({ state: "detached" }),
-    clock: async () => parseFloat(await user.text("#clock")),
-    picture: () => page.locator("#canvas").evaluate((canvas) => canvas.toDataURL()),
-    screenshot: (name) => page.screenshot({ path: `${screenshots}/${name}.png`, fullPage: true }),
-
-    async waits(seconds) {
-      const until = (await user.clock()) + seconds;
-      await page.waitForFunction((time) => parseFloat(document.getElementById("clock").textContent) >= time, until);
-    },
-
-    seesClockUnder: (seconds) =>
-      page.waitForFunction((time) => parseFloat(document.getElementById("clock").textContent) < time, seconds),
-
-    async types(script) {
-      await page.getByRole("textbox", { name: "Script" }).focus();
-      await page.keyboard.press("ControlOrMeta+a");
-      await page.keyboard.insertText(script);
-    },
-
-    async runs(script) {
-      await user.open("#code=");
-      await user.types(script);
-      await user.press("Run");
-    },
-
-    seesColor: (x, y, color) => page.waitForFunction(([x, y, color]) => {
-      const canvas = document.getElementById("canvas"), scale = canvas.width / 640;
-      return `${canvas.getContext("2d").getImageData(x * scale, y * scale, 1, 1).data}` === color;
-    }, [x, y, `${color}`]),
-  };
-  return user;
+async function serve(folder) {
+  const script = fileURLToPath(new URL("../../examples/web/serve.js", import.meta.url));
+  const server = spawn(process.execPath, [script, folder, "0"], { stdio: ["ignore", "pipe", "inherit"] });
+  return { address: `${(await once(server.stdout, "data"))[0]}`.trim(), stop: () => server.kill() };
 }
 
-// A test in a fresh profile, which also fails if the page throws, logs an error or asks another host for anything.
-export function visit(title, steps, device = { viewport: { width: 1280, height: 860 } }) {
-  test(title, async (t) => {
-    const context = await browser.newContext(device), faults = [];
-    context.setDefaultTimeout(PATIENCE_MS);
-    context.on("request", (request) => request.url().startsWith(address) || faults.push(request.url()));
-    context.on("weberror", (error) => faults.push(`${error.error()}`));
-    context.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-    const user = userOf(await context.newPage());
-    try {
-      await steps(user, t);
-      assert.deepEqual(faults, []);
-    } catch (error) {
-      t.diagnostic([...faults, await user.text("#status"), await user.text("#output")].join(" | "));
-      await user.screenshot(`failed ${title}`);
-      throw error;
-    } finally {
-      await context.close();
+// A visit has a fresh profile, and also fails if the page throws or asks another host for anything.
+async function pay({ browser, name, address }, t, steps) {
+  const context = await browser.createBrowserContext(), faults = [], users = [];
+  const folder = `${screenshots}/${name}`;
+  mkdirSync(folder, { recursive: true });
+
+  async function newTab() {
+    const page = await context.newPage();
+    page.on("pageerror", (error) => faults.push(`${error}`));
+    page.on("request", (request) => /^(data:|http:\/\/127\.0\.0\.1:)/.test(request.url()) || faults.push(request.url()));
+    users.push(await User.of(page, address, folder));
+    return users.at(-1);
+  }
+
+  async function serveToo(otherSite) {
+    const server = await serve(otherSite);
+    t.after(server.stop);
+    return server.address;
+  }
+
+  try {
+    await steps(await newTab(), { t, site, newTab, serve: serveToo });
+    assert.deepEqual(faults, []);
+  } catch (error) {
+    for (const [i, user] of users.entries()) {
+      t.diagnostic([...faults, await user.text("#status, #verdict, #warning, #notice, #output")].join(" | "));
+      await user.screenshot(`failed ${t.name} ${i + 1}`);
+    }
+    throw error;
+  } finally {
+    await context.close();
+  }
+}
+
+// `define` gets `visit(title, steps)`. The browsers work side by side, but each on one visit at a time, since a browser
+// gives its frames and its keys to the tab in front.
+export function inBrowsers(title, define) {
+  describe(title, { concurrency: true }, () => {
+    for (const name of CORORT_BROWSERS.split(" ")) {
+      describe(name, { concurrency: 1 }, () => {
+        let browser, server;
+        before(async () => {
+          server = await serve(site);
+          browser = await launchers[name]();
+        });
+        after(async () => {
+          server?.stop();
+          await browser?.close();
+        });
+        define((title, steps) => test(title, (t) => pay({ browser, name, address: server.address }, t, steps)));
+      });
     }
   });
 }
