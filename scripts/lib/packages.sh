@@ -30,6 +30,7 @@ xvfb         | have xvfb-run && have xauth               | xvfb xauth         | 
 xdotool      | have xdotool                              | xdotool            |              | xdotool           | xdotool
 npm          | have npm                                  | npm                | node         | npm               | npm
 chromium     | have chromium                             | chromium           |              | chromium          | chromium
+firefox      | have firefox-esr || have firefox          | firefox-esr        |              | firefox           | firefox
 ninja        | have ninja                                | ninja-build        | ninja        | ninja-build       | ninja
 meson        | have meson                                | meson              | meson        | meson             | meson
 clang        | have clang                                | clang              | llvm         | clang             | clang

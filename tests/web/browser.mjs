@@ -53,10 +53,11 @@ async function pay({ browser, name, address }, t, steps) {
   }
 
   try {
-    await steps(await newTab(), { t, site, newTab, serve: serveToo });
+    await steps(await newTab(), { t, site, faults, newTab, serve: serveToo });
     assert.deepEqual(faults, []);
   } catch (error) {
     for (const [i, user] of users.entries()) {
+      if (user.page.isClosed()) continue;
       t.diagnostic([...faults, await user.text("#status, #verdict, #warning, #notice, #output")].join(" | "));
       await user.screenshot(`failed ${t.name} ${i + 1}`);
     }
@@ -68,9 +69,9 @@ async function pay({ browser, name, address }, t, steps) {
 
 // `define` gets `visit(title, steps)`. The browsers work side by side, but each on one visit at a time, since a browser
 // gives its frames and its keys to the tab in front.
-export function inBrowsers(title, define) {
+export function inBrowsers(title, define, names = CORORT_BROWSERS.split(" ")) {
   describe(title, { concurrency: true }, () => {
-    for (const name of CORORT_BROWSERS.split(" ")) {
+    for (const name of names) {
       describe(name, { concurrency: 1 }, () => {
         let browser, server;
         before(async () => {

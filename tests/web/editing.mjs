@@ -16,6 +16,7 @@ export default function (visit) {
     await user.sees("#verdict", "Edit applied");
     await user.sees("#status", "Running");
     await user.sees("#tree li", /cutscene.*×0.25/);
+    await user.sees("#tree li", /^moonrise.*line 48$/);
     await user.screenshot("headline");
     await user.clicks("slow cutscene");
     await user.hasRead("Oh no.");
@@ -30,7 +31,7 @@ export default function (visit) {
     await user.clicks("Pause");
     await user.sees("#status", "Paused");
     await user.replaces("A ", "baker", "spy");
-    await user.sees("#verdict", /"story" had got there already. Drag back/);
+    await user.sees("#verdict", /"story" has already run line 13.*drag back/);
 
     await user.dragsBack((await user.clock()) - 3.6);
     await user.reads("Who goes there?");
@@ -69,6 +70,18 @@ rt.wait(500)`);
     await user.clicks("Run");
     await user.seesColor(5, 50, RED);
     await user.seesColor(50, 50, EMPTY);
+  });
+
+  visit("the page tells an edit that a loop will reach from one that its task has left behind", async (user) => {
+    await user.opens("#sample=menu");
+    await user.sees("#tree li", "ball 1");
+    await user.replaces("y = 270, r = ", "20", "9");
+    await user.sees("#verdict", /"ball 1" has already run line 13.*press Run/);
+    await user.replaces("0.7, { y = ", "70", "9");
+    await user.sees("#verdict", "It shows when those lines next run");
+    await user.replaces('text = "', "Click", "Tap");
+    await user.reads("Tap, or press escape");
+    await user.sees("#verdict", /^Edit applied.$/);
   });
 
   visit("typing on a line that shows an error leaves the next line alone", async (user) => {

@@ -1,5 +1,6 @@
 // The playground's frame rate with 2,000 moving tasks. `scripts/bench.sh web` runs it; it asserts no time.
-import { visit } from "./browser.mjs";
+import { setTimeout as delay } from "node:timers/promises";
+import { inBrowsers } from "./browser.mjs";
 
 const WARM_UP_MS = 3000, MEASURED_MS = 10000;
 
@@ -27,12 +28,12 @@ function watchWorkers() {
   };
 }
 
-function measure(title, start) {
-  visit(title, async (user, t) => {
-    await user.page.addInitScript(watchWorkers);
+function measure(visit, title, start) {
+  visit(title, async (user, { t }) => {
+    await user.page.evaluateOnNewDocument(watchWorkers);
     await start(user);
     await user.sees("#load", "2,000 tasks");
-    await user.page.waitForTimeout(WARM_UP_MS);
+    await delay(WARM_UP_MS);
     const times = await user.page.evaluate(async (ms) => {
       window.played = [];
       await new Promise((resolve) => setTimeout(resolve, ms));
@@ -44,5 +45,7 @@ function measure(title, start) {
   });
 }
 
-measure("2,000 tasks wait for tweens", (user) => user.open("#sample=swarm"));
-measure("2,000 tasks wake in every frame", (user) => user.runs(WAKING));
+inBrowsers("the frame rate", (visit) => {
+  measure(visit, "2,000 tasks wait for tweens", (user) => user.opens("#sample=swarm"));
+  measure(visit, "2,000 tasks wake in every frame", (user) => user.runs(WAKING));
+}, ["chromium"]);

@@ -117,6 +117,10 @@ export default function (visit) {
     await user.clicksAfter("for left = #rats, 1, -1 do");
     await user.presses("ArrowDown", "ArrowDown", "Control+/");
     await user.sees("#verdict", "Part of this edit");
+    await user.presses("End");
+    await user.types(" gone");
+    await user.letsPlay(1);
+    await user.sees("#verdict", "Part of this edit");
     await letsItSave(user);
     for (const leave of [() => user.reloads(), () => user.reloads(), () => user.clicks("Reset")]) {
       await leave();
@@ -124,6 +128,23 @@ export default function (visit) {
       await user.reads("4 to go");
       await letsItSave(user);
     }
+    await chases(user, 3);
+  });
+
+  visit("the quest is not lost to an error", async (user) => {
+    await user.opens("#sample=quest");
+    await user.reads("Rats in my cellar");
+    await chases(user, 5, 4);
+    await letsItSave(user);
+    await user.replaces("rats[left]:", "remove", "move");
+    await user.sees("#verdict", "Edit applied");
+    await user.clicksCanvas();
+    await user.sees("#status", "Failed");
+    await user.replaces("rats[left]:", "move", "remove");
+    await user.sees("#verdict", "needs Run");
+    await user.clicks("Run");
+    await user.sees("#output", "Welcome back");
+    await user.reads("4 to go");
     await chases(user, 3);
   });
 
@@ -173,7 +194,7 @@ rt.root:after(0, function() error "${markup}" end) --`;
     }
   });
 
-  visit("a download that fails is told in plain words, and Run tries again", async (user, { t, site, serve }) => {
+  visit("a download that fails is told in plain words, and Run tries again", async (user, { t, site, faults, serve }) => {
     const copy = mkdtempSync(join(tmpdir(), "corort-site-")), mend = () => cpSync(site, copy, { recursive: true });
     t.after(() => rmSync(copy, { recursive: true }));
     user.address = await serve(copy);
@@ -185,6 +206,7 @@ rt.root:after(0, function() error "${markup}" end) --`;
       assert.equal(await user.text("#output"), "");
     }
     await user.screenshot("no download");
+    faults.length = 0; // the browser's console does get the raw text
     mend();
     await user.clicks("Run");
     await user.sees("#status", "Running");

@@ -36,12 +36,12 @@ end`);
     await user.clicks("Pause");
     const seen = [];
     for (const seconds of [2, 1, 2]) {
-      const before = await user.text("#clock");
       await user.dragsBack(seconds);
-      await user.seesNo("#clock", before);
-      const look = () => user.page.evaluate(() => [window.wordsNow[0], document.getElementById("load").textContent]);
-      seen.push(await user.until(look, ([label, load]) => load.startsWith(label) && label !== seen.at(-1)?.[0]));
+      const [label] = await user.reads("tasks");
+      assert.equal((await user.text("#load")).split(" · ")[0], label);
+      seen.push(await user.picture());
     }
+    assert.ok(seen[0] === seen[2] && seen[0] !== seen[1]);
   });
 
   visit("the tree pauses, slows, skips and kills a scope, in plain words", async (user) => {
@@ -155,7 +155,7 @@ end)`);
     await user.sees("#notice", "status 3");
     await user.runs("local t = {} for i = 1, math.huge do t[i] = ('x'):rep(1e6) .. i end");
     await user.sees("#output .error", "memory");
-    await user.runs("setmetatable({}, { __gc = function() while true do end end }) collectgarbage()");
+    await user.runs(`${HEAD}rt.wait()\nsetmetatable({}, { __gc = function() while true do end end })\ncollectgarbage()`);
     await user.sees("#notice", "did not answer");
     await user.runs("for i = 1, 1000 do print(i) end");
     await user.sees("#output", "900 more lines");

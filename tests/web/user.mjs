@@ -31,6 +31,7 @@ export class User {
   static async of(page, address, screenshots) {
     await page.setViewport({ width: 1280, height: 860 });
     await page.evaluateOnNewDocument(readCanvas);
+    page.on("dialog", (dialog) => dialog.accept());
     page.setDefaultTimeout(PATIENCE_MS);
     return Object.assign(new User(), { page, address, screenshots });
   }
@@ -179,6 +180,7 @@ export class User {
     await mouse.move(...placeOf(-seconds), { steps: 4 });
     await mouse.up();
     await this.sees("#status", "Rewound");
+    await this.seesNo("#canvas[aria-busy]");
   }
 
   // Each is a key's name, such as "Enter" or "Shift+Tab".
@@ -200,7 +202,7 @@ export class User {
   async clicksAfter(text) {
     const place = await this.until(() => this.page.evaluate((text) => {
       const line = [...document.querySelectorAll(".cm-line")].find((each) => each.textContent.includes(text));
-      if (!line) return null;
+      if (!line) return void document.querySelector(".cm-scroller").scrollBy(0, 200);
       line.scrollIntoView({ block: "nearest" });
       const nodes = document.createTreeWalker(line, NodeFilter.SHOW_TEXT), last = new Range();
       let end = line.textContent.indexOf(text) + text.length;

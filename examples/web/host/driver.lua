@@ -3,13 +3,15 @@ local rt = require "corort"
 local hot = require "corort.hot"
 local input = require "corort.input"
 local page = require "page"
+local storage = require "storage"
 local tree = require "tree"
 
 local PATH = "game.lua"
 
 local driver = {
   paint = require("canvas").paint,
-  store = require("storage").receive,
+  store = storage.receive,
+  old_code = storage.receive_code,
   list = tree.list,
   act = tree.act,
   release_input = input.reset,
@@ -36,9 +38,12 @@ function driver.run(source)
 end
 
 ---@param source string
-function driver.reload(source)
+---@param new_lines string For each line of the old text, its number in this one. Empty if none has moved.
+function driver.reload(source, new_lines)
   write(source)
+  local starts = new_lines ~= "" and tree.starts_after(new_lines)
   local ok, text = hot.reload(PATH)
+  if ok and starts then tree.starts = starts end
   page.send(ok and "reloaded" or "rejected", text or "")
 end
 

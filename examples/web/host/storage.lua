@@ -7,6 +7,8 @@ local storage = {}
 -- The browser's strings do not go back with a rewind, and a save must not hold the save before it.
 ---@type table<string, string>
 local kept = rt.exempt("storage", {})
+---@type string[]
+local texts = rt.exempt("storage's code", {})
 
 ---The browser keeps text, and a Lua string may be any bytes.
 ---@param bytes string
@@ -50,8 +52,15 @@ function storage.set(key, value)
   end
 end
 
+---For the option of save.load that has this name.
+---@return string[] texts Those of the script that stored the strings.
+function storage.old_code() return texts end
+
 ---@param key string
 ---@param text string
 function storage.receive(key, text) kept[key] = text end
+
+---@param text string
+function storage.receive_code(text) texts[#texts + 1] = text end
 
 return storage

@@ -4,6 +4,10 @@ local page = require "page"
 
 local tree = {}
 
+---A start is known by the line that it had at the time. These are the places to which edits have since moved them.
+---@type table<corort.Handle, string>
+tree.starts = {}
+
 local MOST_ROWS, MOST_ALIKE = 150, 2
 local SLOW = 0.25
 local SKIP_SECONDS, SKIP_WALL_SECONDS = 60, 0.5
@@ -22,7 +26,7 @@ end
 local function send_row(row, depth)
   local handle = row.handle
   page.send("row", page.id(handle), depth, row.kind, row.name or "", row.paused_by or "", row.waiting_for or "",
-    row.kind == "task" and handle:traceback() or row.started_at or "",
+    row.kind == "task" and handle:traceback() or tree.starts[handle] or row.started_at or "",
     row.kind == "scope" and handle:count() or handle:remaining(), handle:time_scale())
 end
 
@@ -48,6 +52,20 @@ function tree.list()
   if #rows > MOST_ROWS then page.send("more", 1, #rows - MOST_ROWS) end
 end
 
+---@param new_lines string As for driver.reload.
+---@return table<corort.Handle, string> starts
+function tree.starts_after(new_lines)
+  local moved, starts, line = {}, {}, 0
+  for number in new_lines:gmatch "%d+" do
+    line = line + 1
+    moved["game.lua:" .. line] = "game.lua:" .. number
+  end
+  for _, row in ipairs(rt.tasks { all = true }) do
+    if row.kind ~= "task" then starts[row.handle] = moved[tree.starts[row.handle] or row.started_at] end
+  end
+  return starts
+end
+
 ---@type table<string, fun(scope: corort.Scope)>
 local actions = {}
 
@@ -65,7 +83,7 @@ function actions.skip(scope)
     local left = reason:match "^after the limit of .-, (.*)"
     if not left then return page.send("note", "The skip stopped: " .. reason) end
     if seconds == SKIP_SECONDS or rt.clock() > deadline then
-      return page.send("note", ("Skipped %d s, and there is more: %s"):format(seconds, left))
+      return page.send("note", ("Skipped %d s, and there is more: %s"):format(seconds, (left:gsub("game%.lua:", "line "))))
     end
   end
 end

@@ -41,7 +41,7 @@ function showMarks(verdict, past) {
 
 function show() {
   if (["waiting", "starting", "stopped"].includes(player.state.life)) [code, rows] = [{}, []];
-  const state = { ...player.state, ...code, typed, hasSaves }, verdict = verdictOf(state);
+  const state = { ...player.state, ...code, typed, hasSaves, isHeld: Boolean(rows[0]?.pausedBy) }, verdict = verdictOf(state);
   showWords(byId("status"), statusOf(state));
   showWords(byId("verdict"), verdict);
   byId("go-to-line").hidden = !verdict.line;
@@ -51,11 +51,11 @@ function show() {
   showMarks(verdict, code.past);
 }
 
-function store(changes) {
+function store({ stored, texts }) {
   if (saves.areTaken) {
     return player.stop("stopped", "This game has gone on in another tab. Press Run to take it up here, from its latest save.");
   }
-  const isKept = saves.write(changes);
+  const isKept = saves.write(stored, texts);
   warn("saves", !isKept && "This browser is not keeping what the game saves, since its storage is full or forbidden.");
   hasSaves = !saves.areEmpty;
 }
@@ -66,7 +66,7 @@ function onReply(reply, request) {
   write(reply.notes, reply.dropped);
   code = reply.code ?? code;
   rows = reply.rows ?? rows;
-  if (reply.stored.size) store(reply.stored);
+  if (reply.stored.size) store(reply);
   if (reply.code || reply.rows || reply.stored.size) show();
 }
 
@@ -101,6 +101,7 @@ function onOpen(script) {
 
 byId("run").onclick = run;
 byId("start-over").onclick = () => {
+  if (!confirm("Forget the saved game, and start from the beginning?")) return;
   saves.clear();
   run();
 };

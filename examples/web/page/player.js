@@ -26,9 +26,13 @@ export class Player {
   constructor(onReply, onChange) {
     this.#onReply = onReply;
     this.#onChange = onChange;
-    pause.onclick = () => this.#setPaused(!this.state.paused);
+    pause.onclick = () => {
+      this.#setPaused(!this.state.paused);
+      if (this.state.paused) this.ask({ kind: "look" });
+    };
     slider.oninput = () => {
       this.#setPaused(true);
+      canvas.ariaBusy = true;
       this.ask({ kind: "rewind", to: this.#timeline.end + slider.valueAsNumber });
     };
     listenForInput(canvas, (event) => this.#feed(event));
@@ -40,11 +44,11 @@ export class Player {
     this.#game?.ask(request);
   }
 
-  start(stored) {
+  start(saved) {
     this.clear("starting", "");
     this.#game = new Game((reply, request) => this.#hear(reply, request),
       (reason) => this.stop("stopped", `${reason} Press Run to start again.`));
-    this.ask({ kind: "start", stored });
+    this.ask({ kind: "start", ...saved });
   }
 
   stop(life, notice) {
@@ -121,6 +125,7 @@ export class Player {
     if (!this.#isStale) return;
     this.#isStale = false;
     paint(canvas, this.#latest.picture);
+    if (canvas.ariaBusy && (this.#isPlaying || !this.#game || this.#game.idle)) canvas.ariaBusy = null;
     if (!this.#isPlaying || now - this.#lastSummary > SUMMARY_EVERY_MS) {
       this.#lastSummary = now;
       this.#showSummary();

@@ -27,7 +27,8 @@ function makeRow({ id, kind, more }, act, showLine) {
 function waitOf({ kind, waitingFor }) {
   if (waitingFor === "ever") return kind === "task" ? "waits for ever" : "never ends";
   if (/^\S+ more seconds$/.test(waitingFor)) return kind === "task" ? "time to pass" : "";
-  return waitingFor.replaceAll("game.lua:", "line ");
+  // What it waits for has a row of its own, whose line follows edits.
+  return waitingFor.replace(/ from game\.lua:\d+/g, "").replaceAll("game.lua:", "line ");
 }
 
 // A row's causes of pause begin with its own, and end with its owner's.

@@ -8,8 +8,9 @@ function errorAt(line, message) {
   return sentence(line ? `Line ${line}: ${words.replace(/^.*?game\.lua:\d+: /, "")}` : words);
 }
 
-// `life` is the worker's, or "waiting", "starting" or "stopped" while there is no game.
-export function statusOf({ life, paused, rewound, past }) {
+// `life` is the worker's, or "waiting", "starting" or "stopped" while there is no game. `isHeld` is true while the root
+// scope is paused, which stops the game though its frames go on.
+export function statusOf({ life, paused, isHeld, rewound, past }) {
   if (life === "waiting") return { text: "Waiting for Run", tone: "" };
   if (life === "starting") return { text: "Starting", tone: "" };
   if (life === "stopped") return { text: "Stopped", tone: "bad" };
@@ -17,6 +18,7 @@ export function statusOf({ life, paused, rewound, past }) {
   if (life === "quit") return { text: "Quit", tone: "" };
   if (life === "ended") return past.error ? { text: "Failed", tone: "bad" } : { text: "Ended", tone: "" };
   if (paused) return { text: rewound ? "Rewound" : "Paused", tone: "warn" };
+  if (isHeld) return { text: "Paused in Tasks", tone: "warn" };
   return past.error ? { text: "Running, after an error", tone: "warn" } : { text: "Running", tone: "good" };
 }
 
@@ -34,17 +36,18 @@ function ofUnmet({ line, reason }, run) {
   return { text: `This edit needs ${run}: line ${line} ${why}.`, tone: "warn", line };
 }
 
-// `typed` is the last text that the game was given. A game that loads a save is begun anew only by Start over.
+// `typed` is the last text that the game was given. Run takes a game back to its last save, if it has one, so only
+// Start over runs its first lines again.
 export function verdictOf(state) {
   const { life, paused, time, past, problem, typed, hasSaves } = state;
-  const run = hasSaves ? "Start over" : "Run", again = `Drag back, or press ${run}.`;
+  const run = hasSaves ? "Start over" : "Run", again = "Drag back, or press Run.";
   const say = (tone, text, line) => ({ text, tone, line });
 
   if (life === "waiting" || life === "stopped") return say("warn", "Nothing is running, so edits need Run.");
   if (life === "starting") return say("", "");
   if (problem) return ofProblem(state, run);
 
-  const { error, unmet, old, passed, edited } = past;
+  const { error, unmet, old, passed, edited, isInside } = past;
   if (error?.source === typed) return say("bad", errorAt(error.line, error.text), error.line);
   if (life === "quit") return say("warn", `The game has quit, so edits have no effect. ${again}`);
   if (life === "ended" && error) {
@@ -59,9 +62,11 @@ export function verdictOf(state) {
   if (life === "ended" && time) return say(edited ? "warn" : "", `The game has ended, so edits have nothing to play. ${again}`);
   if (passed) {
     const who = passed.task ? `"${passed.task}"` : "a task";
-    return say("good", `Edit applied. It shows when line ${passed.line} next runs, since ${who} had got there already.` +
-      " Drag back to see it sooner.", passed.line);
+    return say("good", `Edit applied, but ${who} has already run line ${passed.line}.` +
+      ` Unless that code is called again, drag back or press ${run} to see it.`, passed.line);
   }
-  if (edited) return say("good", `Edit applied. ${paused ? "Resume, and it" : "It"} shows when those lines next run.`);
+  if (isInside) return say("good", `Edit applied. ${paused ? "Resume, and it" : "It"} shows when those lines next run.`);
+  if (edited) return say("good", "Edit applied.");
+  if (life === "ended") return say("", "The script has run to its end.");
   return say("", "Edit as it plays, or drag back first. An arrow marks each line where a task is waiting.");
 }

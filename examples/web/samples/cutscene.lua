@@ -34,7 +34,7 @@ end
 local moon = canvas.circle { x = 110, y = 300, r = 26, color = "ivory" }
 canvas.rect { x = 0, y = 260, w = 640, h = 100, color = "#16233b" }
 canvas.rect { x = 470, y = 110, w = 110, h = 150, color = "#334155" }
-canvas.rect { x = 500, y = 180, w = 50, h = 80, color = "#fcd34d" }
+canvas.rect { x = 502, y = 182, w = 46, h = 78, color = "#fcd34d" }
 canvas.text { x = 585, y = 20, size = 14, text = "Click to skip", alpha = 0.6 }
 gate = canvas.rect { x = 500, y = 180, w = 50, color = "#1e293b" }
 guard = canvas.circle { y = 244, r = 16, color = "#f9a8d4" }
@@ -43,7 +43,7 @@ hero = canvas.circle { y = 246, r = 14, color = "#5eead4" }
 local scene = rt.scope { name = "cutscene" }
 rt.spawn({ name = "director" }, function()
   while true do
-    hero.x, guard.x, gate.h, moon.y = -20, 440, 80, 290
+    hero.x, guard.x, gate.h, moon.y = -20, 440, 82, 290
     scene:tween(moon, 12, { y = 70 }, { name = "moonrise", ease = "out_cubic" })
     scene:spawn({ name = "story" }, story)
     -- A skip plays the rest at once, so all ends as if you had watched.

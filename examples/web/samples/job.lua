@@ -23,20 +23,22 @@ local label = canvas.text { x = 320, y = 245 }
 local ball = canvas.circle { x = 130, y = 130, r = 10, color = "#f9a8d4" }
 rt.tween(ball, 1, { x = 510 }, { ease = "in_out_sine", yoyo = true, loops = math.huge })
 
-while true do
-  label.text = "Counting primes. Click to cancel."
-  local job = rt.work({ name = "primes" }, count_primes, 150000)
-  local meter = rt.every({ name = "meter" }, 0, function()
-    local done, total = job:progress()
-    bar.w = 400 * done / total
-  end)
+rt.spawn({ name = "counter" }, function()
+  while true do
+    label.text = "Counting primes. Click to cancel."
+    local job = rt.work({ name = "primes" }, count_primes, 150000)
+    local meter = rt.every({ name = "meter" }, 0, function()
+      local done, total = job:progress()
+      bar.w = 400 * done / total
+    end)
 
-  -- A race kills the loser, even in the middle of its loop.
-  local winner, count = rt.wait(rt.race { job = job, click = input.click(), key = input.press() })
-  meter:kill()
-  local result = winner == "job" and count .. " primes" or "Cancelled"
-  bar.w = winner == "job" and 400 or 0
-  label.text = result .. ". Click to count again."
-  print(result)
-  rt.wait(rt.race { input.click(), input.press() })
-end
+    -- A race kills the loser, even in the middle of its loop.
+    local winner, count = rt.wait(rt.race { job = job, click = input.click(), key = input.press() })
+    meter:kill()
+    local result = winner == "job" and count .. " primes" or "Cancelled"
+    bar.w = winner == "job" and 400 or 0
+    label.text = result .. ". Click to count again."
+    print(result)
+    rt.wait(rt.race { input.click(), input.press() })
+  end
+end)

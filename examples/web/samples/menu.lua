@@ -32,7 +32,9 @@ local function menu()
   rt.wait(toggle())
 end
 
-while true do
-  rt.wait(toggle())
-  rt.wait(rt.spawn({ name = "menu" }, menu))
-end
+rt.spawn({ name = "controls" }, function()
+  while true do
+    rt.wait(toggle())
+    rt.wait(rt.spawn({ name = "menu" }, menu))
+  end
+end)

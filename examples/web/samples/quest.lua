@@ -32,7 +32,7 @@ local function hunt()
   end
 end
 
-rt.spawn({ name = "quest" }, function()
+local quest = rt.spawn({ name = "quest" }, function()
   local gold = 0
   while true do
     purse.text = gold .. " gold"
@@ -49,15 +49,18 @@ rt.spawn({ name = "quest" }, function()
   end
 end)
 
-local SIGNED = { key = "playground quest" }
-if storage.get "quest" then
-  -- A load does not return, unless the save cannot follow an edit.
-  local _, problem = pcall(save.load, storage.get "quest", SIGNED)
-  error("Undo the edit and Run, or Start over: " .. problem)
-end
-while true do
-  local how, bytes = save.write(SIGNED)
-  if how == "saved" then storage.set("quest", bytes) end
-  if how == "loaded" then print("Welcome back. " .. words.text) end
-  rt.wait(rt.race { rt.seconds(1), input.click(), input.press "space" })
-end
+local KEY = "playground quest"
+rt.spawn({ name = "autosave" }, function()
+  if storage.get "quest" then
+    -- A call that cannot follow an edit finishes in the old code.
+    save.load(storage.get "quest", { key = KEY, old_code = storage.old_code })
+  end
+  while true do
+    local how, bytes = save.write { key = KEY }
+    -- If an error has ended the quest, the last good save stays.
+    if not quest:is_active() then break end
+    if how == "saved" then storage.set("quest", bytes) end
+    if how == "loaded" then print("Welcome back. " .. words.text) end
+    rt.wait(rt.race { rt.seconds(1), input.click(), input.press "space" })
+  end
+end)

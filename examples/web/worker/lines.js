@@ -1,4 +1,4 @@
-// Lines of the script: which a message names, what an edit has done to them, and which function each is in.
+// Lines of the script: which a message names, what an edit has done to them, and which function and loop each is in.
 
 // Beyond this, a table of likenesses takes too long, and all that lies between the first and last change is changed.
 const MOST_PAIRS = 1e6;
@@ -35,10 +35,16 @@ function pairLines(a, b) {
   return pairs;
 }
 
+// Each line without its comments, and without the spaces that are outside its strings.
+function codeOf(source) {
+  const keepLines = (text) => text.replace(/./g, "");
+  const bare = source.replace(TOKENS, (token) => (token.startsWith("--") ? keepLines(token) : token.replaceAll(" ", "\0")));
+  return bare.split("\n").map((line) => line.replace(/\s/g, ""));
+}
+
 // `follow` gives a line's new number. `changed` has the new lines whose code differs, or before which some was removed.
 export function compare(before, after) {
-  const code = (text) => text.split("\n").map((line) => line.replace(/^\s*--.*/, "").trim());
-  const a = code(before), b = code(after), moved = new Map(), changed = new Set();
+  const a = codeOf(before), b = codeOf(after), moved = new Map(), changed = new Set();
   let lastOld = 0, lastNew = 0;
   for (const [old, now] of [...pairLines(a, b), [a.length + 1, b.length + 1]]) {
     for (let line = lastNew + 1; line < now; line++) if (b[line - 1]) changed.add(line);
@@ -52,14 +58,18 @@ export function compare(before, after) {
   return { changed, follow: (line) => Math.min(moved.get(line) ?? line, b.length) };
 }
 
-// For each line, by its number, a number for the innermost function in which it begins. The top level's is 0.
-export function functionsOf(source) {
-  const owners = [0, 0], blocks = [0];
+// For each line, by its number, where it begins: `fn` stands for the innermost function, and is 0 at the top level, and
+// `loop` for that function's outermost loop, if it is in one.
+export function placesOf(source) {
+  const blocks = [{ fn: 0 }], places = [blocks[0], blocks[0]], heads = [];
   for (const { 0: token, index } of source.matchAll(TOKENS)) {
-    if (token === "function") blocks.push(index + 1);
-    else if (token === "do" || token === "if" || token === "repeat") blocks.push(blocks.at(-1));
+    const block = blocks.at(-1) ?? places[0], loop = { ...block, loop: block.loop ?? index + 1 };
+    if (token === "function") blocks.push({ fn: index + 1 });
+    else if (token === "for" || token === "while") heads.push(block);
+    else if (token === "repeat" || (token === "do" && heads.at(-1) === block && heads.pop())) blocks.push(loop);
+    else if (token === "do" || token === "if") blocks.push({ ...block });
     else if (token === "end" || token === "until") blocks.pop();
-    else for (const character of token) if (character === "\n") owners.push(blocks.at(-1));
+    else for (const character of token) if (character === "\n") places.push(block);
   }
-  return owners;
+  return places;
 }

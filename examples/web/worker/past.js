@@ -4,14 +4,24 @@
 //   edited   whether that has been reloaded
 //   unmet    edits that only a new run would show: { line, reason, since }, where `since` is the text before them
 //   old      calls and functions that go on in old code: { line, reason, note, since }
-//   passed   { line, task } if the last edit lies behind a waiting task, and so shows only when that line runs again
+//   earlier  the texts that such old code may be from, which a save needs beside it
+//   passed   { line, task } if the last edit lies behind a waiting task, and no loop will bring that back to it
+//   isInside whether the last edit was to a function, which shows nothing until it runs
 //   error    the first error of the latest text that had one: { text, line, source }
-import { compare, functionsOf, linesIn } from "./lines.js";
+import { compare, linesIn, placesOf } from "./lines.js";
 
 // A reload gives these their new values at once, wherever their task is.
 const CONSTANT = /^\s*local\s+(function\b|[\w\s,]+=(\s*(-?[\d.]+|"[^"]*"|'[^']*'|true|false)\s*,?)+(--.*)?$)/;
 
-export const newPast = (source) => ({ source, edited: false, unmet: [], old: [], passed: null, error: null });
+// The first are kept, since a call that is stuck in old code has been so from the first edit that it could not follow.
+const MOST_EARLIER = 20;
+
+export function newPast(source, earlier) {
+  return { source, edited: false, unmet: [], old: [], earlier, passed: null, isInside: false, error: null };
+}
+
+// The texts that a save of the game may have calls from.
+export const textsOf = ({ earlier, source }) => [...new Set([...earlier.slice(0, MOST_EARLIER), source])];
 
 export function afterError(past, text, report) {
   if (past.error?.source === past.source) return past;
@@ -21,10 +31,11 @@ export function afterError(past, text, report) {
   return { ...past, error: { text, line: isSure ? line : undefined, source: past.source } };
 }
 
-function findPassed(source, changed, rows) {
-  const owners = functionsOf(source), lines = source.split("\n");
+function findPassed(source, places, changed, rows) {
+  const lines = source.split("\n");
   for (const line of changed) {
-    const isPast = (wait) => wait >= line && owners[wait] === owners[line];
+    const { fn, loop } = places[line];
+    const isPast = (wait) => wait >= line && places[wait]?.fn === fn && !(loop && places[wait].loop === loop);
     const row = !CONSTANT.test(lines[line - 1]) && rows.find(({ kind, lines }) => kind === "task" && lines.some(isPast));
     if (row) return { line, task: row.name };
   }
@@ -51,6 +62,14 @@ export function afterReload(past, source, text, rows) {
     const left = compare(since, source).changed;
     return isIndirect ? left.size === 0 : !left.has(line);
   };
-  const passed = findPassed(source, changed, rows);
-  return { ...past, source, edited: true, unmet: unmet.filter((edit) => !isUndone(edit)), old, passed };
+  const places = placesOf(source), next = { ...past, source, edited: true, unmet: unmet.filter((edit) => !isUndone(edit)) };
+  // A reload of the same code does not say again what an earlier one could not move.
+  if (!changed.size && !old.length) {
+    const moved = (each) => ({ ...each, line: follow(each.line) });
+    return { ...next, old: past.old.map(moved), passed: past.passed && moved(past.passed) };
+  }
+  return {
+    ...next, old, earlier: old.length ? textsOf(past) : [],
+    passed: findPassed(source, places, changed, rows), isInside: [...changed].some((line) => places[line].fn),
+  };
 }

@@ -1,7 +1,7 @@
 // Runs one game, off the page's thread. Each request gets one reply, which holds all that has happened since the last.
 import { History } from "./history.js";
-import { linesIn } from "./lines.js";
-import { afterError, afterReload, newPast } from "./past.js";
+import { compare, linesIn } from "./lines.js";
+import { afterError, afterReload, newPast, textsOf } from "./past.js";
 import { startRuntime } from "./runtime.js";
 
 const MOST_NOTES = 100, LONGEST_NOTE = 4000;
@@ -13,7 +13,7 @@ let time = 0, rewound = false, nextListing = 0, reply = emptyReply();
 let past = null, life = "unborn", counts;
 // The last text that compiled, which a rewound game is brought up to; and why the editor's is not running, if it is not.
 let wanted, syntaxError = null, reloadError = null;
-let outcome;
+let outcome, savedTexts;
 
 function emptyReply() {
   return { notes: [], dropped: 0, stored: new Map() };
@@ -42,9 +42,9 @@ const messages = {
   more: (depth, more) => reply.rows?.push({ id: `more ${reply.rows.length}`, depth, more }),
 };
 
-function attempt(name, source) {
+function attempt(...nameAndArguments) {
   outcome = {};
-  call(name, source);
+  call(...nameAndArguments);
   return outcome;
 }
 
@@ -68,7 +68,8 @@ function look(mustList) {
 function bringUpToDate() {
   reloadError = null;
   if (wanted === past.source || life === "quit" || (life === "ended" && past.error)) return;
-  const { text, problem } = attempt("reload", wanted);
+  const { follow } = compare(past.source, wanted), newLines = past.source.split("\n").map((_, i) => follow(i + 1));
+  const { text, problem } = attempt("reload", wanted, newLines.some((line, i) => line !== i + 1) ? newLines.join() : "");
   if (text === undefined) return void (reloadError = problem ?? "not enough memory");
   list();
   past = afterReload(past, wanted, text, reply.rows);
@@ -77,10 +78,11 @@ function bringUpToDate() {
 }
 
 const requests = {
-  async start({ stored }) {
+  async start({ stored, texts }) {
     ({ host, call, paint } = await startRuntime(messages));
     history = new History(host);
     for (const [key, value] of stored) call("store", key, value);
+    for (const text of (savedTexts = texts)) call("old_code", text);
   },
 
   edit({ text }) {
@@ -88,7 +90,7 @@ const requests = {
     if (syntaxError) return;
     wanted = text;
     if (past) return bringUpToDate();
-    past = newPast(text);
+    past = newPast(text, savedTexts);
     call("run", text);
     host._host_step(0);
   },
@@ -118,6 +120,9 @@ const requests = {
     bringUpToDate();
   },
 
+  // The tree is not listed in every frame, so a pause asks for it as it now is.
+  look() {},
+
   act({ action, id }) {
     call("act", action, id);
   },
@@ -130,6 +135,7 @@ onmessage = async ({ data: request }) => {
     await requests[request.kind](request);
     look(!isStep || began >= nextListing);
     Object.assign(reply, { picture: paint(), time, life, rewound, tasks: counts.tasks, moments: history.times() });
+    if (reply.stored.size) reply.texts = textsOf(past);
     if (!isStep || past !== before) reply.code = { past, problem: syntaxError ?? reloadError };
   } catch (error) {
     const hasExited = error.name === "ExitStatus";
