@@ -83,7 +83,7 @@ function actions.skip(scope)
     local left = reason:match "^after the limit of .-, (.*)"
     if not left then return page.send("note", "The skip stopped: " .. reason) end
     if seconds == SKIP_SECONDS or rt.clock() > deadline then
-      return page.send("note", ("Skipped %d s, and there is more: %s"):format(seconds, (left:gsub("game%.lua:", "line "))))
+      return page.send("note", ("Skipped %d s, and there is more: %s"):format(seconds, left))
     end
   end
 end

@@ -14,6 +14,10 @@ export function setText(target, text) {
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+// The runtime's words for a place and a wait, as the page has them.
+export const inPlainWords = (text) =>
+  text.replaceAll("game.lua:", "line ").replace(/([\d.]+) more seconds/g, (_, seconds) => `${Number(seconds).toFixed(1)} s`);
+
 const warnings = new Map();
 
 // Shows a text above the page until its topic has another, or none.

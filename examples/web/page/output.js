@@ -1,5 +1,5 @@
 // What the script has printed, and the reports of its errors.
-import { byId, counted, element } from "./elements.js";
+import { byId, counted, element, inPlainWords } from "./elements.js";
 
 const MOST_LINES = 200;
 const output = byId("output");
@@ -8,7 +8,8 @@ export function write(notes, dropped) {
   if (dropped) notes = [...notes, { kind: "note", text: `and ${counted(dropped, "more line")}` }];
   if (!notes.length) return;
   output.append(...notes.map(({ kind, text, detail }) =>
-    (detail ? element("details", kind, element("summary", "", text), detail) : element("div", kind, text))));
+    (detail ? element("details", kind, element("summary", "", text), detail)
+      : element("div", kind, kind === "note" ? inPlainWords(text) : text))));
   while (output.children.length > MOST_LINES) output.firstChild.remove();
   output.scrollTop = output.scrollHeight;
 }

@@ -1,5 +1,6 @@
 // The last seconds: a lane for each name that ran, and one for the time that frames took.
 import { SECONDS_KEPT } from "../worker/history.js";
+import { inPlainWords } from "./elements.js";
 import { fit } from "./stage.js";
 
 const LANES = 4, LANE_HEIGHT = 14, FRAME_MS = 1000 / 60;
@@ -70,7 +71,7 @@ export class Timeline {
     for (const time of moments) if (xOf(time) >= left) context.fillRect(xOf(time) - 1, floor + 3, 2, 2);
 
     Object.assign(context, { font: "11px system-ui, sans-serif", textBaseline: "middle", fillStyle: "#9aa7bd" });
-    const label = (name) => name.replace("game.lua:", "line ").slice(0, 14);
+    const label = (name) => inPlainWords(name).replace(/ \(.*/, "").slice(0, 14);
     names.forEach((name, lane) => context.fillText(label(name), 0, lane * LANE_HEIGHT + 7, left - 8));
     context.fillText("frame time", 0, floor - 6);
 

@@ -1,6 +1,6 @@
 // The live tree. A row keeps its element for as long as it lives, so that focus and clicks survive an update.
 // Rows come and go faster than Tab could pass them, so the tree is one stop, and the arrows move among its buttons.
-import { counted, element, setText } from "./elements.js";
+import { counted, element, inPlainWords, setText } from "./elements.js";
 
 function button(className, text, onclick) {
   return Object.assign(element("button", className, text), { tabIndex: -1, onclick });
@@ -23,12 +23,11 @@ function makeRow({ id, kind, more }, act, showLine) {
   return parts;
 }
 
-// The time that is left has a column of its own.
+// The time that is left has a column of its own, and so has the line of what a task waits for, in that thing's row.
 function waitOf({ kind, waitingFor }) {
-  if (waitingFor === "ever") return kind === "task" ? "waits for ever" : "never ends";
-  if (/^\S+ more seconds$/.test(waitingFor)) return kind === "task" ? "time to pass" : "";
-  // What it waits for has a row of its own, whose line follows edits.
-  return waitingFor.replace(/ from game\.lua:\d+/g, "").replaceAll("game.lua:", "line ");
+  if (waitingFor === "ever" && kind !== "task") return "never ends";
+  if (/^\S+ more seconds$/.test(waitingFor)) return kind === "task" ? "waits" : "";
+  return waitingFor && `waits for ${inPlainWords(waitingFor.replace(/ from game\.lua:\d+/g, ""))}`;
 }
 
 // A row's causes of pause begin with its own, and end with its owner's.
@@ -36,7 +35,7 @@ function updateScope(parts, row, owner) {
   const name = parts.name.textContent, causes = row.pausedBy === (owner?.pausedBy ?? "") ? "" : row.pausedBy;
   const holder = causes.replace(/^pause\(\) on .*?( and |$)/, "").match(/^(.*?), which holds/)?.[1];
   parts.isPaused = causes.startsWith("pause() on ");
-  const words = [holder && `held by ${holder.replaceAll("game.lua:", "line ")}`, counted(row.amount, "item")];
+  const words = [holder && `held by ${inPlainWords(holder)}`, counted(row.amount, "item")];
   setText(parts.wait, words.filter(Boolean).join(", ") + (row.scale === 1 ? "" : ` at ×${row.scale}`));
   for (const [action, each] of Object.entries(parts.buttons)) each.ariaLabel = `${action} ${name}`;
   parts.buttons.pause.ariaPressed = parts.isPaused;
