@@ -266,6 +266,23 @@ t.case("what both versions start is not started again", function()
   assert(M.once == once and M.tick == tick)
 end)
 
+t.case("an edit to a tween's target is merged and not told of, but one to its goal or to which table it moves is", function()
+  local M = e.module("m", [[
+    local drawn, scope = {}, rt.scope()
+    local function show(shape) drawn[#drawn + 1] = function() return shape end return shape end
+    local ball, bat = show { x = 0, color = "pink" }, { x = 0, size = 1 }
+    local other = { x = 0, size = 7 }
+    rt.tween(ball, 2, { x = 10 })
+    scope:tween(bat, 2, { x = 20 })
+    return { scope = scope }]])
+  rt.wait(1)
+  e.edit("m", "pink", "red", "size = 1", "size = 2")
+  t.equal({ rt.stats().tweens, M.scope:count() }, { 2, 1 })
+  local stays = ": the arguments of 'tween' have changed, but what it started stays as it is"
+  t.equal(e.told("m", "x = 10", "x = 11"), "m.lua:5" .. stays)
+  t.equal(e.told("m", "tween(bat", "tween(other"), "m.lua:6" .. stays)
+end)
+
 t.case("changed starts are replaced or told of, dropped ones killed, and new ones begun", function()
   local M = e.module("m", [[
     local M = { a = rt.signal(), b = rt.signal() }

@@ -267,6 +267,18 @@ local function match_equal(pairs, context, news, taken, instead)
   return matches
 end
 
+---A tween goes on with its target, whatever an edit does to that table's fields. So a target that only the call leads
+---to is paired by its name, before the arguments are compared.
+---@param pairs corort.Pairs
+---@param old corort.TopLevelStart
+---@param new corort.NewStart
+local function pair_targets(pairs, old, new)
+  if new.name ~= "tween" then return end
+  local at = getmetatable(new.real[1]) == getmetatable(rt.root) and 2 or 1
+  local before, now = old.arguments[at], new.arguments[at]
+  if pairs.birthplaces[before] and pairs.birthplaces[before] == pairs.birthplaces[now] then pairs:accept(before, now) end
+end
+
 ---Returns whether two starts from the same call have equal arguments. If chance chose those, the call's text decides.
 ---@param pairs corort.Pairs
 ---@param step corort.ReplayStep
@@ -313,6 +325,7 @@ function starts.match(pairs, step, note)
     local handle = new.result
     new.is_due = true
     if old then
+      pair_targets(pairs, old, new)
       local is_same = matches[new] ~= nil or is_same_start(pairs, step, old, new)
       for i = 1, new.arguments.n do pairs:propose(old.arguments[i], new.arguments[i]) end
       new.is_due = takes_over(new, is_same)
