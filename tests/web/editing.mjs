@@ -46,8 +46,9 @@ export default function (visit) {
   });
 
   visit("the set follows an edit, and the page says when one needs Run", async (user) => {
-    await user.runs(`${HEAD}canvas.rect { w = 99, h = 99, color = "red" }
-rt.spawn({ name = "clock" }, rt.wait, 500)`);
+    await user.runs(`${HEAD}local box = canvas.rect { w = 99, h = 99, color = "red" }
+rt.spawn({ name = "clock" }, rt.wait, 500)
+rt.tween(box, 500, { x = 9 })`);
     await user.seesColor(50, 50, RED);
     await user.replaces('color = "', "red", "blue");
     await user.seesColor(50, 50, BLUE);
@@ -127,6 +128,18 @@ rt.wait(500)`);
     await user.reads("Baked");
     await user.sees("#status", /^Running$/);
     await user.seesNo(".error-line, #output .error, #verdict.bad");
+  });
+
+  visit("a mended error is forgotten once the game starts its task again", async (user) => {
+    await user.runs(`${HEAD}local function bake() rt.wait(0.1) oven.heat = 1 rt.wait(500) end
+input.click():connect(function() rt.root:spawn({ name = "bake" }, bake) end)`);
+    await user.clicksCanvas();
+    await user.sees("#status", "Running, after an error");
+    await user.replaces("", "oven.heat", "_");
+    await user.sees("#verdict", "has not started again");
+    await user.clicksCanvas();
+    await user.sees("#status", /^Running$/);
+    await user.seesNo("#verdict", "error");
   });
 
   visit("the status tells a paused, rewound, quit and ended game from a running one", async (user) => {

@@ -34,6 +34,7 @@ static void send_error(void *user, const corort_report *report) {
     add_text("error");
     add_text(report->message);
     add_text(report->text);
+    add_text(report->name);
     page_send();
 }
 

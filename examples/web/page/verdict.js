@@ -40,7 +40,7 @@ function ofUnmet({ line, reason }, run) {
 // Start over runs its first lines again.
 export function verdictOf(state) {
   const { life, paused, time, past, problem, typed, hasSaves } = state;
-  const run = hasSaves ? "Start over" : "Run", again = "Drag back, or press Run.";
+  const run = hasSaves && typed?.includes("corort.save") ? "Start over" : "Run", again = "Drag back, or press Run.";
   const say = (tone, text, line) => ({ text, tone, line });
 
   if (life === "waiting" || life === "stopped") return say("warn", "Nothing is running, so edits need Run.");
@@ -58,7 +58,7 @@ export function verdictOf(state) {
     const { line, reason } = old[0];
     return say("warn", `Part of this edit may need ${run}. Near line ${line}, ${sentence(reason)}`, line);
   }
-  if (error) return say("warn", `Edit applied, but what the error ended does not start again. ${again}`);
+  if (error) return say("warn", `Edit applied, but what the error ended has not started again. ${again}`);
   if (life === "ended" && time) return say(edited ? "warn" : "", `The game has ended, so edits have nothing to play. ${again}`);
   if (passed) {
     const who = passed.task ? `"${passed.task}"` : "a task";

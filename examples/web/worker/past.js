@@ -7,7 +7,7 @@
 //   earlier  the texts that such old code may be from, which a save needs beside it
 //   passed   { line, task } if the last edit lies behind a waiting task, and no loop will bring that back to it
 //   isInside whether the last edit was to a function, which shows nothing until it runs
-//   error    the first error of the latest text that had one: { text, line, source }
+//   error    the first error of the latest text that had one: { text, line, source, name }, with its task's name
 import { compare, linesIn, placesOf } from "./lines.js";
 
 // A reload gives these their new values at once, wherever their task is.
@@ -23,12 +23,18 @@ export function newPast(source, earlier) {
 // The texts that a save of the game may have calls from.
 export const textsOf = ({ earlier, source }) => [...new Set([...earlier.slice(0, MOST_EARLIER), source])];
 
-export function afterError(past, text, report) {
+export function afterError(past, text, report, name) {
   if (past.error?.source === past.source) return past;
   const [line] = linesIn(`${text}\n${report}`), lineOf = (source) => source.split("\n")[line - 1];
   // Old code has its own numbers, and a report does not say which version it means.
   const isSure = past.old.every(({ since }) => lineOf(since) === lineOf(past.source));
-  return { ...past, error: { text, line: isSure ? line : undefined, source: past.source } };
+  return { ...past, error: { text, line: isSure ? line : undefined, source: past.source, name } };
+}
+
+// An error is over once the text has been edited, and the game has started the task that it ended again.
+export function afterListing(past, rows) {
+  const { error, source } = past;
+  return error?.name && error.source !== source && rows.some(({ name }) => name === error.name) ? { ...past, error: null } : past;
 }
 
 function findPassed(source, places, changed, rows) {

@@ -1,7 +1,7 @@
 // Runs one game, off the page's thread. Each request gets one reply, which holds all that has happened since the last.
 import { History } from "./history.js";
 import { compare, linesIn } from "./lines.js";
-import { afterError, afterReload, newPast, textsOf } from "./past.js";
+import { afterError, afterListing, afterReload, newPast, textsOf } from "./past.js";
 import { startRuntime } from "./runtime.js";
 
 const MOST_NOTES = 100, LONGEST_NOTE = 4000;
@@ -27,9 +27,9 @@ function note(kind, text, detail = "") {
 const messages = {
   print: (line) => note("print", line),
   note: (text) => note("note", text),
-  error(message, report = "") {
+  error(message, report = "", name = "") {
     note("error", message, report);
-    past &&= afterError(past, `${message}`.slice(0, LONGEST_NOTE), report);
+    past &&= afterError(past, `${message}`.slice(0, LONGEST_NOTE), report, name);
   },
   reloaded: (text) => (outcome = { text }),
   rejected: (problem) => (outcome = { problem: `${problem}`.slice(0, LONGEST_NOTE) }),
@@ -53,6 +53,7 @@ function list() {
   const began = performance.now();
   reply.rows = [];
   call("list");
+  past &&= afterListing(past, reply.rows);
   nextListing = began + Math.min(Math.max(LIST_EVERY_MS, 50 * (performance.now() - began)), LIST_AT_LEAST_EVERY_MS);
 }
 
