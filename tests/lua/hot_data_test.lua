@@ -266,7 +266,7 @@ t.case("what both versions start is not started again", function()
   assert(M.once == once and M.tick == tick)
 end)
 
-t.case("an edit to a tween's target is merged and not told of, but one to its goal or to which table it moves is", function()
+t.case("an edit to the fields of a tween's target is not told of, but another goal or target is", function()
   local M = e.module("m", [[
     local drawn, scope = {}, rt.scope()
     local function show(shape) drawn[#drawn + 1] = function() return shape end return shape end

@@ -276,7 +276,8 @@ local function pair_targets(pairs, old, new)
   if new.name ~= "tween" then return end
   local at = getmetatable(new.real[1]) == getmetatable(rt.root) and 2 or 1
   local before, now = old.arguments[at], new.arguments[at]
-  if pairs.birthplaces[before] and pairs.birthplaces[before] == pairs.birthplaces[now] then pairs:accept(before, now) end
+  local birthplace = pairs.birthplaces[before]
+  if birthplace and birthplace == pairs.birthplaces[now] then pairs:accept(before, now) end
 end
 
 ---Returns whether two starts from the same call have equal arguments. If chance chose those, the call's text decides.
