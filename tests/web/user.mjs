@@ -4,7 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { inspect } from "node:util";
 import { encodeScript } from "../../examples/web/page/links.js";
 
-const PATIENCE_MS = Number(process.env.CORORT_PATIENCE_MS ?? 60000), LOOK_EVERY_MS = 40;
+const PATIENCE_MS = 60000, LOOK_EVERY_MS = 40;
 const BETWEEN_KEYS_MS = 80;
 
 const matches = (text, wanted) => (wanted instanceof RegExp ? wanted.test(text) : text.includes(wanted));
