@@ -8,6 +8,7 @@ local current, wait, CONTINUE = rt.current, rt.wait, rt.continue
 ---@field free number Permits that are not in the channel. While any is free, no task waits.
 ---@field returned corort.Channel
 ---@field waiters integer
+---@field leases corort.Signal? It never fires. See `lease`.
 local Semaphore = { __name = "corort.semaphore", __index = {} }
 
 -- A task's permits and its holder form a ring, so that a permit leaves it without a search. Both are lists, which are
@@ -15,6 +16,7 @@ local Semaphore = { __name = "corort.semaphore", __index = {} }
 local SEMAPHORE <const> = 1
 local OLDER <const> = 2
 local NEWER <const> = 3
+local LEASE <const> = 4
 
 ---Its SEMAPHORE is false once it has been given back.
 ---@class corort.PermitState : { [integer]: any }
@@ -54,6 +56,7 @@ local function give_back(permit)
   end
   permit[SEMAPHORE], permit[OLDER], permit[NEWER] = false, false, false
   older[NEWER], newer[OLDER] = newer, older
+  if permit[LEASE] then permit[LEASE]:kill() end
 end
 Permit.__close = give_back
 
@@ -63,29 +66,64 @@ function Permit.__index.close(self)
   give_back(self)
 end
 
----@param task corort.Handle? The running task. A permit that has no task gets a holder to itself.
+---@type fun(permit: corort.PermitState, task: corort.Handle?): corort.PermitState
+local give_to
+
+---Gives back the permits of a task that has ended. One that it has returned is still to be used, as when the task is
+---the function of a timeout, so that one goes to the task above.
+---@param task corort.Handle
+---@param holder corort.Holder
+---@param status corort.Status
+---@param ... any The task's results.
+local function end_holder(task, holder, status, ...)
+  stop_waiting(holder)
+  while holder[OLDER] ~= holder do
+    local permit, heir = holder[OLDER], nil
+    for i = 1, status == "done" and select("#", ...) or 0 do
+      if rawequal(permit, (select(i, ...))) then heir = tools.task_above(task) end
+    end
+    if heir then
+      local older = permit[OLDER]
+      give_to(permit, heir)
+      holder[OLDER], older[NEWER] = older, holder
+    else
+      give_back(permit)
+    end
+  end
+end
+
+---@param task corort.Handle? A permit that has no task gets a holder to itself.
 ---@return corort.Holder
 local function new_holder(task)
   local holder = { false, false, false } ---@type corort.Holder
   holder[OLDER], holder[NEWER] = holder, holder
   if not task then return holder end
-  rt.finally(function()
-    stop_waiting(holder)
-    while holder[OLDER] ~= holder do give_back(holder[OLDER]) end
-  end)
+  task:on_end(function(...) end_holder(task, holder, ...) end)
   holders[task] = holder
   return holder
+end
+
+function give_to(permit, task)
+  local holder = holders[task] or new_holder(task)
+  local newest = holder[OLDER]
+  permit[OLDER], permit[NEWER], newest[NEWER], holder[OLDER] = newest, holder, permit, permit
+  return permit
 end
 
 ---Returns an empty permit. It is made in advance, so that no error can come between taking a permit and owning it.
 ---@param task corort.Handle?
 ---@return corort.PermitState
-local function new_permit(task)
-  local holder = holders[task] or new_holder(task)
-  local newest = holder[OLDER]
-  local permit = setmetatable({ false, newest, holder }, Permit)
-  newest[NEWER], holder[OLDER] = permit, permit
-  return permit
+local function new_permit(task) return give_to(setmetatable({ false, false, false }, Permit), task) end
+
+---Ties a permit that no task has taken to the caller's owner. A connection dies with that, and keeps nothing busy.
+---@param semaphore corort.SemaphoreState
+---@param permit corort.PermitState
+local function lease(semaphore, permit)
+  semaphore.leases = semaphore.leases or rt.signal { name = "permit" }
+  local connection = semaphore.leases:connect(error)
+  if connection:status() == "cancelled" then return end
+  connection:on_end(function() give_back(permit) end)
+  permit[LEASE] = connection
 end
 
 ---Takes a permit from the channel. try_recv could steal one that a waiter was woken for; a receiver in a race cannot.
@@ -124,7 +162,9 @@ end
 ---@return corort.PermitState?
 function Semaphore.__index.try_acquire(self)
   if not is_semaphore[self] then refuse_self(self, Semaphore, "try_acquire") end
-  local permit = new_permit(current())
+  local task = current()
+  local permit = new_permit(task)
+  if not task then lease(self, permit) end
   if self.free > 0 then
     self.free = self.free - 1
   elseif not take_returned(self) then

@@ -32,6 +32,11 @@ function tools.refusal(what) end
 ---@return boolean[] is_function
 function tools.read_entries(entries, caller) end
 
+---Returns the nearest owner that is a Lua task and has not ended.
+---@param handle corort.Handle
+---@return corort.Handle?
+function tools.task_above(handle) end
+
 ---Registers `fn`, which rt.reset calls after it has killed everything.
 ---@param fn fun()
 function tools.on_reset(fn) end

@@ -218,6 +218,57 @@ t.case("a task that ends gives back the permits that it still has, newest first"
   t.raises("colon", permits[1].close)
 end)
 
+t.case("a permit that a task returns goes to the task above, so a wait for one can have a time limit", function()
+  local tokens, other, began = rt.semaphore(1), rt.semaphore(1), rt.frame_count()
+  local function acquire()
+    other:acquire():close()
+    local permit = tokens:acquire()
+    other:try_acquire()
+    return "got", permit
+  end
+  local function attack(name, patience)
+    return function()
+      local in_time, _, permit = rt.wait(rt.timeout(patience, function() return rt.wait(rt.spawn(acquire)) end))
+      t.log(name, in_time, rt.frame_count() - began)
+      if in_time then rt.wait(1) end
+      if name == "a" then permit:close() end
+    end
+  end
+  rt.wait(rt.all { attack("a", 5), attack("b", 5), attack("c", 1.5), attack("d", 5) })
+  t.logged "a:true:0 b:true:60 c:false:90 d:true:120"
+  assert(other:try_acquire() and tokens:try_acquire() and not tokens:try_acquire())
+end)
+
+t.case("a returned permit comes back if no task can have it, and is never kept from one who timed out", function()
+  local tokens = rt.semaphore(1)
+  rt.root:spawn(tokens.acquire, tokens)
+  for frames = 4, 8 do
+    rt.spawn(function()
+      local _ <close> = assert(tokens:try_acquire())
+      rt.wait(frames / 60)
+    end)
+    local in_time, permit = rt.wait(rt.timeout(6 / 60, function() return tokens:acquire() end))
+    if in_time then permit:close() end
+    t.frames(5)
+  end
+  assert(tokens:try_acquire())
+end)
+
+t.case("a permit that a callback took comes back when the callback's owner is killed", function()
+  local tokens, enemy, permit = rt.semaphore(1), rt.scope(), nil
+  local function take() permit = tokens:try_acquire() end
+  rt.wait(enemy:after(0, take))
+  permit:close()
+  t.equal(rt.dump { all = true }:find "permit", nil)
+  rt.wait(enemy:after(0, take))
+  permit = nil
+  collectgarbage()
+  rt.wait(enemy)
+  t.equal(tokens:try_acquire(), nil)
+  enemy:kill()
+  assert(tokens:try_acquire() and not tokens:try_acquire())
+end)
+
 t.case("a waiter that is killed or paused holds nobody up", function()
   local tokens, waiters = rt.semaphore(1), {}
   local permit = tokens:acquire()

@@ -123,7 +123,7 @@ function semaphore:acquire() end
 ---@nodiscard
 function semaphore:try_acquire() end
 
----It is given back when it is closed, also by `<close>`, or when its task ends.
+---It is given back when it is closed, also by `<close>`, or when its task ends without returning it.
 ---@class corort.Permit
 local permit = {}
 

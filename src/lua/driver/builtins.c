@@ -4,6 +4,7 @@
 
 #include "base/inflate.h"
 #include "lua/kinds/combinator.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/part.h"
 #include "lua/vm/errors.h"
 
@@ -73,6 +74,15 @@ static int tool_read_entries(lua_State *L) {
     return 3;
 }
 
+static int tool_task_above(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    const struct object *object = vm_type(&rt->vm, L, 1) == TYPE_HANDLE ? object_at(rt, L, 1) : NULL;
+    for (struct node *node = object ? object->node.parent : NULL; node; node = node->parent)
+        if (node->kind == NODE_TASK && node_is_active(node))
+            return object_push_handle(rt, L, object_of(node)) != NULL;
+    return 0;
+}
+
 static int tool_on_reset(lua_State *L) {
     vm_push_kept(vm_check(L), L, KEPT_RESETS);
     lua_pushvalue(L, 1);
@@ -103,10 +113,11 @@ int builtins_push_common(const struct vm *vm, lua_State *L, const char *name) {
     return lua_type(L, -1);
 }
 
-static const luaL_Reg TOOLS[] = {
-    {"debug", luaopen_debug},    {"load", tool_load},       {"require", tool_require},
-    {"raise", tool_raise},       {"refusal", tool_refusal}, {"read_entries", tool_read_entries},
-    {"on_reset", tool_on_reset}, {"common", tool_common},   {NULL, NULL}};
+static const luaL_Reg TOOLS[] = {{"debug", luaopen_debug},        {"load", tool_load},
+                                 {"require", tool_require},       {"raise", tool_raise},
+                                 {"refusal", tool_refusal},       {"read_entries", tool_read_entries},
+                                 {"on_reset", tool_on_reset},     {"common", tool_common},
+                                 {"task_above", tool_task_above}, {NULL, NULL}};
 
 /* ---- Loading and calling ---- */
 
