@@ -41,7 +41,10 @@ CORORT_API corort_status corort_save(corort *rt, const corort_save_options *opti
 /* Kills the running game, and puts the saved one in its place. Call it between frames. `bytes` is ignored if
  * the options have a path. It returns CORORT_ERROR_FILE if the save is refused, and after any failure the
  * running game is as it was. After a success all ids and pointers into Lua are stale, but for those of
- * unsaved services. */
+ * unsaved services.
+ *
+ * A save.write of frame 0 waits for frame 1, a corort_save or a quit. So a game that was only started in
+ * order to load replaces no file. If the load fails, corort_abandon ends that game without a quit. */
 CORORT_API corort_status corort_load(corort *rt, const corort_save_options *options, const void *bytes,
                                      size_t size);
 

@@ -156,20 +156,25 @@ static bool note_quit(struct program *program) {
     return stats.quit;
 }
 
+static void leave_without_cleanups(struct program *program, bool has_failed) {
+    signals_detach();
+    streams_mute(stdout, program->is_saved);
+    streams_mute(stderr, program->is_saved);
+    corort_status shutdown = corort_abandon(program->rt);
+    streams_mute(stderr, false);
+    streams_mute(stdout, false);
+    close_observers(program);
+    leave(shutdown, has_failed ? EXIT_ERROR : exit_status(program));
+}
+
 /* A game that has been saved has not ended, so none of its cleanups run. */
 static void save_and_leave_if_due(struct program *program) {
     enum saving_outcome outcome = saving_try(&program->saving, program->rt);
     if (outcome == SAVING_NEEDLESS && corort_has_work(program->rt)) corort_quit(program->rt, 0);
     if (outcome == SAVING_LATER || outcome == SAVING_NEEDLESS) return;
     if (outcome == SAVING_FAILED) fail(program, corort_last_error(program->rt));
-    signals_detach();
-    streams_mute(stdout, program->is_saved = outcome == SAVING_DONE);
-    streams_mute(stderr, program->is_saved);
-    corort_status shutdown = corort_abandon(program->rt);
-    streams_mute(stderr, false);
-    streams_mute(stdout, false);
-    close_observers(program);
-    leave(shutdown, outcome == SAVING_FAILED ? EXIT_ERROR : exit_status(program));
+    program->is_saved = outcome == SAVING_DONE;
+    leave_without_cleanups(program, outcome == SAVING_FAILED);
 }
 
 /* ---- Running ---- */
@@ -248,8 +253,12 @@ static bool start_and_load(struct program *program, lua_State *L) {
     streams_mute(stderr, false);
     bool has_loaded = has_started && saving_load(program->rt, &program->arguments);
     if (has_loaded) streams_mute(stdout, false);
-    program->unreadable = has_started && !has_loaded;
-    return program->unreadable ? fail(program, corort_last_error(program->rt)) : has_loaded;
+    if (has_loaded || !has_started) return has_loaded;
+    program->unreadable = true;
+    fail(program, corort_last_error(program->rt));
+    /* At a quit, the new game could save itself over the one that has been refused. */
+    leave_without_cleanups(program, false);
+    return false;
 }
 
 static void run(struct program *program) {

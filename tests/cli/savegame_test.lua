@@ -24,6 +24,17 @@ t.case("--save and --load split a run, with no cleanups and no second start", fu
   assert(not exists "end")
 end)
 
+t.case("the start that --load needs does not save a new game over the old one", function()
+  local game = SAVE .. 'print(save.write "slot", rt.frame_count()) ' .. COUNTER
+  t.fast(game, "--frames", "15", "--save", "slot"):prints("saved\t1\nstart\n1\n")
+  local saved = t.read "slot"
+  t.fast(game, "--load", "slot"):prints("2\n3\n4\ncleanup\n")
+  t.fast("rt.finally(function() os.remove 'slot' end) " .. game, "--load", "missing"):exits(2)
+  assert(t.read "slot" == saved)
+  t.fast(game, "--frames", "0", "--save", "other"):prints("")
+  t.fast(game, "--load", "slot", "--frames", "1"):prints("loaded\t1\nstart\ncleanup\n")
+end)
+
 t.case("a signal saves at the end of the frame", function()
   local game = 'rt.finally(print) rt.wait() print "ready" repeat rt.wait() until arg[1] print "on"'
   local process <close> = t.game(game, "--save", "slot")
@@ -49,6 +60,7 @@ t.case("a save that is missing, damaged or from elsewhere gives status 2", funct
     t.equal(out, "")
     t.contains(err, path, cause)
   end
+  t.contains(select(2, t.fast(COUNTER, "--load", "friend/slot"):exits(2)), "save.key")
   t.fast(COUNTER, "--load", "friend/slot", "--trust"):prints("4\ncleanup\n")
   t.write("friend/save.key", "\xEF\xBB\xBF" .. t.read("save.key"):gsub("\n", "\r\n"))
   t.fast(COUNTER, "--load", "friend/slot"):prints("4\ncleanup\n")

@@ -141,14 +141,16 @@ end
 ---A load comes first, or a save could hold a task that is waiting to load. No writer is told before all have been
 ---served, since each of them is to hear "loaded" in every save of this frame.
 ---@param is_quitting boolean
+---@param only_loads boolean
 ---@return boolean has_requests
-local function serve(is_quitting)
+local function serve(is_quitting, only_loads)
   for _, request in ipairs(requests) do
     if request.call ~= "save.write" and game.is_awaited(request.promise) and not is_quitting then
       local ok, problem = load(request)
       if not ok then request.promise:reject(message_for(request, problem)) end
     end
   end
+  if only_loads then return true end
   local left = {}
   for _, request in ipairs(requests) do
     -- A file is written even if its task has been killed, as when the menu closes.

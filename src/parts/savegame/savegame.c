@@ -105,7 +105,8 @@ static int serve_requests(lua_State *L) {
     struct savegame *savegame = savegame_of(rt);
     vm_push_kept(&rt->vm, L, savegame->serve);
     lua_pushboolean(L, rt->quit.due);
-    lua_call(L, 1, 1);
+    lua_pushboolean(L, savegame->is_starting && !rt->quit.due);
+    lua_call(L, 2, 1);
     savegame->has_requests = lua_toboolean(L, -1);
     return 0;
 }
@@ -119,8 +120,22 @@ static void serve(struct corort *rt, lua_State *L) {
 /* Only a failed migration leaves anything to settle. Otherwise errors are reported when they would have been.
  */
 static void end_frame(struct corort *rt, lua_State *L) {
+    savegame_of(rt)->is_starting = !rt->scheduler.main.frame;
     serve(rt, L);
     if (UNLIKELY(rt->quit.due) && savegame_of(rt)->is_half_migrated) frame_settle(rt, L);
+}
+
+/* A host runs the scripts before it loads, and a new game's first save must not replace the file that it is
+ * about to read. So the saves of frame 0 wait until the game goes on, quits or is saved by the host. */
+static void end_start(struct corort *rt, lua_State *L) {
+    if (LIKELY(!savegame_of(rt)->is_starting)) return;
+    savegame_of(rt)->is_starting = false;
+    serve(rt, L);
+}
+
+static void begin_frame(struct corort *rt, lua_State *L, double *dt) {
+    (void)dt;
+    end_start(rt, L);
 }
 
 static bool needs_frame(const struct corort *rt) {
@@ -138,6 +153,7 @@ const struct part SAVEGAME_PART = {
     .tools = LIVE_TOOLS,
     .more_tools = SAVEGAME_TOOLS,
     .state_size = sizeof(struct savegame),
+    .begin_frame = begin_frame,
     .end_frame = end_frame,
     .needs_frame = needs_frame,
     .begin_quit = serve,
@@ -218,6 +234,7 @@ static corort_status make_request(corort *rt, struct host_request *request,
     if (driver_of(rt)->in_frame || runtime_is_in_script(rt))
         return api_fail(rt, CORORT_ERROR_STATE, "a game can be saved or loaded only between frames");
     lua_State *L = api_thread(rt);
+    if (!request->loads) end_start(rt, L);
     request->rt = rt;
     request->refusal = CORORT_ERROR_STATE;
     corort_status status = CORORT_OK;

@@ -5,7 +5,7 @@
  *     save/write.lua      makes a save, and says where a value that cannot be saved is
  *     save/load.lua       builds the saved game beside the running one, and then exchanges them
  *     save/patch.lua      brings that game to the present code, with the engine in parts/live
- *     save/survivors.lua  joins the functions that outlive a load to the loaded game
+ *     save/survivors.lua  joins what outlives a load to the loaded game
  *     save/code.lua       which file each function is from, and where that file is now
  *     save/versions.lua   the code that each function of a save gets
  *     save/outlines.lua   what a save keeps of old code
@@ -30,6 +30,7 @@ struct savegame {
 
     int64_t steps_left; /* The millions of instructions that reading a save from elsewhere may still take. */
     bool has_requests;  /* Some task is waiting for the end of the frame. */
+    bool is_starting;   /* Frame 0 has ended, and its saves have been put off. */
     bool is_loading;    /* The host's restore_state is being called for a load. */
     bool is_half_migrated; /* The option `migrate` of a load has failed, so the game must not be saved. */
 };
