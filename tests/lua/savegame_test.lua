@@ -298,6 +298,73 @@ t.case("what outlives a load sees the loaded game's top-level locals", function(
   rt.service "radio":clear()
 end)
 
+t.case("an unsaved service hears the loaded game's signals and channels", function()
+  s.module("events", "return { level = rt.signal(), deep = { list = { rt.signal() } } }")
+  local music = s.module("music", [[
+    local events, input, outside = require "events", require "corort.input", require("saving").outside
+    local music, queue, private = rt.service("music", { saved = false }), rt.channel(), rt.signal()
+    local function note(what, value) outside.heard = outside.heard .. what .. ":" .. tostring(value) .. " " end
+    local function repeatedly(what, wait) music:spawn(function() while true do note(what, wait()) end end) end
+    music:connect(events.level, function(n) note("connection", n) end)
+    music:connect(private, function(n) note("private", n) end)
+    music:connect(input.press "m", function(key) note("press", key) end)
+    repeatedly("task", function() return rt.wait(events.level) end)
+    repeatedly("race", function() return select(2, rt.wait(rt.race { events.deep.list[1], math.huge })) end)
+    music:spawn(function() for n in events.level:listen():each() do note("listener", n) end end)
+    music:spawn(function() for track in queue:each() do note("track", track) end end)
+    return { play = function(track) queue:send(track) end, tell = function(n) private:fire(n) end }]])
+  local function play()
+    outside.heard = ""
+    require("events").level:fire(1)
+    require("events").deep.list[1]:fire(2)
+    require("corort.input").feed { type = "press", key = "m" }
+    music.tell(3)
+    music.play "waltz"
+    t.frames(2)
+    return outside.heard
+  end
+  local heard = play()
+  t.contains(heard, "connection:1", "task:1", "listener:1", "race:2", "press:m", "private:3", "track:waltz")
+  -- This leaves the service's receiver with a claim on the old channel.
+  rt.spawn(function() rt.finally(function() music.play "dirge" end) t.forever() end)
+  for _ = 1, 3 do
+    s.round_trip()
+    collectgarbage()
+    t.equal(play(), heard)
+  end
+  rt.service "music":clear()
+end)
+
+t.case("the loaded game can stop what runs in an unsaved service", function()
+  local music = s.module("music", [[
+    local M, service, song = { sounds = {} }, rt.service("music", { saved = false }), nil
+    function M.play(name)
+      if song then song:kill() end
+      song = service:spawn({ name = name }, rt.wait, math.huge)
+    end
+    function M.add() table.insert(M.sounds, service:every(1, function() end)) end
+    return M]])
+  local service = rt.service "music"
+  for _, name in ipairs { "waltz", "dirge" } do
+    s.round_trip(function()
+      music.play(name)
+      music.add()
+      music.rain = music.rain or service:scope()
+      music.own = service:scope()
+    end)
+    music.play "march"
+    t.equal(service:count(), 1 + #music.sounds)
+    t.equal(music.rain:status(), "running")
+    -- The loaded game's own handle, in the second round, is not replaced.
+    t.equal(music.own:name(), name == "dirge" and "own" or nil)
+    music.own = rt.scope { name = "own" }
+  end
+  t.equal(#music.sounds, 2)
+  for _, sound in ipairs(music.sounds) do sound:kill() end
+  t.equal(service:count(), 1)
+  service:clear()
+end)
+
 t.case("real keys stay as they are", function()
   local input = require "corort.input"
   input.feed { type = "key_down", key = "left" }
@@ -398,6 +465,13 @@ t.case("about is plain data, and can be read without a load", function()
   t.equal(save.about(select(2, save.write())), nil)
   t.raises("about", save.write, { about = { print } })
   t.raises("not a save", save.about, "text")
+end)
+
+t.case("about is whole even if the key is one of its words", function()
+  local key = s.module("m", "return 'Lighthouse'")
+  local _, bytes = save.write { key = key, about = { title = key .. ", day 2" } }
+  t.equal(save.about(bytes), { title = key .. ", day 2" })
+  t.contains(select(2, save.check(bytes)), "needs the option key")
 end)
 
 t.case("a save from another key is refused, unless it is trusted, and the key is not in it", function()

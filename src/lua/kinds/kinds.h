@@ -130,6 +130,10 @@ void hold_persist(struct archive *archive, struct object *hold);
 /* Pushes a new signal. `name` may be NULL. May raise. */
 void signal_push(struct corort *rt, lua_State *L, const char *name);
 
+/* Moves the connections of the signal at index 2 to the signal at index 1. Neither may be firing. May raise,
+ * and has then moved none. */
+void signal_take_connections(lua_State *L);
+
 /* Fires the signal at index 1 with all the values above it. May raise. */
 void signal_fire(struct corort *rt, lua_State *L);
 

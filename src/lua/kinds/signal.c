@@ -538,6 +538,21 @@ static void persist_signal(struct archive *archive, int index) {
     }
 }
 
+void signal_take_connections(lua_State *L) {
+    struct signal *to = lua_touserdata(L, 1), *from = lua_touserdata(L, 2);
+    if (!from->count) return;
+    if (lua_getiuservalue(L, 1, 1) != LUA_TTABLE) lua_newtable(L);
+    lua_getiuservalue(L, 2, 1);
+    for (lua_Integer i = 1; i <= from->count; i++) {
+        lua_rawgeti(L, -1, i);
+        lua_rawseti(L, -3, to->count + i);
+    }
+    lua_pop(L, 1);
+    lua_setiuservalue(L, 1, 1);
+    to->count += from->count;
+    from->count = from->numbered = 0;
+}
+
 const struct saved_type SIGNAL_SAVED_TYPE = {make_signal, persist_signal};
 
 /* A listener is stored with its channel, or with nil if that has been collected. */

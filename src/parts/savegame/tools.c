@@ -4,6 +4,8 @@
 #include "base/platform.h"
 #include "lua/driver/driver.h"
 #include "lua/jobs/jobs.h"
+#include "lua/kinds/channel.h"
+#include "lua/kinds/kinds.h"
 #include "lua/runtime/failure.h"
 #include "lua/runtime/handle.h"
 #include "lua/runtime/release.h"
@@ -278,6 +280,62 @@ static int unsaved_services(lua_State *L) {
     return 1;
 }
 
+/* A channel that a worker or a listener feeds is tied to those, and so stays as it is. */
+static bool is_plain_channel(lua_State *L, int index) {
+    return vm_type(vm_of(L), L, index) == TYPE_CHANNEL &&
+           !((struct channel_end *)lua_touserdata(L, index))->share &&
+           lua_getiuservalue(L, index, CHANNEL_FEED) == LUA_TNIL;
+}
+
+static int succeed(lua_State *L) {
+    bool are_signals = vm_type(vm_of(L), L, 1) == TYPE_SIGNAL && vm_type(vm_of(L), L, 2) == TYPE_SIGNAL;
+    if (are_signals) signal_take_connections(L);
+    return push_flag(L, are_signals || (is_plain_channel(L, 1) && is_plain_channel(L, 2)));
+}
+
+static struct object *active_object_at(lua_State *L, int index) {
+    struct object *object =
+        vm_type(vm_of(L), L, index) <= TYPE_SCOPE ? object_at(runtime_of(L), L, index) : NULL;
+    return object && object_is_active(object) ? object : NULL;
+}
+
+static int stays(lua_State *L) {
+    struct node *node = (struct node *)active_object_at(L, 2);
+    while (node && !scope_is_unsaved(node)) node = node->parent;
+    bool is_free = !lua_toboolean(L, 1) || (vm_type(vm_of(L), L, 1) <= TYPE_SCOPE && !active_object_at(L, 1));
+    return push_flag(L, node && is_free);
+}
+
+/* Pops the waiter's new subject. */
+static void move_wait(struct corort *rt, lua_State *L, struct object *waiter) {
+    struct channel_end *channel = waiter->wait == WAIT_SIGNAL ? NULL : lua_touserdata(L, -1);
+    wait_give_up_claim(rt, waiter, false);
+    if (waiter->node.location == LOCATION_LIST) {
+        list_remove(&waiter->node.link);
+        list_append(rt->waits[waiter->wait]->find_list(rt, L), &waiter->node.link);
+    }
+    if (wait_is_in_call(waiter)) {
+        lua_State *call = kind_of(rt, waiter)->coroutine(waiter);
+        lua_xmove(L, call, 1);
+        lua_replace(call, 1);
+    } else {
+        anchor_set(&rt->anchors, L, waiter->subject);
+    }
+    if (channel) channel_wake(rt, channel);
+}
+
+static int move_waits(lua_State *L) {
+    struct corort *rt = runtime_of(L);
+    struct node *top = (struct node *)check_scope(rt, L);
+    for (struct node *node = top; node; node = node_walk(top, node, true)) {
+        lua_settop(L, 2);
+        if (!wait_list_of(rt, L, object_of(node))) continue;
+        wait_push_subject(rt, L, object_of(node));
+        if (lua_rawget(L, 2) != LUA_TNIL) move_wait(rt, L, object_of(node));
+    }
+    return 0;
+}
+
 static int pending_failures(lua_State *L) {
     const struct corort *rt = runtime_of(L);
     lua_Integer count = 0;
@@ -511,6 +569,9 @@ const luaL_Reg SAVEGAME_TOOLS[] = {
     {"describe_ease", describe_ease},
     {"builtins", builtins},
     {"unsaved_services", unsaved_services},
+    {"succeed", succeed},
+    {"stays", stays},
+    {"move_waits", move_waits},
     {"pending_failures", pending_failures},
     {"track_failures", track_failures},
     {"forget_failures", forget_failures},

@@ -8,7 +8,7 @@ local game = {}
 -- Requests
 
 ---Has the runtime call `serve` at the end of a frame that has requests, and `serve_host` for the C API.
----@param serve fun(is_quitting: boolean): boolean
+---@param serve fun(is_quitting: boolean, only_loads: boolean): boolean
 ---@param serve_host function
 function game.start(serve, serve_host) end
 
@@ -124,6 +124,23 @@ function game.builtins() end
 
 ---@return table<string, corort.Scope>
 function game.unsaved_services() end
+
+---Returns whether one signal or channel can take the place of another. A signal then has the other's connections.
+---@param new userdata
+---@param old userdata
+---@return boolean
+function game.succeed(new, old) end
+
+---Returns whether `old` is an active handle in an unsaved service, and `new` is nothing or a handle that has ended.
+---@param new any
+---@param old userdata
+---@return boolean
+function game.stays(new, old) end
+
+---Makes all that waits under a service, for a key of `successors`, wait for its value instead.
+---@param service corort.Scope
+---@param successors table<userdata, userdata>
+function game.move_waits(service, successors) end
 
 ---@return userdata[]
 function game.pending_failures() end

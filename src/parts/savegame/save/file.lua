@@ -1,7 +1,7 @@
 -- The outside of a save: its header, its three sections, its checksums and its signature, and the keys that sign it.
 -- docs/save-format.md has the layout.
 ---@type corort, corort.Tools, corort.LiveTools, corort.GameTools
-local _, tools, live, game = ...
+local rt, tools, live, game = ...
 local _ENV = tools.require "live.standard"
 
 local MAGIC, VERSION = "\137CORORT\n", 1
@@ -10,7 +10,9 @@ local HEADER = "<c8 I2 I2 c8 I4c8 I4c8 I4c8"
 local HEADER_SIZE, SIGNATURE_SIZE = HEADER:packsize(), 16
 local ABOUT, MANIFEST, BODY = 1, 2, 3
 local FROM_ELSEWHERE =
-  "it was signed with another key, so it is from elsewhere; load it only if you trust it, with the option trust"
+  "it was signed with another key, so it is from elsewhere%s; load it only if you trust it, with the option trust"
+local NO_KEY_FILE = ", or the file save.key that was beside it is gone"
+local KEY_OF_PROCESS = ", or it is the game's own and needs the option key, as bytes do after a restart"
 local KEY_FILE, KEY_BYTES = "save.key", 16
 
 local file = { MANIFEST = MANIFEST, BODY = BODY }
@@ -143,18 +145,21 @@ end
 ---Returns the sections of a save that may be loaded, or raises the reason why not.
 ---@param bytes string
 ---@param key string?
----@param trust boolean?
+---@param options corort.AnySaveOptions
+---@param path string?
 ---@return corort.Section[]
 ---@return boolean is_signed
-function file.open(bytes, key, trust)
+function file.open(bytes, key, options, path)
   local sections, fingerprint, series = read_header(bytes)
   local secret, own = derive(key or "")
   local is_own = key ~= nil and fingerprint == own
   local is_right = is_own and is_signed(bytes, sections, secret)
   if not is_right then
     for _, section in ipairs(sections) do check_sum(bytes, section) end
-    if is_own and not trust then error("it is damaged, or has been altered: its signature is wrong", 0) end
-    if not trust then error(FROM_ELSEWHERE, 0) end
+    if is_own and not options.trust then error("it is damaged, or has been altered: its signature is wrong", 0) end
+    -- A game that is refused its own save must not be led to trust all saves.
+    local likelier = not key and NO_KEY_FILE or not path and not options.key and KEY_OF_PROCESS or ""
+    if not options.trust then error(FROM_ELSEWHERE:format(likelier), 0) end
   end
   if series ~= game.lua_series() then
     error(("it was made with Lua %d.%d, and this is another series"):format(series // 100, series % 100), 0)
@@ -162,14 +167,17 @@ function file.open(bytes, key, trust)
   return sections, is_right
 end
 
----Returns the one among some strings that is the key of a save.
+---Returns the key of a save, if that is a string in the game's code.
 ---@param bytes string
----@param strings table<string, true>
 ---@return string?
-function file.find_key(bytes, strings)
+function file.find_key(bytes)
   local _, fingerprint = read_header(bytes)
-  for key in next, strings do
-    if select(2, derive(key)) == fingerprint then return key end
+  for line in next, tools.require("live.files").lines do
+    for _, address in ipairs(line.current.root and live.tree(line.current.root) or {}) do
+      for _, constant in next, live.describe(address).constants do
+        if type(constant) == "string" and select(2, derive(constant)) == fingerprint then return constant end
+      end
+    end
   end
 end
 
@@ -178,7 +186,12 @@ end
 function file.about(bytes)
   local section = read_header(bytes)[ABOUT]
   check_sum(bytes, section)
-  return file.decode_plain(bytes, "", section.first, section.last)
+  ---@param key string
+  ---@return any
+  local function read(key) return file.decode_plain(bytes, key, section.first, section.last) end
+  -- The key may be a word of a slot's title. The search for it is slow, so it is made only if the key matters.
+  local about = read ""
+  return rt.hash(about) == rt.hash(read "?") and about or read(file.find_key(bytes) or "")
 end
 
 return file

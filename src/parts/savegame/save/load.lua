@@ -31,6 +31,7 @@ local LEAST_MILLIONS_OF_STEPS, BYTES_FOR_A_MILLION_STEPS = 100, 1000
 ---@field portables table<string, table> Those that this process has not declared.
 ---@field stage userdata?
 ---@field tables table[] The pairs that an exchange swaps.
+---@field data table[] Those of them that are the game's data, and not its history or code.
 ---@field is_in_place boolean?
 ---@field patch corort.Patch?
 ---@field journal corort.LogEntry[] What requiring the modules has written.
@@ -80,20 +81,6 @@ function Load:forget_modules()
       files.instances[files.modules[name] or false], files.modules[name], loaded[name] = nil, nil, nil
     end
   end
-end
-
----Returns the strings in the game's code. One of them may be the key of a save that is loaded on trust.
----@return table<string, true>
-local function list_strings()
-  local strings = {}
-  for line in next, files.lines do
-    for _, address in ipairs(line.current.root and live.tree(line.current.root) or {}) do
-      for _, constant in next, live.describe(address).constants do
-        if type(constant) == "string" then strings[constant] = true end
-      end
-    end
-  end
-  return strings
 end
 
 -- Objects
@@ -182,10 +169,10 @@ end
 function Load:prepare(bytes, path)
   local options = self.options
   local key = file.key_for({ path = path, options = options }, false)
-  local sections, is_signed = file.open(bytes, key, options.trust)
+  local sections, is_signed = file.open(bytes, key, options, path)
   -- The engine takes a save's history and outlines at their word, so an altered one could lead it round in circles.
   if not is_signed then game.limit_steps(LEAST_MILLIONS_OF_STEPS + #bytes // BYTES_FOR_A_MILLION_STEPS) end
-  self.key = not is_signed and file.find_key(bytes, list_strings()) or key or ""
+  self.key = not is_signed and file.find_key(bytes) or key or ""
   self.about = file.decode_plain(bytes, self.key, sections[1].first, sections[1].last)
   local manifest = file.decode_plain(bytes, self.key, sections[file.MANIFEST].first, sections[file.MANIFEST].last)
   self:require_modules(manifest)
@@ -195,7 +182,8 @@ function Load:prepare(bytes, path)
   self:decode(bytes, sections[file.BODY])
   local needs_patch = next(self.code.targets) ~= nil or next(self.missing) ~= nil
   local patch = needs_patch and tools.require "save.patch"
-  self.tables = world.prepare(self.root, needs_patch)
+  self.data = world.prepare(self.root, needs_patch)
+  self.tables = table.move(self.data, 1, #self.data, 1, {})
   world.prepare_history(self.history, self.tables)
   self.code:prepare(self.history.script_cells, self.tables)
   self.stage = game.new_stage()
@@ -234,7 +222,7 @@ local LAST_STEPS = {
   end,
   function(self)
     self.tables, self.stage, self.had = {}, nil, {}
-    tools.require "save.survivors"(self.code.lines, self.marker, self.codec.coroutines)
+    tools.require "save.survivors"(self.code.lines, self.marker, self.codec.coroutines, self.data)
   end,
   function(self) game.restore_host(self.host) end,
   function(self)
