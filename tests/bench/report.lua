@@ -242,6 +242,10 @@ function sections.rewind()
     local first, each, playing, last, ring = table.unpack((best_of_long(commands.program("rewind", entities))))
     costs:row(grouped(entities), "%.1f MB | %.2f MB | %.2f ms | %.2f ms, %.1fx | %.2f ms, %.1fx", first / 1e6,
       each / 1e6, playing / 1e6, last / 1e6, last / playing, ring / 1e6, ring / playing)
+    if entities == 1000 then
+      publish("README.md", "rewind", ("With 1,000 entities, a rollback's restore and snapshot take %.2f ms, "
+        .. "and each frame of history %.2f MB."):format(last / 1e6, each / 1e6))
+    end
   end
   costs:show()
 end
@@ -263,6 +267,10 @@ function sections.savegame()
       local compared = sort == "tasks" and ("%.1f spawns"):format(load / peer)
         or ("%.2f of lua-cjson"):format((save + load) / peer)
       costs:row(grouped(count) .. " " .. sort, "%.0f | %.1f ms | %.1f ms | %s", bytes / count, save, load, compared)
+      if sort == "tasks" and count == 10000 then
+        publish("README.md", "savegame",
+          ("10,000 waiting tasks are saved in %.1f ms and loaded in %.1f ms."):format(save, load))
+      end
     end
   end
   costs:show()
@@ -274,6 +282,9 @@ function sections.reloads()
     local reload, collection = table.unpack((best_of_long(script("corort", "reload", table.unpack(game)))))
     local label = grouped(game[1]) .. (game[2] == "rows" and " rows of data" or " entities")
     costs:row(label, "%.1f ms | %.1f", reload, reload / collection)
+    if label == "10,000 entities" then
+      publish("README.md", "reloads", ("An edit reaches 10,000 waiting tasks in %.1f ms."):format(reload))
+    end
   end
   costs:show()
 end
