@@ -275,6 +275,13 @@ t.case("a save that is asked for in the frame of a quit is written", function()
   t.fast(game, "--load", "slot"):prints("loaded\n")
 end)
 
+t.case("a cleanup of a quit cannot save the emptied game over the old save", function()
+  t.write("slot", "old")
+  local game = SAVE .. 'rt.finally(function() rt.root:spawn(save.write, "slot") end) rt.wait(9)'
+  t.contains(select(2, t.fast(game, "--frames", "1"):exits(1)), "save.write comes too late", "before rt.quit")
+  t.equal(t.read "slot", "old")
+end)
+
 t.case("a full disk leaves the old save", function()
   t.write_game(SAVE .. [[
     save.write("slot", { about = "old" })

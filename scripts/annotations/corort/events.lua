@@ -123,7 +123,8 @@ function semaphore:acquire() end
 ---@nodiscard
 function semaphore:try_acquire() end
 
----It is given back when it is closed, also by `<close>`, or when its task ends without returning it.
+---It is given back when it is closed, also by `<close>`, or when its task ends. If the task returns it, the task above
+---has it instead. A callback's is given back when the callback's owner is killed.
 ---@class corort.Permit
 local permit = {}
 

@@ -26,6 +26,7 @@
 local save = {}
 
 ---Waits until the frame has ended, and saves the whole game. In a game that is loaded from it, this returns "loaded".
+---It raises if the game cannot be saved, and the old file then stays.
 ---@param path? string
 ---@param options? corort.WriteOptions
 ---@return "saved"|"loaded" how

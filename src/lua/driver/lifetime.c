@@ -42,7 +42,7 @@ static bool has_leftovers(const struct corort *rt) {
 /* Each round kills the root first and the services last, because cleanups may use the services. */
 void runtime_wind_down(struct corort *rt, lua_State *L) {
     if (has_external(rt)) rt->external->stop(rt);
-    rt->quit.due = true;
+    rt->quit.due = rt->quit.killing = true;
     for (int round = 0; round < MOST_ROUNDS && (round == 0 || has_leftovers(rt)); round++) {
         rt->quit.refusing_births = round >= ROUNDS_WITH_BIRTHS;
         object_kill(rt, L, runtime_root(rt));
@@ -50,7 +50,7 @@ void runtime_wind_down(struct corort *rt, lua_State *L) {
         object_kill(rt, L, object_of(rt->scheduler.top));
         failures_flush(rt, L);
     }
-    rt->quit.due = rt->quit.refusing_births = false;
+    rt->quit.due = rt->quit.killing = rt->quit.refusing_births = false;
 }
 
 bool runtime_abandon(struct corort *rt, lua_State *L) {

@@ -32,6 +32,7 @@ struct quit {
     atomic_bool interrupted; /* The run was interrupted. A signal handler may set this. */
     bool asked;              /* A quit has been requested. This stays set after the quit. */
     bool due;                /* The end of this frame must kill everything, or is doing so. */
+    bool killing;            /* Everything is being killed now. */
     bool refusing_births;    /* Every new object is born cancelled. */
     bool abandoned;          /* No script may run again. */
     int code;                /* The exit code. */

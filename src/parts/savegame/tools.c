@@ -52,6 +52,12 @@ static int request_and_wait(lua_State *L) {
     struct corort *rt = runtime_check(L);
     struct object *task = task_that_can_wait(rt, L);
     if (!task) wait_refuse(rt, L, lua_tostring(L, lua_upvalueindex(2)));
+    /* A save would replace the player's game with one whose tasks are gone. */
+    if (rt->quit.killing)
+        vm_raise(
+            L,
+            "%s comes too late: the game is quitting and its tasks are being killed; call it before rt.quit",
+            lua_tostring(L, lua_upvalueindex(2)));
     lua_pushvalue(L, lua_upvalueindex(3));
     lua_insert(L, 1);
     lua_call(L, lua_gettop(L) - 1, 1);
