@@ -66,8 +66,8 @@ function Permit.__index.close(self)
   give_back(self)
 end
 
----@type fun(permit: corort.PermitState, task: corort.Handle?): corort.PermitState
-local give_to
+---@type fun(task: corort.Handle?, permit: corort.PermitState?): corort.PermitState
+local add_permit
 
 ---Gives back the permits of a task that has ended. One that it has returned is still to be used, as when the task is
 ---the function of a timeout, so that one goes to the task above.
@@ -84,7 +84,7 @@ local function end_holder(task, holder, status, ...)
     end
     if heir then
       local older = permit[OLDER]
-      give_to(permit, heir)
+      add_permit(heir, permit)
       holder[OLDER], older[NEWER] = older, holder
     else
       give_back(permit)
@@ -103,17 +103,19 @@ local function new_holder(task)
   return holder
 end
 
-function give_to(permit, task)
+---Gives a task that permit, or else an empty one. That is made in advance, so that no error can come between taking a
+---permit and owning it.
+function add_permit(task, permit)
   local holder = holders[task] or new_holder(task)
   local newest = holder[OLDER]
-  permit[OLDER], permit[NEWER], newest[NEWER], holder[OLDER] = newest, holder, permit, permit
+  if permit then
+    permit[OLDER], permit[NEWER] = newest, holder
+  else
+    permit = setmetatable({ false, newest, holder, false }, Permit)
+  end
+  newest[NEWER], holder[OLDER] = permit, permit
   return permit
 end
-
----Returns an empty permit. It is made in advance, so that no error can come between taking a permit and owning it.
----@param task corort.Handle?
----@return corort.PermitState
-local function new_permit(task) return give_to(setmetatable({ false, false, false }, Permit), task) end
 
 ---Ties a permit that no task has taken to the caller's owner. A connection dies with that, and keeps nothing busy.
 ---@param semaphore corort.SemaphoreState
@@ -144,7 +146,7 @@ function Semaphore.__index.acquire(self)
   local task = current()
   if not task then tools.raise "acquire cannot wait outside a task; use try_acquire, or rt.spawn" end
   wait(CONTINUE) -- A task that has been killed stops here, as at any wait.
-  local permit = new_permit(task)
+  local permit = add_permit(task)
   if self.free > 0 then
     self.free = self.free - 1
   else
@@ -163,7 +165,7 @@ end
 function Semaphore.__index.try_acquire(self)
   if not is_semaphore[self] then refuse_self(self, Semaphore, "try_acquire") end
   local task = current()
-  local permit = new_permit(task)
+  local permit = add_permit(task)
   if not task then lease(self, permit) end
   if self.free > 0 then
     self.free = self.free - 1

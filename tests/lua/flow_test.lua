@@ -255,13 +255,11 @@ t.case("a returned permit comes back if no task can have it, and is never kept f
 end)
 
 t.case("a permit that a callback took comes back when the callback's owner is killed", function()
-  local tokens, enemy, permit = rt.semaphore(1), rt.scope(), nil
-  local function take() permit = tokens:try_acquire() end
-  rt.wait(enemy:after(0, take))
-  permit:close()
+  local tokens, enemy = rt.semaphore(1), rt.scope()
+  local function take() return tokens:try_acquire() end
+  rt.wait(enemy:after(0, take)):close()
   t.equal(rt.dump { all = true }:find "permit", nil)
   rt.wait(enemy:after(0, take))
-  permit = nil
   collectgarbage()
   rt.wait(enemy)
   t.equal(tokens:try_acquire(), nil)

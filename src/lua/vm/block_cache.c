@@ -90,7 +90,7 @@ bool has_stock_allocator(lua_State *L) {
 
 /* A long string of Lua 5.5 is freed through the allocator that made it, perhaps after the runtime has gone.
  * So there the cache belongs to an older string in the registry, which lua_close frees later than those. */
-#if LUA_VERSION_NUM >= 505
+#if VM_STRINGS_KEEP_ALLOCATOR
 static void *free_with_string(void *cache, void *text, size_t old_size, size_t new_size) {
     (void)text, (void)old_size, (void)new_size;
     if (!((struct block_cache *)cache)->is_in_use) free(cache);
@@ -134,7 +134,7 @@ void block_cache_close(struct block_cache *cache, lua_State *L) {
     if (lua_getallocf(L, NULL) != allocate_cached) return;
     lua_setallocf(L, cache->allocate, cache->user);
     cache->is_in_use = false;
-    if (LUA_VERSION_NUM < 505) free(cache);
+    if (!VM_STRINGS_KEEP_ALLOCATOR) free(cache);
 }
 
 uint64_t block_cache_requests(const struct block_cache *cache) {

@@ -95,7 +95,7 @@ void traceback_push_draft(lua_State *L, lua_State *thread, int level) {
         /* The library calls callbacks through an unnamed C function, whose line would tell the user nothing.
          */
         bool is_shown = level < count - 1 || frame.what[0] != 'C' || frame.namewhat[0] || frame.istailcall;
-        bool is_marked = can_mark && (LUA_VERSION_NUM == 504 || !frame.namewhat[0]);
+        bool is_marked = can_mark && (VM_PREFERS_MODULE_NAMES || !frame.namewhat[0]);
         if (is_shown) add_place(L, &text, &frame);
         if (is_marked) add_mark(&text, thread, &frame);
         if (is_shown) add_name(L, &text, &frame);

@@ -23,6 +23,12 @@ enum { VM_MOST_STACK = 1000000 }; /* Lua 5.5 does not publish its limit. */
 /* True if coroutine.close accepts the running coroutine, which is then also its default argument. */
 enum { VM_CLOSES_RUNNING = LUA_VERSION_NUM >= 505 };
 
+/* True if a traceback looks for a function among the modules even where its call has a name. */
+enum { VM_PREFERS_MODULE_NAMES = LUA_VERSION_NUM < 505 };
+
+/* True if a long string remembers the allocator that made it. */
+#define VM_STRINGS_KEEP_ALLOCATOR (LUA_VERSION_NUM >= 505)
+
 /* These are the differences in Lua's private structs; see layout.h. */
 enum {
     VM_SPLITS_ARRAYS = LUA_VERSION_NUM >= 505, /* An array part keeps its values and tags apart. */

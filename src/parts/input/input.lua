@@ -243,7 +243,8 @@ local function feed(event, source)
     if any_event then
       fire(number, scope, any_event, make_event(step, time or rt.unscaled_time(), first, second, third))
     end
-    step = step ~= kind and UP_AFTER[step]
+    if step == kind then break end
+    step = UP_AFTER[step]
   until not step
 end
 input.feed = feed
