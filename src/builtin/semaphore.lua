@@ -69,20 +69,35 @@ end
 ---@type fun(task: corort.Handle?, permit: corort.PermitState?): corort.PermitState
 local add_permit
 
----Gives back the permits of a task that has ended. One that it has returned is still to be used, as when the task is
----the function of a timeout, so that one goes to the task above.
+---Returns the results as a set, with those that lie in the table of an `all` or an `all_settled`.
+---@param ... any
+---@return table<table, true>
+local function tables_among(...)
+  local found = {}
+  for _, result in next, { ... } do
+    for _, inner in next, type(result) == "table" and getmetatable(result) ~= Permit and result or { result } do
+      if type(inner) == "table" then
+        local settled = rawget(inner, "value")
+        found[inner], found[type(settled) == "table" and settled or inner] = true, true
+      end
+    end
+  end
+  return found
+end
+
+---Gives back the permits of a task or a combinator that has ended. Those among the results of an entry are still to be
+---used, so they go to its combinator, and from there to the task that made that. A loser's go no further.
 ---@param task corort.Handle
 ---@param holder corort.Holder
 ---@param status corort.Status
----@param ... any The task's results.
+---@param ... any The results.
 local function end_holder(task, holder, status, ...)
   stop_waiting(holder)
+  local heir = status == "done" and holder[OLDER] ~= holder and select("#", ...) > 0 and tools.heir_of(task)
+  local results = heir and tables_among(...)
   while holder[OLDER] ~= holder do
-    local permit, heir = holder[OLDER], nil
-    for i = 1, status == "done" and select("#", ...) or 0 do
-      if rawequal(permit, (select(i, ...))) then heir = tools.task_above(task) end
-    end
-    if heir then
+    local permit = holder[OLDER]
+    if heir and results and results[permit] then
       local older = permit[OLDER]
       add_permit(heir, permit)
       holder[OLDER], older[NEWER] = older, holder

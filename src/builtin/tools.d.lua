@@ -32,10 +32,10 @@ function tools.refusal(what) end
 ---@return boolean[] is_function
 function tools.read_entries(entries, caller) end
 
----Returns the nearest owner that is a Lua task and has not ended.
+---Returns the combinator that runs a task as an entry, or the Lua task that owns a combinator, unless that has ended.
 ---@param handle corort.Handle
 ---@return corort.Handle?
-function tools.task_above(handle) end
+function tools.heir_of(handle) end
 
 ---Registers `fn`, which rt.reset calls after it has killed everything.
 ---@param fn fun()

@@ -218,7 +218,7 @@ t.case("a task that ends gives back the permits that it still has, newest first"
   t.raises("colon", permits[1].close)
 end)
 
-t.case("a permit that a task returns goes to the task above, so a wait for one can have a time limit", function()
+t.case("a permit that an entry returns goes to the waiting task, so a wait for one can have a time limit", function()
   local tokens, other, began = rt.semaphore(1), rt.semaphore(1), rt.frame_count()
   local function acquire()
     other:acquire():close()
@@ -228,7 +228,7 @@ t.case("a permit that a task returns goes to the task above, so a wait for one c
   end
   local function attack(name, patience)
     return function()
-      local in_time, _, permit = rt.wait(rt.timeout(patience, function() return rt.wait(rt.spawn(acquire)) end))
+      local in_time, _, permit = rt.wait(rt.timeout(patience, acquire))
       t.log(name, in_time, rt.frame_count() - began)
       if in_time then rt.wait(1) end
       if name == "a" then permit:close() end
@@ -239,9 +239,29 @@ t.case("a permit that a task returns goes to the task above, so a wait for one c
   assert(other:try_acquire() and tokens:try_acquire() and not tokens:try_acquire())
 end)
 
-t.case("a returned permit comes back if no task can have it, and is never kept from one who timed out", function()
+t.case("a race keeps only the winner's permit, and an all keeps every one", function()
+  local left, right = rt.semaphore(1), rt.semaphore(1)
+  local entries = { function() return left:acquire() end, function() return right:acquire() end }
+  rt.spawn(function()
+    local _, _ = left:acquire(), right:acquire()
+    rt.wait()
+  end)
+  local winner, permit = rt.wait(rt.race(entries))
+  t.equal(({ left, right })[winner]:try_acquire(), nil)
+  assert(({ right, left })[winner]:try_acquire()):close()
+  permit:close()
+  for _, combine in ipairs { rt.all, rt.all_settled } do
+    rt.wait(rt.spawn(function()
+      rt.wait(combine(entries))
+      assert(not left:try_acquire() and not right:try_acquire())
+    end))
+  end
+  assert(left:try_acquire() and right:try_acquire())
+end)
+
+t.case("a permit that a plain task returns comes back, and none is kept for one who timed out", function()
   local tokens = rt.semaphore(1)
-  rt.root:spawn(tokens.acquire, tokens)
+  rt.spawn(tokens.acquire, tokens)
   for frames = 4, 8 do
     rt.spawn(function()
       local _ <close> = assert(tokens:try_acquire())

@@ -123,8 +123,8 @@ function semaphore:acquire() end
 ---@nodiscard
 function semaphore:try_acquire() end
 
----It is given back when it is closed, also by `<close>`, or when its task ends. If the task returns it, the task above
----has it instead. A callback's is given back when the callback's owner is killed.
+---It is given back when it is closed, also by `<close>`, or when its task ends. One that a combinator gives as a result
+---goes to the combinator's task. A callback's is given back when the callback's owner is killed.
 ---@class corort.Permit
 local permit = {}
 

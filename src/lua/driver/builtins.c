@@ -74,13 +74,15 @@ static int tool_read_entries(lua_State *L) {
     return 3;
 }
 
-static int tool_task_above(lua_State *L) {
+static int tool_heir_of(lua_State *L) {
     struct corort *rt = runtime_check(L);
-    const struct object *object = vm_type(&rt->vm, L, 1) == TYPE_HANDLE ? object_at(rt, L, 1) : NULL;
-    for (struct node *node = object ? object->node.parent : NULL; node; node = node->parent)
-        if (node->kind == NODE_TASK && node_is_active(node))
-            return object_push_handle(rt, L, object_of(node)) != NULL;
-    return 0;
+    const struct object *object = vm_type(&rt->vm, L, 1) < TYPE_SCOPE ? object_at(rt, L, 1) : NULL;
+    struct node *heir = object ? object->node.parent : NULL;
+    if (heir && kind_is(heir->kind, IS_HIDDEN)) heir = heir->parent;
+    if (!heir || !node_is_active(heir)) return 0;
+    bool is_result =
+        heir->kind == NODE_COMBINATOR || (heir->kind == NODE_TASK && object->node.kind == NODE_COMBINATOR);
+    return is_result && object_push_handle(rt, L, object_of(heir));
 }
 
 static int tool_on_reset(lua_State *L) {
@@ -113,11 +115,11 @@ int builtins_push_common(const struct vm *vm, lua_State *L, const char *name) {
     return lua_type(L, -1);
 }
 
-static const luaL_Reg TOOLS[] = {{"debug", luaopen_debug},        {"load", tool_load},
-                                 {"require", tool_require},       {"raise", tool_raise},
-                                 {"refusal", tool_refusal},       {"read_entries", tool_read_entries},
-                                 {"on_reset", tool_on_reset},     {"common", tool_common},
-                                 {"task_above", tool_task_above}, {NULL, NULL}};
+static const luaL_Reg TOOLS[] = {{"debug", luaopen_debug},    {"load", tool_load},
+                                 {"require", tool_require},   {"raise", tool_raise},
+                                 {"refusal", tool_refusal},   {"read_entries", tool_read_entries},
+                                 {"on_reset", tool_on_reset}, {"common", tool_common},
+                                 {"heir_of", tool_heir_of},   {NULL, NULL}};
 
 /* ---- Loading and calling ---- */
 

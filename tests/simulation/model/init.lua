@@ -57,6 +57,8 @@ end
 local function load_builtin(name)
   local folder = assert(package.searchpath("model.init", package.path)):gsub("init%.lua$", "../../../src/builtin/")
   local tools = { raise = function(message) error(message, 0) end, read_entries = combinators.read_entries }
+  -- No program returns a permit, so none needs an heir.
+  function tools.heir_of() end
   return assert(loadfile(folder .. name .. ".lua"))(rt, tools)
 end
 
