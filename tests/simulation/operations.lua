@@ -417,7 +417,8 @@ function operations.list(stage)
     if row.kind ~= "scope" and (row.status == "running" or row.status == "paused") then listed = listed + 1 end
   end
   local stats = rt.stats()
-  if listed ~= stats.tasks + stats.timers + stats.tweens then stage:log("fault: the listing and the stats differ") end
+  local counted = stats.tasks + stats.timers + stats.tweens + stats.jobs
+  if listed ~= counted then stage:log("fault: the listing and the stats differ") end
   rt.dump()
   for _, row in ipairs(rt.tasks { services = true, all = true }) do
     local agrees = tostring(row.handle):find(row.status, 1, true) and row.handle:name() == row.name
