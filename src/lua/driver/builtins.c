@@ -4,6 +4,7 @@
 
 #include "base/inflate.h"
 #include "lua/kinds/combinator.h"
+#include "lua/runtime/handle.h"
 #include "lua/runtime/part.h"
 #include "lua/vm/errors.h"
 
@@ -73,6 +74,17 @@ static int tool_read_entries(lua_State *L) {
     return 3;
 }
 
+static int tool_heir_of(lua_State *L) {
+    struct corort *rt = runtime_check(L);
+    const struct object *object = vm_type(&rt->vm, L, 1) < TYPE_SCOPE ? object_at(rt, L, 1) : NULL;
+    struct node *heir = object ? object->node.parent : NULL;
+    if (heir && kind_is(heir->kind, IS_HIDDEN)) heir = heir->parent;
+    if (!heir || !node_is_active(heir)) return 0;
+    bool is_result =
+        heir->kind == NODE_COMBINATOR || (heir->kind == NODE_TASK && object->node.kind == NODE_COMBINATOR);
+    return is_result && object_push_handle(rt, L, object_of(heir));
+}
+
 static int tool_on_reset(lua_State *L) {
     vm_push_kept(vm_check(L), L, KEPT_RESETS);
     lua_pushvalue(L, 1);
@@ -103,10 +115,11 @@ int builtins_push_common(const struct vm *vm, lua_State *L, const char *name) {
     return lua_type(L, -1);
 }
 
-static const luaL_Reg TOOLS[] = {
-    {"debug", luaopen_debug},    {"load", tool_load},       {"require", tool_require},
-    {"raise", tool_raise},       {"refusal", tool_refusal}, {"read_entries", tool_read_entries},
-    {"on_reset", tool_on_reset}, {"common", tool_common},   {NULL, NULL}};
+static const luaL_Reg TOOLS[] = {{"debug", luaopen_debug},    {"load", tool_load},
+                                 {"require", tool_require},   {"raise", tool_raise},
+                                 {"refusal", tool_refusal},   {"read_entries", tool_read_entries},
+                                 {"on_reset", tool_on_reset}, {"common", tool_common},
+                                 {"heir_of", tool_heir_of},   {NULL, NULL}};
 
 /* ---- Loading and calling ---- */
 
