@@ -239,7 +239,7 @@ t.case("a spring that fails as it takes over leaves the key with the old one", f
   rt.wait()
   function Pair.__mul(a, factor) return factor % 1 == 0 and multiply(a, factor) or error "boom" end
   local second = rt.root:spring(ship, { at = goal }, { key = "k" })
-  t.reported "boom"
+  t.raises("boom", rt.wait, second)
   t.equal({ first:status(), second:status() }, { "running", "failed" })
   rt.root:spring(ship, { at = pair(2, 2) }, { key = "k", delay = 1 })
   t.equal(first:status(), "cancelled")

@@ -192,6 +192,8 @@ rt.root:after(0, function() error "${markup}" end) --`;
       await user.opens(link);
       await user.seesNo("#warning");
     }
+    await user.opens(`#code=${Buffer.from("-- from 0.1").toString("base64url")}`);
+    await user.sees(".cm-line", "-- from 0.1");
   });
 
   visit("a download that fails is told in plain words, and Run tries again", async (user, { t, site, faults, serve }) => {

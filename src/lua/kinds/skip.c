@@ -276,7 +276,7 @@ static int explain_skip(lua_State *L) {
         words_add_object(skip->rt, opening, skip->scope);
         words_add(opening, " is paused (skip { paused = true } plays it all the same): ");
     } else if (skip->out_of_time) {
-        words_add(opening, "after the limit of %g seconds, ", skip->seconds);
+        words_add(opening, "after the limit of %g second%s, ", skip->seconds, skip->seconds == 1 ? "" : "s");
     }
     luaL_Buffer text;
     luaL_buffinit(L, &text);

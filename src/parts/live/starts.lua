@@ -273,7 +273,7 @@ end
 ---@param old corort.TopLevelStart
 ---@param new corort.NewStart
 local function pair_targets(pairs, old, new)
-  if new.name ~= "tween" then return end
+  if new.name ~= "tween" and new.name ~= "spring" and new.name ~= "shake" then return end
   local at = getmetatable(new.real[1]) == getmetatable(rt.root) and 2 or 1
   local before, now = old.arguments[at], new.arguments[at]
   local birthplace = pairs.birthplaces[before]
