@@ -30,7 +30,7 @@ if(NOT MSVC)
   target_compile_options(corort_objects PRIVATE "$<${for_speed}:-O2>")
   if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
     target_compile_options(corort_objects PRIVATE
-      "$<${for_speed}:-fno-inline-functions;-fno-reorder-blocks-and-partition;-fno-align-jumps;-fno-align-labels>")
+      "$<${for_speed}:-fno-reorder-blocks-and-partition;-fno-align-jumps;-fno-align-labels>")
   endif()
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS "$<${for_speed}:-Os>")
 endif()

@@ -463,7 +463,7 @@ bool clock_can_hand_down(const struct node *node) {
 }
 
 /* The scale goes to `absorbed_scale`, because scripts can read and replace the child's `own_scale`. */
-void clock_hand_down(struct scheduler *scheduler, struct node *node) {
+NOINLINE void clock_hand_down(struct scheduler *scheduler, struct node *node) {
     struct clock *clock = node->clock, *child_clock = node->newest_child->clock;
     bool child_shares_clock = child_clock == clock;
     if (clock->is_base && !child_shares_clock) {

@@ -64,7 +64,7 @@ static void remove_mark(struct tour_mark *mark) {
     attach(splay(last), AFTER, after);
 }
 
-void tour_remove(struct tour_range *range) {
+NOINLINE void tour_remove(struct tour_range *range) {
     remove_mark(&range->enter);
     remove_mark(&range->leave);
 }

@@ -195,8 +195,8 @@ static void push_parsed_path(lua_State *L, const struct parsed_goals *parsed, ui
     tween_extend_path(L);
 }
 
-_Noreturn void tween_refuse_field(lua_State *L, const struct parsed_goals *parsed, uint32_t at,
-                                  const char *why) {
+NOINLINE _Noreturn void tween_refuse_field(lua_State *L, const struct parsed_goals *parsed, uint32_t at,
+                                           const char *why) {
     if (!parsed->fields[at].key) vm_raise(L, "cannot tween the value: %s", why);
     push_parsed_path(L, parsed, at + 1);
     vm_raise(L, "cannot tween the field '%s': %s", lua_tostring(L, -1), why);
@@ -517,7 +517,7 @@ void tween_parse_goals(lua_State *L, const struct tween_args *args, struct parse
         vm_raise(L, "cannot tween: the option from has a metatable, but no fields of its own");
 }
 
-void tween_parse_value(lua_State *L, const struct tween_args *args, struct parsed_goals *parsed) {
+NOINLINE void tween_parse_value(lua_State *L, const struct tween_args *args, struct parsed_goals *parsed) {
     vm_need_stack(L, LUA_MINSTACK);
     init_goals(parsed, false);
     parsed->count = parsed->root_count = 1;

@@ -89,7 +89,7 @@ static double time_to_rest(struct tween *tween, uint32_t index) {
     return spring_time_to_rest(spring, offset, speed, farthest);
 }
 
-void spring_find_length(struct tween *tween) {
+NOINLINE void spring_find_length(struct tween *tween) {
     double seconds = 0;
     for (uint32_t i = 0; i < tween->field_count; i++)
         if (tween->fields[i].form != FORM_BRANCH && !tween->fields[i].lost)
@@ -118,7 +118,7 @@ static void inherit_number(struct tween *tween, uint32_t index, const struct ind
         detail->number.farthest = tween_details(other)[holder->field].number.farthest;
 }
 
-void spring_inherit(const struct player *player) {
+NOINLINE void spring_inherit(const struct player *player) {
     struct corort *rt = player->rt;
     struct tween *tween = tween_of(player->object);
     flicks late = tween_now(player->object) - tween->playback.origin;
