@@ -37,9 +37,13 @@ static struct moment end_of_play(const struct playback *playback, double play) {
 }
 
 struct moment playback_moment(const struct playback *playback, flicks position) {
+    double elapsed = (double)position;
+    /* Well inside the first play, neither an end nor a boundary is near. */
+    if (position > 0 && elapsed + (FLICKS_TOLERANCE + 1) < playback->length)
+        return (struct moment){0, elapsed / playback->length, false};
     if (!isinf(playback->loops) && position + FLICKS_TOLERANCE >= playback_total(playback))
         return end_of_play(playback, playback->loops - 1);
-    double period = playback->length + playback->loop_delay, elapsed = (double)position;
+    double period = playback->length + playback->loop_delay;
     /* Plays that are too short to tell apart count as one. */
     if (period < FLICKS_TOLERANCE) return end_of_play(playback, 0);
     /* The margin decides which play gets a position within the tolerance of a boundary. */
