@@ -8,6 +8,14 @@
 
 CORORT_BEGIN_C
 
+/* Something in a save that the present code has no place for. The texts last only for the call. */
+typedef struct corort_lost {
+    const char *kind;        /* "task", "coroutine", "function" or "native". */
+    const char *name, *file; /* Either may be NULL. */
+    int line;
+    const char *reason;
+} corort_lost;
+
 typedef struct corort_save_options {
     size_t size;
     /* The file to write or to read, or NULL for bytes. */
@@ -23,6 +31,12 @@ typedef struct corort_save_options {
     bool no_cleanups;
     /* A folder with old versions of the game's files, for the calls that cannot move to the new ones. */
     const char *old_code;
+    /* The modules or files whose data files have changed, and then NULL. Their top levels run again. */
+    const char *const *force;
+    /* Returns true to drop what cannot go on, where the load would otherwise be refused. It must only decide,
+     * and not call this library. */
+    bool (*lost)(void *user, const corort_lost *about);
+    void *user;
 } corort_save_options;
 
 /* Does what `require "corort.save"` does. Call it once the host's bindings are in place, and before the

@@ -37,7 +37,7 @@ static corort_status load_saved(const corort_save_options *options) {
 }
 
 /* The bytes outlive their runtime, and the ledger is only for one. */
-static void move_to_new_runtime(void) {
+static void move_to_new_runtime(const char *first_script) {
     OK(corort_save(rt, NULL, &saved));
     size_t size = corort_buffer_size(saved);
     void *bytes = memcpy(malloc(size), corort_buffer_read(saved), size);
@@ -46,6 +46,7 @@ static void move_to_new_runtime(void) {
     close_runtime();
     kept = (struct keeping){0};
     open_saveable();
+    if (first_script) spawn(first_script);
     OK(corort_load(rt, NULL, bytes, size));
     free(bytes);
 }
@@ -59,7 +60,7 @@ BARE_TEST(save, a_game_goes_on_in_a_new_runtime_with_the_hosts_state_and_ids) {
     kept.score = 7;
     step(3);
     NOTED("1 2");
-    move_to_new_runtime();
+    move_to_new_runtime(NULL);
     cr_assert(loads == 1 && kept.score == 7 && !corort_is_loading(rt) && stats().frames == 3);
     cr_assert_eq(state_of(kept.task), CORORT_RUNNING);
     OK(corort_push_handle(rt, L, kept.value));
@@ -91,6 +92,69 @@ BARE_TEST(save, a_key_signs_it) {
     cr_assert_eq(loads, 0);
     OK(load_saved(&(corort_save_options){.key = "secret"}));
     OK(load_saved(&(corort_save_options){.trust = true}));
+    corort_buffer_release(saved);
+}
+
+BARE_TEST(save, strings_that_share_a_name_are_not_patches_of_one_another) {
+    open_saveable();
+    spawn("rt.root:after(0.01, function() note 'timer' end)");
+    OK(corort_save(rt, NULL, &saved));
+    spawn("note 'once'");
+    OK(load_saved(NULL));
+    corort_buffer_release(saved);
+    step(1);
+    NOTED("once timer");
+
+    spawn("rt.wait(0.01) note 'first'");
+    move_to_new_runtime("rt.wait(0.01) note 'second'");
+    step(1);
+    NOTED("first");
+}
+
+static bool drops;
+
+static bool note_lost(void *user, const corort_lost *about) {
+    cr_assert_eq(user, &drops);
+    cr_assert(about->reason[0] && about->line == 2);
+    note(about->kind);
+    note(about->name);
+    return drops;
+}
+
+static void set_module(const char *text) {
+    lua_pushstring(L, text);
+    lua_setglobal(L, "text");
+    spawn("path = path or os.tmpname()\n"
+          "io.open(path, 'w'):write(text):close()\n"
+          "package.loaded.quest, package.path = nil, path\n"
+          "require 'quest'\n"
+          "os.remove(path)");
+}
+
+BARE_TEST(save, the_host_may_drop_what_cannot_go_on_and_force_a_module) {
+    open_saveable();
+    set_module("return { run = function()\n rt.wait(9) end }");
+    cr_assert_not(luaL_dostring(L, "rt.spawn({ name = 'errand' }, package.loaded.quest.run)"));
+    OK(corort_save(rt, NULL, &saved));
+    OK(corort_kill_all(rt, NULL, CORORT_SEGMENT_DEFAULT));
+    set_module("note 'top' return {}");
+    NOTED("top");
+    corort_save_options options = {.lost = note_lost, .user = &drops};
+    REFUSED(FILE, load_saved(&options));
+    NOTED("top task errand");
+    drops = true;
+    OK(load_saved(&options));
+    NOTED("top task errand");
+    cr_assert_eq(stats().tasks, 0);
+    corort_buffer_release(saved);
+
+    OK(corort_save(rt, NULL, &saved));
+    options.force = (const char *const[]){"absent", NULL};
+    REFUSED(FILE, load_saved(&options));
+    CONTAINS(corort_last_error(rt), "force has 'absent'");
+    options.force = (const char *const[]){"quest", NULL};
+    OK(load_saved(&options));
+    NOTED("top");
     corort_buffer_release(saved);
 }
 

@@ -183,6 +183,13 @@ t.case("an error in a file that required the edited one changes nothing", functi
   t.equal({ base.size, user.size, _G.Seen, _G.Level }, { 3, 3, 3, 2 })
 end)
 
+t.case("a start with a wrong argument fails the reload, under its own name and line", function()
+  e.module("m", "local rt = require 'corort'\nrt.after(9, print)")
+  local problem = select(2, e.try("m", "print", "nil"))
+  t.contains(problem, "m.lua:2: bad argument #2 to 'after'")
+  t.lacks(problem, "corort.live")
+end)
+
 t.case("a game may replace and extend the standard library", function()
   e.module("patch", [[
     local insert, old_pairs = table.insert, pairs

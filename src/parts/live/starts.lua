@@ -112,7 +112,9 @@ local function try(start)
     if is_scope then arguments[1] = rt.scope() end
     start.fn(table.unpack(arguments, 1, start.real.n))
   end)
-  if not ok then tools.raise(tostring(problem)) end
+  if ok then return end
+  -- Lua has named the call above, and not the script's.
+  tools.raise((tostring(problem):gsub("^corort%.live%.starts:%d+: ", ""):gsub(" to 'fn'", " to '" .. start.name .. "'")))
 end
 
 ---@param name string

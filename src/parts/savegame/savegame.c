@@ -199,6 +199,37 @@ static void set_option(lua_State *L, const char *name, const char *text, bool fl
     lua_setfield(L, -2, name);
 }
 
+/* The text stays on the stack. */
+static const char *text_field(lua_State *L, const char *name) {
+    lua_getfield(L, 1, name);
+    return lua_tostring(L, -1);
+}
+
+static int ask_host(lua_State *L) {
+    const corort_save_options *options = lua_touserdata(L, lua_upvalueindex(1));
+    lua_getfield(L, 1, "line");
+    corort_lost about = {.line = (int)lua_tointeger(L, -1)};
+    about.kind = text_field(L, "kind");
+    about.name = text_field(L, "name");
+    about.file = text_field(L, "file");
+    about.reason = text_field(L, "reason");
+    lua_pushboolean(L, options->lost(options->user, &about));
+    return 1;
+}
+
+static void set_patch_options(lua_State *L, corort_save_options *options) {
+    lua_newtable(L);
+    for (int i = 0; options->force && options->force[i]; i++) {
+        lua_pushstring(L, options->force[i]);
+        lua_rawseti(L, -2, i + 1);
+    }
+    lua_setfield(L, -2, "force");
+    if (!options->lost) return;
+    lua_pushlightuserdata(L, options);
+    lua_pushcclosure(L, ask_host, 1);
+    lua_setfield(L, -2, "lost");
+}
+
 static int serve_host(lua_State *L) {
     static const char *const kinds[] = {"file", "busy", "state", NULL};
     static const corort_status statuses[] = {CORORT_ERROR_FILE, CORORT_ERROR_BUSY, CORORT_ERROR_STATE};
@@ -212,6 +243,7 @@ static int serve_host(lua_State *L) {
     set_option(L, "old_code", options->old_code, false);
     set_option(L, "trust", NULL, options->trust);
     set_option(L, "no_cleanups", NULL, options->no_cleanups);
+    set_patch_options(L, &request->options);
     lua_pushboolean(L, request->loads);
     lua_call(L, 4, 3);
     if (!lua_toboolean(L, 1)) {

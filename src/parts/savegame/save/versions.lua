@@ -274,8 +274,9 @@ end
 
 ---Tells the rest of the library that the modules have other closures now.
 function Code:announce()
-  for _, line in ipairs(self.lines) do
+  for number, line in ipairs(self.lines) do
     code.lines[line.source] = line
+    if self.manifest.lines[number].has_namesakes then code.shared_names[line.source] = true end
     if line.module and not self.targets[line] then files.announce(line) end
   end
   files.main = self.lines[self.manifest.main] or files.main
