@@ -131,6 +131,37 @@ t.case("giving it the same goals in every frame changes nothing, and it still ar
   t.equal({ second:status(), third:status(), urged.x, renewed.x }, { "done", "done", 1, 1 })
 end)
 
+t.case("a new spring in every frame loses no motion, though the old one has not had its pass", function()
+  for _, case in ipairs { { "update", "late", 1 }, { "update", "late", 2, "k" }, { "fixed", "update", 1 } } do
+    local caller, segment, calls, key = table.unpack(case)
+    local scope <close>, camera, goals = rt.scope(), { x = 0, at = pair(0, 0) }, { x = 100, at = pair(100, 0) }
+    local start
+    scope:spawn({ segment = caller }, function()
+      start = rt.time()
+      while true do
+        for _ = 1, calls do scope:spring(camera, goals, { segment = segment, key = key }) end
+        rt.wait()
+      end
+    end)
+    rt.wait(0.2)
+    rt.wait(rt.end_of_frame)
+    t.near(pairs_of[camera.at][1], camera.x, 1e-6)
+    if caller == "update" then t.near(camera.x, 100 + offset_after(rt.time() - start, -100, 0, 2, 1), 1e-4) end
+    assert(camera.x > 60)
+    rt.wait()
+  end
+end)
+
+t.case("a delayed spring takes over at its own moment, between frames", function()
+  local ship = { x = 0, at = pair(0, 0) }
+  rt.spring(ship, { x = 100, at = pair(100, 0) })
+  rt.spring(ship, { x = 0, at = pair(0, 0) }, { delay = 0.125 })
+  rt.wait(0.3)
+  local expected = offset_after(0.175, 100 + offset_after(0.125, -100, 0, 2, 1), speed_after(0.125, -100, 0, 2, 1), 2, 1)
+  t.near(ship.x, expected, 1e-4)
+  t.near(pairs_of[ship.at][1], expected, 1e-4)
+end)
+
 t.case("a vector moves as its numbers would, and keeps its speed too", function()
   local ship, plain, goal = { at = pair(0, 8) }, { x = 0, y = 8 }, pair(1, 1)
   local whole = rt.spring(ship, { at = pair(30, 0) }, { damping = 0.5 })

@@ -300,9 +300,16 @@ static NOINLINE void prepare_spring(struct options *options, lua_State *L, struc
         tween_run_action(options->rt, L, object, tween_read_start);
 }
 
+/* A spring that is replaced in every frame before its pass would otherwise never show its motion. */
+static void write_inherited_start(const struct player *player) {
+    tween_write(player, tween_of(player->object), (struct sample){.kind = SAMPLE_START});
+}
+
 /* A sequence has compared its steps with earlier tweens already, before any of them began. */
 static NOINLINE void claim_and_show(struct corort *rt, lua_State *L, struct object *object) {
     struct tween *tween = tween_of(object);
+    if (tween->is_spring && tween->begun && tween->written_at == NOT_WRITTEN)
+        tween_run_action(rt, L, object, write_inherited_start);
     if (!tween->steps && (tween->begun || tween->style == STYLE_VALUE)) return;
     if (!tween->steps) tween_meet_earlier(rt, tween);
     if (tween->has_given) tween_run_action(rt, L, object, tween_show);

@@ -48,15 +48,15 @@ static void push_blend(lua_State *L, int first, double of_first, double of_secon
     }
 }
 
-/* Pushes the speed of a vector field, times `factor`, and then its value. The arithmetic may free the tween,
- * so all that it needs is read first. */
+/* Pushes the speed of a vector field, times `factor`, and then its value, given that this was `value` at the
+ * swing `since`. The arithmetic may free the tween, so all that it needs is read first. */
 static void push_vector_state(struct corort *rt, lua_State *L, struct tween *tween, uint32_t index,
-                              struct swing swing, double factor) {
+                              struct swing swing, double factor, anchor value, struct swing since) {
     const struct field_detail *detail = &tween_details(tween)[index];
     double of_speed = spring_speed(&tween->spring, swing, 0, factor);
     vm_need_stack(L, LUA_MINSTACK);
     int from = lua_gettop(L) + 1, distance = from + 1;
-    anchor_push(&rt->anchors, L, detail->vector.from);
+    anchor_push(&rt->anchors, L, value);
     anchor_push(&rt->anchors, L, detail->vector.distance);
     if (tween->fields[index].has_speed)
         anchor_push(&rt->anchors, L, detail->vector.speed);
@@ -64,12 +64,28 @@ static void push_vector_state(struct corort *rt, lua_State *L, struct tween *twe
         lua_pushnil(L);
     push_blend(L, distance, swing.push * factor, of_speed);
     lua_pushvalue(L, from);
-    push_blend(L, distance, 1 - swing.stay, swing.push);
+    push_blend(L, distance, since.stay - swing.stay, swing.push - since.push);
     lua_arith(L, LUA_OPADD);
     if (lua_isnil(L, -1) || lua_isnil(L, -2)) vm_raise(L, NIL_ARITHMETIC);
     lua_replace(L, distance);
     lua_replace(L, from);
     lua_settop(L, distance);
+}
+
+/* Replaces the goal on top with its distance from the start below it. */
+static void subtract_start(lua_State *L) {
+    lua_pushvalue(L, -2);
+    lua_arith(L, LUA_OPSUB);
+    if (lua_isnil(L, -1)) vm_raise(L, NIL_ARITHMETIC);
+}
+
+/* Pops the speed, the start and the distance of a vector field. */
+static void set_vector_state(struct corort *rt, lua_State *L, struct tween *tween, uint32_t index) {
+    const struct field_detail *detail = &tween_details(tween)[index];
+    anchor_set(&rt->anchors, L, detail->vector.distance);
+    anchor_set(&rt->anchors, L, detail->vector.from);
+    anchor_set(&rt->anchors, L, detail->vector.speed);
+    tween->fields[index].has_speed = true;
 }
 
 /* ---- The length ---- */
@@ -103,12 +119,12 @@ NOINLINE void spring_find_length(struct tween *tween) {
 /* The value that the other spring has last written may be rounded, or of a slightly different moment. So the
  * exact one is used, unless the game has changed the field since. */
 static void inherit_number(struct tween *tween, uint32_t index, const struct index_entry *holder,
-                           struct swing swing) {
+                           struct swing swing, struct swing last) {
     struct tween *other = holder->tween;
     struct tween_field *field = &tween->fields[index];
     struct field_detail *detail = &tween_details(tween)[index];
     struct number_state state = number_state(other, holder->field, swing);
-    double written = number_state(other, holder->field, swing_at(other, other->written_at)).value;
+    double written = number_state(other, holder->field, last).value;
     if (fabs(field->from - written) <= other->snap / 2 + fabs(written) * FLT_EPSILON) {
         field->from = state.value;
         field->from_is_integer = false;
@@ -116,6 +132,17 @@ static void inherit_number(struct tween *tween, uint32_t index, const struct ind
     detail->number.speed = state.speed * speed_factor(other, tween);
     if (field->goal == other->fields[holder->field].goal)
         detail->number.farthest = tween_details(other)[holder->field].number.farthest;
+}
+
+/* Vectors cannot be compared, so the value that was read gets the motion since the last write. */
+static void inherit_vector(struct corort *rt, lua_State *L, struct tween *tween, uint32_t index,
+                           const struct index_entry *holder, struct swing swing, struct swing last) {
+    const struct field_detail *detail = &tween_details(tween)[index];
+    push_vector_state(rt, L, holder->tween, holder->field, swing, speed_factor(holder->tween, tween),
+                      detail->vector.from, last);
+    anchor_push(&rt->anchors, L, detail->vector.goal);
+    subtract_start(L);
+    set_vector_state(rt, L, tween, index);
 }
 
 NOINLINE void spring_inherit(const struct player *player) {
@@ -129,16 +156,14 @@ NOINLINE void spring_inherit(const struct player *player) {
         if (!holder || !holder->tween->is_spring) continue;
         const struct tween_field *held = &holder->tween->fields[holder->field];
         if (held->form != field->form || held->unread) continue;
-        struct swing swing = swing_before_now(holder->tween, late > 0 ? late : 0);
-        if (field->form == FORM_NUMBER) {
-            inherit_number(tween, i, holder, swing);
-            continue;
-        }
-        push_vector_state(rt, player->L, holder->tween, holder->field, swing,
-                          speed_factor(holder->tween, tween));
-        lua_pop(player->L, 1);
-        anchor_set(&rt->anchors, player->L, tween_details(tween)[i].vector.speed);
-        field->has_speed = true;
+        struct swing swing = swing_before_now(holder->tween, late > 0 ? late : 0),
+                     last = swing_at(holder->tween, holder->tween->written_at);
+        /* The other spring may be of a later segment, and so not have moved yet in this frame. */
+        if (swing.stay != last.stay) tween->written_at = NOT_WRITTEN;
+        if (field->form == FORM_NUMBER)
+            inherit_number(tween, i, holder, swing, last);
+        else
+            inherit_vector(rt, player->L, tween, i, holder, swing, last);
     }
 }
 
@@ -233,11 +258,10 @@ static bool push_new_vectors(struct corort *rt, lua_State *L, const struct handl
             lua_pop(L, 1);
             anchor_push(&rt->anchors, L, tween_details(tween)[i].vector.goal);
         }
-        push_vector_state(rt, L, tween, i, swing, speed_factor(tween, tween));
+        push_vector_state(rt, L, tween, i, swing, speed_factor(tween, tween),
+                          tween_details(tween)[i].vector.from, (struct swing){.stay = 1});
         lua_rotate(L, -3, -1);
-        lua_pushvalue(L, -2);
-        lua_arith(L, LUA_OPSUB);
-        if (lua_isnil(L, -1)) vm_raise(L, NIL_ARITHMETIC);
+        subtract_start(L);
         if (!tween_find_movable(rt, handle)) return false;
     }
     return true;
@@ -245,14 +269,8 @@ static bool push_new_vectors(struct corort *rt, lua_State *L, const struct handl
 
 /* Pops what push_new_vectors has pushed above the index `base`. */
 static void restart_vectors(struct corort *rt, lua_State *L, struct tween *tween, int base) {
-    for (; lua_gettop(L) > base + 1; lua_pop(L, 1)) {
-        lua_Integer index = lua_tointeger(L, -4);
-        const struct field_detail *detail = &tween_details(tween)[index];
-        anchor_set(&rt->anchors, L, detail->vector.distance);
-        anchor_set(&rt->anchors, L, detail->vector.from);
-        anchor_set(&rt->anchors, L, detail->vector.speed);
-        tween->fields[index].has_speed = true;
-    }
+    for (; lua_gettop(L) > base + 1; lua_pop(L, 1))
+        set_vector_state(rt, L, tween, (uint32_t)lua_tointeger(L, -4));
 }
 
 /* All that may raise or run scripts comes first, so that an error leaves the spring as it was. */
