@@ -212,6 +212,13 @@ t.case("it has a delay, a start and relative goals, and may get new goals in its
   t.equal({ box.x, box.y, rt.wait(spring), box }, { 1, 5, true, { x = 11, y = -1 } })
 end)
 
+t.case("a seek in its delay goes as far as in a spring that has begun", function()
+  local box = { x = 0 }
+  local spring <close> = rt.spring(box, { x = 100 }, { delay = 1, precision = 1 })
+  spring:seek(0.2)
+  t.near(box.x, 100 + offset_after(0.2, -100, 0, 2, 1), 1e-6)
+end)
+
 t.case("a callback may give its own spring new goals, also in its last write", function()
   local box, turns, spring = { x = 0 }, 0, nil
   spring = rt.spring(box, { x = 1 }, { on_update = function()

@@ -51,6 +51,11 @@ static void jump_to_position(const struct player *player) {
 
 static bool seek(struct corort *rt, lua_State *L, struct handle *handle, const double *seconds) {
     struct object *object = tween_find_movable(rt, handle);
+    /* A spring knows its length only once it has begun. */
+    if (object && tween_of(object)->is_spring && !tween_of(object)->begun && *seconds > 0) {
+        seek(rt, L, handle, &(double){0});
+        object = tween_find_movable(rt, handle);
+    }
     flicks position = check_seek_position(L, *seconds, object ? &tween_of(object)->playback : NULL);
     if (!object) return false;
     struct tween *tween = tween_of(object);
