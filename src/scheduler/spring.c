@@ -11,6 +11,7 @@
 #define DEFAULT_FREQUENCY 2
 #define MOST_FREQUENCY 1e6
 #define DEFAULT_PRECISION 0.001 /* This is a share of the farthest offset. */
+#define FINEST_PRECISION 1e-100 /* With a much smaller share, the energy would overflow. */
 #define SEARCH_STEP 0.125       /* The searches look at the state once in so many radians. */
 
 enum { MOST_DOUBLINGS = 48 };
@@ -72,7 +73,8 @@ double spring_reach(const struct spring *spring, double offset, double speed, do
 }
 
 double spring_time_to_rest(const struct spring *spring, double offset, double speed, double farthest) {
-    double precision = spring->precision ? spring->precision : DEFAULT_PRECISION * farthest;
+    double precision = spring->precision ? fmax(spring->precision, FINEST_PRECISION * farthest)
+                                         : DEFAULT_PRECISION * farthest;
     /* Measured in precisions, the state has an energy of at most 1 once it has arrived. */
     struct state state = {offset / precision, speed / precision};
     if (!isfinite(energy_of(state))) return 0;

@@ -62,6 +62,15 @@ t.case("it ends once it is within its precision for good, and as slow", function
   t.equal(select(2, rt.spring({ x = 0 }, { x = 1 }, { damping = 0 }):progress()), math.huge)
 end)
 
+t.case("a precision that is tiny beside the distance does not make it jump", function()
+  for goal, precision in pairs { [100] = 1e-200, [1e200] = 1 } do
+    local box = { x = 0 }
+    local spring <close> = rt.spring(box, { x = goal }, { precision = precision })
+    rt.wait(0.1)
+    t.near(box.x / goal, 1 + offset_after(0.1, -1, 0, 2, 1), 1e-6)
+  end
+end)
+
 t.case("new goals keep its speed, and so does a new spring that takes its field or its key", function()
   local options = { frequency = 3, damping = 0.4, key = "k" }
   for _, turn in ipairs {
