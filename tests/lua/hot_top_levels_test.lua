@@ -425,6 +425,16 @@ t.case("a tween with `from` is not shown again", function()
   t.equal({ M.panel.alpha == 1, _G.Hud.x == 10 }, { true, true })
 end)
 
+t.case("a reload keeps what the `from` of a spring or a nested step has shown", function()
+  local M = e.module("m", [[
+    local M = { panel = { x = 1, y = 1 }, v = 1 }
+    rt.spring(M.panel, { x = 9 }, { from = { x = 4 }, delay = 5 })
+    rt.sequence { 5, { steps = { { M.panel, 1, { y = 9 }, { from = { y = 4 } } } } } }
+    return M]])
+  e.edit("m", "v = 1", "v = 2")
+  t.equal(M.panel, { x = 4, y = 4 })
+end)
+
 t.case("keyed timers, groups and services go on", function()
   local M = e.module("m", [[
     local M = { v = 1 }

@@ -134,15 +134,26 @@ local function log_goals(target, goals, depth)
   end
 end
 
+---@param steps any
+---@param seen table<table, true>
+local function log_steps(steps, seen)
+  if type(steps) ~= "table" or seen[steps] then return end
+  seen[steps] = true
+  for _, step in next, steps do
+    if type(step) == "table" then
+      log_goals(rawget(step, 1), rawget(step, 3), DEEPEST_GOAL)
+      log_steps(rawget(step, "steps"), seen)
+    end
+  end
+end
+
 ---@param name string
 ---@param arguments any[]
 local function log_tweens(name, arguments)
   local first = getmetatable(arguments[1]) == getmetatable(rt.root) and 2 or 1
   if name == "tween" then log_goals(arguments[first], arguments[first + 2], DEEPEST_GOAL) end
-  if name ~= "sequence" or type(arguments[first]) ~= "table" then return end
-  for _, step in next, arguments[first] do
-    if type(step) == "table" then log_goals(rawget(step, 1), rawget(step, 3), DEEPEST_GOAL) end
-  end
+  if name == "spring" then log_goals(arguments[first], arguments[first + 1], DEEPEST_GOAL) end
+  if name == "sequence" then log_steps(arguments[first], {}) end
 end
 
 ---@param name string
