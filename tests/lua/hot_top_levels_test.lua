@@ -435,6 +435,21 @@ t.case("a reload keeps what the `from` of a spring or a nested step has shown", 
   t.equal(M.panel, { x = 4, y = 4 })
 end)
 
+t.case("a top level's new goals for a spring are given again only if they have changed", function()
+  local M = e.module("m", [[
+    local M = { camera = { x = 0 }, lamp = { glow = 0 }, v = 1 }
+    M.follow = rt.spring(M.camera, { x = 1 })
+    M.follow:to { x = 2 }
+    return M]])
+  M.follow:to { x = 3 }
+  e.edit("m", "v = 1", "v = 2")
+  rt.wait(0.5)
+  t.near(M.camera.x, 3, 0.1)
+  e.edit("m", "x = 2", "x = 4", "return M", "rt.spring(M.lamp, { glow = 1 }):to { glow = 5 } return M")
+  rt.wait(2)
+  t.equal({ M.camera.x, M.lamp.glow }, { 4, 5 })
+end)
+
 t.case("keyed timers, groups and services go on", function()
   local M = e.module("m", [[
     local M = { v = 1 }

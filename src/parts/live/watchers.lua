@@ -34,7 +34,7 @@ local STARTS = {
 }
 local SETTINGS = {
   corort = "configure set_time_scale on_error set_hook finally kill_all kill_tweens portable",
-  methods = "kill clear pause resume set_time_scale on_end restart finish seek reverse",
+  methods = "kill clear pause resume set_time_scale on_end restart finish seek reverse to",
   ["corort.input"] = "configure",
   ["corort.durable"] = "define",
 }
