@@ -435,6 +435,16 @@ t.case("a reload keeps what the `from` of a spring or a nested step has shown", 
   t.equal(M.panel, { x = 4, y = 4 })
 end)
 
+t.case("a top level that runs again sees what the `from` of a step had shown", function()
+  local M = e.module("m", [[
+    local M = { panel = { x = 1 }, v = 1 }
+    rt.sequence { 5, { M.panel, 1, { x = 9 }, { from = { x = 4 } } } }
+    M.shadow = M.panel.x + 1
+    return M]])
+  e.edit("m", "v = 1", "v = 2")
+  t.equal(M.shadow, 5)
+end)
+
 t.case("a top level's new goals for a spring are given again only if they have changed", function()
   local M = e.module("m", [[
     local M = { camera = { x = 0 }, lamp = { glow = 0 }, v = 1 }

@@ -251,10 +251,12 @@ local function find_counterparts(copies, arguments)
   for _, record in ipairs(unread) do
     local new = counterparts[record]
     if record.kind == "function" then new = cells_by_name(new) end
-    for key, copy in next, record.fields do
-      if slots_left == 0 then return counterparts end
-      slots_left = slots_left - 1
-      meet(copy, get(new, key))
+    for _, slots in ipairs { record.fields, record.list } do
+      for key, copy in next, slots do
+        if slots_left == 0 then return counterparts end
+        slots_left = slots_left - 1
+        meet(copy, get(new, key))
+      end
     end
   end
   return counterparts
