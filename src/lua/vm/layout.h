@@ -184,11 +184,6 @@ static inline unsigned char *raw_item_tag(const struct raw_table *table, size_t 
     return &((struct raw_value *)table->array)[index].tag;
 }
 
-/* Returns the short string that has `text` as its bytes. */
-static inline const struct raw_string *raw_string_of(const char *text) {
-    return (const void *)(text - offsetof(struct raw_string, text));
-}
-
 /* Searches the collision chain that starts at `field`. Returns NULL if the key is absent or its value is
  * nil. */
 static inline struct raw_field *raw_follow(struct raw_field *field, const void *key, int tag) {

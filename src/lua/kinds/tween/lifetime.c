@@ -190,7 +190,7 @@ static NOINLINE void free_detail(struct corort *rt, struct field_detail *detail,
     anchor_drop(&rt->anchors, &detail->vector.original);
 }
 
-void tween_record_free(struct corort *rt, struct tween *tween) {
+static void tween_record_free(struct corort *rt, struct tween *tween) {
     struct tweens *tweens = tweens_of(rt);
     if (UNLIKELY(tween->steps)) steps_free(rt, tween->steps);
     if (UNLIKELY(tween->has_taken_fields)) tween_release_fields(rt, tween);

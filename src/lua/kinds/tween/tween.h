@@ -388,8 +388,6 @@ void tween_launch(struct options *options, lua_State *L, struct object *object, 
  * its room in the index. */
 struct tween *tween_record_create(struct corort *rt, lua_State *L, const struct tween_args *args,
                                   const struct parsed_goals *parsed);
-/* Frees the steps of a sequence too. */
-void tween_record_free(struct corort *rt, struct tween *tween);
 /* Returns an empty list with room for so many steps, or NULL without memory. */
 struct steps *steps_create(struct corort *rt, uint32_t capacity);
 void steps_free(struct corort *rt, struct steps *steps);
