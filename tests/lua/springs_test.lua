@@ -65,7 +65,7 @@ end)
 t.case("a precision that is tiny beside the distance does not make it jump", function()
   for goal, precision in pairs { [100] = 1e-200, [1e200] = 1 } do
     local box = { x = 0 }
-    local spring <close> = rt.spring(box, { x = goal }, { precision = precision })
+    local _ <close> = rt.spring(box, { x = goal }, { precision = precision })
     rt.wait(0.1)
     t.near(box.x / goal, 1 + offset_after(0.1, -1, 0, 2, 1), 1e-6)
   end
@@ -166,7 +166,8 @@ t.case("a delayed spring takes over at its own moment, between frames", function
   rt.spring(ship, { x = 100, at = pair(100, 0) })
   rt.spring(ship, { x = 0, at = pair(0, 0) }, { delay = 0.125 })
   rt.wait(0.3)
-  local expected = offset_after(0.175, 100 + offset_after(0.125, -100, 0, 2, 1), speed_after(0.125, -100, 0, 2, 1), 2, 1)
+  local offset, speed = 100 + offset_after(0.125, -100, 0, 2, 1), speed_after(0.125, -100, 0, 2, 1)
+  local expected = offset_after(0.175, offset, speed, 2, 1)
   t.near(ship.x, expected, 1e-4)
   t.near(pairs_of[ship.at][1], expected, 1e-4)
 end)
