@@ -432,6 +432,41 @@ t.case("a tween with `from` is not shown again", function()
   t.equal({ M.panel.alpha == 1, _G.Hud.x == 10 }, { true, true })
 end)
 
+t.case("a reload keeps what the `from` of a spring or a nested step has shown", function()
+  local M = e.module("m", [[
+    local M = { panel = { x = 1, y = 1 }, v = 1 }
+    rt.spring(M.panel, { x = 9 }, { from = { x = 4 }, delay = 5 })
+    rt.sequence { 5, { steps = { { M.panel, 1, { y = 9 }, { from = { y = 4 } } } } } }
+    return M]])
+  e.edit("m", "v = 1", "v = 2")
+  t.equal(M.panel, { x = 4, y = 4 })
+end)
+
+t.case("a top level that runs again sees what the `from` of a step had shown", function()
+  local M = e.module("m", [[
+    local M = { panel = { x = 1 }, v = 1 }
+    rt.sequence { 5, { M.panel, 1, { x = 9 }, { from = { x = 4 } } } }
+    M.shadow = M.panel.x + 1
+    return M]])
+  e.edit("m", "v = 1", "v = 2")
+  t.equal(M.shadow, 5)
+end)
+
+t.case("a top level's new goals for a spring are given again only if they have changed", function()
+  local M = e.module("m", [[
+    local M = { camera = { x = 0 }, lamp = { glow = 0 }, v = 1 }
+    M.follow = rt.spring(M.camera, { x = 1 })
+    M.follow:to { x = 2 }
+    return M]])
+  M.follow:to { x = 3 }
+  e.edit("m", "v = 1", "v = 2")
+  rt.wait(0.5)
+  t.near(M.camera.x, 3, 0.1)
+  e.edit("m", "x = 2", "x = 4", "return M", "rt.spring(M.lamp, { glow = 1 }):to { glow = 5 } return M")
+  rt.wait(2)
+  t.equal({ M.camera.x, M.lamp.glow }, { 4, 5 })
+end)
+
 t.case("keyed timers, groups and services go on", function()
   local M = e.module("m", [[
     local M = { v = 1 }

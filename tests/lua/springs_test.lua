@@ -62,6 +62,15 @@ t.case("it ends once it is within its precision for good, and as slow", function
   t.equal(select(2, rt.spring({ x = 0 }, { x = 1 }, { damping = 0 }):progress()), math.huge)
 end)
 
+t.case("a precision that is tiny beside the distance does not make it jump", function()
+  for goal, precision in pairs { [100] = 1e-200, [1e200] = 1 } do
+    local box = { x = 0 }
+    local _ <close> = rt.spring(box, { x = goal }, { precision = precision })
+    rt.wait(0.1)
+    t.near(box.x / goal, 1 + offset_after(0.1, -1, 0, 2, 1), 1e-6)
+  end
+end)
+
 t.case("new goals keep its speed, and so does a new spring that takes its field or its key", function()
   local options = { frequency = 3, damping = 0.4, key = "k" }
   for _, turn in ipairs {
@@ -131,6 +140,38 @@ t.case("giving it the same goals in every frame changes nothing, and it still ar
   t.equal({ second:status(), third:status(), urged.x, renewed.x }, { "done", "done", 1, 1 })
 end)
 
+t.case("a new spring in every frame loses no motion, though the old one has not had its pass", function()
+  for _, case in ipairs { { "update", "late", 1 }, { "update", "late", 2, "k" }, { "fixed", "update", 1 } } do
+    local caller, segment, calls, key = table.unpack(case)
+    local scope <close>, camera, goals = rt.scope(), { x = 0, at = pair(0, 0) }, { x = 100, at = pair(100, 0) }
+    local start
+    scope:spawn({ segment = caller }, function()
+      start = rt.time()
+      while true do
+        for _ = 1, calls do scope:spring(camera, goals, { segment = segment, key = key }) end
+        rt.wait()
+      end
+    end)
+    rt.wait(0.2)
+    rt.wait(rt.end_of_frame)
+    t.near(pairs_of[camera.at][1], camera.x, 1e-6)
+    if caller == "update" then t.near(camera.x, 100 + offset_after(rt.time() - start, -100, 0, 2, 1), 1e-4) end
+    assert(camera.x > 60)
+    rt.wait()
+  end
+end)
+
+t.case("a delayed spring takes over at its own moment, between frames", function()
+  local ship = { x = 0, at = pair(0, 0) }
+  rt.spring(ship, { x = 100, at = pair(100, 0) })
+  rt.spring(ship, { x = 0, at = pair(0, 0) }, { delay = 0.125 })
+  rt.wait(0.3)
+  local offset, speed = 100 + offset_after(0.125, -100, 0, 2, 1), speed_after(0.125, -100, 0, 2, 1)
+  local expected = offset_after(0.175, offset, speed, 2, 1)
+  t.near(ship.x, expected, 1e-4)
+  t.near(pairs_of[ship.at][1], expected, 1e-4)
+end)
+
 t.case("a vector moves as its numbers would, and keeps its speed too", function()
   local ship, plain, goal = { at = pair(0, 8) }, { x = 0, y = 8 }, pair(1, 1)
   local whole = rt.spring(ship, { at = pair(30, 0) }, { damping = 0.5 })
@@ -179,6 +220,13 @@ t.case("it has a delay, a start and relative goals, and may get new goals in its
   spring:to { y = -1 }
   rt.wait(0.4)
   t.equal({ box.x, box.y, rt.wait(spring), box }, { 1, 5, true, { x = 11, y = -1 } })
+end)
+
+t.case("a seek in its delay goes as far as in a spring that has begun", function()
+  local box = { x = 0 }
+  local spring <close> = rt.spring(box, { x = 100 }, { delay = 1, precision = 1 })
+  spring:seek(0.2)
+  t.near(box.x, 100 + offset_after(0.2, -100, 0, 2, 1), 1e-6)
 end)
 
 t.case("a callback may give its own spring new goals, also in its last write", function()
