@@ -8,6 +8,6 @@ stage_speed() {
     return
   fi
   configure test -DBUILD_TESTING=ON "$strict"
-  build test corort_cli
+  build test corort_cli bench_calls
   lua5.4 tests/bench/guard.lua "$builds/test"
 }

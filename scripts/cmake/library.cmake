@@ -19,6 +19,8 @@ foreach(part input reload saves rewind)
 endforeach()
 if(CORORT_WITH_SAVES)
   list(APPEND corort_parts savegame)
+else()
+  add_compile_definitions(CORORT_NO_ARCHIVES)
 endif()
 if(CORORT_WITH_RELOAD OR CORORT_WITH_SAVES)
   list(APPEND corort_parts live)
@@ -109,7 +111,7 @@ if(seal AND CMAKE_OBJCOPY AND NOT CORORT_INSTRUMENTED)
   set(corort_open_code "${corort_generated}/corort_open$<CONFIG>.o")
   set(corort_sealed_code "${corort_generated}/corort$<CONFIG>.o")
   add_custom_command(OUTPUT "${corort_open_code}" "${corort_sealed_code}"
-    COMMAND "${CMAKE_C_COMPILER}" ${merge_flags} ${corort_lto} -r -nostdlib -o "${corort_open_code}"
+    COMMAND "${CMAKE_C_COMPILER}" ${merge_flags} ${corort_lto} "${corort_sections}" -r -nostdlib -o "${corort_open_code}"
             "$<TARGET_OBJECTS:corort_objects>"
     COMMAND "${CMAKE_OBJCOPY}" "${seal}" "${corort_open_code}" "${corort_sealed_code}"
     # On 32-bit x86 the linker keeps one copy of each of these for the whole program.

@@ -43,3 +43,11 @@ if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF" AND NOT CORORT_LUA_TARGET AND EXISTS "
     target_compile_options(corort_objects PRIVATE "$<$<CONFIG:MinSizeRel>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>")
   endif()
 endif()
+
+# Merging the objects keeps every function that is not static. A section for each lets the linker drop those that only
+# a missing part would call.
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
+  set(corort_sections "$<$<CONFIG:MinSizeRel>:-ffunction-sections;-fdata-sections>")
+  target_compile_options(corort_objects PRIVATE "${corort_sections}")
+  add_link_options("$<$<CONFIG:MinSizeRel>:LINKER:--gc-sections>")
+endif()

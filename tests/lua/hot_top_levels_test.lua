@@ -190,6 +190,16 @@ t.case("a start with a wrong argument fails the reload, under its own name and l
   t.lacks(problem, "corort.live")
 end)
 
+t.case("a start whose arguments are deep, or refer to themselves, is known as the same", function()
+  e.module("m", [[
+    local rt, lamp, ring = require "corort", { glow = 1 }, {}
+    rt.sequence { 5, { steps = { { steps = { { lamp, 1, { glow = 9 }, { from = { glow = 4 } } } } } } } }
+    ring.next = { next = ring }
+    rt.after(9, print, ring)
+    return { speed = 1 }]])
+  e.edit("m", "speed = 1", "speed = 2")
+end)
+
 t.case("a game may replace and extend the standard library", function()
   e.module("patch", [[
     local insert, old_pairs = table.insert, pairs

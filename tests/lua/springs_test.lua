@@ -292,3 +292,15 @@ t.case("a spring that fails as it takes over leaves the key with the old one", f
   rt.root:spring(ship, { at = pair(2, 2) }, { key = "k", delay = 1 })
   t.equal(first:status(), "cancelled")
 end)
+
+t.case("a spring that takes over just after new goals starts from the exact state, before the old one's pass", function()
+  local ship = { x = 0, at = pair(0, 0) }
+  local first = rt.spring(ship, { x = 100, at = pair(100, 0) }, { segment = "late" })
+  rt.wait(0.1)
+  first:to { x = 5, at = pair(5, 0) }
+  rt.spring(ship, { x = 0, at = pair(0, 0) })
+  rt.wait(0.1)
+  local expected = offset_after(0.1, 100 + offset_after(0.1, -100, 0, 2, 1), speed_after(0.1, -100, 0, 2, 1), 2, 1)
+  t.near(ship.x, expected, 1e-4)
+  t.near(pairs_of[ship.at][1], expected, 1e-4)
+end)

@@ -628,8 +628,8 @@ const struct kind JOB_KIND = {
     .end = job_close,
     .progress = get_progress,
     .describe = describe_job,
-    .persist = persist_job,
-    .persist_handle = persist_job_handle,
+    .persist = ARCHIVING(persist_job),
+    .persist_handle = ARCHIVING(persist_job_handle),
     .handle_size = sizeof(struct job_handle),
-    .activate = activate_job,
+    .activate = ARCHIVING(activate_job),
 };

@@ -471,7 +471,8 @@ static void persist_deadline(struct archive *archive, struct object *deadline) {
     deadline->wait = WAIT_TIME;
 }
 
-const struct kind DEADLINE_KIND = {.name = "deadline", .run = deadline_run, .persist = persist_deadline};
+const struct kind DEADLINE_KIND = {
+    .name = "deadline", .run = deadline_run, .persist = ARCHIVING(persist_deadline)};
 
 /* Copies the deadline's timing to the task, so that an rt.beat which follows counts from the deadline. */
 static void pass_on_beat(const struct node *deadline, struct node *task) {

@@ -350,5 +350,5 @@ const struct kind COMBINATOR_KIND = {
     .describe = describe_entries,
     .variant = name_combination,
     .next_entry = next_entry,
-    .persist = combinator_persist,
+    .persist = ARCHIVING(combinator_persist),
 };

@@ -390,5 +390,5 @@ const struct kind ENTRY_KIND = {
     .run = entry_run,
     .end = entry_close,
     .sees_cancellation = tolerates_failure,
-    .persist = entry_persist,
+    .persist = ARCHIVING(entry_persist),
 };

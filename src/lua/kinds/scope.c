@@ -245,7 +245,7 @@ static const luaL_Reg SCOPE_FUNCTIONS[] = {{"scope", rt_scope},
 const struct kind SCOPE_KIND = {
     .name = "scope",
     .library = {.functions = SCOPE_FUNCTIONS, .open = open_scopes},
-    .persist = scope_persist,
+    .persist = ARCHIVING(scope_persist),
 };
 
 /* ---- Waiting for a scope to empty ---- */
@@ -320,5 +320,5 @@ static const luaL_Reg SCOPE_METHODS[] = {{"hold", scope_hold}, {NULL, NULL}};
 const struct kind HOLD_KIND = {.name = "hold",
                                .library = {.scope_methods = SCOPE_METHODS},
                                .end = let_go_of_scope,
-                               .persist = hold_persist,
+                               .persist = ARCHIVING(hold_persist),
                                .lasts_as_its_handle = true};

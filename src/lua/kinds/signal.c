@@ -614,7 +614,7 @@ const struct kind CONNECTION_KIND = {
     .name = "connection",
     .library = {SIGNAL_FUNCTIONS, SIGNAL_SCOPE_METHODS, signals_open},
     .end = connection_close,
-    .persist = persist_connection,
+    .persist = ARCHIVING(persist_connection),
     .lasts_as_its_handle = true,
 };
 

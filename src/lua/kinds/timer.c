@@ -432,7 +432,7 @@ const struct kind TIMER_KIND = {
     .progress = get_progress,
     .controls = {[CONTROL_RESTART] = restart, [CONTROL_FINISH] = finish},
     .describe = describe_timer,
-    .persist = persist_timer,
-    .persist_handle = persist_timer_handle,
+    .persist = ARCHIVING(persist_timer),
+    .persist_handle = ARCHIVING(persist_timer_handle),
     .handle_size = sizeof(struct timer_handle),
 };

@@ -10,6 +10,14 @@
 #include "scheduler/timeline.h"
 
 struct archive;
+
+/* A kind's table wraps in this the operations that serve archives. A build that makes none then has no
+ * reference to them, and the linker drops their code. */
+#ifdef CORORT_NO_ARCHIVES
+#define ARCHIVING(operation) (0 ? (operation) : NULL)
+#else
+#define ARCHIVING(operation) (operation)
+#endif
 struct corort;
 struct handle;
 struct object;

@@ -17,7 +17,7 @@ local align, origins, outline = tools.require "live.align", tools.require "live.
 
 local objects, records, is_record, same = origins.objects, origins.records, origins.is_record, origins.same
 local NAMING_FIELDS = { "id", "key", "name" }
-local DEEPEST_COMPARISON, DEEPEST_PRINT = 6, 3
+local DEEPEST_COMPARISON, DEEPEST_PRINT = 100, 3
 local EMPTY = {}
 local next, rawequal, type = next, rawequal, type
 
@@ -35,6 +35,7 @@ local next, rawequal, type = next, rawequal, type
 ---@field free table<any, "old"|"new"> The side of each of their records that has no partner yet.
 ---@field birthplaces table<corort.Record, string> The name that each was made for, if it is the only one in its file.
 ---@field code_of fun(fn: function): any Gives the same for two functions that are versions of one another.
+---@field compared table<corort.Record, corort.Record> The pairs that the present comparison has met.
 ---@field unread corort.Record[]
 ---@field candidates { old: corort.Record, new: corort.Record, score: number, order: integer }[]
 ---@field prints table<corort.Record, corort.Print>
@@ -122,7 +123,12 @@ end
 ---@return boolean
 function Pairs:are_equal(a, b, depth)
   if same(self:identity(a), self:identity(b)) then return true end
-  if depth > DEEPEST_COMPARISON or not self:are_free(a, b) or not self:may_pair(a, b, depth + 1) then return false end
+  if depth > DEEPEST_COMPARISON or not self:are_free(a, b) then return false end
+  -- Any difference ends the whole comparison, so a pair that is met again may count as equal.
+  if depth == 0 then self.compared = {} end
+  if self.compared[a] then return self.compared[a] == b end
+  self.compared[a] = b
+  if not self:may_pair(a, b, depth + 1) then return false end
   if a.kind ~= "table" then return true end
   for key, value in next, a.fields do
     if not self:are_equal(value, b.fields[key], depth + 1) then return false end

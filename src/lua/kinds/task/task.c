@@ -314,7 +314,7 @@ const struct kind TASK_KIND = {
     .describe = wait_describe,
     .where = locate_task,
     .coroutine = thread_of_task,
-    .persist = persist_task,
+    .persist = ARCHIVING(persist_task),
 };
 
 static void describe_start(const struct corort *rt, const struct object *task, char *text) {

@@ -211,9 +211,9 @@ const struct kind TWEEN_KIND = {
     .progress = get_progress,
     .controls = {[CONTROL_REVERSE] = reverse, [CONTROL_FINISH] = finish, [CONTROL_SEEK] = seek},
     .describe = describe_tween,
-    .persist = tween_persist,
-    .persist_handle = tween_persist_handle,
+    .persist = ARCHIVING(tween_persist),
+    .persist_handle = ARCHIVING(tween_persist_handle),
     .handle_size = sizeof(struct tween_handle),
-    .activate = tween_activate,
+    .activate = ARCHIVING(tween_activate),
     .cancels_to_false = true,
 };

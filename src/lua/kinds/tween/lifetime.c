@@ -302,7 +302,9 @@ static NOINLINE void prepare_spring(struct options *options, lua_State *L, struc
 
 /* A spring that is replaced in every frame before its pass would otherwise never show its motion. */
 static void write_inherited_start(const struct player *player) {
-    tween_write(player, tween_of(player->object), (struct sample){.kind = SAMPLE_START});
+    struct tween *tween = tween_of(player->object);
+    tween->written_at = 0;
+    tween_write(player, tween, (struct sample){.kind = SAMPLE_START});
 }
 
 /* A sequence has compared its steps with earlier tweens already, before any of them began. */

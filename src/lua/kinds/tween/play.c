@@ -165,7 +165,7 @@ static NOINLINE bool change_play(const struct player *player, struct tween *twee
     double plays = play - tween->play;
     /* Other steps may have written over an entangled group, so its last plays must really write. */
     if (steps && (steps->is_entangled || steps->has_entangled) && plays && play < MOST_COUNTED_PLAYS) {
-        double left_out = copysign(2 * floor(fmax(0, fabs(plays) - 2) / 2), plays);
+        double left_out = (plays < 0 ? -2 : 2) * floor(fmax(0, fabs(plays) - 2) / 2);
         tween->play += left_out;
         tween->plays_done += left_out;
         return pass_plays(player, tween, play, ended, MODE_SEEK);

@@ -117,7 +117,7 @@ NOINLINE void spring_find_length(struct tween *tween) {
 /* ---- Taking over from another spring ---- */
 
 /* The value that the other spring has last written may be rounded, or of a slightly different moment. So the
- * exact one is used, unless the game has changed the field since. */
+ * exact one is used, unless the game has changed the field since. New goals leave no trace of that write. */
 static void inherit_number(struct tween *tween, uint32_t index, const struct index_entry *holder,
                            struct swing swing, struct swing last) {
     struct tween *other = holder->tween;
@@ -125,7 +125,8 @@ static void inherit_number(struct tween *tween, uint32_t index, const struct ind
     struct field_detail *detail = &tween_details(tween)[index];
     struct number_state state = number_state(other, holder->field, swing);
     double written = number_state(other, holder->field, last).value;
-    if (fabs(field->from - written) <= other->snap / 2 + fabs(written) * FLT_EPSILON) {
+    if (other->written_at == NOT_WRITTEN ||
+        fabs(field->from - written) <= other->snap / 2 + fabs(written) * FLT_EPSILON) {
         field->from = state.value;
         field->from_is_integer = false;
     }
@@ -139,7 +140,10 @@ static void inherit_vector(struct corort *rt, lua_State *L, struct tween *tween,
                            const struct index_entry *holder, struct swing swing, struct swing last) {
     const struct field_detail *detail = &tween_details(tween)[index];
     push_vector_state(rt, L, holder->tween, holder->field, swing, speed_factor(holder->tween, tween),
-                      detail->vector.from, last);
+                      holder->tween->written_at == NOT_WRITTEN
+                          ? tween_details(holder->tween)[holder->field].vector.from
+                          : detail->vector.from,
+                      last);
     anchor_push(&rt->anchors, L, detail->vector.goal);
     subtract_start(L);
     set_vector_state(rt, L, tween, index);
@@ -159,7 +163,8 @@ NOINLINE void spring_inherit(const struct player *player) {
         struct swing swing = swing_before_now(holder->tween, late > 0 ? late : 0),
                      last = swing_at(holder->tween, holder->tween->written_at);
         /* The other spring may be of a later segment, and so not have moved yet in this frame. */
-        if (swing.stay != last.stay) tween->written_at = NOT_WRITTEN;
+        if (swing.stay != last.stay || holder->tween->written_at == NOT_WRITTEN)
+            tween->written_at = NOT_WRITTEN;
         if (field->form == FORM_NUMBER)
             inherit_number(tween, i, holder, swing, last);
         else
