@@ -304,3 +304,10 @@ t.case("a spring that takes over just after new goals starts from the exact stat
   t.near(ship.x, expected, 1e-4)
   t.near(pairs_of[ship.at][1], expected, 1e-4)
 end)
+
+t.case("a relative spring that takes over between two frames counts from the exact value", function()
+  local box = { x = 0 }
+  rt.spring(box, { x = 100 })
+  rt.wait(rt.spring(box, { x = 10 }, { delay = 0.125, relative = true }))
+  t.near(box.x, 110 + offset_after(0.125, -100, 0, 2, 1), 1e-6)
+end)

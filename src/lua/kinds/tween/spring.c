@@ -127,6 +127,10 @@ static void inherit_number(struct tween *tween, uint32_t index, const struct ind
     double written = number_state(other, holder->field, last).value;
     if (other->written_at == NOT_WRITTEN ||
         fabs(field->from - written) <= other->snap / 2 + fabs(written) * FLT_EPSILON) {
+        if (tween->relative && !field->is_aimed) {
+            field->goal += state.value - field->from;
+            field->goal_is_integer = false;
+        }
         field->from = state.value;
         field->from_is_integer = false;
     }
