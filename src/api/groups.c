@@ -33,7 +33,7 @@ static corort_status give_scope(corort *rt, const struct object *found, corort_i
 }
 
 corort_status corort_get_group(corort *rt, const char *name, corort_id *scope) {
-    struct object *group;
+    struct object *group = NULL;
     if (scope) *scope = 0;
     TRY(api_enter(rt));
     TRY(api_require(rt, scope, "`scope` is NULL"));

@@ -98,7 +98,10 @@ double spring_time_to_rest(const struct spring *spring, double offset, double sp
         steps++;
     }
     /* If the speed changes its sign between two steps, the spring has stood still meanwhile. */
-    for (double first = state.speed; fabs(state.speed) * spring->rate > 1 && state.speed * first > 0; steps++)
+    double first = state.speed;
+    while (fabs(state.speed) * spring->rate > 1 && state.speed * first > 0) {
         state = moved(spring, state, swings[0]);
+        steps++;
+    }
     return steps * SEARCH_STEP / spring->rate;
 }

@@ -65,18 +65,20 @@ void native_call_end_raising(struct corort *rt, lua_State *L, struct native_call
 
 /* ---- Callbacks ---- */
 
-static NOINLINE void add_spare(struct corort *rt, lua_State *L) {
+static NOINLINE struct callbacks *new_callbacks(struct corort *rt, lua_State *L) {
     runtime_reserve(rt, L, 1);
     struct callbacks *callbacks = lua_newuserdatauv(L, sizeof *callbacks, 0);
     *callbacks = (struct callbacks){.anchor = anchor_add(&rt->anchors, L)};
-    natives_of(rt)->spare = callbacks;
+    return callbacks;
 }
 
 struct callbacks *callbacks_make(struct corort *rt, lua_State *L, const corort_spawn_options *options) {
     struct natives *natives = natives_of(rt);
-    if (!natives->spare) add_spare(rt, L);
     struct callbacks *callbacks = natives->spare;
-    natives->spare = callbacks->next_spare;
+    if (LIKELY(callbacks))
+        natives->spare = callbacks->next_spare;
+    else
+        callbacks = new_callbacks(rt, L);
     callbacks->user = options->user;
     callbacks->on_end = options->on_end;
     callbacks->release = options->release;
