@@ -142,6 +142,26 @@ t.case("a module that has moved or has another name keeps its progress, and one 
   t.contains(select(2, split(old, release "gone"):exits(0)), "wallet.lua:1: this file is gone")
 end)
 
+t.case("a file is not taken for one of the same name in another folder", function()
+  t.write_game [[
+    local function run(path) load(("require 'corort'.after(2, print, %q)"):format(path), "@" .. path)() end
+    run "a/init.lua" rt.wait() run "b/init.lua"]]
+  split("game.lua", "game.lua"):prints("a/init.lua\nb/init.lua\n")
+
+  write_release("a", { ["init.lua"] = "rt.after(2, function() print 'a' end)" })
+  write_release("b", { ["init.lua"] = "rt.after(2, function() print 'b' end)" })
+  t.write_game 'dofile "a/init.lua" rt.wait() dofile "b/init.lua" os.remove "b/init.lua"'
+  t.contains(select(2, split("game.lua", "game.lua"):exits(2)), "b/init.lua:1:", "its file is gone")
+end)
+
+t.case("what a file made stays if the game ran it by itself, and it has since been deleted", function()
+  t.write("level.lua", "MAP = { width = 3 }")
+  t.write_game 'rt.wait() dofile "level.lua" os.remove "level.lua" rt.wait(1) print(MAP.width)'
+  local out, err = split("game.lua", "game.lua"):exits(0)
+  t.equal(out, "3\n")
+  t.contains(err, "level.lua:1: this file is gone, and what it made stays")
+end)
+
 t.case("an entry that the game put in front of the search path stays there", function()
   t.write("rules.lua", 'return "base"')
   t.write("mods/rules.lua", 'return "mod"')

@@ -112,6 +112,7 @@ function scripts.note_past_edits(plan, defined, note)
   local pairing = plan.pairing
   local old, new = pairing.old[1], pairing.new[1]
   if old.hash == new.hash then return end
+  if plan.line.is_gone then return note(plan.line.source, 1, "this file is gone, and what it made stays") end
   local events, old_end, new_end = pairing:events_of(old), ends_of_past(pairing, plan.script_pc)
   if not old_end then return end
   ---@param fn corort.Function

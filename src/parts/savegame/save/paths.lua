@@ -93,6 +93,33 @@ end
 
 -- Files
 
+---Returns how many bytes two paths have in common at their ends.
+---@param a string
+---@param b string
+---@return integer
+local function common_end(a, b)
+  local count = 0
+  while count < #a and a:byte(-count - 1) == b:byte(-count - 1) do count = count + 1 end
+  return count
+end
+
+---Returns the loaded file that one which is not in its place has probably become: it has the same name, and each of the
+---two paths is more like the other than any third one is.
+---@param source string
+---@param manifest corort.Manifest
+---@return corort.Line?
+local function find_moved(source, manifest)
+  local best, most = nil, 0
+  for other, line in next, code.lines do
+    local count = other:match "[^/\\@]*$" == source:match "[^/\\@]*$" and common_end(source, other) or 0
+    if count >= most then best, most = count > most and line or nil, count end
+  end
+  for _, saved in ipairs(best and manifest.lines or {}) do
+    if best and saved.source ~= source and common_end(saved.source, best.source) >= most then return nil end
+  end
+  return best
+end
+
 ---Returns the line that has a file's present code, or else its text and its source, or nothing if the file is gone.
 ---@param saved corort.SavedLine
 ---@param manifest corort.Manifest
@@ -112,11 +139,7 @@ function paths.find(saved, manifest)
     local found = code.lines["@" .. path] or not has_text and code.read(path)
     if found then return found, "@" .. path end
   end
-  local namesake, file_name = nil, saved.source:match "[^/\\@]*$"
-  for source, line in next, name and {} or code.lines do
-    if source:match "[^/\\@]*$" == file_name then namesake = namesake == nil and line end
-  end
-  return namesake or nil
+  return not name and not has_text and find_moved(saved.source, manifest) or nil
 end
 
 ---Returns the share of their functions that two files have in common.
