@@ -162,6 +162,23 @@ t.case("what a file made stays if the game ran it by itself, and it has since be
   t.contains(err, "level.lua:1: this file is gone, and what it made stays")
 end)
 
+t.case("files that were required in turn under one name are not patches of one another", function()
+  for _, level in ipairs { "cave", "town" } do
+    write_release(level, { ["map.lua"] = ("rt.after(1, function() print %q end) return { %q }"):format(level, level) })
+  end
+  t.write_game [[
+    local function enter(level)
+      package.loaded.map, package.path = nil, level .. "/?.lua"
+      return (require "map")
+    end
+    enter "cave" rt.wait()
+    local map = enter "town" rt.wait(2) print(map[1], map == require "map")]]
+  split("game.lua", "game.lua"):prints("cave\ntown\ntown\ttrue\n")
+  t.corort("--fast", "--load", "slot", "--frames", "1", "--save", "slot", "game.lua"):prints("")
+  t.write("town/map.lua", (t.read("town/map.lua"):gsub("town", "city")))
+  t.corort("--fast", "--load", "slot", "game.lua"):prints("cave\ncity\ncity\ttrue\n")
+end)
+
 t.case("an entry that the game put in front of the search path stays there", function()
   t.write("rules.lua", 'return "base"')
   t.write("mods/rules.lua", 'return "mod"')

@@ -61,6 +61,9 @@ local files = {
   modules = {},
   ---@type table<string, corort.Instance>
   latest = {},
+  ---The source of each module, or false if the game has required different files under its name.
+  ---@type table<string, string|false>
+  module_sources = {},
   ---The latest file that the host has run as a main script.
   ---@type corort.Line?
   main = nil,
@@ -254,6 +257,8 @@ function files.register(instance, set)
   if older and older ~= instance and older.module then set(files.instances, older, nil) end
   set(files.instances, instance, true)
   if instance.module then
+    local source, before = instance.line.source, files.module_sources[instance.module]
+    set(files.module_sources, instance.module, (before == nil or before == source) and source)
     set(files.modules, instance.module, instance)
   elseif instance.origin.writes[1] or instance.origin.starts[1] then
     set(files.latest, instance.line.source, instance)

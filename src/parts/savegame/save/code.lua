@@ -32,6 +32,7 @@ local weak = origins.weak
 ---@field runs integer
 ---@field current integer The number of a unit.
 ---@field has_namesakes boolean? See code.shared_names.
+---@field shares_module boolean? Other files have been required under its module's name.
 ---@field old_module string? Set by a load: its name in the save, if the module has another now.
 
 local code = {

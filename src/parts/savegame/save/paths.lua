@@ -126,7 +126,8 @@ end
 ---@return corort.Line|string|nil
 ---@return string?
 function paths.find(saved, manifest)
-  local name = saved.module
+  -- A name that has meant several files, such as each level's "map", does not tell which one this is.
+  local name = not saved.shares_module and files.module_sources[saved.module] ~= false and saved.module
   if name and files.modules[name] then return files.modules[name].line end
   local chunk = name and rawget(package.loaded, name) and live.chunk_of(name)
   local adopted = chunk and live.code_of(chunk) and files.adopt(chunk, name)
@@ -139,7 +140,8 @@ function paths.find(saved, manifest)
     local found = code.lines["@" .. path] or not has_text and code.read(path)
     if found then return found, "@" .. path end
   end
-  return not name and not has_text and find_moved(saved.source, manifest) or nil
+  if name or has_text then return nil end
+  return find_moved(saved.source, manifest)
 end
 
 ---Returns the share of their functions that two files have in common.

@@ -289,6 +289,7 @@ function Code:announce()
   for number, line in ipairs(self.lines) do
     code.lines[line.source] = line
     if self.manifest.lines[number].has_namesakes then code.shared_names[line.source] = true end
+    if line.module and self.manifest.lines[number].shares_module then files.module_sources[line.module] = false end
     if line.module and not self.targets[line] then files.announce(line) end
   end
   files.main = self.lines[self.manifest.main] or files.main
