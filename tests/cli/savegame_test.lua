@@ -179,6 +179,35 @@ t.case("files that were required in turn under one name are not patches of one a
   t.corort("--fast", "--load", "slot", "game.lua"):prints("cave\ncity\ncity\ttrue\n")
 end)
 
+t.case("a module whose top level needs the game as it was when it was required does not refuse the load", function()
+  t.write("quest.lua", "local place = LEVEL.name return { tell = function() print(place, 1) end }")
+  t.write_game 'rt.wait() LEVEL = { name = "cave" } require "quest" rt.wait(1) require("quest").tell()'
+  split("game.lua", "game.lua"):prints("cave\t1\n")
+  t.write("quest.lua", (t.read("quest.lua"):gsub("1", "2")))
+  t.corort("--fast", "--load", "slot", "game.lua"):prints("cave\t2\n")
+  for _, broken in ipairs { "error 'broken'", "broken(" } do
+    t.write("quest.lua", broken)
+    t.contains(select(2, t.corort("--fast", "--load", "slot", "game.lua"):exits(2)), "quest.lua:1:")
+  end
+end)
+
+t.case("a check leaves nothing running of the modules that it has required", function()
+  write_release(".", { ["late.lua"] = [[
+    rt.root:after(1, print, "root") rt.service("music", { saved = false }):after(1, print, "music")
+    rt.signal():listen()
+    if not READY then error "too early" end]] })
+  t.write_game(SAVE .. [[
+    rt.wait()
+    if not arg[1] then READY = true require "late" end
+    for _, is_ready in ipairs(arg[1] and { false, true } or {}) do
+      READY = is_ready
+      print(save.check_file "slot")
+    end
+    rt.wait(2)]])
+  t.corort("--fast", "--frames", "5", "--save", "slot", "game.lua"):prints("")
+  t.corort("--fast", "game.lua", "check"):prints("true\ntrue\n")
+end)
+
 t.case("an entry that the game put in front of the search path stays there", function()
   t.write("rules.lua", 'return "base"')
   t.write("mods/rules.lua", 'return "mod"')

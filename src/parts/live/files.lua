@@ -76,6 +76,9 @@ local files = {
   ---If this is set, it is called with each run that has returned.
   ---@type fun(instance: corort.Instance)?
   on_run = nil,
+  ---If this is set, each run that begins is added to it.
+  ---@type corort.Instance[]?
+  begun = nil,
   ---@type fun(path: string): string?
   read = live.read_file,
   ---An update that has failed, until all its changes have been taken back.
@@ -236,6 +239,7 @@ function listener.begin(chunk, thread, is_main, module, ...)
   if files.replay then files.replay:begin(instance, outer) end
   instance.origin = origins.begin(instance, table.pack(environment, environment and environment(), ...))
   running[#running + 1] = instance
+  if files.begun then table.insert(files.begun, instance) end
   return true
 end
 

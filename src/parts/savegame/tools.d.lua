@@ -333,8 +333,8 @@ function game.end_game() end
 ---@param stage userdata
 function game.discard(stage) end
 
----@param scope corort.Scope
-function game.discard_node(scope) end
+---@param handle any Anything but a scope or a handle is passed over.
+function game.discard_node(handle) end
 
 ---Starts what the loaded game must not start before it is there for good, such as its jobs.
 ---@param stage userdata

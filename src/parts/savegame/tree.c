@@ -263,7 +263,7 @@ int tree_discard(lua_State *L) {
 
 int tree_discard_node(lua_State *L) {
     struct corort *rt = vm_of(L)->runtime;
-    struct object *object = object_at(rt, L, 1);
+    struct object *object = vm_type(&rt->vm, L, 1) <= TYPE_SCOPE ? object_at(rt, L, 1) : NULL;
     vm_need_stack(L, 3 * LUA_MINSTACK);
     if (object && !(object->node.flags & NODE_KILLED)) discard(rt, L, &object->node);
     return 0;

@@ -35,6 +35,7 @@ local LEAST_MILLIONS_OF_STEPS, BYTES_FOR_A_MILLION_STEPS = 100, 1000
 ---@field is_in_place boolean?
 ---@field patch corort.Patch?
 ---@field journal corort.LogEntry[] What requiring the modules has written.
+---@field begun corort.Instance[] The top levels that have run for that.
 ---@field paths table<string, string> The fields of `package` from before that.
 ---@field had table<string, any> The modules from before that.
 ---@field scope corort.Scope? What they have started.
@@ -43,13 +44,16 @@ Load.__index = Load
 
 -- Modules
 
----A module that a patch has removed is no error here. Its functions are gone, and are dealt with as such.
+---A module that a patch has removed is no error here. Its functions are gone, and are dealt with as such. Nor is a
+---top level that fails, since it may need the game as it was when it was first required. The save has what it made.
 ---@param modules string[]
 local function require_all(modules)
   for _, name in ipairs(modules) do
-    local ok, problem = true, nil
+    local ok, problem, count = true, nil, #files.begun
     if not loaded[name] then ok, problem = pcall(require, name) end
-    if not ok and not tostring(problem):find(("module '%s' not found"):format(name), 1, true) then error(problem, 0) end
+    local has_run = files.begun[count + 1] and problem ~= "not enough memory"
+    local is_gone = not ok and tostring(problem):find(("module '%s' not found"):format(name), 1, true)
+    if not ok and not has_run and not is_gone then error(problem, 0) end
   end
 end
 
@@ -61,9 +65,9 @@ function Load:require_modules(manifest)
   local has_scope, scope = live.call_as(rt.root, rt.scope)
   if not has_scope then error(scope, 0) end
   self.scope = scope
-  origins.journal = self.journal
+  origins.journal, files.begun = self.journal, self.begun
   local was_called, ok, problem = pcall(live.call_as, self.scope, require_all, manifest.modules)
-  origins.journal = nil
+  origins.journal, files.begun = nil, nil
   live.end_broken_runs()
   if not was_called or not ok then error(was_called and problem or ok, 0) end
   names.catch_up()
@@ -201,6 +205,10 @@ function Load:give_up(random)
   if self.is_in_place then self:exchange() end
   if self.stage then game.discard(self.stage) end
   if self.scope then game.discard_node(self.scope) end
+  -- What a top level has started through a scope of the running game is not in that one.
+  for _, instance in ipairs(self.begun) do
+    for _, start in ipairs(instance.origin.starts) do game.discard_node(start.result) end
+  end
   for _, t in ipairs(self.codec and self.codec.finalized or self.journal) do
     if self.codec then debug.setmetatable(t, nil) end
   end
@@ -222,7 +230,7 @@ local LAST_STEPS = {
     game.track_failures(self.root.failures)
   end,
   function(self)
-    self.tables, self.stage, self.had = {}, nil, {}
+    self.tables, self.stage, self.had, self.begun = {}, nil, {}, {}
     tools.require "save.survivors"(self.code.lines, self.marker, self.codec.coroutines, self.data)
   end,
   function(self) game.restore_host(self.host) end,
@@ -260,7 +268,7 @@ return function(request, only_checks)
   local bytes, problem = request.bytes, nil
   if request.path then bytes, problem = live.read_file(request.path) end
   if not bytes then error(problem, 0) end
-  local self = setmetatable({ options = request.options, journal = {}, had = {}, paths = {} }, Load)
+  local self = setmetatable({ options = request.options, journal = {}, begun = {}, had = {}, paths = {} }, Load)
   local random = generator and live.swap_bytes(generator)
   local ok, failure = pcall(self.prepare, self, bytes, request.path)
   game.limit_steps()
