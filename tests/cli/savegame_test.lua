@@ -208,6 +208,31 @@ t.case("a check leaves nothing running of the modules that it has required", fun
   t.corort("--fast", "game.lua", "check"):prints("true\ntrue\n")
 end)
 
+t.case("a native is not mixed up with one of another file of the same name, also after a move", function()
+  for _, name in ipairs { "a", "b" } do
+    t.write("old/" .. name .. "/log.lua", ("return io.open('%s.txt', 'a')"):format(name))
+  end
+  write_release("old", { ["main.lua"] = [[
+    local folder = arg[0]:match "^.*/"
+    local a, b = dofile(folder .. "a/log.lua"), dofile(folder .. "b/log.lua")
+    rt.wait(1) a:write "A" b:write "B"]] })
+  t.shell("cp -R old new"):prints("")
+  split("old/main.lua", "new/main.lua"):prints("")
+  t.equal({ t.read "a.txt", t.read "b.txt" }, { "A", "B" })
+end)
+
+t.case("a file that runs again may replace its native, but a save is refused that would mix up two", function()
+  t.write("foe.lua", "return io.open(..., 'a')")
+  local function game(rest) t.write_game('local foe = loadfile "foe.lua" "a.txt" rt.wait() ' .. rest) end
+  game 'foe = loadfile "foe.lua" "a.txt" rt.wait(1) foe:write "A"'
+  split("game.lua", "game.lua"):prints("")
+  t.equal(t.read "a.txt", "A")
+  for _, rest in ipairs { 'foe = loadfile "foe.lua" "b.txt"', 'local other = loadfile "foe.lua" "a.txt"' } do
+    game(rest .. " rt.wait(1)")
+    t.contains(select(2, t.corort("--fast", "--frames", "5", "--save", "slot", "game.lua"):exits(1)), "no pack function")
+  end
+end)
+
 t.case("an entry that the game put in front of the search path stays there", function()
   t.write("rules.lua", 'return "base"')
   t.write("mods/rules.lua", 'return "mod"')

@@ -136,8 +136,7 @@ function Load:decode(bytes, section)
   ---@diagnostic disable-next-line: missing-fields
   self.codec = { codes = self.code.addresses, secret = self.key }
   function self.codec.resolve(name)
-    local module, rest = name:match "^([^:]*)(:.*)$"
-    local value = names.find(self.code.renamed[module] and self.code.renamed[module] .. rest or name)
+    local value = names.find(self.code:present_name(name))
     value = value or find_table(name) or self.code:find(name)
     if value then return value end
     value = {}

@@ -6,6 +6,7 @@
 --     math.sin                  a field
 --     io.stdout^.__index.read   ^ is a metatable
 --     enemy:/atlas[2]           / is an upvalue; this one is a local of the module "enemy"
+--     @maps/cave.lua:=music     = is a variable that a top level has set; a file that is no module goes by its source
 --
 -- A *library* is a table of the host's. A save holds only what the game has changed in it, so a library keeps what a
 -- newer host has added.
@@ -22,6 +23,8 @@ local loaded, records, weak = package.loaded, origins.records, origins.weak
 ---@field base table The fields that it had when it was found.
 ---@field metatable table?
 
+local IS_OBJECT = { table = true, ["function"] = true, userdata = true }
+
 local names = {
   ---By name. A thing may have many.
   ---@type table<string, any>
@@ -31,6 +34,9 @@ local names = {
   ---The tables, coroutines and userdata of the library that are always saved by name.
   ---@type table<any, string>
   fixed = {},
+  ---The natives that share their name with one that another run of the same file has made.
+  ---@type table<any, true>
+  repeated = weak "k",
 }
 local values, libraries, fixed = names.values, names.libraries, names.fixed
 
@@ -48,10 +54,35 @@ function names.is_file(value)
   return type(value) == "userdata" and rawequal(debug.getmetatable(value), debug.getregistry()["FILE*"])
 end
 
+---While the natives of a file that is no module are being named: the sum of its code.
+---@type string?
+local file_sum
+---The code and the plain arguments that made each of those.
+---@type table<any, string>
+local makings = weak "k"
+
+---A game may run one file many times, as for each entity. A later run's native takes over a name only if it was made
+---in the same way, or by edited code. Otherwise a load would give it in the place of the other.
+---@param name string
+---@param value any
+---@return boolean
+local function may_take(name, value)
+  local parts, maker, other = { file_sum }, records[value] and records[value].maker, values[name]
+  for i = 2, maker and maker.n or 0 do
+    if maker and not IS_OBJECT[type(maker[i])] then parts[#parts + 1] = tostring(maker[i]) end
+  end
+  makings[value] = table.concat(parts, "\0")
+  if not makings[other] then return true end
+  if makings[other] ~= makings[value] and makings[other]:find(parts[1], 1, true) == 1 then return false end
+  names.repeated[value], names.repeated[other] = true, true
+  return true
+end
+
 ---@param name string
 ---@param value any
 local function add_name(name, value)
   local key = game.native_key(value) or value
+  if file_sum and not first_names[key] and not may_take(name, value) then return end
   values[name], first_names[key] = value, first_names[key] or name
 end
 
@@ -74,8 +105,6 @@ local function path_of(entry)
   entry.path = (at and at.path or "") .. table.concat(steps)
   return entry.path
 end
-
-local IS_OBJECT = { table = true, ["function"] = true, userdata = true }
 
 ---Returns the objects that a value refers to, by their steps, and those steps in an order that every process finds.
 ---@param value any
@@ -363,7 +392,7 @@ end
 ---@param instance corort.Instance
 function files.on_run(instance)
   local origin, others = instance.origin, {}
-  local prefix = (instance.module or instance.line.source:match "[^/\\@]*$") .. ":"
+  local prefix = (instance.module or instance.line.source) .. ":"
   name_streams(origin, prefix)
   if not has_new_native(origin) then return end
   search_libraries(roots_in(loaded, "", is_new_c_module), false)
@@ -385,6 +414,8 @@ function files.on_run(instance)
   local roots = roots_in(unique_upvalues(origin), prefix .. "/", is_object)
   table.insert(roots, 1, { step = prefix, value = origins.real(origin.value) or false })
   for _, root in ipairs(roots_in(others, prefix, is_object)) do roots[#roots + 1] = root end
+  local _ <close> = setmetatable({}, { __close = function() file_sum = nil end })
+  file_sum = instance.is_counted and not instance.module and instance.version.sum or nil
   search(roots, function(value, parent)
     local record = records[value]
     if record then return record.run == origin.run and type(value) ~= "userdata" end

@@ -258,6 +258,21 @@ end
 
 -- What the load asks for
 
+---Returns the name that a native has in this process, where its module may have another name or its file another path.
+---@param name string
+---@return string
+function Code:present_name(name)
+  -- A path may begin with a drive.
+  local source, rest = name:match "^(@.?.?[^:]*)(:.*)$"
+  if source then
+    ---@diagnostic disable-next-line: missing-fields
+    local line = paths.find({ source = source }, self.manifest)
+    return (type(line) == "table" and line.source or source) .. rest
+  end
+  source, rest = name:match "^([^:]*)(:.*)$"
+  return self.renamed[source] and self.renamed[source] .. rest or name
+end
+
 ---Returns the line or the version that write.lua has named.
 ---@param name string
 ---@return any

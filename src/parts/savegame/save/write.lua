@@ -236,9 +236,16 @@ local function encode_body(root, named, key)
   function codec.locate(fn) return catalogue:locate(fn) end
   function codec.note_wait(fn, pc) catalogue:note_wait(fn, pc) end
   function codec.is_spent(fn, pc, register) return catalogue:is_spent(fn, pc, register) end
+  local bearers = {}
   -- The game cannot miss what only the history holds.
   function codec.name(value, is_in_annex)
-    return names.describe(value) or is_in_annex and "nothing" or error { what = describe_value(value) }
+    local name = names.describe(value)
+    if name and names.repeated[value] and not is_in_annex then
+      -- A load would make one of the two.
+      bearers[name] = bearers[name] or value
+      if not rawequal(bearers[name], value) then name = nil end
+    end
+    return name or is_in_annex and "nothing" or error { what = describe_value(value) }
   end
   function codec.name_late(value)
     return value.versions and "line " .. catalogue:number_line(value) or "version " .. catalogue:number_unit(value)
