@@ -584,6 +584,28 @@ t.case("a start that has ended is not made again, and gives its old handle", fun
   assert(M.intro == intro and M.copy == intro and M.timer == timer)
 end)
 
+t.case("a module that the game has unloaded stays so, and does not start twice for a file that required it", function()
+  e.files { wave = "local M = { v = 1 } rt.every(1, function() log(M.v) end) return M" }
+  local user = e.module("user", "return { wave = require 'wave', w = 1 }")
+  local wave = user.wave
+  package.loaded.wave = nil
+  e.edit("wave", "v = 1", "v = 2")
+  e.edit("user", "w = 1", "w = 2")
+  rt.wait(1.5)
+  t.logged "2"
+  assert(user.wave == wave and package.loaded.wave == nil)
+end)
+
+t.case("a top level that unloads a module and requires it keeps the one that it had", function()
+  e.files { wave = "rt.every(1, log, 'tick') return {}" }
+  local user = e.module("user", "package.loaded.wave = nil return { wave = require 'wave', w = 1 }")
+  local wave = user.wave
+  e.edit("user", "w = 1", "w = 2")
+  rt.wait(1.5)
+  t.logged "tick"
+  assert(user.wave == wave and package.loaded.wave == wave)
+end)
+
 t.case("a new start sees the merged game, and does not run if the reload fails", function()
   local M = e.module("m", "local M, n = { hp = 10 }, 0 function M.add() n = n + 1 end return M")
   M.hp = 3

@@ -43,6 +43,7 @@ local MOST_SINGLE_ELEMENTS = 256
 ---@field caught_up integer How much of the journal `left` covers.
 ---@field left table<any, table<any, any>> For each slot that the replay has set: what the old runs had there by then.
 ---@field written table<any, table<any, any>> For each slot of an old object: what its alias has been given.
+---@field unloaded table<string, true> The modules that the game has taken out of package.loaded.
 ---@field lent corort.LogEntry[] The effects of old starts that new objects have been given for the time being.
 ---@field aliases table<any, any> The new object that stands where an old one stood.
 local Replay = {}
@@ -445,6 +446,7 @@ function Replay:finish(rerun, value)
   if rerun.module and not instance then
     table.insert(self.journal, { target = loaded, key = rerun.module, before = NIL, is_game = true })
   elseif rerun.module and not rawget(loaded, rerun.module) then
+    if self.unloaded[rerun.module] then self:set(loaded, rerun.module, false) end
     rawset(loaded, rerun.module, value == nil or value)
   end
 end
@@ -454,7 +456,10 @@ end
 function Replay:require(name)
   local origin = origins.current()
   if origin and type(name) == "string" then origin.uses[name] = true end
-  if files.modules[name] then self:reach(files.modules[name]) end
+  local module, older = files.modules[name], origin and self.older[origin.run.instance]
+  -- A top level that unloads a module and requires it means the run that it made before, and not one more.
+  if module and older and older.origin.uses[name] and not rawget(loaded, name) then self.affected[module] = true end
+  if module then self:reach(module) end
   return require(name)
 end
 
@@ -491,13 +496,22 @@ end
 ---@param terms { forced: table, version_for: function, code_of: function, on_begin: function } See corort.Replay.
 ---@return corort.Replay
 return function(affected, terms)
-  local first, members = math.maxinteger, {}
+  local first, members, unloaded = math.maxinteger, {}, {}
+  for name in next, files.modules do unloaded[name] = not rawget(loaded, name) or nil end
+  -- An unloaded module runs again for the files that had required it, or their `require` would start it a second time.
+  local users = files.sorted(affected, "began")
+  for _, user in ipairs(users) do
+    for name in next, user.origin.uses do
+      local module = unloaded[name] and files.modules[name]
+      if module and not affected[module] then affected[module], users[#users + 1] = true, module end
+    end
+  end
   for instance in next, affected do first = math.min(first, instance.began) end
   for instance in next, files.instances do members[instance] = instance.began >= first or nil end
   return setmetatable({
     members = members, history = files.sorted(members, "began"), affected = affected,
     forced = terms.forced, version_for = terms.version_for, code_of = terms.code_of, on_begin = terms.on_begin,
     reached = {}, older = {}, surroundings = {}, steps = {}, journal = {}, caught_up = 0, left = {}, written = {},
-    lent = {}, aliases = {},
+    lent = {}, aliases = {}, unloaded = unloaded,
   }, Replay)
 end
