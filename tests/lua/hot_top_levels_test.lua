@@ -606,6 +606,50 @@ t.case("a top level that unloads a module and requires it keeps the one that it 
   assert(user.wave == wave and package.loaded.wave == wave)
 end)
 
+t.case("new arguments do not bring back what the game has killed, nor resume what it has paused", function()
+  local M = e.module("m", "return { hint = rt.every(1, log, 'hint'), drip = rt.every(1, log, 'drip') }")
+  M.hint:kill()
+  M.drip:pause()
+  e.edit("m", "'hint'", "'HINT'", "'drip'", "'DRIP'")
+  rt.wait(1.5)
+  t.logged ""
+  M.drip:resume()
+  rt.wait(1.5)
+  t.logged "DRIP"
+end)
+
+t.case("what an edit starts for an entity ends with it, and does not begin if it has ended", function()
+  local hot, text, foes = require "corort.hot", "rt.every(1, log, name)", {}
+  hot.read_with(function() return text end)
+  for _, name in ipairs { "dead", "alive" } do
+    local foe = { rt = rt, log = t.log, name = name, scope = rt.scope() }
+    foe.scope:spawn(assert(load(text .. " function hit() end", "@foe.lua", "t", foe)))
+    foes[name] = foe
+  end
+  foes.dead.scope:kill()
+  text = text .. " function hit() end rt.every(1, function() log(name:upper()) end)"
+  t.contains(select(2, hot.reload "foe.lua"), "foe.lua:1: all that this file had started has ended")
+  rt.wait(1.5)
+  t.logged "alive ALIVE"
+  foes.alive.scope:kill()
+  rt.wait(1.5)
+  t.logged ""
+end)
+
+t.case("an edit starts nothing for a level whose task has been killed", function()
+  local hot, text = require "corort.hot", "Level = 1"
+  hot.read_with(function() return text end)
+  local level <close> = rt.spawn(function()
+    assert(load(text, "@level.lua"))()
+    rt.wait(9)
+  end)
+  level:kill()
+  text = text .. " rt.every(1, log, 'wind')"
+  t.equal({ hot.reload "level.lua" }, { true })
+  rt.wait(1.5)
+  t.logged ""
+end)
+
 t.case("a new start sees the merged game, and does not run if the reload fails", function()
   local M = e.module("m", "local M, n = { hp = 10 }, 0 function M.add() n = n + 1 end return M")
   M.hp = 3

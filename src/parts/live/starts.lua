@@ -13,6 +13,7 @@ local is_record, objects, real = origins.is_record, origins.objects, origins.rea
 ---@class corort.NewStart: corort.TopLevelStart
 ---@field fn function
 ---@field real corort.Values
+---@field was_paused boolean? The game had paused the one that it replaces.
 ---@field is_due boolean? It is yet to be begun. If that fails, the next reload takes it for new.
 
 ---What a stub needs to know of the run that calls it.
@@ -25,6 +26,7 @@ local is_record, objects, real = origins.is_record, origins.objects, origins.rea
 ---@field old_pc table<integer, integer> The old top level's call for each of the new one's.
 ---@field unused table<string, corort.TopLevelStart[]>? The old starts whose handles are yet to be given, in reverse.
 
+local RUN_IS_OVER = "all that this file had started has ended, so its new start is cancelled"
 local REPLACED_ON_CHANGE = { every = true, connect = true }
 -- A call of these for a dead owner checks its arguments and does nothing.
 local CAN_BE_TRIED = { spawn = true, defer = true, after = true, every = true, tween = true, tween_value = true,
@@ -236,6 +238,7 @@ end
 ---@field step corort.ReplayStep
 ---@field context corort.StartContext
 ---@field doomed corort.TopLevelStart[]
+---@field is_over boolean
 
 ---An argument may be the handle of an earlier start, which has turned out to be another one.
 ---@param start corort.NewStart
@@ -296,6 +299,31 @@ local function is_same_start(pairs, step, old, new)
   return before ~= nil and now ~= nil and before.text == now.text
 end
 
+---@param handle any
+---@return string?
+local function status_of(handle) return type(handle) == "userdata" and handle.status and handle:status() or nil end
+
+local HAS_ENDED = { done = true, cancelled = true }
+
+---Returns whether the game has put an end to a run of a file that is no module, as to a level or an entity, and whether
+---that is only a guess. The task that ran it stays "done" when its scope is killed.
+---@param step corort.ReplayStep
+---@param olds corort.TopLevelStart[]
+---@return boolean is_over
+---@return boolean? is_guess
+local function is_over(step, olds)
+  local owner, was_killed = step.new.place.owner, false
+  local status = status_of(owner)
+  if step.rerun.module or owner and owner:is_active() then return false end
+  if status == "cancelled" or status == "failed" then return true end
+  for _, old in ipairs(olds) do
+    status = status_of(old.result)
+    if status == "running" or status == "paused" then return false end
+    was_killed = was_killed or status == "cancelled"
+  end
+  return was_killed, was_killed
+end
+
 ---@param new corort.NewStart
 ---@param is_same boolean
 ---@return boolean
@@ -319,6 +347,7 @@ function starts.match(pairs, step, note)
   local context, news = starts.contexts[step.rerun], step.new.starts --[[@as corort.NewStart[] ]]
   local olds, taken, instead, doomed = context.olds, {}, {}, {}
   local matches = match_equal(pairs, context, news, taken, instead)
+  local has_ended, is_guess = is_over(step, olds)
   local by_site, replaced = queues_of(olds, function(old) return site_of(old, old.pc) end), {}
   for _, new in ipairs(news) do
     correct_arguments(new, instead)
@@ -329,10 +358,12 @@ function starts.match(pairs, step, note)
     new.is_due = true
     if old then
       pair_targets(pairs, old, new)
-      local is_same = matches[new] ~= nil or is_same_start(pairs, step, old, new)
+      local status = REPLACED_ON_CHANGE[new.name] and status_of(old.result)
+      -- What has ended is not brought back by new arguments.
+      local is_same = matches[new] ~= nil or HAS_ENDED[status] or is_same_start(pairs, step, old, new)
       for i = 1, new.arguments.n do pairs:propose(old.arguments[i], new.arguments[i]) end
       new.is_due = takes_over(new, is_same)
-      replaced[old] = new.is_due
+      replaced[old], new.was_paused = new.is_due, new.is_due and status == "paused" or nil
       if not new.is_due then handle, new.effects = old.result, old.effects end
       if not new.is_due and not is_same then
         local reason = ("the arguments of '%s' have changed, but what it started stays as it is"):format(new.name)
@@ -340,6 +371,8 @@ function starts.match(pairs, step, note)
       end
     end
     if new.result then
+      local has_scope = getmetatable(new.real[1]) == getmetatable(rt.root)
+      if new.is_due and is_guess and not has_scope then note(context.source, line_of(context, new), RUN_IS_OVER) end
       if new.is_due and not is_placeholder(handle) then handle = new_placeholder() end
       instead[new.result], new.result = not rawequal(handle, new.result) and handle or nil, handle
     end
@@ -349,7 +382,7 @@ function starts.match(pairs, step, note)
   end
   if next(instead) ~= nil then substitute(step.new, instead) end
   pairs:settle()
-  return { step = step, context = context, doomed = doomed }
+  return { step = step, context = context, doomed = doomed, is_over = has_ended }
 end
 
 -- Carrying out
@@ -379,11 +412,17 @@ local function begin(context, start)
   return call(start.fn, table.unpack(arguments, 1, arguments.n))
 end
 
----Returns the owner that a run's starts would have had, or the root if that has ended.
----@param origin corort.Origin
+---Returns the owner that a run's starts would have had, or the root if that has ended. Returns nil, which is a dead
+---owner, if the run itself is over.
+---@param plan corort.StartPlan
 ---@return any
-local function owner_for(origin)
-  local owner, segment = origin.place.owner, origin.place.segment
+local function owner_for(plan)
+  if plan.is_over then return nil end
+  local owner, segment = plan.step.new.place.owner, plan.step.new.place.segment
+  if status_of(owner) == "done" then
+    -- A task that has returned can own more for as long as it owns anything.
+    owner = select(2, live.call_as(owner, rt.scope, { segment = segment }))
+  end
   if not owner or not owner:is_active() then owner = rt.root end
   local _, its_segment = live.call_as(owner, function() return select(2, live.owner()) end)
   if its_segment == segment then return owner end
@@ -420,7 +459,7 @@ function starts.begin(plan, replacements, on_error)
   for _, start in ipairs(origin.starts) do
     ---@cast start corort.NewStart
     if start.is_due then
-      owner = owner or owner_for(origin)
+      owner = owner or owner_for(plan)
       local ok, result
       if start.name == "portable" and module then
         ok, result = live.call_as(owner, live.call_in_module, module, begin, plan.context, start)
@@ -431,11 +470,12 @@ function starts.begin(plan, replacements, on_error)
       if ok then start.is_due = nil else on_error(result) end
       if ok and placeholder and result then
         start.result, handles[placeholder], origins.ignored[result] = result, result, true
+        if start.was_paused and status_of(result) == "running" then result:pause() end
         local n = #replacements
         if may_hold(origin, placeholder) then replacements[n + 1], replacements[n + 2] = placeholder, result end
       end
     end
-    start.fn, start.real = nil, nil
+    start.fn, start.real, start.was_paused = nil, nil, nil
   end
 end
 
