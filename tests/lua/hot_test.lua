@@ -116,6 +116,24 @@ t.case("each sandbox of a file is brought up to date by itself", function()
   t.equal({ foes[1].hit(), foes[1].hit(), foes[2].hit(), _G.hp == nil }, { 8, 6, 19, true })
 end)
 
+t.case("a file that the game loads with a header is not reloaded without it", function()
+  local _, _, path = module_file ""
+  local text, reports = "return function() return self .. 1 end", {}
+  write(path, text)
+  local get = assert(load("local self = ... " .. text, "@" .. path)) "orc"
+  rt.on_error(function(report) reports[#reports + 1] = report.error end)
+  local _ <close> = hot.watch(1)
+  rt.wait(5)
+  t.equal({ get(), reports }, { "orc1", {} })
+  text = text:gsub("1", "2")
+  write(path, text)
+  rt.wait(5)
+  rt.on_error(nil)
+  t.contains(reports[1], "was not reloaded", "hot.read_with")
+  hot.read_with(function(name) return name == path and "local self = ... " .. text or nil end)
+  t.equal({ hot.reload(path), get() }, { true, "orc2" })
+end)
+
 t.case("a module whose loader is a function around its file", function()
   local text = "v = 1 function get() return v end"
   package.preload.wrapped = function()

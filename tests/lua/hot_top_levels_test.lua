@@ -650,6 +650,17 @@ t.case("an edit starts nothing for a level whose task has been killed", function
   t.logged ""
 end)
 
+t.case("commands that share a name do not run again with a module that they required", function()
+  local M = e.module("m", "return { v = 1, bag = {} }")
+  for _, item in ipairs { "gem", "key" } do
+    assert(load(("table.insert(require('m').bag, %q) log 'bought'"):format(item), "@command"))()
+  end
+  t.logged "bought bought"
+  e.edit("m", "v = 1", "v = 2")
+  t.logged ""
+  t.equal(M, { v = 2, bag = { "gem", "key" } })
+end)
+
 t.case("a new start sees the merged game, and does not run if the reload fails", function()
   local M = e.module("m", "local M, n = { hp = 10 }, 0 function M.add() n = n + 1 end return M")
   M.hp = 3

@@ -34,6 +34,7 @@ local listener, loaded, weak = origins.listener, package.loaded, origins.weak
 ---@field versions table<corort.Version, true>
 ---@field module string?
 ---@field is_gone boolean? A save has named it, but there is no such file.
+---@field is_altered boolean? The game gave `load` another text than the file has, as if it had put a header on it.
 ---@field runs integer
 ---@field cells table<integer, corort.Cell>? For a script: the top-level locals that a reload has met, by index.
 ---@field serial integer
@@ -61,6 +62,13 @@ local files = {
   modules = {},
   ---@type table<string, corort.Instance>
   latest = {},
+  ---The sum of the latest code of each source.
+  ---@type table<string, string>
+  sums = {},
+  ---The names under which the game has loaded different texts, as a host's console would. None of those texts is a
+  ---patch of another.
+  ---@type table<string, true>
+  shared_names = {},
   ---The source of each module, or false if the game has required different files under its name.
   ---@type table<string, string|false>
   module_sources = {},
@@ -81,6 +89,8 @@ local files = {
   begun = nil,
   ---@type fun(path: string): string?
   read = live.read_file,
+  ---The game has given its own `read`.
+  has_reader = false,
   ---An update that has failed, until all its changes have been taken back.
   ---@type corort.Update|false
   failed_update = false,
@@ -175,6 +185,7 @@ end
 ---@param line corort.Line
 function files.announce(line)
   local instance, chunk = files.modules[line.module], live.new_closure(line.current.root)
+  files.sums[line.source] = line.current.sum
   local environment = instance and instance.environment or origins.new_cell(_G)
   if debug.getupvalue(chunk, 1) then debug.upvaluejoin(chunk, 1, environment, 1) end
   local is_loaded = line.module and rawget(loaded, line.module) and (not instance or instance.line == line)
@@ -189,12 +200,29 @@ end
 ---@type corort.Instance[]
 local running = {}
 
+---@param line corort.Line
+---@param text string|string[]
+---@return boolean
+local function differs_from_file(line, text)
+  local on_file = live.read_file(line.source:sub(2))
+  if not on_file or on_file == text then return false end
+  local compiles, chunk = pcall(live.compile, files.without_preamble(on_file), line.source)
+  return not compiles or live.sum_of(chunk) ~= line.current.sum
+end
+
 ---@param chunk function
 ---@param module string?
+---@param text string|string[]|nil What `load` was given.
 ---@return boolean is_file
-function listener.load(chunk, module)
+function listener.load(chunk, module, text)
   if files.on_load then files.on_load(chunk) end
-  return files.line_of(chunk, module) ~= nil
+  local line = files.line_of(chunk, module)
+  if not line then return false end
+  local source, sum = line.source, line.current.sum
+  if text and (files.sums[source] or sum) ~= sum then files.shared_names[source] = true end
+  if text and not files.has_reader then line.is_altered = differs_from_file(line, text) or nil end
+  files.sums[source] = sum
+  return true
 end
 
 ---A module's file is the first that runs while `require` loads it, since its loader may be a function around that.

@@ -92,7 +92,8 @@ static int read_and_keep(lua_State *L) {
 static int load_and_tell(lua_State *L) {
     const struct vm *vm = vm_of(L);
     bool has_reader = lua_isfunction(L, 1);
-    if (vm->closed || !vm->runtime->is_saveable || !(has_reader || lua_type(L, 1) == LUA_TSTRING))
+    if (vm->closed || !(vm->runtime->is_saveable || live_of(vm->runtime)->tracer) ||
+        !(has_reader || lua_type(L, 1) == LUA_TSTRING))
         return load_file_and_tell(L);
     if (has_reader) {
         lua_pushvalue(L, 1);
@@ -129,12 +130,12 @@ static void watch_loads(lua_State *L) {
 }
 
 static void note_chunk(struct corort *rt, lua_State *L, const char *module, int text) {
-    (void)text;
     if (!live_of(rt)->tracer || rt->vm.closed || !lua_isfunction(L, -1)) return;
     vm_need_stack(L, LUA_MINSTACK);
     lua_pushvalue(L, -1);
     lua_pushstring(L, module);
-    listener_call(rt, L, "load", 2, 1);
+    if (text) lua_pushvalue(L, text);
+    listener_call(rt, L, "load", text ? 3 : 2, 1);
     bool is_file = lua_toboolean(L, -1);
     lua_pop(L, 1);
     if (is_file) tracer_arm(rt, L);

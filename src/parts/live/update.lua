@@ -91,13 +91,23 @@ end
 
 -- Running top levels again
 
+---Returns whether a run is of one of a name's many texts, such as a host's commands. Those are not to happen again.
+---@param instance corort.Instance
+---@return boolean?
+local function is_command(instance)
+  local source = instance.line.source
+  if instance.module or instance.parent or not files.shared_names[source] then return false end
+  local could_read, text = pcall(files.read, source:sub(2))
+  return not (could_read and text)
+end
+
 ---Returns the runs of the edited files, and of all that have used those.
 ---@param edited table<corort.Line, true>
 ---@return table<corort.Instance, true>
 local function find_affected(edited)
   local affected, users, unread = {}, {}, {}
   for instance in next, files.instances do
-    for name_or_run in next, instance.origin.uses do
+    for name_or_run in next, is_command(instance) and {} or instance.origin.uses do
       local used = files.modules[name_or_run] or name_or_run
       users[used] = users[used] or {}
       table.insert(users[used], instance)

@@ -9,6 +9,7 @@ local files, origins = tools.require "live.files", tools.require "live.origins"
 local loaded = package.loaded
 
 local DEFAULT_INTERVAL = 0.25
+local ALTERED = "the game loaded another text than this file has, so hot.read_with must give that text"
 
 local hot = { reloaded = rt.signal { name = "reloaded" } }
 
@@ -28,7 +29,7 @@ function hot.read_with(reader)
   if reader ~= nil and type(reader) ~= "function" then
     tools.raise("hot.read_with needs a function, not a " .. type(reader))
   end
-  files.read = reader or live.read_file
+  files.read, files.has_reader = reader or live.read_file, reader ~= nil
 end
 
 ---@param path string
@@ -91,6 +92,7 @@ local function compile(line)
   local chunk = search(line)
   if chunk then return chunk end
   local text = files.read(path) or error(("cannot read %s"):format(path), 0)
+  if line.is_altered and not files.has_reader then error(ALTERED, 0) end
   return live.compile(files.without_preamble(text), line.source)
 end
 
@@ -289,6 +291,7 @@ end
 ---@param is_first boolean The watcher has not seen the file before, so it may well be as the game loaded it.
 local function reload_and_tell(name, is_first)
   local ok, has_changed, text = try_reload(name, false)
+  if is_first and has_changed == ALTERED then return end
   if not ok then error(("'%s' was not reloaded: %s"):format(name, tostring(has_changed)), 0) end
   if text then live.tell(("corort: reloaded '%s'\n%s\n"):format(name, text)) end
   if has_changed or not is_first then fire_reloaded(name, text) end

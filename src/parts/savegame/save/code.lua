@@ -31,7 +31,7 @@ local weak = origins.weak
 ---@field module string?
 ---@field runs integer
 ---@field current integer The number of a unit.
----@field has_namesakes boolean? See code.shared_names.
+---@field has_namesakes boolean? See files.shared_names.
 ---@field shares_module boolean? Other files have been required under its module's name.
 ---@field old_module string? Set by a load: its name in the save, if the module has another now.
 
@@ -44,10 +44,6 @@ local code = {
   lines = {},
   ---@type table<string, corort.Chunk>
   chunks = {},
-  ---The names under which the game has loaded different texts, as a host's console would. None of those texts is a
-  ---patch of another.
-  ---@type table<string, true>
-  shared_names = {},
 }
 
 -- Chunks
@@ -74,8 +70,6 @@ local function note_chunk(fn, module, text)
   if type(text) == "table" then text = table.concat(text) end
   text = text and not text:find "^\27" and text or nil
   if version then
-    local latest = text and code.lines[version.line.source]
-    if latest and latest.current.sum ~= version.sum then code.shared_names[latest.source] = true end
     code.lines[version.line.source], version.text = version.line, not module and text or version.text
   elseif not game.chunk_of(fn) then
     local chunk = code.add_chunk(fn, text)

@@ -135,7 +135,7 @@ function paths.find(saved, manifest)
   if saved == manifest.lines[manifest.main] and files.main then return files.main end
   -- If the game had a file's text from elsewhere than its path, whatever is there is another file.
   local has_text = saved.current and manifest.units[saved.current].text ~= nil
-  if has_text and (saved.has_namesakes or code.shared_names[saved.source]) then return nil end
+  if has_text and files.shared_names[saved.source] then return nil end
   for _, path in ipairs(places_for(saved.source:sub(2), manifest)) do
     local found = code.lines["@" .. path] or not has_text and code.read(path)
     if found then return found, "@" .. path end

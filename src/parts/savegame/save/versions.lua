@@ -142,6 +142,7 @@ function Code:add_line(number, units)
   local manifest = self.manifest
   local saved = manifest.lines[number]
   if math.type(saved.runs) ~= "integer" or manifest.units[saved.current].line ~= number then damaged() end
+  if saved.has_namesakes then files.shared_names[saved.source] = true end
   local found, source = paths.find(saved, manifest)
   if not found and saved.module and not package.loaded[saved.module] then found = self:follow_module(saved) end
   local present = type(found) == "table" and found or nil
@@ -161,6 +162,7 @@ function Code:add_line(number, units)
     or live.compile(found --[[@as string?]] or text or "", source)
   self.lines[number] = new_line(source, chunk, saved)
   self.lines[number].is_gone = not found and not text or nil
+  self.lines[number].is_altered = text and true or present and present.is_altered
   self.lines[number].current.text = text or present and present.current.text or nil
   self:add_versions(self.lines[number], units, saved.current, present)
 end
@@ -302,8 +304,7 @@ end
 ---Tells the rest of the library that the modules have other closures now.
 function Code:announce()
   for number, line in ipairs(self.lines) do
-    code.lines[line.source] = line
-    if self.manifest.lines[number].has_namesakes then code.shared_names[line.source] = true end
+    code.lines[line.source], files.sums[line.source] = line, line.current.sum
     if line.module and self.manifest.lines[number].shares_module then files.module_sources[line.module] = false end
     if line.module and not self.targets[line] then files.announce(line) end
   end

@@ -145,7 +145,7 @@ function Catalogue:number_line(line)
   local lines = self.manifest.lines
   if not self.numbers[line] then
     local saved = { source = line.source, module = line.module, runs = line.runs, current = 0 }
-    saved.has_namesakes = code.shared_names[line.source]
+    saved.has_namesakes = files.shared_names[line.source]
     saved.shares_module = files.module_sources[line.module] == false or nil
     lines[#lines + 1], self.numbers[line] = saved, #lines + 1
     saved.current = self:number_unit(line.current)
