@@ -134,6 +134,18 @@ t.case("a file that the game loads with a header is not reloaded without it", fu
   t.equal({ hot.reload(path), get() }, { true, "orc2" })
 end)
 
+t.case("a text that the game has kept from before an edit is still taken for its file", function()
+  local _, _, path = module_file ""
+  local text, gets = "return function() return 1 end", {}
+  write(path, text)
+  for version = 2, 3 do
+    gets[#gets + 1] = assert(load(text, "@" .. path))()
+    write(path, (text:gsub("1", version)))
+    t.equal({ hot.reload(path) }, { true })
+  end
+  t.equal({ gets[1](), gets[2]() }, { 3, 3 })
+end)
+
 t.case("a module whose loader is a function around its file", function()
   local text = "v = 1 function get() return v end"
   package.preload.wrapped = function()

@@ -200,14 +200,23 @@ end
 ---@type corort.Instance[]
 local running = {}
 
+---The sources and sums of the texts that have been found in their files. A host may keep one after the file is edited.
+---@type table<string, true>
+local from_files = {}
+
 ---@param line corort.Line
 ---@param text string|string[]
----@return boolean
-local function differs_from_file(line, text)
-  local on_file = live.read_file(line.source:sub(2))
-  if not on_file or on_file == text then return false end
-  local compiles, chunk = pcall(live.compile, files.without_preamble(on_file), line.source)
-  return not compiles or live.sum_of(chunk) ~= line.current.sum
+local function note_text(line, text)
+  local source, sum = line.source, line.current.sum
+  if from_files[source .. sum] then return end
+  if (files.sums[source] or sum) ~= sum then files.shared_names[source] = true end
+  local on_file = not files.has_reader and live.read_file(source:sub(2))
+  if not on_file then return end
+  if on_file ~= text then
+    local compiles, chunk = pcall(live.compile, files.without_preamble(on_file), source)
+    line.is_altered = not compiles or live.sum_of(chunk) ~= sum or nil
+  end
+  from_files[source .. sum] = not line.is_altered or nil
 end
 
 ---@param chunk function
@@ -218,10 +227,8 @@ function listener.load(chunk, module, text)
   if files.on_load then files.on_load(chunk) end
   local line = files.line_of(chunk, module)
   if not line then return false end
-  local source, sum = line.source, line.current.sum
-  if text and (files.sums[source] or sum) ~= sum then files.shared_names[source] = true end
-  if text and not files.has_reader then line.is_altered = differs_from_file(line, text) or nil end
-  files.sums[source] = sum
+  if text then note_text(line, text) end
+  files.sums[line.source] = line.current.sum
   return true
 end
 
