@@ -619,7 +619,7 @@ t.case("new arguments do not bring back what the game has killed, nor resume wha
 end)
 
 t.case("what an edit starts for an entity ends with it, and does not begin if it has ended", function()
-  local hot, text, foes = require "corort.hot", "rt.every(1, log, name)", {}
+  local text, foes = "rt.every(1, log, name) rt.signal():listen() rt.scope()", {}
   hot.read_with(function() return text end)
   for _, name in ipairs { "dead", "alive" } do
     local foe = { rt = rt, log = t.log, name = name, scope = rt.scope() }
@@ -627,6 +627,7 @@ t.case("what an edit starts for an entity ends with it, and does not begin if it
     foes[name] = foe
   end
   foes.dead.scope:kill()
+  collectgarbage()
   text = text .. " function hit() end rt.every(1, function() log(name:upper()) end)"
   t.contains(select(2, hot.reload "foe.lua"), "foe.lua:1: all that this file had started has ended")
   rt.wait(1.5)
@@ -637,7 +638,7 @@ t.case("what an edit starts for an entity ends with it, and does not begin if it
 end)
 
 t.case("an edit starts nothing for a level whose task has been killed", function()
-  local hot, text = require "corort.hot", "Level = 1"
+  local text = "Level = 1"
   hot.read_with(function() return text end)
   local level <close> = rt.spawn(function()
     assert(load(text, "@level.lua"))()
@@ -659,6 +660,17 @@ t.case("commands that share a name do not run again with a module that they requ
   e.edit("m", "v = 1", "v = 2")
   t.logged ""
   t.equal(M, { v = 2, bag = { "gem", "key" } })
+end)
+
+t.case("what an edit starts for a module, or for a file that it runs, outlives the task that required it", function()
+  local loader <close> = rt.spawn(function()
+    e.module("m", "load('', '@part.lua')()")
+    rt.wait(9)
+  end)
+  loader:kill()
+  e.edit("m", "''", "'rt.after(1, log, 1)'", ")()", ")() rt.after(1, log, 2)")
+  rt.wait(1.5)
+  t.logged "1 2"
 end)
 
 t.case("a new start sees the merged game, and does not run if the reload fails", function()

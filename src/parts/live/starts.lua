@@ -116,7 +116,8 @@ local function try(start)
   end)
   if ok then return end
   -- Lua has named the call above, and not the script's.
-  tools.raise((tostring(problem):gsub("^corort%.live%.starts:%d+: ", ""):gsub(" to 'fn'", " to '" .. start.name .. "'")))
+  problem = tostring(problem):gsub("^corort%.live%.starts:%d+: ", "")
+  tools.raise((problem:gsub(" to 'fn'", " to '" .. start.name .. "'")))
 end
 
 ---@param name string
@@ -303,9 +304,9 @@ end
 ---@return string?
 local function status_of(handle) return type(handle) == "userdata" and handle.status and handle:status() or nil end
 
-local HAS_ENDED = { done = true, cancelled = true }
+local HAS_ENDED, IS_ACTIVE = { done = true, cancelled = true }, { running = true, paused = true }
 
----Returns whether the game has put an end to a run of a file that is no module, as to a level or an entity, and whether
+---Returns whether the game has put an end to a run that is no part of a module, as to a level or an entity, and whether
 ---that is only a guess. The task that ran it stays "done" when its scope is killed.
 ---@param step corort.ReplayStep
 ---@param olds corort.TopLevelStart[]
@@ -313,12 +314,13 @@ local HAS_ENDED = { done = true, cancelled = true }
 ---@return boolean? is_guess
 local function is_over(step, olds)
   local owner, was_killed = step.new.place.owner, false
-  local status = status_of(owner)
-  if step.rerun.module or owner and owner:is_active() then return false end
+  local status, outermost = status_of(owner), assert(step.instance or step.rerun)
+  while outermost.parent do outermost = outermost.parent end
+  if outermost.module or owner and owner:is_active() then return false end
   if status == "cancelled" or status == "failed" then return true end
   for _, old in ipairs(olds) do
     status = status_of(old.result)
-    if status == "running" or status == "paused" then return false end
+    if IS_ACTIVE[status] then return false end
     was_killed = was_killed or status == "cancelled"
   end
   return was_killed, was_killed
@@ -419,6 +421,12 @@ end
 local function owner_for(plan)
   if plan.is_over then return nil end
   local owner, segment = plan.step.new.place.owner, plan.step.new.place.segment
+  -- The handle of a task that has returned may have been collected, but what the task owns still leads to it.
+  for _, old in ipairs(owner and {} or plan.context.olds) do
+    local first = old.arguments[1]
+    local is_method = type(first) == "userdata" or is_record(first) and first.kind == "opaque"
+    if not is_method and IS_ACTIVE[status_of(old.result)] then owner = live.owner(old.result) end
+  end
   if status_of(owner) == "done" then
     -- A task that has returned can own more for as long as it owns anything.
     owner = select(2, live.call_as(owner, rt.scope, { segment = segment }))

@@ -71,7 +71,8 @@ static int call_at_next_frame(lua_State *L) {
 
 static int owner(lua_State *L) {
     struct corort *rt = runtime_of(L);
-    struct object *object = runtime_owner(rt);
+    struct object *owned = vm_type(&rt->vm, L, 1) <= TYPE_SCOPE ? object_at(rt, L, 1) : NULL;
+    struct object *object = owned ? object_of(owned->node.parent) : runtime_owner(rt);
     if (object == rt->nobody)
         lua_pushnil(L);
     else

@@ -36,9 +36,10 @@ function live.position() end
 function live.call_at_next_frame() end
 
 ---Returns the owner and the segment that something would have if it were started now.
+---@param handle corort.Handle|corort.Scope|nil One that is active, whose owner is to be given instead.
 ---@return corort.Handle|corort.Scope|nil
 ---@return string
-function live.owner() end
+function live.owner(handle) end
 
 ---Returns the metatables of the library's types.
 ---@return table[]
