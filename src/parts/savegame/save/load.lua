@@ -148,7 +148,7 @@ function Load:decode(bytes, section)
   local root = self.root
   if type(root) ~= "table" or type(self.history) ~= "table" then file.damaged() end
   world.rename_modules(root, self.history, self.code.renamed)
-  self.code:keep_data_of_gone(self.history)
+  world.keep_data_of_gone(self.history)
   self.code:follow_moves(self.history.instances)
   -- A library that this host lacks is an ordinary table here, with what the game had put in it.
   for library in next, root.libraries do missing[library] = nil end

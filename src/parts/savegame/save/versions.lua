@@ -198,18 +198,6 @@ function Code:force(name)
   if not is_known then error(("the option force has '%s', which is no module or file of the game"):format(name), 0) end
 end
 
----A file that the game ran by itself, such as a player's level, may be gone without any patch. So it becomes a script,
----whose top level does not run again, and what it made stays.
----@param history corort.History
-function Code:keep_data_of_gone(history)
-  for instance in next, history.instances do
-    local line = instance.line
-    if line.is_gone and not instance.module and not instance.parent then
-      history.instances[instance], history.latest[line.source] = nil, nil
-    end
-  end
-end
-
 ---A top level that has worked out a path from its own runs again, if that has changed.
 ---@param instances table<corort.Instance, true> Those of the saved game.
 function Code:follow_moves(instances)

@@ -257,6 +257,18 @@ function world.rename_modules(root, history, renamed)
   end
 end
 
+---A file that the game ran by itself, such as a player's level, may be gone without any patch. So it becomes a script,
+---whose top level does not run again, and what it made stays.
+---@param history corort.History
+function world.keep_data_of_gone(history)
+  for instance in next, history.instances do
+    local line = instance.line
+    if line.is_gone and not instance.module and not instance.parent then
+      history.instances[instance], history.latest[line.source] = nil, nil
+    end
+  end
+end
+
 -- The history of the top levels, which a later patch or reload needs
 
 ---@class corort.History
