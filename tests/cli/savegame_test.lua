@@ -229,8 +229,18 @@ t.case("a file that runs again may replace its native, but a save is refused tha
   t.equal(t.read "a.txt", "A")
   for _, rest in ipairs { 'foe = loadfile "foe.lua" "b.txt"', 'local other = loadfile "foe.lua" "a.txt"' } do
     game(rest .. " rt.wait(1)")
-    t.contains(select(2, t.corort("--fast", "--frames", "5", "--save", "slot", "game.lua"):exits(1)), "no pack function")
+    local _, err = t.corort("--fast", "--frames", "5", "--save", "slot", "game.lua"):exits(1)
+    t.contains(err, "no pack function")
   end
+end)
+
+t.case("a load tells of a file that the game has run with different texts", function()
+  t.write_game [[
+    for wave = 1, 2 do
+      io.open("wave.lua", "w"):write(("require 'corort'.after(1, function() print(%d) end)"):format(wave)):close()
+      dofile "wave.lua" rt.wait()
+    end]]
+  t.contains(select(2, split("game.lua", "game.lua"):exits(0)), "wave.lua:1: the game had run different texts")
 end)
 
 t.case("an entry that the game put in front of the search path stays there", function()

@@ -11,6 +11,8 @@ local code, note_renames, world = tools.require "save.code", tools.require "save
 -- The places of a few values in a node's record; see docs/save-format.md.
 local FIRST_NODE, OWNER, HANDLE = 4, 2, 3
 
+local REWRITTEN = "the game had run different texts of this file, and each has been patched to the present one"
+
 ---@class corort.Patch
 ---@field options corort.AnySaveOptions
 ---@field update corort.Update
@@ -154,6 +156,19 @@ function Patch:conclude()
   if self.update:text() then error(self.update:text(), 0) end
 end
 
+---A game that writes a file and runs it again has several texts of it, and a load has only the present one.
+---@param loaded corort.LoadedCode
+function Patch:note_rewritten(loaded)
+  local deeps = {}
+  for _, saved in ipairs(loaded.manifest.lines) do
+    local unit = loaded.manifest.units[saved.current]
+    if not saved.module and not unit.text then
+      if (deeps[saved.source] or unit.deep) ~= unit.deep then self.update:note(saved.source, 1, REWRITTEN) end
+      deeps[saved.source] = unit.deep
+    end
+  end
+end
+
 ---@param load corort.Load
 ---@return corort.Patch
 return function(load)
@@ -169,6 +184,7 @@ return function(load)
   update.replace(self.replacements)
   game.check_stacks(load.codec.coroutines)
   planner.note_leftovers(self.planning)
+  self:note_rewritten(load.code)
   self.text = self.update:text()
   return self
 end
