@@ -111,6 +111,23 @@ BARE_TEST(save, strings_that_share_a_name_are_not_patches_of_one_another) {
     NOTED("first");
 }
 
+static void spawn_main(const char *source, const char *name) {
+    OK(corort_load_string(rt, L, source, name));
+    OK(corort_spawn(rt, L, 0, &(corort_spawn_options){.size = sizeof(corort_spawn_options), .main = true},
+                    NULL));
+}
+
+BARE_TEST(save, a_main_script_is_not_a_patch_of_the_one_before_it) {
+    open_saveable();
+    spawn_main("rt.wait(0.01) note 'menu'", "menu.lua");
+    OK(corort_save(rt, NULL, &saved));
+    spawn_main("rt.wait(0.01) note 'level'", "level.lua");
+    OK(load_saved(NULL));
+    corort_buffer_release(saved);
+    step(1);
+    NOTED("menu");
+}
+
 static bool drops;
 
 static bool note_lost(void *user, const corort_lost *about) {

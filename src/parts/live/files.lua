@@ -75,6 +75,9 @@ local files = {
   ---The latest file that the host has run as a main script.
   ---@type corort.Line?
   main = nil,
+  ---The sources of all those, and their last names.
+  ---@type table<string, true>
+  mains = {},
   ---Set while top levels are run again.
   ---@type corort.Replay?
   replay = nil,
@@ -257,7 +260,7 @@ function listener.begin(chunk, thread, is_main, module, ...)
   local is_counted = not files.replay or line.runs == 0
   if is_counted then line.runs = line.runs + 1 end
   if is_main then
-    files.main = line
+    files.main, files.mains[line.source], files.mains[line.source:match "[^/\\@]*$"] = line, true, true
     return false
   end
   watchers.catch_up()

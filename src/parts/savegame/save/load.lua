@@ -179,6 +179,7 @@ function Load:prepare(bytes, path)
   self.key = not is_signed and file.find_key(bytes) or key or ""
   self.about = file.decode_plain(bytes, self.key, sections[1].first, sections[1].last)
   local manifest = file.decode_plain(bytes, self.key, sections[file.MANIFEST].first, sections[file.MANIFEST].last)
+  paths.check_main(manifest)
   self:require_modules(manifest)
   self.real_input = game.real_input()
   if self.real_input then self.real_input.is_load, self.real_input.is_fresh = true, options.no_cleanups end

@@ -23,6 +23,17 @@ local function folder_of(line) return line and (line.source:match "^@(.*[/\\])" 
 ---@return string
 local function without_dot(path) return (path:gsub("^%.[/\\]", "")) end
 
+---A host may run one main script after another, such as a menu and then a level. If either game has run both the
+---saved one and the present one, they are two files, so this has the save go by paths alone.
+---@param manifest corort.Manifest
+function paths.check_main(manifest)
+  local saved, present = manifest.lines[manifest.main], files.main
+  if not saved or not present or saved.source == present.source then return end
+  local old, new = saved.source:match "[^/\\@]*$", present.source:match "[^/\\@]*$"
+  if old == new then old, new = saved.source, present.source end
+  if files.mains[old] or manifest.mains and manifest.mains[new] then manifest.main = nil end
+end
+
 ---Returns the places to look in for what was at a path. What was in the main script's folder has moved with it, and the
 ---old folder may well have an older release.
 ---@param path string

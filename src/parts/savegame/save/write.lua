@@ -19,6 +19,7 @@ local outlines, paths, world = tools.require "save.outlines", tools.require "sav
 ---@field modules string[] In the order in which to require them.
 ---@field paths table<string, corort.AddedPath> For package.path and package.cpath.
 ---@field main integer? The number of the main script's line.
+---@field mains table<string, true>? See files.mains.
 ---@field lines corort.SavedLine[]
 ---@field units corort.Unit[]
 ---@field codes integer[] A unit, a position in it and the last wait for each code. The unit of a cell is 0.
@@ -255,7 +256,7 @@ local function encode_body(root, named, key)
     named[line] = true
     for version in next, line.versions do named[version] = true end
   end
-  manifest.main = files.main and catalogue:number_line(files.main)
+  manifest.main, manifest.mains = files.main and catalogue:number_line(files.main), files.mains
   return game.encode(codec, root), catalogue
 end
 
