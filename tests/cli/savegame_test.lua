@@ -142,6 +142,107 @@ t.case("a module that has moved or has another name keeps its progress, and one 
   t.contains(select(2, split(old, release "gone"):exits(0)), "wallet.lua:1: this file is gone")
 end)
 
+t.case("a file is not taken for one of the same name in another folder", function()
+  t.write_game [[
+    local function run(path) load(("require 'corort'.after(2, print, %q)"):format(path), "@" .. path)() end
+    run "a/init.lua" rt.wait() run "b/init.lua"]]
+  split("game.lua", "game.lua"):prints("a/init.lua\nb/init.lua\n")
+
+  write_release("a", { ["init.lua"] = "rt.after(2, function() print 'a' end)" })
+  write_release("b", { ["init.lua"] = "rt.after(2, function() print 'b' end)" })
+  t.write_game 'dofile "a/init.lua" rt.wait() dofile "b/init.lua" os.remove "b/init.lua"'
+  t.contains(select(2, split("game.lua", "game.lua"):exits(2)), "b/init.lua:1:", "its file is gone")
+end)
+
+t.case("what a file made stays if the game ran it by itself, and it has since been deleted", function()
+  t.write("level.lua", "MAP = { width = 3 }")
+  t.write_game 'rt.wait() dofile "level.lua" os.remove "level.lua" rt.wait(1) print(MAP.width)'
+  local out, err = split("game.lua", "game.lua"):exits(0)
+  t.equal(out, "3\n")
+  t.contains(err, "level.lua:1: this file is gone, and what it made stays")
+end)
+
+t.case("files that were required in turn under one name are not patches of one another", function()
+  for _, level in ipairs { "cave", "town" } do
+    write_release(level, { ["map.lua"] = ("rt.after(1, function() print %q end) return { %q }"):format(level, level) })
+  end
+  t.write_game [[
+    local function enter(level)
+      package.loaded.map, package.path = nil, level .. "/?.lua"
+      return (require "map")
+    end
+    enter "cave" rt.wait()
+    local map = enter "town" rt.wait(2) print(map[1], map == require "map")]]
+  split("game.lua", "game.lua"):prints("cave\ntown\ntown\ttrue\n")
+  t.corort("--fast", "--load", "slot", "--frames", "1", "--save", "slot", "game.lua"):prints("")
+  t.write("town/map.lua", (t.read("town/map.lua"):gsub("town", "city")))
+  t.corort("--fast", "--load", "slot", "game.lua"):prints("cave\ncity\ncity\ttrue\n")
+end)
+
+t.case("a module whose top level needs the game as it was when it was required does not refuse the load", function()
+  t.write("quest.lua", "local place = LEVEL.name return { tell = function() print(place, 1) end }")
+  t.write_game 'rt.wait() LEVEL = { name = "cave" } require "quest" rt.wait(1) require("quest").tell()'
+  split("game.lua", "game.lua"):prints("cave\t1\n")
+  t.write("quest.lua", (t.read("quest.lua"):gsub("1", "2")))
+  t.corort("--fast", "--load", "slot", "game.lua"):prints("cave\t2\n")
+  for _, broken in ipairs { "error 'broken'", "broken(" } do
+    t.write("quest.lua", broken)
+    t.contains(select(2, t.corort("--fast", "--load", "slot", "game.lua"):exits(2)), "quest.lua:1:")
+  end
+end)
+
+t.case("a check leaves nothing running of the modules that it has required", function()
+  write_release(".", { ["late.lua"] = [[
+    rt.root:after(1, print, "root") rt.service("music", { saved = false }):after(1, print, "music")
+    rt.signal():listen()
+    if not READY then error "too early" end]] })
+  t.write_game(SAVE .. [[
+    rt.wait()
+    if not arg[1] then READY = true require "late" end
+    for _, is_ready in ipairs(arg[1] and { false, true } or {}) do
+      READY = is_ready
+      print(save.check_file "slot")
+    end
+    rt.wait(2)]])
+  t.corort("--fast", "--frames", "5", "--save", "slot", "game.lua"):prints("")
+  t.corort("--fast", "game.lua", "check"):prints("true\ntrue\n")
+end)
+
+t.case("a native is not mixed up with one of another file of the same name, also after a move", function()
+  for _, name in ipairs { "a", "b" } do
+    t.write("old/" .. name .. "/log.lua", ("return io.open('%s.txt', 'a')"):format(name))
+  end
+  write_release("old", { ["main.lua"] = [[
+    local folder = arg[0]:match "^.*/"
+    local a, b = dofile(folder .. "a/log.lua"), dofile(folder .. "b/log.lua")
+    rt.wait(1) a:write "A" b:write "B"]] })
+  t.shell("cp -R old new"):prints("")
+  split("old/main.lua", "new/main.lua"):prints("")
+  t.equal({ t.read "a.txt", t.read "b.txt" }, { "A", "B" })
+end)
+
+t.case("a file that runs again may replace its native, but a save is refused that would mix up two", function()
+  t.write("foe.lua", "return io.open(..., 'a')")
+  local function game(rest) t.write_game('local foe = loadfile "foe.lua" "a.txt" rt.wait() ' .. rest) end
+  game 'foe = loadfile "foe.lua" "a.txt" rt.wait(1) foe:write "A"'
+  split("game.lua", "game.lua"):prints("")
+  t.equal(t.read "a.txt", "A")
+  for _, rest in ipairs { 'foe = loadfile "foe.lua" "b.txt"', 'local other = loadfile "foe.lua" "a.txt"' } do
+    game(rest .. " rt.wait(1)")
+    local _, err = t.corort("--fast", "--frames", "5", "--save", "slot", "game.lua"):exits(1)
+    t.contains(err, "no pack function")
+  end
+end)
+
+t.case("a load tells of a file that the game has run with different texts", function()
+  t.write_game [[
+    for wave = 1, 2 do
+      io.open("wave.lua", "w"):write(("require 'corort'.after(1, function() print(%d) end)"):format(wave)):close()
+      dofile "wave.lua" rt.wait()
+    end]]
+  t.contains(select(2, split("game.lua", "game.lua"):exits(0)), "wave.lua:1: the game had run different texts")
+end)
+
 t.case("an entry that the game put in front of the search path stays there", function()
   t.write("rules.lua", 'return "base"')
   t.write("mods/rules.lua", 'return "mod"')

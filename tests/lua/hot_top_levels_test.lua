@@ -629,6 +629,95 @@ t.case("a start that has ended is not made again, and gives its old handle", fun
   assert(M.intro == intro and M.copy == intro and M.timer == timer)
 end)
 
+t.case("a module that the game has unloaded stays so, and does not start twice for a file that required it", function()
+  e.files { wave = "local M = { v = 1 } rt.every(1, function() log(M.v) end) return M" }
+  local user = e.module("user", "return { wave = require 'wave', w = 1 }")
+  local wave = user.wave
+  package.loaded.wave = nil
+  e.edit("wave", "v = 1", "v = 2")
+  e.edit("user", "w = 1", "w = 2")
+  rt.wait(1.5)
+  t.logged "2"
+  assert(user.wave == wave and package.loaded.wave == nil)
+end)
+
+t.case("a top level that unloads a module and requires it keeps the one that it had", function()
+  e.files { wave = "rt.every(1, log, 'tick') return {}" }
+  local user = e.module("user", "package.loaded.wave = nil return { wave = require 'wave', w = 1 }")
+  local wave = user.wave
+  e.edit("user", "w = 1", "w = 2")
+  rt.wait(1.5)
+  t.logged "tick"
+  assert(user.wave == wave and package.loaded.wave == wave)
+end)
+
+t.case("new arguments do not bring back what the game has killed, nor resume what it has paused", function()
+  local M = e.module("m", "return { hint = rt.every(1, log, 'hint'), drip = rt.every(1, log, 'drip') }")
+  M.hint:kill()
+  M.drip:pause()
+  e.edit("m", "'hint'", "'HINT'", "'drip'", "'DRIP'")
+  rt.wait(1.5)
+  t.logged ""
+  M.drip:resume()
+  rt.wait(1.5)
+  t.logged "DRIP"
+end)
+
+t.case("what an edit starts for an entity ends with it, and does not begin if it has ended", function()
+  local text, foes = "rt.every(1, log, name) rt.signal():listen() rt.scope()", {}
+  hot.read_with(function() return text end)
+  for _, name in ipairs { "dead", "alive" } do
+    local foe = { rt = rt, log = t.log, name = name, scope = rt.scope() }
+    foe.scope:spawn(assert(load(text .. " function hit() end", "@foe.lua", "t", foe)))
+    foes[name] = foe
+  end
+  foes.dead.scope:kill()
+  collectgarbage()
+  text = text .. " function hit() end rt.every(1, function() log(name:upper()) end)"
+  t.contains(select(2, hot.reload "foe.lua"), "foe.lua:1: all that this file had started has ended")
+  rt.wait(1.5)
+  t.logged "alive ALIVE"
+  foes.alive.scope:kill()
+  rt.wait(1.5)
+  t.logged ""
+end)
+
+t.case("an edit starts nothing for a level whose task has been killed", function()
+  local text = "Level = 1"
+  hot.read_with(function() return text end)
+  local level <close> = rt.spawn(function()
+    assert(load(text, "@level.lua"))()
+    rt.wait(9)
+  end)
+  level:kill()
+  text = text .. " rt.every(1, log, 'wind')"
+  t.equal({ hot.reload "level.lua" }, { true })
+  rt.wait(1.5)
+  t.logged ""
+end)
+
+t.case("commands that share a name do not run again with a module that they required", function()
+  local M = e.module("m", "return { v = 1, bag = {} }")
+  for _, item in ipairs { "gem", "key" } do
+    assert(load(("table.insert(require('m').bag, %q) log 'bought'"):format(item), "@command"))()
+  end
+  t.logged "bought bought"
+  e.edit("m", "v = 1", "v = 2")
+  t.logged ""
+  t.equal(M, { v = 2, bag = { "gem", "key" } })
+end)
+
+t.case("what an edit starts for a module, or for a file that it runs, outlives the task that required it", function()
+  local loader <close> = rt.spawn(function()
+    e.module("m", "load('', '@part.lua')()")
+    rt.wait(9)
+  end)
+  loader:kill()
+  e.edit("m", "''", "'rt.after(1, log, 1)'", ")()", ")() rt.after(1, log, 2)")
+  rt.wait(1.5)
+  t.logged "1 2"
+end)
+
 t.case("a new start sees the merged game, and does not run if the reload fails", function()
   local M = e.module("m", "local M, n = { hp = 10 }, 0 function M.add() n = n + 1 end return M")
   M.hp = 3

@@ -34,6 +34,7 @@ local listener, loaded, weak = origins.listener, package.loaded, origins.weak
 ---@field versions table<corort.Version, true>
 ---@field module string?
 ---@field is_gone boolean? A save has named it, but there is no such file.
+---@field is_altered boolean? The game gave `load` another text than the file has, as if it had put a header on it.
 ---@field runs integer
 ---@field cells table<integer, corort.Cell>? For a script: the top-level locals that a reload has met, by index.
 ---@field serial integer
@@ -61,9 +62,22 @@ local files = {
   modules = {},
   ---@type table<string, corort.Instance>
   latest = {},
+  ---The sum of the latest code of each source.
+  ---@type table<string, string>
+  sums = {},
+  ---The names under which the game has loaded different texts, as a host's console would. None of those texts is a
+  ---patch of another.
+  ---@type table<string, true>
+  shared_names = {},
+  ---The source of each module, or false if the game has required different files under its name.
+  ---@type table<string, string|false>
+  module_sources = {},
   ---The latest file that the host has run as a main script.
   ---@type corort.Line?
   main = nil,
+  ---The sources of all those, and their last names.
+  ---@type table<string, true>
+  mains = {},
   ---Set while top levels are run again.
   ---@type corort.Replay?
   replay = nil,
@@ -73,8 +87,13 @@ local files = {
   ---If this is set, it is called with each run that has returned.
   ---@type fun(instance: corort.Instance)?
   on_run = nil,
+  ---If this is set, each run that begins is added to it.
+  ---@type corort.Instance[]?
+  begun = nil,
   ---@type fun(path: string): string?
   read = live.read_file,
+  ---The game has given its own `read`.
+  has_reader = false,
   ---An update that has failed, until all its changes have been taken back.
   ---@type corort.Update|false
   failed_update = false,
@@ -169,6 +188,7 @@ end
 ---@param line corort.Line
 function files.announce(line)
   local instance, chunk = files.modules[line.module], live.new_closure(line.current.root)
+  files.sums[line.source] = line.current.sum
   local environment = instance and instance.environment or origins.new_cell(_G)
   if debug.getupvalue(chunk, 1) then debug.upvaluejoin(chunk, 1, environment, 1) end
   local is_loaded = line.module and rawget(loaded, line.module) and (not instance or instance.line == line)
@@ -183,12 +203,36 @@ end
 ---@type corort.Instance[]
 local running = {}
 
+---The sources and sums of the texts that have been found in their files. A host may keep one after the file is edited.
+---@type table<string, true>
+local from_files = {}
+
+---@param line corort.Line
+---@param text string|string[]
+local function note_text(line, text)
+  local source, sum = line.source, line.current.sum
+  if from_files[source .. sum] then return end
+  if (files.sums[source] or sum) ~= sum then files.shared_names[source] = true end
+  local on_file = not files.has_reader and live.read_file(source:sub(2))
+  if not on_file then return end
+  if on_file ~= text then
+    local compiles, chunk = pcall(live.compile, files.without_preamble(on_file), source)
+    line.is_altered = not compiles or live.sum_of(chunk) ~= sum or nil
+  end
+  from_files[source .. sum] = not line.is_altered or nil
+end
+
 ---@param chunk function
 ---@param module string?
+---@param text string|string[]|nil What `load` was given.
 ---@return boolean is_file
-function listener.load(chunk, module)
+function listener.load(chunk, module, text)
   if files.on_load then files.on_load(chunk) end
-  return files.line_of(chunk, module) ~= nil
+  local line = files.line_of(chunk, module)
+  if not line then return false end
+  if text then note_text(line, text) end
+  files.sums[line.source] = line.current.sum
+  return true
 end
 
 ---A module's file is the first that runs while `require` loads it, since its loader may be a function around that.
@@ -216,7 +260,7 @@ function listener.begin(chunk, thread, is_main, module, ...)
   local is_counted = not files.replay or line.runs == 0
   if is_counted then line.runs = line.runs + 1 end
   if is_main then
-    files.main = line
+    files.main, files.mains[line.source], files.mains[line.source:match "[^/\\@]*$"] = line, true, true
     return false
   end
   watchers.catch_up()
@@ -233,6 +277,7 @@ function listener.begin(chunk, thread, is_main, module, ...)
   if files.replay then files.replay:begin(instance, outer) end
   instance.origin = origins.begin(instance, table.pack(environment, environment and environment(), ...))
   running[#running + 1] = instance
+  if files.begun then table.insert(files.begun, instance) end
   return true
 end
 
@@ -254,6 +299,8 @@ function files.register(instance, set)
   if older and older ~= instance and older.module then set(files.instances, older, nil) end
   set(files.instances, instance, true)
   if instance.module then
+    local source, before = instance.line.source, files.module_sources[instance.module]
+    set(files.module_sources, instance.module, (before == nil or before == source) and source)
     set(files.modules, instance.module, instance)
   elseif instance.origin.writes[1] or instance.origin.starts[1] then
     set(files.latest, instance.line.source, instance)

@@ -35,6 +35,7 @@ local LEAST_MILLIONS_OF_STEPS, BYTES_FOR_A_MILLION_STEPS = 100, 1000
 ---@field is_in_place boolean?
 ---@field patch corort.Patch?
 ---@field journal corort.LogEntry[] What requiring the modules has written.
+---@field begun corort.Instance[] The top levels that have run for that.
 ---@field paths table<string, string> The fields of `package` from before that.
 ---@field had table<string, any> The modules from before that.
 ---@field scope corort.Scope? What they have started.
@@ -43,13 +44,16 @@ Load.__index = Load
 
 -- Modules
 
----A module that a patch has removed is no error here. Its functions are gone, and are dealt with as such.
+---A module that a patch has removed is no error here. Its functions are gone, and are dealt with as such. Nor is a
+---top level that fails, since it may need the game as it was when it was first required. The save has what it made.
 ---@param modules string[]
 local function require_all(modules)
   for _, name in ipairs(modules) do
-    local ok, problem = true, nil
+    local ok, problem, count = true, nil, #files.begun
     if not loaded[name] then ok, problem = pcall(require, name) end
-    if not ok and not tostring(problem):find(("module '%s' not found"):format(name), 1, true) then error(problem, 0) end
+    local has_run = files.begun[count + 1] and problem ~= "not enough memory"
+    local is_gone = not ok and tostring(problem):find(("module '%s' not found"):format(name), 1, true)
+    if not ok and not has_run and not is_gone then error(problem, 0) end
   end
 end
 
@@ -61,9 +65,9 @@ function Load:require_modules(manifest)
   local has_scope, scope = live.call_as(rt.root, rt.scope)
   if not has_scope then error(scope, 0) end
   self.scope = scope
-  origins.journal = self.journal
+  origins.journal, files.begun = self.journal, self.begun
   local was_called, ok, problem = pcall(live.call_as, self.scope, require_all, manifest.modules)
-  origins.journal = nil
+  origins.journal, files.begun = nil, nil
   live.end_broken_runs()
   if not was_called or not ok then error(was_called and problem or ok, 0) end
   names.catch_up()
@@ -132,8 +136,7 @@ function Load:decode(bytes, section)
   ---@diagnostic disable-next-line: missing-fields
   self.codec = { codes = self.code.addresses, secret = self.key }
   function self.codec.resolve(name)
-    local module, rest = name:match "^([^:]*)(:.*)$"
-    local value = names.find(self.code.renamed[module] and self.code.renamed[module] .. rest or name)
+    local value = names.find(self.code:present_name(name))
     value = value or find_table(name) or self.code:find(name)
     if value then return value end
     value = {}
@@ -145,6 +148,7 @@ function Load:decode(bytes, section)
   local root = self.root
   if type(root) ~= "table" or type(self.history) ~= "table" then file.damaged() end
   world.rename_modules(root, self.history, self.code.renamed)
+  world.keep_data_of_gone(self.history)
   self.code:follow_moves(self.history.instances)
   -- A library that this host lacks is an ordinary table here, with what the game had put in it.
   for library in next, root.libraries do missing[library] = nil end
@@ -175,6 +179,7 @@ function Load:prepare(bytes, path)
   self.key = not is_signed and file.find_key(bytes) or key or ""
   self.about = file.decode_plain(bytes, self.key, sections[1].first, sections[1].last)
   local manifest = file.decode_plain(bytes, self.key, sections[file.MANIFEST].first, sections[file.MANIFEST].last)
+  paths.check_main(manifest)
   self:require_modules(manifest)
   self.real_input = game.real_input()
   if self.real_input then self.real_input.is_load, self.real_input.is_fresh = true, options.no_cleanups end
@@ -200,6 +205,10 @@ function Load:give_up(random)
   if self.is_in_place then self:exchange() end
   if self.stage then game.discard(self.stage) end
   if self.scope then game.discard_node(self.scope) end
+  -- What a top level has started through a scope of the running game is not in that one.
+  for _, instance in ipairs(self.begun) do
+    for _, start in ipairs(instance.origin.starts) do game.discard_node(start.result) end
+  end
   for _, t in ipairs(self.codec and self.codec.finalized or self.journal) do
     if self.codec then debug.setmetatable(t, nil) end
   end
@@ -221,7 +230,7 @@ local LAST_STEPS = {
     game.track_failures(self.root.failures)
   end,
   function(self)
-    self.tables, self.stage, self.had = {}, nil, {}
+    self.tables, self.stage, self.had, self.begun = {}, nil, {}, {}
     tools.require "save.survivors"(self.code.lines, self.marker, self.codec.coroutines, self.data)
   end,
   function(self) game.restore_host(self.host) end,
@@ -259,7 +268,7 @@ return function(request, only_checks)
   local bytes, problem = request.bytes, nil
   if request.path then bytes, problem = live.read_file(request.path) end
   if not bytes then error(problem, 0) end
-  local self = setmetatable({ options = request.options, journal = {}, had = {}, paths = {} }, Load)
+  local self = setmetatable({ options = request.options, journal = {}, begun = {}, had = {}, paths = {} }, Load)
   local random = generator and live.swap_bytes(generator)
   local ok, failure = pcall(self.prepare, self, bytes, request.path)
   game.limit_steps()

@@ -23,6 +23,17 @@ local function folder_of(line) return line and (line.source:match "^@(.*[/\\])" 
 ---@return string
 local function without_dot(path) return (path:gsub("^%.[/\\]", "")) end
 
+---A host may run one main script after another, such as a menu and then a level. If either game has run both the
+---saved one and the present one, they are two files, so this has the save go by paths alone.
+---@param manifest corort.Manifest
+function paths.check_main(manifest)
+  local saved, present = manifest.lines[manifest.main], files.main
+  if not saved or not present or saved.source == present.source then return end
+  local old, new = saved.source:match "[^/\\@]*$", present.source:match "[^/\\@]*$"
+  if old == new then old, new = saved.source, present.source end
+  if files.mains[old] or manifest.mains and manifest.mains[new] then manifest.main = nil end
+end
+
 ---Returns the places to look in for what was at a path. What was in the main script's folder has moved with it, and the
 ---old folder may well have an older release.
 ---@param path string
@@ -93,30 +104,55 @@ end
 
 -- Files
 
+---Returns how many bytes two paths have in common at their ends.
+---@param a string
+---@param b string
+---@return integer
+local function common_end(a, b)
+  local count = 0
+  while count < #a and a:byte(-count - 1) == b:byte(-count - 1) do count = count + 1 end
+  return count
+end
+
+---Returns the loaded file that one which is not in its place has probably become: it has the same name, and each of the
+---two paths is more like the other than any third one is.
+---@param source string
+---@param manifest corort.Manifest
+---@return corort.Line?
+local function find_moved(source, manifest)
+  local best, most = nil, 0
+  for other, line in next, code.lines do
+    local count = other:match "[^/\\@]*$" == source:match "[^/\\@]*$" and common_end(source, other) or 0
+    if count >= most then best, most = count > most and line or nil, count end
+  end
+  for _, saved in ipairs(best and manifest.lines or {}) do
+    if best and saved.source ~= source and common_end(saved.source, best.source) >= most then return nil end
+  end
+  return best
+end
+
 ---Returns the line that has a file's present code, or else its text and its source, or nothing if the file is gone.
 ---@param saved corort.SavedLine
 ---@param manifest corort.Manifest
 ---@return corort.Line|string|nil
 ---@return string?
 function paths.find(saved, manifest)
-  local name = saved.module
+  -- A name that has meant several files, such as each level's "map", does not tell which one this is.
+  local name = not saved.shares_module and files.module_sources[saved.module] ~= false and saved.module
   if name and files.modules[name] then return files.modules[name].line end
   local chunk = name and rawget(package.loaded, name) and live.chunk_of(name)
   local adopted = chunk and live.code_of(chunk) and files.adopt(chunk, name)
   if adopted then return adopted end
   if saved == manifest.lines[manifest.main] and files.main then return files.main end
   -- If the game had a file's text from elsewhere than its path, whatever is there is another file.
-  local has_text = manifest.units[saved.current].text ~= nil
-  if has_text and (saved.has_namesakes or code.shared_names[saved.source]) then return nil end
+  local has_text = saved.current and manifest.units[saved.current].text ~= nil
+  if has_text and files.shared_names[saved.source] then return nil end
   for _, path in ipairs(places_for(saved.source:sub(2), manifest)) do
     local found = code.lines["@" .. path] or not has_text and code.read(path)
     if found then return found, "@" .. path end
   end
-  local namesake, file_name = nil, saved.source:match "[^/\\@]*$"
-  for source, line in next, name and {} or code.lines do
-    if source:match "[^/\\@]*$" == file_name then namesake = namesake == nil and line end
-  end
-  return namesake or nil
+  if name or has_text then return nil end
+  return find_moved(saved.source, manifest)
 end
 
 ---Returns the share of their functions that two files have in common.

@@ -142,6 +142,7 @@ function Code:add_line(number, units)
   local manifest = self.manifest
   local saved = manifest.lines[number]
   if math.type(saved.runs) ~= "integer" or manifest.units[saved.current].line ~= number then damaged() end
+  if saved.has_namesakes then files.shared_names[saved.source] = true end
   local found, source = paths.find(saved, manifest)
   if not found and saved.module and not package.loaded[saved.module] then found = self:follow_module(saved) end
   local present = type(found) == "table" and found or nil
@@ -161,6 +162,7 @@ function Code:add_line(number, units)
     or live.compile(found --[[@as string?]] or text or "", source)
   self.lines[number] = new_line(source, chunk, saved)
   self.lines[number].is_gone = not found and not text or nil
+  self.lines[number].is_altered = text and true or present and present.is_altered
   self.lines[number].current.text = text or present and present.current.text or nil
   self:add_versions(self.lines[number], units, saved.current, present)
 end
@@ -246,6 +248,21 @@ end
 
 -- What the load asks for
 
+---Returns the name that a native has in this process, where its module may have another name or its file another path.
+---@param name string
+---@return string
+function Code:present_name(name)
+  -- A path may begin with a drive.
+  local source, rest = name:match "^(@.?.?[^:]*)(:.*)$"
+  if source then
+    ---@diagnostic disable-next-line: missing-fields
+    local line = paths.find({ source = source }, self.manifest)
+    return (type(line) == "table" and line.source or source) .. rest
+  end
+  source, rest = name:match "^([^:]*)(:.*)$"
+  return self.renamed[source] and self.renamed[source] .. rest or name
+end
+
 ---Returns the line or the version that write.lua has named.
 ---@param name string
 ---@return any
@@ -275,8 +292,8 @@ end
 ---Tells the rest of the library that the modules have other closures now.
 function Code:announce()
   for number, line in ipairs(self.lines) do
-    code.lines[line.source] = line
-    if self.manifest.lines[number].has_namesakes then code.shared_names[line.source] = true end
+    code.lines[line.source], files.sums[line.source] = line, line.current.sum
+    if line.module and self.manifest.lines[number].shares_module then files.module_sources[line.module] = false end
     if line.module and not self.targets[line] then files.announce(line) end
   end
   files.main = self.lines[self.manifest.main] or files.main

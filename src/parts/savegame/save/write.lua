@@ -19,6 +19,7 @@ local outlines, paths, world = tools.require "save.outlines", tools.require "sav
 ---@field modules string[] In the order in which to require them.
 ---@field paths table<string, corort.AddedPath> For package.path and package.cpath.
 ---@field main integer? The number of the main script's line.
+---@field mains table<string, true>? See files.mains.
 ---@field lines corort.SavedLine[]
 ---@field units corort.Unit[]
 ---@field codes integer[] A unit, a position in it and the last wait for each code. The unit of a cell is 0.
@@ -145,7 +146,8 @@ function Catalogue:number_line(line)
   local lines = self.manifest.lines
   if not self.numbers[line] then
     local saved = { source = line.source, module = line.module, runs = line.runs, current = 0 }
-    saved.has_namesakes = code.shared_names[line.source]
+    saved.has_namesakes = files.shared_names[line.source]
+    saved.shares_module = files.module_sources[line.module] == false or nil
     lines[#lines + 1], self.numbers[line] = saved, #lines + 1
     saved.current = self:number_unit(line.current)
   end
@@ -235,9 +237,16 @@ local function encode_body(root, named, key)
   function codec.locate(fn) return catalogue:locate(fn) end
   function codec.note_wait(fn, pc) catalogue:note_wait(fn, pc) end
   function codec.is_spent(fn, pc, register) return catalogue:is_spent(fn, pc, register) end
+  local bearers = {}
   -- The game cannot miss what only the history holds.
   function codec.name(value, is_in_annex)
-    return names.describe(value) or is_in_annex and "nothing" or error { what = describe_value(value) }
+    local name = names.describe(value)
+    if name and names.repeated[value] and not is_in_annex then
+      -- A load would make one of the two.
+      bearers[name] = bearers[name] or value
+      if not rawequal(bearers[name], value) then name = nil end
+    end
+    return name or is_in_annex and "nothing" or error { what = describe_value(value) }
   end
   function codec.name_late(value)
     return value.versions and "line " .. catalogue:number_line(value) or "version " .. catalogue:number_unit(value)
@@ -247,7 +256,7 @@ local function encode_body(root, named, key)
     named[line] = true
     for version in next, line.versions do named[version] = true end
   end
-  manifest.main = files.main and catalogue:number_line(files.main)
+  manifest.main, manifest.mains = files.main and catalogue:number_line(files.main), files.mains
   return game.encode(codec, root), catalogue
 end
 
