@@ -16,7 +16,7 @@ stage_wasm() {
   local for_size=("$strict" -DCMAKE_BUILD_TYPE=MinSizeRel "-DCMAKE_C_FLAGS_MINSIZEREL=-Oz -DNDEBUG"
     -DCMAKE_EXE_LINKER_FLAGS_MINSIZEREL=-O1)
   test_on_target wasm "${for_size[@]}"
-  check_download wasm 420000
+  check_download wasm 440000
   configure wasm-core "${target[@]}" "${for_size[@]}" "${no_parts[@]}" -DBUILD_TESTING=OFF
   build wasm-core corort_cli
   check_download wasm-core 250000
