@@ -78,6 +78,8 @@ struct clock {
     bool stopped, ignores_scales;
     bool needs_slow_path;          /* The clock is stopped, or has a base. */
     uint8_t source[MEASURE_COUNT]; /* The outer measure that drives each of the clock's measures. */
+    bool was_stopped;              /* Its `stopped` when the scheduler got the mark `changed_at`. */
+    uint32_t changed_at;           /* The scheduler's `mark` when the motion last changed. */
     /* The time of a frame or a fixed step passes when it begins, so a later change of speed must not alter
      * its dt. `began` has the number and the starting speed of the last frame and step in which the clock
      * changed. */
@@ -134,6 +136,14 @@ static inline uint64_t timeline_span_number(const struct timeline *timeline, enu
 static inline bool clock_is_paused(const struct clock *clock) {
     for (; UNLIKELY(clock->needs_slow_path); clock = clock->base)
         if (clock->stopped) return true;
+    return false;
+}
+
+/* Returns whether the clock was paused when the scheduler got `mark`. Marks rise, up to `latest`, and wrap
+ * around. */
+static inline bool clock_was_paused(const struct clock *clock, uint32_t mark, uint32_t latest) {
+    for (; clock; clock = clock->base)
+        if (clock->changed_at - mark <= latest - mark ? clock->was_stopped : clock->stopped) return true;
     return false;
 }
 

@@ -154,6 +154,8 @@ static void release_due_nodes(struct scheduler *scheduler, struct clock *clock) 
 /* Gives one clock a new motion, without a jump in its time. Returns false if it already had that motion. */
 static bool set_motion(struct scheduler *scheduler, struct clock *clock, struct motion motion) {
     if (has_motion(clock, motion)) return false;
+    if (clock->changed_at != scheduler->mark) clock->was_stopped = clock->stopped;
+    clock->changed_at = scheduler->mark;
 
     /* These steps need the old line, which also says in which queues the alarms are. */
     sleepers_clear_alarms(clock);

@@ -39,6 +39,7 @@ struct scheduler {
     bool alarms_lost;     /* There was no memory for an alarm, so the next frame sets all alarms again. */
     int skips;            /* Skips in progress. */
     uint32_t skips_begun; /* Skips ever begun. The count may wrap around. */
+    uint32_t mark;        /* The layer above raises it at a moment that clock_was_paused is to remember. */
     struct list unqueued; /* Nodes that there was no memory to queue. The layer above fails them. */
     /* This optional hook is called for a node that is due but paused, so that the node can pass on whatever
      * it was woken for, such as a channel's value. */

@@ -374,6 +374,32 @@ function case.an_event_is_heard_only_by_those_who_were_listening_when_it_was_fed
   eq(table.concat(heard, ", "), "connection down, listener down, race down, wait down")
 end
 
+function case.a_paused_menu_does_not_hear_the_press_that_resumes_it()
+  local menu, game, heard = rt.scope(), rt.scope(), {}
+  local page, hold = menu:scope(), nil
+  input.press("start"):connect(function()
+    menu:resume()
+    if hold then hold:kill() end
+    page:set_time_scale(2)
+    game:hold():kill()
+    input.feed { type = "text", text = "a" }
+  end)
+  for _, signal in ipairs { input.press "start", input.press(), input.release(), input.text() } do
+    page:connect(signal, function(what) heard[#heard + 1] = what end)
+  end
+  game:connect(input.press(), function() heard[#heard + 1] = "game" end)
+  local function press_start()
+    heard = {}
+    input.feed { type = "press", key = "start" }
+    return table.concat(heard, " ")
+  end
+  menu:pause()
+  eq(press_start(), "a game")
+  hold = menu:hold()
+  eq(press_start(), "a game")
+  eq(press_start(), "a start start game start")
+end
+
 function case.bad_input_is_refused_at_the_callers_line()
   refused("a text event needs its text", input.feed, { type = "text" })
   refused("text must be a string", input.feed, { type = "text", text = 1 })

@@ -214,6 +214,15 @@ static bool is_in_audience(const struct corort *rt, const struct audience *audie
     return !audience->scope || object_is_within(listener, audience->scope);
 }
 
+/* A connection that was paused when the epoch began was not listening, even if it has been resumed since. */
+static bool is_connection_in_audience(const struct corort *rt, const struct audience *audience,
+                                      struct object *connection) {
+    if (audience->has_epoch && !listener_of(connection)->listens &&
+        clock_was_paused(connection->node.clock, audience->epoch, rt->scheduler.mark))
+        return false;
+    return is_in_audience(rt, audience, connection);
+}
+
 /* Calls the connections of the signal at index 1. A connection that is made meanwhile is not called until
  * the next fire. `audience` may be NULL. */
 static NOINLINE void call_connections(struct corort *rt, lua_State *L, struct signal *signal, int values,
@@ -233,7 +242,7 @@ static NOINLINE void call_connections(struct corort *rt, lua_State *L, struct si
         struct object *connection = wanted_connection(rt, L);
         if (UNLIKELY(!connection))
             any_ended = true;
-        else if (LIKELY(!audience) || is_in_audience(rt, audience, connection))
+        else if (LIKELY(!audience) || is_connection_in_audience(rt, audience, connection))
             call_connection(rt, L, &calling, connection);
         lua_pop(L, 1);
     }
@@ -407,7 +416,9 @@ static int scope_fire(lua_State *L) {
 }
 
 int signal_begin_epoch(lua_State *L) {
-    lua_pushinteger(L, (lua_Integer)++runtime_check(L)->signal_epoch);
+    struct corort *rt = runtime_check(L);
+    rt->scheduler.mark = ++rt->signal_epoch;
+    lua_pushinteger(L, (lua_Integer)rt->signal_epoch);
     return 1;
 }
 
