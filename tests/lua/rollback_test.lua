@@ -193,6 +193,14 @@ case("an exempt table may be of any depth, and one of the future is forgotten", 
   t.equal(length, 5000)
 end)
 
+case("a restore to before the first exempt table reports no error", function()
+  local errors = 0
+  rt.on_error(function() errors = errors + 1 end)
+  t.equal(replay(2, function(round) return rt.exempt("late", { round })[1] end), { 1, 2 })
+  rt.wait()
+  t.equal(errors, 0)
+end)
+
 -- rt.hash
 
 t.case("a hash has the same value on every platform", function()

@@ -424,7 +424,8 @@ static int write_exempt_data(lua_State *L) {
 
 static int read_exempt_data(lua_State *L) {
     const struct exempt_data *data = vm_take_context(L);
-    builtins_push_common(data->vm, L, "exempt");
+    /* The snapshot may be older than the first exempt table. */
+    if (builtins_push_common(data->vm, L, "exempt") != LUA_TTABLE) return 0;
     lua_getfield(L, 1, "fill");
     if (luaL_loadbufferx(L, data->text, data->size, "=exempt tables", "t") != LUA_OK) vm_raise_top(L);
     lua_call(L, 0, 1);
