@@ -127,6 +127,18 @@ RUNTIME_TEST(foreign_resume, a_task_that_has_the_coroutine_next_is_not_started_e
     NOTED("next next a b");
 }
 
+RUNTIME_TEST(foreign_resume, resuming_a_task_that_has_ended_does_not_harm_the_next) {
+    open_bindings();
+    for (int resumes = 1; resumes <= 2; resumes++) {
+        spawn("keep() rt.wait()");
+        step(1);
+        for (int i = 0; i < resumes; i++) cr_assert_eq(resume_kept(), LUA_ERRRUN);
+        spawn("rt.spawn(note, 'a') rt.wait() note 'b'");
+        step(1);
+        NOTED("a b");
+    }
+}
+
 BARE_TEST(foreign_resume, a_library_has_kept_luas_own_functions) {
     corort_config config = counted_config();
     config.lua = luaL_newstate();

@@ -14,7 +14,7 @@
 enum { MOST_SPARES = 4096 };
 
 /* Adds a spare to an empty pool. May raise. */
-static NOINLINE void coroutine_pool_refill(struct corort *rt, lua_State *L) {
+static void coroutine_pool_refill(struct corort *rt, lua_State *L) {
     struct coroutine_pool *pool = coroutine_pool(rt);
     if (pool->capacity < MOST_SPARES && pool->capacity <= rt->scheduler.alive[NODE_TASK]) {
         uint32_t capacity = pool->capacity ? 2 * pool->capacity : 16;
@@ -30,6 +30,20 @@ static NOINLINE void coroutine_pool_refill(struct corort *rt, lua_State *L) {
         coroutine.hints[HINT_STACK] = coroutine_hint(&coroutine, (uintptr_t)rt->vm.heap->newest, CACHE_LINE);
     guard_adopt(&rt->vm.guard, coroutine.thread);
     pool->spares[pool->count++] = (struct spare_coroutine){coroutine, anchor_add(&rt->anchors, L)};
+}
+
+static ALWAYS_INLINE bool has_clean_spare(const struct coroutine_pool *pool) {
+    lua_State *thread = pool->count ? pool->spares[pool->count - 1].coroutine.thread : NULL;
+    return thread && lua_status(thread) == LUA_OK && lua_gettop(thread) == 0;
+}
+
+/* A binding may have kept the coroutine of a task that has ended, and resumed it. What that left in a spare
+ * must not reach the next task. May raise. */
+static NOINLINE void coroutine_pool_find_spare(struct corort *rt, lua_State *L) {
+    struct coroutine_pool *pool = coroutine_pool(rt);
+    while (pool->count && !has_clean_spare(pool))
+        anchor_drop(&rt->anchors, &pool->spares[--pool->count].anchor);
+    if (!pool->count) coroutine_pool_refill(rt, L);
 }
 
 /* Drops all spares. They lie all over the heap, and each would keep a few pages from going back to the
@@ -49,7 +63,7 @@ static void coroutine_pool_close(struct corort *rt) {
 struct object *task_make(lua_State *L, const struct options *options) {
     struct corort *rt = options->rt;
     struct coroutine_pool *pool = coroutine_pool(rt);
-    if (UNLIKELY(!pool->count)) coroutine_pool_refill(rt, L);
+    if (UNLIKELY(!has_clean_spare(pool))) coroutine_pool_find_spare(rt, L);
     lua_State *thread = pool->spares[pool->count - 1].coroutine.thread;
     coroutine_renew(&rt->vm, L, thread);
     int count = options->last - options->first + 1;
