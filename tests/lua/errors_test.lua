@@ -15,6 +15,13 @@ t.case("an error ends that task only, and is reported once at the end of the fra
   t.equal(rt.wait(sibling), "fine")
 end)
 
+t.case("an error that is NaN is reported once", function()
+  rt.spawn(error, 0 / 0)
+  rt.wait()
+  t.equal(#t.reports, 1)
+  table.remove(t.reports)
+end)
+
 t.case("a report has the error, traceback, name and start", function()
   local function explode() error("boom") end
   local function body() explode() end

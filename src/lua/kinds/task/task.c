@@ -154,6 +154,11 @@ static int close_coroutine(struct corort *rt, lua_State *L, lua_State *thread) {
     return status;
 }
 
+/* Compares the two values on top. A NaN is not equal even to itself. */
+static bool are_same_error(lua_State *L) {
+    return lua_rawequal(L, -1, -2) || (!lua_rawequal(L, -1, -1) && !lua_rawequal(L, -2, -2));
+}
+
 static NOINLINE void run_cleanups(struct corort *rt, lua_State *L, struct object *task, int status) {
     lua_State *thread = coroutine_of(task)->thread;
     struct turn_record record;
@@ -168,7 +173,7 @@ static NOINLINE void run_cleanups(struct corort *rt, lua_State *L, struct object
     guard_switch(&rt->vm.guard, L);
     if (failed) {
         lua_xmove(thread, L, 1);
-        failed = status == LUA_YIELD || !lua_rawequal(L, -1, -2) || guard_is_tripped(&rt->vm.guard);
+        failed = status == LUA_YIELD || !are_same_error(L) || guard_is_tripped(&rt->vm.guard);
         lua_remove(L, -2);
     }
     if (failed) failure_wrap(rt, L, task, NULL);
