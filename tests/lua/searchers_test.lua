@@ -153,3 +153,15 @@ t.case("hot.watch sees a pak's module change", function()
   rt.wait(3)
   t.equal({ rules.answer(), on_worker(rules.answer) }, { 2, 2 })
 end)
+
+t.case("hot.watch sees a pak's module change in a game that can be saved", function()
+  require "corort.save"
+  local hot, sources = require "corort.hot", { rules = answer(1) }
+  mount(sources)
+  local rules = require "rules"
+  local _ <close> = hot.watch()
+  rt.wait(2)
+  sources.rules = answer(2)
+  rt.wait(3)
+  t.equal({ rules.answer(), on_worker(rules.answer) }, { 2, 2 })
+end)

@@ -68,7 +68,7 @@ end
 ---Returns the chunk that `require` would now run for a line, or nil if the line is to be read from its path.
 ---@param line corort.Line
 ---@return function?
-local function search(line)
+local function ask_searchers(line)
   if not line.module then return nil end
   local found, is_in_loader = nil, false
   local _ <close> = setmetatable({}, { __close = function() files.on_load = nil end })
@@ -83,6 +83,16 @@ local function search(line)
   is_in_loader = true
   local ok, problem = pcall(loader, line.module, data)
   return found or not ok and error(problem, 0) or nil
+end
+
+---What a search compiles is no part of the game. corort.save would keep it, and a reload then take it for a file.
+---@param line corort.Line
+---@return function?
+local function search(line)
+  local chunk = ask_searchers(line)
+  local known = chunk and live.version_of(chunk)
+  if known and known.line ~= line and known.line.runs == 0 then files.lines[known.line] = nil end
+  return chunk
 end
 
 ---@param line corort.Line
