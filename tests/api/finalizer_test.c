@@ -156,6 +156,16 @@ BOX_TEST(a_changed_one_refuses_the_restore_by_name, CORORT_REWIND_DEFAULT) {
     restore(0);
 }
 
+BOX_TEST(one_that_was_closed_and_stripped_of_its_metatable_has_changed, CORORT_REWIND_DEFAULT) {
+    spawn("box = new()");
+    take(0);
+    spawn("getmetatable(box).__gc(box) debug.setmetatable(box, nil)");
+    take(1);
+    REFUSED(STATE, corort_snapshot_restore(rt, slots[0]));
+    CONTAINS(corort_last_error(rt), "'Box'");
+    restore(1);
+}
+
 BOX_TEST(bytes_are_put_back, CORORT_REWIND_BYTES) {
     spawn("box = new() use(box, 1)");
     take(0);

@@ -22,6 +22,7 @@ struct tracked {
     uint32_t snapshots;   /* How many snapshots have the userdata, postponed or not. */
     uint32_t holders;     /* How many of those snapshots have it alive. */
     bool finalized;       /* The finalizer has run, even if a restore came later. */
+    bool is_stripped;     /* It has lost its metatable, which is how some bindings mark a closed object. */
     bool marked;          /* A temporary mark, which is false between calls. */
     corort_rewind rewind; /* What the userdata's type has declared with rt.portable. */
     char type_name[TYPE_NAME_SIZE];
@@ -47,6 +48,7 @@ struct userdata_list {
         struct tracked *tracked;
         bool held;     /* The snapshot has the userdata alive, and has not let go of it. */
         bool compared; /* A restore checks that the userdata's bytes have not changed. */
+        bool was_stripped;
     } entries[];
 };
 
@@ -315,12 +317,16 @@ static void mark_guarded(const struct corort *rt, lua_State *L, enum object_list
     }
 }
 
-/* Copies the `rewind` option of the userdata's type into the record, if the type has been declared. */
+/* Copies the `rewind` option of the userdata's type into the record, if the type has been declared. Also
+ * notes if the userdata has no type any more. */
 static void follow_declaration(const struct corort *rt, lua_State *L, struct tracked *tracked) {
     int top = lua_gettop(L);
     push_userdata(L, tracked->guardian);
     lua_getiuservalue(L, -1, GUARDED);
-    if (!lua_getmetatable(L, -1)) lua_pushnil(L);
+    if (!lua_getmetatable(L, -1)) {
+        tracked->is_stripped = true;
+        lua_pushnil(L);
+    }
     const struct declaration *declaration = declaration_find(&rt->vm, L);
     if (declaration) tracked->rewind = declaration->rewind;
     lua_settop(L, top);
@@ -453,7 +459,7 @@ size_t finalizers_save(struct corort *rt, struct userdata_list *list) {
     list->count = 0;
     for (struct list *link = all->next; link != all; link = link->next) {
         struct tracked *tracked = tracked_of(link);
-        struct listed entry = {tracked, !is_postponed(rt, tracked), !tracked->rewind};
+        struct listed entry = {tracked, !is_postponed(rt, tracked), !tracked->rewind, tracked->is_stripped};
         list->entries[list->count++] = entry;
         tracked->snapshots++;
         tracked->holders += entry.held;
@@ -493,7 +499,8 @@ bool finalizers_refuse(const struct userdata_list *list, char reason[WHERE_SIZE]
         const struct tracked *tracked = entry->tracked;
         bool changed =
             entry->compared && !tracked->rewind && !tracked->finalized &&
-            memcmp(copy, is_present(tracked) ? tracked->bytes : tracked->latest, tracked->size) != 0;
+            (tracked->is_stripped != entry->was_stripped ||
+             memcmp(copy, is_present(tracked) ? tracked->bytes : tracked->latest, tracked->size) != 0);
         if (entry->compared) copy += tracked->size;
         if (!entry->held || !(changed || tracked->finalized)) continue;
         reason[0] = '\0';
