@@ -440,3 +440,11 @@ if load "return function(...args) end" then
     t.equal({ rt.wait(task) }, { 4, "a", 2 })
   end)
 end
+
+t.case("a wait does not go on in another branch that has the same wait", function()
+  local a, b = 'state == "a" then rt.wait(0.1) return "A"', 'state == "b" then rt.wait(0.1) return "B"'
+  local step = e.module("m", ("return function(state) if %s elseif %s end end"):format(a, b))
+  local in_a, in_b = rt.spawn(step, "a"), rt.spawn(step, "b")
+  assert(e.told("m", a .. " elseif " .. b, b .. " elseif " .. a):find "more than one way")
+  t.equal({ rt.wait(in_a), rt.wait(in_b) }, { "A", "B" })
+end)

@@ -288,6 +288,45 @@ function Pairing:has_crossing(a, i, j)
   return false
 end
 
+---Returns the text of the last test before an event.
+---@param items corort.Item[]
+---@param position integer
+---@return string?
+local function test_before(items, position)
+  for k = position - 1, 1, -1 do
+    if items[k].part:find "^if " then return items[k].whole end
+  end
+end
+
+---Returns how many events are equal, from an old one and a new one onwards.
+---@param events corort.EventPairs
+---@param i integer
+---@param j integer
+---@return integer
+local function equal_run(events, i, j)
+  local old, new, length = events.old, events.new, 0
+  while old[i + length] and new[j + length] and old[i + length].whole == new[j + length].whole do
+    length = length + 1
+  end
+  return length
+end
+
+---Returns whether an old call's partner is under another test, while another call goes on more as the old one did.
+---That is how it looks when branches with the same wait have changed places.
+---@param events corort.EventPairs
+---@param i integer
+---@param j integer
+---@return boolean
+local function is_in_other_branch(events, i, j)
+  if test_before(events.old, i) == test_before(events.new, j) then return false end
+  local to_beat = equal_run(events, i, j)
+  for k in ipairs(events.new) do
+    local length, rival = equal_run(events, i, k), events.to_old[k]
+    if length > to_beat and (not rival or length > equal_run(events, rival, k)) then return true end
+  end
+  return false
+end
+
 ---Returns whether an old call that has a partner could as well have another.
 ---@param a corort.Function
 ---@param i integer The call, among the old events.
@@ -299,7 +338,7 @@ function Pairing:is_unsure(a, i)
   for k = j - 1, j + 1, 2 do
     if events.new[k] and not events.to_old[k] and events.new[k].whole == events.new[j].whole then return true end
   end
-  return events.unsure[i] or false
+  return events.unsure[i] or is_in_other_branch(events, i, j)
 end
 
 ---Returns whether an old call has turned up unchanged elsewhere, and that fits it no worse than its partner does.
