@@ -362,3 +362,42 @@ t.case("what the game has dropped is collected, and a long chain is no burden", 
   e.edit("m", "hp = 1", "hp = 2")
   assert(M.boss == nil and M.chain == chain)
 end)
+
+t.case("closures of one function are paired by the values that they were made with", function()
+  local M = e.module("m", [[
+    local function counter(name, step)
+      local n = 0
+      return function() n = n + step return name .. n end
+    end
+    local function generator(name)
+      return coroutine.wrap(function() for i = 1, 9 do coroutine.yield(name .. i) end end)
+    end
+    local M = { counters = {}, objects = {}, generators = {}, signals = {} }
+    for i, name in ipairs { "a", "b" } do
+      M.counters[i], M.objects[i] = counter(name, 1), { count = counter(name, 1) }
+      M.generators[i], M.signals[i] = generator(name), rt.signal { name = name }
+      M[name] = function() return name end
+    end
+    return M]])
+  local a, signal = M.a, M.signals[1]
+  t.equal({ M.counters[1](), M.objects[1].count(), M.generators[1]() }, { "a1", "a1", "a1" })
+  e.edit("m", '{ "a"', '{ "z", "a"', "counter(name, 1),", "counter(name, 10),")
+  t.equal({ M.counters[1](), M.objects[1].count(), M.generators[1]() }, { "z10", "z1", "z1" })
+  t.equal({ M.counters[2](), M.objects[2].count(), M.generators[2]() }, { "a11", "a2", "a2" })
+  t.equal({ a(), M.z(), M.signals[2] == signal }, { "a", "z", true })
+end)
+
+t.case("a task that a loop starts stays with its element when another is put before it", function()
+  local M = e.module("m", [[
+    local M = {}
+    for _, name in ipairs { "a", "b" } do
+      rt.spawn(function()
+        for lap = 1, 99 do M[name] = lap rt.wait() end
+      end)
+    end
+    return M]])
+  rt.wait(rt.frames(5))
+  local laps = M.a
+  e.edit("m", '{ "a"', '{ "z", "a"')
+  t.equal(M, { z = 1, a = laps, b = laps })
+end)

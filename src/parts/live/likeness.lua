@@ -8,7 +8,7 @@
 --     M.first = M.states.idle                  M.first = M.states.run
 --
 -- The candidates are decided last, the most alike first. The elements of lists, and keys that are objects, are
--- paired by how alike they are.
+-- paired by how alike they are. Closures of one function are told apart by the values that they were made with.
 ---@type corort, corort.Tools, corort.LiveTools
 local _, tools, live = ...
 local _ENV = tools.require "live.standard"
@@ -17,7 +17,7 @@ local align, origins, outline = tools.require "live.align", tools.require "live.
 
 local objects, records, is_record, same = origins.objects, origins.records, origins.is_record, origins.same
 local NAMING_FIELDS = { "id", "key", "name" }
-local DEEPEST_COMPARISON, DEEPEST_PRINT = 100, 3
+local DEEPEST_COMPARISON, DEEPEST_PRINT, DEEPEST_MARKS = 100, 3, 2
 local EMPTY = {}
 local next, rawequal, type = next, rawequal, type
 
@@ -27,6 +27,11 @@ local next, rawequal, type = next, rawequal, type
 ---@field weight number The sum of those.
 ---@field whole string All the texts as one.
 ---@field name string? That of a field such as `id`.
+
+---What tells a closure, coroutine or signal from others like it: the values that it was made with.
+---@class corort.Marks
+---@field whole string A hash of them all.
+---@field telling string One of the strings and functions alone, which an edit changes less often than numbers.
 
 ---@class corort.Pairs
 ---@field to_old table<corort.Record, corort.Record>
@@ -39,6 +44,8 @@ local next, rawequal, type = next, rawequal, type
 ---@field unread corort.Record[]
 ---@field candidates { old: corort.Record, new: corort.Record, score: number, order: integer }[]
 ---@field prints table<corort.Record, corort.Print>
+---@field marks table<integer, table<corort.Record, corort.Marks>> By depth.
+---@field declared table<corort.Record, true> The cells of the top-level locals, which all closures share.
 local Pairs = {}
 Pairs.__index = Pairs
 
@@ -94,6 +101,14 @@ function Pairs.contents(a, b)
 end
 
 -- Comparing
+
+---@param texts string[]
+---@return string hash Empty if the texts are.
+local function hash_of(texts)
+  table.sort(texts)
+  local text = table.concat(texts)
+  return text ~= "" and live.hash(text) or text
+end
 
 ---Returns the type of a signal or a channel, which keep their identity whatever their options.
 ---@param value any
@@ -163,6 +178,31 @@ function Pairs:text_of(value)
   return ("%p"):format(self:identity(value))
 end
 
+---Returns the marks of a closure or an opaque object, or of a table that one was made with.
+---@param record corort.Record
+---@param depth integer? How many levels of the objects that it holds are to show.
+---@return corort.Marks
+function Pairs:marks_of(record, depth)
+  depth = depth or DEEPEST_MARKS
+  self.marks[depth] = self.marks[depth] or {}
+  if self.marks[depth][record] then return self.marks[depth][record] end
+  local whole, telling = {}, {}
+  for key, value in next, self.side[record.run] and (record.maker or all_slots(record)) or EMPTY do
+    if record.kind == "function" then
+      value = self.side[value.run] and not self.declared[value] and value.fields[origins.VALUE] or nil
+    end
+    local inner = depth > 0 and is_record(value) and self:marks_of(value, depth - 1)
+    local text = value ~= nil and self:text_of(value) or ""
+    if inner or text ~= "" then
+      whole[#whole + 1] = (self:text_of(key) or "") .. "=" .. text .. (inner and inner.whole or "")
+      local is_telling = type(value) == "string" or is_record(value)
+      if is_telling then telling[#telling + 1] = text .. (inner and inner.telling or "") end
+    end
+  end
+  self.marks[depth][record] = { whole = hash_of(whole), telling = hash_of(telling) }
+  return self.marks[depth][record]
+end
+
 ---Returns whether a value is a table of either run that only one slot holds, and so a part of what holds it.
 ---@param value any
 ---@return boolean
@@ -182,8 +222,10 @@ function Pairs:new_print(record, depth)
   end
   for key, value in next, record.list and all_slots(record) or record.fields do
     local name = (self:text_of(key) or "?") .. "="
-    local is_telling = type(value) == "string" or is_record(value) and value.kind == "function"
-    add(name .. (self:text_of(value) or "?"), is_telling and 3 or 1)
+    local marks = is_record(value) and value.kind == "function" and self:marks_of(value)
+    add(name .. (self:text_of(value) or "?"), (marks or type(value) == "string") and 3 or 1)
+    if marks and marks.whole ~= "" then add(name .. marks.whole, 1) end
+    if marks and marks.telling ~= "" then add(name .. marks.telling, 1) end
     if depth > 0 and self:is_part(value) then add(name .. live.hash(self:new_print(value, depth - 1).whole), 1) end
   end
   table.sort(texts)
@@ -222,7 +264,7 @@ end
 ---@return boolean
 function Pairs:values_look_alike(a, b, depth)
   if not is_record(a) or not is_record(b) then return same(a, b) end
-  if a.kind == "function" and b.kind == "function" then return self:may_pair(a, b, 0) end
+  if a.kind == "function" and b.kind == "function" then return self:likeness(a, b) == 1 end
   if depth > 0 and self:is_part(a) and self:is_part(b) then return self:look_alike(a, b, depth - 1) end
   return self:text_of(a) == self:text_of(b)
 end
@@ -249,7 +291,11 @@ end
 ---@return number?
 function Pairs:likeness(a, b)
   if not self:may_pair(a, b, 0) then return nil end
-  if a.kind ~= "table" or self:look_alike(a, b, DEEPEST_PRINT) then return 1 end
+  if a.kind ~= "table" then
+    local old, new = self:marks_of(a), self:marks_of(b)
+    return old.whole == new.whole and 1 or old.telling == new.telling and 0.8 or 0.6
+  end
+  if self:look_alike(a, b, DEEPEST_PRINT) then return 1 end
   local old, new, shared = self:print_of(a), self:print_of(b), 0
   for text, weight in next, old.slots do shared = shared + (new.slots[text] and weight or 0) end
   local likeness = (2 * shared + 0.01) / (old.weight + new.weight + 0.01)
@@ -263,7 +309,10 @@ end
 ---@return corort.Item
 function Pairs:item_for(value)
   if self.free[value] then
-    if value.kind ~= "table" then return { whole = "f" .. (self:text_of(value) or "") } end
+    if value.kind ~= "table" then
+      local code, marks = "f" .. (self:text_of(value) or ""), self:marks_of(value)
+      return { whole = code .. marks.whole, telling = code .. marks.telling, part = code }
+    end
     local print = self:print_of(value)
     return { whole = "t" .. print.whole, part = print.name }
   end
@@ -325,7 +374,7 @@ function Pairs:align(old, new, by_chance)
     if old_items[i].whole == new_items[j].whole then return 2 end
     if self:are_free(a, b) then return self:likeness(a, b) end
     if not is_record(a) and type(a) == type(b) then return 0.1 end
-  end)
+  end, "telling")
   for i, j in next, middle.to_new do to_new[i + offset], to_old[j + offset] = j + offset, i + offset end
   return to_new, to_old
 end
@@ -476,6 +525,6 @@ end
 return function(code_of)
   return setmetatable({
     to_old = {}, to_new = {}, side = {}, free = {}, birthplaces = {}, unread = {}, candidates = {}, prints = {},
-    code_of = code_of,
+    marks = {}, declared = {}, code_of = code_of,
   }, Pairs)
 end

@@ -34,6 +34,11 @@ local CAN_BE_TRIED = { spawn = true, defer = true, after = true, every = true, t
 
 -- A new start is compared with no more than so many old ones that look like it.
 local MOST_RIVALS = 200
+-- What an old start must share with a new one besides its arguments, in each round of the matching.
+local DEMANDS = {
+  { same_call = true, marks = "whole" }, { marks = "whole" }, { same_call = true, marks = "telling" },
+  { same_call = true }, {},
+}
 
 local starts = {}
 
@@ -248,7 +253,23 @@ local function correct_arguments(start, instead)
   for i = 1, start.real.n do start.arguments[i] = instead[start.real[i]] or start.arguments[i] end
 end
 
----Finds the old start of each new one that has the same arguments, at the same call if there is a choice.
+---Returns whether the closures among the arguments of two starts were made with the same values.
+---@param pairs corort.Pairs
+---@param old corort.TopLevelStart
+---@param new corort.NewStart
+---@param field "whole"|"telling"
+---@return boolean
+local function have_same_marks(pairs, old, new, field)
+  for i = 1, new.arguments.n do
+    local a, b = old.arguments[i], new.arguments[i]
+    local are_closures = is_record(a) and is_record(b) and a.kind == "function"
+    if are_closures and pairs:marks_of(a)[field] ~= pairs:marks_of(b)[field] then return false end
+  end
+  return true
+end
+
+---Finds the old start of each new one that has the same arguments. If there is a choice, it takes one whose closures
+---were made with the same values, and one from the same call.
 ---@param pairs corort.Pairs
 ---@param context corort.StartContext
 ---@param news corort.NewStart[]
@@ -258,12 +279,13 @@ end
 local function match_equal(pairs, context, news, taken, instead)
   local olds, matches = context.olds, {}
   local by_print = queues_of(olds, function(old) return print_of(pairs, old) end)
-  for _, needs_same_call in ipairs { true, false } do
+  for _, demand in ipairs(DEMANDS) do
     for _, new in ipairs(news) do
       if not matches[new] then
         correct_arguments(new, instead)
         matches[new] = take(by_print[print_of(pairs, new)], taken, function(old)
-          if needs_same_call and old.pc ~= context.old_pc[new.pc] then return false end
+          if demand.same_call and old.pc ~= context.old_pc[new.pc] then return false end
+          if demand.marks and not have_same_marks(pairs, old, new, demand.marks) then return false end
           return pairs:are_equal_lists(old.arguments, new.arguments, 0)
         end)
         if matches[new] and new.result then instead[new.result] = matches[new].result end

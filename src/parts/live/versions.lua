@@ -61,14 +61,14 @@ function Versions:identity(closure)
   return self.identities[address]
 end
 
----Returns the cells of a run's top-level locals, by their index.
+---Returns the cells of a run's top-level locals, by their index. A local of a loop has many, and is left out.
 ---@param instance corort.Instance
 ---@return table<integer, corort.Cell>
 function Versions:variables(instance)
   local made, cells = outline.read(self:outline(instance.version)[1]).made, {}
   for _, closure in ipairs(instance.origin.closures) do
     for upvalue, variable in pairs(made[closure.pc].child.captures) do
-      cells[variable.index] = closure[upvalue]
+      if not outline.is_in_loop(variable) then cells[variable.index] = closure[upvalue] end
       if records[closure[upvalue]] then records[closure[upvalue]].name = variable.name end
     end
   end
