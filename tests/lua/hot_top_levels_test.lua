@@ -886,3 +886,19 @@ t.case("no hook stays on a coroutine that runs after a file has loaded", functio
     t.logged "true"
   end
 end)
+
+t.case("a scope stays under its name when others are added, removed or moved", function()
+  local M = e.module("m", [[
+    local left = rt.scope() local right = rt.scope()
+    local M = { gone = rt.scope(), world = rt.scope(), menu = rt.scope() }
+    for _, layer in ipairs { "ground", "sky" } do M[layer] = rt.scope() end
+    M.jobs = { left:after(9, print), right:after(9, print) }
+    return M]])
+  local world, menu, ground, sky, gone, jobs = M.world, M.menu, M.ground, M.sky, M.gone, { table.unpack(M.jobs) }
+  e.edit("m", "local left = rt.scope() local right", "local right = rt.scope() local left", "gone = rt.scope(), ", "")
+  t.equal(gone:status(), "cancelled")
+  e.edit("m", '{ "ground"', '{ "cave", "ground"')
+  assert(M.world == world and M.menu == menu and M.ground == ground and M.sky == sky)
+  assert(M.jobs[1] == jobs[1] and M.jobs[2] == jobs[2])
+  for _, kept in ipairs { world, menu, ground, sky, M.cave, jobs[1], jobs[2] } do assert(kept:is_active()) end
+end)

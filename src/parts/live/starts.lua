@@ -36,8 +36,8 @@ local CAN_BE_TRIED = { spawn = true, defer = true, after = true, every = true, t
 local MOST_RIVALS = 200
 -- What an old start must share with a new one besides its arguments, in each round of the matching.
 local DEMANDS = {
-  { same_call = true, marks = "whole" }, { marks = "whole" }, { same_call = true, marks = "telling" },
-  { same_call = true }, {},
+  { home = "slots" }, { home = "name", marks = "whole" }, { same_call = true, marks = "whole" }, { marks = "whole" },
+  { same_call = true, marks = "telling" }, { same_call = true }, {},
 }
 
 local starts = {}
@@ -268,22 +268,60 @@ local function have_same_marks(pairs, old, new, field)
   return true
 end
 
----Finds the old start of each new one that has the same arguments. If there is a choice, it takes one whose closures
----were made with the same values, and one from the same call.
+---Where a run keeps a start's handle. Nothing else tells one `rt.scope()` from the next.
+---@class corort.Home
+---@field slots string? The fields and upvalues that hold it.
+---@field name string? What the top level assigns its call to.
+
 ---@param pairs corort.Pairs
----@param context corort.StartContext
----@param news corort.NewStart[]
+---@param origin corort.Origin
+---@param top_level corort.Function
+---@return table<corort.TopLevelStart, corort.Home>
+local function find_homes(pairs, origin, top_level)
+  local slots_of, homes = {}, {}
+  for _, start in ipairs(origin.starts) do
+    if start.result then slots_of[start.result] = {} end
+  end
+  ---@param holder any
+  ---@param fields table<any, any>
+  local function look_in(holder, fields)
+    for key, value in next, fields do
+      if slots_of[value] and not is_record(key) then
+        table.insert(slots_of[value], ("%p"):format(pairs:identity(holder)) .. pairs:text_of(key))
+      end
+    end
+  end
+  for _, record in ipairs(next(slots_of) and origin.records or {}) do look_in(record, record.fields) end
+  for _, write in ipairs(origin.writes) do look_in(write.target, write.after) end
+  for _, start in ipairs(origin.starts) do
+    local slots, call = slots_of[start.result] or {}, top_level.made[start.pc]
+    table.sort(slots)
+    homes[start] = { slots = slots[1] and table.concat(slots), name = call and call.name }
+  end
+  return homes
+end
+
+---Finds the old start of each new one that has the same arguments. If there is a choice, it takes one whose handle is
+---kept in the same place, one whose closures were made with the same values, or one from the same call.
+---@param pairs corort.Pairs
+---@param step corort.ReplayStep
 ---@param taken table<corort.TopLevelStart, true>
 ---@param instead table<any, any>
 ---@return table<corort.NewStart, corort.TopLevelStart>
-local function match_equal(pairs, context, news, taken, instead)
+local function match_equal(pairs, step, taken, instead)
+  local context, news = starts.contexts[step.rerun], step.new.starts --[[@as corort.NewStart[] ]]
   local olds, matches = context.olds, {}
+  if not olds[1] then return matches end
+  local old_homes = find_homes(pairs, step.old, context.old_top_level)
+  local homes = find_homes(pairs, step.new, context.top_level)
   local by_print = queues_of(olds, function(old) return print_of(pairs, old) end)
   for _, demand in ipairs(DEMANDS) do
     for _, new in ipairs(news) do
-      if not matches[new] then
+      local home = homes[new][demand.home]
+      if not matches[new] and (home or not demand.home) then
         correct_arguments(new, instead)
         matches[new] = take(by_print[print_of(pairs, new)], taken, function(old)
+          if home ~= old_homes[old][demand.home] then return false end
           if demand.same_call and old.pc ~= context.old_pc[new.pc] then return false end
           if demand.marks and not have_same_marks(pairs, old, new, demand.marks) then return false end
           return pairs:are_equal_lists(old.arguments, new.arguments, 0)
@@ -370,7 +408,7 @@ local function line_of(context, start) return context.top_level.code.instruction
 function starts.match(pairs, step, note)
   local context, news = starts.contexts[step.rerun], step.new.starts --[[@as corort.NewStart[] ]]
   local olds, taken, instead, doomed = context.olds, {}, {}, {}
-  local matches = match_equal(pairs, context, news, taken, instead)
+  local matches = match_equal(pairs, step, taken, instead)
   local has_ended, is_guess = is_over(step, olds)
   local by_site, replaced = queues_of(olds, function(old) return site_of(old, old.pc) end), {}
   for _, new in ipairs(news) do
