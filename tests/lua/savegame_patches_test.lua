@@ -190,3 +190,15 @@ t.case("a top level that fails in the patch refuses the load", function()
   t.raises("m.lua:1: broken", save.load, bytes, { force = { "m" } })
   t.equal(M.hp, 5)
 end)
+
+t.case("an edited callback is not taken for a new one that a patch puts before it", function()
+  local M = s.module("m", [[
+    return {
+      function() return "Hello there" end,
+      quests = { { id = 1, run = function() return 1 end } },
+    }]])
+  local greet, run = M[1], M.quests[1].run
+  s.patch("m", "there", "there!", "return {", 'return { function() return "Farewell" end,',
+    "return 1", "return 2", "{ { id", "{ { id = 0, run = function() return 0 end }, { id")
+  t.equal({ greet(), run(), M[1](), M[2] == greet }, { "Hello there!", 2, "Farewell", true })
+end)

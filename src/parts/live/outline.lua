@@ -21,7 +21,7 @@ local _ENV = tools.require "live.standard"
 ---@field is_table boolean? It is a constructor.
 ---@field items integer? For a constructor: how many list items it has.
 ---@field fields integer? For a constructor: how many other fields it has.
----@field label string? For a constructor: its first string, such as an id, which tells it from its siblings.
+---@field label string? For a constructor: its first string or id, which tells it from its siblings.
 ---@field holder corort.Expression? The constructor or call that it went into, under the name `name`.
 ---@field name string? What it was assigned or passed to.
 
@@ -62,6 +62,7 @@ local _ENV = tools.require "live.standard"
 ---@field exact string Its `part` and its `deep`.
 ---@field shape string? What outline.shape_of returns.
 ---@field tally table<string, integer>? What outline.tally_of returns.
+---@field gist string? What outline.gist_of returns.
 ---@field detail corort.Function? For an outline from a save: what outline.in_detail returns.
 ---@field plain corort.Function? If this is set, it is what outline.in_detail made of that.
 ---@field loops table<integer, integer>? What outline.loop_around returns, by position.
@@ -207,7 +208,8 @@ end
 local function add_to_constructor(reader, constructor, name, value)
   constructor.text, constructor.is_spent = "{" .. live.hash(constructor.text .. name .. value.text) .. "}", nil
   if name == "[]" then constructor.items = constructor.items + 1 else constructor.fields = constructor.fields + 1 end
-  if not constructor.label and type(value.value) == "string" then constructor.label = value.text end
+  local is_label = type(value.value) == "string" or name == ".id" and value.is_literal
+  if is_label and not constructor.label then constructor.label = value.text end
   if not value.name and value.pc < reader.pc then value.holder, value.name = constructor, name end
 end
 
@@ -595,6 +597,17 @@ function outline.tally_of(fn)
   end
   fn.tally = tally
   return tally
+end
+
+---Returns the texts of a function's events as one.
+---@param fn corort.Function
+---@return string
+function outline.gist_of(fn)
+  if fn.gist then return fn.gist end
+  local texts = {}
+  for i, event in ipairs(outline.read(fn).events) do texts[i] = event.whole end
+  fn.gist = table.concat(texts, " ")
+  return fn.gist
 end
 
 ---Returns the local that an upvalue of a function stands for, or nil for the file's _ENV.

@@ -5,6 +5,9 @@ local _ENV = tools.require "live.standard"
 
 local align, outline = tools.require "live.align", tools.require "live.outline"
 
+-- Only so much of a function's text is compared word by word, since that may be done for each of many others.
+local LONGEST_GIST = 200
+
 ---@class corort.Pairing
 ---@field old corort.Function[]
 ---@field new corort.Function[]
@@ -36,6 +39,18 @@ end
 ---@return number
 local function likeness(a, b) return overlap(outline.tally_of(a), outline.tally_of(b)) end
 
+---Returns the share of an old function's words that a new one has, from 0 to 1.
+---@param a corort.Function
+---@param b corort.Function
+---@return number
+local function words_kept(a, b)
+  local gist, kept, total = outline.gist_of(b), 0, 1
+  for word in outline.gist_of(a):sub(1, LONGEST_GIST):gmatch "%w+" do
+    kept, total = kept + (gist:find(word, 1, true) and 1 or 0), total + 1
+  end
+  return kept / total
+end
+
 ---@param a corort.Function
 ---@param b corort.Function
 function Pairing:pair(a, b)
@@ -52,7 +67,9 @@ function Pairing:pair(a, b)
   local result = align.freely(old, new, function(i, j)
     if old[i].part ~= new[j].part then return nil end
     local likeness_of_code = old[i].deep == new[j].deep and 3 or likeness(old[i], new[j])
-    return (old[i].whole == new[j].whole and 2 or 1) + likeness_of_code
+    -- An edit may change every line of a short function, and then only its words tell it from a new neighbour.
+    local words = likeness_of_code < 1 and words_kept(old[i], new[j]) / 100 or 0
+    return (old[i].whole == new[j].whole and 2 or 1) + likeness_of_code + words
   end, "exact")
   align.unique(old, new, "deep", result)
   for i, child in ipairs(old) do

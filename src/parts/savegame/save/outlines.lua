@@ -57,6 +57,8 @@ local function encode(version, waits, key)
     if fn.parent then outline.shape_of(fn) end
     fn.packed_tally = pack_tally(outline.tally_of(fn))
     if waits[position] or fn.children[1] or not fn.parent then read_in_detail(fn, waits[position] or {}) end
+    -- A function needs its words only to be told from a new one that is passed or listed as it is.
+    if fn.parent and fn.part:find "[%(%[]" then outline.gist_of(fn) end
   end
   for _, fn in ipairs(functions) do
     if not fn.lines then fn.events, fn.calls, fn.locals = nil, nil, nil end
