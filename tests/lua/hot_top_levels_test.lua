@@ -902,3 +902,19 @@ t.case("a scope stays under its name when others are added, removed or moved", f
   assert(M.jobs[1] == jobs[1] and M.jobs[2] == jobs[2])
   for _, kept in ipairs { world, menu, ground, sky, M.cave, jobs[1], jobs[2] } do assert(kept:is_active()) end
 end)
+
+t.case("timers that a loop starts keep their state when one is removed and the rest are retuned", function()
+  local M = e.module("m", [[
+    local M = { layers = {} }
+    for i, name in ipairs { "z", "a", "b" } do
+      local past = ""
+      rt.every(0.1, function() past = past .. name M[name] = past end)
+      M.layers[i] = { name, rt.scope() }
+    end
+    return M]])
+  local scope = M.layers[2][2]
+  rt.wait(0.15)
+  e.edit("m", '"z", ', "", "0.1", "0.2")
+  rt.wait(0.25)
+  t.equal({ M.z, M.a, M.b, M.layers[1][2] == scope }, { "z", "aa", "bb", true })
+end)

@@ -191,7 +191,9 @@ function Pairs:marks_of(record, depth)
     if record.kind == "function" then
       value = self.side[value.run] and not self.declared[value] and value.fields[origins.VALUE] or nil
     end
-    local inner = depth > 0 and is_record(value) and self:marks_of(value, depth - 1)
+    -- All objects of a class have its metatable, which an edit is likely to change.
+    if rawequal(key, origins.META) then value = nil end
+    local inner = depth > 0 and value and is_record(value) and self:marks_of(value, depth - 1)
     local text = value ~= nil and self:text_of(value) or ""
     if inner or text ~= "" then
       whole[#whole + 1] = (self:text_of(key) or "") .. "=" .. text .. (inner and inner.whole or "")

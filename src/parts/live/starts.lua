@@ -253,7 +253,7 @@ local function correct_arguments(start, instead)
   for i = 1, start.real.n do start.arguments[i] = instead[start.real[i]] or start.arguments[i] end
 end
 
----Returns whether the closures among the arguments of two starts were made with the same values.
+---Returns whether the objects among the arguments of two starts were made with the same values.
 ---@param pairs corort.Pairs
 ---@param old corort.TopLevelStart
 ---@param new corort.NewStart
@@ -262,8 +262,7 @@ end
 local function have_same_marks(pairs, old, new, field)
   for i = 1, new.arguments.n do
     local a, b = old.arguments[i], new.arguments[i]
-    local are_closures = is_record(a) and is_record(b) and a.kind == "function"
-    if are_closures and pairs:marks_of(a)[field] ~= pairs:marks_of(b)[field] then return false end
+    if is_record(a) and is_record(b) and pairs:marks_of(a)[field] ~= pairs:marks_of(b)[field] then return false end
   end
   return true
 end
@@ -291,7 +290,11 @@ local function find_homes(pairs, origin, top_level)
       end
     end
   end
-  for _, record in ipairs(next(slots_of) and origin.records or {}) do look_in(record, record.fields) end
+  for _, record in ipairs(next(slots_of) and origin.records or {}) do
+    look_in(record, record.fields)
+    -- In a list of handles a position says nothing, but in `{ "sky", scope }` it does.
+    if record.list and not slots_of[record.list[1]] then look_in(record, record.list) end
+  end
   for _, write in ipairs(origin.writes) do look_in(write.target, write.after) end
   for _, start in ipairs(origin.starts) do
     local slots, call = slots_of[start.result] or {}, top_level.made[start.pc]
@@ -331,6 +334,28 @@ local function match_equal(pairs, step, taken, instead)
     end
   end
   return matches
+end
+
+---Finds an old start from the same call for each new one whose arguments have changed. If there is a choice, it takes
+---one whose objects were made with the same values.
+---@param pairs corort.Pairs
+---@param step corort.ReplayStep
+---@param by_site table<string, corort.StartQueue>
+---@param matches table<corort.NewStart, corort.TopLevelStart>
+---@param taken table<corort.TopLevelStart, true>
+---@return table<corort.NewStart, corort.TopLevelStart>
+local function match_changed(pairs, step, by_site, matches, taken)
+  local old_pc, found = starts.contexts[step.rerun].old_pc, {}
+  for _, field in ipairs { "whole", "telling" } do
+    for _, new in ipairs(step.new.starts) do
+      ---@cast new corort.NewStart
+      if not matches[new] and not found[new] and not is_placeholder(new.arguments[1]) then
+        local queue = by_site[site_of(new, old_pc[new.pc])]
+        found[new] = take(queue, taken, function(old) return have_same_marks(pairs, old, new, field) end)
+      end
+    end
+  end
+  return found
 end
 
 ---A tween goes on with its target, whatever an edit does to that table's fields. So a target that only the call leads
@@ -411,11 +436,12 @@ function starts.match(pairs, step, note)
   local matches = match_equal(pairs, step, taken, instead)
   local has_ended, is_guess = is_over(step, olds)
   local by_site, replaced = queues_of(olds, function(old) return site_of(old, old.pc) end), {}
+  local changed = match_changed(pairs, step, by_site, matches, taken)
   for _, new in ipairs(news) do
     correct_arguments(new, instead)
     -- A start on a new scope cannot be an old one, even if it is from the same call.
     local from_same_call = not is_placeholder(new.arguments[1]) and by_site[site_of(new, context.old_pc[new.pc])] or nil
-    local old = matches[new] or take(from_same_call, taken, function() return true end)
+    local old = matches[new] or changed[new] or take(from_same_call, taken, function() return true end)
     local handle = new.result
     new.is_due = true
     if old then
