@@ -302,12 +302,44 @@ local function merge_removals(pairs, list, old, old_removed, removed)
   end
 end
 
+---Puts the elements that both runs have written in the new run's order, unless the game has changed their order.
+---@param pairs corort.Pairs
+---@param list any[]
+---@param old corort.Write
+---@param new corort.Write
+local function merge_order(pairs, list, old, new)
+  local ranks, positions = {}, {}
+  -- What only the new run has moved, as a sort does, stood before all that the old one wrote.
+  for k, tail in ipairs { new.tail_before, old.tail_after } do
+    for i, value in ipairs(tail) do
+      local goes_by_position = type(value) == "number" or type(value) == "boolean"
+      if not goes_by_position then ranks[pairs:identity(value)] = k == 1 and i - #tail or i end
+    end
+  end
+  for position, value in ipairs(list) do
+    if ranks[value] then positions[value] = positions[value] == nil and position end
+  end
+  local values, places = {}, {}
+  for _, value in ipairs(new.tail_after) do
+    local identity = pairs:identity(value)
+    if positions[identity] then
+      values[#values + 1], places[#places + 1], positions[identity] = identity, positions[identity], nil
+    end
+  end
+  table.sort(places)
+  for i = 2, #places do
+    if ranks[list[places[i]]] < ranks[list[places[i - 1]]] then return end
+  end
+  for i, place in ipairs(places) do list[place] = values[i] end
+end
+
 ---Changes `list` from what the old run added to it to what the new one adds. The rest keeps its order.
 ---@param pairs corort.Pairs
 ---@param list any[]
 ---@param old corort.Write?
 ---@param new corort.Write?
 local function merge_additions(pairs, list, old, new)
+  if old and new then merge_order(pairs, list, old, new) end
   local base, values = {}, {}
   local old_positions, old_removed = additions_of(pairs, old)
   local positions, removed = additions_of(pairs, new)
