@@ -417,3 +417,17 @@ t.case("what a file adds to another's list takes the edit's order, unless the ga
   e.edit("n", "1, 2, 3", "2, 3, 1")
   t.equal(numbers, { 2, 3, 1, 9 })
 end)
+
+t.case("a new assignment to a global or another file's field leaves what the game has put there", function()
+  local state = e.module("state", "return { lives = 3, speed = 1, count = 0 }")
+  e.module("early", 'TITLE = "old" require("state").size = 1')
+  e.module("m", 'local state = require "state" -- more')
+  _G.SCORE, state.lives, state.bag, state.count = 7, 2, { "key" }, 5
+  e.edit("m", "-- more", [[
+    SCORE, TITLE = 0, "new"
+    state.lives, state.speed, state.size, state.bag, state.count = 9, 4, 2, {}, state.count + 1]])
+  t.equal({ _G.SCORE, _G.TITLE }, { 7, "new" })
+  t.equal(state, { lives = 2, speed = 4, size = 2, bag = { "key" }, count = 6 })
+  e.edit("m", "9, 4", "8, 5")
+  t.equal({ _G.SCORE, state.lives, state.speed, state.bag }, { 7, 2, 5, { "key" } })
+end)

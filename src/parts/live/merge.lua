@@ -7,7 +7,7 @@
 local _, tools = ...
 local _ENV = tools.require "live.standard"
 
-local origins, outline = tools.require "live.origins", tools.require "live.outline"
+local files, origins, outline = tools.require "live.files", tools.require "live.origins", tools.require "live.outline"
 
 local NIL, VALUE, objects, records = origins.NIL, origins.VALUE, origins.objects, origins.records
 local is_record, or_nil, same = origins.is_record, origins.or_nil, origins.same
@@ -17,6 +17,7 @@ local is_record, or_nil, same = origins.is_record, origins.or_nil, origins.same
 ---@field old corort.Origin?
 ---@field new corort.Origin
 ---@field counts table<string, integer>? If either run used chance: how the edit changed the file's literals.
+---@field top_level corort.Function? The new code of a file that has run again.
 
 ---@class corort.Change
 ---@field target table|corort.Cell
@@ -95,6 +96,31 @@ local function found_by(target, write, key)
   return or_nil(write.before[origins.real(key)])
 end
 
+---Returns what the files have made of a slot that a top level sets for the first time. What that run found there may
+---be the game's progress. But a run that has read the slot builds on it, and so may a library that it calls.
+---@param object any
+---@param step corort.MergeStep
+---@param key any
+---@param found any
+---@return any
+local function made_by_files(object, step, key, found)
+  local record, read = records[object], step.new.found
+  local is_assigned = type(key) == "string" and step.top_level and step.top_level.counts[outline.text_of(key)]
+  -- Nothing tells what a host has made from what the game has, but functions are most likely the host's.
+  local is_global = rawequal(object, package.loaded._G) and type(found) ~= "function"
+  local made = or_nil(record and origins.real(record.fields[key]))
+  if not is_assigned or not (record or is_global) or same(made, found) then return found end
+  for i = 1, read.n, 3 do
+    if rawequal(read[i], object) and rawequal(read[i + 1], key) then return found end
+  end
+  for instance in next, files.instances do
+    for _, write in ipairs(instance.origin.writes) do
+      if rawequal(write.target, object) and same(origins.real(write.after[key]), found) then return found end
+    end
+  end
+  return made
+end
+
 ---Returns the slots that any run has set, by the identity of their keys.
 ---@param merge corort.Merge
 ---@param target corort.Target
@@ -129,7 +155,9 @@ local function slots_of(merge, target)
       slot.base, slot.counts = value, writes.step.counts
     end
     for key, value in next, new and new.after or {} do
-      local slot = slot_for(key, found_by(target, new, key))
+      local found = found_by(target, new, key)
+      if not target.old and not slots[key] then found = made_by_files(target.object, writes.step, key, found) end
+      local slot = slot_for(key, found)
       slot.key, slot.new, slot.counts = key, value, writes.step.counts
     end
   end

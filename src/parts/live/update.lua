@@ -252,7 +252,8 @@ function Update:pair_objects()
       both[#both + 1] = step
       if step.old.run.is_random or step.new.run.is_random then self:count_edits(step) end
       pairs:add_run(step.old, "old", code:outline(instance.version)[1], tostring(#both))
-      pairs:add_run(step.new, "new", code:outline(rerun.version)[1], tostring(#both))
+      step.top_level = code:outline(rerun.version)[1]
+      pairs:add_run(step.new, "new", step.top_level, tostring(#both))
       for _, run in ipairs { instance, rerun } do
         for _, cell in next, code:variables(run) do pairs.declared[records[cell] or cell] = true end
       end
