@@ -293,7 +293,7 @@ t.case("a spring that fails as it takes over leaves the key with the old one", f
   t.equal(first:status(), "cancelled")
 end)
 
-t.case("a spring that takes over just after new goals starts from the exact state, before the old one's pass", function()
+t.case("a spring that takes over just after new goals starts from the exact state, before the old one runs", function()
   local ship = { x = 0, at = pair(0, 0) }
   local first = rt.spring(ship, { x = 100, at = pair(100, 0) }, { segment = "late" })
   rt.wait(0.1)
