@@ -362,3 +362,72 @@ t.case("what the game has dropped is collected, and a long chain is no burden", 
   e.edit("m", "hp = 1", "hp = 2")
   assert(M.boss == nil and M.chain == chain)
 end)
+
+t.case("closures of one function are paired by the values that they were made with", function()
+  local M = e.module("m", [[
+    local function counter(name, step)
+      local n = 0
+      return function() n = n + step return name .. n end
+    end
+    local function generator(name)
+      return coroutine.wrap(function() for i = 1, 9 do coroutine.yield(name .. i) end end)
+    end
+    local M = { counters = {}, objects = {}, generators = {}, signals = {} }
+    for i, name in ipairs { "a", "b" } do
+      M.counters[i], M.objects[i] = counter(name, 1), { count = counter(name, 1) }
+      M.generators[i], M.signals[i] = generator(name), rt.signal { name = name }
+      M[name] = function() return name end
+    end
+    return M]])
+  local a, signal = M.a, M.signals[1]
+  t.equal({ M.counters[1](), M.objects[1].count(), M.generators[1]() }, { "a1", "a1", "a1" })
+  e.edit("m", '{ "a"', '{ "z", "a"', "counter(name, 1),", "counter(name, 10),")
+  t.equal({ M.counters[1](), M.objects[1].count(), M.generators[1]() }, { "z10", "z1", "z1" })
+  t.equal({ M.counters[2](), M.objects[2].count(), M.generators[2]() }, { "a11", "a2", "a2" })
+  t.equal({ a(), M.z(), M.signals[2] == signal }, { "a", "z", true })
+end)
+
+t.case("a task that a loop starts stays with its element when another is put before it", function()
+  local M = e.module("m", [[
+    local M = {}
+    for _, name in ipairs { "a", "b" } do
+      rt.spawn(function()
+        for lap = 1, 99 do M[name] = lap rt.wait() end
+      end)
+    end
+    return M]])
+  rt.wait(rt.frames(5))
+  local laps = M.a
+  e.edit("m", '{ "a"', '{ "z", "a"')
+  t.equal(M, { z = 1, a = laps, b = laps })
+end)
+
+t.case("what a file adds to another's list takes the edit's order, unless the game has changed that", function()
+  local list = e.module("list", 'return { "first" }')
+  e.module("m", 'for _, name in ipairs { "a", "b", "c" } do table.insert(require "list", name) end')
+  table.insert(list, "game")
+  e.edit("m", '"a", "b", "c"', '"c", "new", "a", "b"')
+  t.equal(list, { "first", "c", "new", "a", "b", "game" })
+  table.sort(list)
+  e.edit("m", '"a", "b"', '"b", "a"')
+  t.equal(list, { "a", "b", "c", "first", "game", "new" })
+  local numbers = e.module("numbers", "return {}")
+  e.module("n", 'for _, n in ipairs { 1, 2, 3 } do table.insert(require "numbers", n) end')
+  table.insert(numbers, 9)
+  e.edit("n", "1, 2, 3", "2, 3, 1")
+  t.equal(numbers, { 2, 3, 1, 9 })
+end)
+
+t.case("a new assignment to a global or another file's field leaves what the game has put there", function()
+  local state = e.module("state", "return { lives = 3, speed = 1, count = 0 }")
+  e.module("early", 'TITLE = "old" require("state").size = 1')
+  e.module("m", 'local state = require "state" -- more')
+  _G.SCORE, state.lives, state.bag, state.count = 7, 2, { "key" }, 5
+  e.edit("m", "-- more", [[
+    SCORE, TITLE = 0, "new"
+    state.lives, state.speed, state.size, state.bag, state.count = 9, 4, 2, {}, state.count + 1]])
+  t.equal({ _G.SCORE, _G.TITLE }, { 7, "new" })
+  t.equal(state, { lives = 2, speed = 4, size = 2, bag = { "key" }, count = 6 })
+  e.edit("m", "9, 4", "8, 5")
+  t.equal({ _G.SCORE, state.lives, state.speed, state.bag }, { 7, 2, 5, { "key" } })
+end)

@@ -5,6 +5,9 @@ local _ENV = tools.require "live.standard"
 
 local align, outline = tools.require "live.align", tools.require "live.outline"
 
+-- Only so much of a function's text is compared word by word, since that may be done for each of many others.
+local LONGEST_GIST = 200
+
 ---@class corort.Pairing
 ---@field old corort.Function[]
 ---@field new corort.Function[]
@@ -36,6 +39,18 @@ end
 ---@return number
 local function likeness(a, b) return overlap(outline.tally_of(a), outline.tally_of(b)) end
 
+---Returns the share of an old function's words that a new one has, from 0 to 1.
+---@param a corort.Function
+---@param b corort.Function
+---@return number
+local function words_kept(a, b)
+  local gist, kept, total = outline.gist_of(b), 0, 1
+  for word in outline.gist_of(a):sub(1, LONGEST_GIST):gmatch "%w+" do
+    kept, total = kept + (gist:find(word, 1, true) and 1 or 0), total + 1
+  end
+  return kept / total
+end
+
 ---@param a corort.Function
 ---@param b corort.Function
 function Pairing:pair(a, b)
@@ -52,7 +67,9 @@ function Pairing:pair(a, b)
   local result = align.freely(old, new, function(i, j)
     if old[i].part ~= new[j].part then return nil end
     local likeness_of_code = old[i].deep == new[j].deep and 3 or likeness(old[i], new[j])
-    return (old[i].whole == new[j].whole and 2 or 1) + likeness_of_code
+    -- An edit may change every line of a short function, and then only its words tell it from a new neighbour.
+    local words = likeness_of_code < 1 and words_kept(old[i], new[j]) / 100 or 0
+    return (old[i].whole == new[j].whole and 2 or 1) + likeness_of_code + words
   end, "exact")
   align.unique(old, new, "deep", result)
   for i, child in ipairs(old) do
@@ -288,6 +305,45 @@ function Pairing:has_crossing(a, i, j)
   return false
 end
 
+---Returns the text of the last test before an event.
+---@param items corort.Item[]
+---@param position integer
+---@return string?
+local function test_before(items, position)
+  for k = position - 1, 1, -1 do
+    if items[k].part:find "^if " then return items[k].whole end
+  end
+end
+
+---Returns how many events are equal, from an old one and a new one onwards.
+---@param events corort.EventPairs
+---@param i integer
+---@param j integer
+---@return integer
+local function equal_run(events, i, j)
+  local old, new, length = events.old, events.new, 0
+  while old[i + length] and new[j + length] and old[i + length].whole == new[j + length].whole do
+    length = length + 1
+  end
+  return length
+end
+
+---Returns whether an old call's partner is under another test, while another call goes on more as the old one did.
+---That is how it looks when branches with the same wait have changed places.
+---@param events corort.EventPairs
+---@param i integer
+---@param j integer
+---@return boolean
+local function is_in_other_branch(events, i, j)
+  if test_before(events.old, i) == test_before(events.new, j) then return false end
+  local to_beat = equal_run(events, i, j)
+  for k in ipairs(events.new) do
+    local length, rival = equal_run(events, i, k), events.to_old[k]
+    if length > to_beat and (not rival or length > equal_run(events, rival, k)) then return true end
+  end
+  return false
+end
+
 ---Returns whether an old call that has a partner could as well have another.
 ---@param a corort.Function
 ---@param i integer The call, among the old events.
@@ -299,7 +355,7 @@ function Pairing:is_unsure(a, i)
   for k = j - 1, j + 1, 2 do
     if events.new[k] and not events.to_old[k] and events.new[k].whole == events.new[j].whole then return true end
   end
-  return events.unsure[i] or false
+  return events.unsure[i] or is_in_other_branch(events, i, j)
 end
 
 ---Returns whether an old call has turned up unchanged elsewhere, and that fits it no worse than its partner does.

@@ -34,6 +34,11 @@ local CAN_BE_TRIED = { spawn = true, defer = true, after = true, every = true, t
 
 -- A new start is compared with no more than so many old ones that look like it.
 local MOST_RIVALS = 200
+-- What an old start must share with a new one besides its arguments, in each round of the matching.
+local DEMANDS = {
+  { home = "slots" }, { home = "name", marks = "whole" }, { same_call = true, marks = "whole" }, { marks = "whole" },
+  { same_call = true, marks = "telling" }, { same_call = true }, {},
+}
 
 local starts = {}
 
@@ -248,22 +253,80 @@ local function correct_arguments(start, instead)
   for i = 1, start.real.n do start.arguments[i] = instead[start.real[i]] or start.arguments[i] end
 end
 
----Finds the old start of each new one that has the same arguments, at the same call if there is a choice.
+---Returns whether the objects among the arguments of two starts were made with the same values.
 ---@param pairs corort.Pairs
----@param context corort.StartContext
----@param news corort.NewStart[]
+---@param old corort.TopLevelStart
+---@param new corort.NewStart
+---@param field "whole"|"telling"
+---@return boolean
+local function have_same_marks(pairs, old, new, field)
+  for i = 1, new.arguments.n do
+    local a, b = old.arguments[i], new.arguments[i]
+    if is_record(a) and is_record(b) and pairs:marks_of(a)[field] ~= pairs:marks_of(b)[field] then return false end
+  end
+  return true
+end
+
+---Where a run keeps a start's handle. Nothing else tells one `rt.scope()` from the next.
+---@class corort.Home
+---@field slots string? The fields and upvalues that hold it.
+---@field name string? What the top level assigns its call to.
+
+---@param pairs corort.Pairs
+---@param origin corort.Origin
+---@param top_level corort.Function
+---@return table<corort.TopLevelStart, corort.Home>
+local function find_homes(pairs, origin, top_level)
+  local slots_of, homes = {}, {}
+  for _, start in ipairs(origin.starts) do
+    if start.result then slots_of[start.result] = {} end
+  end
+  ---@param holder any
+  ---@param fields table<any, any>
+  local function look_in(holder, fields)
+    for key, value in next, fields do
+      if slots_of[value] and not is_record(key) then
+        table.insert(slots_of[value], ("%p"):format(pairs:identity(holder)) .. pairs:text_of(key))
+      end
+    end
+  end
+  for _, record in ipairs(next(slots_of) and origin.records or {}) do
+    look_in(record, record.fields)
+    -- In a list of handles a position says nothing, but in `{ "sky", scope }` it does.
+    if record.list and not slots_of[record.list[1]] then look_in(record, record.list) end
+  end
+  for _, write in ipairs(origin.writes) do look_in(write.target, write.after) end
+  for _, start in ipairs(origin.starts) do
+    local slots, call = slots_of[start.result] or {}, top_level.made[start.pc]
+    table.sort(slots)
+    homes[start] = { slots = slots[1] and table.concat(slots), name = call and call.name }
+  end
+  return homes
+end
+
+---Finds the old start of each new one that has the same arguments. If there is a choice, it takes one whose handle is
+---kept in the same place, one whose closures were made with the same values, or one from the same call.
+---@param pairs corort.Pairs
+---@param step corort.ReplayStep
 ---@param taken table<corort.TopLevelStart, true>
 ---@param instead table<any, any>
 ---@return table<corort.NewStart, corort.TopLevelStart>
-local function match_equal(pairs, context, news, taken, instead)
+local function match_equal(pairs, step, taken, instead)
+  local context, news = starts.contexts[step.rerun], step.new.starts --[[@as corort.NewStart[] ]]
   local olds, matches = context.olds, {}
+  if not olds[1] then return matches end
+  local old_homes = find_homes(pairs, step.old, context.old_top_level)
+  local homes = find_homes(pairs, step.new, context.top_level)
   local by_print = queues_of(olds, function(old) return print_of(pairs, old) end)
-  for _, needs_same_call in ipairs { true, false } do
+  for _, demand in ipairs(DEMANDS) do
     for _, new in ipairs(news) do
-      if not matches[new] then
+      local home = homes[new][demand.home]
+      if not matches[new] and (home or not demand.home) then
         correct_arguments(new, instead)
         matches[new] = take(by_print[print_of(pairs, new)], taken, function(old)
-          if needs_same_call and old.pc ~= context.old_pc[new.pc] then return false end
+          if home ~= old_homes[old][demand.home] then return false end
+          if demand.same_call and old.pc ~= context.old_pc[new.pc] then return false end
+          if demand.marks and not have_same_marks(pairs, old, new, demand.marks) then return false end
           return pairs:are_equal_lists(old.arguments, new.arguments, 0)
         end)
         if matches[new] and new.result then instead[new.result] = matches[new].result end
@@ -271,6 +334,28 @@ local function match_equal(pairs, context, news, taken, instead)
     end
   end
   return matches
+end
+
+---Finds an old start from the same call for each new one whose arguments have changed. If there is a choice, it takes
+---one whose objects were made with the same values.
+---@param pairs corort.Pairs
+---@param step corort.ReplayStep
+---@param by_site table<string, corort.StartQueue>
+---@param matches table<corort.NewStart, corort.TopLevelStart>
+---@param taken table<corort.TopLevelStart, true>
+---@return table<corort.NewStart, corort.TopLevelStart>
+local function match_changed(pairs, step, by_site, matches, taken)
+  local old_pc, found = starts.contexts[step.rerun].old_pc, {}
+  for _, field in ipairs { "whole", "telling" } do
+    for _, new in ipairs(step.new.starts) do
+      ---@cast new corort.NewStart
+      if not matches[new] and not found[new] and not is_placeholder(new.arguments[1]) then
+        local queue = by_site[site_of(new, old_pc[new.pc])]
+        found[new] = take(queue, taken, function(old) return have_same_marks(pairs, old, new, field) end)
+      end
+    end
+  end
+  return found
 end
 
 ---A tween goes on with its target, whatever an edit does to that table's fields. So a target that only the call leads
@@ -348,14 +433,15 @@ local function line_of(context, start) return context.top_level.code.instruction
 function starts.match(pairs, step, note)
   local context, news = starts.contexts[step.rerun], step.new.starts --[[@as corort.NewStart[] ]]
   local olds, taken, instead, doomed = context.olds, {}, {}, {}
-  local matches = match_equal(pairs, context, news, taken, instead)
+  local matches = match_equal(pairs, step, taken, instead)
   local has_ended, is_guess = is_over(step, olds)
   local by_site, replaced = queues_of(olds, function(old) return site_of(old, old.pc) end), {}
+  local changed = match_changed(pairs, step, by_site, matches, taken)
   for _, new in ipairs(news) do
     correct_arguments(new, instead)
     -- A start on a new scope cannot be an old one, even if it is from the same call.
     local from_same_call = not is_placeholder(new.arguments[1]) and by_site[site_of(new, context.old_pc[new.pc])] or nil
-    local old = matches[new] or take(from_same_call, taken, function() return true end)
+    local old = matches[new] or changed[new] or take(from_same_call, taken, function() return true end)
     local handle = new.result
     new.is_due = true
     if old then
