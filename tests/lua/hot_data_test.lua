@@ -431,3 +431,13 @@ t.case("a new assignment to a global or another file's field leaves what the gam
   e.edit("m", "9, 4", "8, 5")
   t.equal({ _G.SCORE, state.lives, state.speed, state.bag }, { 7, 2, 5, { "key" } })
 end)
+
+t.case("an element of a sorted list keeps its state when an edit moves it", function()
+  local list = e.module("m", [[
+    local list = { { order = 1, title = "physics" }, { order = 5, title = "drawing" } }
+    table.sort(list, function(a, b) return a.order < b.order end)
+    return list]])
+  list[1].runs = 3
+  e.edit("m", "order = 1", "order = 9")
+  t.equal(list, { { order = 5, title = "drawing" }, { order = 9, title = "physics", runs = 3 } })
+end)

@@ -315,8 +315,8 @@ function Pairs:item_for(value)
       local code, marks = "f" .. (self:text_of(value) or ""), self:marks_of(value)
       return { whole = code .. marks.whole, telling = code .. marks.telling, part = code }
     end
-    local print = self:print_of(value)
-    return { whole = "t" .. print.whole, part = print.name }
+    local print, strings = self:print_of(value), self:marks_of(value, 0).telling
+    return { whole = "t" .. print.whole, part = print.name, strings = not print.name and strings ~= "" and strings }
   end
   local identity, kind = self:identity(value), type(value)
   if kind == "number" or kind == "string" or kind == "boolean" then return { whole = "v" .. outline.text_of(value) } end
@@ -347,9 +347,10 @@ end
 ---@param old any[]
 ---@param new any[]
 ---@param by_chance boolean
+---@param is_whole boolean? They are whole lists, and not what a file adds among the elements of others.
 ---@return table<integer, integer> to_new
 ---@return table<integer, integer> to_old
-function Pairs:align(old, new, by_chance)
+function Pairs:align(old, new, by_chance, is_whole)
   local to_new, to_old, first, old_last, new_last = {}, {}, 1, #old, #new
   local by_position = #old == #new and (by_chance or has_only_numbers(old) and has_only_numbers(new))
   -- An edit leaves most of a long list alone, so the ends are paired without making prints.
@@ -377,6 +378,8 @@ function Pairs:align(old, new, by_chance)
     if self:are_free(a, b) then return self:likeness(a, b) end
     if not is_record(a) and type(a) == type(b) then return 0.1 end
   end, "telling")
+  -- A table without a name may have been edited and have moved, as in a sorted list. Its strings still tell it.
+  if is_whole then align.unique(old_items, new_items, "strings", middle) end
   for i, j in next, middle.to_new do to_new[i + offset], to_old[j + offset] = j + offset, i + offset end
   return to_new, to_old
 end
@@ -407,11 +410,12 @@ end
 ---@param old any[]
 ---@param new any[]
 ---@param by_chance boolean?
-function Pairs:propose_elements(old, new, by_chance)
+---@param is_whole boolean?
+function Pairs:propose_elements(old, new, by_chance, is_whole)
   local has_objects = false
   for i = 1, #new do has_objects = has_objects or self.free[new[i]] ~= nil end
   if not has_objects or old[1] == nil then return end
-  local to_new = self:align(old, new, by_chance or false)
+  local to_new = self:align(old, new, by_chance or false, is_whole)
   for i, value in ipairs(old) do self:propose(value, new[to_new[i]]) end
 end
 
@@ -460,7 +464,7 @@ function Pairs:read_all()
     local b = self.to_new[a]
     local old_fields, new_fields, old_list, new_list = Pairs.contents(a, b)
     self:propose_fields(old_fields, new_fields)
-    if old_list[1] ~= nil then self:propose_elements(old_list, new_list, a.run.is_random or b.run.is_random) end
+    if old_list[1] ~= nil then self:propose_elements(old_list, new_list, a.run.is_random or b.run.is_random, true) end
     for i = 1, a.maker and a.maker.n or 0 do self:propose(a.maker[i], b.maker[i]) end
     at = at + 1
   end
