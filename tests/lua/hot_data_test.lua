@@ -441,3 +441,14 @@ t.case("an element of a sorted list keeps its state when an edit moves it", func
   e.edit("m", "order = 1", "order = 9")
   t.equal(list, { { order = 5, title = "drawing" }, { order = 9, title = "physics", runs = 3 } })
 end)
+
+t.case("a reload tells of ids that both the edit and the game have given out", function()
+  local world = e.module("world", [[
+    local world, last = { all = {} }, 0
+    function world.add(name) last = last + 1 world.all[last] = name return last end
+    return world]])
+  e.module("level", 'local world = require "world"\nworld.add "hero"\n-- more')
+  e.edit("level", "-- more", 'world.add "tree"\n-- more')
+  t.equal(world.add "bat", 3)
+  assert(e.told("level", "-- more", 'world.add "rock"'):find "^level.lua:4: it numbers more things")
+end)

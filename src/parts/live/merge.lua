@@ -41,6 +41,7 @@ local is_record, or_nil, same = origins.is_record, origins.or_nil, origins.same
 ---@field refused corort.Refusals
 ---@field pairs corort.Pairs
 ---@field changes corort.Change[]
+---@field clashes table<corort.MergeStep, true> The files that now give out numbers which the game has given out too.
 
 ---@param merge corort.Merge
 ---@param target table|corort.Cell
@@ -164,6 +165,22 @@ local function slots_of(merge, target)
   return slots
 end
 
+---Notes the files that count further in a slot than they did, if that numbers what they add to a list.
+---@param merge corort.Merge
+---@param target corort.Target
+---@param key any
+local function note_clashes(merge, target, key)
+  for _, writes in ipairs(target.writes) do
+    local found, count = writes.new and writes.new.before[key], writes.new and writes.new.after[key]
+    local old_count = writes.old and writes.old.after[key] or found
+    local are_numbers = type(found) == "number" and type(count) == "number" and type(old_count) == "number"
+    for _, write in ipairs(are_numbers and count > math.max(found, old_count) and writes.step.new.writes or {}) do
+      local is_appended = write.from and write.from - found <= 1 and #write.tail_after == count - found
+      if is_appended or write.after[count] or write.after[count - 1] then merge.clashes[writes.step] = true end
+    end
+  end
+end
+
 ---@param merge corort.Merge
 ---@param target corort.Target
 local function merge_fields(merge, target)
@@ -176,6 +193,8 @@ local function merge_fields(merge, target)
         refuse(merge, object, key, slot.counts)
       elseif same(base, or_nil(origins.get(object, identity))) then
         change(merge, object, key, pairs:real(slot.new))
+      else
+        note_clashes(merge, target, key)
       end
     end
   end
@@ -499,11 +518,12 @@ end
 ---@param steps corort.MergeStep[]
 ---@return corort.Change[]
 ---@return corort.Refusals
+---@return table<corort.MergeStep, true> clashes
 return function(pairs, steps)
-  local merge = { pairs = pairs, changes = {}, refused = {} }
+  local merge = { pairs = pairs, changes = {}, refused = {}, clashes = {} }
   for _, target in ipairs(find_targets(pairs, steps)) do
     if target.may_change and type(target.object) == "table" then merge_list(merge, target) end
     if target.may_change then merge_fields(merge, target) end
   end
-  return merge.changes, merge.refused
+  return merge.changes, merge.refused, merge.clashes
 end

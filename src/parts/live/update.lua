@@ -15,6 +15,8 @@ local new_versions, new_pairs = tools.require "live.versions", tools.require "li
 local new_replay, merge = tools.require "live.replay", tools.require "live.merge"
 local scripts = tools.require "live.scripts"
 local generator = tools.require("live.watchers").generator
+
+local NUMBERS_CLASH = "it numbers more things than it did, but the game has given those numbers to others"
 local objects, records, listener, loaded = origins.objects, origins.records, origins.listener, package.loaded
 
 local UNFINISHED = "the reload is done, but memory ran out before all that it starts had begun"
@@ -310,7 +312,14 @@ end
 ---@param pairs corort.Pairs
 ---@param migration corort.Migration
 function Update:merge(pairs, migration)
-  local changes = merge(pairs, self.steps)
+  local changes, _, clashes = merge(pairs, self.steps)
+  for step in next, clashes do
+    ---@cast step corort.ReplayStep
+    local rerun = assert(step.rerun)
+    local pairing = self.code:pairing((step.instance or rerun).version, rerun.version)
+    local event = pairing.new[1].events[pairing:events_of(pairing.old[1]).changed_new[1]]
+    self:note(rerun.line.source, outline.line_at(pairing.new[1], event and event.pc or 0), NUMBERS_CLASH)
+  end
   self:update_found(changes)
   for _, change in ipairs(changes) do self:set(change.target, change.key, change.value, change.is_raw) end
   for _, step in ipairs(self.steps) do
