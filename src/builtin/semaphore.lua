@@ -2,7 +2,7 @@
 -- killed or paused does not block the others.
 ---@type corort, corort.Tools
 local rt, tools = ...
-local current, wait, CONTINUE = rt.current, rt.wait, rt.continue
+local current, wait, CONTINUE, setmetatable = rt.current, rt.wait, rt.continue, setmetatable
 
 ---@class corort.SemaphoreState
 ---@field free number Permits that are not in the channel. While any is free, no task waits.
@@ -49,10 +49,10 @@ end
 local function give_back(permit)
   local semaphore, older, newer = permit[SEMAPHORE], permit[OLDER], permit[NEWER]
   if not older then return end
-  if semaphore and semaphore.waiters > 0 then
-    semaphore.returned:try_send(true)
-  elseif semaphore then
+  if semaphore and semaphore.waiters == 0 then
     semaphore.free = semaphore.free + 1
+  elseif semaphore then
+    semaphore.returned:try_send(true)
   end
   permit[SEMAPHORE], permit[OLDER], permit[NEWER] = false, false, false
   older[NEWER], newer[OLDER] = newer, older
@@ -161,9 +161,9 @@ function Semaphore.__index.acquire(self)
   local task = current()
   if not task then tools.raise "acquire cannot wait outside a task; use try_acquire, or rt.spawn" end
   wait(CONTINUE) -- A task that has been killed stops here, as at any wait.
-  local permit = add_permit(task)
-  if self.free > 0 then
-    self.free = self.free - 1
+  local permit, free = add_permit(task), self.free
+  if free > 0 then
+    self.free = free - 1
   else
     local holder = holders[task]
     stop_waiting(holder) -- An earlier wait may have ended in an error.
