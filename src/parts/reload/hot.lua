@@ -90,7 +90,7 @@ end
 ---@return function?
 local function search(line)
   local chunk = ask_searchers(line)
-  local known = chunk and live.version_of(chunk)
+  local known = chunk and files.is_started and live.version_of(chunk)
   if known and known.line ~= line and known.line.runs == 0 then files.lines[known.line] = nil end
   return chunk
 end
