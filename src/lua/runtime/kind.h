@@ -10,6 +10,9 @@
 #include "scheduler/timeline.h"
 
 struct archive;
+struct corort;
+struct handle;
+struct object;
 
 /* A kind's table wraps in this the operations that serve archives. A build that makes none then has no
  * reference to them, and the linker drops their code. */
@@ -18,9 +21,6 @@ struct archive;
 #else
 #define ARCHIVING(operation) (operation)
 #endif
-struct corort;
-struct handle;
-struct object;
 
 /* ---- Kinds of node ---- */
 

@@ -136,6 +136,11 @@ function files.sorted(set, field, keep)
   return list
 end
 
+---Returns a source's file name, without its folders.
+---@param source string
+---@return string
+function files.last_name(source) return source:match "[^/\\@]*$" end
+
 -- Versions
 
 ---Returns a file's text without the byte order mark and the #! line, which Lua skips only in a file.
@@ -260,7 +265,7 @@ function listener.begin(chunk, thread, is_main, module, ...)
   local is_counted = not files.replay or line.runs == 0
   if is_counted then line.runs = line.runs + 1 end
   if is_main then
-    files.main, files.mains[line.source], files.mains[line.source:match "[^/\\@]*$"] = line, true, true
+    files.main, files.mains[line.source], files.mains[files.last_name(line.source)] = line, true, true
     return false
   end
   watchers.catch_up()

@@ -115,8 +115,7 @@ local function try(start)
     if is_placeholder(arguments[i]) then return end
   end
   local ok, problem = live.call_as(nil, function()
-    local is_scope = is_placeholder(arguments[1]) or getmetatable(arguments[1]) == getmetatable(rt.root)
-    if is_scope then arguments[1] = rt.scope() end
+    if is_placeholder(arguments[1]) or watchers.is_scope(arguments[1]) then arguments[1] = rt.scope() end
     start.fn(table.unpack(arguments, 1, start.real.n))
   end)
   if ok then return end
@@ -365,7 +364,7 @@ end
 ---@param new corort.NewStart
 local function pair_targets(pairs, old, new)
   if new.name ~= "tween" and new.name ~= "spring" and new.name ~= "shake" then return end
-  local at = getmetatable(new.real[1]) == getmetatable(rt.root) and 2 or 1
+  local at = watchers.is_scope(new.real[1]) and 2 or 1
   local before, now = old.arguments[at], new.arguments[at]
   local birthplace = pairs.birthplaces[before]
   if birthplace and birthplace == pairs.birthplaces[now] then pairs:accept(before, now) end
@@ -459,7 +458,7 @@ function starts.match(pairs, step, note)
       end
     end
     if new.result then
-      local has_scope = getmetatable(new.real[1]) == getmetatable(rt.root)
+      local has_scope = watchers.is_scope(new.real[1])
       if new.is_due and is_guess and not has_scope then note(context.source, line_of(context, new), RUN_IS_OVER) end
       if new.is_due and not is_placeholder(handle) then handle = new_placeholder() end
       instead[new.result], new.result = not rawequal(handle, new.result) and handle or nil, handle

@@ -15,10 +15,9 @@ local new_versions, new_pairs = tools.require "live.versions", tools.require "li
 local new_replay, merge = tools.require "live.replay", tools.require "live.merge"
 local scripts = tools.require "live.scripts"
 local generator = tools.require("live.watchers").generator
-
-local NUMBERS_CLASH = "it numbers more things than it did, but the game has given those numbers to others"
 local objects, records, listener, loaded = origins.objects, origins.records, origins.listener, package.loaded
 
+local NUMBERS_CLASH = "it numbers more things than it did, but the game has given those numbers to others"
 local UNFINISHED = "the reload is done, but memory ran out before all that it starts had begun"
 
 ---@class corort.UpdateOutcome

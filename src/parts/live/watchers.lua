@@ -147,10 +147,14 @@ local function log_steps(steps, seen)
   end
 end
 
+---@param value any
+---@return boolean
+function watchers.is_scope(value) return getmetatable(value) == getmetatable(rt.root) end
+
 ---@param name string
 ---@param arguments any[]
 local function log_tweens(name, arguments)
-  local first = getmetatable(arguments[1]) == getmetatable(rt.root) and 2 or 1
+  local first = watchers.is_scope(arguments[1]) and 2 or 1
   if name == "tween" then log_goals(arguments[first], arguments[first + 2], DEEPEST_GOAL) end
   if name == "spring" then log_goals(arguments[first], arguments[first + 1], DEEPEST_GOAL) end
   if name == "sequence" then log_steps(arguments[first], {}) end

@@ -139,14 +139,15 @@ static void inherit_number(struct tween *tween, uint32_t index, const struct ind
         detail->number.farthest = tween_details(other)[holder->field].number.farthest;
 }
 
-/* Vectors cannot be compared, so the value that was read gets the motion since the last write. */
+/* Vectors cannot be compared, so the value that was read gets the motion since the last write. After new
+ * goals, the other spring's start stands in for it. */
 static void inherit_vector(struct corort *rt, lua_State *L, struct tween *tween, uint32_t index,
                            const struct index_entry *holder, struct swing swing, struct swing last) {
     const struct field_detail *detail = &tween_details(tween)[index];
-    push_vector_state(rt, L, holder->tween, holder->field, swing, speed_factor(holder->tween, tween),
-                      holder->tween->written_at == NOT_WRITTEN
-                          ? tween_details(holder->tween)[holder->field].vector.from
-                          : detail->vector.from,
+    struct tween *other = holder->tween;
+    const struct field_detail *known =
+        other->written_at == NOT_WRITTEN ? &tween_details(other)[holder->field] : detail;
+    push_vector_state(rt, L, other, holder->field, swing, speed_factor(other, tween), known->vector.from,
                       last);
     anchor_push(&rt->anchors, L, detail->vector.goal);
     subtract_start(L);

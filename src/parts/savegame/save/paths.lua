@@ -29,7 +29,7 @@ local function without_dot(path) return (path:gsub("^%.[/\\]", "")) end
 function paths.check_main(manifest)
   local saved, present = manifest.lines[manifest.main], files.main
   if not saved or not present or saved.source == present.source then return end
-  local old, new = saved.source:match "[^/\\@]*$", present.source:match "[^/\\@]*$"
+  local old, new = files.last_name(saved.source), files.last_name(present.source)
   if old == new then old, new = saved.source, present.source end
   if files.mains[old] or manifest.mains and manifest.mains[new] then manifest.main = nil end
 end
@@ -122,7 +122,7 @@ end
 local function find_moved(source, manifest)
   local best, most = nil, 0
   for other, line in next, code.lines do
-    local count = other:match "[^/\\@]*$" == source:match "[^/\\@]*$" and common_end(source, other) or 0
+    local count = files.last_name(other) == files.last_name(source) and common_end(source, other) or 0
     if count >= most then best, most = count > most and line or nil, count end
   end
   for _, saved in ipairs(best and manifest.lines or {}) do
