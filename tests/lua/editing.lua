@@ -35,6 +35,8 @@ end
 -- The same, for an edit that must take effect everywhere.
 function editing.edit(name, ...) t.equal({ editing.try(name, ...) }, { true }) end
 
+function editing.force(name) t.equal({ hot.reload(name, { force = true }) }, { true }) end
+
 -- The same, for one that must succeed with a text. Returns that.
 function editing.told(name, ...)
   local ok, text = editing.try(name, ...)

@@ -143,25 +143,21 @@ t.case("a job that is killed while it waits for a search ends quietly", function
   t.equal(on_worker(ask, "rules"), 1)
 end)
 
-t.case("hot.watch sees a pak's module change", function()
-  local hot, sources = require "corort.hot", { rules = answer(1) }
+local function check_watching(require_module)
+  local sources = { rules = answer(1) }
   mount(sources)
-  local rules = hot.require "rules"
-  local _ <close> = hot.watch()
+  local rules = require_module "rules"
+  local _ <close> = require("corort.hot").watch()
   rt.wait(2)
   sources.rules = answer(2)
   rt.wait(3)
   t.equal({ rules.answer(), on_worker(rules.answer) }, { 2, 2 })
-end)
+end
+
+t.case("hot.watch sees a pak's module change", function() check_watching(require("corort.hot").require) end)
 
 t.case("hot.watch sees a pak's module change in a game that can be saved", function()
   require "corort.save"
-  local hot, sources = require "corort.hot", { rules = answer(1) }
-  mount(sources)
-  local rules = require "rules"
-  local _ <close> = hot.watch()
-  rt.wait(2)
-  sources.rules = answer(2)
-  rt.wait(3)
-  t.equal({ rules.answer(), on_worker(rules.answer) }, { 2, 2 })
+  require "corort.hot"
+  check_watching(require)
 end)
