@@ -70,7 +70,7 @@ static int compile(lua_State *L) {
     const struct loading *loading = vm_take_context(L);
     struct corort *rt = vm_find(L)->runtime;
     const char *name = lua_pushfstring(L, "@%s", loading->name);
-    int text = lua_pushstring(L, loading->text) ? lua_gettop(L) : 0;
+    int text = rt->wants_texts && lua_pushstring(L, loading->text) ? lua_gettop(L) : 0;
     int status = loading->text ? luaL_loadbufferx(L, loading->text, strlen(loading->text), name, "t")
                                : lua_load(L, read_source, loading->file, name, "t");
     if (status != LUA_OK) vm_raise_top(L);

@@ -60,7 +60,8 @@ struct corort {
     bool parts_watch_turns;    /* The parts' end_turn hooks are to be called. */
     const char *wait_refusal;  /* The error text for a managed task that waits where it must not. */
     uint32_t signal_epoch; /* Each waiter begins a new one, so epochs order them. See signal_begin_epoch. */
-    bool is_saveable; /* Jobs keep their functions, and `load` its texts, so that a save can have them. */
+    bool is_saveable;      /* Jobs keep their functions, so that a save can have them. */
+    bool wants_texts;      /* A part wants the text of each string that is compiled. */
     lua_CFunction hosts_watcher; /* The function of each watcher that tells the host of an end. */
     uint64_t jobs_started, promises_made, channels_met; /* Counters for serial numbers. */
     corort_config config;                               /* The configuration that the host gave. */

@@ -92,8 +92,7 @@ static int read_and_keep(lua_State *L) {
 static int load_and_tell(lua_State *L) {
     const struct vm *vm = vm_of(L);
     bool has_reader = lua_isfunction(L, 1);
-    if (vm->closed || !(vm->runtime->is_saveable || live_of(vm->runtime)->tracer) ||
-        !(has_reader || lua_type(L, 1) == LUA_TSTRING))
+    if (vm->closed || !vm->runtime->wants_texts || !(has_reader || lua_type(L, 1) == LUA_TSTRING))
         return load_file_and_tell(L);
     if (has_reader) {
         lua_pushvalue(L, 1);

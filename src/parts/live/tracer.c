@@ -450,6 +450,7 @@ void tracer_open(struct corort *rt, lua_State *L) {
         tracer->slots[i] = vm_add_slot(&rt->vm, L);
     }
     live_of(rt)->tracer = tracer;
+    rt->wants_texts = true;
     rt->vm.guard.tracer = trace;
     if (!lua_getstack(rt->vm.main, 0, &(lua_Debug){0})) tracer_arm(rt, rt->vm.main);
 }
